@@ -1,0 +1,62 @@
+const KIB = 1024;
+const MIB = 1024 * KIB;
+
+export const LIMITS = {
+  requestBytes: MIB,
+  nestingLevels: 32,
+  /** Leaves room for headers in a NATS message of 1 MiB. */
+  transactionBytes: 900 * KIB,
+  nameBytes: 200,
+  summaryCharacters: 200,
+
+  pathsPerClaim: 1_000,
+  filesPerCheck: 20_000,
+  pathBytes: 1_024,
+  pathAlternatives: 64,
+
+  connections: 20_000,
+  subscriptionsPerConnection: 64,
+  subscriptions: 100_000,
+  callsPerConnection: 4_096,
+  liveBytesPerConnection: MIB,
+  unsentBytes: 512 * MIB,
+  callsPerMailbox: 32_768,
+  /** Changes that the board or the journal holds for the builder's next pass. */
+  unreadChanges: 200_000,
+
+  projects: 1_000,
+  peersPerProject: 20_000,
+  announcementsPerPeer: 256,
+  departedRows: 32,
+  overlapRows: 100,
+  signalsPerProject: 10_000,
+  claimsPerProject: 100_000,
+  waitersPerProject: 500,
+  ticketsPerProject: 100_000,
+  /** Reviews, and handovers: this many open ones, and the newest this many that ended. */
+  requestsPerProject: 10_000,
+  consumersPerLog: 10_000,
+  graphsPerProject: 1_000,
+  entitiesPerGraph: 1_000_000,
+
+  pageRows: 10_000,
+  pageBytes: 4 * MIB,
+  waitSeconds: 45,
+  leaseSeconds: 7 * 24 * 3_600,
+  /** The board keeps its answers in memory, so they are bounded by count as well as by age. */
+  boardReceipts: 100_000,
+} as const;
+
+export const TIMES = {
+  heartbeatMs: 15_000,
+  /** A connection that has confirmed nothing for this many heartbeats is closed. */
+  silentHeartbeats: 4,
+  refreshMs: 30_000,
+  idleMs: 60_000,
+  presenceMs: 10 * 60_000,
+  receiptMs: 24 * 3_600_000,
+  retainMs: 30 * 24 * 3_600_000,
+  leaseSeconds: 600,
+  graceMs: 60_000,
+  keepPlaceMs: 60_000,
+} as const;
