@@ -1,0 +1,56 @@
+import type { z } from 'zod';
+import { BoardcastError, invalid, messageOf } from './errors.js';
+import { LIMITS } from './limits.js';
+
+type Place = readonly PropertyKey[];
+
+export function parseJson(text: string, what: string): unknown {
+  try {
+    return JSON.parse(text.startsWith('\uFEFF') ? text.slice(1) : text);
+  } catch (error) {
+    throw invalid(what, `is not JSON (${messageOf(error)})`);
+  }
+}
+
+/** Returns the input as the schema reads it, or refuses it by naming the first field at fault. */
+export function check<Schema extends z.ZodType>(schema: Schema, input: unknown): z.output<Schema> {
+  checkStorable(input, []);
+  const result = schema.safeParse(input, { reportInput: true });
+  if (result.success) return result.data;
+  throw refusalFor(result.error.issues);
+}
+
+function refusalFor(issues: z.core.$ZodIssue[]): BoardcastError {
+  // A misspelt field is also a missing one, and the misspelling is the more useful to hear of.
+  const issue = issues.find(({ code }) => code === 'unrecognized_keys') ?? issues[0];
+  if (!issue) return new BoardcastError('invalid', 'the input is invalid');
+  if (issue.code === 'unrecognized_keys') {
+    return invalid(nameOf([...issue.path, issue.keys[0] ?? '']), 'is not a known field');
+  }
+  const isMissing = issue.input === undefined && issue.code !== 'custom';
+  return invalid(nameOf(issue.path), isMissing ? 'is required' : issue.message);
+}
+
+/** Whatever is accepted must come back unchanged from the store and in either encoding. */
+function checkStorable(value: unknown, place: PropertyKey[]): void {
+  if (typeof value === 'string') {
+    if (!value.isWellFormed()) throw invalid(nameOf(place), 'holds half of a surrogate pair');
+  } else if (typeof value === 'number') {
+    if (!Number.isFinite(value)) throw invalid(nameOf(place), 'is not a finite number');
+  } else if (typeof value === 'object' && value !== null) {
+    if (place.length >= LIMITS.nestingLevels) {
+      throw invalid(nameOf(place), `is nested past the limit of ${LIMITS.nestingLevels} levels`);
+    }
+    for (const [key, inner] of Object.entries(value)) {
+      place.push(Array.isArray(value) ? Number(key) : key);
+      checkStorable(key, place);
+      checkStorable(inner, place);
+      place.pop();
+    }
+  }
+}
+
+function nameOf(place: Place): string {
+  const steps = place.map((step) => (typeof step === 'number' ? `[${step}]` : `.${String(step)}`));
+  return steps.join('').replace(/^\./, '') || 'input';
+}

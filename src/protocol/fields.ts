@@ -1,0 +1,61 @@
+import { z } from 'zod';
+import { LIMITS } from './limits.js';
+
+const encoder = new TextEncoder();
+const CONTROL_CHARACTER = /\p{Cc}/u;
+
+export const name = z
+  .string()
+  .min(1, 'must not be empty')
+  .refine((text) => !CONTROL_CHARACTER.test(text), 'must not hold control characters')
+  .refine(
+    (text) =>
+      text.length * 3 <= LIMITS.nameBytes || encoder.encode(text).length <= LIMITS.nameBytes,
+    `is over the limit of ${LIMITS.nameBytes} bytes`,
+  );
+
+export const agent = name.refine(
+  (text) => !text.startsWith('@') && text.indexOf('@') !== text.length - 1,
+  'must be `client` or `client@address`',
+);
+
+export const project = name.default('default').describe("The repository's board");
+export const id = name;
+export const text = z.string().regex(/\S/, 'must not be empty');
+export const offset = z.int().min(0);
+
+export function listOf<Item extends z.ZodType>(item: Item, limit: number): z.ZodArray<Item> {
+  return z.array(item).max(limit, `is over the limit of ${limit} entries`);
+}
+
+export const paths = listOf(z.string(), LIMITS.pathsPerClaim).describe(
+  'Folders, files or patterns (*, **, ?, {a,b}), relative to the repository root',
+);
+
+export const waitSeconds = z.number().min(0).max(LIMITS.waitSeconds);
+export const ttlSeconds = z
+  .number()
+  .positive()
+  .max(LIMITS.leaseSeconds)
+  .describe('How long the lease lasts unless it is renewed');
+
+/** Not `z.record`, which would drop a key named `__proto__`. */
+export const jsonObject = z
+  .custom<Record<string, unknown>>(
+    (value) => typeof value === 'object' && value !== null && !Array.isArray(value),
+    'must be an object',
+  )
+  .meta({ type: 'object' });
+
+export const kinds = z
+  .string()
+  .regex(/^[^\s,]+(,[^\s,]+)*$/, 'must be a comma list such as claim.*,ticket.created')
+  .max(LIMITS.pathBytes)
+  .describe('Event kinds to keep, such as claim.*,ticket.created');
+
+export const pageSize = z.int().min(1).max(LIMITS.pageRows).default(100).describe('Rows in a page');
+
+export const paging = {
+  limit: pageSize,
+  after: name.optional().describe('The `next` of the page before'),
+};

@@ -1,0 +1,32 @@
+import type { BlackboardPatch } from './blackboard.js';
+import type { ErrorBody } from './errors.js';
+import type { Blackboard, FeedEvent, Signal } from './rows.js';
+import type { TicketRecord } from './tickets.js';
+
+export const PROTOCOL_VERSION = 1;
+
+export type Trigger = 'connect' | 'change' | 'refresh';
+
+export interface MessageData {
+  'stream.ready': { protocol: number; epoch: string; cursor?: string; heartbeatMs: number };
+  'stream.resync': { reason: string; epoch: string; cursor?: string };
+  'stream.lagged': { behindMs: number };
+  'stream.heartbeat': { tsMs: number };
+  'stream.error': ErrorBody;
+  'stream.closing': { reason: string };
+  'blackboard.snapshot': { trigger: Trigger; version: number; blackboard: Blackboard };
+  'blackboard.patch': { trigger: Trigger } & BlackboardPatch;
+  'blackboard.signals': { trigger: Trigger; cursor: string; signals: Signal[] };
+  'tickets.record': TicketRecord;
+  'tickets.synced': { producerId: string; count: number };
+  'feed.events': { events: FeedEvent[] };
+  'call.result': { call: string | number; result: unknown };
+  'call.error': { call: string | number; error: ErrorBody };
+}
+
+export type EventName = keyof MessageData;
+
+/** What a stream carries, on every transport. Only `/feed/ws` adds `sub`. */
+export type Message<Event extends EventName = EventName> = {
+  [Name in Event]: { event: Name; id?: string; data: MessageData[Name]; sub?: string };
+}[Event];

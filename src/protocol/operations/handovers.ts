@@ -1,0 +1,42 @@
+import { z } from 'zod';
+import * as field from '../fields.js';
+import { LIMITS } from '../limits.js';
+import { Claim, Handover, Ticket } from '../rows.js';
+import { next, read, write } from './define.js';
+
+const handover = field.id.describe("The handover's id");
+
+export const HANDOVER_OPERATIONS = {
+  'handovers/publish': write({
+    description: 'Offer your work to another agent. You hold it until somebody takes it.',
+    input: {
+      note: field.text.describe('What the taker needs to know'),
+      to: field.agent.optional().describe('Who may take it; by default anyone'),
+      ticket: field.id.optional().describe('A ticket of yours; its claim goes with it'),
+      claims: field.listOf(field.id, LIMITS.pathsPerClaim).default([]).describe('Claims to move'),
+    },
+    output: { handover: Handover },
+  }),
+  'handovers/take': write({
+    description: 'Take a handover: its ticket and claims become yours at once, with new fences.',
+    input: { handover },
+    output: { handover: Handover, claims: z.array(Claim), ticket: Ticket.optional() },
+  }),
+  'handovers/withdraw': write({
+    description: 'Withdraw a handover that nobody has taken.',
+    input: {
+      handover,
+      force: z.boolean().optional().describe("Withdraw another agent's handover"),
+    },
+    output: { handover: Handover },
+  }),
+  'handovers/list': read({
+    description: 'List handovers with their notes, ended ones too, oldest first.',
+    input: {
+      handover: handover.optional(),
+      ticket: field.id.optional().describe("Only this ticket's"),
+      ...field.paging,
+    },
+    output: { handovers: z.array(Handover), next },
+  }),
+};

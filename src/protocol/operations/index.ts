@@ -1,0 +1,37 @@
+import type { z } from 'zod';
+import { BOARD_OPERATIONS } from './board.js';
+import { CLAIM_OPERATIONS } from './claims.js';
+import { EVENT_OPERATIONS } from './events.js';
+import { HANDOVER_OPERATIONS } from './handovers.js';
+import { PEER_OPERATIONS } from './peers.js';
+import { REVIEW_OPERATIONS } from './reviews.js';
+import { TICKET_OPERATIONS } from './tickets.js';
+
+/** The one table. Routes, OpenAPI, socket calls, commands, tools and the client derive from it. */
+export const OPERATIONS = {
+  ...BOARD_OPERATIONS,
+  ...PEER_OPERATIONS,
+  ...CLAIM_OPERATIONS,
+  ...REVIEW_OPERATIONS,
+  ...HANDOVER_OPERATIONS,
+  ...TICKET_OPERATIONS,
+  ...EVENT_OPERATIONS,
+};
+
+type Operations = typeof OPERATIONS;
+
+export type OperationName = keyof Operations;
+
+/** What a caller sends. */
+export type Input<Name extends OperationName> = z.input<Operations[Name]['input']>;
+
+/** What an actor receives: checked, with the defaults filled in. */
+export type Checked<Name extends OperationName> = z.output<Operations[Name]['input']>;
+
+export type Output<Name extends OperationName> = z.output<Operations[Name]['output']>;
+
+export const OPERATION_NAMES = Object.keys(OPERATIONS) as OperationName[];
+
+export function isOperationName(name: string): name is OperationName {
+  return Object.hasOwn(OPERATIONS, name);
+}

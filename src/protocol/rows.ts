@@ -1,0 +1,148 @@
+import { z } from 'zod';
+import { jsonObject } from './fields.js';
+
+const strings = z.array(z.string());
+
+export const Announcement = z.object({
+  name: z.string().optional(),
+  intent: z.string(),
+  paths: strings,
+  tsMs: z.number(),
+});
+export type Announcement = z.infer<typeof Announcement>;
+
+export const Peer = z.object({
+  id: z.string(),
+  agent: z.string(),
+  client: z.string(),
+  address: z.string().optional(),
+  presence: z.enum(['attached', 'departed']),
+  idle: z.boolean(),
+  announcements: z.array(Announcement),
+});
+export type Peer = z.infer<typeof Peer>;
+
+export const Mode = z.enum(['exclusive', 'shared']);
+export type Mode = z.infer<typeof Mode>;
+
+const hold = { id: z.string(), agent: z.string(), paths: strings, files: strings, locks: strings };
+
+export const Claim = z.object({
+  ...hold,
+  mode: Mode,
+  intent: z.string().optional(),
+  fence: z.number(),
+  ttlSeconds: z.number(),
+  expiresAtMs: z.number(),
+  ticket: z.string().optional(),
+});
+export type Claim = z.infer<typeof Claim>;
+
+export const Waiting = z.object({ ...hold, position: z.number(), behind: strings });
+export type Waiting = z.infer<typeof Waiting>;
+
+export const Overlap = z.object({ id: z.string(), agents: strings, paths: strings });
+export type Overlap = z.infer<typeof Overlap>;
+
+export const OpenReview = z.object({
+  id: z.string(),
+  agent: z.string(),
+  subject: z.string(),
+  reviewer: z.string().optional(),
+  commit: z.string().optional(),
+  ticket: z.string().optional(),
+});
+export type OpenReview = z.infer<typeof OpenReview>;
+
+export const Verdict = z.enum(['approve', 'changes']);
+
+export const Review = OpenReview.extend({
+  state: z.enum(['open', 'answered', 'withdrawn']),
+  verdict: Verdict.optional(),
+  answeredBy: z.string().optional(),
+  note: z.string().optional(),
+  stale: z.boolean(),
+});
+export type Review = z.infer<typeof Review>;
+
+export const OpenHandover = z.object({
+  id: z.string(),
+  agent: z.string(),
+  to: z.string().optional(),
+  ticket: z.string().optional(),
+});
+export type OpenHandover = z.infer<typeof OpenHandover>;
+
+export const Handover = OpenHandover.extend({
+  note: z.string(),
+  claims: strings,
+  state: z.enum(['open', 'taken', 'withdrawn']),
+  takenBy: z.string().optional(),
+});
+export type Handover = z.infer<typeof Handover>;
+
+export const Status = z.enum(['todo', 'doing', 'review', 'done']);
+export type Status = z.infer<typeof Status>;
+
+export const Progress = z.union([z.number(), z.string(), jsonObject]);
+
+export const Ticket = z.object({
+  id: z.string(),
+  key: z.string().optional(),
+  title: z.string(),
+  body: z.string().optional(),
+  status: Status,
+  priority: z.number(),
+  assignee: z.string().optional(),
+  handedFrom: strings.optional().describe('Agents who handed it over and may no longer change it'),
+  paths: strings,
+  dependsOn: strings,
+  progress: Progress.optional(),
+  fields: jsonObject.optional(),
+  version: z.number(),
+  updatedAtMs: z.number(),
+});
+export type Ticket = z.infer<typeof Ticket>;
+
+export const Sources = z.record(
+  z.string(),
+  z.object({ ok: z.boolean(), reason: z.string().optional() }),
+);
+export type Sources = z.infer<typeof Sources>;
+
+export const Blackboard = z.object({
+  project: z.string(),
+  complete: z.boolean(),
+  sources: Sources,
+  peers: z.array(Peer),
+  claims: z.array(Claim),
+  waiting: z.array(Waiting),
+  overlaps: z.array(Overlap),
+  reviews: z.array(OpenReview),
+  handovers: z.array(OpenHandover),
+});
+export type Blackboard = z.infer<typeof Blackboard>;
+
+export const Signal = z.object({
+  cursor: z.string(),
+  tsMs: z.number(),
+  kind: z.string(),
+  agent: z.string().optional(),
+  to: strings.optional(),
+  summary: z.string(),
+});
+export type Signal = z.infer<typeof Signal>;
+
+export const FeedEvent = z.object({
+  offset: z.number(),
+  tx: z.number(),
+  tsMs: z.number(),
+  kind: z.string(),
+  agent: z.string().optional(),
+  subject: z.string().optional(),
+  data: z.unknown().optional(),
+  summary: z.string().optional(),
+  to: strings.optional().describe('The agents that it concerns'),
+  changed: strings.optional().describe('On ticket.updated, the fields that changed'),
+});
+export type FeedEvent = z.infer<typeof FeedEvent>;

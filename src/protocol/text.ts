@@ -1,0 +1,17 @@
+// Control characters, line separators, and the marks that reorder what follows them.
+const NOT_PLAIN = /[\p{Cc}\p{Zl}\p{Zp}\u202a-\u202e\u2066-\u2069]+/gu;
+
+/** Makes anybody's text safe to print as part of one line. */
+export function oneLine(text: string): string {
+  return text.replace(NOT_PLAIN, ' ').trim();
+}
+
+export function clip(text: string, length: number): string {
+  if (text.length <= length) return text;
+  return `${text.slice(0, length - 1).replace(/[\ud800-\udbff]$/, '')}…`;
+}
+
+export function someOf(names: readonly string[], shown = 3): string {
+  const more = names.length > shown ? ` and ${names.length - shown} more` : '';
+  return names.slice(0, shown).join(', ') + more;
+}
