@@ -1,0 +1,104 @@
+import { createHash } from 'node:crypto';
+import { LIMITS } from '../protocol/limits.js';
+import { meetingPaths } from './area.js';
+import { entriesOf, type Area, type Entry } from './entry.js';
+import { MeetingPairs } from './meeting-pairs.js';
+import { pairOf, type AgentPair, type MeetingPair } from './pair-window.js';
+
+export interface Overlap {
+  id: string;
+  agents: string[];
+  paths: string[];
+}
+
+const ID_HEX_DIGITS = 12;
+
+/** Undefined if the areas don't meet, or are one agent's. */
+export function overlapBetween(
+  agent: string,
+  area: Area,
+  otherAgent: string,
+  otherArea: Area,
+): Overlap | undefined {
+  if (agent === otherAgent) return undefined;
+  const paths = meetingPaths(area, otherArea);
+  return paths.length > 0 ? overlapOf(pairOf(agent, otherAgent), paths) : undefined;
+}
+
+/** The board's overlaps: one row for each pair of agents, over all that their holders hold. */
+export class OverlapTracker {
+  readonly #holders = new Map<string, { agent: string; entries: Set<Entry> }>();
+  readonly #pairs = new MeetingPairs(LIMITS.overlapRows);
+  #rows: readonly Overlap[] = [];
+  #isStale = false;
+
+  set(holderId: string, agent: string, area: Area): void {
+    if (this.#holders.get(holderId)?.agent !== agent) this.delete(holderId);
+    const before = this.#holders.get(holderId)?.entries;
+    const entries = entriesOf(area);
+    for (const entry of entries) {
+      if (!before?.has(entry)) this.#add(agent, entry);
+    }
+    for (const entry of before ?? []) {
+      if (!entries.has(entry)) this.#remove(agent, entry);
+    }
+    this.#holders.set(holderId, { agent, entries });
+  }
+
+  delete(holderId: string): void {
+    const holder = this.#holders.get(holderId);
+    if (!holder) return;
+    for (const entry of holder.entries) this.#remove(holder.agent, entry);
+    this.#holders.delete(holderId);
+  }
+
+  /** The first pairs, by agent. What is unchanged since the last call is the same object. */
+  rows(): readonly Overlap[] {
+    if (!this.#isStale) return this.#rows;
+    this.#isStale = false;
+    let next = 0;
+    const rows = this.#pairs.first().map((pair) => {
+      // Both lists are in the same order, so one walk finds each pair's previous row.
+      while (isBefore(this.#rows[next], pair)) next++;
+      return rowOf(pair, this.#rows[next]);
+    });
+    if (!sameItems(rows, this.#rows)) this.#rows = rows;
+    return this.#rows;
+  }
+
+  #add(agent: string, entry: Entry): void {
+    this.#pairs.add(agent, entry);
+    this.#isStale = true;
+  }
+
+  #remove(agent: string, entry: Entry): void {
+    this.#pairs.remove(agent, entry);
+    this.#isStale = true;
+  }
+}
+
+function isBefore(row: Overlap | undefined, { first, second }: AgentPair): boolean {
+  if (!row) return false;
+  return row.agents[0] === first ? row.agents[1]! < second : row.agents[0]! < first;
+}
+
+function rowOf(pair: MeetingPair, previous: Overlap | undefined): Overlap {
+  pair.paths ??= [...pair.meetings.keys()].toSorted();
+  if (previous?.agents[0] !== pair.first || previous.agents[1] !== pair.second) {
+    return overlapOf(pair, pair.paths);
+  }
+  if (!sameItems(previous.paths, pair.paths)) return { ...previous, paths: pair.paths };
+  // With the array shared, the next comparison is by identity.
+  pair.paths = previous.paths;
+  return previous;
+}
+
+function overlapOf({ first, second }: AgentPair, paths: string[]): Overlap {
+  const agents = [first, second];
+  const hash = createHash('sha256').update(JSON.stringify(agents)).digest('hex');
+  return { id: `o${hash.slice(0, ID_HEX_DIGITS)}`, agents, paths };
+}
+
+function sameItems<Item>(a: readonly Item[], b: readonly Item[]): boolean {
+  return a === b || (a.length === b.length && a.every((item, index) => item === b[index]));
+}
