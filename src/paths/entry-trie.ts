@@ -1,3 +1,4 @@
+import { ChurnMap } from './churn-map.js';
 import { shapesOf, textOf, type Entry } from './entry.js';
 import { Segment } from './segment.js';
 import { shapesMeet, type Shape } from './shape.js';
@@ -10,7 +11,7 @@ export interface Stored<Value> {
 interface Node<Value> {
   readonly parent: Node<Value> | undefined;
   readonly segment: Segment;
-  children: Map<string, Node<Value>> | undefined;
+  children: ChurnMap<string, Node<Value>> | undefined;
   shapes: Map<Shape, Stored<Value>> | undefined;
 }
 
@@ -24,7 +25,7 @@ interface Placed<Value> extends Stored<Value> {
  */
 export class EntryTrie<Value> {
   readonly #root = newNode<Value>(undefined, new Segment('', false));
-  readonly #placed = new Map<Entry, Placed<Value>>();
+  readonly #placed = new ChurnMap<Entry, Placed<Value>>();
 
   get isEmpty(): boolean {
     return isBare(this.#root);
@@ -72,7 +73,7 @@ export class EntryTrie<Value> {
     let node = this.#root;
     for (const segment of shape.runs[0]!) {
       if (segment.isWild) break;
-      node.children ??= new Map();
+      node.children ??= new ChurnMap();
       let child = node.children.get(segment.text);
       if (!child) node.children.set(segment.text, (child = newNode(node, segment)));
       node = child;

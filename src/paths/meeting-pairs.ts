@@ -1,3 +1,4 @@
+import { ChurnMap } from './churn-map.js';
 import { EntryTrie } from './entry-trie.js';
 import { textOf, type Entry } from './entry.js';
 import { pairOf, PairWindow, type AgentPair, type MeetingPair } from './pair-window.js';
@@ -8,7 +9,7 @@ export class MeetingPairs {
   readonly #wanted: number;
   readonly #window: PairWindow;
   /** How many times each agent holds each of its entries. */
-  readonly #holdings = new Map<string, Map<Entry, number>>();
+  readonly #holdings = new ChurnMap<string, Map<Entry, number>>();
   readonly #sortedAgents: string[] = [];
   readonly #sortedAgentsByEntry = new EntryTrie<string[]>();
 

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { LIMITS } from '../protocol/limits.js';
 import { meetingPaths } from './area.js';
+import { ChurnMap } from './churn-map.js';
 import { entriesOf, type Area, type Entry } from './entry.js';
 import { MeetingPairs } from './meeting-pairs.js';
 import { pairOf, type AgentPair, type MeetingPair } from './pair-window.js';
@@ -27,7 +28,7 @@ export function overlapBetween(
 
 /** The board's overlaps: one row for each pair of agents, over all that their holders hold. */
 export class OverlapTracker {
-  readonly #holders = new Map<string, { agent: string; entries: Set<Entry> }>();
+  readonly #holders = new ChurnMap<string, { agent: string; entries: Set<Entry> }>();
   readonly #pairs = new MeetingPairs(LIMITS.overlapRows);
   #rows: readonly Overlap[] = [];
   #isStale = false;

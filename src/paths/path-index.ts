@@ -1,10 +1,11 @@
+import { ChurnMap } from './churn-map.js';
 import { EntryTrie } from './entry-trie.js';
 import { entriesOf, type Area, type Entry } from './entry.js';
 
 /** Who holds what: finds the keys whose areas meet a given one. */
 export class PathIndex<Key> {
   readonly #keysByEntry = new EntryTrie<Set<Key>>();
-  readonly #entriesByKey = new Map<Key, Set<Entry>>();
+  readonly #entriesByKey = new ChurnMap<Key, Set<Entry>>();
 
   set(key: Key, area: Area): void {
     const entries = entriesOf(area);
