@@ -87,5 +87,6 @@ function resolve(path: string): string | undefined {
       if (names.pop() === undefined) return undefined;
     } else if (name !== '' && name !== '.') names.push(name);
   }
-  return names.join('/') || '.';
+  // Expanding braces can put a letter next to a combining mark.
+  return names.join('/').normalize('NFC') || '.';
 }

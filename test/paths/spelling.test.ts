@@ -65,6 +65,7 @@ test.each([
   ['{a,b}/../c', 'c'],
   ['{a/b,c}/../d', '{a/d,d}'],
   ['{./a,b}', '{a,b}'],
+  ['./{./a,e}\u0301', '{\u00e1,\u00e9}'],
 ])('the pattern %s is spelled %s', (text, spelling) => {
   expect(pattern(text)).toBe(spelling);
 });
