@@ -1,0 +1,111 @@
+import { BoardcastError } from '../protocol/errors.js';
+import type { FollowInput } from '../protocol/follow.js';
+import type { Message } from '../protocol/messages.js';
+import { positionOf } from '../protocol/position.js';
+import type { FeedEvent } from '../protocol/rows.js';
+import type { Call } from './calls.js';
+import { Committer } from './committer.js';
+import type { LiveConnection } from './live-connection.js';
+
+export interface FeedOptions {
+  project?: string;
+  /** A registered graph, whose log is followed in place of the root's. */
+  graph?: string;
+  /** Starts after this consumer's commit, and commits each transaction once it is handled. */
+  consumer?: string;
+  /** The offset to start after. It overrides the consumer's; with neither, the feed starts now. */
+  after?: number;
+  epoch?: string;
+  /** Such as `claim.*,ticket.created`. */
+  kinds?: string;
+  /** Holding more events than this, the iterator stops receiving until the loop has caught up. */
+  bufferEvents?: number;
+  /** Ends the loop, without an error, after the transaction in hand. */
+  signal?: AbortSignal;
+}
+
+/** One message of the stream: whole transactions, and the place after them. */
+interface Batch {
+  events: FeedEvent[];
+  id: string;
+}
+
+export async function* readFeed(
+  connection: LiveConnection,
+  call: Call,
+  { bufferEvents = 10_000, signal, ...query }: FeedOptions,
+): AsyncGenerator<FeedEvent[], void> {
+  const batches: Batch[] = [];
+  let heldEvents = 0;
+  let isPaused = false;
+  let failure: unknown;
+  let wake = (): void => {};
+  const stir = (): void => wake();
+  const isStopped = (): boolean => signal?.aborted === true || connection.status === 'closed';
+  const weightOf = ({ events }: Batch): number => Math.max(events.length, 1);
+
+  function onError(error: unknown): void {
+    failure ??= error;
+    subscription.close();
+    wake();
+  }
+
+  function onMessage({ event, id, data }: Message): void {
+    if (event === 'stream.resync') onError(new BoardcastError('cursor_pruned', data.reason));
+    if (id === undefined || (event !== 'feed.events' && event !== 'stream.ready')) return;
+    const batch = { id, events: event === 'feed.events' ? data.events : [] };
+    batches.push(batch);
+    heldEvents += weightOf(batch);
+    if (heldEvents > bufferEvents && event === 'feed.events') {
+      isPaused = true;
+      subscription.pause();
+    }
+    wake();
+  }
+
+  const follow = query.graph === undefined ? 'events' : 'graph-events';
+  const subscription = connection.subscribe({ ...query, follow } as unknown as FollowInput, {
+    onMessage,
+    onError,
+  });
+  const committer = new Committer(call, query, onError);
+  const stopListening = connection.onStatus(stir);
+  signal?.addEventListener('abort', stir);
+
+  try {
+    while (!isStopped()) {
+      const batch = batches.shift();
+      if (batch) {
+        const { epoch, cursor } = positionOf(batch.id);
+        for (const transaction of transactionsOf(batch.events)) {
+          yield transaction;
+          committer.advance(epoch, transaction.at(-1)?.offset ?? 0);
+          if (isStopped()) break;
+        }
+        if (!isStopped()) committer.advance(epoch, Number(cursor));
+        heldEvents -= weightOf(batch);
+      } else if (failure !== undefined) break;
+      else if (isPaused) {
+        isPaused = false;
+        subscription.resume();
+      } else await new Promise<void>((resolve) => (wake = resolve));
+    }
+  } finally {
+    subscription.close();
+    stopListening();
+    signal?.removeEventListener('abort', stir);
+    await committer.settled();
+  }
+  failure ??= connection.status === 'closed' ? connection.error : undefined;
+  if (failure !== undefined) throw failure;
+}
+
+function transactionsOf(events: readonly FeedEvent[]): FeedEvent[][] {
+  const transactions: FeedEvent[][] = [];
+  for (const event of events) {
+    const last = transactions.at(-1);
+    if (last?.[0]?.tx === event.tx) last.push(event);
+    else transactions.push([event]);
+  }
+  return transactions;
+}

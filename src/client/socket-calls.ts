@@ -1,0 +1,65 @@
+import { BoardcastError } from '../protocol/errors.js';
+import { LIMITS } from '../protocol/limits.js';
+import type { Message } from '../protocol/messages.js';
+import type { Fields } from './calls.js';
+import type { Link } from './link.js';
+import { refusalFrom } from './refusal.js';
+
+interface OpenCall {
+  text: string;
+  resolve(result: unknown): void;
+  reject(error: unknown): void;
+}
+
+/** The calls on a link. One made while the link is down waits for it; none is sent twice. */
+export class SocketCalls {
+  readonly #link: Link;
+  readonly #open = new Map<string | number, OpenCall>();
+  #lastCall = 0;
+
+  constructor(link: Link) {
+    this.#link = link;
+  }
+
+  async send(name: string, input: Fields, signal: AbortSignal): Promise<unknown> {
+    if (this.#link.status === 'closed') throw this.#linkError();
+    const call = ++this.#lastCall;
+    const text = JSON.stringify({ op: 'call', call, name, input });
+    checkSize(text);
+    try {
+      return await new Promise((resolve, reject) => {
+        this.#open.set(call, { text, resolve, reject });
+        signal.addEventListener('abort', () => reject(signal.reason));
+        this.#link.send(text);
+      });
+    } finally {
+      this.#open.delete(call);
+    }
+  }
+
+  answer({ event, data }: Message<'call.result' | 'call.error'>): void {
+    const call = this.#open.get(data.call);
+    if (event === 'call.result') call?.resolve(data.result);
+    else call?.reject(refusalFrom(data.error));
+  }
+
+  sendWaiting(): void {
+    for (const { text } of this.#open.values()) this.#link.send(text);
+  }
+
+  failAll(): void {
+    for (const call of this.#open.values()) call.reject(this.#linkError());
+    this.#open.clear();
+  }
+
+  #linkError(): BoardcastError {
+    return this.#link.error ?? new BoardcastError('unavailable', 'the connection is closed');
+  }
+}
+
+/** The server would close the socket on it, under every other call and subscription. */
+function checkSize(text: string): void {
+  const limit = LIMITS.requestBytes;
+  if (text.length * 3 <= limit || new TextEncoder().encode(text).length <= limit) return;
+  throw new BoardcastError('too_large', `the call is over the limit of ${limit} bytes`, { limit });
+}

@@ -1,0 +1,38 @@
+import type { WebSocket } from 'ws';
+import type { OpenSocket } from './socket.js';
+
+const REFUSAL_CHARACTERS = 16_384;
+const GOODBYE_MS = 500;
+
+export const openSocket: OpenSocket = (url, headers, listeners) => {
+  let socket: WebSocket | undefined;
+  let isClosed = false;
+
+  // Loaded here, so that a program which only makes calls doesn't pay for it.
+  import('ws')
+    .then(({ WebSocket }) => {
+      if (isClosed) return;
+      // A snapshot is as large as its board, so inbound messages have no limit of their own.
+      socket = new WebSocket(url, { headers, perMessageDeflate: false, maxPayload: 0 });
+      socket.on('open', () => listeners.onOpen());
+      socket.on('message', (data: Buffer) => listeners.onText(data.toString()));
+      socket.on('error', (fault) => listeners.onEnd({ fault }));
+      socket.on('close', () => listeners.onEnd({ fault: 'the connection closed' }));
+      socket.on('unexpected-response', (_request, response) => {
+        let body = '';
+        response.setEncoding('utf8');
+        response.on('data', (text: string) => (body = (body + text).slice(0, REFUSAL_CHARACTERS)));
+        response.on('close', () => listeners.onEnd({ status: response.statusCode ?? 0, body }));
+      });
+    })
+    .catch((fault: unknown) => listeners.onEnd({ fault }));
+
+  return {
+    send: (text) => socket?.send(text),
+    close() {
+      isClosed = true;
+      socket?.close();
+      setTimeout(() => socket?.terminate(), GOODBYE_MS).unref();
+    },
+  };
+};

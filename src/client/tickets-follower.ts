@@ -1,0 +1,43 @@
+import type { BoardcastError } from '../protocol/errors.js';
+import type { Message } from '../protocol/messages.js';
+import type { Ticket } from '../protocol/rows.js';
+import { TicketReducer } from '../protocol/tickets.js';
+import type { Subscribe } from './subscription.js';
+
+export interface TicketsOptions {
+  project?: string;
+  /** Called when a bootstrap has finished and after each change, never with half a board. */
+  onChange?: (tickets: Ticket[]) => void;
+  onError?: (error: BoardcastError) => void;
+}
+
+export interface TicketsFollower {
+  readonly tickets: Ticket[];
+  /** False during a bootstrap, when `tickets` may lack some and still hold removed ones. */
+  readonly synced: boolean;
+  close(): void;
+}
+
+export function followTickets(
+  subscribe: Subscribe,
+  { project, onChange, onError }: TicketsOptions,
+): TicketsFollower {
+  const reducer = new TicketReducer();
+
+  function onMessage(message: Message): void {
+    const hasChanged = reducer.apply(message);
+    if (reducer.lostRecords) subscription.resume();
+    else if (hasChanged && reducer.synced) onChange?.(reducer.tickets);
+  }
+
+  const subscription = subscribe({ follow: 'tickets', project }, { onMessage, onError });
+  return {
+    get tickets() {
+      return reducer.tickets;
+    },
+    get synced() {
+      return reducer.synced;
+    },
+    close: () => subscription.close(),
+  };
+}
