@@ -27,7 +27,9 @@ export type Follow = z.output<(typeof FOLLOWS)[FollowName]>;
 
 export const FollowChoice = z.object({ follow: z.enum(Object.keys(FOLLOWS) as FollowName[]) });
 
-export const Encoding = z.object({ encoding: z.enum(['msgpack', 'json']).default('msgpack') });
+export const Encoding = z.strictObject({
+  encoding: z.enum(['msgpack', 'json']).default('msgpack'),
+});
 
 export const CallId = z.union([z.string().max(200), z.number()]);
 
@@ -39,6 +41,5 @@ export const SOCKET_OPS = {
     op: z.string(),
     call: CallId,
     name: z.string(),
-    input: z.unknown().optional(),
   }),
 };

@@ -1,0 +1,30 @@
+import type { Cancel, Clock } from './clock.js';
+
+/** At most one timer for each key. */
+export class Deadlines<Key> {
+  readonly #clock: Clock;
+  readonly #timers = new Map<Key, Cancel>();
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
+
+  set(key: Key, dueMs: number, task: () => void): void {
+    this.delete(key);
+    const cancel = this.#clock.after(dueMs - this.#clock.now(), () => {
+      this.#timers.delete(key);
+      task();
+    });
+    this.#timers.set(key, cancel);
+  }
+
+  delete(key: Key): void {
+    this.#timers.get(key)?.();
+    this.#timers.delete(key);
+  }
+
+  clear(): void {
+    for (const cancel of this.#timers.values()) cancel();
+    this.#timers.clear();
+  }
+}

@@ -1,0 +1,84 @@
+import type { MessagePort } from 'node:worker_threads';
+import type { Actor, ActorName, CreateActor, Port } from './actor.js';
+import { systemClock } from './clock.js';
+import { getOrCreate } from './collections.js';
+import { Counters } from './counters.js';
+import { SharedGeneration } from './generation.js';
+import { Link, serve } from './link.js';
+import { ManualClock } from './manual-clock.js';
+import type { Settings } from './settings.js';
+
+export interface HostPlan {
+  name: ActorName;
+  settings: Settings;
+  generation: SharedArrayBuffer;
+  counters: SharedArrayBuffer;
+  /** Gives the actor a manual clock that stands at this time. */
+  manualTimeMs?: number;
+}
+
+/** Keeps one actor and its channels. It is the same on a thread of its own and off it. */
+export class Host {
+  readonly #plan: HostPlan;
+  readonly #create: CreateActor;
+  readonly #counters: Counters;
+  readonly #manualClock: ManualClock | undefined;
+  readonly #links = new Map<ActorName, Link<unknown>>();
+  readonly #served = new Set<MessagePort>();
+  #actor: Actor | undefined;
+
+  constructor(plan: HostPlan, create: CreateActor) {
+    this.#plan = plan;
+    this.#create = create;
+    this.#counters = new Counters(plan.counters);
+    if (plan.manualTimeMs !== undefined) this.#manualClock = new ManualClock(plan.manualTimeMs);
+  }
+
+  async start(): Promise<unknown> {
+    const { name, settings, generation } = this.#plan;
+    // Calls that were sent to a predecessor will never be received.
+    this.#counters.set(`${name}.callsReceived`, this.#counters.get(`${name}.callsSent`));
+    this.#actor = await this.#create({
+      settings,
+      clock: this.#manualClock ?? systemClock,
+      random: Math.random,
+      generation: new SharedGeneration(generation),
+      counters: this.#counters,
+      neighbour: <Target>(neighbour: ActorName) => this.#linkTo(neighbour).port as Port<Target>,
+    });
+    return this.#actor.start?.();
+  }
+
+  /** Takes the calling end of a channel to a neighbour. */
+  connect(neighbour: ActorName, port: MessagePort): void {
+    this.#linkTo(neighbour).connect(port);
+    this.#actor?.linked?.(neighbour);
+  }
+
+  /** Takes the answering end of a channel from a neighbour. */
+  answer(port: MessagePort): void {
+    const received = `${this.#plan.name}.callsReceived` as const;
+    port.on('message', () => this.#counters.add(received));
+    port.once('close', () => this.#served.delete(port));
+    this.#served.add(port);
+    serve(this.#actor ?? {}, port);
+  }
+
+  advanceClock(stepMs: number): void {
+    this.#manualClock?.advance(stepMs);
+  }
+
+  async stop(): Promise<void> {
+    await this.#actor?.stop?.();
+    // The answers to the calls that it has just finished leave first.
+    await systemClock.yield();
+    for (const link of this.#links.values()) link.close();
+    for (const port of this.#served) port.close();
+  }
+
+  #linkTo(neighbour: ActorName): Link<unknown> {
+    const sent = `${neighbour}.callsSent` as const;
+    const create = (): Link<unknown> => new Link(neighbour, () => this.#counters.add(sent));
+    return getOrCreate(this.#links, neighbour, create);
+  }
+}
