@@ -1,0 +1,108 @@
+import { normalizeFiles, normalizePaths } from '../../paths/spelling.js';
+import { atLimit, BoardcastError, invalid } from '../../protocol/errors.js';
+import { LIMITS } from '../../protocol/limits.js';
+import type { Checked } from '../../protocol/operations/index.js';
+import type { Claim } from '../../protocol/rows.js';
+import { unique } from '../../runtime/collections.js';
+import { type Decision, type Moment, rowEvent } from '../decision.js';
+import type { Project } from '../project.js';
+import type { Hold, Waiter } from './folds.js';
+import { conflict, cycleClosedBy, isFree } from './queue.js';
+
+export type ClaimRequest = Omit<Claim, 'id' | 'fence' | 'expiresAtMs'>;
+
+export interface Patience {
+  /** Until when the place in the queue is kept. Without it, the request doesn't join the queue. */
+  keepUntilMs?: number;
+  /** Whether this call may continue a waiter, which another call may be waiting as. */
+  mayContinue(waiter: Waiter): boolean;
+}
+
+export type Acquired = { claim: Claim } | { waiter: Waiter };
+
+export function claimRequest(input: Checked<'claims/acquire'>): ClaimRequest {
+  const { agent, mode, intent, ttlSeconds } = input;
+  const paths = normalizePaths(input.paths, 'paths');
+  const files = normalizeFiles(input.files, 'files');
+  const locks = unique(input.locks);
+  if (paths.length + files.length + locks.length === 0) {
+    throw invalid('paths', 'name at least one of paths, files and locks');
+  }
+  if (paths.length + files.length > LIMITS.pathsPerClaim) {
+    throw invalid('paths', `with files, is over the limit of ${LIMITS.pathsPerClaim} entries`);
+  }
+  return { agent, paths, files, locks, mode, intent, ttlSeconds };
+}
+
+export function acquire(
+  project: Project,
+  request: ClaimRequest,
+  patience: Patience,
+  moment: Moment,
+): Decision<Acquired> {
+  const { agent, intent, ttlSeconds } = request;
+  const place = project.waiters
+    .ofAgent(agent)
+    .find((waiter) => isSameHold(waiter, request) && patience.mayContinue(waiter));
+  const leaving = place ? [rowEvent('wait.left', agent, place)] : [];
+
+  const held = project.claims.meeting(request).find((claim) => isSameHold(claim, request));
+  if (held && request.locks.length === 0) {
+    const claim = renewed({ ...held, intent: intent ?? held.intent, ttlSeconds }, moment);
+    return { answer: { claim }, events: [...leaving, rowEvent('claim.renewed', agent, claim)] };
+  }
+  if (isFree(project, place ?? request)) {
+    const claim = newClaim(project, request, moment);
+    return { answer: { claim }, events: [...leaving, rowEvent('claim.granted', agent, claim)] };
+  }
+  if (patience.keepUntilMs === undefined) throw conflict(project, place ?? request);
+
+  const cycle = cycleClosedBy(project, place ?? request);
+  if (cycle) {
+    const message = `waiting would never end: ${cycle.join(' waits for ')}; release a claim first`;
+    throw new BoardcastError('deadlock', message, { cycle });
+  }
+  return place
+    ? keepPlace(place, patience.keepUntilMs)
+    : joinQueue(project, request, patience.keepUntilMs, moment);
+}
+
+export function newClaim(project: Project, request: ClaimRequest, moment: Moment): Claim {
+  if (project.claims.size >= LIMITS.claimsPerProject) {
+    throw atLimit('claims in one project', LIMITS.claimsPerProject);
+  }
+  return renewed({ id: moment.newId('c'), ...request, fence: moment.newFence() }, moment);
+}
+
+export function renewed(claim: Omit<Claim, 'expiresAtMs'>, { nowMs }: Moment): Claim {
+  return { ...claim, expiresAtMs: nowMs + Math.ceil(claim.ttlSeconds * 1000) };
+}
+
+function joinQueue(
+  project: Project,
+  request: ClaimRequest,
+  expiresAtMs: number,
+  moment: Moment,
+): Decision<Acquired> {
+  if (project.waiters.size >= LIMITS.waitersPerProject) {
+    throw atLimit('waiters in one project', LIMITS.waitersPerProject);
+  }
+  const { agent, paths, files, locks, mode, intent } = request;
+  const waiter = { id: moment.newId('w'), agent, paths, files, locks, mode, intent, expiresAtMs };
+  const holders = project.claims.rivalsOf(request).map((claim) => claim.agent);
+  const events = [rowEvent('wait.joined', agent, waiter, holders)];
+  return { answer: { waiter }, events, provisional: true };
+}
+
+function keepPlace(place: Waiter, expiresAtMs: number): Decision<Acquired> {
+  if (expiresAtMs <= place.expiresAtMs) return { answer: { waiter: place }, provisional: true };
+  const waiter = { ...place, expiresAtMs };
+  const events = [rowEvent('wait.continued', waiter.agent, waiter)];
+  return { answer: { waiter }, events, provisional: true };
+}
+
+function isSameHold(left: Hold, right: Hold): boolean {
+  const spell = ({ paths, files, locks }: Hold): string =>
+    JSON.stringify([paths.toSorted(), files.toSorted(), locks.toSorted()]);
+  return left.agent === right.agent && left.mode === right.mode && spell(left) === spell(right);
+}

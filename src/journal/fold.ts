@@ -1,0 +1,74 @@
+import { notFound } from '../protocol/errors.js';
+import type { FeedEvent } from '../protocol/rows.js';
+import { oldestFirst } from './ids.js';
+import { SortedList } from './sorted-list.js';
+import type { Trial } from './trial.js';
+
+export interface Row {
+  id: string;
+}
+
+/** Rows that are folded from a log's events. Rows are never changed, only replaced. */
+export abstract class Fold<Kept extends Row = Row> {
+  /** Names its checkpoint in the store, so it is part of the format. */
+  abstract readonly name: string;
+  protected abstract readonly noun: string;
+  /** The ids that changed since the last checkpoint. */
+  readonly unsaved = new Set<string>();
+  readonly #rows = new Map<string, Kept>();
+  readonly #ids: SortedList<string>;
+  readonly #trial: Trial;
+
+  constructor(trial: Trial, order: (left: string, right: string) => number = oldestFirst) {
+    this.#trial = trial;
+    this.#ids = new SortedList(order);
+  }
+
+  /** Ignores the kinds that it doesn't know. */
+  abstract apply(event: FeedEvent): void;
+
+  /** Keeps a subclass's indexes in step. It is called for undoing too. */
+  protected reindex?(before: Kept | undefined, after: Kept | undefined): void;
+
+  get size(): number {
+    return this.#rows.size;
+  }
+
+  get(id: string): Kept | undefined {
+    return this.#rows.get(id);
+  }
+
+  require(id: string): Kept {
+    const row = this.#rows.get(id);
+    if (!row) throw notFound(this.noun, id);
+    return row;
+  }
+
+  *rows(after?: string): Iterable<Kept> {
+    for (const id of this.#ids.after(after)) yield this.require(id);
+  }
+
+  restore(row: Kept): void {
+    this.#replace(row.id, row);
+  }
+
+  clear(): void {
+    for (const id of [...this.#ids].reverse()) this.set(id, undefined);
+  }
+
+  protected set(id: string, row: Kept | undefined): void {
+    const before = this.#rows.get(id);
+    this.#replace(id, row);
+    if (this.#trial.isRunning) this.#trial.onEnd(() => this.#replace(id, before));
+    else this.unsaved.add(id);
+  }
+
+  #replace(id: string, row: Kept | undefined): void {
+    const before = this.#rows.get(id);
+    if (row) this.#rows.set(id, row);
+    else this.#rows.delete(id);
+    if (row && !before) this.#ids.add(id);
+    if (before && !row) this.#ids.delete(id);
+    this.reindex?.(before, row);
+  }
+}

@@ -1,0 +1,118 @@
+import type { Area } from '../paths/area.js';
+import type { OperationName } from '../protocol/operations/index.js';
+import type { Claim } from '../protocol/rows.js';
+import type { Actor, Surroundings } from '../runtime/actor.js';
+import { type Caller, handle, type Handlers } from '../runtime/calls.js';
+import { Outbox, type Report, type ReportRequest } from '../runtime/outbox.js';
+import { Leases } from './claims/leases.js';
+import { WaitingRoom } from './claims/waiting-room.js';
+import type { Decide, Moment } from './decision.js';
+import { type Entry, removesProject } from './entry.js';
+import { Ledger } from './ledger.js';
+import { localLog } from './log.js';
+import { COMMANDS, QUERIES } from './operations.js';
+import type { Project } from './project.js';
+import { Reporter } from './reporter.js';
+import type { Store } from './store/store.js';
+import { Upkeep } from './upkeep.js';
+import { jobFor, type Submission, Writer } from './writer.js';
+
+// The gateway checked the input against the operation's name, which the types can't carry this far.
+type AnyQuery = (project: Project, input: unknown) => unknown;
+type AnyCommand = (project: Project, input: unknown, moment: Moment) => ReturnType<Decide<unknown>>;
+
+/** The only writer of the store. It answers and publishes nothing before it is synced. */
+export class Journal implements Actor {
+  readonly #ledger: Ledger;
+  readonly #outbox: Outbox;
+  readonly #reporter: Reporter;
+  readonly #writer: Writer;
+  readonly #leases: Leases;
+  readonly #waitingRoom: WaitingRoom;
+  readonly #upkeep: Upkeep;
+
+  readonly #handlers: Handlers<'claims/acquire'> = {
+    'claims/acquire': (input, caller) => this.#waitingRoom.acquire(input, caller),
+  };
+
+  constructor(surroundings: Surroundings, store: Store) {
+    const { clock, generation, neighbour } = surroundings;
+    const log = localLog((entries) => this.#ingest(entries));
+    this.#ledger = new Ledger(store);
+    this.#outbox = new Outbox('journal', generation, neighbour('monitor'));
+    this.#reporter = new Reporter(this.#ledger, this.#outbox);
+    this.#writer = new Writer(this.#ledger, log, surroundings);
+    this.#leases = new Leases(clock, this.#writer);
+    this.#waitingRoom = new WaitingRoom(clock, this.#writer, (name) => this.#ledger.project(name));
+    this.#upkeep = new Upkeep(this.#ledger, surroundings);
+  }
+
+  async start(): Promise<void> {
+    await this.#leases.resume(this.#ledger.projects);
+  }
+
+  call(name: OperationName, input: unknown, caller: Caller): unknown {
+    const submission = input as Submission;
+    const query = QUERIES[name] as AnyQuery | undefined;
+    if (query) return query(this.#ledger.project(submission.project), input);
+
+    this.#outbox.requireRoom();
+    const command = COMMANDS[name] as AnyCommand | undefined;
+    if (!command) return handle(this.#handlers, name, input, caller);
+    const decide: Decide<unknown> = (project, moment) => command(project, input, moment);
+    return this.#writer.submit(jobFor(name, submission, decide));
+  }
+
+  /** The caller of a waiting call has gone. */
+  abandon(project: string, waitId: number): void {
+    this.#waitingRoom.abandon(project, waitId);
+  }
+
+  /** The server is stopping. Waiting calls are answered, and their places kept. */
+  interruptWaits(): void {
+    this.#waitingRoom.stop();
+  }
+
+  /** The store's name, which a restart keeps. */
+  epoch(): string {
+    return this.#ledger.store.epoch;
+  }
+
+  projects(): string[] {
+    return this.#ledger.names();
+  }
+
+  claimsMeeting(project: string, area: Area): Claim[] {
+    return this.#ledger.project(project).claims.meeting(area);
+  }
+
+  report(request: ReportRequest): Report {
+    return this.#reporter.report(request);
+  }
+
+  /** Resolves when what has been set in motion, by calls or by timers, is in the store. */
+  async settle(): Promise<void> {
+    await this.#writer.idle();
+    await this.#upkeep.idle();
+  }
+
+  ping(): void {}
+
+  async stop(): Promise<void> {
+    this.#leases.stop();
+    this.#waitingRoom.stop();
+    await this.#writer.stop();
+    await this.#upkeep.stop();
+    await this.#ledger.store.close();
+  }
+
+  #ingest(entries: Entry[]): Promise<void> {
+    return this.#ledger.ingest(entries, (entry, apply) => {
+      const events = this.#reporter.record(entry, apply);
+      const project = this.#ledger.project(entry.project);
+      const ofHolds = events.filter(({ kind }) => /^(claim|wait)\./.test(kind));
+      for (const { subject = '' } of ofHolds) this.#leases.watch(project, subject);
+      if (ofHolds.length > 0 || events.some(removesProject)) this.#waitingRoom.stir(project);
+    });
+  }
+}

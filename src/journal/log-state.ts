@@ -1,0 +1,54 @@
+import type { FeedEvent } from '../protocol/rows.js';
+import { type LogId, removesProject } from './entry.js';
+import type { Fold } from './fold.js';
+import type { Trial } from './trial.js';
+
+export interface Head {
+  offset: number;
+  tx: number;
+  /** Nothing has been written since the project was removed. */
+  removed?: boolean;
+}
+
+export function headAfter(event: FeedEvent): Head {
+  return { offset: event.offset, tx: event.tx, removed: removesProject(event) || undefined };
+}
+
+/** One log of events, as far as it is kept in memory. */
+export class LogState {
+  readonly id: LogId;
+  readonly folds: readonly Fold[];
+  /** Offsets outlive their events: the head never goes back, even when the project is removed. */
+  head: Head = { offset: 0, tx: 0 };
+  /** Every event after this offset is stored. */
+  floor = 0;
+  readonly #trial: Trial;
+
+  constructor(id: LogId, folds: readonly Fold[], trial: Trial) {
+    this.id = id;
+    this.folds = folds;
+    this.#trial = trial;
+  }
+
+  get exists(): boolean {
+    return this.head.offset > 0 && !this.head.removed;
+  }
+
+  apply(event: FeedEvent): void {
+    this.#move(headAfter(event), this.floor);
+    for (const fold of this.folds) fold.apply(event);
+  }
+
+  /** Forgets all but how far the offsets have come. */
+  erase(): void {
+    this.#move({ ...this.head, removed: true }, this.head.offset);
+    for (const fold of this.folds) fold.clear();
+  }
+
+  #move(head: Head, floor: number): void {
+    const before = { head: this.head, floor: this.floor };
+    this.#trial.onEnd(() => Object.assign(this, before));
+    this.head = head;
+    this.floor = floor;
+  }
+}

@@ -1,0 +1,49 @@
+// The operations that need nothing but a project's state.
+import type { OperationName } from '../protocol/operations/index.js';
+import { check, listClaims, release, renew } from './claims/commands.js';
+import type { Command, Query } from './decision.js';
+import { listHandovers, publishHandover, takeHandover, withdrawHandover } from './handovers.js';
+import { answerReview, listReviews, requestReview, withdrawReview } from './reviews.js';
+import { createTicket, listTickets, removeTicket, updateTicket } from './tickets/commands.js';
+import { importTickets } from './tickets/import.js';
+import { takeTicket } from './tickets/take.js';
+
+const appendEvents: Command<'events/append'> = ({ root }, { agent, events }) => ({
+  answer: { offsets: events.map((_event, index) => root.head.offset + 1 + index) },
+  events: events.map((event) => ({
+    ...event,
+    agent,
+    to: typeof event.to === 'string' ? [event.to] : event.to,
+  })),
+});
+
+const removeProject: Command<'projects/remove'> = (project, { agent }) => ({
+  answer: {},
+  events: project.exists ? [{ kind: 'project.removed', agent, subject: project.name }] : [],
+});
+
+export const COMMANDS: { [Name in OperationName]?: Command<Name> } = {
+  'claims/renew': renew,
+  'claims/release': release,
+  'reviews/request': requestReview,
+  'reviews/answer': answerReview,
+  'reviews/withdraw': withdrawReview,
+  'handovers/publish': publishHandover,
+  'handovers/take': takeHandover,
+  'handovers/withdraw': withdrawHandover,
+  'tickets/create': createTicket,
+  'tickets/import': importTickets,
+  'tickets/update': updateTicket,
+  'tickets/take': takeTicket,
+  'tickets/remove': removeTicket,
+  'events/append': appendEvents,
+  'projects/remove': removeProject,
+};
+
+export const QUERIES: { [Name in OperationName]?: Query<Name> } = {
+  'claims/check': check,
+  'claims/list': listClaims,
+  'reviews/list': listReviews,
+  'handovers/list': listHandovers,
+  'tickets/list': listTickets,
+};

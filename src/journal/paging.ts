@@ -1,0 +1,25 @@
+import { LIMITS } from '../protocol/limits.js';
+import type { Fold, Row } from './fold.js';
+
+interface Paging {
+  limit: number;
+  after?: string;
+  /** Narrows the list to one row. */
+  id?: string;
+}
+
+export function pageOf<Kept extends Row>(
+  fold: Fold<Kept>,
+  { limit, after, id }: Paging,
+  isWanted: (row: Kept) => boolean = () => true,
+): { rows: Kept[]; next?: string } {
+  const rows: Kept[] = [];
+  let bytes = 0;
+  for (const row of id === undefined ? fold.rows(after) : [fold.get(id)]) {
+    if (!row || !isWanted(row)) continue;
+    if (rows.length >= limit || bytes >= LIMITS.pageBytes) return { rows, next: rows.at(-1)?.id };
+    rows.push(row);
+    bytes += JSON.stringify(row).length;
+  }
+  return { rows };
+}

@@ -1,0 +1,118 @@
+import type { FeedEvent, Ticket } from '../protocol/rows.js';
+import type { Outbox, Report, ReportRequest, RowChange } from '../runtime/outbox.js';
+import { waitingRow } from './claims/queue.js';
+import { type Entry, removesProject, ROOT } from './entry.js';
+import type { Ledger } from './ledger.js';
+import type { Project } from './project.js';
+
+type JournalList = 'claims' | 'waiting' | 'reviews' | 'handovers';
+
+const LIST_OF_NOUN: Record<string, JournalList | undefined> = {
+  claim: 'claims',
+  wait: 'waiting',
+  review: 'reviews',
+  handover: 'handovers',
+};
+
+/** Turns committed entries into what the builder and the monitor are told. */
+export class Reporter {
+  readonly #ledger: Ledger;
+  readonly #outbox: Outbox;
+  /** A waiter's row depends on other rows, so it is worked out once per report, not per event. */
+  readonly #stirredQueues = new Set<Project>();
+
+  constructor(ledger: Ledger, outbox: Outbox) {
+    this.#ledger = ledger;
+    this.#outbox = outbox;
+  }
+
+  /** Applies an entry, and returns its events of the root log. */
+  record(entry: Entry, apply: () => void): FeedEvent[] {
+    const appended = entry.records.filter((record) => record.type === 'events');
+    const events = appended.flatMap((record) => (record.log === ROOT ? record.events : []));
+    const removal = events.find(removesProject);
+    if (removal) this.#recordRemoval(this.#ledger.project(entry.project), removal);
+    apply();
+    if (appended.length === 0) return [];
+
+    const project = this.#ledger.project(entry.project);
+    for (const event of events) this.#recordEvent(project, event);
+    const { heads } = this.#outbox.of(project.name);
+    for (const { log } of appended) heads.set(log, project.log(log).head.offset);
+    this.#outbox.publish(project.name, events);
+    return events;
+  }
+
+  report({ whole }: ReportRequest): Report {
+    for (const name of whole) {
+      const project = this.#ledger.project(name);
+      for (const [list, id] of rowsOf(project)) this.#setRow(project, list, id);
+    }
+    for (const project of this.#stirredQueues) {
+      for (const { id } of project.waiters.rows()) this.#setRow(project, 'waiting', id);
+    }
+    this.#stirredQueues.clear();
+    return this.#outbox.report();
+  }
+
+  #recordEvent(project: Project, { kind, subject = '', data, changed }: FeedEvent): void {
+    const noun = kind.slice(0, kind.indexOf('.'));
+    const list = LIST_OF_NOUN[noun];
+    if (list) this.#setRow(project, list, subject);
+    if (list === 'claims' || list === 'waiting') this.#stirredQueues.add(project);
+    if (noun === 'ticket') {
+      const moved = changed?.some((field) => field === 'status' || field === 'assignee') ?? true;
+      this.#setTicket(project, subject, (data as Ticket).updatedAtMs, moved);
+    }
+  }
+
+  #recordRemoval(project: Project, { tsMs }: FeedEvent): void {
+    for (const [list, id] of rowsOf(project)) {
+      this.#outbox.setRow(project.name, { list, id, row: undefined });
+    }
+    const { tickets } = this.#outbox.of(project.name);
+    for (const { id, updatedAtMs } of project.tickets.rows()) {
+      tickets.set(id, {
+        id,
+        tsMs: Math.max(tsMs, updatedAtMs + 1),
+        ticket: undefined,
+        moved: true,
+      });
+    }
+  }
+
+  #setRow(project: Project, list: JournalList, id: string): void {
+    this.#outbox.setRow(project.name, rowChange(project, list, id));
+  }
+
+  #setTicket(project: Project, id: string, tsMs: number, moved: boolean): void {
+    const { tickets } = this.#outbox.of(project.name);
+    const hasMoved = moved || tickets.get(id)?.moved === true;
+    tickets.set(id, { id, tsMs, ticket: project.tickets.get(id), moved: hasMoved });
+  }
+}
+
+function* rowsOf(project: Project): Iterable<[JournalList, string]> {
+  for (const { id } of project.claims.rows()) yield ['claims', id];
+  for (const { id } of project.waiters.rows()) yield ['waiting', id];
+  for (const list of ['reviews', 'handovers'] as const) {
+    for (const { id, state } of project[list].rows()) if (state === 'open') yield [list, id];
+  }
+}
+
+/** The row as the blackboard shows it, if it does. */
+function rowChange(project: Project, list: JournalList, id: string): RowChange {
+  if (list === 'claims') return { list, id, row: project.claims.get(id) };
+  if (list === 'waiting') {
+    const waiter = project.waiters.get(id);
+    return { list, id, row: waiter && waitingRow(project, waiter) };
+  }
+  const request = project[list].get(id);
+  if (request?.state !== 'open') return { list, id, row: undefined };
+  const { agent, ticket } = request;
+  if (!('subject' in request)) {
+    return { list: 'handovers', id, row: { id, agent, to: request.to, ticket } };
+  }
+  const { subject, reviewer, commit } = request;
+  return { list: 'reviews', id, row: { id, agent, subject, reviewer, commit, ticket } };
+}

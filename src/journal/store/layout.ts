@@ -1,0 +1,36 @@
+// Where things are stored. A later build may add tables, but never changes what one of these means.
+import type { LogId } from '../entry.js';
+import type { Key } from './tables.js';
+
+export const FORMAT = 1;
+
+/** Every key of a log's tables begins with the log's prefix. */
+export const ROOT_TABLES = {
+  /** prefix → the head */
+  heads: 'heads',
+  /** prefix → the offset through which events have been pruned */
+  floors: 'floors',
+  /** prefix, offset → the event */
+  events: 'events',
+  /** prefix, fold → the offset that the fold's rows stand at */
+  checkpoints: 'checkpoints',
+  /** prefix, fold, id → the row */
+  rows: 'rows',
+};
+
+export const SHARED_TABLES = {
+  /** name → a fact about the store itself */
+  meta: 'meta',
+  /** project, agent, requestId → the receipt */
+  receipts: 'receipts',
+  /** time, project, agent, requestId → nothing */
+  receiptTimes: 'receipt_times',
+};
+
+export const TABLE_NAMES = [ROOT_TABLES, SHARED_TABLES].flatMap((tables) => Object.values(tables));
+
+export type Place = typeof ROOT_TABLES & { prefix: Key };
+
+export function placeOf({ project }: LogId): Place {
+  return { ...ROOT_TABLES, prefix: [project] };
+}

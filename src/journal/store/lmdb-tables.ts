@@ -1,0 +1,79 @@
+import { type Database, type Key as LmdbKey, open, type RootDatabase } from 'lmdb';
+import { decodeRecord, encodeRecord } from './records.js';
+import type { Key, Stored, Tables, Write } from './tables.js';
+
+const AFTER_EVERY_KEY = Buffer.from([0xff]);
+
+export class LmdbTables implements Tables {
+  readonly #root: RootDatabase;
+  readonly #tables: Map<string, Database<Buffer> | undefined>;
+
+  /** A writer creates the tables that are missing; for a reader they are empty. */
+  constructor(folder: string, names: readonly string[], access: 'write' | 'read') {
+    this.#root = open({
+      path: folder,
+      noSubdir: false,
+      readOnly: access === 'read',
+      // Leaves room for the tables of later builds.
+      maxDbs: 64,
+      // Otherwise a write whose sync has failed stays visible.
+      overlappingSync: false,
+      // A batch must not start before it is whole: a thread that dies in one deadlocks the store.
+      batchStartThreshold: 1e9,
+    } as Parameters<typeof open>[0] & { path: string });
+    const openTable = (name: string): Database<Buffer> | undefined =>
+      this.#root.openDB({ name, encoding: 'binary' });
+    this.#tables = new Map(names.map((name) => [name, openTable(name)]));
+  }
+
+  /** Lets a reader on another thread see the writer's latest commit. */
+  catchUp(): void {
+    this.#root.resetReadTxn();
+  }
+
+  get<Value>(table: string, key: Key): Value | undefined {
+    const record = this.#tables.get(table)?.get(key as LmdbKey);
+    return record && (decodeRecord(table, key, record) as Value);
+  }
+
+  *scan<Value>(table: string, prefix: Key, from?: string | number): Iterable<Stored<Value>> {
+    const first = from === undefined ? [...prefix] : [...prefix, from];
+    const start = first.length > 0 ? first : undefined;
+    const end = prefix.length > 0 ? [...prefix, AFTER_EVERY_KEY] : undefined;
+    for (const found of this.#tables.get(table)?.getRange({ start, end }) ?? []) {
+      const key = (Array.isArray(found.key) ? found.key : [found.key]) as Key;
+      const value = decodeRecord(table, key, found.value) as Value;
+      yield { key, value, bytes: found.value.length };
+    }
+  }
+
+  async write(writes: readonly Write[]): Promise<void> {
+    // A throw inside a batch would keep the puts before it, so all that can throw comes first.
+    const steps = writes.map(({ table, key, value }) => ({
+      table: this.#writable(table),
+      key: key as LmdbKey,
+      record: value === undefined ? undefined : encodeRecord(key, value),
+    }));
+    try {
+      await this.#root.batch(() => {
+        for (const { table, key, record } of steps) {
+          void (record ? table.put(key, record) : table.remove(key));
+        }
+      });
+    } catch (error) {
+      // The cause comes as a second promise, which would otherwise reject unhandled.
+      await (error as { commitError?: Promise<never> }).commitError;
+      throw error;
+    }
+  }
+
+  close(): Promise<void> {
+    return this.#root.close();
+  }
+
+  #writable(name: string): Database<Buffer> {
+    const table = this.#tables.get(name);
+    if (!table) throw new Error(`the store has no table ${name}`);
+    return table;
+  }
+}

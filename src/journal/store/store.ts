@@ -1,0 +1,121 @@
+import type { FeedEvent } from '../../protocol/rows.js';
+import { type Entry, type LogId, type Receipt, removesProject, ROOT } from '../entry.js';
+import { type Head, headAfter } from '../log-state.js';
+import { Batch } from './batch.js';
+import { placeOf, ROOT_TABLES, SHARED_TABLES } from './layout.js';
+import { damage } from './records.js';
+import type { Key, Stored, Tables } from './tables.js';
+
+const { meta, receipts, receiptTimes } = SHARED_TABLES;
+const RECEIPTS_PER_SWEEP = 50_000;
+
+/** The journal's records, laid out in tables. */
+export class Store {
+  readonly tables: Tables;
+  /** Names this store's history of offsets. */
+  readonly epoch: string;
+
+  constructor(tables: Tables) {
+    const epoch = tables.get<string>(meta, ['epoch']);
+    if (epoch === undefined) throw damage('it has no epoch');
+    this.tables = tables;
+    this.epoch = epoch;
+  }
+
+  /** Makes empty tables a store, or gives a store a new history. */
+  static async begin(tables: Tables, epoch: string): Promise<Store> {
+    await tables.write([{ table: meta, key: ['epoch'], value: epoch }]);
+    return new Store(tables);
+  }
+
+  *logs(): Iterable<LogId> {
+    for (const { key } of this.tables.scan(ROOT_TABLES.heads, [])) {
+      yield { project: String(key[0]), log: ROOT };
+    }
+  }
+
+  head(id: LogId): Head {
+    const { heads, prefix } = placeOf(id);
+    return this.tables.get<Head>(heads, prefix) ?? { offset: 0, tx: 0 };
+  }
+
+  floor(id: LogId): number {
+    const { floors, prefix } = placeOf(id);
+    return this.tables.get<number>(floors, prefix) ?? 0;
+  }
+
+  /** Every event from `after` to the head. Damage can end a scan silently, so gaps are looked for. */
+  *events(id: LogId, after: number): Iterable<Stored<FeedEvent>> {
+    const { events, prefix } = placeOf(id);
+    const head = this.head(id).offset;
+    let offset = after;
+    for (const stored of this.tables.scan<FeedEvent>(events, prefix, after + 1)) {
+      if (stored.value.offset !== offset + 1) break;
+      offset += 1;
+      yield stored;
+    }
+    if (offset < head) throw damage(`event ${offset + 1} of ${prefix.join('/')} is missing`);
+  }
+
+  receipt(project: string, agent: string, requestId: string): Receipt | undefined {
+    return this.tables.get(receipts, [project, agent, requestId]);
+  }
+
+  async commit(entries: readonly Entry[]): Promise<void> {
+    const batch = new Batch(this.tables);
+    for (const { project, records } of entries) {
+      for (const record of records) {
+        switch (record.type) {
+          case 'events':
+            putEvents(batch, { project, log: record.log }, record.events);
+            break;
+          case 'receipt':
+            putReceipt(batch, project, record);
+            break;
+        }
+      }
+    }
+    await batch.commit();
+  }
+
+  async forgetReceipts(beforeMs: number): Promise<void> {
+    const batch = new Batch(this.tables);
+    let count = 0;
+    for (const { key } of this.tables.scan(receiptTimes, [])) {
+      const [tsMs, ...receiptKey] = key;
+      if (Number(tsMs) > beforeMs || ++count > RECEIPTS_PER_SWEEP) break;
+      batch.remove(receiptTimes, key);
+      // The same requestId may have been used again since it ran out.
+      const isSame = this.tables.get<Receipt>(receipts, receiptKey)?.tsMs === tsMs;
+      if (isSame) batch.remove(receipts, receiptKey);
+    }
+    await batch.commit();
+  }
+
+  close(): Promise<void> {
+    return this.tables.close();
+  }
+}
+
+function putEvents(batch: Batch, id: LogId, events: FeedEvent[]): void {
+  const place = placeOf(id);
+  for (const event of events) {
+    if (removesProject(event)) eraseProject(batch, id.project, event.offset - 1);
+    batch.put(place.events, [...place.prefix, event.offset], event);
+  }
+  const last = events.at(-1);
+  if (last) batch.put(place.heads, place.prefix, headAfter(last));
+}
+
+function putReceipt(batch: Batch, project: string, receipt: Receipt): void {
+  const key: Key = [project, receipt.agent, receipt.requestId];
+  batch.put(receipts, key, receipt);
+  batch.put(receiptTimes, [receipt.tsMs, ...key], 0);
+}
+
+/** Events may be millions, so they are only put below the floor here, and swept away later. */
+function eraseProject(batch: Batch, project: string, floor: number): void {
+  const { floors, checkpoints, rows } = ROOT_TABLES;
+  batch.put(floors, [project], floor);
+  for (const table of [checkpoints, rows, receipts]) batch.removeUnder(table, [project]);
+}

@@ -1,0 +1,33 @@
+import type { Random } from '../runtime/random.js';
+import type { Decision, Moment } from './decision.js';
+import { type JournalRecord, ROOT } from './entry.js';
+import { makeId } from './ids.js';
+import type { Project } from './project.js';
+
+export function momentFor(project: Project, nowMs: number, random: Random): Moment {
+  let offset = project.root.head.offset;
+  let fence = project.fence.last;
+  return {
+    nowMs,
+    newId: (prefix) => makeId(prefix, ++offset, random),
+    // Following the clock makes a fence grow across a restore from an older backup too.
+    newFence: () => (fence = Math.max(fence + 1, nowMs * 1000)),
+  };
+}
+
+/** Gives a decision's events their offsets. */
+export function recordsOf(
+  project: Project,
+  { events = [], log = ROOT, records = [] }: Decision<unknown>,
+  tsMs: number,
+): JournalRecord[] {
+  if (events.length === 0) return [...records];
+  const { offset, tx } = project.log(log).head;
+  const numbered = events.map((event, index) => ({
+    offset: offset + 1 + index,
+    tx: tx + 1,
+    tsMs,
+    ...event,
+  }));
+  return [{ type: 'events', log, events: numbered }, ...records];
+}

@@ -1,0 +1,159 @@
+import { atLimit, BoardcastError } from '../protocol/errors.js';
+import { LIMITS, TIMES } from '../protocol/limits.js';
+import type { OperationName } from '../protocol/operations/index.js';
+import type { Surroundings } from '../runtime/actor.js';
+import { digestOf, firstAnswer } from '../runtime/calls.js';
+import type { Clock } from '../runtime/clock.js';
+import type { Random } from '../runtime/random.js';
+import type { Decide } from './decision.js';
+import type { Entry, Receipt } from './entry.js';
+import type { Ledger } from './ledger.js';
+import type { Log } from './log.js';
+import { momentFor, recordsOf } from './transaction.js';
+
+export interface Job<Answer> {
+  project: string;
+  decide: Decide<Answer>;
+  request?: Pick<Receipt, 'agent' | 'requestId' | 'digest'>;
+  /** The journal's own upkeep, which no limit may refuse. */
+  isOwn?: boolean;
+}
+
+export interface Submission {
+  project: string;
+  agent?: string;
+  requestId?: string;
+}
+
+interface Queued {
+  job: Job<unknown>;
+  resolve: (answer: unknown) => void;
+  reject: (error: unknown) => void;
+}
+
+interface Group {
+  entries: Entry[];
+  bytes: number;
+  receipts: Map<string, Receipt>;
+  /** Refusals wait for the commit too, since they may rest on what it writes. */
+  outcomes: { queued: Queued; settle: () => void }[];
+}
+
+export function jobFor<Answer>(
+  name: OperationName,
+  input: Submission,
+  decide: Decide<Answer>,
+): Job<Answer> {
+  const { project, agent, requestId } = input;
+  if (agent === undefined || requestId === undefined) return { project, decide };
+  return { project, decide, request: { agent, requestId, digest: digestOf(name, input) } };
+}
+
+/**
+ * Decide, commit, apply: the only way to write. Jobs that arrive during one sync share the next.
+ * Each is decided against the state that those before it would leave, and that state is put back
+ * before the commit starts. So no reader sees an unsynced write, and a failed one leaves no trace.
+ */
+export class Writer {
+  readonly #ledger: Ledger;
+  readonly #log: Log;
+  readonly #clock: Clock;
+  readonly #random: Random;
+  readonly #queue: Queued[] = [];
+  #draining: Promise<void> | undefined;
+  #isStopped = false;
+
+  constructor(ledger: Ledger, log: Log, { clock, random }: Surroundings) {
+    this.#ledger = ledger;
+    this.#log = log;
+    this.#clock = clock;
+    this.#random = random;
+  }
+
+  submit<Answer>(job: Job<Answer>): Promise<Answer> {
+    return new Promise((resolve, reject) => {
+      if (this.#isStopped) throw new BoardcastError('unavailable', 'the server is stopping');
+      this.#queue.push({ job, resolve: resolve as Queued['resolve'], reject });
+      this.#draining ??= this.#drain();
+    });
+  }
+
+  /** Resolves when every job that was submitted has been answered. */
+  async idle(): Promise<void> {
+    await this.#draining;
+  }
+
+  async stop(): Promise<void> {
+    this.#isStopped = true;
+    await this.idle();
+  }
+
+  async #drain(): Promise<void> {
+    do {
+      await this.#clock.yield();
+      const { entries, outcomes } = this.#ledger.trial.run(() => this.#decideGroup());
+      try {
+        if (entries.length > 0) await this.#log.append(entries);
+        for (const { settle } of outcomes) settle();
+      } catch (error) {
+        for (const { queued } of outcomes) queued.reject(error);
+      }
+    } while (this.#queue.length > 0);
+    this.#draining = undefined;
+  }
+
+  #decideGroup(): Group {
+    const group: Group = { entries: [], bytes: 0, receipts: new Map(), outcomes: [] };
+    for (const queued of this.#queue) {
+      try {
+        const decided = this.#decide(queued.job, group);
+        if (!decided) break;
+        group.outcomes.push({ queued, settle: () => queued.resolve(decided.answer) });
+      } catch (refusal) {
+        group.outcomes.push({ queued, settle: () => queued.reject(refusal) });
+      }
+    }
+    this.#queue.splice(0, group.outcomes.length);
+    return group;
+  }
+
+  /** Adds the job's transaction to the group. Returns nothing if it must wait for the next. */
+  #decide(job: Job<unknown>, group: Group): { answer: unknown } | undefined {
+    const { request } = job;
+    const nowMs = this.#clock.now();
+    const receiptKey = [job.project, request?.agent, request?.requestId].join('\n');
+    if (request) {
+      const receipt = group.receipts.get(receiptKey) ?? this.#ledger.receipt(job.project, request);
+      const isFresh = receipt && receipt.tsMs + TIMES.receiptMs > nowMs;
+      if (isFresh) return { answer: firstAnswer(receipt, request.digest) };
+    }
+
+    const project = this.#ledger.project(job.project);
+    const decision = job.decide(project, momentFor(project, nowMs, this.#random));
+    const { answer, provisional } = decision;
+    const entry = { project: job.project, records: recordsOf(project, decision, nowMs) };
+    const receipt = request && !provisional && { ...request, answer, tsMs: nowMs };
+    if (receipt) entry.records.push({ type: 'receipt', ...receipt });
+    if (entry.records.length === 0) return { answer };
+
+    const bytes = Buffer.byteLength(JSON.stringify(entry));
+    if (!job.isOwn) this.#requireWithinLimits(entry, bytes);
+    if (group.bytes > 0 && group.bytes + bytes > LIMITS.transactionBytes) return undefined;
+    this.#ledger.apply(entry);
+    group.entries.push(entry);
+    group.bytes += bytes;
+    if (receipt) group.receipts.set(receiptKey, receipt);
+    return { answer };
+  }
+
+  #requireWithinLimits({ project }: Entry, bytes: number): void {
+    const limit = LIMITS.transactionBytes;
+    if (bytes > limit) {
+      const message = `a transaction of ${bytes} bytes is over the limit of ${limit / 1024} KiB`;
+      throw new BoardcastError('too_large', message, { limit });
+    }
+    if (!this.#ledger.project(project).exists && this.#ledger.names().length >= LIMITS.projects) {
+      throw atLimit('projects', LIMITS.projects);
+    }
+  }
+}
