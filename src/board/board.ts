@@ -1,0 +1,175 @@
+import type { Journal } from '../journal/journal.js';
+import { areaOfPeer } from '../paths/peer-area.js';
+import { normalizePaths } from '../paths/spelling.js';
+import { atLimit, notFound } from '../protocol/errors.js';
+import { LIMITS } from '../protocol/limits.js';
+import type { Checked, OperationName, Output } from '../protocol/operations/index.js';
+import type { Actor, Port, Surroundings } from '../runtime/actor.js';
+import { type Caller, digestOf, handle, type Handlers } from '../runtime/calls.js';
+import type { Clock } from '../runtime/clock.js';
+import { Outbox, type PeerChange, type Report, type ReportRequest } from '../runtime/outbox.js';
+import { type Random, randomWord } from '../runtime/random.js';
+import { type Holder, overlapsOf } from './overlaps-of.js';
+import { Presence } from './presence.js';
+import { Receipts } from './receipts.js';
+import { type Member, Roster } from './roster.js';
+
+type PeerOperation = Extract<OperationName, `peers/${string}`>;
+type PeerInput = Checked<'peers/detach'>;
+
+interface Seat {
+  project: string;
+  roster: Roster;
+  member: Member;
+}
+
+/** Who is here, and what they say they work on. All of it is in memory. */
+export class Board implements Actor {
+  readonly #clock: Clock;
+  readonly #random: Random;
+  readonly #idleMs: number;
+  readonly #journal: Port<Journal>;
+  readonly #outbox: Outbox;
+  readonly #receipts: Receipts;
+  readonly #presence: Presence<Member>;
+  readonly #rosters = new Map<string, Roster>();
+
+  readonly #handlers: Handlers<PeerOperation | 'projects/remove'> = {
+    'peers/attach': (input, caller) => {
+      const { project, member } = this.#attach(input, caller);
+      this.#outbox.publish(project, []);
+      return { peer: member.row };
+    },
+    'peers/announce': (input, caller) => this.#announce(input, caller),
+    'peers/withdraw': (input) => {
+      const seat = this.#resolve(input);
+      if (seat)
+        this.#publish(seat, seat.roster.withdraw(seat.member, input.name, this.#clock.now()));
+      return { peer: seat?.member.row };
+    },
+    'peers/heartbeat': (input) => {
+      const seat = this.#resolve(input);
+      if (!seat) throw notFound('attached peer of the agent', input.agent);
+      return { peer: seat.member.row };
+    },
+    'peers/detach': (input) => {
+      const seat = this.#resolve(input);
+      if (seat) this.#depart(seat);
+      return {};
+    },
+    'projects/remove': ({ project }) => {
+      this.#removeProject(project);
+      return {};
+    },
+  };
+
+  constructor({ clock, random, settings, generation, neighbour }: Surroundings) {
+    this.#clock = clock;
+    this.#random = random;
+    this.#idleMs = settings.idleMs;
+    this.#journal = neighbour('journal');
+    this.#outbox = new Outbox('board', generation, neighbour('monitor'));
+    this.#receipts = new Receipts(clock);
+    this.#presence = new Presence(clock);
+  }
+
+  call(name: OperationName, input: unknown, caller: Caller): unknown {
+    this.#outbox.requireRoom();
+    const write = (): unknown => handle(this.#handlers, name, input, caller);
+    const { project, agent, requestId } = input as PeerInput;
+    if (requestId === undefined) return write();
+    return this.#receipts.once({ project, agent, requestId }, digestOf(name, input), write);
+  }
+
+  /** A socket has closed; without a number, all of them have. */
+  disconnect(connection?: number): void {
+    this.#presence.closed(connection);
+  }
+
+  projects(): string[] {
+    return [...this.#rosters.keys()];
+  }
+
+  report({ whole, refresh }: ReportRequest): Report {
+    const quietSinceMs = this.#clock.now() - this.#idleMs;
+    for (const project of refresh) this.#rosters.get(project)?.markIdle(quietSinceMs);
+    for (const project of whole) {
+      for (const { row } of this.#rosters.get(project)?.members ?? []) {
+        this.#outbox.setRow(project, { list: 'peers', id: row.id, row });
+      }
+    }
+    return this.#outbox.report();
+  }
+
+  ping(): void {}
+
+  stop(): void {
+    this.#presence.stop();
+  }
+
+  // Not async: a refusal must be thrown at once, or its receipt would be kept.
+  #announce(input: Checked<'peers/announce'>, caller: Caller): Promise<Output<'peers/announce'>> {
+    const { name, intent } = input;
+    const paths = normalizePaths(input.paths, 'paths');
+    const seat = this.#resolve(input) ?? this.#attach(input, caller);
+    const { roster, member } = seat;
+    this.#publish(seat, roster.announce(member, { name, intent, paths }, this.#clock.now()));
+    return this.#answerWithOverlaps(seat, { agent: input.agent, paths, files: [] });
+  }
+
+  async #answerWithOverlaps(seat: Seat, announcer: Holder): Promise<Output<'peers/announce'>> {
+    const peer = seat.member.row;
+    if (announcer.paths.length === 0) return { peer, overlaps: [] };
+    const peers = Array.from(seat.roster.meeting(announcer), ({ row }) => ({
+      agent: row.agent,
+      ...areaOfPeer(row),
+    }));
+    // The announcement stands whether or not the journal can be asked.
+    const claims = await this.#journal.claimsMeeting(seat.project, announcer).catch(() => []);
+    return { peer, overlaps: overlapsOf(announcer, [...peers, ...claims]) };
+  }
+
+  #resolve({ project, agent, peer }: PeerInput): Seat | undefined {
+    const roster = this.#rosters.get(project);
+    if (!roster && peer !== undefined) throw notFound('attached peer', peer);
+    const member = roster?.resolve(agent, peer);
+    if (!roster || !member) return undefined;
+    this.#presence.heardFrom(member);
+    return { project, roster, member };
+  }
+
+  #attach({ project, agent }: PeerInput, { connection }: Caller): Seat {
+    const roster = this.#rosters.get(project) ?? this.#createRoster(project);
+    const member = roster.attach(`p${randomWord(this.#random, 11)}`, agent, this.#clock.now());
+    const seat = { project, roster, member };
+    this.#presence.add(member, connection, () => this.#depart(seat));
+    return seat;
+  }
+
+  #depart(seat: Seat): void {
+    this.#presence.delete(seat.member);
+    this.#publish(seat, seat.roster.depart(seat.member, this.#clock.now()));
+  }
+
+  #publish({ project }: Seat, change: PeerChange | undefined): void {
+    this.#outbox.publish(project, change ? [change] : []);
+  }
+
+  #removeProject(project: string): void {
+    for (const member of this.#rosters.get(project)?.members ?? []) {
+      this.#presence.delete(member);
+      this.#outbox.setRow(project, { list: 'peers', id: member.row.id, row: undefined });
+    }
+    this.#receipts.forgetProject(project);
+    if (this.#rosters.delete(project)) this.#outbox.publish(project, []);
+  }
+
+  #createRoster(project: string): Roster {
+    if (this.#rosters.size >= LIMITS.projects) throw atLimit('projects', LIMITS.projects);
+    const roster = new Roster((id, row) =>
+      this.#outbox.setRow(project, { list: 'peers', id, row }),
+    );
+    this.#rosters.set(project, roster);
+    return roster;
+  }
+}

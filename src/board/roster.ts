@@ -1,0 +1,165 @@
+import { splitAgent } from '../protocol/agents.js';
+import { atLimit, BoardcastError, notFound } from '../protocol/errors.js';
+import { LIMITS } from '../protocol/limits.js';
+import type { Announcement, Peer } from '../protocol/rows.js';
+import type { Area } from '../paths/area.js';
+import { areaOfPeer } from '../paths/peer-area.js';
+import { PathIndex } from '../paths/path-index.js';
+import { MultiMap } from '../runtime/collections.js';
+import type { PeerChange } from '../runtime/outbox.js';
+import { supersedes } from './departures.js';
+
+export interface Member {
+  row: Peer;
+  /** Rises with every attachment, so it tells which of two peers is the newer. */
+  readonly arrival: number;
+  activeMs: number;
+  spoke: boolean;
+}
+
+/** The peers of one project. It has no timers and no ports: time comes in as an argument. */
+export class Roster {
+  readonly #members = new Map<string, Member>();
+  readonly #attachedByAgent = new MultiMap<string, Member>();
+  /** Oldest departure first. */
+  readonly #departed = new Set<Member>();
+  /** Attached and not idle, longest quiet first. */
+  readonly #active = new Set<Member>();
+  readonly #announced = new PathIndex<Member>();
+  readonly #onRow: (id: string, row: Peer | undefined) => void;
+  #arrivals = 0;
+
+  constructor(onRow: (id: string, row: Peer | undefined) => void) {
+    this.#onRow = onRow;
+  }
+
+  get members(): Iterable<Member> {
+    return this.#members.values();
+  }
+
+  /** The attached peer that a call means: the one that it names, or else the agent's newest. */
+  resolve(agent: string, id: string | undefined): Member | undefined {
+    if (id === undefined) return [...this.#attachedByAgent.get(agent)].at(-1);
+    const member = this.#members.get(id);
+    if (member?.row.presence !== 'attached') throw notFound('attached peer', id);
+    if (member.row.agent !== agent) {
+      throw new BoardcastError('not_holder', `peer ${id} belongs to ${member.row.agent}`);
+    }
+    return member;
+  }
+
+  /** The attached peers whose announcements meet an area. */
+  meeting(area: Area): Iterable<Member> {
+    return this.#announced.meeting(area);
+  }
+
+  attach(id: string, agent: string, nowMs: number): Member {
+    if (this.#members.size - this.#departed.size >= LIMITS.peersPerProject) {
+      throw atLimit('peers in one project', LIMITS.peersPerProject);
+    }
+    const row: Peer = {
+      id,
+      agent,
+      ...splitAgent(agent),
+      presence: 'attached',
+      idle: false,
+      announcements: [],
+    };
+    const member = { row, arrival: ++this.#arrivals, activeMs: nowMs, spoke: false };
+    this.#members.set(id, member);
+    this.#attachedByAgent.add(agent, member);
+    this.#act(member, [], nowMs);
+    return member;
+  }
+
+  announce(member: Member, said: Omit<Announcement, 'tsMs'>, nowMs: number): PeerChange {
+    const held = member.row.announcements;
+    const previous = held.find(({ name }) => name === said.name);
+    if (!previous && held.length >= LIMITS.announcementsPerPeer) {
+      throw atLimit('announcements of one peer', LIMITS.announcementsPerPeer);
+    }
+    const announcement = previous && isRepeat(previous, said) ? previous : { ...said, tsMs: nowMs };
+    const announcements = previous
+      ? held.with(held.indexOf(previous), announcement)
+      : [...held, announcement];
+    member.spoke = true;
+    this.#act(member, announcements, nowMs);
+    if (said.name !== undefined) this.#dropSupersededBy(member);
+    return { change: 'announced', agent: member.row.agent, tsMs: nowMs, announcement, previous };
+  }
+
+  withdraw(member: Member, name: string | undefined, nowMs: number): PeerChange | undefined {
+    const { agent, announcements } = member.row;
+    const announcement = announcements.find((held) => held.name === name);
+    const kept = announcements.filter((held) => held !== announcement);
+    this.#act(member, kept, nowMs);
+    return announcement && { change: 'withdrew', agent, tsMs: nowMs, announcement };
+  }
+
+  depart(member: Member, nowMs: number): PeerChange {
+    const { agent, announcements } = member.row;
+    this.#attachedByAgent.delete(agent, member);
+    this.#active.delete(member);
+    this.#announced.delete(member);
+    // An old connection may close after its successor has announced the same things.
+    const superseded = [...this.#attachedByAgent.get(agent), ...this.#departed].some(
+      (other) => other.arrival > member.arrival && supersedes(other.row, member.row),
+    );
+    if (superseded || announcements.length === 0) this.#drop(member);
+    else this.#keepAsDeparted(member);
+    return {
+      change: 'departed',
+      agent,
+      tsMs: nowMs,
+      announcements,
+      spoke: member.spoke,
+      superseded,
+    };
+  }
+
+  markIdle(quietSinceMs: number): void {
+    for (const member of this.#active) {
+      if (member.activeMs > quietSinceMs) return;
+      this.#active.delete(member);
+      this.#show(member, { ...member.row, idle: true });
+    }
+  }
+
+  #act(member: Member, announcements: Announcement[], nowMs: number): void {
+    member.activeMs = nowMs;
+    this.#active.delete(member);
+    this.#active.add(member);
+    this.#show(member, { ...member.row, idle: false, announcements });
+    this.#announced.set(member, areaOfPeer(member.row));
+  }
+
+  #keepAsDeparted(member: Member): void {
+    this.#show(member, { ...member.row, presence: 'departed' });
+    this.#departed.add(member);
+    const [oldest] = this.#departed;
+    if (oldest && this.#departed.size > LIMITS.departedRows) this.#drop(oldest);
+  }
+
+  #dropSupersededBy(announcer: Member): void {
+    for (const departed of this.#departed) {
+      if (supersedes(announcer.row, departed.row)) this.#drop(departed);
+    }
+  }
+
+  #show(member: Member, row: Peer): void {
+    member.row = row;
+    this.#onRow(row.id, row);
+  }
+
+  #drop(member: Member): void {
+    this.#members.delete(member.row.id);
+    this.#departed.delete(member);
+    this.#onRow(member.row.id, undefined);
+  }
+}
+
+function isRepeat(previous: Announcement, said: Omit<Announcement, 'tsMs'>): boolean {
+  if (previous.intent !== said.intent || previous.paths.length !== said.paths.length) return false;
+  const paths = new Set(previous.paths);
+  return said.paths.every((path) => paths.has(path));
+}

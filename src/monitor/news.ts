@@ -1,0 +1,83 @@
+// Decides what is news, and words it. A signal's kind and agent say who did what, so its summary
+// starts with the writer's own words, where no clipping can reach them first.
+import { LIMITS } from '../protocol/limits.js';
+import type { Announcement, Claim, FeedEvent } from '../protocol/rows.js';
+import type { Handover, Review, Signal, Ticket } from '../protocol/rows.js';
+import { clip, oneLine, someOf } from '../protocol/text.js';
+import type { PeerChange } from '../runtime/outbox.js';
+
+export type News = Omit<Signal, 'cursor'>;
+
+export function newsOf(what: PeerChange | FeedEvent): News | undefined {
+  const isPeerChange = 'change' in what;
+  const words = isPeerChange ? wordsForPeer(what) : wordsForEvent(what);
+  if (words === undefined) return undefined;
+  return {
+    tsMs: what.tsMs,
+    kind: isPeerChange ? `peer.${what.change}` : what.kind,
+    agent: what.agent,
+    to: isPeerChange ? undefined : what.to,
+    summary: clip(oneLine(words), LIMITS.summaryCharacters),
+  };
+}
+
+function wordsForPeer(what: PeerChange): string | undefined {
+  switch (what.change) {
+    case 'announced':
+      // The board keeps the very same announcement when it is repeated.
+      return what.announcement === what.previous ? undefined : describe(what.announcement);
+    case 'withdrew':
+      return describe(what.announcement);
+    case 'departed':
+      if (!what.spoke || what.superseded) return undefined;
+      return what.announcements.map(({ intent }) => intent).join('; ') || 'left the board';
+  }
+}
+
+function wordsForEvent(event: FeedEvent): string | undefined {
+  const { kind, data } = event;
+  switch (kind) {
+    case 'claim.granted':
+    case 'claim.released':
+    case 'claim.expired':
+    case 'claim.moved':
+    case 'wait.joined':
+      return describeHold(data as Claim, event.agent);
+    case 'review.requested':
+    case 'review.withdrawn':
+      return (data as Review).subject;
+    case 'review.answered':
+      return `${(data as Review).verdict}: ${(data as Review).subject}`;
+    case 'handover.published':
+    case 'handover.taken':
+    case 'handover.withdrawn':
+      return (data as Handover).note;
+    case 'ticket.created':
+    case 'ticket.removed':
+      return (data as Ticket).title;
+    case 'ticket.updated':
+      return event.changed?.some(isMove) ? describeMove(data as Ticket) : undefined;
+    case 'project.removed':
+      return 'the project was removed';
+    default:
+      return event.summary;
+  }
+}
+
+function describe({ intent, paths }: Announcement): string {
+  return paths.length > 0 ? `${intent} (${someOf(paths)})` : intent;
+}
+
+function describeHold(claim: Claim, actor: string | undefined): string {
+  const held = someOf([...claim.paths, ...claim.files, ...claim.locks]);
+  const words = claim.intent ? `${claim.intent} (${held})` : held;
+  return actor === claim.agent ? words : `${words}, taken from ${claim.agent}`;
+}
+
+function isMove(field: string): boolean {
+  return field === 'status' || field === 'assignee';
+}
+
+function describeMove({ title, status, assignee }: Ticket): string {
+  return `${title} (${assignee === undefined ? status : `${status}, ${assignee}`})`;
+}

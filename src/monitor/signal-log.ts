@@ -1,0 +1,56 @@
+import { LIMITS } from '../protocol/limits.js';
+import { numberOf, type Position } from '../protocol/position.js';
+import type { Signal } from '../protocol/rows.js';
+import type { News } from './news.js';
+
+/** The newest signals of one project. Cursors count from 1, so a cursor is also an index. */
+export class SignalLog {
+  readonly epoch: string;
+  readonly #ring: Signal[] = [];
+  #head = 0;
+  #floor = 0;
+
+  constructor(epoch: string) {
+    this.epoch = epoch;
+  }
+
+  get head(): number {
+    return this.#head;
+  }
+
+  /** Every signal after this cursor is kept. */
+  get floor(): number {
+    return this.#floor;
+  }
+
+  append(news: News): Signal {
+    const signal = { cursor: String(this.#head + 1), ...news };
+    this.#ring[this.#head % LIMITS.signalsPerProject] = signal;
+    this.#head += 1;
+    this.#floor = Math.max(this.#floor, this.#head - LIMITS.signalsPerProject);
+    return signal;
+  }
+
+  forgetAll(): void {
+    this.#floor = this.#head;
+    this.#ring.length = 0;
+  }
+
+  after(cursor: number): Signal[] {
+    const signals: Signal[] = [];
+    for (let index = Math.max(cursor, this.#floor); index < this.#head; index++) {
+      signals.push(this.#ring[index % LIMITS.signalsPerProject] as Signal);
+    }
+    return signals;
+  }
+
+  /** The cursor as a number, or why it can't be served. */
+  judge({ epoch, cursor }: Position): number | string {
+    if (epoch === '') return 'the cursor came without its epoch';
+    if (epoch !== this.epoch) return 'the cursor belongs to another epoch';
+    const number = numberOf(cursor);
+    if (number === undefined) return 'the cursor is unreadable';
+    if (number > this.#head) return 'the cursor is from the future';
+    return number < this.#floor ? 'the cursor is older than the signals that are kept' : number;
+  }
+}
