@@ -1,0 +1,95 @@
+import { isDeepStrictEqual } from 'node:util';
+import { OverlapTracker } from '../paths/overlaps.js';
+import { areaOfPeer } from '../paths/peer-area.js';
+import { type BlackboardPatch, byId, type ListName, LISTS } from '../protocol/blackboard.js';
+import type { Blackboard, Overlap, Sources } from '../protocol/rows.js';
+import type { RowChange } from '../runtime/outbox.js';
+
+interface Row {
+  id: string;
+}
+
+interface Difference {
+  upsert?: Partial<Record<ListName, Row[]>>;
+  remove?: Partial<Record<ListName, string[]>>;
+  set?: BlackboardPatch['set'];
+}
+
+/** One project's blackboard, kept row by row. A change costs its own size, not the board's. */
+export class Projection {
+  readonly #project: string;
+  readonly #rows = new Map(LISTS.map((list) => [list, new Map<string, Row>()]));
+  readonly #sorted = new Map<ListName, Row[]>();
+  readonly #overlaps = new OverlapTracker();
+  #shownOverlaps: readonly Overlap[] = [];
+  #sources: Sources | undefined;
+  #version = 0;
+
+  constructor(project: string) {
+    this.#project = project;
+  }
+
+  get version(): number {
+    return this.#version;
+  }
+
+  /** Takes at most one change for each row. Returns nothing if they say nothing new. */
+  apply(changes: Iterable<RowChange>, sources: Sources): BlackboardPatch | undefined {
+    const difference: Difference = {};
+    for (const change of changes) {
+      if (this.#setRow(change.list, change.id, change.row, difference)) this.#track(change);
+    }
+    this.#showOverlaps(difference);
+    if (this.#sources && this.#sources !== sources) difference.set = healthOf(sources);
+    this.#sources = sources;
+    if (!difference.upsert && !difference.remove && !difference.set) return undefined;
+    return { base: this.#version, version: ++this.#version, ...difference } as BlackboardPatch;
+  }
+
+  snapshot(): Blackboard {
+    const lists = Object.fromEntries(LISTS.map((list) => [list, this.#sortedRows(list)]));
+    return { project: this.#project, ...healthOf(this.#sources ?? {}), ...lists } as Blackboard;
+  }
+
+  #setRow(list: ListName, id: string, row: Row | undefined, difference: Difference): boolean {
+    const rows = this.#rows.get(list) as Map<string, Row>;
+    if (isDeepStrictEqual(rows.get(id), row)) return false;
+    this.#sorted.delete(list);
+    if (row) {
+      rows.set(id, row);
+      ((difference.upsert ??= {})[list] ??= []).push(row);
+    } else {
+      rows.delete(id);
+      ((difference.remove ??= {})[list] ??= []).push(id);
+    }
+    return true;
+  }
+
+  #track({ list, id, row }: RowChange): void {
+    if (list === 'claims' && row) this.#overlaps.set(id, row.agent, row);
+    else if (list === 'peers' && row?.presence === 'attached') {
+      this.#overlaps.set(id, row.agent, areaOfPeer(row));
+    } else this.#overlaps.delete(id);
+  }
+
+  #showOverlaps(difference: Difference): void {
+    const overlaps = this.#overlaps.rows() as readonly Overlap[];
+    if (overlaps === this.#shownOverlaps) return;
+    const ids = new Set(overlaps.map(({ id }) => id));
+    for (const { id } of this.#shownOverlaps) {
+      if (!ids.has(id)) this.#setRow('overlaps', id, undefined, difference);
+    }
+    for (const row of overlaps) this.#setRow('overlaps', row.id, row, difference);
+    this.#shownOverlaps = overlaps;
+  }
+
+  #sortedRows(list: ListName): Row[] {
+    const sorted = this.#sorted.get(list) ?? [...(this.#rows.get(list)?.values() ?? [])].sort(byId);
+    this.#sorted.set(list, sorted);
+    return sorted;
+  }
+}
+
+function healthOf(sources: Sources): NonNullable<BlackboardPatch['set']> {
+  return { complete: Object.values(sources).every(({ ok }) => ok), sources };
+}

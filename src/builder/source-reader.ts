@@ -1,0 +1,104 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Monitor, SignalReport } from '../monitor/monitor.js';
+import { messageOf } from '../protocol/errors.js';
+import type { Sources } from '../protocol/rows.js';
+import type { Port, Surroundings } from '../runtime/actor.js';
+import type { Counters } from '../runtime/counters.js';
+import type { Generation } from '../runtime/generation.js';
+import type { Report, ReportRequest, SourceName } from '../runtime/outbox.js';
+import type { ProjectCut } from './producer.js';
+
+interface Source {
+  report(request: ReportRequest): Report;
+}
+
+export interface Cut {
+  /** The projects that have changed, or `all` when the health of a source has. */
+  touched: Set<string> | 'all';
+  of(project: string): ProjectCut;
+}
+
+/** Reads the board, the journal and the monitor as one cut, and skips any that has not moved. */
+export class SourceReader {
+  readonly #generation: Generation;
+  readonly #counters: Counters;
+  readonly #ports: Record<SourceName, Port<Source>>;
+  readonly #monitor: Port<Monitor>;
+  readonly #seen = { board: -1, journal: -1 };
+  /** Replaced only when it says something new, so that identity tells whether it has changed. */
+  #sources: Sources = { board: { ok: true }, journal: { ok: true }, monitor: { ok: true } };
+
+  constructor({ generation, counters, neighbour }: Surroundings) {
+    this.#generation = generation;
+    this.#counters = counters;
+    this.#ports = { board: neighbour('board'), journal: neighbour('journal') };
+    this.#monitor = neighbour('monitor');
+  }
+
+  /** The monitor's own moves don't count: its signals were read in the pass that caused them. */
+  get isBehind(): boolean {
+    return this.#hasMoved('board') || this.#hasMoved('journal');
+  }
+
+  async read(request: ReportRequest): Promise<Cut> {
+    const { whole, refresh } = request;
+    const sourcesBefore = this.#sources;
+    const readsBoard = this.#hasMoved('board') || whole.length + refresh.length > 0;
+    const readsJournal = this.#hasMoved('journal') || whole.length > 0;
+    if (readsBoard || readsJournal) this.#counters.add('snapshotReads');
+    const [board, journal] = await Promise.all([
+      readsBoard ? this.#report('board', request) : undefined,
+      readsJournal ? this.#report('journal', request) : undefined,
+    ]);
+
+    const through = { board: board?.sequence, journal: journal?.sequence };
+    let signals: Map<string, SignalReport> | undefined;
+    if (through.board || through.journal || whole.length > 0) {
+      signals = await this.#ask('monitor', this.#monitor.cut(through, whole));
+    }
+
+    const sources = this.#sources;
+    const changed = [board?.projects, journal?.projects, signals];
+    return {
+      touched:
+        sources === sourcesBefore
+          ? new Set(changed.flatMap((projects) => [...(projects?.keys() ?? [])]))
+          : 'all',
+      of: (project) => ({
+        board: board?.projects.get(project),
+        journal: journal?.projects.get(project),
+        signals: signals?.get(project),
+        sources,
+      }),
+    };
+  }
+
+  #hasMoved(name: SourceName): boolean {
+    return this.#generation.count(name) !== this.#seen[name];
+  }
+
+  async #report(name: SourceName, request: ReportRequest): Promise<Report | undefined> {
+    this.#seen[name] = this.#generation.count(name);
+    const report = await this.#ask(name, this.#ports[name].report(request));
+    for (const [further, health] of Object.entries(report?.sources ?? {})) {
+      this.#setHealth(further, health);
+    }
+    return report;
+  }
+
+  async #ask<Answer>(name: string, call: Promise<Answer>): Promise<Answer | undefined> {
+    try {
+      const answer = await call;
+      this.#setHealth(name, { ok: true });
+      return answer;
+    } catch (error) {
+      this.#setHealth(name, { ok: false, reason: messageOf(error) });
+      return undefined;
+    }
+  }
+
+  #setHealth(name: string, health: Sources[string]): void {
+    if (isDeepStrictEqual(this.#sources[name], health)) return;
+    this.#sources = { ...this.#sources, [name]: health };
+  }
+}

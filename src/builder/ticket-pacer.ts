@@ -1,0 +1,39 @@
+import type { Clock } from '../runtime/clock.js';
+import { Deadlines } from '../runtime/deadlines.js';
+import type { TicketChange } from '../runtime/outbox.js';
+
+const QUIET_AFTER_MOVE_MS = 15;
+const QUIET_AFTER_TOUCH_MS = 150;
+const LONGEST_WAIT_MS = 1_000;
+
+/** Holds each ticket's change until the ticket has been quiet, so that a burst is one record. */
+export class TicketPacer {
+  readonly #clock: Clock;
+  readonly #onDue: (change: TicketChange) => void;
+  readonly #deadlines: Deadlines<string>;
+  readonly #held = new Map<string, { sinceMs: number; moved: boolean }>();
+
+  constructor(clock: Clock, onDue: (change: TicketChange) => void) {
+    this.#clock = clock;
+    this.#onDue = onDue;
+    this.#deadlines = new Deadlines(clock);
+  }
+
+  hold(change: TicketChange): void {
+    const nowMs = this.#clock.now();
+    const held = this.#held.get(change.id);
+    // A clock that has stepped back must not stretch the wait.
+    const sinceMs = Math.min(held?.sinceMs ?? nowMs, nowMs);
+    const moved = change.moved || held?.moved === true;
+    this.#held.set(change.id, { sinceMs, moved });
+    const quietMs = moved ? QUIET_AFTER_MOVE_MS : QUIET_AFTER_TOUCH_MS;
+    this.#deadlines.set(change.id, Math.min(nowMs + quietMs, sinceMs + LONGEST_WAIT_MS), () => {
+      this.#held.delete(change.id);
+      this.#onDue(change);
+    });
+  }
+
+  stop(): void {
+    this.#deadlines.clear();
+  }
+}

@@ -1,0 +1,36 @@
+import { type Command, InvalidArgumentError } from 'commander';
+import { TIMES } from '../protocol/limits.js';
+import { DEFAULT_PORT } from '../protocol/routes.js';
+import type { ServerOptions } from '../server/options.js';
+import { dataOption } from './data-folder.js';
+
+export function addServeCommand(program: Command): void {
+  program
+    .command('serve')
+    .description('Run the server')
+    .option('--port <port>', 'the port; 0 picks a free one', wholeNumber, DEFAULT_PORT)
+    .option('--host <address>', 'the address to listen on', '127.0.0.1')
+    .addOption(dataOption())
+    .option('--refresh-ms <ms>', 'how often to look for idle peers', wholeNumber, TIMES.refreshMs)
+    .option(
+      '--idle-ms <ms>',
+      'how long a peer is quiet before it is idle',
+      wholeNumber,
+      TIMES.idleMs,
+    )
+    .action(serve);
+}
+
+async function serve(options: ServerOptions): Promise<void> {
+  const { startServer } = await import('../server/server.js');
+  const server = await startServer(options);
+  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => void server.close());
+  console.log(`Boardcast is listening on ${server.url}, with its data in ${options.data}`);
+  const failure = await server.closed;
+  if (failure) throw failure;
+}
+
+function wholeNumber(text: string): number {
+  if (!/^\d+$/.test(text)) throw new InvalidArgumentError('It must be a whole number.');
+  return Number(text);
+}

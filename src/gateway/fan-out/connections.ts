@@ -1,0 +1,84 @@
+import { once } from 'node:events';
+import { atLimit, BoardcastError } from '../../protocol/errors.js';
+import { LIMITS, TIMES } from '../../protocol/limits.js';
+import { type Cancel, type Clock, every } from '../../runtime/clock.js';
+import { ignore } from '../../runtime/log.js';
+import { Backlog } from './backlog.js';
+import { Connection, type Plumbing, type Transport } from './connection.js';
+import { Flusher } from './flusher.js';
+
+const SWEEPS_PER_HEARTBEAT = 15;
+const SWEEPS_BEFORE_ASKING = 2 * SWEEPS_PER_HEARTBEAT;
+const SWEEPS_BEFORE_DROPPING = SWEEPS_BEFORE_ASKING + TIMES.silentHeartbeats * SWEEPS_PER_HEARTBEAT;
+
+/** Every open stream connection. One timer keeps all of them alive, and finds the dead ones. */
+export class Connections {
+  readonly plumbing: Plumbing;
+  readonly #clock: Clock;
+  readonly #open = new Set<Connection>();
+  readonly #cancelSweep: Cancel;
+  #lastId = 0;
+  #isClosing = false;
+
+  constructor(clock: Clock, heartbeatMs: number) {
+    this.plumbing = { flusher: new Flusher(clock), backlog: new Backlog(LIMITS.unsentBytes) };
+    this.#clock = clock;
+    this.#cancelSweep = every(clock, heartbeatMs / SWEEPS_PER_HEARTBEAT, () => this.#sweep());
+  }
+
+  get size(): number {
+    return this.#open.size;
+  }
+
+  requireRoom(): void {
+    if (this.#isClosing) throw new BoardcastError('unavailable', 'the server is stopping');
+    if (this.size >= LIMITS.connections) throw atLimit('connections', LIMITS.connections);
+  }
+
+  add(transport: Transport): Connection {
+    const connection = new Connection(++this.#lastId, transport, this.plumbing);
+    this.#open.add(connection);
+    return connection;
+  }
+
+  delete(connection: Connection): void {
+    this.#open.delete(connection);
+  }
+
+  /** Tells every client why, and resolves when they have gone or their time is up. */
+  async closeAll(reason: string, patienceMs: number): Promise<void> {
+    this.#isClosing = true;
+    this.#cancelSweep();
+    const signal = AbortSignal.timeout(patienceMs);
+    for (const connection of this.#open) {
+      connection.send({ event: 'stream.closing', data: { reason } });
+      connection.end(true);
+    }
+    for (const { transport } of this.#open) {
+      if (!signal.aborted && !transport.socket.closed) {
+        await once(transport.socket, 'close', { signal }).catch(ignore);
+      }
+      transport.socket.destroy();
+    }
+  }
+
+  #sweep(): void {
+    for (const connection of this.#open) {
+      this.#checkReader(connection);
+      // A client that isn't reading would only have heartbeats pile up.
+      const isSilent = ++connection.silentSweeps >= SWEEPS_PER_HEARTBEAT;
+      if (isSilent && connection.transport.socket.writableLength === 0) {
+        connection.send({ event: 'stream.heartbeat', data: { tsMs: this.#clock.now() } });
+      }
+    }
+  }
+
+  #checkReader(connection: Connection): void {
+    const { outlet } = connection;
+    if (outlet.progress !== connection.sweptProgress) connection.unconfirmedSweeps = 0;
+    connection.sweptProgress = outlet.progress;
+    const sweeps = ++connection.unconfirmedSweeps;
+    if (sweeps >= SWEEPS_BEFORE_DROPPING) connection.transport.socket.destroy();
+    else if (sweeps >= SWEEPS_BEFORE_ASKING && !outlet.hasOpenMark) connection.whenRead();
+  }
+}

@@ -1,0 +1,205 @@
+import type { Builder } from '../../builder/builder.js';
+import { atLimit } from '../../protocol/errors.js';
+import { LIMITS } from '../../protocol/limits.js';
+import type { Port } from '../../runtime/actor.js';
+import type { Clock } from '../../runtime/clock.js';
+import { getOrCreate } from '../../runtime/collections.js';
+import { ignore } from '../../runtime/log.js';
+import type { Channel, Delivery, PageRequest, Standing } from '../../runtime/streams.js';
+import type { Stretch, Topic } from '../../runtime/streams.js';
+import type { Connection } from './connection.js';
+import { chunksOf } from './framing.js';
+
+/** A stream, and where in it to start. */
+export interface Opening {
+  topic: Topic;
+  position: string | undefined;
+}
+
+/** The subscribers of one channel. */
+interface Audience {
+  channel: Channel;
+  members: Set<Subscription>;
+  /** Each of these has been sent everything up to the channel's last batch. */
+  live: Set<Subscription>;
+}
+
+export interface Subscription {
+  readonly connection: Connection;
+  /** Its name on a connection that carries several. */
+  readonly sub: string | undefined;
+  readonly audience: Audience;
+  /** It has been sent everything up to here. */
+  position: string | undefined;
+  hasStarted: boolean;
+  /** The request that it is waiting to make, or to have answered. Any other is void. */
+  request: number | undefined;
+}
+
+/**
+ * The one way that every stream reaches every transport. A subscriber is live, and shares each
+ * batch's bytes with the others, or it is catching up, and is sent a page whenever it has read the
+ * last. A live one that falls behind keeps only its position, and catches up from there.
+ */
+export class FanOut {
+  laggedTotal = 0;
+  readonly #builder: Port<Builder>;
+  readonly #clock: Clock;
+  readonly #audiences = new Map<string, Audience>();
+  readonly #asking = new Map<number, Subscription>();
+  #unsent: PageRequest[] = [];
+  #lastRequest = 0;
+  #size = 0;
+
+  constructor(builder: Port<Builder>, clock: Clock) {
+    this.#builder = builder;
+    this.#clock = clock;
+  }
+
+  get size(): number {
+    return this.#size;
+  }
+
+  /** How many subscribers are not live. */
+  get catchingUp(): number {
+    return [...this.#audiences.values()].reduce((sum, { live }) => sum - live.size, this.#size);
+  }
+
+  requireRoom(): void {
+    if (this.#size >= LIMITS.subscriptions) throw atLimit('subscriptions', LIMITS.subscriptions);
+  }
+
+  subscribe(connection: Connection, { topic, position }: Opening, sub?: string): void {
+    const { form } = connection.transport;
+    const key = JSON.stringify([topic, form]);
+    const audience = getOrCreate(this.#audiences, key, () => ({
+      channel: { key, topic, form },
+      members: new Set<Subscription>(),
+      live: new Set<Subscription>(),
+    }));
+    const subscription = {
+      connection,
+      sub,
+      audience,
+      position,
+      hasStarted: false,
+      request: undefined,
+    };
+    audience.members.add(subscription);
+    connection.subscriptions = connection.subscriptions.concat(subscription);
+    this.#size += 1;
+    this.#ask(subscription, 'connect');
+  }
+
+  unsubscribe(subscription: Subscription): void {
+    const { connection, audience } = subscription;
+    if (!audience.members.delete(subscription)) return;
+    audience.live.delete(subscription);
+    connection.subscriptions = connection.subscriptions.filter((other) => other !== subscription);
+    this.#size -= 1;
+    this.#voidRequest(subscription);
+    if (audience.members.size > 0) return;
+    this.#audiences.delete(audience.channel.key);
+    this.#builder.unfollow(audience.channel).catch(ignore);
+  }
+
+  /** Only queues bytes, and never yields: so nobody can join or leave halfway through a pass. */
+  deliver({ batches, pages }: Delivery): void {
+    for (const batch of batches) {
+      const audience = this.#audiences.get(batch.channel);
+      if (audience) this.#broadcast(audience, batch);
+    }
+    for (const page of pages) {
+      const subscription = this.#asking.get(page.request);
+      if (subscription) this.#sendPage(subscription, page);
+    }
+  }
+
+  /** A new builder knows of no channel, so everybody catches up from where they stand. */
+  restart(): void {
+    for (const { members, live } of this.#audiences.values()) {
+      live.clear();
+      for (const subscription of members) {
+        if (subscription.hasStarted) this.#askWhenRead(subscription, 'restart');
+        else this.#ask(subscription, 'connect');
+      }
+    }
+  }
+
+  #broadcast({ channel, live }: Audience, { frames, position, ended }: Stretch): void {
+    const wires = new Map<string | undefined, Uint8Array>();
+    for (const subscription of live) {
+      const { connection, sub } = subscription;
+      if (connection.outlet.isLagging && !ended) {
+        this.#moveToCatchUp(subscription);
+        continue;
+      }
+      let wire = wires.get(sub);
+      if (!wire) wires.set(sub, (wire = Buffer.concat(chunksOf(frames, channel.form, sub))));
+      connection.sendLive(wire);
+      subscription.position = position ?? subscription.position;
+      if (ended) this.#end(subscription);
+    }
+  }
+
+  #sendPage(subscription: Subscription, { frames, position, live, more, ended }: Stretch): void {
+    this.#voidRequest(subscription);
+    subscription.connection.sendFrames(frames, subscription.sub);
+    subscription.position = position ?? subscription.position;
+    subscription.hasStarted = true;
+    if (live) subscription.audience.live.add(subscription);
+    if (more) this.#askWhenRead(subscription, 'more');
+    if (ended) this.#end(subscription);
+  }
+
+  #moveToCatchUp(subscription: Subscription): void {
+    const { connection, audience, sub } = subscription;
+    const sinceMs = this.#clock.now();
+    this.laggedTotal += 1;
+    audience.live.delete(subscription);
+    this.#askWhenRead(subscription, 'lagged', () => {
+      const behindMs = Math.max(0, this.#clock.now() - sinceMs);
+      connection.send({ event: 'stream.lagged', data: { behindMs }, sub });
+    });
+  }
+
+  #askWhenRead(subscription: Subscription, reason: Standing['reason'], first?: () => void): void {
+    const request = this.#newRequest(subscription);
+    subscription.connection.whenRead(() => {
+      if (subscription.request !== request) return;
+      first?.();
+      this.#ask(subscription, reason);
+    });
+  }
+
+  #ask(subscription: Subscription, reason: Standing['reason']): void {
+    const id = this.#newRequest(subscription);
+    const { audience, position } = subscription;
+    this.#asking.set(id, subscription);
+    if (this.#unsent.push({ id, channel: audience.channel, reason, position }) > 1) return;
+    // A crowd that arrives at once is one message to the builder, and shares one pass.
+    void this.#clock.yield().then(() => this.#sendRequests());
+  }
+
+  #sendRequests(): void {
+    const requests = this.#unsent.filter(({ id }) => this.#asking.has(id));
+    this.#unsent = [];
+    // If the builder is away, `restart` asks again when it is back.
+    if (requests.length > 0) this.#builder.follow(requests).catch(ignore);
+  }
+
+  #newRequest(subscription: Subscription): number {
+    this.#voidRequest(subscription);
+    return (subscription.request = ++this.#lastRequest);
+  }
+
+  #voidRequest(subscription: Subscription): void {
+    if (subscription.request !== undefined) this.#asking.delete(subscription.request);
+    subscription.request = undefined;
+  }
+
+  #end(subscription: Subscription): void {
+    this.unsubscribe(subscription);
+    if (subscription.sub === undefined) subscription.connection.end();
+  }
+}

@@ -1,0 +1,131 @@
+import type { Writable } from 'node:stream';
+import { LIMITS } from '../../protocol/limits.js';
+import type { Backlog } from './backlog.js';
+import { pingFrame } from './framing.js';
+
+/** A reader is asked to confirm after this many live bytes. */
+const WINDOW_BYTES = LIMITS.liveBytesPerConnection / 4;
+const NOTHING = Buffer.alloc(0);
+
+/** A place in the outgoing bytes. It is passed when the reader has all that came before it. */
+interface Mark {
+  number: number;
+  liveBytes: number;
+  onPassed: (() => void) | undefined;
+}
+
+/**
+ * The writing side of one connection. It batches, and it knows how far behind its reader is.
+ * The kernel hides megabytes of that, so on a WebSocket a mark is a ping, which the reader can
+ * answer only when it gets there. An event stream has no way back, and there the kernel counts.
+ */
+export class Outlet {
+  readonly #socket: Writable;
+  readonly #backlog: Backlog;
+  readonly #pings: boolean;
+  /** Nearly every flush is of one chunk, which is kept apart so that it needs no array. */
+  #first: Uint8Array | undefined;
+  #rest: Uint8Array[] | undefined;
+  #marks: Mark[] | undefined;
+  #lastMark = 0;
+  #flushedMark = 0;
+  #writtenMark = 0;
+  #answeredMark = 0;
+  #unconfirmedBytes = 0;
+  #unmarkedBytes = 0;
+
+  constructor(socket: Writable, backlog: Backlog, pings: boolean) {
+    this.#socket = socket;
+    this.#backlog = backlog;
+    this.#pings = pings;
+  }
+
+  get hasQueue(): boolean {
+    return this.#first !== undefined;
+  }
+
+  get isLagging(): boolean {
+    return this.#unconfirmedBytes > LIMITS.liveBytesPerConnection;
+  }
+
+  /** How many marks have been passed. While some are open, a count that stands still is a stall. */
+  get progress(): number {
+    return this.#lastMark - (this.#marks?.length ?? 0);
+  }
+
+  get hasOpenMark(): boolean {
+    return this.#marks !== undefined;
+  }
+
+  queue(chunk: Uint8Array): void {
+    if (this.#first) (this.#rest ??= []).push(chunk);
+    else this.#first = chunk;
+  }
+
+  /** Only these bytes count as lag. All others were asked for, at the reader's own pace. */
+  queueLive(chunk: Uint8Array): void {
+    this.queue(chunk);
+    this.#unconfirmedBytes += chunk.length;
+    this.#unmarkedBytes += chunk.length;
+    if (this.#unmarkedBytes >= WINDOW_BYTES) this.mark();
+  }
+
+  mark(onPassed?: () => void): void {
+    const number = ++this.#lastMark;
+    (this.#marks ??= []).push({ number, liveBytes: this.#unmarkedBytes, onPassed });
+    this.#unmarkedBytes = 0;
+    this.queue(this.#pings ? pingFrame(number) : NOTHING);
+  }
+
+  /** A reader may answer only the newest ping, so an answer holds for all before it. */
+  answered(pong: Buffer): void {
+    if (pong.length !== 4) return;
+    this.#answeredMark = Math.max(
+      this.#answeredMark,
+      Math.min(pong.readUInt32BE(), this.#lastMark),
+    );
+    this.#passMarks();
+  }
+
+  /** Hands all that has piled up to the kernel, in one write. */
+  flush(): void {
+    const first = this.#first;
+    const rest = this.#rest;
+    if (!first) return;
+    this.discard();
+    const socket = this.#socket;
+    const onWritten = this.#lastMark > this.#flushedMark ? this.#watchMarks() : undefined;
+    if (rest) {
+      socket.cork();
+      socket.write(first);
+      rest.forEach((chunk, at) =>
+        socket.write(chunk, at === rest.length - 1 ? onWritten : undefined),
+      );
+      socket.uncork();
+    } else socket.write(first, onWritten);
+    if (socket.writableLength > 0) this.#backlog.hold(socket, [first, ...(rest ?? [])]);
+  }
+
+  discard(): void {
+    this.#first = this.#rest = undefined;
+  }
+
+  #watchMarks(): (error: Error | null | undefined) => void {
+    const number = (this.#flushedMark = this.#lastMark);
+    return (error) => {
+      if (error) return;
+      this.#writtenMark = number;
+      this.#passMarks();
+    };
+  }
+
+  #passMarks(): void {
+    // A pong counts only for bytes that have left, or a forged one could lift the bound on memory.
+    const through = Math.min(this.#writtenMark, this.#pings ? this.#answeredMark : Infinity);
+    for (let mark = this.#marks?.[0]; mark && mark.number <= through; mark = this.#marks?.[0]) {
+      this.#marks = this.#marks?.length === 1 ? undefined : this.#marks?.slice(1);
+      this.#unconfirmedBytes -= mark.liveBytes;
+      mark.onPassed?.();
+    }
+  }
+}

@@ -1,0 +1,61 @@
+import { type IncomingMessage, type ServerResponse, STATUS_CODES } from 'node:http';
+import type { Duplex } from 'node:stream';
+import { parseJson } from '../../protocol/check.js';
+import { BoardcastError, invalid } from '../../protocol/errors.js';
+import { LIMITS } from '../../protocol/limits.js';
+
+const HEADERS = {
+  'Content-Type': 'application/json; charset=utf-8',
+  'Cache-Control': 'no-store',
+  'X-Content-Type-Options': 'nosniff',
+};
+
+const utf8 = new TextDecoder('utf-8', { fatal: true });
+
+export async function readJson(request: IncomingMessage): Promise<unknown> {
+  const body = await readBody(request);
+  return body.length === 0 ? {} : parseJson(decode(body), 'body');
+}
+
+export function sendJson(response: ServerResponse, status: number, value: unknown): void {
+  const body = JSON.stringify(value);
+  response.writeHead(status, { ...HEADERS, 'Content-Length': Buffer.byteLength(body) }).end(body);
+}
+
+/** Node gives an upgrade no response object, so its refusal is written by hand. */
+export function refuseUpgrade(socket: Duplex, error: BoardcastError): void {
+  const body = JSON.stringify({ error });
+  const headers = { ...HEADERS, 'Content-Length': Buffer.byteLength(body), Connection: 'close' };
+  const lines = Object.entries(headers).map(([name, value]) => `${name}: ${value}\r\n`);
+  const status = `HTTP/1.1 ${error.status} ${STATUS_CODES[error.status]}\r\n`;
+  socket.end(`${status}${lines.join('')}\r\n${body}`, () => socket.destroy());
+}
+
+function readBody(request: IncomingMessage): Promise<Buffer> {
+  return new Promise((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    let bytes = 0;
+    // The rest of a body that is too large is read and dropped, so that its sender gets to hear why.
+    request.on('data', (chunk: Buffer) => {
+      bytes += chunk.length;
+      if (bytes <= LIMITS.requestBytes) chunks.push(chunk);
+      else if (bytes - chunk.length <= LIMITS.requestBytes) reject(tooLarge());
+    });
+    request.on('end', () => resolve(Buffer.concat(chunks)));
+    request.on('error', () => reject(invalid('body', 'was cut short')));
+  });
+}
+
+function tooLarge(): BoardcastError {
+  const limit = LIMITS.requestBytes;
+  const message = `the request body is over the limit of ${limit / 2 ** 20} MiB`;
+  return new BoardcastError('too_large', message, { limit });
+}
+
+function decode(body: Buffer): string {
+  try {
+    return utf8.decode(body);
+  } catch {
+    throw invalid('body', 'is not UTF-8');
+  }
+}

@@ -1,0 +1,99 @@
+import { once } from 'node:events';
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { asRefusal, BoardcastError, invalid, messageOf } from '../../protocol/errors.js';
+import { ignore, logFault } from '../../runtime/log.js';
+import type { Upgrade } from '../transports.js';
+import { refuseUpgrade, sendJson } from './json.js';
+import { refuseForeign } from './origins.js';
+import type { Route } from './route.js';
+
+/** Lets thousands of clients connect at once. The kernel may allow fewer. */
+const CONNECT_BACKLOG = 16_384;
+
+/** The HTTP server: it admits a request, finds its route, and words any refusal. */
+export class Listener {
+  readonly #server: Server;
+  readonly #routes: Map<string, Route>;
+
+  constructor(routes: Route[]) {
+    this.#routes = new Map(routes.map((route) => [`${route.method} ${route.path}`, route]));
+    // Longer than most clients and proxies keep a connection, so that it is they who close it.
+    this.#server = createServer({ keepAliveTimeout: 65_000 });
+    this.#server.on('request', (request, response) => void this.#answer(request, response));
+    this.#server.on(
+      'upgrade',
+      (request, socket, head) => void this.#upgrade({ request, socket, head }),
+    );
+  }
+
+  /** Returns the port. */
+  async listen(host: string, port: number): Promise<number> {
+    try {
+      await once(this.#server.listen({ host, port, backlog: CONNECT_BACKLOG }), 'listening');
+    } catch (error) {
+      const isTaken = (error as NodeJS.ErrnoException).code === 'EADDRINUSE';
+      const cause = isTaken ? 'it is already in use' : messageOf(error);
+      throw new BoardcastError('unavailable', `can't listen on port ${port} of ${host}: ${cause}`);
+    }
+    this.#server.on('error', (error) => logFault('accepting a connection failed', error));
+    return (this.#server.address() as AddressInfo).port;
+  }
+
+  stopAccepting(): void {
+    this.#server.close();
+  }
+
+  dropAll(): void {
+    this.#server.closeAllConnections();
+  }
+
+  async #answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    try {
+      const { route, query } = this.#find(request);
+      await route.answer({ request, response, query });
+    } catch (thrown) {
+      const error = refusalFor(thrown);
+      if (response.headersSent) response.destroy();
+      else sendJson(response, error.status, { error });
+    }
+  }
+
+  async #upgrade(upgrade: Upgrade): Promise<void> {
+    const { request, socket } = upgrade;
+    if (request.headers.upgrade?.toLowerCase() !== 'websocket') return this.#decline(upgrade);
+    socket.on('error', ignore);
+    try {
+      const { route, query } = this.#find(request);
+      if (!route.upgrade) throw invalid('Upgrade', `${route.path} is not a WebSocket`);
+      await route.upgrade(upgrade, query);
+    } catch (thrown) {
+      refuseUpgrade(socket, refusalFor(thrown));
+    }
+  }
+
+  /** Java's client offers HTTP/2 on every request. Read again without the offer, it is ordinary. */
+  #decline({ request, socket, head }: Upgrade): void {
+    const { method, url, httpVersion, headersDistinct } = request;
+    const lines = Object.entries(headersDistinct).flatMap(([name, values = []]) =>
+      name === 'upgrade' ? [] : values.map((value) => `${name}: ${value}\r\n`),
+    );
+    const start = `${method} ${url} HTTP/${httpVersion}\r\n${lines.join('')}\r\n`;
+    socket.unshift(Buffer.concat([Buffer.from(start, 'latin1'), head]));
+    this.#server.emit('connection', socket);
+  }
+
+  #find({ method, url = '', headers }: IncomingMessage): { route: Route; query: URLSearchParams } {
+    refuseForeign(headers);
+    const mark = url.includes('?') ? url.indexOf('?') : url.length;
+    const name = `${method} ${url.slice(0, mark)}`;
+    const route = this.#routes.get(name);
+    if (!route) throw new BoardcastError('not_found', `there is no route ${name}`);
+    return { route, query: new URLSearchParams(url.slice(mark + 1)) };
+  }
+}
+
+function refusalFor(thrown: unknown): BoardcastError {
+  if (!(thrown instanceof BoardcastError)) logFault('a request failed', thrown);
+  return asRefusal(thrown);
+}

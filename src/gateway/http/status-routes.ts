@@ -1,0 +1,58 @@
+import type { Registry } from 'prom-client';
+import { messageOf } from '../../protocol/errors.js';
+import { openApiDocument } from '../../protocol/openapi.js';
+import type { Sources } from '../../protocol/rows.js';
+import type { Clock } from '../../runtime/clock.js';
+import type { Services } from '../services.js';
+import { sendJson } from './json.js';
+import type { Route } from './route.js';
+
+const ANSWER_WITHIN_MS = 2_000;
+
+export function statusRoutes(services: Services): Route[] {
+  // Loaded at the first scrape, so that a server that nobody scrapes doesn't carry the library.
+  let registry: Promise<Registry> | undefined;
+  return [
+    {
+      method: 'GET',
+      path: '/healthz',
+      async answer({ response }) {
+        const actors = await healthOfActors(services);
+        const ok = Object.values(actors).every((health) => health.ok);
+        sendJson(response, ok ? 200 : 503, { ok, actors });
+      },
+    },
+    {
+      method: 'GET',
+      path: '/metrics',
+      async answer({ response }) {
+        registry ??= import('../metrics.js').then(({ createRegistry }) => createRegistry(services));
+        const loaded = await registry;
+        const text = await loaded.metrics();
+        response.writeHead(200, { 'Content-Type': loaded.contentType }).end(text);
+      },
+    },
+    {
+      method: 'GET',
+      path: '/openapi.json',
+      answer: ({ response }) => sendJson(response, 200, openApiDocument()),
+    },
+  ];
+}
+
+async function healthOfActors({ neighbours, clock }: Services): Promise<Sources> {
+  const names = Object.keys(neighbours) as (keyof typeof neighbours)[];
+  const asked = names.map(async (name) => [name, await healthOf(neighbours[name].ping(), clock)]);
+  return { ...(Object.fromEntries(await Promise.all(asked)) as Sources), gateway: { ok: true } };
+}
+
+function healthOf(ping: Promise<void>, clock: Clock): Promise<Sources[string]> {
+  return new Promise((resolve) => {
+    const reason = `no answer within ${ANSWER_WITHIN_MS} ms`;
+    const cancelTimer = clock.after(ANSWER_WITHIN_MS, () => resolve({ ok: false, reason }));
+    void ping
+      .then(() => resolve({ ok: true }))
+      .catch((error: unknown) => resolve({ ok: false, reason: messageOf(error) }))
+      .finally(cancelTimer);
+  });
+}

@@ -1,0 +1,60 @@
+import type { IncomingMessage } from 'node:http';
+import { check } from '../../protocol/check.js';
+import { invalid } from '../../protocol/errors.js';
+import { Encoding, FollowChoice, type FollowName, FOLLOWS } from '../../protocol/follow.js';
+import { inputFromQuery } from '../../protocol/query.js';
+import type { Form } from '../../runtime/frames.js';
+import type { Opening } from '../fan-out/fan-out.js';
+import { checkFollow, openingFor } from '../openings.js';
+import type { Services } from '../services.js';
+import { acceptEventStream, acceptWebSocket } from '../transports.js';
+import type { Route } from './route.js';
+
+export function streamRoutes(services: Services): Route[] {
+  return [streamRoute('/events', undefined, services), multiplexedRoute(services)];
+}
+
+/** One stream, as a WebSocket or else as server-sent events. Without `follow`, the query says. */
+function streamRoute(path: string, follow: FollowName | undefined, services: Services): Route {
+  const open = async (request: IncomingMessage, query: URLSearchParams): Promise<Opening> => {
+    if (follow && query.has('follow')) throw invalid('follow', 'is not a known parameter');
+    const name = follow ?? check(FollowChoice, { follow: query.get('follow') ?? undefined }).follow;
+    const { encoding: _encoding, ...given } = inputFromQuery(FOLLOWS[name], query);
+    const lastEventId = request.headers['last-event-id'] || given.lastEventId;
+    const parameters = checkFollow({ ...given, follow: name, lastEventId });
+    const opening = await openingFor(parameters, services.neighbours);
+    services.connections.requireRoom();
+    services.fanOut.requireRoom();
+    return opening;
+  };
+  return {
+    method: 'GET',
+    path,
+    async answer({ request, response, query }) {
+      formOf(query);
+      acceptEventStream(response, await open(request, query), services);
+    },
+    async upgrade(upgrade, query) {
+      acceptWebSocket(upgrade, formOf(query), await open(upgrade.request, query), services);
+    },
+  };
+}
+
+function multiplexedRoute(services: Services): Route {
+  return {
+    method: 'GET',
+    path: '/feed/ws',
+    answer() {
+      throw invalid('Upgrade', 'is required: /feed/ws is a WebSocket');
+    },
+    upgrade(upgrade, query) {
+      const { encoding } = check(Encoding, inputFromQuery(Encoding, query));
+      services.connections.requireRoom();
+      acceptWebSocket(upgrade, encoding, undefined, services);
+    },
+  };
+}
+
+function formOf(query: URLSearchParams): Form {
+  return check(Encoding, { encoding: query.get('encoding') ?? undefined }).encoding;
+}

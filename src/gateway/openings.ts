@@ -1,0 +1,28 @@
+import { check } from '../protocol/check.js';
+import { type Follow, FollowChoice, FOLLOWS } from '../protocol/follow.js';
+import { idOf } from '../protocol/position.js';
+import type { Opening } from './fan-out/fan-out.js';
+import type { Neighbours } from './neighbours.js';
+
+export function checkFollow(parameters: Record<string, unknown>): Follow {
+  return check(FOLLOWS[check(FollowChoice, parameters).follow], parameters);
+}
+
+/** Finds the stream that some parameters ask for. A refusal comes before anything is sent. */
+export async function openingFor(follow: Follow, _neighbours: Neighbours): Promise<Opening> {
+  const { project } = follow;
+  switch (follow.follow) {
+    case 'blackboard': {
+      const { after, epoch = '', lastEventId } = follow;
+      const frames = follow.frames.split(',');
+      const state =
+        (['snapshot', 'patch'] as const).find((kind) => frames.includes(kind)) ?? 'none';
+      return {
+        topic: { follow: 'blackboard', project, state, signals: frames.includes('signals') },
+        position: lastEventId || (after === undefined ? undefined : idOf(epoch, after)),
+      };
+    }
+    case 'tickets':
+      return { topic: { follow: 'tickets', project }, position: undefined };
+  }
+}

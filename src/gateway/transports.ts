@@ -1,0 +1,119 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Duplex, Writable } from 'node:stream';
+import { WebSocket, WebSocketServer } from 'ws';
+import { LIMITS } from '../protocol/limits.js';
+import type { Form } from '../runtime/frames.js';
+import { ignore } from '../runtime/log.js';
+import type { Connection, Transport } from './fan-out/connection.js';
+import type { Opening } from './fan-out/fan-out.js';
+import { Multiplexer } from './multiplexer.js';
+import type { Services } from './services.js';
+
+const CLOSE_CODES = { normal: 1000, goingAway: 1001 };
+
+export interface Upgrade {
+  request: IncomingMessage;
+  socket: Duplex;
+  head: Buffer;
+}
+
+// ws does the handshake, the reading and the control frames. Data frames go around it, straight to
+// the socket, which is sound because each write is of whole frames and nothing is compressed.
+const handshakes = new WebSocketServer({
+  noServer: true,
+  clientTracking: false,
+  perMessageDeflate: false,
+  maxPayload: LIMITS.requestBytes,
+});
+
+class WebSocketTransport implements Transport {
+  readonly form: Form;
+  readonly socket: Duplex;
+  readonly #webSocket: WebSocket;
+
+  constructor(form: Form, socket: Duplex, webSocket: WebSocket) {
+    this.form = form;
+    this.socket = socket;
+    this.#webSocket = webSocket;
+  }
+
+  get isOpen(): boolean {
+    return this.#webSocket.readyState === WebSocket.OPEN;
+  }
+
+  end(isGoingAway: boolean): void {
+    this.#webSocket.close(isGoingAway ? CLOSE_CODES.goingAway : CLOSE_CODES.normal);
+  }
+}
+
+class EventStreamTransport implements Transport {
+  readonly form = 'sse';
+  readonly socket: Writable;
+
+  constructor(socket: Writable) {
+    this.socket = socket;
+  }
+
+  get isOpen(): boolean {
+    return this.socket.writable;
+  }
+
+  end(): void {
+    this.socket.end();
+  }
+}
+
+/** With an opening the socket carries that one stream. Without, it takes ops. */
+export function acceptWebSocket(
+  { request, socket, head }: Upgrade,
+  form: Form,
+  opening: Opening | undefined,
+  services: Services,
+): void {
+  handshakes.handleUpgrade(request, socket, head, (webSocket) => {
+    const connection = services.connections.add(new WebSocketTransport(form, socket, webSocket));
+    listen(webSocket, connection, services);
+    if (opening) services.fanOut.subscribe(connection, opening);
+    else takeOps(webSocket, connection, services);
+  });
+}
+
+export function acceptEventStream(
+  response: ServerResponse,
+  opening: Opening,
+  services: Services,
+): void {
+  const { socket } = response;
+  if (!socket?.writable) return;
+  // The body ends with the connection, so the same bytes serve every client, with no chunk headers.
+  response.useChunkedEncodingByDefault = false;
+  response.writeHead(200, {
+    'Content-Type': 'text/event-stream; charset=utf-8',
+    'Cache-Control': 'no-store, no-transform',
+    'X-Accel-Buffering': 'no',
+    Connection: 'close',
+  });
+  response.flushHeaders();
+  const connection = services.connections.add(new EventStreamTransport(socket));
+  socket.on('close', () => forget(connection, services));
+  services.fanOut.subscribe(connection, opening);
+}
+
+// A function of its own, so that these listeners don't keep the request alive.
+function listen(webSocket: WebSocket, connection: Connection, services: Services): void {
+  webSocket.on('error', ignore);
+  webSocket.on('pong', (pong) => connection.outlet.answered(pong));
+  webSocket.on('close', () => forget(connection, services));
+}
+
+function takeOps(webSocket: WebSocket, connection: Connection, services: Services): void {
+  const multiplexer = new Multiplexer(connection, webSocket, services);
+  webSocket.on('message', (data, isBinary) => void multiplexer.receive(data as Buffer, isBinary));
+  webSocket.on('close', () => multiplexer.closed());
+  connection.transport.socket.on('drain', () => multiplexer.regulate());
+}
+
+function forget(connection: Connection, { connections, fanOut }: Services): void {
+  connections.delete(connection);
+  for (const subscription of connection.subscriptions) fanOut.unsubscribe(subscription);
+}

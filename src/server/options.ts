@@ -1,0 +1,47 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { lockFolder } from '../journal/store/folder.js';
+import { invalid } from '../protocol/errors.js';
+import { TIMES } from '../protocol/limits.js';
+import { DEFAULT_PORT } from '../protocol/routes.js';
+import { isLoopback } from '../runtime/loopback.js';
+import type { Settings } from '../runtime/settings.js';
+
+/** Without `data`, the store is in a temporary folder that is deleted on close. */
+export type ServerOptions = Partial<Settings>;
+
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** Checks the options, fills in the defaults, and takes the data folder until `release`. */
+export function prepare(options: ServerOptions): { settings: Settings; release: () => void } {
+  const { host = '127.0.0.1' } = options;
+  if (!isLoopback(host)) throw invalid('host', `${host} is not a loopback address`);
+  const number = (name: keyof Settings, usual: number, least: number, most: number): number => {
+    const value = options[name] ?? usual;
+    if (typeof value === 'number' && Number.isInteger(value) && value >= least && value <= most) {
+      return value;
+    }
+    throw invalid(name, `must be a whole number from ${least} to ${most}`);
+  };
+  const checked = {
+    host,
+    port: number('port', DEFAULT_PORT, 0, 65_535),
+    refreshMs: number('refreshMs', TIMES.refreshMs, 1, LONGEST_TIMER_MS),
+    idleMs: number('idleMs', TIMES.idleMs, 0, Number.MAX_SAFE_INTEGER),
+    retainMs: number('retainMs', TIMES.retainMs, 0, Number.MAX_SAFE_INTEGER),
+    heartbeatMs: number('heartbeatMs', TIMES.heartbeatMs, 15, LONGEST_TIMER_MS),
+  };
+
+  const data = resolve(options.data ?? mkdtempSync(join(tmpdir(), 'boardcast-')));
+  const unlock = lockFolder(data);
+  const release = (): void => {
+    unlock();
+    if (options.data === undefined) rmSync(data, { recursive: true, force: true });
+  };
+  return { settings: { ...checked, data }, release };
+}
+
+export function urlOf(host: string, port: number): string {
+  return `http://${host.includes(':') ? `[${host}]` : host}:${port}`;
+}

@@ -1,0 +1,43 @@
+import { randomUUID } from 'node:crypto';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, beforeAll, onTestFinished } from 'vitest';
+import { startServer } from '../../src/index.js';
+import { startActor } from '../../src/testing/index.js';
+
+export function temporaryFolder() {
+  const folder = mkdtempSync(join(tmpdir(), 'boardcast-test-'));
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
+
+/** A server on real threads, for one test. */
+export async function ownServer(options = {}) {
+  const server = await startServer({ port: 0, ...options });
+  onTestFinished(() => server.close());
+  return server;
+}
+
+/** A server on real threads for a whole file. Each test takes a project of its own on it. */
+export function sharedServer(options = {}) {
+  const shared = { url: '' };
+  let server;
+  beforeAll(async () => {
+    server = await startServer({ port: 0, ...options });
+    shared.url = server.url;
+  });
+  afterAll(() => server?.close());
+  return shared;
+}
+
+/** One actor with a manual clock, for one test. The gateway is a whole server with such a clock. */
+export async function ownActor(name, options = {}) {
+  const actor = await startActor(name, options);
+  onTestFinished(() => actor.stop());
+  return actor;
+}
+
+export function newProject() {
+  return `test-${randomUUID().slice(0, 8)}`;
+}

@@ -1,0 +1,4 @@
+import { Gateway } from '../src/gateway/gateway.js';
+import { hostOnThread } from '../src/runtime/thread.js';
+
+hostOnThread((surroundings) => new Gateway(surroundings));

@@ -1,0 +1,4 @@
+import { createJournal } from '../src/journal/create.js';
+import { hostOnThread } from '../src/runtime/thread.js';
+
+hostOnThread(createJournal);
