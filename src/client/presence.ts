@@ -61,7 +61,12 @@ export class Presence {
       if (this.#isDetached) throw new BoardcastError('invalid', 'this presence has detached');
       try {
         await this.#restore();
-        const answer = await this.#announce(announcement);
+        const answer = await this.#announce(announcement).catch(async (error: unknown) => {
+          if (!isGone(error)) throw error;
+          this.#isInDoubt = true;
+          await this.#restore();
+          return this.#announce(announcement);
+        });
         this.#announcements.set(name, announcement);
         return answer;
       } catch (error) {
@@ -79,7 +84,9 @@ export class Presence {
     return this.#inTurn(async () => {
       const peer = this.#peer;
       if (!this.#announcements.delete(name) || peer === undefined) return;
-      await this.#connection.call('peers/withdraw', { ...this.#who, peer, name }, ONCE);
+      await this.#connection
+        .call('peers/withdraw', { ...this.#who, peer, name }, ONCE)
+        .catch(unlessGone);
     });
   }
 
@@ -92,7 +99,7 @@ export class Presence {
       this.#peer = undefined;
       this.#cancelRetry?.();
       if (peer === undefined || this.#connection.status !== 'live') return;
-      await this.#connection.call('peers/detach', { ...this.#who, peer }, ONCE);
+      await this.#connection.call('peers/detach', { ...this.#who, peer }, ONCE).catch(unlessGone);
     });
   }
 
@@ -125,14 +132,9 @@ export class Presence {
   /** A resync doesn't say whether the board lost its peers, or only this reader its place. */
   async #isAttached(): Promise<boolean> {
     if (this.#peer === undefined) return false;
-    try {
-      const input = { ...this.#who, peer: this.#peer };
-      const { peer } = await this.#connection.call('peers/heartbeat', input, ONCE);
-      return peer.presence === 'attached';
-    } catch (error) {
-      if (asRefusal(error).code === 'not_found') return false;
-      throw error;
-    }
+    const input = { ...this.#who, peer: this.#peer };
+    const answer = await this.#connection.call('peers/heartbeat', input, ONCE).catch(unlessGone);
+    return answer !== undefined;
   }
 
   #announce(announcement: Announce): Promise<Output<'peers/announce'>> {
@@ -146,4 +148,14 @@ export class Presence {
     this.#lastTurn = turn.catch(() => {});
     return turn;
   }
+}
+
+/** Another call of the same agent may detach the peer, and removing its project does. */
+function isGone(error: unknown): boolean {
+  return asRefusal(error).code === 'not_found';
+}
+
+function unlessGone(error: unknown): undefined {
+  if (!isGone(error)) throw error;
+  return undefined;
 }
