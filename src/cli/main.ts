@@ -1,7 +1,20 @@
 #!/usr/bin/env node
-import { Command } from 'commander';
-import { addServeCommand } from './serve.js';
+import { type AddCommand, newProgram, runProgram } from './program.js';
 
-const program = new Command('boardcast');
-addServeCommand(program);
-await program.parseAsync();
+// Only the command that was asked for is loaded: a hook runs before every edit, and must be quick.
+const COMMANDS: Record<string, () => Promise<AddCommand>> = {
+  serve: async () => (await import('./serve.js')).addServeCommand,
+  status: async () => (await import('./status.js')).addStatusCommand,
+  watch: async () => (await import('./watch.js')).addWatchCommand,
+  demo: async () => (await import('./demo/command.js')).addDemoCommand,
+};
+
+const operations = async (): Promise<AddCommand> =>
+  (await import('./operations/commands.js')).addOperationCommands;
+
+const asked = process.argv[2] ?? '';
+const likely = await newProgram([
+  (Object.hasOwn(COMMANDS, asked) && COMMANDS[asked]) || operations,
+]);
+const isFound = likely.commands.some((command) => command.name() === asked);
+await runProgram(isFound ? likely : await newProgram([...Object.values(COMMANDS), operations]));

@@ -1,0 +1,65 @@
+import type { Command } from 'commander';
+import { BoardcastClient, type LiveConnection } from '../client/index.js';
+import { DEFAULT_PORT } from '../protocol/routes.js';
+import { defaultIdentity } from './identity.js';
+import { note } from './output.js';
+
+export interface ConnectionOptions {
+  url?: string;
+  token?: string;
+  project?: string;
+  agent?: string;
+}
+
+export const JSON_OPTION = ['--json', 'Print JSON'] as const;
+
+export function withConnectionOptions(
+  command: Command,
+  { agent = false, project = 'The board (BOARDCAST_PROJECT, else default)' } = {},
+): Command {
+  command
+    .optionsGroup('Connection:')
+    .option('--url <url>', `The server (BOARDCAST_URL, else http://127.0.0.1:${DEFAULT_PORT})`)
+    .option('--token <token>', 'Better given in BOARDCAST_TOKEN, where `ps` does not show it')
+    .option('--project <name>', project);
+  if (agent) command.option('--agent <name>', 'Who acts (BOARDCAST_AGENT, else your user name)');
+  return command.optionsGroup('Options:');
+}
+
+export function clientFor(options: ConnectionOptions): BoardcastClient {
+  const identity = defaultIdentity();
+  return new BoardcastClient({
+    url: options.url ?? (process.env.BOARDCAST_URL || undefined),
+    token: options.token ?? process.env.BOARDCAST_TOKEN,
+    project: options.project ?? identity.project,
+    agent: options.agent ?? identity.agent,
+  });
+}
+
+/**
+ * Runs a command that follows a stream, with a signal that aborts on Ctrl-C. A server that is down
+ * at the start is an error; one that goes down later is waited for, and the person is told.
+ */
+export async function whileConnected(
+  client: BoardcastClient,
+  follow: (connection: LiveConnection, interrupted: AbortSignal) => Promise<void>,
+): Promise<void> {
+  const interruption = new AbortController();
+  for (const name of ['SIGINT', 'SIGTERM']) process.once(name, () => interruption.abort());
+  const connection = client.connect();
+  try {
+    await new Promise((resolve) => {
+      connection.onStatus(resolve);
+      interruption.signal.addEventListener('abort', resolve);
+    });
+    if (connection.error) throw connection.error;
+    if (interruption.signal.aborted) return;
+    connection.onStatus((status) => {
+      if (status === 'reconnecting') note('Lost the server; reconnecting…');
+      if (status === 'live') note('Reconnected.');
+    });
+    await follow(connection, interruption.signal);
+  } finally {
+    connection.close();
+  }
+}

@@ -1,0 +1,68 @@
+import type { Blackboard, Peer } from '../../client/index.js';
+import { type Columns, indented, table } from '../table.js';
+import { blackboardLines, VIEWS } from '../views.js';
+import { fromNow, shellWord } from '../wording.js';
+
+type Fields = Record<string, unknown>;
+
+/** Lays out any operation's answer by its shape, so that a new operation needs no code here. */
+export function answerLines(answer: Fields, input: Fields): string[] {
+  if (answer.blackboard) return blackboardLines(answer.blackboard as Blackboard);
+  const parts = Object.entries(answer);
+  const lines = parts.flatMap(([name, value], index) => {
+    if (name === 'next') return [`There is more: add --after ${shellWord(textOf(value))}`];
+    if (name === 'peer' && value) return VIEWS.peers([value as Peer]);
+    if (isRow(value)) return rowLines(name, value);
+    if (value === null) return [`No ${name} is ready.`];
+    if (!Array.isArray(value) || !value.every(isRow)) return [`${name}: ${textOf(value)}`];
+    if (value.length === 0) return index === 0 ? [emptyLine(name)] : [];
+
+    const singular = name.replace(/ies$/, 'y').replace(/s$/, '');
+    if (singular in input) return value.flatMap((row) => rowLines(singular, row));
+    const rows = tableLines(name, value);
+    return index === 0 ? rows : [`${name}:`, ...indented(rows)];
+  });
+  return lines.length > 0 ? lines : ['Done.'];
+}
+
+function emptyLine(name: string): string {
+  return name.endsWith('ed') ? `Nothing is ${name}.` : `No ${name}.`;
+}
+
+function tableLines(name: string, rows: Fields[]): string[] {
+  if (Object.hasOwn(VIEWS, name)) return VIEWS[name as keyof typeof VIEWS](rows as never);
+  const columns: Columns<Fields> = {};
+  for (const key of rows.flatMap(Object.keys)) {
+    columns[labelOf(key)] ??= (row) => fieldText(key, row[key]);
+  }
+  return table(rows, columns);
+}
+
+/** One row in full, with nothing clipped. */
+function rowLines(noun: string, { id, ...fields }: Fields): string[] {
+  const shown = Object.entries(fields)
+    .map(([key, value]) => ({ label: labelOf(key), text: fieldText(key, value) }))
+    .filter(({ text }) => text !== '');
+  const width = Math.max(0, ...shown.map(({ label }) => label.length));
+  const lines = shown.flatMap(({ label, text }) =>
+    text.split('\n').map((line, index) => `${(index === 0 ? label : '').padEnd(width)}  ${line}`),
+  );
+  return [`${noun} ${textOf(id)}`, ...indented(lines)];
+}
+
+function labelOf(key: string): string {
+  return key.replace(/AtMs$/, '').replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);
+}
+
+function fieldText(key: string, value: unknown): string {
+  return key.endsWith('AtMs') && typeof value === 'number' ? fromNow(value) : textOf(value);
+}
+
+function textOf(value: unknown): string {
+  if (Array.isArray(value)) return value.map(textOf).join(', ');
+  return typeof value === 'string' ? value : (JSON.stringify(value) ?? '');
+}
+
+function isRow(value: unknown): value is Fields {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}

@@ -1,0 +1,59 @@
+import type { Command } from 'commander';
+import type { CallInput } from '../../client/index.js';
+import { check } from '../../protocol/check.js';
+import {
+  OPERATION_NAMES,
+  type OperationName,
+  OPERATIONS,
+} from '../../protocol/operations/index.js';
+import { takesAgent } from '../../protocol/routes.js';
+import {
+  clientFor,
+  type ConnectionOptions,
+  JSON_OPTION,
+  withConnectionOptions,
+} from '../connection.js';
+import { addEventsAction } from '../events.js';
+import { EXIT } from '../exit-codes.js';
+import { addImportCommand } from '../import/command.js';
+import { print, printJson } from '../output.js';
+import { answerLines } from './answer.js';
+import { addFields, inputOf } from './fields.js';
+
+/** Makes `NOUN/VERB` the command `boardcast NOUN VERB`, for every operation in the table. */
+export function addOperationCommands(program: Command): void {
+  const nouns = new Map<string, Command>();
+  for (const name of OPERATION_NAMES) {
+    const [noun = '', verb = ''] = name.split('/');
+    const parent = nouns.get(noun) ?? program.command(noun).helpGroup('Operations:');
+    nouns.set(noun, parent);
+    if (name === 'tickets/import') addImportCommand(parent);
+    else addOperation(parent.command(verb), name);
+  }
+  for (const [noun, parent] of nouns) {
+    parent.description(parent.commands.map((command) => command.name()).join(', '));
+    if (noun === 'events') addEventsAction(parent);
+  }
+}
+
+function addOperation(command: Command, name: OperationName): void {
+  const operation = OPERATIONS[name];
+  addFields(command.description(operation.description), name);
+  withConnectionOptions(command.option(...JSON_OPTION), { agent: takesAgent(name) });
+  command.action(async () => {
+    const options = command.optsWithGlobals<ConnectionOptions & { json?: true }>();
+    const client = clientFor(options);
+    const input = await inputOf(command, name);
+    // Checked here too, so that a mistake is named even while the server is down.
+    check(operation.input, takesAgent(name) ? { agent: client.agent, ...input } : input);
+
+    const answer: Record<string, unknown> = await client.call(
+      name,
+      input as CallInput<typeof name>,
+    );
+    if (Array.isArray(answer.blocked) && answer.blocked.length > 0)
+      process.exitCode = EXIT.conflict;
+    if (name === 'tickets/take' && answer.ticket === null) process.exitCode = EXIT.missing;
+    await (options.json ? printJson(answer) : print(answerLines(answer, input)));
+  });
+}

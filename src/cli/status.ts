@@ -1,0 +1,49 @@
+import type { Command } from 'commander';
+import type { BoardcastClient, Ticket } from '../client/index.js';
+import { LIMITS } from '../protocol/limits.js';
+import { someOf } from '../protocol/text.js';
+import {
+  clientFor,
+  type ConnectionOptions,
+  JSON_OPTION,
+  withConnectionOptions,
+} from './connection.js';
+import { print, printJson } from './output.js';
+import { projectNames } from './projects.js';
+import { blackboardLines } from './views.js';
+
+export function addStatusCommand(program: Command): void {
+  const command = program
+    .command('status')
+    .description('Show who is here, who holds what, and what waits for whom')
+    .option(...JSON_OPTION);
+  withConnectionOptions(command).action(async (options: ConnectionOptions & { json?: true }) => {
+    const client = clientFor(options);
+    const [answer, tickets] = await Promise.all([
+      client.call('blackboard/get', {}),
+      // The board says for itself when the journal can't be read, and is still worth showing.
+      countTickets(client).catch(() => undefined),
+    ]);
+    if (options.json) return printJson({ ...answer, tickets });
+
+    const lines = blackboardLines(answer.blackboard);
+    if (tickets && Object.values(tickets).some(Boolean)) {
+      const counts = Object.entries(tickets).map(([status, count]) => `${count} ${status}`);
+      lines.push('', `Tickets: ${counts.join(', ')}`);
+    }
+    const others = (await projectNames(client)).filter((name) => name !== client.project);
+    if (others.length > 0) lines.push('', `Other projects (--project NAME): ${someOf(others, 8)}`);
+    await print(lines);
+  });
+}
+
+async function countTickets(client: BoardcastClient): Promise<Record<Ticket['status'], number>> {
+  const counts = { todo: 0, doing: 0, review: 0, done: 0 };
+  let after: string | undefined;
+  do {
+    const page = await client.call('tickets/list', { after, limit: LIMITS.pageRows });
+    for (const { status } of page.tickets) counts[status] += 1;
+    after = page.next;
+  } while (after !== undefined);
+  return counts;
+}

@@ -1,0 +1,128 @@
+import { LISTS } from '../protocol/blackboard.js';
+import type * as Row from '../protocol/rows.js';
+import { clip, someOf } from '../protocol/text.js';
+import { type Columns, indented, table } from './table.js';
+import { clockTime, fromNow } from './wording.js';
+
+type Hold = Pick<Row.Claim, 'paths' | 'files' | 'locks'>;
+type Announced = { peer: Row.Peer; announcement?: Row.Announcement };
+
+function view<Item>(columns: Columns<Item>): (rows: readonly Item[]) => string[] {
+  return (rows) => table(rows, columns);
+}
+
+function held({ paths, files, locks }: Hold): string {
+  return someOf([...paths, ...files, ...locks.map((lock) => `lock ${lock}`)], 2);
+}
+
+function progressOf({ progress }: Row.Ticket): string | undefined {
+  if (typeof progress === 'object') return JSON.stringify(progress);
+  if (typeof progress !== 'number') return progress;
+  return progress >= 0 && progress <= 1 ? `${Math.round(progress * 100)}%` : String(progress);
+}
+
+const announcements = view<Announced>({
+  id: ({ peer }) => peer.id,
+  agent: ({ peer }) => peer.agent,
+  state: ({ peer }) => (peer.presence === 'attached' && peer.idle ? 'idle' : peer.presence),
+  name: ({ announcement }) => announcement?.name,
+  paths: ({ announcement }) => someOf(announcement?.paths ?? [], 2),
+  intent: ({ announcement }) => announcement?.intent,
+});
+
+/** The table for each kind of list, under the name that answers give it. */
+export const VIEWS = {
+  peers: (peers: readonly Row.Peer[]): string[] =>
+    announcements(
+      peers.flatMap((peer): Announced[] =>
+        peer.announcements.length === 0
+          ? [{ peer }]
+          : peer.announcements.map((announcement) => ({ peer, announcement })),
+      ),
+    ),
+  claims: view<Row.Claim>({
+    id: (claim) => claim.id,
+    agent: (claim) => claim.agent,
+    holds: held,
+    mode: (claim) => (claim.mode === 'shared' ? claim.mode : undefined),
+    ends: (claim) => fromNow(claim.expiresAtMs),
+    ticket: (claim) => claim.ticket,
+    intent: (claim) => claim.intent,
+  }),
+  blocked: view<{ file: string; claim: Row.Claim }>({
+    file: ({ file }) => file,
+    'held by': ({ claim }) => claim.agent,
+    claim: ({ claim }) => claim.id,
+    ends: ({ claim }) => fromNow(claim.expiresAtMs),
+    intent: ({ claim }) => claim.intent,
+  }),
+  waiting: view<Row.Waiting>({
+    place: (waiter) => waiter.position,
+    agent: (waiter) => waiter.agent,
+    wants: held,
+    behind: (waiter) => someOf(waiter.behind),
+  }),
+  overlaps: view<Row.Overlap>({
+    agents: (overlap) => overlap.agents.join(', '),
+    paths: (overlap) => someOf(overlap.paths),
+  }),
+  reviews: view<Row.OpenReview & Partial<Row.Review>>({
+    id: (review) => review.id,
+    from: (review) => review.agent,
+    reviewer: (review) => review.answeredBy ?? review.reviewer ?? 'anyone',
+    state: ({ state, verdict, stale }) => `${verdict ?? state ?? ''}${stale ? ' (stale)' : ''}`,
+    commit: (review) => review.commit?.replace(/^([0-9a-f]{10})[0-9a-f]{30,}$/, '$1'),
+    ticket: (review) => review.ticket,
+    subject: (review) => review.subject,
+  }),
+  handovers: view<Row.OpenHandover & Partial<Row.Handover>>({
+    id: (handover) => handover.id,
+    from: (handover) => handover.agent,
+    to: (handover) => handover.takenBy ?? handover.to ?? 'anyone',
+    state: (handover) => handover.state,
+    ticket: (handover) => handover.ticket,
+    note: (handover) => clip(handover.note ?? '', 100),
+  }),
+  tickets: view<Row.Ticket>({
+    id: (ticket) => ticket.id,
+    status: (ticket) => ticket.status,
+    priority: (ticket) => ticket.priority,
+    assignee: (ticket) => ticket.assignee,
+    progress: progressOf,
+    after: (ticket) => someOf(ticket.dependsOn),
+    title: (ticket) => ticket.title,
+  }),
+  signals: view<Row.Signal>({
+    time: (signal) => clockTime(signal.tsMs),
+    kind: (signal) => signal.kind,
+    agent: (signal) => signal.agent,
+    for: (signal) => someOf(signal.to ?? []),
+    summary: (signal) => signal.summary,
+  }),
+  events: view<Row.FeedEvent>({
+    offset: (event) => event.offset,
+    time: (event) => clockTime(event.tsMs),
+    kind: (event) => event.kind,
+    agent: (event) => event.agent,
+    subject: (event) => event.subject,
+    data: ({ data }) => (data === undefined ? undefined : clip(JSON.stringify(data), 80)),
+  }),
+};
+
+export function blackboardLines(blackboard: Row.Blackboard): string[] {
+  const faults = Object.entries(blackboard.sources).flatMap(([name, { ok, reason }]) =>
+    ok ? [] : [`Incomplete: could not read ${name} (${reason ?? 'no reason given'})`],
+  );
+  const sections = LISTS.filter((list) => blackboard[list].length > 0).flatMap((list) => [
+    '',
+    `${list.charAt(0).toUpperCase()}${list.slice(1)} (${blackboard[list].length})`,
+    ...indented(VIEWS[list](blackboard[list] as never)),
+  ]);
+  const isEmpty = sections.length === 0 && blackboard.complete;
+  const heading = `Project ${blackboard.project}`;
+  return [
+    isEmpty ? `${heading}: nobody is here, and nothing is held` : heading,
+    ...faults,
+    ...sections,
+  ];
+}
