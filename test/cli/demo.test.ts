@@ -1,4 +1,5 @@
 import { execFileSync } from 'node:child_process';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { readHistory } from '../../src/cli/demo/history.js';
 import { BoardcastClient } from '../../src/client/index.js';
@@ -9,7 +10,7 @@ import { run } from './run.js';
 const server = sharedServer();
 
 function repositoryOf(...commits: [author: string, subject: string, files: string[]][]) {
-  const folder = temporaryFolder();
+  const folder = join(temporaryFolder(), `repo ${commits.length}`);
   const input = commits.flatMap(([author, subject, files], index) => [
     'commit refs/heads/main',
     `committer ${author} <nobody@example.com> ${1_700_000_000 + index} +0000`,
@@ -68,7 +69,7 @@ test('a history with odd names, and huge and empty commits, fills the board', as
 test('one author is enough, and a second run gets a project of its own', async () => {
   const folder = repositoryOf(['one', 'First', ['a']], ['one', 'Second', ['a']]);
   const [first, second] = [await play(folder), await play(folder)];
-  expect(second.client.project).toBe(`${first.client.project}-2`);
+  expect([first.client.project, second.client.project]).toEqual(['demo-repo-2', 'demo-repo-2-2']);
 });
 
 test('a folder without a history is named', async () => {
