@@ -99,12 +99,19 @@ describe('a file of tickets', () => {
     ]);
   });
 
+  test('may give numbers for keys, and text for a priority', async () => {
+    expect(await read('{"id":2,"title":"a","priority":"1","dependsOn":[1]}')).toEqual([
+      { key: '2', title: 'a', priority: 1, dependsOn: ['1'] },
+    ]);
+  });
+
   test.each([
     ['{"title":"a"}\n\n{"title":}', 'row 2 (line 3): is not JSON'],
     ['{"title":"a"\n{"title":"b"}', 'row 1 (line 1): is not JSON'],
     ['[{"title":"a"},\r\n7]', 'row 2 (line 2): is not a JSON object'],
     ['[{"title":"a"},\n', 'the closing ] is missing'],
     ['{"title":"a"}\n{"title":"a"}', 'row 2 (line 2): has the same key as row 1 (line 1)'],
+    ['{"number":null,"title":"a"}', 'row 1 (line 1): number: must be a whole number'],
     ['{"number":1,"title":"a","state":"WIP"}', 'row 1 (line 1): state: must be OPEN or CLOSED'],
     [Buffer.from('\n{"title":"Café"}', 'latin1'), 'line 2: is not valid UTF-8'],
   ])('is refused for %j', async (bytes, message) => {

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { invalid } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
+import { valueFromText } from '../../protocol/query.js';
 import { oneLine } from '../../protocol/text.js';
 import type { JsonRow } from './json-rows.js';
 
@@ -11,8 +12,10 @@ export function ticketsOf(rows: readonly JsonRow[]): Fields[] {
   const places = new Map<unknown, string>();
   return rows.map(({ place, fields }) => {
     const given = Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== null));
-    const ticket = 'number' in given ? fromIssue(given, place) : fromTicket(given);
+    const ticket = 'number' in fields ? fromIssue(given, place) : fromTicket(given);
 
+    if (typeof ticket.priority === 'string')
+      ticket.priority = valueFromText(['number'], ticket.priority);
     // A new ticket is `todo` anyway, and a known one may have been taken since the last import.
     if (ticket.status === 'todo') delete ticket.status;
 
