@@ -62,7 +62,7 @@ function baseUrlOf(text: string): string {
   return url.origin + url.pathname.replace(/\/+$/, '');
 }
 
-/** `fetch` would refuse such a header with an error that quotes the secret. */
+/** Such a header would fail later, as if the server were down, and perhaps quote the secret. */
 function checkedToken(text: string | undefined): string | undefined {
   const token = text?.trim() || undefined;
   if (token && /[^ -~]/.test(token)) throw invalid('token', 'must be printable ASCII');

@@ -1,3 +1,4 @@
+import { requestHttp } from '#transport';
 import { routeOf } from '../protocol/routes.js';
 import type { Fields, Send, Settings } from './calls.js';
 import { causeOf, jsonOrNothing, refusalFromHttp, unreachable } from './refusal.js';
@@ -14,17 +15,14 @@ export function sendOverHttp(settings: Settings): Send {
     const body = method === 'GET' ? undefined : JSON.stringify(input);
     if (body !== undefined) headers['content-type'] = 'application/json';
 
-    let response: Response;
-    let text: string;
-    try {
-      response = await fetch(url, { method, headers, body, signal });
-      text = await response.text();
-    } catch (error) {
-      signal.throwIfAborted();
-      throw unreachable(settings.url, causeOf(error));
-    }
-    const answer = response.ok ? jsonOrNothing(text) : undefined;
-    if (answer === undefined) throw refusalFromHttp(settings.url, response.status, text);
+    const response = await requestHttp(url, { method, headers, body, signal }).catch(
+      (error: unknown) => {
+        signal.throwIfAborted();
+        throw unreachable(settings.url, causeOf(error));
+      },
+    );
+    const answer = response.status === 200 ? jsonOrNothing(response.body) : undefined;
+    if (answer === undefined) throw refusalFromHttp(settings.url, response.status, response.body);
     return answer;
   };
 }

@@ -1,11 +1,11 @@
-import { openSocket } from '#socket';
+import { openSocket } from '#transport';
 import type { BoardcastError } from '../protocol/errors.js';
 import { TIMES } from '../protocol/limits.js';
 import type { Message } from '../protocol/messages.js';
 import type { Settings } from './calls.js';
 import { headersOf } from './http.js';
 import { causeOf, isPassing, jsonOrNothing, refusalFromHttp, unreachable } from './refusal.js';
-import type { Socket, SocketEnd } from './socket.js';
+import type { Socket, SocketEnd } from './transport.js';
 import { backoffMs, type Cancel } from './timing.js';
 
 export type ConnectionStatus = 'connecting' | 'live' | 'reconnecting' | 'closed';

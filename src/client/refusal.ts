@@ -26,10 +26,9 @@ export function unreachable(url: string, cause: string): BoardcastError {
   });
 }
 
-/** The system's word for a network fault, such as ECONNREFUSED, which `fetch` wraps. */
+/** The system's word for a network fault, such as ECONNREFUSED. */
 export function causeOf(error: unknown): string {
   if (!(error instanceof Error)) return String(error);
-  if (error.cause !== undefined) return causeOf(error.cause);
   return 'code' in error && typeof error.code === 'string' ? error.code : error.message;
 }
 

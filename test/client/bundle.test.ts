@@ -11,6 +11,6 @@ test('the client bundles for a browser with no package and nothing of Node', asy
     write: false,
   });
   const inputs = Object.keys(metafile.inputs);
-  expect(inputs).toContain('dist/src/client/socket-browser.js');
+  expect(inputs).toContain('dist/src/client/transport-browser.js');
   expect(inputs.filter((input) => !/^dist\/src\/(client|protocol)\//.test(input))).toEqual([]);
 });

@@ -1,8 +1,20 @@
+import type { IncomingMessage } from 'node:http';
 import type { WebSocket } from 'ws';
-import type { OpenSocket } from './socket.js';
+import type { OpenSocket, RequestHttp } from './transport.js';
 
 const REFUSAL_CHARACTERS = 16_384;
 const GOODBYE_MS = 500;
+
+/** Not `fetch`, whose first use takes longer than all the rest of a short command. */
+export const requestHttp: RequestHttp = async (url, { body, ...options }) => {
+  const { request } = await (url.startsWith('https:') ? import('node:https') : import('node:http'));
+  const response = await new Promise<IncomingMessage>((resolve, reject) => {
+    request(url, options, resolve).on('error', reject).end(body);
+  });
+  let text = '';
+  for await (const part of response.setEncoding('utf8')) text += part as string;
+  return { status: response.statusCode ?? 0, body: text };
+};
 
 export const openSocket: OpenSocket = (url, headers, listeners) => {
   let socket: WebSocket | undefined;

@@ -1,6 +1,11 @@
-import type { OpenSocket, SocketEnd } from './socket.js';
+import type { OpenSocket, RequestHttp, SocketEnd } from './transport.js';
 
 const CLOSED: SocketEnd = { fault: 'the connection closed' };
+
+export const requestHttp: RequestHttp = async (url, request) => {
+  const response = await fetch(url, request);
+  return { status: response.status, body: await response.text() };
+};
 
 /** A page can't set a socket's headers: its token travels by cookie. */
 export const openSocket: OpenSocket = (url, _headers, listeners) => {

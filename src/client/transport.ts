@@ -1,4 +1,19 @@
-/** What the client needs of a WebSocket. `#socket` resolves to Node's or the browser's. */
+// What the client needs of the network. `#transport` resolves to Node's or the browser's.
+
+export interface HttpRequest {
+  method: string;
+  headers: Record<string, string>;
+  body: string | undefined;
+  signal: AbortSignal;
+}
+
+export interface HttpAnswer {
+  status: number;
+  body: string;
+}
+
+export type RequestHttp = (url: string, request: HttpRequest) => Promise<HttpAnswer>;
+
 export interface Socket {
   send(text: string): void;
   /** Lets go at once, without waiting for a server that may be gone. */
@@ -6,7 +21,7 @@ export interface Socket {
 }
 
 /** An HTTP answer in place of the upgrade, or the fault that ended the socket. */
-export type SocketEnd = { status: number; body: string } | { fault: unknown };
+export type SocketEnd = HttpAnswer | { fault: unknown };
 
 export interface SocketListeners {
   onOpen(): void;
