@@ -1,5 +1,4 @@
 import type { Gateway } from '../gateway/gateway.js';
-import { asRefusal } from '../protocol/errors.js';
 import type { Output } from '../protocol/operations/index.js';
 import type { Actor, Port, Surroundings } from '../runtime/actor.js';
 import { type Cancel, type Clock, every } from '../runtime/clock.js';
@@ -8,7 +7,7 @@ import { ignore, logFault } from '../runtime/log.js';
 import type { Channel, PageRequest } from '../runtime/streams.js';
 import { BlackboardProducer } from './blackboard-producer.js';
 import { Parcel } from './parcel.js';
-import type { ProjectCut, Segment } from './producer.js';
+import { errorSegment, type ProjectCut, type Segment } from './producer.js';
 import { SourceReader } from './source-reader.js';
 import { type Station, Stations } from './stations.js';
 
@@ -49,7 +48,10 @@ export class Builder implements Actor {
     this.#generation = generation;
     this.#gateway = neighbour('gateway');
     this.#sources = new SourceReader(surroundings);
-    this.#stations = new Stations(surroundings, (station) => this.#visit(station));
+    this.#stations = new Stations(surroundings, {
+      wake: (station) => this.#visit(station),
+      answerLater: (station, requests, page) => void this.#answerLater(station, requests, page),
+    });
     this.#cancelRefresh = every(clock, settings.refreshMs, () => this.#refreshFollowed());
   }
 
@@ -148,13 +150,14 @@ export class Builder implements Actor {
     await Promise.all(
       Array.from(stations, async (station) => {
         await this.#addBatches(parcel, station, cut.of(station.project));
-        await this.#addPages(parcel, station, requests.get(station) ?? []);
+        const asked = requests.get(station) ?? [];
+        if (asked.length > 0)
+          await this.#addPages(parcel, station, asked, station.producer.pages(asked));
       }),
     );
 
     for (const resolve of agenda.readers) resolve();
-    // The answer is the gateway's credit: it comes when the sockets have been written.
-    if (!parcel.isEmpty) await this.#gateway.deliver(parcel.seal()).catch(ignore);
+    await this.#send(parcel);
   }
 
   async #addBatches(parcel: Parcel, station: Station, cut: ProjectCut): Promise<void> {
@@ -166,22 +169,46 @@ export class Builder implements Actor {
     }
   }
 
-  async #addPages(parcel: Parcel, station: Station, requests: PageRequest[]): Promise<void> {
-    if (requests.length === 0) return;
+  async #addPages(
+    parcel: Parcel,
+    station: Station,
+    requests: PageRequest[],
+    pages: Promise<(Segment | undefined)[]>,
+  ): Promise<void> {
     try {
-      const segments = await station.producer.pages(requests);
-      requests.forEach((request, index) => parcel.addPage(request, segments[index] as Segment));
+      for (const [index, page] of (await pages).entries()) {
+        if (page) parcel.addPage(requests[index] as PageRequest, page);
+      }
     } catch (error) {
       for (const request of requests) this.#retryOrEnd(parcel, station, request, error);
     }
+  }
+
+  async #answerLater(
+    station: Station,
+    requests: PageRequest[],
+    page: Promise<Segment>,
+  ): Promise<void> {
+    const parcel = new Parcel();
+    await this.#addPages(
+      parcel,
+      station,
+      requests,
+      page.then((one) => requests.map(() => one)),
+    );
+    await this.#send(parcel);
+  }
+
+  /** The answer is the gateway's credit: it comes when the sockets have been written. */
+  async #send(parcel: Parcel): Promise<void> {
+    if (!parcel.isEmpty) await this.#gateway.deliver(parcel.seal()).catch(ignore);
   }
 
   #retryOrEnd(parcel: Parcel, station: Station, request: PageRequest, error: unknown): void {
     const retries = this.#retries.get(request) ?? 0;
     if (retries >= PATIENCE.retries) {
       logFault('a stream could not be served', error);
-      const data = asRefusal(error).toJSON();
-      parcel.addPage(request, { messages: [{ event: 'stream.error', data }], ended: true });
+      parcel.addPage(request, errorSegment(error));
       return;
     }
     this.#retries.set(request, retries + 1);

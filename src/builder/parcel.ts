@@ -37,10 +37,10 @@ export class Parcel {
   }
 }
 
-function stretchOf({ messages, ...outcome }: Segment, form: Form): Stretch {
+function stretchOf({ messages, frames: ready = [], ...outcome }: Segment, form: Form): Stretch {
   const frames = messages.map((message) => {
     const forms = getOrCreate(encoded, message, (): Partial<Record<Form, Uint8Array>> => ({}));
     return (forms[form] ??= encode(message, form));
   });
-  return { ...outcome, frames };
+  return { ...outcome, frames: [...frames, ...ready] };
 }

@@ -1,5 +1,6 @@
 import type { Journal } from '../journal/journal.js';
 import type { Monitor, SignalReport } from '../monitor/monitor.js';
+import { asRefusal } from '../protocol/errors.js';
 import { type Message, PROTOCOL_VERSION } from '../protocol/messages.js';
 import { idOf } from '../protocol/position.js';
 import type { Sources } from '../protocol/rows.js';
@@ -18,6 +19,8 @@ export interface ProjectCut {
 /** A stretch of a stream, not yet encoded. A message that is in several is encoded once. */
 export interface Segment extends Outcome {
   messages: Message[];
+  /** These follow the messages, and were encoded elsewhere. */
+  frames?: Uint8Array[];
 }
 
 export type Request<Followed extends Topic> = PageRequest & { channel: { topic: Followed } };
@@ -30,8 +33,11 @@ export interface Producer<Followed extends Topic = Topic> {
   advance(cut: ProjectCut): Promise<boolean> | boolean;
   /** What the live subscribers of a topic hear of the last advance. */
   batch(topic: Followed): Segment | undefined;
-  /** One page for each request. A page that turns live ends exactly at the last advance. */
-  pages(requests: Request<Followed>[]): Promise<Segment[]>;
+  /**
+   * One page for each request, or nothing for one that is answered later. A page that turns live
+   * ends exactly at the last advance.
+   */
+  pages(requests: Request<Followed>[]): Promise<(Segment | undefined)[]>;
   stop?(): void;
 }
 
@@ -42,6 +48,8 @@ export interface Workshop extends Surroundings {
   monitor: Port<Monitor>;
   /** Asks for a pass, though no source has changed. */
   wake: () => void;
+  /** Sends a page that is too slow to hold up a pass for. It must not turn live. */
+  answerLater: (requests: PageRequest[], page: Promise<Segment>) => void;
 }
 
 export function readyMessage(workshop: Workshop, epoch: string, cursor?: number): Message {
@@ -51,4 +59,8 @@ export function readyMessage(workshop: Workshop, epoch: string, cursor?: number)
     id: cursor === undefined ? undefined : idOf(epoch, cursor),
     data: { protocol: PROTOCOL_VERSION, epoch, cursor: cursor?.toString(), heartbeatMs },
   };
+}
+
+export function errorSegment(error: unknown): Segment {
+  return { messages: [{ event: 'stream.error', data: asRefusal(error).toJSON() }], ended: true };
 }

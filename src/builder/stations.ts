@@ -2,7 +2,8 @@ import type { Surroundings } from '../runtime/actor.js';
 import { getOrCreate, MultiMap } from '../runtime/collections.js';
 import type { Channel, PageRequest, Topic } from '../runtime/streams.js';
 import { BlackboardProducer } from './blackboard-producer.js';
-import type { Producer, Workshop } from './producer.js';
+import { FeedProducer } from './feed-producer.js';
+import type { Producer, Segment, Workshop } from './producer.js';
 import { TicketProducer } from './ticket-producer.js';
 
 /** A producer, and everybody who is waiting for what it makes. */
@@ -23,19 +24,26 @@ function createProducer(topic: Topic, workshop: Workshop): Producer {
       return new BlackboardProducer(workshop);
     case 'tickets':
       return new TicketProducer(workshop);
+    case 'events':
+      return new FeedProducer(workshop, topic.log);
   }
+}
+
+export interface StationHooks {
+  wake(station: Station): void;
+  answerLater(station: Station, requests: PageRequest[], page: Promise<Segment>): void;
 }
 
 /** The producers that are in use, found by topic or by project. */
 export class Stations {
   readonly #surroundings: Surroundings;
-  readonly #wake: (station: Station) => void;
+  readonly #hooks: StationHooks;
   readonly #byKey = new Map<string, Station>();
   readonly #byProject = new MultiMap<string, Station>();
 
-  constructor(surroundings: Surroundings, wake: (station: Station) => void) {
+  constructor(surroundings: Surroundings, hooks: StationHooks) {
     this.#surroundings = surroundings;
-    this.#wake = wake;
+    this.#hooks = hooks;
   }
 
   get all(): Iterable<Station> {
@@ -59,7 +67,8 @@ export class Stations {
         project,
         journal: this.#surroundings.neighbour('journal'),
         monitor: this.#surroundings.neighbour('monitor'),
-        wake: () => this.#wake(station),
+        wake: () => this.#hooks.wake(station),
+        answerLater: (requests, page) => this.#hooks.answerLater(station, requests, page),
       });
       const station: Station = {
         key,
@@ -84,5 +93,5 @@ export class Stations {
 }
 
 function keyOf(topic: Topic): string {
-  return [topic.follow, topic.project].join('\n');
+  return [topic.follow, topic.project, 'log' in topic ? topic.log : ''].join('\n');
 }

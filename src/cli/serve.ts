@@ -3,6 +3,7 @@ import { TIMES } from '../protocol/limits.js';
 import { DEFAULT_PORT } from '../protocol/routes.js';
 import type { ServerOptions } from '../server/options.js';
 import { dataOption } from './data-folder.js';
+import { durationMs } from './duration.js';
 
 export function addServeCommand(program: Command): void {
   program
@@ -18,12 +19,13 @@ export function addServeCommand(program: Command): void {
       wholeNumber,
       TIMES.idleMs,
     )
+    .option('--retain <time>', 'how long to keep events, at least (default: 30d)', durationMs)
     .action(serve);
 }
 
-async function serve(options: ServerOptions): Promise<void> {
+async function serve({ retain, ...options }: ServerOptions & { retain?: number }): Promise<void> {
   const { startServer } = await import('../server/server.js');
-  const server = await startServer(options);
+  const server = await startServer({ ...options, retainMs: retain });
   for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => void server.close());
   console.log(`Boardcast is listening on ${server.url}, with its data in ${options.data}`);
   const failure = await server.closed;

@@ -2,6 +2,7 @@ import { check } from '../protocol/check.js';
 import { notFound } from '../protocol/errors.js';
 import { isOperationName, OPERATIONS } from '../protocol/operations/index.js';
 import type { Checked, OperationName, Output } from '../protocol/operations/index.js';
+import { ROOT } from '../protocol/position.js';
 import { type Caller, handle, type Handlers } from '../runtime/calls.js';
 import type { Cancel } from '../runtime/clock.js';
 import { unique } from '../runtime/collections.js';
@@ -27,6 +28,7 @@ export class Dispatcher {
       await this.#neighbours.builder.settle();
       return this.#neighbours.monitor.list(input, caller);
     },
+    'events/list': (input) => this.#listEvents(ROOT, input),
     'projects/list': (input) => this.#listProjects(input),
     'projects/remove': async (input, caller) => {
       await this.#neighbours.journal.call('projects/remove', input, caller);
@@ -64,6 +66,14 @@ export class Dispatcher {
     if (name in this.#handlers) return handle(this.#handlers, name, input, caller);
     const { board, journal } = this.#neighbours;
     return (name.startsWith('peers/') ? board : journal).call(name, input, caller);
+  }
+
+  async #listEvents(log: string, input: Checked<'events/list'>): Promise<Output<'events/list'>> {
+    const json = await this.#neighbours.journal.listEventsAsJson(
+      { project: input.project, log },
+      input,
+    );
+    return JSON.parse(json) as Output<'events/list'>;
   }
 
   async #listProjects(input: Checked<'projects/list'>): Promise<Output<'projects/list'>> {

@@ -1,6 +1,7 @@
 import { check } from '../protocol/check.js';
+import { invalid } from '../protocol/errors.js';
 import { type Follow, FollowChoice, FOLLOWS } from '../protocol/follow.js';
-import { idOf } from '../protocol/position.js';
+import { idOf, numberOf, positionOf, ROOT } from '../protocol/position.js';
 import type { Opening } from './fan-out/fan-out.js';
 import type { Neighbours } from './neighbours.js';
 
@@ -9,7 +10,7 @@ export function checkFollow(parameters: Record<string, unknown>): Follow {
 }
 
 /** Finds the stream that some parameters ask for. A refusal comes before anything is sent. */
-export async function openingFor(follow: Follow, _neighbours: Neighbours): Promise<Opening> {
+export async function openingFor(follow: Follow, { journal }: Neighbours): Promise<Opening> {
   const { project } = follow;
   switch (follow.follow) {
     case 'blackboard': {
@@ -24,5 +25,22 @@ export async function openingFor(follow: Follow, _neighbours: Neighbours): Promi
     }
     case 'tickets':
       return { topic: { follow: 'tickets', project }, position: undefined };
+    case 'events': {
+      const { after, epoch, consumer, kinds, lastEventId } = follow;
+      const log = ROOT;
+      const wish = lastEventId ? wishOf(lastEventId) : { after, epoch, consumer };
+      const start = await journal.locate({ project, log }, wish);
+      return {
+        topic: { follow: 'events', project, log, kinds },
+        position: idOf(start.epoch, start.offset),
+      };
+    }
   }
+}
+
+function wishOf(id: string): { after: number; epoch: string } {
+  const { epoch, cursor } = positionOf(id);
+  const after = numberOf(cursor);
+  if (after === undefined || epoch === '') throw invalid('lastEventId', 'is not an id of the feed');
+  return { after, epoch };
 }

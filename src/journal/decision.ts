@@ -17,6 +17,8 @@ export interface Decision<Answer> {
 
 export interface Moment {
   nowMs: number;
+  /** The store's. */
+  epoch: string;
   /** Each new id must be the subject of an event of this transaction. */
   newId(prefix: string): string;
   newFence(): number;

@@ -1,7 +1,5 @@
 import type { FeedEvent } from '../protocol/rows.js';
 
-export const ROOT = 'root';
-
 export interface LogId {
   project: string;
   log: string;
@@ -16,7 +14,13 @@ export interface Receipt {
 }
 
 export type JournalRecord =
-  { type: 'events'; log: string; events: FeedEvent[] } | ({ type: 'receipt' } & Receipt);
+  | {
+      type: 'events';
+      log: string;
+      events: FeedEvent[];
+    } /** Without an offset, the consumer is removed. */
+  | { type: 'consumer'; log: string; consumer: string; offset?: number }
+  | ({ type: 'receipt' } & Receipt);
 
 /** One transaction: all of its records are stored, or none. */
 export interface Entry {

@@ -3,11 +3,16 @@ import type { OperationName } from '../protocol/operations/index.js';
 import type { Claim } from '../protocol/rows.js';
 import type { Actor, Surroundings } from '../runtime/actor.js';
 import { type Caller, handle, type Handlers } from '../runtime/calls.js';
+import type { Form } from '../runtime/frames.js';
 import { Outbox, type Report, type ReportRequest } from '../runtime/outbox.js';
 import { Leases } from './claims/leases.js';
 import { WaitingRoom } from './claims/waiting-room.js';
 import type { Decide, Moment } from './decision.js';
-import { type Entry, removesProject } from './entry.js';
+import { type Entry, type LogId, removesProject } from './entry.js';
+import type { Bulk, TaskResult } from './feed/bulk.js';
+import { Feed, type Listing } from './feed/feed.js';
+import type { Wish } from './feed/positions.js';
+import type { EventPage, Range } from './feed/reading.js';
 import { Ledger } from './ledger.js';
 import { localLog } from './log.js';
 import { COMMANDS, QUERIES } from './operations.js';
@@ -30,13 +35,15 @@ export class Journal implements Actor {
   readonly #leases: Leases;
   readonly #waitingRoom: WaitingRoom;
   readonly #upkeep: Upkeep;
+  readonly #bulk: Bulk;
+  readonly #feed: Feed;
 
   readonly #handlers: Handlers<'claims/acquire'> = {
     'claims/acquire': (input, caller) => this.#waitingRoom.acquire(input, caller),
   };
 
-  constructor(surroundings: Surroundings, store: Store) {
-    const { clock, generation, neighbour } = surroundings;
+  constructor(surroundings: Surroundings, store: Store, bulk: Bulk) {
+    const { clock, counters, generation, neighbour } = surroundings;
     const log = localLog((entries) => this.#ingest(entries));
     this.#ledger = new Ledger(store);
     this.#outbox = new Outbox('journal', generation, neighbour('monitor'));
@@ -45,6 +52,8 @@ export class Journal implements Actor {
     this.#leases = new Leases(clock, this.#writer);
     this.#waitingRoom = new WaitingRoom(clock, this.#writer, (name) => this.#ledger.project(name));
     this.#upkeep = new Upkeep(this.#ledger, surroundings);
+    this.#bulk = bulk;
+    this.#feed = new Feed(this.#ledger, bulk, counters);
   }
 
   async start(): Promise<void> {
@@ -86,6 +95,22 @@ export class Journal implements Actor {
     return this.#ledger.project(project).claims.meeting(area);
   }
 
+  locate(log: LogId, wish: Wish): { epoch: string; offset: number } {
+    return this.#feed.start(log, wish);
+  }
+
+  listEventsAsJson(log: LogId, listing: Listing): string | Promise<string> {
+    return this.#feed.listAsJson(log, listing);
+  }
+
+  readEvents(range: Range): EventPage {
+    return this.#feed.read(range);
+  }
+
+  readEventsInBulk(range: Range, form: Form): Promise<TaskResult<'pageAsFrames'>> {
+    return this.#feed.readInBulk(range, form);
+  }
+
   report(request: ReportRequest): Report {
     return this.#reporter.report(request);
   }
@@ -103,6 +128,7 @@ export class Journal implements Actor {
     this.#waitingRoom.stop();
     await this.#writer.stop();
     await this.#upkeep.stop();
+    await this.#bulk.close();
     await this.#ledger.store.close();
   }
 

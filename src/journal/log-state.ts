@@ -22,6 +22,8 @@ export class LogState {
   head: Head = { offset: 0, tx: 0 };
   /** Every event after this offset is stored. */
   floor = 0;
+  /** The offset that each consumer has committed. */
+  readonly consumers = new Map<string, number>();
   readonly #trial: Trial;
 
   constructor(id: LogId, folds: readonly Fold[], trial: Trial) {
@@ -31,7 +33,7 @@ export class LogState {
   }
 
   get exists(): boolean {
-    return this.head.offset > 0 && !this.head.removed;
+    return (this.head.offset > 0 && !this.head.removed) || this.consumers.size > 0;
   }
 
   apply(event: FeedEvent): void {
@@ -39,10 +41,18 @@ export class LogState {
     for (const fold of this.folds) fold.apply(event);
   }
 
+  setConsumer(consumer: string, offset: number | undefined): void {
+    const before = this.consumers.get(consumer);
+    this.#trial.onEnd(() => this.setConsumer(consumer, before));
+    if (offset === undefined) this.consumers.delete(consumer);
+    else this.consumers.set(consumer, offset);
+  }
+
   /** Forgets all but how far the offsets have come. */
   erase(): void {
     this.#move({ ...this.head, removed: true }, this.head.offset);
     for (const fold of this.folds) fold.clear();
+    for (const consumer of this.consumers.keys()) this.setConsumer(consumer, undefined);
   }
 
   #move(head: Head, floor: number): void {

@@ -2,6 +2,7 @@
 import type { OperationName } from '../protocol/operations/index.js';
 import { check, listClaims, release, renew } from './claims/commands.js';
 import type { Command, Query } from './decision.js';
+import { commitConsumer, listConsumers, removeConsumer } from './feed/consumers.js';
 import { listHandovers, publishHandover, takeHandover, withdrawHandover } from './handovers.js';
 import { answerReview, listReviews, requestReview, withdrawReview } from './reviews.js';
 import { createTicket, listTickets, removeTicket, updateTicket } from './tickets/commands.js';
@@ -37,6 +38,8 @@ export const COMMANDS: { [Name in OperationName]?: Command<Name> } = {
   'tickets/take': takeTicket,
   'tickets/remove': removeTicket,
   'events/append': appendEvents,
+  'events/commit': commitConsumer,
+  'consumers/remove': removeConsumer,
   'projects/remove': removeProject,
 };
 
@@ -46,4 +49,5 @@ export const QUERIES: { [Name in OperationName]?: Query<Name> } = {
   'reviews/list': listReviews,
   'handovers/list': listHandovers,
   'tickets/list': listTickets,
+  'consumers/list': listConsumers,
 };

@@ -1,5 +1,6 @@
+import { ROOT } from '../protocol/position.js';
 import { Claims, Fence, Waiters } from './claims/folds.js';
-import { type JournalRecord, removesProject, ROOT } from './entry.js';
+import { type JournalRecord, removesProject } from './entry.js';
 import { LogState } from './log-state.js';
 import { Handovers, Reviews } from './requests.js';
 import { Tickets } from './tickets/fold.js';
@@ -42,6 +43,8 @@ export class Project {
   }
 
   apply(record: JournalRecord): void {
+    if (record.type === 'consumer')
+      this.log(record.log).setConsumer(record.consumer, record.offset);
     if (record.type !== 'events') return;
     const log = this.log(record.log);
     for (const event of record.events) {

@@ -1,7 +1,8 @@
+import { ROOT } from '../protocol/position.js';
 import type { FeedEvent, Ticket } from '../protocol/rows.js';
 import type { Outbox, Report, ReportRequest, RowChange } from '../runtime/outbox.js';
 import { waitingRow } from './claims/queue.js';
-import { type Entry, removesProject, ROOT } from './entry.js';
+import { type Entry, removesProject } from './entry.js';
 import type { Ledger } from './ledger.js';
 import type { Project } from './project.js';
 

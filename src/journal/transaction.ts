@@ -1,14 +1,20 @@
+import { ROOT } from '../protocol/position.js';
 import type { Random } from '../runtime/random.js';
 import type { Decision, Moment } from './decision.js';
-import { type JournalRecord, ROOT } from './entry.js';
+import { type JournalRecord } from './entry.js';
 import { makeId } from './ids.js';
 import type { Project } from './project.js';
 
-export function momentFor(project: Project, nowMs: number, random: Random): Moment {
+export function momentFor(
+  project: Project,
+  { nowMs, epoch }: Pick<Moment, 'nowMs' | 'epoch'>,
+  random: Random,
+): Moment {
   let offset = project.root.head.offset;
   let fence = project.fence.last;
   return {
     nowMs,
+    epoch,
     newId: (prefix) => makeId(prefix, ++offset, random),
     // Following the clock makes a fence grow across a restore from an older backup too.
     newFence: () => (fence = Math.max(fence + 1, nowMs * 1000)),

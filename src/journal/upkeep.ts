@@ -4,20 +4,26 @@ import { type Cancel, type Clock, every } from '../runtime/clock.js';
 import { messageOf } from '../protocol/errors.js';
 import { log } from '../runtime/log.js';
 import type { Ledger } from './ledger.js';
+import { pruneSlice } from './store/pruning.js';
 
 const PERIOD_MS = 2_000;
+const PRUNING_PERIOD_MS = 60_000;
 
 /** The store's housekeeping. It keeps the tail that a restart replays to a few seconds of events. */
 export class Upkeep {
   readonly #ledger: Ledger;
   readonly #clock: Clock;
   readonly #cancelTimer: Cancel;
+  readonly #retainMs: number;
+  #prunedAtMs = -Infinity;
+  #isStopped = false;
   #round: Promise<void> | undefined;
   #lastFailure: string | undefined;
 
-  constructor(ledger: Ledger, { clock }: Surroundings) {
+  constructor(ledger: Ledger, { clock, settings }: Surroundings) {
     this.#ledger = ledger;
     this.#clock = clock;
+    this.#retainMs = settings.retainMs;
     this.#cancelTimer = every(clock, PERIOD_MS, () => {
       this.#round ??= this.#attempt(() => this.#tidy()).then(() => (this.#round = undefined));
     });
@@ -28,17 +34,28 @@ export class Upkeep {
   }
 
   async stop(): Promise<void> {
+    this.#isStopped = true;
     this.#cancelTimer();
     await this.idle();
     await this.#attempt(() => this.#ledger.checkpoint());
   }
 
   async #tidy(): Promise<void> {
+    await this.#ledger.checkpoint();
+    await this.#prune();
+  }
+
+  async #prune(): Promise<void> {
     const ledger = this.#ledger;
-    await ledger.checkpoint();
-    await ledger.exclusively(() =>
-      ledger.store.forgetReceipts(this.#clock.now() - TIMES.receiptMs),
-    );
+    const nowMs = this.#clock.now();
+    if (Math.abs(nowMs - this.#prunedAtMs) < Math.min(this.#retainMs, PRUNING_PERIOD_MS)) return;
+    this.#prunedAtMs = nowMs;
+    await ledger.exclusively(() => ledger.store.forgetReceipts(nowMs - TIMES.receiptMs));
+    for (const log of [...ledger.projects].flatMap(({ logs }) => logs)) {
+      const slice = (): Promise<boolean> => pruneSlice(ledger.store, log, nowMs - this.#retainMs);
+      do await this.#clock.yield();
+      while (!this.#isStopped && (await ledger.exclusively(slice)));
+    }
   }
 
   /** Nothing is lost by a failed round, so it is only reported, and once for a run of them. */

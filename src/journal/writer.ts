@@ -129,7 +129,8 @@ export class Writer {
     }
 
     const project = this.#ledger.project(job.project);
-    const decision = job.decide(project, momentFor(project, nowMs, this.#random));
+    const { epoch } = this.#ledger.store;
+    const decision = job.decide(project, momentFor(project, { nowMs, epoch }, this.#random));
     const { answer, provisional } = decision;
     const entry = { project: job.project, records: recordsOf(project, decision, nowMs) };
     const receipt = request && !provisional && { ...request, answer, tsMs: nowMs };

@@ -49,7 +49,10 @@ export const jsonObject = z
 
 export const kinds = z
   .string()
-  .regex(/^[^\s,]+(,[^\s,]+)*$/, 'must be a comma list such as claim.*,ticket.created')
+  .regex(
+    /^([^\s,*]+\*?|\*)(,([^\s,*]+\*?|\*))*$/,
+    'must be a comma list such as claim.*,ticket.created',
+  )
   .max(LIMITS.pathBytes)
   .describe('Event kinds to keep, such as claim.*,ticket.created');
 

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import * as field from './fields.js';
+import { feedPosition } from './operations/feed.js';
 
 const FRAME_SETS = /^((snapshot|patch)(,signals)?|signals(,(snapshot|patch))?)$/;
 
@@ -19,6 +20,12 @@ export const FOLLOWS = {
     lastEventId,
   }),
   tickets: z.strictObject({ follow: z.literal('tickets'), project: field.project, lastEventId }),
+  events: z.strictObject({
+    follow: z.literal('events'),
+    project: field.project,
+    ...feedPosition,
+    lastEventId,
+  }),
 };
 
 export type FollowName = keyof typeof FOLLOWS;

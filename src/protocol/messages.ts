@@ -1,5 +1,6 @@
 import type { BlackboardPatch } from './blackboard.js';
 import type { ErrorBody } from './errors.js';
+import { idOf } from './position.js';
 import type { Blackboard, FeedEvent, Signal } from './rows.js';
 import type { TicketRecord } from './tickets.js';
 
@@ -30,3 +31,8 @@ export type EventName = keyof MessageData;
 export type Message<Event extends EventName = EventName> = {
   [Name in Event]: { event: Name; id?: string; data: MessageData[Name]; sub?: string };
 }[Event];
+
+/** `through` may lie past the last event: the id then says that a filter hid the rest. */
+export function feedMessage(epoch: string, events: FeedEvent[], through: number): Message {
+  return { event: 'feed.events', id: idOf(epoch, through), data: { events } };
+}

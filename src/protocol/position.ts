@@ -17,3 +17,6 @@ export function positionOf(id: string): Position {
 export function numberOf(cursor: string): number | undefined {
   return /^(0|[1-9]\d{0,14})$/.test(cursor) ? Number(cursor) : undefined;
 }
+
+/** The name of a project's own log, among the logs of the feed. */
+export const ROOT = 'root';

@@ -84,6 +84,8 @@ export class Link<Target> {
   }
 
   #notRunning(): BoardcastError {
-    return new BoardcastError('unavailable', `the ${this.#name} is not running`);
+    return new BoardcastError('unavailable', `the ${this.#name} is not running`, {
+      actor: this.#name,
+    });
   }
 }

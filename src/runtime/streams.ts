@@ -13,7 +13,14 @@ export interface TicketsTopic {
   project: string;
 }
 
-export type Topic = BlackboardTopic | TicketsTopic;
+export interface FeedTopic {
+  follow: 'events';
+  project: string;
+  log: string;
+  kinds: string | undefined;
+}
+
+export type Topic = BlackboardTopic | TicketsTopic | FeedTopic;
 
 /** Subscribers of one channel are sent the very same bytes. */
 export interface Channel {

@@ -11,6 +11,6 @@ export interface Exchange {
 export interface Route {
   method: 'GET' | 'POST';
   path: string;
-  answer(exchange: Exchange): Promise<void> | void;
-  upgrade?(upgrade: Upgrade, query: URLSearchParams): Promise<void> | void;
+  answer: (exchange: Exchange) => Promise<void> | void;
+  upgrade?: (upgrade: Upgrade, query: URLSearchParams) => Promise<void> | void;
 }

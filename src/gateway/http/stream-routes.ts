@@ -8,10 +8,22 @@ import type { Opening } from '../fan-out/fan-out.js';
 import { checkFollow, openingFor } from '../openings.js';
 import type { Services } from '../services.js';
 import { acceptEventStream, acceptWebSocket } from '../transports.js';
+import { answerWith } from './operation-routes.js';
 import type { Route } from './route.js';
 
 export function streamRoutes(services: Services): Route[] {
-  return [streamRoute('/events', undefined, services), multiplexedRoute(services)];
+  const { dispatcher } = services;
+  const followed = streamRoute('/events', undefined, services);
+  const list = answerWith(dispatcher, 'events/list');
+  return [
+    {
+      ...followed,
+      answer: (exchange) => (exchange.query.has('follow') ? followed.answer : list)(exchange),
+    },
+    { method: 'POST', path: '/events/commit', answer: answerWith(dispatcher, 'events/commit') },
+    streamRoute('/events/stream', 'events', services),
+    multiplexedRoute(services),
+  ];
 }
 
 /** One stream, as a WebSocket or else as server-sent events. Without `follow`, the query says. */

@@ -9,6 +9,7 @@ export class Batch {
     this.#tables = tables;
   }
 
+  /** `undefined` removes the key. */
   put(table: string, key: Key, value: unknown): void {
     this.#writes.push({ table, key, value });
   }

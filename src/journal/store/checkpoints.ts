@@ -14,9 +14,12 @@ export interface Checkpoint {
 
 /** Fills a log's folds from their checkpoints and the tail. Returns the length of that tail. */
 export function loadLog(store: Store, log: LogState): number {
-  const { checkpoints, rows, prefix } = placeOf(log.id);
+  const { checkpoints, rows, consumers, prefix } = placeOf(log.id);
   log.head = store.head(log.id);
   log.floor = store.floor(log.id);
+  for (const { key, value } of store.tables.scan<number>(consumers, prefix)) {
+    log.setConsumer(String(key.at(-1)), value);
+  }
 
   const loaded = log.folds.map((fold) => {
     const key = [...prefix, fold.name];

@@ -16,6 +16,8 @@ export const ROOT_TABLES = {
   checkpoints: 'checkpoints',
   /** prefix, fold, id → the row */
   rows: 'rows',
+  /** prefix, consumer → the offset that it has committed */
+  consumers: 'consumers',
 };
 
 export const SHARED_TABLES = {

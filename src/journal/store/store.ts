@@ -1,5 +1,6 @@
+import { ROOT } from '../../protocol/position.js';
 import type { FeedEvent } from '../../protocol/rows.js';
-import { type Entry, type LogId, type Receipt, removesProject, ROOT } from '../entry.js';
+import { type Entry, type LogId, type Receipt, removesProject } from '../entry.js';
 import { type Head, headAfter } from '../log-state.js';
 import { Batch } from './batch.js';
 import { placeOf, ROOT_TABLES, SHARED_TABLES } from './layout.js';
@@ -29,9 +30,10 @@ export class Store {
   }
 
   *logs(): Iterable<LogId> {
-    for (const { key } of this.tables.scan(ROOT_TABLES.heads, [])) {
-      yield { project: String(key[0]), log: ROOT };
-    }
+    const { heads, consumers } = ROOT_TABLES;
+    const keys = [heads, consumers].flatMap((table) => [...this.tables.scan(table, [])]);
+    for (const project of new Set(keys.map(({ key }) => String(key[0]))))
+      yield { project, log: ROOT };
   }
 
   head(id: LogId): Head {
@@ -57,6 +59,21 @@ export class Store {
     if (offset < head) throw damage(`event ${offset + 1} of ${prefix.join('/')} is missing`);
   }
 
+  /** As `events`, by transaction. One that reaches past `through` is left out. */
+  *transactions(id: LogId, after: number, through: number): Iterable<Stored<FeedEvent>[]> {
+    if (after >= through) return;
+    let transaction: Stored<FeedEvent>[] = [];
+    for (const stored of this.events(id, after)) {
+      if (transaction[0] && transaction[0].value.tx !== stored.value.tx) {
+        yield transaction;
+        transaction = [];
+      }
+      if (stored.value.offset > through) return;
+      transaction.push(stored);
+    }
+    if (transaction.length > 0) yield transaction;
+  }
+
   receipt(project: string, agent: string, requestId: string): Receipt | undefined {
     return this.tables.get(receipts, [project, agent, requestId]);
   }
@@ -69,6 +86,11 @@ export class Store {
           case 'events':
             putEvents(batch, { project, log: record.log }, record.events);
             break;
+          case 'consumer': {
+            const { consumers, prefix } = placeOf({ project, log: record.log });
+            batch.put(consumers, [...prefix, record.consumer], record.offset);
+            break;
+          }
           case 'receipt':
             putReceipt(batch, project, record);
             break;
@@ -115,7 +137,7 @@ function putReceipt(batch: Batch, project: string, receipt: Receipt): void {
 
 /** Events may be millions, so they are only put below the floor here, and swept away later. */
 function eraseProject(batch: Batch, project: string, floor: number): void {
-  const { floors, checkpoints, rows } = ROOT_TABLES;
+  const { floors, checkpoints, rows, consumers } = ROOT_TABLES;
   batch.put(floors, [project], floor);
-  for (const table of [checkpoints, rows, receipts]) batch.removeUnder(table, [project]);
+  for (const table of [checkpoints, rows, consumers, receipts]) batch.removeUnder(table, [project]);
 }

@@ -47,10 +47,11 @@ function defineWith<Common extends z.ZodRawShape>(common: Common, usualRole: Rol
   });
 }
 
-/** An operation that names no agent. */
 export const read = defineWith(readFields, 'read');
 
-/** An operation that an agent does. */
+/** A write that names no agent, since it makes no event. */
+export const commit = defineWith(readFields, 'write');
+
 export const write = defineWith(writeFields, 'write');
 
 export const next = z.string().optional().describe('Pass it as `after` for the next page');

@@ -4,7 +4,7 @@ import { LIMITS } from '../limits.js';
 import { write } from './define.js';
 
 const appEvent = z.strictObject({
-  kind: field.name.regex(/^app\.[^\s,]+$/, 'must be app.SOMETHING; all other kinds are reserved'),
+  kind: field.name.regex(/^app\.[^\s,*]+$/, 'must be app.SOMETHING; all other kinds are reserved'),
   data: z.unknown().optional(),
   subject: z.string().optional(),
   summary: field.text.optional().describe('Makes the event a signal too'),

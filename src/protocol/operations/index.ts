@@ -2,6 +2,7 @@ import type { z } from 'zod';
 import { BOARD_OPERATIONS } from './board.js';
 import { CLAIM_OPERATIONS } from './claims.js';
 import { EVENT_OPERATIONS } from './events.js';
+import { FEED_OPERATIONS } from './feed.js';
 import { HANDOVER_OPERATIONS } from './handovers.js';
 import { PEER_OPERATIONS } from './peers.js';
 import { REVIEW_OPERATIONS } from './reviews.js';
@@ -16,6 +17,7 @@ export const OPERATIONS = {
   ...HANDOVER_OPERATIONS,
   ...TICKET_OPERATIONS,
   ...EVENT_OPERATIONS,
+  ...FEED_OPERATIONS,
 };
 
 type Operations = typeof OPERATIONS;

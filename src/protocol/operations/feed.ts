@@ -1,0 +1,52 @@
+import { z } from 'zod';
+import * as field from '../fields.js';
+import { FeedEvent } from '../rows.js';
+import { commit, next, read, write } from './define.js';
+
+const epoch = z.string().optional().describe('Refuse unless the store still has this epoch');
+const consumer = field.name.describe('The name that a reader commits under');
+
+export const feedPosition = {
+  after: field.offset.optional().describe('The offset to read on from'),
+  consumer: consumer.optional().describe("Without `after`, read on from this consumer's commit"),
+  kinds: field.kinds.optional(),
+  epoch,
+};
+
+const listing = {
+  input: { ...feedPosition, limit: field.pageSize.describe('Events in a page') },
+  output: {
+    epoch: z.string(),
+    events: z.array(FeedEvent),
+    lastOffset: z.number().describe('The next `after`'),
+    lag: z.number().describe('How many events come after `lastOffset`'),
+  },
+};
+
+const committing = {
+  input: {
+    consumer: consumer.optional(),
+    consumer_id: consumer.optional().describe('Another name for `consumer`'),
+    offset: field.offset.describe('Everything through this offset has been handled'),
+    epoch,
+  },
+  output: { epoch: z.string(), consumer: z.string(), offset: z.number() },
+};
+
+export const FEED_OPERATIONS = {
+  'events/list': read({ description: 'Read a page of events, in order.', ...listing }),
+  'events/commit': commit({ description: 'Record how far a consumer has read.', ...committing }),
+  'consumers/list': read({
+    description: 'List the consumers. Events above the lowest commit are never pruned.',
+    input: field.paging,
+    output: {
+      consumers: z.array(z.object({ id: z.string(), offset: z.number(), lag: z.number() })),
+      next,
+    },
+  }),
+  'consumers/remove': write({
+    description: 'Forget a consumer, so that it no longer holds events back from pruning.',
+    input: { consumer },
+    output: {},
+  }),
+};
