@@ -29,10 +29,12 @@ export class Dispatcher {
       return this.#neighbours.monitor.list(input, caller);
     },
     'events/list': (input) => this.#listEvents(ROOT, input),
+    'graph-events/list': (input) => this.#listEvents(input.graph, input),
     'projects/list': (input) => this.#listProjects(input),
     'projects/remove': async (input, caller) => {
       await this.#neighbours.journal.call('projects/remove', input, caller);
-      await this.#neighbours.board.call('projects/remove', input, caller);
+      // A board that isn't running holds no peers.
+      await this.#neighbours.board.call('projects/remove', input, caller).catch(ignore);
       return {};
     },
   };

@@ -25,9 +25,10 @@ export async function openingFor(follow: Follow, { journal }: Neighbours): Promi
     }
     case 'tickets':
       return { topic: { follow: 'tickets', project }, position: undefined };
-    case 'events': {
+    case 'events':
+    case 'graph-events': {
       const { after, epoch, consumer, kinds, lastEventId } = follow;
-      const log = ROOT;
+      const log = follow.follow === 'events' ? ROOT : follow.graph;
       const wish = lastEventId ? wishOf(lastEventId) : { after, epoch, consumer };
       const start = await journal.locate({ project, log }, wish);
       return {

@@ -37,13 +37,12 @@ export function rowEvent(
   return { kind, agent, subject: row.id, data: row, to: to.length > 0 ? to : undefined };
 }
 
-export type Command<Name extends OperationName> = (
+type Commanding<Input, Answer> = (
   project: Project,
-  input: Checked<Name>,
+  input: Input,
   moment: Moment,
-) => Decision<Output<Name>>;
+) => Decision<Answer>;
+type Querying<Input, Answer> = (project: Project, input: Input) => Answer;
 
-export type Query<Name extends OperationName> = (
-  project: Project,
-  input: Checked<Name>,
-) => Output<Name>;
+export type Command<Name extends OperationName> = Commanding<Checked<Name>, Output<Name>>;
+export type Query<Name extends OperationName> = Querying<Checked<Name>, Output<Name>>;

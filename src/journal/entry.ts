@@ -1,7 +1,9 @@
 import type { FeedEvent } from '../protocol/rows.js';
+import type { Head } from './log-state.js';
 
 export interface LogId {
   project: string;
+  /** The root log, or a named graph's. */
   log: string;
 }
 
@@ -20,6 +22,7 @@ export type JournalRecord =
       events: FeedEvent[];
     } /** Without an offset, the consumer is removed. */
   | { type: 'consumer'; log: string; consumer: string; offset?: number }
+  | { type: 'graph'; log: string; head: Head }
   | ({ type: 'receipt' } & Receipt);
 
 /** One transaction: all of its records are stored, or none. */

@@ -20,7 +20,7 @@ export class Ledger {
   constructor(store: Store) {
     this.store = store;
     for (const id of store.logs()) {
-      const log = this.#kept(id.project).log(id.log);
+      const log = this.#kept(id.project).keptLog(id.log);
       if (loadLog(store, log) > 0) this.#unsaved.add(log);
     }
   }

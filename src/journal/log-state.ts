@@ -1,14 +1,17 @@
 import type { FeedEvent } from '../protocol/rows.js';
 import { type LogId, removesProject } from './entry.js';
 import type { Fold } from './fold.js';
+import { Entities } from './graphs/fold.js';
 import type { Trial } from './trial.js';
 
 export interface Head {
   offset: number;
   tx: number;
-  /** Nothing has been written since the project was removed. */
+  /** The log has not been written to, or registered, since the project was new or removed. */
   removed?: boolean;
 }
+
+export const NO_HEAD: Head = { offset: 0, tx: 0, removed: true };
 
 export function headAfter(event: FeedEvent): Head {
   return { offset: event.offset, tx: event.tx, removed: removesProject(event) || undefined };
@@ -17,9 +20,10 @@ export function headAfter(event: FeedEvent): Head {
 /** One log of events, as far as it is kept in memory. */
 export class LogState {
   readonly id: LogId;
+  readonly entities: Entities;
   readonly folds: readonly Fold[];
   /** Offsets outlive their events: the head never goes back, even when the project is removed. */
-  head: Head = { offset: 0, tx: 0 };
+  head = NO_HEAD;
   /** Every event after this offset is stored. */
   floor = 0;
   /** The offset that each consumer has committed. */
@@ -28,17 +32,22 @@ export class LogState {
 
   constructor(id: LogId, folds: readonly Fold[], trial: Trial) {
     this.id = id;
-    this.folds = folds;
+    this.entities = new Entities(trial);
+    this.folds = [...folds, this.entities];
     this.#trial = trial;
   }
 
   get exists(): boolean {
-    return (this.head.offset > 0 && !this.head.removed) || this.consumers.size > 0;
+    return !this.head.removed || this.consumers.size > 0;
   }
 
   apply(event: FeedEvent): void {
     this.#move(headAfter(event), this.floor);
     for (const fold of this.folds) fold.apply(event);
+  }
+
+  register(head: Head): void {
+    this.#move(head, this.floor);
   }
 
   setConsumer(consumer: string, offset: number | undefined): void {

@@ -3,6 +3,7 @@ import type { OperationName } from '../protocol/operations/index.js';
 import { check, listClaims, release, renew } from './claims/commands.js';
 import type { Command, Query } from './decision.js';
 import { commitConsumer, listConsumers, removeConsumer } from './feed/consumers.js';
+import { listEntities, listGraphs, registerGraph, writeGraph } from './graphs/commands.js';
 import { listHandovers, publishHandover, takeHandover, withdrawHandover } from './handovers.js';
 import { answerReview, listReviews, requestReview, withdrawReview } from './reviews.js';
 import { createTicket, listTickets, removeTicket, updateTicket } from './tickets/commands.js';
@@ -40,6 +41,10 @@ export const COMMANDS: { [Name in OperationName]?: Command<Name> } = {
   'events/append': appendEvents,
   'events/commit': commitConsumer,
   'consumers/remove': removeConsumer,
+  'graphs/register': registerGraph,
+  'graphs/write': writeGraph,
+  'graph-events/commit': commitConsumer,
+  'graph-consumers/remove': removeConsumer,
   'projects/remove': removeProject,
 };
 
@@ -50,4 +55,7 @@ export const QUERIES: { [Name in OperationName]?: Query<Name> } = {
   'handovers/list': listHandovers,
   'tickets/list': listTickets,
   'consumers/list': listConsumers,
+  'graphs/list': listGraphs,
+  'entities/list': listEntities,
+  'graph-consumers/list': listConsumers,
 };

@@ -1,3 +1,4 @@
+import { byId } from '../protocol/blackboard.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Fold, Row } from './fold.js';
 
@@ -22,4 +23,14 @@ export function pageOf<Kept extends Row>(
     bytes += JSON.stringify(row).length;
   }
   return { rows };
+}
+
+/** For the short lists that are kept in no order. */
+export function pageOfList<Kept extends Row>(
+  all: Kept[],
+  { limit, after = '' }: Paging,
+): { rows: Kept[]; next?: string } {
+  const rest = all.filter(({ id }) => id > after).sort(byId);
+  const rows = rest.slice(0, limit);
+  return { rows, next: rest.length > limit ? rows.at(-1)?.id : undefined };
 }

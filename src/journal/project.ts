@@ -1,4 +1,6 @@
+import { notFound } from '../protocol/errors.js';
 import { ROOT } from '../protocol/position.js';
+import { getOrCreate } from '../runtime/collections.js';
 import { Claims, Fence, Waiters } from './claims/folds.js';
 import { type JournalRecord, removesProject } from './entry.js';
 import { LogState } from './log-state.js';
@@ -16,9 +18,12 @@ export class Project {
   readonly reviews: Reviews;
   readonly handovers: Handovers;
   readonly tickets: Tickets;
+  readonly #graphs = new Map<string, LogState>();
+  readonly #trial: Trial;
 
   constructor(name: string, trial: Trial) {
     this.name = name;
+    this.#trial = trial;
     const folds = [
       (this.claims = new Claims(trial)),
       (this.fence = new Fence(trial)),
@@ -31,22 +36,37 @@ export class Project {
   }
 
   get logs(): LogState[] {
-    return [this.root];
+    return [this.root, ...this.#graphs.values()];
+  }
+
+  get graphNames(): string[] {
+    return [...this.#graphs].filter(([, log]) => log.exists).map(([name]) => name);
   }
 
   get exists(): boolean {
-    return this.logs.some((log) => log.exists);
+    return this.root.exists || this.graphNames.length > 0;
   }
 
-  log(_name: string): LogState {
-    return this.root;
+  log(name: string): LogState {
+    if (name === ROOT) return this.root;
+    const graph = this.#graphs.get(name);
+    if (!graph?.exists) throw notFound('registered graph', name);
+    return graph;
   }
 
-  apply(record: JournalRecord): void {
-    if (record.type === 'consumer')
-      this.log(record.log).setConsumer(record.consumer, record.offset);
-    if (record.type !== 'events') return;
-    const log = this.log(record.log);
+  /** As `log`, but for a graph that isn't registered too. */
+  keptLog(name: string): LogState {
+    if (name === ROOT) return this.root;
+    return getOrCreate(this.#graphs, name, () => {
+      this.#trial.onEnd(() => this.#graphs.delete(name));
+      return new LogState({ project: this.name, log: name }, [], this.#trial);
+    });
+  }
+
+  apply(record: Exclude<JournalRecord, { type: 'receipt' }>): void {
+    const log = this.keptLog(record.log);
+    if (record.type === 'graph') return log.register(record.head);
+    if (record.type === 'consumer') return log.setConsumer(record.consumer, record.offset);
     for (const event of record.events) {
       if (removesProject(event)) for (const erased of this.logs) erased.erase();
       log.apply(event);

@@ -4,15 +4,18 @@ import { LIMITS } from './limits.js';
 const encoder = new TextEncoder();
 const CONTROL_CHARACTER = /\p{Cc}/u;
 
-export const name = z
-  .string()
-  .min(1, 'must not be empty')
-  .refine((text) => !CONTROL_CHARACTER.test(text), 'must not hold control characters')
-  .refine(
-    (text) =>
-      text.length * 3 <= LIMITS.nameBytes || encoder.encode(text).length <= LIMITS.nameBytes,
-    `is over the limit of ${LIMITS.nameBytes} bytes`,
-  );
+export function nameUpTo(bytes: number): z.ZodString {
+  return z
+    .string()
+    .min(1, 'must not be empty')
+    .refine((text) => !CONTROL_CHARACTER.test(text), 'must not hold control characters')
+    .refine(
+      (text) => text.length * 3 <= bytes || encoder.encode(text).length <= bytes,
+      `is over the limit of ${bytes} bytes`,
+    );
+}
+
+export const name = nameUpTo(LIMITS.nameBytes);
 
 export const agent = name.refine(
   (text) => !text.startsWith('@') && text.indexOf('@') !== text.length - 1,

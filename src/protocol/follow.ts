@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import * as field from './fields.js';
 import { feedPosition } from './operations/feed.js';
+import { namedGraph } from './operations/graphs.js';
 
 const FRAME_SETS = /^((snapshot|patch)(,signals)?|signals(,(snapshot|patch))?)$/;
 
@@ -23,6 +24,13 @@ export const FOLLOWS = {
   events: z.strictObject({
     follow: z.literal('events'),
     project: field.project,
+    ...feedPosition,
+    lastEventId,
+  }),
+  'graph-events': z.strictObject({
+    follow: z.literal('graph-events'),
+    project: field.project,
+    graph: namedGraph,
     ...feedPosition,
     lastEventId,
   }),

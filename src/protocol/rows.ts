@@ -104,6 +104,13 @@ export const Ticket = z.object({
 });
 export type Ticket = z.infer<typeof Ticket>;
 
+export const Entity = z.object({
+  id: z.string(),
+  attributes: jsonObject,
+  refs: z.record(z.string(), strings),
+});
+export type Entity = z.infer<typeof Entity>;
+
 export const Sources = z.record(
   z.string(),
   z.object({ ok: z.boolean(), reason: z.string().optional() }),

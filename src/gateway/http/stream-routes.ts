@@ -22,6 +22,13 @@ export function streamRoutes(services: Services): Route[] {
     },
     { method: 'POST', path: '/events/commit', answer: answerWith(dispatcher, 'events/commit') },
     streamRoute('/events/stream', 'events', services),
+    { method: 'GET', path: '/events/graph', answer: answerWith(dispatcher, 'graph-events/list') },
+    {
+      method: 'POST',
+      path: '/events/graph/commit',
+      answer: answerWith(dispatcher, 'graph-events/commit'),
+    },
+    streamRoute('/events/graph/stream', 'graph-events', services),
     multiplexedRoute(services),
   ];
 }

@@ -1,15 +1,20 @@
-import { byId } from '../../protocol/blackboard.js';
 import { atLimit, invalid, notFound } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
+import { ROOT } from '../../protocol/position.js';
 import type { Command, Query } from '../decision.js';
+import type { LogState } from '../log-state.js';
+import { pageOfList } from '../paging.js';
+import type { Project } from '../project.js';
 import { requireEpoch, requireWritten } from './positions.js';
 
-export const commitConsumer: Command<'events/commit'> = (project, input, { epoch }) => {
+type Log = '' | 'graph-';
+
+export const commitConsumer: Command<`${Log}events/commit`> = (project, input, { epoch }) => {
   const { offset, consumer_id: alias, consumer = alias } = input;
   if (consumer === undefined) throw invalid('consumer', 'is required');
   if (alias !== undefined && alias !== consumer)
     throw invalid('consumer_id', 'differs from consumer');
-  const log = project.root;
+  const log = logOf(project, input);
   requireEpoch(epoch, input.epoch);
   requireWritten(log, offset);
   if (!log.consumers.has(consumer) && log.consumers.size >= LIMITS.consumersPerLog) {
@@ -21,20 +26,25 @@ export const commitConsumer: Command<'events/commit'> = (project, input, { epoch
   };
 };
 
-export const removeConsumer: Command<'consumers/remove'> = (project, { consumer }) => {
-  const log = project.root;
+export const removeConsumer: Command<`${Log}consumers/remove`> = (project, input) => {
+  const { consumer } = input;
+  const log = logOf(project, input);
   if (!log.consumers.has(consumer)) throw notFound('consumer', consumer);
   return { answer: {}, records: [{ type: 'consumer', log: log.id.log, consumer }] };
 };
 
-export const listConsumers: Query<'consumers/list'> = (project, { after = '', limit }) => {
-  const log = project.root;
+export const listConsumers: Query<`${Log}consumers/list`> = (project, input) => {
+  const log = logOf(project, input);
   const all = Array.from(log.consumers, ([id, offset]) => ({
     id,
     offset,
     lag: log.head.offset - offset,
   }));
-  const rest = all.filter(({ id }) => id > after).sort(byId);
-  const consumers = rest.slice(0, limit);
-  return { consumers, next: rest.length > limit ? consumers.at(-1)?.id : undefined };
+  const { rows, next } = pageOfList(all, input);
+  return { consumers: rows, next };
 };
+
+/** Only the operations on a named graph have a `graph`: the root's schemas refuse it. */
+function logOf(project: Project, { graph = ROOT }: { project: string; graph?: string }): LogState {
+  return project.log(graph);
+}

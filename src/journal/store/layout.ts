@@ -1,4 +1,5 @@
 // Where things are stored. A later build may add tables, but never changes what one of these means.
+import { ROOT } from '../../protocol/position.js';
 import type { LogId } from '../entry.js';
 import type { Key } from './tables.js';
 
@@ -20,6 +21,16 @@ export const ROOT_TABLES = {
   consumers: 'consumers',
 };
 
+/** Apart from the root's, so that a build that knows no graphs neither serves nor prunes them. */
+export const GRAPH_TABLES: typeof ROOT_TABLES = {
+  heads: 'graph_heads',
+  floors: 'graph_floors',
+  events: 'graph_events',
+  checkpoints: 'graph_checkpoints',
+  rows: 'graph_rows',
+  consumers: 'graph_consumers',
+};
+
 export const SHARED_TABLES = {
   /** name → a fact about the store itself */
   meta: 'meta',
@@ -29,10 +40,14 @@ export const SHARED_TABLES = {
   receiptTimes: 'receipt_times',
 };
 
-export const TABLE_NAMES = [ROOT_TABLES, SHARED_TABLES].flatMap((tables) => Object.values(tables));
+export const TABLE_NAMES = [ROOT_TABLES, GRAPH_TABLES, SHARED_TABLES].flatMap((tables) =>
+  Object.values(tables),
+);
 
 export type Place = typeof ROOT_TABLES & { prefix: Key };
 
-export function placeOf({ project }: LogId): Place {
-  return { ...ROOT_TABLES, prefix: [project] };
+export function placeOf({ project, log }: LogId): Place {
+  return log === ROOT
+    ? { ...ROOT_TABLES, prefix: [project] }
+    : { ...GRAPH_TABLES, prefix: [project, log] };
 }

@@ -1,9 +1,9 @@
 import { ROOT } from '../../protocol/position.js';
 import type { FeedEvent } from '../../protocol/rows.js';
 import { type Entry, type LogId, type Receipt, removesProject } from '../entry.js';
-import { type Head, headAfter } from '../log-state.js';
+import { type Head, headAfter, NO_HEAD } from '../log-state.js';
 import { Batch } from './batch.js';
-import { placeOf, ROOT_TABLES, SHARED_TABLES } from './layout.js';
+import { GRAPH_TABLES, placeOf, ROOT_TABLES, SHARED_TABLES } from './layout.js';
 import { damage } from './records.js';
 import type { Key, Stored, Tables } from './tables.js';
 
@@ -34,11 +34,14 @@ export class Store {
     const keys = [heads, consumers].flatMap((table) => [...this.tables.scan(table, [])]);
     for (const project of new Set(keys.map(({ key }) => String(key[0]))))
       yield { project, log: ROOT };
+    for (const { key } of this.tables.scan(GRAPH_TABLES.heads, [])) {
+      yield { project: String(key[0]), log: String(key[1]) };
+    }
   }
 
   head(id: LogId): Head {
     const { heads, prefix } = placeOf(id);
-    return this.tables.get<Head>(heads, prefix) ?? { offset: 0, tx: 0 };
+    return this.tables.get<Head>(heads, prefix) ?? NO_HEAD;
   }
 
   floor(id: LogId): number {
@@ -91,6 +94,9 @@ export class Store {
             batch.put(consumers, [...prefix, record.consumer], record.offset);
             break;
           }
+          case 'graph':
+            batch.put(GRAPH_TABLES.heads, [project, record.log], record.head);
+            break;
           case 'receipt':
             putReceipt(batch, project, record);
             break;
@@ -137,7 +143,13 @@ function putReceipt(batch: Batch, project: string, receipt: Receipt): void {
 
 /** Events may be millions, so they are only put below the floor here, and swept away later. */
 function eraseProject(batch: Batch, project: string, floor: number): void {
-  const { floors, checkpoints, rows, consumers } = ROOT_TABLES;
-  batch.put(floors, [project], floor);
-  for (const table of [checkpoints, rows, consumers, receipts]) batch.removeUnder(table, [project]);
+  batch.put(ROOT_TABLES.floors, [project], floor);
+  for (const { key, value: head } of batch.under<Head>(GRAPH_TABLES.heads, [project])) {
+    batch.put(GRAPH_TABLES.heads, key, { ...head, removed: true });
+    batch.put(GRAPH_TABLES.floors, key, head.offset);
+  }
+  for (const { checkpoints, rows, consumers } of [ROOT_TABLES, GRAPH_TABLES]) {
+    for (const table of [checkpoints, rows, consumers]) batch.removeUnder(table, [project]);
+  }
+  batch.removeUnder(receipts, [project]);
 }

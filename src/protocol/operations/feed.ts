@@ -4,7 +4,7 @@ import { FeedEvent } from '../rows.js';
 import { commit, next, read, write } from './define.js';
 
 const epoch = z.string().optional().describe('Refuse unless the store still has this epoch');
-const consumer = field.name.describe('The name that a reader commits under');
+export const consumer = field.name.describe('The name that a reader commits under');
 
 export const feedPosition = {
   after: field.offset.optional().describe('The offset to read on from'),
@@ -13,7 +13,7 @@ export const feedPosition = {
   epoch,
 };
 
-const listing = {
+export const listing = {
   input: { ...feedPosition, limit: field.pageSize.describe('Events in a page') },
   output: {
     epoch: z.string(),
@@ -23,7 +23,7 @@ const listing = {
   },
 };
 
-const committing = {
+export const committing = {
   input: {
     consumer: consumer.optional(),
     consumer_id: consumer.optional().describe('Another name for `consumer`'),
@@ -33,16 +33,20 @@ const committing = {
   output: { epoch: z.string(), consumer: z.string(), offset: z.number() },
 };
 
+export const consumerListing = {
+  input: field.paging,
+  output: {
+    consumers: z.array(z.object({ id: z.string(), offset: z.number(), lag: z.number() })),
+    next,
+  },
+};
+
 export const FEED_OPERATIONS = {
   'events/list': read({ description: 'Read a page of events, in order.', ...listing }),
   'events/commit': commit({ description: 'Record how far a consumer has read.', ...committing }),
   'consumers/list': read({
     description: 'List the consumers. Events above the lowest commit are never pruned.',
-    input: field.paging,
-    output: {
-      consumers: z.array(z.object({ id: z.string(), offset: z.number(), lag: z.number() })),
-      next,
-    },
+    ...consumerListing,
   }),
   'consumers/remove': write({
     description: 'Forget a consumer, so that it no longer holds events back from pruning.',

@@ -3,6 +3,7 @@ import { BOARD_OPERATIONS } from './board.js';
 import { CLAIM_OPERATIONS } from './claims.js';
 import { EVENT_OPERATIONS } from './events.js';
 import { FEED_OPERATIONS } from './feed.js';
+import { GRAPH_OPERATIONS } from './graphs.js';
 import { HANDOVER_OPERATIONS } from './handovers.js';
 import { PEER_OPERATIONS } from './peers.js';
 import { REVIEW_OPERATIONS } from './reviews.js';
@@ -18,6 +19,7 @@ export const OPERATIONS = {
   ...TICKET_OPERATIONS,
   ...EVENT_OPERATIONS,
   ...FEED_OPERATIONS,
+  ...GRAPH_OPERATIONS,
 };
 
 type Operations = typeof OPERATIONS;

@@ -1,0 +1,68 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Entity } from '../../protocol/rows.js';
+import { getOrCreate } from '../../runtime/collections.js';
+
+export interface Fact {
+  entity: string;
+  attribute: string;
+  value?: unknown;
+  ref?: string | undefined;
+}
+
+export type Edge = Omit<Fact, 'value'> & { ref: string };
+
+/** An entity while facts are added to it. Maps, since an attribute may be named `__proto__`. */
+export class EntityDraft {
+  readonly #id: string;
+  readonly #attributes: Map<string, unknown>;
+  readonly #refs: Map<string, Set<string>>;
+
+  constructor(id: string, from: Entity | undefined) {
+    this.#id = id;
+    this.#attributes = new Map(Object.entries(from?.attributes ?? {}));
+    const refs = Object.entries(from?.refs ?? {});
+    this.#refs = new Map(refs.map(([attribute, ids]) => [attribute, new Set(ids)]));
+  }
+
+  get entity(): Entity {
+    const refs = [...this.#refs].filter(([, ids]) => ids.size > 0);
+    return {
+      id: this.#id,
+      attributes: Object.fromEntries(this.#attributes),
+      refs: Object.fromEntries(refs.map(([attribute, ids]) => [attribute, [...ids].sort()])),
+    };
+  }
+
+  assert({ attribute, value, ref }: Fact): void {
+    if (ref === undefined) this.#attributes.set(attribute, value);
+    else getOrCreate(this.#refs, attribute, () => new Set<string>()).add(ref);
+  }
+
+  /** A value that has been replaced in the meantime is left alone. */
+  retract({ attribute, value, ref }: Fact): void {
+    if (ref !== undefined) this.#refs.get(attribute)?.delete(ref);
+    else if (isDeepStrictEqual(this.#attributes.get(attribute), value)) {
+      this.#attributes.delete(attribute);
+    }
+  }
+}
+
+export function isEmpty({ attributes, refs }: Entity): boolean {
+  return Object.keys(attributes).length + Object.keys(refs).length === 0;
+}
+
+export function hasEdge(entity: Entity | undefined, { attribute, ref }: Edge): boolean {
+  if (!entity || !Object.hasOwn(entity.refs, attribute)) return false;
+  return entity.refs[attribute]?.includes(ref) ?? false;
+}
+
+/** The edges that `entity` has and `other` lacks. */
+export function edgesBeyond(entity: Entity, other: Entity): Edge[] {
+  const others = new Map(Object.entries(other.refs));
+  return Object.entries(entity.refs).flatMap(([attribute, ids]) => {
+    const shared = new Set(others.get(attribute));
+    return ids
+      .filter((ref) => !shared.has(ref))
+      .map((ref) => ({ entity: entity.id, attribute, ref }));
+  });
+}
