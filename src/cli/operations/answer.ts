@@ -15,7 +15,7 @@ export function answerLines(answer: Fields, input: Fields): string[] {
     if (isRow(value)) return rowLines(name, value);
     if (value === null) return [`No ${name} is ready.`];
     if (!Array.isArray(value) || !value.every(isRow)) return [`${name}: ${textOf(value)}`];
-    if (value.length === 0) return index === 0 ? [emptyLine(name)] : [];
+    if (value.length === 0) return Object.values(answer).some(isRow) ? [] : [emptyLine(name)];
 
     const singular = name.replace(/ies$/, 'y').replace(/s$/, '');
     if (singular in input) return value.flatMap((row) => rowLines(singular, row));

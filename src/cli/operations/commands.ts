@@ -39,7 +39,10 @@ export function addOperationCommands(program: Command): void {
 function addOperation(command: Command, name: OperationName): void {
   const operation = OPERATIONS[name];
   addFields(command.description(operation.description), name);
-  withConnectionOptions(command.option(...JSON_OPTION), { agent: takesAgent(name) });
+  withConnectionOptions(command.option(...JSON_OPTION), {
+    agent: takesAgent(name),
+    project: name === 'projects/remove' ? 'The project to delete (required)' : undefined,
+  });
   command.action(async () => {
     const options = command.optsWithGlobals<ConnectionOptions & { json?: true }>();
     const client = clientFor(options);
