@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { BoardcastClient, FeedEvent } from '../client/index.js';
+import type { BoardcastClient } from '../client/index.js';
 import {
   clientFor,
   type ConnectionOptions,
@@ -43,23 +43,20 @@ export function addEventsAction(events: Command): void {
   );
 }
 
-async function printToHead(client: BoardcastClient, query: Query): Promise<void> {
-  const { consumer, graph } = query;
-  const log = graph === undefined ? 'events' : 'graph-events';
+async function printToHead({ call }: BoardcastClient, { graph, ...query }: Query): Promise<void> {
   let position: { after?: number; epoch?: string } = {};
   let headOffset: number | undefined;
   do {
     const input = { ...query, ...position, limit: PAGE_EVENTS };
-    const { epoch, events, lastOffset, lag } = (await client.call(
-      `${log}/list` as never,
-      input as never,
-    )) as { epoch: string; events: FeedEvent[]; lastOffset: number; lag: number };
+    const { epoch, events, lastOffset, lag } = await (graph === undefined
+      ? call('events/list', input)
+      : call('graph-events/list', { ...input, graph }));
     await printJson(...events);
-    if (consumer !== undefined) {
-      await client.call(
-        `${log}/commit` as never,
-        { graph, consumer, epoch, offset: lastOffset } as never,
-      );
+    if (query.consumer !== undefined) {
+      const commit = { consumer: query.consumer, epoch, offset: lastOffset };
+      await (graph === undefined
+        ? call('events/commit', commit)
+        : call('graph-events/commit', { ...commit, graph }));
     }
     position = { after: lastOffset, epoch };
     // The head as it was at the start: a busy writer must not keep the command from ending.

@@ -49,7 +49,8 @@ export class Committer {
 
   async #commit(place: { epoch: string; offset: number }): Promise<void> {
     const { project, graph, consumer } = this.#consumer;
-    const name = graph === undefined ? 'events/commit' : 'graph-events/commit';
-    await this.#call(name as never, { project, graph, consumer, ...place } as never);
+    const input = { project, consumer, ...place };
+    if (graph === undefined) await this.#call('events/commit', input);
+    else await this.#call('graph-events/commit', { ...input, graph });
   }
 }

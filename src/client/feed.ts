@@ -63,11 +63,12 @@ export async function* readFeed(
     wake();
   }
 
-  const follow = query.graph === undefined ? 'events' : 'graph-events';
-  const subscription = connection.subscribe({ ...query, follow } as unknown as FollowInput, {
-    onMessage,
-    onError,
-  });
+  const { graph, ...position } = query;
+  const follow: FollowInput =
+    graph === undefined
+      ? { ...position, follow: 'events' }
+      : { ...position, follow: 'graph-events', graph };
+  const subscription = connection.subscribe(follow, { onMessage, onError });
   const committer = new Committer(call, query, onError);
   const stopListening = connection.onStatus(stir);
   signal?.addEventListener('abort', stir);

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { BoardcastClient } from '../../src/client/index.js';
 import { newProject, sharedServer, temporaryFolder } from '../support/server.js';
 import { startRelay } from '../client/relay.js';
-import { run, startCommand } from './run.js';
+import { jsonLines, run, startCommand } from './run.js';
 
 const server = sharedServer();
 const HOSTILE = 'wipe\u001b[2J\u009b2J\u202e\nforged';
@@ -81,6 +81,25 @@ test('watch finds a new project, shows its news once, and says when it reconnect
   ]);
   expect(stdout).not.toMatch(RAW);
   expect(stderr).toMatch(/reconnecting…\nReconnected\.\n/);
+});
+
+test('events commits what it printed, and ends quietly when its reader leaves', async () => {
+  const { where, bob } = setUp();
+  const append = (kind: string) => bob.call('events/append', { events: [{ kind }] });
+  await append('app.one');
+  const first = await run(['events', '--consumer', 'ci'], where);
+  expect(jsonLines(first.stdout)).toMatchObject([{ offset: 1, kind: 'app.one' }]);
+
+  await append('app.two');
+  const { child, said, ended } = startCommand(['events', '--follow', '--consumer', 'ci'], where);
+  const uncommitted = async () => (await bob.call('events/list', { consumer: 'ci' })).events;
+  await expect.poll(uncommitted).toEqual([]);
+  await expect.poll(() => jsonLines(said.stdout)).toMatchObject([{ kind: 'app.two' }]);
+
+  child.stdout.destroy();
+  await append('app.unread');
+  expect(await ended).toMatchObject({ code: 0, stderr: '' });
+  expect(await uncommitted()).toMatchObject([{ kind: 'app.unread' }]);
 });
 
 test('importing again keeps work in progress, and a bad row stops everything', async () => {
