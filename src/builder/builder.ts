@@ -2,8 +2,10 @@ import type { Gateway } from '../gateway/gateway.js';
 import type { Output } from '../protocol/operations/index.js';
 import type { Actor, Port, Surroundings } from '../runtime/actor.js';
 import { type Cancel, type Clock, every } from '../runtime/clock.js';
+import type { Counters } from '../runtime/counters.js';
 import type { Generation } from '../runtime/generation.js';
 import { ignore, logFault } from '../runtime/log.js';
+import { stopwatchMs } from '../runtime/stages.js';
 import type { Channel, PageRequest } from '../runtime/streams.js';
 import { BlackboardProducer } from './blackboard-producer.js';
 import { Parcel } from './parcel.js';
@@ -32,6 +34,7 @@ class Agenda {
  */
 export class Builder implements Actor {
   readonly #clock: Clock;
+  readonly #counters: Counters;
   readonly #generation: Generation;
   readonly #gateway: Port<Gateway>;
   readonly #sources: SourceReader;
@@ -43,8 +46,9 @@ export class Builder implements Actor {
   #isStopped = false;
 
   constructor(surroundings: Surroundings) {
-    const { clock, generation, neighbour, settings } = surroundings;
+    const { clock, counters, generation, neighbour, settings } = surroundings;
     this.#clock = clock;
+    this.#counters = counters;
     this.#generation = generation;
     this.#gateway = neighbour('gateway');
     this.#sources = new SourceReader(surroundings);
@@ -134,6 +138,7 @@ export class Builder implements Actor {
   }
 
   async #pass(): Promise<void> {
+    const startMs = stopwatchMs();
     const agenda = this.#agenda;
     this.#agenda = new Agenda();
     const requests = new Map([...agenda.stations].map((at) => [at, at.requests.splice(0)]));
@@ -157,6 +162,7 @@ export class Builder implements Actor {
     );
 
     for (const resolve of agenda.readers) resolve();
+    if (!parcel.isEmpty) this.#counters.time('build', startMs);
     await this.#send(parcel);
   }
 

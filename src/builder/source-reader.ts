@@ -6,6 +6,7 @@ import type { Port, Surroundings } from '../runtime/actor.js';
 import type { Counters } from '../runtime/counters.js';
 import type { Generation } from '../runtime/generation.js';
 import type { Report, ReportRequest, SourceName } from '../runtime/outbox.js';
+import { stopwatchMs } from '../runtime/stages.js';
 import type { ProjectCut } from './producer.js';
 
 interface Source {
@@ -42,6 +43,7 @@ export class SourceReader {
 
   async read(request: ReportRequest): Promise<Cut> {
     const { whole, refresh } = request;
+    const startMs = stopwatchMs();
     const sourcesBefore = this.#sources;
     const readsBoard = this.#hasMoved('board') || whole.length + refresh.length > 0;
     const readsJournal = this.#hasMoved('journal') || whole.length > 0;
@@ -50,6 +52,8 @@ export class SourceReader {
       readsBoard ? this.#report('board', request) : undefined,
       readsJournal ? this.#report('journal', request) : undefined,
     ]);
+    const writtenAtMs = Math.min(board?.writtenAtMs ?? Infinity, journal?.writtenAtMs ?? Infinity);
+    if (writtenAtMs < Infinity) this.#counters.time('wake', writtenAtMs, startMs);
 
     const through = { board: board?.sequence, journal: journal?.sequence };
     let signals: Map<string, SignalReport> | undefined;

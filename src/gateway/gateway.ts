@@ -1,11 +1,13 @@
 import type { Actor, ActorName, Surroundings } from '../runtime/actor.js';
 import { ignore } from '../runtime/log.js';
+import { stopwatchMs } from '../runtime/stages.js';
 import type { Delivery } from '../runtime/streams.js';
 import { Dispatcher } from './dispatcher.js';
 import { Connections } from './fan-out/connections.js';
 import { FanOut } from './fan-out/fan-out.js';
 import { Listener } from './http/listener.js';
 import { operationRoutes } from './http/operation-routes.js';
+import { profileRoute } from './http/profile-route.js';
 import { statusRoutes } from './http/status-routes.js';
 import { streamRoutes } from './http/stream-routes.js';
 import { neighboursOf } from './neighbours.js';
@@ -32,6 +34,7 @@ export class Gateway implements Actor {
       ...operationRoutes(this.#services.dispatcher),
       ...streamRoutes(this.#services),
       ...statusRoutes(this.#services),
+      profileRoute(this.#services),
     ]);
   }
 
@@ -44,9 +47,12 @@ export class Gateway implements Actor {
   }
 
   /** Resolves when the sockets have been written, which is the builder's credit for another pass. */
-  deliver(delivery: Delivery): Promise<void> {
-    this.#services.fanOut.deliver(delivery);
-    return this.#services.connections.plumbing.flusher.flushed();
+  async deliver(delivery: Delivery): Promise<void> {
+    const { fanOut, connections, counters } = this.#services;
+    const startMs = stopwatchMs();
+    fanOut.deliver(delivery);
+    await connections.plumbing.flusher.flushed();
+    counters.time('writes', startMs);
   }
 
   linked(neighbour: ActorName): void {

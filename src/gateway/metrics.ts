@@ -1,36 +1,37 @@
 import { Counter, Gauge, Registry } from 'prom-client';
-import { ACTOR_NAMES, type ActorName } from '../runtime/actor.js';
+import { ACTOR_NAMES } from '../runtime/actor.js';
+import { STAGE_NAMES } from '../runtime/stages.js';
 import type { Services } from './services.js';
+
+/** One figure, or one for each value of a label. */
+type Reading = () => number | [labels: Record<string, string>, value: number][];
+
+const perActor = readingsBy('actor', ACTOR_NAMES);
+const perStage = readingsBy('stage', STAGE_NAMES);
 
 /** Every figure is read when it is scraped, so the hot path pays nothing for this. */
 export function createRegistry({ connections, fanOut, generation, counters }: Services): Registry {
   const registry = new Registry();
-  const common = { registers: [] };
-
-  const total = (name: string, help: string, read: () => number): void => {
-    const counter: Counter = new Counter({
-      ...common,
-      name: `boardcast_${name}_total`,
-      help,
-      collect: () => (counter.reset(), counter.inc(read())),
-    });
-    registry.registerMetric(counter);
+  const add = (
+    Kind: typeof Counter | typeof Gauge,
+    name: string,
+    help: string,
+    read: Reading,
+  ): void => {
+    const collect = (): void => {
+      const reading = read();
+      metric.reset();
+      if (typeof reading === 'number') metric.inc(reading);
+      else for (const [labels, value] of reading) metric.inc(labels, value);
+    };
+    const labelNames: string[] = ['actor', 'stage'];
+    const metric = new Kind({ name, help, labelNames, collect, registers: [registry] });
   };
-  const level = (name: string, help: string, read: () => number): void => {
-    const collect = (): void => gauge.set(read());
-    const gauge: Gauge = new Gauge({ ...common, name: `boardcast_${name}`, help, collect });
-    registry.registerMetric(gauge);
-  };
-  const perActor = (name: string, help: string, read: (actor: ActorName) => number): void => {
-    const gauge: Gauge = new Gauge({
-      ...common,
-      name: `boardcast_${name}`,
-      help,
-      labelNames: ['actor'],
-      collect: () => ACTOR_NAMES.forEach((actor) => gauge.set({ actor }, read(actor))),
-    });
-    registry.registerMetric(gauge);
-  };
+  const total = (name: string, help: string, read: Reading): void =>
+    add(Counter, `boardcast_${name}_total`, help, read);
+  const level = (name: string, help: string, read: Reading): void =>
+    add(Gauge, `boardcast_${name}`, help, read);
+  const bumps = (): number => generation.count('board') + generation.count('journal');
 
   level('connections', 'Open WebSocket and SSE connections', () => connections.size);
   level('subscriptions', 'Subscriptions on all connections', () => fanOut.size);
@@ -40,11 +41,46 @@ export function createRegistry({ connections, fanOut, generation, counters }: Se
   total('snapshot_reads', 'Passes in which the builder read', () => counters.get('snapshotReads'));
   total('feed_reads', 'Reads of the store for the event feed', () => counters.get('feedReads'));
   total('lagged', 'Subscribers moved to catch-up for reading slowly', () => fanOut.laggedTotal);
-  perActor('mailbox_depth', 'Calls sent to an actor and not yet received', (actor) =>
-    counters.mailboxDepth(actor),
-  );
-  perActor('event_loop_delay_seconds', "How late an actor's last timer ran", (actor) => {
-    return counters.get(`${actor}.loopDelayMicroseconds`) / 1e6;
+  total('bumps', 'Advances of the generation by a write', bumps);
+  level('bumps_per_wake', 'Writes that shared one pass, on average since the start', () => {
+    return bumps() / Math.max(1, counters.get('wake.runs'));
   });
+  total(
+    'stage_runs',
+    'Runs of each stage of a change',
+    perStage((stage) => counters.get(`${stage}.runs`)),
+  );
+  total(
+    'stage_seconds',
+    'Time that those runs took',
+    perStage((stage) => counters.get(`${stage}.microseconds`) / 1e6),
+  );
+  level(
+    'mailbox_depth',
+    'Calls sent to an actor and not yet received',
+    perActor((actor) => counters.mailboxDepth(actor)),
+  );
+  level(
+    'event_loop_delay_seconds',
+    "How late an actor's last timer ran",
+    perActor((actor) => counters.get(`${actor}.loopDelayMicroseconds`) / 1e6),
+  );
+  total(
+    'busy_seconds',
+    "Time in which an actor's event loop was not waiting",
+    perActor((actor) => counters.get(`${actor}.busyMicroseconds`) / 1e6),
+  );
+  add(Counter, 'process_cpu_seconds_total', 'User and system time of all threads', () => {
+    const { user, system } = process.cpuUsage();
+    return (user + system) / 1e6;
+  });
+  add(Gauge, 'process_resident_memory_bytes', 'Resident memory', () => process.memoryUsage.rss());
   return registry;
+}
+
+function readingsBy<Value extends string>(
+  label: string,
+  values: readonly Value[],
+): (read: (value: Value) => number) => Reading {
+  return (read) => () => values.map((value) => [{ [label]: value }, read(value)]);
 }

@@ -4,7 +4,9 @@ import type { OperationName } from '../protocol/operations/index.js';
 import type { Surroundings } from '../runtime/actor.js';
 import { digestOf, firstAnswer } from '../runtime/calls.js';
 import type { Clock } from '../runtime/clock.js';
+import type { Counters } from '../runtime/counters.js';
 import type { Random } from '../runtime/random.js';
+import { stopwatchMs } from '../runtime/stages.js';
 import type { Decide } from './decision.js';
 import type { Entry, Receipt } from './entry.js';
 import type { Ledger } from './ledger.js';
@@ -58,15 +60,17 @@ export class Writer {
   readonly #ledger: Ledger;
   readonly #log: Log;
   readonly #clock: Clock;
+  readonly #counters: Counters;
   readonly #random: Random;
   readonly #queue: Queued[] = [];
   #draining: Promise<void> | undefined;
   #isStopped = false;
 
-  constructor(ledger: Ledger, log: Log, { clock, random }: Surroundings) {
+  constructor(ledger: Ledger, log: Log, { clock, counters, random }: Surroundings) {
     this.#ledger = ledger;
     this.#log = log;
     this.#clock = clock;
+    this.#counters = counters;
     this.#random = random;
   }
 
@@ -93,13 +97,19 @@ export class Writer {
       await this.#clock.yield();
       const { entries, outcomes } = this.#ledger.trial.run(() => this.#decideGroup());
       try {
-        if (entries.length > 0) await this.#log.append(entries);
+        if (entries.length > 0) await this.#commit(entries);
         for (const { settle } of outcomes) settle();
       } catch (error) {
         for (const { queued } of outcomes) queued.reject(error);
       }
     } while (this.#queue.length > 0);
     this.#draining = undefined;
+  }
+
+  async #commit(entries: Entry[]): Promise<void> {
+    const startMs = stopwatchMs();
+    await this.#log.append(entries);
+    this.#counters.time('commit', startMs);
   }
 
   #decideGroup(): Group {

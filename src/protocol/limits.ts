@@ -42,6 +42,7 @@ export const LIMITS = {
   pageRows: 10_000,
   pageBytes: 4 * MIB,
   waitSeconds: 45,
+  profileSeconds: 45,
   leaseSeconds: 7 * 24 * 3_600,
   /** The board keeps its answers in memory, so they are bounded by count as well as by age. */
   boardReceipts: 100_000,

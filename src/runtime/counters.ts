@@ -1,13 +1,25 @@
 import { ACTOR_NAMES, type ActorName } from './actor.js';
+import { type Stage, STAGE_NAMES, stopwatchMs } from './stages.js';
 
 const TOTALS = ['snapshotReads', 'feedReads'] as const;
-const PER_ACTOR = ['callsSent', 'callsReceived', 'beats', 'loopDelayMicroseconds'] as const;
+const PER_ACTOR = [
+  'callsSent',
+  'callsReceived',
+  'beats',
+  'loopDelayMicroseconds',
+  'busyMicroseconds',
+] as const;
+const PER_STAGE = ['runs', 'microseconds'] as const;
 
-export type CounterName = (typeof TOTALS)[number] | `${ActorName}.${(typeof PER_ACTOR)[number]}`;
+export type CounterName =
+  | (typeof TOTALS)[number]
+  | `${ActorName}.${(typeof PER_ACTOR)[number]}`
+  | `${Stage}.${(typeof PER_STAGE)[number]}`;
 
 const NAMES: CounterName[] = [
   ...TOTALS,
   ...ACTOR_NAMES.flatMap((actor) => PER_ACTOR.map((name) => `${actor}.${name}` as const)),
+  ...STAGE_NAMES.flatMap((stage) => PER_STAGE.map((name) => `${stage}.${name}` as const)),
 ];
 const SLOTS = Object.fromEntries(NAMES.map((name, slot) => [name, slot])) as Record<
   CounterName,
@@ -34,6 +46,12 @@ export class Counters {
 
   add(name: CounterName, amount = 1): void {
     Atomics.add(this.#slots, SLOTS[name], BigInt(Math.round(amount)));
+  }
+
+  /** Records one run of a stage. Both times are of `stopwatchMs`. */
+  time(stage: Stage, fromMs: number, toMs = stopwatchMs()): void {
+    this.add(`${stage}.runs`);
+    this.add(`${stage}.microseconds`, Math.max(0, toMs - fromMs) * 1000);
   }
 
   mailboxDepth(actor: ActorName): number {

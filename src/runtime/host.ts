@@ -4,9 +4,18 @@ import { systemClock } from './clock.js';
 import { getOrCreate } from './collections.js';
 import { Counters } from './counters.js';
 import { SharedGeneration } from './generation.js';
-import { Link, serve } from './link.js';
+import { Link, serve, type Stamp } from './link.js';
 import { ManualClock } from './manual-clock.js';
+import { type Profiled, profileThread } from './profiler.js';
 import type { Settings } from './settings.js';
+import type { Stage } from './stages.js';
+
+/** Which stage the wait in an actor's mailbox is. The gateway is sent nothing but frames. */
+const STAGE_OF_MAILBOX: Partial<Record<ActorName, Stage>> = {
+  board: 'mailbox',
+  journal: 'mailbox',
+  gateway: 'transfer',
+};
 
 export interface HostPlan {
   name: ActorName;
@@ -46,6 +55,7 @@ export class Host {
       counters: this.#counters,
       neighbour: <Target>(neighbour: ActorName) => this.#linkTo(neighbour).port as Port<Target>,
     });
+    Object.assign(this.#actor, { profileThread } satisfies Profiled);
     return this.#actor.start?.();
   }
 
@@ -58,7 +68,11 @@ export class Host {
   /** Takes the answering end of a channel from a neighbour. */
   answer(port: MessagePort): void {
     const received = `${this.#plan.name}.callsReceived` as const;
-    port.on('message', () => this.#counters.add(received));
+    const stage = STAGE_OF_MAILBOX[this.#plan.name];
+    port.on('message', ({ sentAtMs }: Stamp) => {
+      this.#counters.add(received);
+      if (stage && sentAtMs) this.#counters.time(stage, sentAtMs);
+    });
     port.once('close', () => this.#served.delete(port));
     this.#served.add(port);
     serve(this.#actor ?? {}, port);

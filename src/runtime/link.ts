@@ -6,6 +6,7 @@ import { LIMITS } from '../protocol/limits.js';
 import type { Port } from './actor.js';
 import { getOrCreate } from './collections.js';
 import { logFault } from './log.js';
+import { stopwatchMs } from './stages.js';
 
 type Method = (...values: unknown[]) => Promise<unknown>;
 
@@ -30,6 +31,22 @@ export function serve(target: object, port: MessagePort): void {
   expose(target, endpointOf(port));
 }
 
+/** What a link adds to each of comlink's messages. */
+export interface Stamp {
+  sentAtMs?: number;
+}
+
+function stampingEndpointOf(port: MessagePort): Endpoint {
+  const endpoint = endpointOf(port);
+  return {
+    ...endpoint,
+    postMessage(message: Stamp, transfers) {
+      message.sentAtMs = stopwatchMs();
+      endpoint.postMessage(message, transfers);
+    },
+  };
+}
+
 /** The calling end of a channel. It outlives its callee: no call hangs when that one dies. */
 export class Link<Target> {
   readonly port: Port<Target>;
@@ -50,7 +67,10 @@ export class Link<Target> {
 
   connect(port: MessagePort): void {
     this.close();
-    this.#channel = { port, remote: wrap(endpointOf(port)) as unknown as Record<string, Method> };
+    this.#channel = {
+      port,
+      remote: wrap(stampingEndpointOf(port)) as unknown as Record<string, Method>,
+    };
     port.once('close', () => {
       if (this.#channel?.port === port) this.close();
     });

@@ -6,6 +6,7 @@ import type { Port } from './actor.js';
 import { getOrCreate } from './collections.js';
 import type { Generation } from './generation.js';
 import { ignore } from './log.js';
+import { stopwatchMs } from './stages.js';
 
 export type SourceName = 'board' | 'journal';
 
@@ -44,6 +45,8 @@ export interface Report {
   projects: Map<string, ProjectReport>;
   /** The health of what this source itself depends on. */
   sources?: Sources;
+  /** When the oldest write in it was made, by the stopwatch. */
+  writtenAtMs?: number;
 }
 
 export type PeerChange = { agent: string; tsMs: number } & (
@@ -73,6 +76,7 @@ export class Outbox {
   #projects = new Map<string, ProjectReport>();
   #happenings: Happening[] = [];
   #sequence = 0;
+  #writtenAtMs: number | undefined;
 
   constructor(source: SourceName, generation: Generation, monitor: Port<Observer>) {
     this.#source = source;
@@ -102,6 +106,7 @@ export class Outbox {
 
   /** Records a write, and wakes the builder. */
   publish(project: string, whats: readonly Happening['what'][]): void {
+    this.#writtenAtMs ??= stopwatchMs();
     const generation = this.#generation.advance(this.#source);
     this.of(project).written = true;
     for (const what of whats) this.#happenings.push({ project, generation, what });
@@ -112,15 +117,17 @@ export class Outbox {
   report(): Report {
     const projects = this.#projects;
     const happenings = this.#happenings;
+    const writtenAtMs = this.#writtenAtMs;
     this.#clear();
     this.#sequence += 1;
-    if (happenings.length === 0) return { sequence: undefined, projects };
+    if (happenings.length === 0) return { sequence: undefined, projects, writtenAtMs };
     this.#monitor.observe(this.#source, this.#sequence, happenings).catch(ignore);
-    return { sequence: this.#sequence, projects };
+    return { sequence: this.#sequence, projects, writtenAtMs };
   }
 
   #clear(): void {
     this.#projects = new Map();
     this.#happenings = [];
+    this.#writtenAtMs = undefined;
   }
 }
