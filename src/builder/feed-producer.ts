@@ -2,6 +2,7 @@ import type { LogId } from '../journal/entry.js';
 import type { EventPage, Range } from '../journal/feed/reading.js';
 import { asRefusal } from '../protocol/errors.js';
 import { kindFilter } from '../protocol/kinds.js';
+import { LIMITS } from '../protocol/limits.js';
 import { feedMessage, type Message } from '../protocol/messages.js';
 import { idOf, positionOf } from '../protocol/position.js';
 import type { Cancel } from '../runtime/clock.js';
@@ -10,9 +11,7 @@ import type { FeedTopic } from '../runtime/streams.js';
 import type { Producer, ProjectCut, Request, Segment, Workshop } from './producer.js';
 import { errorSegment, readyMessage } from './producer.js';
 
-const PAGE = { limit: 10_000, bytes: 256 * 1024 };
-/** A subscriber this near is read for within the pass, so that it meets the live cursor exactly. */
-const NEAR_EVENTS = 500;
+const PAGE = { limit: LIMITS.pageRows, bytes: LIMITS.feedMessageBytes };
 const BOOKMARK_MS = 1_000;
 
 /** The event feed of one log: one read of the store for all its live subscribers. */
@@ -65,7 +64,8 @@ export class FeedProducer implements Producer<FeedTopic> {
       const opening =
         reason === 'connect' ? [readyMessage(this.#workshop, this.#epoch, after)] : [];
       if (after === live) return { messages: opening, live: true };
-      if (after < live && live - after <= NEAR_EVENTS) {
+      // One that is near is read for within the pass, so that it meets the live cursor exactly.
+      if (after < live && live - after <= LIMITS.nearEvents) {
         const read = (): Promise<EventPage> =>
           this.#workshop.journal.readEvents(this.#range(after, live));
         const page = await getOrCreate(nearReads, after, read).then(

@@ -1,3 +1,4 @@
+import { LIMITS } from '../protocol/limits.js';
 import type { Message } from '../protocol/messages.js';
 import type { Output } from '../protocol/operations/index.js';
 import { randomWord } from '../runtime/random.js';
@@ -6,8 +7,6 @@ import type { Producer, ProjectCut, Request, Segment, Workshop } from './produce
 import { readyMessage } from './producer.js';
 import { TicketFeed, type TicketState } from './ticket-feed.js';
 import { TicketPacer } from './ticket-pacer.js';
-
-const TICKETS_PER_PAGE = 500;
 
 /** How far a bootstrap has come. The subscriber carries it, so the builder keeps nothing. */
 interface Bootstrap {
@@ -63,7 +62,7 @@ export class TicketProducer implements Producer<TicketsTopic> {
         : { producerId: `bootstrap-${randomWord(random, 10)}`, seq: 0 };
     const [opening, listed] = await Promise.all([
       this.#opening(reason),
-      journal.call('tickets/list', { project, limit: TICKETS_PER_PAGE, after }, {}),
+      journal.call('tickets/list', { project, limit: LIMITS.ticketsPerPage, after }, {}),
     ]);
     const { tickets, next } = listed as Output<'tickets/list'>;
     const feed = new TicketFeed(producerId, seq);

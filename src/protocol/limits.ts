@@ -41,6 +41,11 @@ export const LIMITS = {
 
   pageRows: 10_000,
   pageBytes: 4 * MIB,
+  /** One message of the feed, and one page of a ticket bootstrap. */
+  feedMessageBytes: 256 * KIB,
+  ticketsPerPage: 500,
+  /** So few events are read on the spot: the trip to the pool would cost more. */
+  nearEvents: 500,
   waitSeconds: 45,
   profileSeconds: 45,
   leaseSeconds: 7 * 24 * 3_600,

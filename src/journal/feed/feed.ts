@@ -8,9 +8,6 @@ import type { Bulk, TaskResult } from './bulk.js';
 import { locate, type Wish } from './positions.js';
 import { type EventPage, type Range, readEvents, READS } from './reading.js';
 
-/** So few events are read on the spot: the trip to the pool would cost more. */
-const SHORT_RANGE = 500;
-
 export interface Listing extends Wish {
   kinds?: string | undefined;
   limit: number;
@@ -44,7 +41,7 @@ export class Feed {
     const range = { log: id, after, through, kinds, limit, bytes: LIMITS.pageBytes };
     const toScan = Math.min(through - after, kinds === undefined ? limit : Infinity);
     this.#counters.add('feedReads');
-    return toScan > SHORT_RANGE
+    return toScan > LIMITS.nearEvents
       ? this.#bulk.run('listAsJson', range)
       : READS.listAsJson(store, range);
   }
