@@ -1,0 +1,69 @@
+function compare(left, right) {
+  for (const [index, part] of left.entries()) {
+    if (index >= right.length) return 1;
+    if (part !== right[index]) return part < right[index] ? -1 : 1;
+  }
+  return left.length - right.length;
+}
+
+/** A disk that outlives its journal. Its writes take time, and fail while it is full. */
+export class MemoryDisk {
+  isFull = false;
+  #world;
+  #tables = new Map();
+
+  constructor(world) {
+    this.#world = world;
+  }
+
+  /** The `Tables` of one journal. A write that it dies in may or may not have happened. */
+  open(life) {
+    return {
+      get: (table, key) => {
+        const found = this.#rows(table)[this.#indexOf(table, key)];
+        return found && compare(found.key, key) === 0 ? JSON.parse(found.json) : undefined;
+      },
+      scan: (table, prefix, from) => this.#scan(table, prefix, from),
+      write: (writes) =>
+        new Promise((resolve, reject) => {
+          const { isFull } = this;
+          const clock = this.#world.clockFor(life);
+          clock.after(this.#world.delayMs(), () => {
+            if (isFull) return reject(new Error('No space left on device'));
+            for (const write of writes) this.#apply(write);
+            clock.after(this.#world.delayMs(), resolve);
+          });
+        }),
+      close: async () => {},
+    };
+  }
+
+  *#scan(table, prefix, from) {
+    const start = this.#indexOf(table, from === undefined ? prefix : [...prefix, from]);
+    for (const { key, json } of this.#rows(table).slice(start)) {
+      if (prefix.some((part, index) => key[index] !== part)) return;
+      yield { key, value: JSON.parse(json), bytes: json.length };
+    }
+  }
+
+  #apply({ table, key, value }) {
+    const rows = this.#rows(table);
+    const index = this.#indexOf(table, key);
+    const replaced = rows[index] && compare(rows[index].key, key) === 0 ? 1 : 0;
+    rows.splice(
+      index,
+      replaced,
+      ...(value === undefined ? [] : [{ key, json: JSON.stringify(value) }]),
+    );
+  }
+
+  #indexOf(table, key) {
+    const index = this.#rows(table).findIndex((row) => compare(row.key, key) >= 0);
+    return index < 0 ? this.#rows(table).length : index;
+  }
+
+  #rows(table) {
+    if (!this.#tables.has(table)) this.#tables.set(table, []);
+    return this.#tables.get(table);
+  }
+}

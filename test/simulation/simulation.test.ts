@@ -1,0 +1,59 @@
+import { expect, test, vi } from 'vitest';
+import { CHECKERS, faultsIn } from './checkers.js';
+import { PLANTED_FAULTS } from './planted-faults.js';
+import { simulate } from './story.js';
+
+// Limits so small that a short story lags, pages and outruns the monitor.
+vi.mock('../../src/protocol/limits.js', async (importOriginal) => {
+  const original = await importOriginal();
+  const small = {
+    liveBytesPerConnection: 2_000,
+    signalsPerProject: 25,
+    feedMessageBytes: 1_000,
+    nearEvents: 6,
+    ticketsPerPage: 2,
+  };
+  return { ...original, LIMITS: { ...original.LIMITS, ...small } };
+});
+
+const { SEED, SOAK } = process.env;
+const SEEDS_PER_TEST = SOAK ? 100 : 10;
+const seeds = SEED ? [Number(SEED)] : Array.from({ length: SOAK ? 10_000 : 40 }, (_, seed) => seed);
+const groups = seeds.filter((_, at) => at % SEEDS_PER_TEST === 0);
+
+test.each(groups)('every promise holds from seed %i on', { timeout: 300_000 }, async (first) => {
+  for (const seed of seeds.filter((each) => each >= first && each < first + SEEDS_PER_TEST)) {
+    const faults = await simulate(seed).then(faultsIn, (error) => [error.stack]);
+    expect(faults, `replay it with SEED=${seed} npm test -- simulation`).toEqual([]);
+  }
+});
+
+test('a seed replays exactly', async () => {
+  expect(await simulate(7)).toEqual(await simulate(7));
+});
+
+test('the stories reach the hard paths', async () => {
+  const seen = new Set();
+  for (let seed = 0; seed < 8; seed++) {
+    for (const { parameters, sessions } of (await simulate(seed)).followers) {
+      const events = sessions.flatMap(({ messages }) => messages.map(({ event }) => event));
+      for (const event of events) seen.add(`${parameters.follow} ${event}`);
+    }
+  }
+  expect([...seen]).toEqual(
+    expect.arrayContaining([
+      'blackboard stream.lagged',
+      'blackboard stream.resync',
+      'events stream.lagged',
+      'tickets stream.resync',
+    ]),
+  );
+});
+
+test.each(Object.keys(CHECKERS))('the %s checker catches its planted fault', async (name) => {
+  let faults = [];
+  for (let seed = 0; seed < 100 && faults.length === 0; seed++) {
+    faults = [...CHECKERS[name](await simulate(seed, PLANTED_FAULTS[name]))];
+  }
+  expect(faults).not.toEqual([]);
+});
