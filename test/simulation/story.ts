@@ -88,7 +88,8 @@ async function tell(world, cluster) {
     // Now and then the story pauses for long enough that a checkpoint is taken.
     await world.sleep(world.chance(0.02) ? 2_000 : world.below(12));
   }
-  await Promise.all([...pending, trouble]);
+  await Promise.all(pending);
+  await trouble;
   for (const follower of followers) follower.resume();
   await world.sleep(1_000);
   await Promise.all(followers.map((follower) => follower.connect()));
