@@ -1,0 +1,66 @@
+import { availableParallelism, cpus, totalmem } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Argument, Command } from 'commander';
+import { messageOf } from '../src/protocol/errors.js';
+import { Bench, type Case } from './bench.js';
+import { type Figure, markdownTable, measuredText, targetText, verdictOf } from './figures.js';
+
+const CASES: Record<string, () => Promise<{ default: Case }>> = {
+  restart: () => import('./cases/restart.js'),
+};
+
+const CASE_LIMIT_MS = 180_000;
+
+const program = new Command('npm run bench --')
+  .addArgument(new Argument('[case...]', 'By default, all').choices(Object.keys(CASES)))
+  .option('--quick', 'Small sizes: shows that the cases work, and judges no target')
+  .option('--markdown', 'End with the table of docs/performance.md')
+  .parse();
+// Without a `--` before them, npm keeps the flags and puts them in the environment.
+const has = (flag: string): boolean =>
+  program.getOptionValue(flag) === true || process.env[`npm_config_${flag}`] === 'true';
+const results: [string, Figure][] = [];
+
+async function record(name: string, bench: Bench): Promise<void> {
+  const { default: measure } = await (CASES[name] as (typeof CASES)[string])();
+  for await (const measured of measure(bench)) {
+    const figure = bench.isQuick ? { ...measured, target: undefined } : measured;
+    const judged = figure.target ? `; target ${targetText(figure)}: ${verdictOf(figure)}` : '';
+    console.log(`  ${figure.what}: ${measuredText(figure)}${judged}`);
+    results.push([name, figure]);
+  }
+}
+
+async function overrun(): Promise<never> {
+  await sleep(CASE_LIMIT_MS, undefined, { ref: false });
+  throw new Error(`it took over ${CASE_LIMIT_MS / 1000} s`);
+}
+
+const interrupted = new Promise<never>((_resolve, reject) => {
+  process.once('SIGINT', () => reject(new Error('interrupted')));
+});
+let isInterrupted = false;
+interrupted.catch(() => (isInterrupted = true));
+
+const memory = `${Math.round(totalmem() / 2 ** 30)} GiB`;
+const machine = `${availableParallelism()} cores of ${cpus()[0]?.model}, ${memory}, Node ${process.versions.node}`;
+console.log(machine);
+
+for (const name of program.args.length > 0 ? program.args : Object.keys(CASES)) {
+  if (isInterrupted) break;
+  console.log(`\n${name}`);
+  const bench = new Bench(has('quick'));
+  try {
+    await Promise.race([record(name, bench), overrun(), interrupted]);
+  } catch (error) {
+    console.error(`  failed: ${messageOf(error)}`);
+    process.exitCode = 1;
+  }
+  await bench.end();
+}
+
+const count = (verdict: string): number =>
+  results.filter(([, figure]) => verdictOf(figure) === verdict).length;
+const tally = has('quick') ? 'No target judged' : `${count('met')} met, ${count('missed')} missed`;
+console.log(`\n${tally}, in ${Math.round(process.uptime())} s`);
+if (has('markdown')) console.log(['', `On ${machine}:`, '', ...markdownTable(results)].join('\n'));
