@@ -5,12 +5,16 @@ import type { ServerOptions } from '../server/options.js';
 import { dataOption } from './data-folder.js';
 import { durationMs } from './duration.js';
 
+type Flags = ServerOptions & { retain?: number; allowHost?: string[]; allowOrigin?: string[] };
+
 export function addServeCommand(program: Command): void {
   program
     .command('serve')
     .description('Run the server')
     .option('--port <port>', 'the port; 0 picks a free one', wholeNumber, DEFAULT_PORT)
     .option('--host <address>', 'the address to listen on', '127.0.0.1')
+    .option('--allow-host <name...>', 'other names that it is reached by, as through a proxy')
+    .option('--allow-origin <origin...>', 'other sites whose pages may call it')
     .addOption(dataOption())
     .option('--refresh-ms <ms>', 'how often to look for idle peers', wholeNumber, TIMES.refreshMs)
     .option(
@@ -23,9 +27,14 @@ export function addServeCommand(program: Command): void {
     .action(serve);
 }
 
-async function serve({ retain, ...options }: ServerOptions & { retain?: number }): Promise<void> {
+async function serve({ retain, allowHost, allowOrigin, ...options }: Flags): Promise<void> {
   const { startServer } = await import('../server/server.js');
-  const server = await startServer({ ...options, retainMs: retain });
+  const server = await startServer({
+    ...options,
+    retainMs: retain,
+    allowHosts: allowHost,
+    allowOrigins: allowOrigin,
+  });
   for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => void server.close());
   console.log(`Boardcast is listening on ${server.url}, with its data in ${options.data}`);
   const failure = await server.closed;

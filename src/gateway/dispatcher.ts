@@ -7,10 +7,12 @@ import { type Caller, handle, type Handlers } from '../runtime/calls.js';
 import type { Cancel } from '../runtime/clock.js';
 import { unique } from '../runtime/collections.js';
 import { ignore } from '../runtime/log.js';
+import type { CallInput, Grant } from './access/grant.js';
 import type { Neighbours } from './neighbours.js';
 
 /** Where a call comes from, as the surface that took it knows it. */
 export interface Origin {
+  grant: Grant;
   connection?: number;
   /** Calls back if the caller goes away before it is answered. */
   onGone?: (abandon: () => void) => Cancel;
@@ -30,7 +32,6 @@ export class Dispatcher {
     },
     'events/list': (input) => this.#listEvents(ROOT, input),
     'graph-events/list': (input) => this.#listEvents(input.graph, input),
-    'projects/list': (input) => this.#listProjects(input),
     'projects/remove': async (input, caller) => {
       await this.#neighbours.journal.call('projects/remove', input, caller);
       // A board that isn't running holds no peers.
@@ -44,23 +45,39 @@ export class Dispatcher {
   }
 
   /** Does not yield before the call is sent, so the calls of one socket reach an actor in order. */
-  async call(name: string, given: unknown, { connection, onGone }: Origin = {}): Promise<unknown> {
+  async call(name: string, given: unknown, origin: Origin): Promise<unknown> {
+    const { grant, connection } = origin;
     if (!isOperationName(name)) throw notFound('operation', name);
-    const input: { project: string; waitSeconds?: number } = check(OPERATIONS[name].input, given);
-    if (!input.waitSeconds || !onGone) return this.#send(name, input, { connection });
+    grant.requireOperation(name);
+    const input: CallInput & { waitSeconds?: number } = check(OPERATIONS[name].input, given);
+    grant.requireInput(name, input);
+    if (name === 'projects/list') return this.#listProjects(input as Checked<typeof name>, grant);
+    if (input.waitSeconds) return this.#wait(name, input, origin);
+    return this.#send(name, input, { connection });
+  }
 
+  /** A wait is given up when its caller goes away, or loses the right to its answer. */
+  async #wait(name: OperationName, input: CallInput, origin: Origin): Promise<unknown> {
+    const { grant, connection, onGone } = origin;
     const { journal, monitor } = this.#neighbours;
+    const isOfMonitor = name === 'signals/list';
     const waitId = ++this.#lastWaitId;
-    const stopWatching = onGone(() => {
-      const isOfMonitor = name === 'signals/list';
+    const abandon = (): void => {
       (isOfMonitor ? monitor.abandon(waitId) : journal.abandon(input.project, waitId)).catch(
         ignore,
       );
-    });
+    };
+    const watches = [onGone?.(abandon), grant.onEnd(abandon)];
     try {
-      return await this.#send(name, input, { connection, waitId });
+      const answer = await this.#send(name, input, { connection, waitId });
+      // A claim that was granted in time is told of, since a refusal must have changed nothing.
+      if (isOfMonitor) grant.requireLive();
+      return answer;
+    } catch (error) {
+      grant.requireLive();
+      throw error;
     } finally {
-      stopWatching();
+      for (const stopWatching of watches) stopWatching?.();
     }
   }
 
@@ -78,12 +95,15 @@ export class Dispatcher {
     return JSON.parse(json) as Output<'events/list'>;
   }
 
-  async #listProjects(input: Checked<'projects/list'>): Promise<Output<'projects/list'>> {
+  async #listProjects(
+    input: Checked<'projects/list'>,
+    grant: Grant,
+  ): Promise<Output<'projects/list'>> {
     const { after = '', limit } = input;
     const { board, journal } = this.#neighbours;
     const known = await Promise.all([board.projects(), journal.projects()]);
     const ids = unique(known.flat())
-      .filter((id) => id > after)
+      .filter((id) => id > after && grant.covers(id))
       .sort();
     const page = ids.slice(0, limit);
     const next = ids.length > limit ? page.at(-1) : undefined;

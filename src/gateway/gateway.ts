@@ -1,13 +1,22 @@
+import { BoardcastError } from '../protocol/errors.js';
+import type { StoredToken } from '../protocol/operations/tokens.js';
 import type { Actor, ActorName, Surroundings } from '../runtime/actor.js';
 import { ignore } from '../runtime/log.js';
+import { isLoopback } from '../runtime/loopback.js';
+import type { Settings } from '../runtime/settings.js';
 import { stopwatchMs } from '../runtime/stages.js';
 import type { Delivery } from '../runtime/streams.js';
+import { dismissIfDue } from './access/dismissal.js';
+import { Keyring } from './access/keyring.js';
+import { sessionRoutes } from './access/session-routes.js';
 import { Dispatcher } from './dispatcher.js';
 import { Connections } from './fan-out/connections.js';
 import { FanOut } from './fan-out/fan-out.js';
 import { Listener } from './http/listener.js';
 import { operationRoutes } from './http/operation-routes.js';
+import { Origins } from './http/origins.js';
 import { profileRoute } from './http/profile-route.js';
+import type { Route } from './http/route.js';
 import { statusRoutes } from './http/status-routes.js';
 import { streamRoutes } from './http/stream-routes.js';
 import { neighboursOf } from './neighbours.js';
@@ -17,30 +26,38 @@ const GOODBYE_MS = 1_000;
 
 /** Holds every connection, and no state of the board's. */
 export class Gateway implements Actor {
+  readonly routes: Route[];
   readonly #services: Services;
   readonly #listener: Listener;
 
   constructor(surroundings: Surroundings) {
     const { clock, settings, neighbour } = surroundings;
     const neighbours = neighboursOf(neighbour);
+    const keyring = new Keyring(settings.data);
     this.#services = {
       ...surroundings,
       neighbours,
+      keyring,
       dispatcher: new Dispatcher(neighbours),
       connections: new Connections(clock, settings.heartbeatMs),
       fanOut: new FanOut(neighbours.builder, clock),
     };
-    this.#listener = new Listener([
+    this.routes = [
+      ...sessionRoutes(keyring),
       ...operationRoutes(this.#services.dispatcher),
       ...streamRoutes(this.#services),
       ...statusRoutes(this.#services),
       profileRoute(this.#services),
-    ]);
+    ];
+    this.#listener = new Listener(this.routes, { origins: new Origins(settings), keyring });
   }
 
   /** Returns the port that it listens on. */
   async start(): Promise<number> {
-    const { settings, neighbours } = this.#services;
+    const { settings, neighbours, keyring } = this.#services;
+    // A journal that can't be asked fails the start: a gateway that knew no tokens would be open.
+    keyring.learn(await neighbours.journal.tokens());
+    if (!keyring.isRequired) requireLoopbackAlone(settings);
     // The sockets of a gateway before this one went with it.
     await neighbours.board.disconnect().catch(ignore);
     return this.#listener.listen(settings.host, settings.port);
@@ -55,6 +72,12 @@ export class Gateway implements Actor {
     counters.time('writes', startMs);
   }
 
+  learnTokens(tokens: StoredToken[]): void {
+    const { keyring, connections, fanOut } = this.#services;
+    keyring.learn(tokens);
+    for (const connection of connections.all) dismissIfDue(connection, fanOut);
+  }
+
   linked(neighbour: ActorName): void {
     if (neighbour === 'builder') this.#services.fanOut.restart();
   }
@@ -67,4 +90,11 @@ export class Gateway implements Actor {
     await connections.closeAll('the server is stopping', GOODBYE_MS);
     this.#listener.dropAll();
   }
+}
+
+function requireLoopbackAlone({ host, allowHosts }: Settings): void {
+  if (isLoopback(host) && allowHosts.length === 0) return;
+  const wish = isLoopback(host) ? '--allow-host' : `${host}, which is not a loopback address,`;
+  const remedy = 'make one first, with `boardcast token create` on the same data folder';
+  throw new BoardcastError('invalid', `serving with ${wish} needs a token: ${remedy}`);
 }

@@ -4,6 +4,7 @@ import { SOCKET_OPS } from '../protocol/follow.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Message } from '../protocol/messages.js';
 import { ignore } from '../runtime/log.js';
+import { dismissIfDue } from './access/dismissal.js';
 import type { Origin } from './dispatcher.js';
 import type { Connection } from './fan-out/connection.js';
 import type { Subscription } from './fan-out/fan-out.js';
@@ -36,6 +37,7 @@ export class Multiplexer {
     this.#valve = valve;
     this.#services = services;
     this.#origin = {
+      grant: connection.grant,
       connection: connection.id,
       onGone: (abandon) => {
         this.#waits.add(abandon);
@@ -47,6 +49,7 @@ export class Multiplexer {
   async receive(data: Buffer, isBinary: boolean): Promise<void> {
     let op: Op = {};
     this.#unanswered += 1;
+    this.#connection.isAnswering = true;
     this.regulate();
     try {
       op = parseOp(data, isBinary);
@@ -56,6 +59,8 @@ export class Multiplexer {
       this.#answer({ event: 'stream.error', data: asRefusal(error).toJSON(), sub });
     }
     this.#unanswered -= 1;
+    this.#connection.isAnswering = this.#unanswered > 0;
+    dismissIfDue(this.#connection, this.#services.fanOut);
     this.regulate();
   }
 
@@ -100,6 +105,7 @@ export class Multiplexer {
     const { sub } = check(SOCKET_OPS.subscribe, op);
     const { op: _op, sub: _sub, ...parameters } = op;
     const follow = checkFollow(parameters);
+    this.#connection.grant.requireFollow(follow);
     if (this.#opening.has(sub) || this.#find(sub)) throw invalid('sub', 'is already in use');
     if (
       this.#opening.size + this.#connection.subscriptions.length >=
@@ -112,6 +118,7 @@ export class Multiplexer {
     this.#opening.set(sub, op);
     try {
       const opening = await openingFor(follow, neighbours);
+      this.#connection.grant.requireLive();
       fanOut.requireRoom();
       if (isStillWanted()) fanOut.subscribe(this.#connection, opening, sub);
     } finally {

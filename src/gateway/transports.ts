@@ -1,11 +1,13 @@
-import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { IncomingMessage } from 'node:http';
 import type { Duplex, Writable } from 'node:stream';
 import { WebSocket, WebSocketServer } from 'ws';
 import { LIMITS } from '../protocol/limits.js';
 import type { Form } from '../runtime/frames.js';
 import { ignore } from '../runtime/log.js';
+import type { Grant } from './access/grant.js';
 import type { Connection, Transport } from './fan-out/connection.js';
 import type { Opening } from './fan-out/fan-out.js';
+import type { Exchange } from './http/route.js';
 import { Multiplexer } from './multiplexer.js';
 import type { Services } from './services.js';
 
@@ -15,6 +17,7 @@ export interface Upgrade {
   request: IncomingMessage;
   socket: Duplex;
   head: Buffer;
+  grant: Grant;
 }
 
 // ws does the handshake, the reading and the control frames. Data frames go around it, straight to
@@ -65,13 +68,14 @@ class EventStreamTransport implements Transport {
 
 /** With an opening the socket carries that one stream. Without, it takes ops. */
 export function acceptWebSocket(
-  { request, socket, head }: Upgrade,
+  { request, socket, head, grant }: Upgrade,
   form: Form,
   opening: Opening | undefined,
   services: Services,
 ): void {
   handshakes.handleUpgrade(request, socket, head, (webSocket) => {
-    const connection = services.connections.add(new WebSocketTransport(form, socket, webSocket));
+    const transport = new WebSocketTransport(form, socket, webSocket);
+    const connection = services.connections.add(transport, grant);
     listen(webSocket, connection, services);
     if (opening) services.fanOut.subscribe(connection, opening);
     else takeOps(webSocket, connection, services);
@@ -79,7 +83,7 @@ export function acceptWebSocket(
 }
 
 export function acceptEventStream(
-  response: ServerResponse,
+  { response, grant }: Exchange,
   opening: Opening,
   services: Services,
 ): void {
@@ -94,7 +98,7 @@ export function acceptEventStream(
     Connection: 'close',
   });
   response.flushHeaders();
-  const connection = services.connections.add(new EventStreamTransport(socket));
+  const connection = services.connections.add(new EventStreamTransport(socket), grant);
   socket.on('close', () => forget(connection, services));
   services.fanOut.subscribe(connection, opening);
 }

@@ -1,5 +1,9 @@
+import type { StoredToken } from '../protocol/operations/tokens.js';
 import type { FeedEvent } from '../protocol/rows.js';
 import type { Head } from './log-state.js';
+
+/** The project of an entry that belongs to none. No real project can have this name. */
+export const WHOLE_SERVER = '';
 
 export interface LogId {
   project: string;
@@ -23,6 +27,8 @@ export type JournalRecord =
     } /** Without an offset, the consumer is removed. */
   | { type: 'consumer'; log: string; consumer: string; offset?: number }
   | { type: 'graph'; log: string; head: Head }
+  /** The whole row after the change, in an entry of the `WHOLE_SERVER`. */
+  | { type: 'token'; token: StoredToken }
   | ({ type: 'receipt' } & Receipt);
 
 /** One transaction: all of its records are stored, or none. */

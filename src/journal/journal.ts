@@ -1,7 +1,8 @@
 import type { Area } from '../paths/area.js';
 import type { OperationName } from '../protocol/operations/index.js';
+import type { StoredToken } from '../protocol/operations/tokens.js';
 import type { Claim } from '../protocol/rows.js';
-import type { Actor, Surroundings } from '../runtime/actor.js';
+import type { Actor, ActorName, Surroundings } from '../runtime/actor.js';
 import { type Caller, handle, type Handlers } from '../runtime/calls.js';
 import type { Form } from '../runtime/frames.js';
 import { Outbox, type Report, type ReportRequest } from '../runtime/outbox.js';
@@ -19,6 +20,7 @@ import { COMMANDS, QUERIES } from './operations.js';
 import type { Project } from './project.js';
 import { Reporter } from './reporter.js';
 import type { Store } from './store/store.js';
+import { TokenOffice } from './tokens/office.js';
 import { Upkeep } from './upkeep.js';
 import { jobFor, type Submission, Writer } from './writer.js';
 
@@ -37,9 +39,13 @@ export class Journal implements Actor {
   readonly #upkeep: Upkeep;
   readonly #bulk: Bulk;
   readonly #feed: Feed;
+  readonly #tokenOffice: TokenOffice;
 
-  readonly #handlers: Handlers<'claims/acquire'> = {
+  readonly #handlers: Handlers<Extract<OperationName, `tokens/${string}`> | 'claims/acquire'> = {
     'claims/acquire': (input, caller) => this.#waitingRoom.acquire(input, caller),
+    'tokens/create': (input) => this.#tokenOffice.create(input),
+    'tokens/list': (input) => this.#ledger.tokens.list(input),
+    'tokens/revoke': (input) => this.#tokenOffice.revoke(input),
   };
 
   constructor(surroundings: Surroundings, store: Store, bulk: Bulk) {
@@ -52,12 +58,19 @@ export class Journal implements Actor {
     this.#leases = new Leases(clock, this.#writer);
     this.#waitingRoom = new WaitingRoom(clock, this.#writer, (name) => this.#ledger.project(name));
     this.#upkeep = new Upkeep(this.#ledger, surroundings);
+    this.#tokenOffice = new TokenOffice(this.#ledger.tokens, this.#writer, neighbour('gateway'));
     this.#bulk = bulk;
     this.#feed = new Feed(this.#ledger, bulk, counters);
   }
 
   async start(): Promise<void> {
+    // A journal before this one may have died between a commit and its telling.
+    this.#tokenOffice.tell(this.tokens());
     await this.#leases.resume(this.#ledger.projects);
+  }
+
+  linked(neighbour: ActorName): void {
+    if (neighbour === 'gateway') this.#tokenOffice.tell(this.tokens());
   }
 
   call(name: OperationName, input: unknown, caller: Caller): unknown {
@@ -89,6 +102,10 @@ export class Journal implements Actor {
 
   projects(): string[] {
     return this.#ledger.names();
+  }
+
+  tokens(): StoredToken[] {
+    return this.#ledger.tokens.all;
   }
 
   claimsMeeting(project: string, area: Area): Claim[] {
@@ -135,6 +152,7 @@ export class Journal implements Actor {
   #ingest(entries: Entry[]): Promise<void> {
     return this.#ledger.ingest(entries, (entry, apply) => {
       const events = this.#reporter.record(entry, apply);
+      this.#tokenOffice.ingested(entry);
       const project = this.#ledger.project(entry.project);
       const ofHolds = events.filter(({ kind }) => /^(claim|wait)\./.test(kind));
       for (const { subject = '' } of ofHolds) this.#leases.watch(project, subject);

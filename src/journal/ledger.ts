@@ -6,12 +6,14 @@ import type { LogState } from './log-state.js';
 import { Project } from './project.js';
 import { loadLog, saveFolds } from './store/checkpoints.js';
 import type { Store } from './store/store.js';
+import { Tokens } from './tokens/tokens.js';
 import { Trial } from './trial.js';
 
 /** The folded state of every project, kept in step with the store. */
 export class Ledger {
   readonly trial = new Trial();
   readonly store: Store;
+  readonly tokens: Tokens;
   readonly #projects = new Map<string, Project>();
   /** The logs that are ahead of their checkpoints. */
   readonly #unsaved = new Set<LogState>();
@@ -19,6 +21,7 @@ export class Ledger {
 
   constructor(store: Store) {
     this.store = store;
+    this.tokens = new Tokens(store, this.trial);
     for (const id of store.logs()) {
       const log = this.#kept(id.project).keptLog(id.log);
       if (loadLog(store, log) > 0) this.#unsaved.add(log);
@@ -44,7 +47,10 @@ export class Ledger {
 
   /** Changes memory alone, so outside of `ingest` it belongs in a trial. */
   apply({ project, records }: Entry): void {
-    for (const record of records) if (record.type !== 'receipt') this.#kept(project).apply(record);
+    for (const record of records) {
+      if (record.type === 'token') this.tokens.apply(record.token);
+      else if (record.type !== 'receipt') this.#kept(project).apply(record);
+    }
   }
 
   /** Syncs the entries, and then applies each inside `around`, which sees the state on both sides. */

@@ -63,7 +63,7 @@ export class Project {
     });
   }
 
-  apply(record: Exclude<JournalRecord, { type: 'receipt' }>): void {
+  apply(record: Exclude<JournalRecord, { type: 'receipt' | 'token' }>): void {
     const log = this.keptLog(record.log);
     if (record.type === 'graph') return log.register(record.head);
     if (record.type === 'consumer') return log.setConsumer(record.consumer, record.offset);

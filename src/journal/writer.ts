@@ -8,7 +8,7 @@ import type { Counters } from '../runtime/counters.js';
 import type { Random } from '../runtime/random.js';
 import { stopwatchMs } from '../runtime/stages.js';
 import type { Decide } from './decision.js';
-import type { Entry, Receipt } from './entry.js';
+import { type Entry, type Receipt, WHOLE_SERVER } from './entry.js';
 import type { Ledger } from './ledger.js';
 import type { Log } from './log.js';
 import { momentFor, recordsOf } from './transaction.js';
@@ -163,6 +163,7 @@ export class Writer {
       const message = `a transaction of ${bytes} bytes is over the limit of ${limit / 1024} KiB`;
       throw new BoardcastError('too_large', message, { limit });
     }
+    if (project === WHOLE_SERVER) return;
     if (!this.#ledger.project(project).exists && this.#ledger.names().length >= LIMITS.projects) {
       throw atLimit('projects', LIMITS.projects);
     }

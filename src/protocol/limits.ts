@@ -38,6 +38,9 @@ export const LIMITS = {
   consumersPerLog: 10_000,
   graphsPerProject: 1_000,
   entitiesPerGraph: 1_000_000,
+  /** Those that have not been revoked. */
+  tokens: 10_000,
+  namesPerToken: 100,
 
   pageRows: 10_000,
   pageBytes: 4 * MIB,

@@ -11,7 +11,7 @@ export type ActorName = (typeof ACTOR_NAMES)[number];
 
 /** Whom each actor calls. */
 export const NEIGHBOURS: Record<ActorName, readonly ActorName[]> = {
-  journal: ['monitor'],
+  journal: ['monitor', 'gateway'],
   board: ['monitor', 'journal'],
   monitor: [],
   builder: ['board', 'journal', 'monitor', 'gateway'],

@@ -2,6 +2,10 @@ export interface Settings {
   /** 0 picks a free port. */
   port: number;
   host: string;
+  /** Other names that it is reached by, as through a proxy. */
+  allowHosts: string[];
+  /** Other sites whose pages may call it. */
+  allowOrigins: string[];
   /** The folder that holds the store. */
   data: string;
   /** How often followed projects are read for what time alone changes. */

@@ -5,8 +5,8 @@ import { lockFolder } from '../journal/store/folder.js';
 import { invalid } from '../protocol/errors.js';
 import { TIMES } from '../protocol/limits.js';
 import { DEFAULT_PORT } from '../protocol/routes.js';
-import { isLoopback } from '../runtime/loopback.js';
 import type { Settings } from '../runtime/settings.js';
+import { hostnameOf, originOf } from './allowances.js';
 
 /** Without `data`, the store is in a temporary folder that is deleted on close. */
 export type ServerOptions = Partial<Settings>;
@@ -16,7 +16,6 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** Checks the options, fills in the defaults, and takes the data folder until `release`. */
 export function prepare(options: ServerOptions): { settings: Settings; release: () => void } {
   const { host = '127.0.0.1' } = options;
-  if (!isLoopback(host)) throw invalid('host', `${host} is not a loopback address`);
   const number = (name: keyof Settings, usual: number, least: number, most: number): number => {
     const value = options[name] ?? usual;
     if (typeof value === 'number' && Number.isInteger(value) && value >= least && value <= most) {
@@ -26,6 +25,8 @@ export function prepare(options: ServerOptions): { settings: Settings; release: 
   };
   const checked = {
     host,
+    allowHosts: (options.allowHosts ?? []).map(hostnameOf),
+    allowOrigins: (options.allowOrigins ?? []).map(originOf),
     port: number('port', DEFAULT_PORT, 0, 65_535),
     refreshMs: number('refreshMs', TIMES.refreshMs, 1, LONGEST_TIMER_MS),
     idleMs: number('idleMs', TIMES.idleMs, 0, Number.MAX_SAFE_INTEGER),

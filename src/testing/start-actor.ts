@@ -1,5 +1,6 @@
 import { Board } from '../board/board.js';
 import { Builder } from '../builder/builder.js';
+import { fullGrant } from '../gateway/access/grant.js';
 import { Dispatcher } from '../gateway/dispatcher.js';
 import { Gateway } from '../gateway/gateway.js';
 import { neighboursOf } from '../gateway/neighbours.js';
@@ -92,7 +93,7 @@ export async function startActor(name: ActorName, options: ActorOptions = {}): P
   const dispatcher = new Dispatcher(neighbours);
   return {
     call: <Name extends OperationName>(operation: Name, input: unknown = {}) =>
-      dispatcher.call(operation, input) as Promise<Output<Name>>,
+      dispatcher.call(operation, input, { grant: fullGrant() }) as Promise<Output<Name>>,
     clock: { now: () => nowMs, advance },
     url,
     stop,

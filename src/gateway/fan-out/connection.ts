@@ -1,6 +1,7 @@
 import type { Writable } from 'node:stream';
 import type { Message } from '../../protocol/messages.js';
 import { encode, type Form } from '../../runtime/frames.js';
+import type { Grant } from '../access/grant.js';
 import type { Backlog } from './backlog.js';
 import type { Subscription } from './fan-out.js';
 import type { Flusher } from './flusher.js';
@@ -26,7 +27,10 @@ export interface Plumbing {
 export class Connection {
   readonly id: number;
   readonly transport: Transport;
+  readonly grant: Grant;
   readonly outlet: Outlet;
+  /** Its client has sent ops that are not answered yet. */
+  isAnswering = false;
   subscriptions: Subscription[] = [];
   /** Counted in sweeps, so that sending never has to read the clock. */
   silentSweeps = 0;
@@ -34,9 +38,10 @@ export class Connection {
   sweptProgress = 0;
   readonly #flusher: Flusher;
 
-  constructor(id: number, transport: Transport, { flusher, backlog }: Plumbing) {
+  constructor(id: number, transport: Transport, grant: Grant, { flusher, backlog }: Plumbing) {
     this.id = id;
     this.transport = transport;
+    this.grant = grant;
     this.outlet = new Outlet(transport.socket, backlog, transport.form !== 'sse');
     this.#flusher = flusher;
   }

@@ -3,6 +3,7 @@ import { atLimit, BoardcastError } from '../../protocol/errors.js';
 import { LIMITS, TIMES } from '../../protocol/limits.js';
 import { type Cancel, type Clock, every } from '../../runtime/clock.js';
 import { ignore } from '../../runtime/log.js';
+import type { Grant } from '../access/grant.js';
 import { Backlog } from './backlog.js';
 import { Connection, type Plumbing, type Transport } from './connection.js';
 import { Flusher } from './flusher.js';
@@ -30,13 +31,17 @@ export class Connections {
     return this.#open.size;
   }
 
+  get all(): Iterable<Connection> {
+    return this.#open;
+  }
+
   requireRoom(): void {
     if (this.#isClosing) throw new BoardcastError('unavailable', 'the server is stopping');
     if (this.size >= LIMITS.connections) throw atLimit('connections', LIMITS.connections);
   }
 
-  add(transport: Transport): Connection {
-    const connection = new Connection(++this.#lastId, transport, this.plumbing);
+  add(transport: Transport, grant: Grant): Connection {
+    const connection = new Connection(++this.#lastId, transport, grant, this.plumbing);
     this.#open.add(connection);
     return connection;
   }

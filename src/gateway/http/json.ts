@@ -17,6 +17,12 @@ export async function readJson(request: IncomingMessage): Promise<unknown> {
   return body.length === 0 ? {} : parseJson(decode(body), 'body');
 }
 
+export function sendRefusal(response: ServerResponse, error: BoardcastError): void {
+  if (error.code === 'unauthorized') response.setHeader('WWW-Authenticate', 'Bearer');
+  if (error.code === 'busy') response.setHeader('Retry-After', 1);
+  sendJson(response, error.status, { error });
+}
+
 export function sendJson(response: ServerResponse, status: number, value: unknown): void {
   const body = JSON.stringify(value);
   response.writeHead(status, { ...HEADERS, 'Content-Length': Buffer.byteLength(body) }).end(body);

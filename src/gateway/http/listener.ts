@@ -3,20 +3,32 @@ import { createServer, type IncomingMessage, type Server, type ServerResponse } 
 import type { AddressInfo } from 'node:net';
 import { asRefusal, BoardcastError, invalid, messageOf } from '../../protocol/errors.js';
 import { ignore, logFault } from '../../runtime/log.js';
+import { secretOf } from '../access/credentials.js';
+import type { Keyring } from '../access/keyring.js';
 import type { Upgrade } from '../transports.js';
-import { refuseUpgrade, sendJson } from './json.js';
-import { refuseForeign } from './origins.js';
-import type { Route } from './route.js';
+import { refuseUpgrade, sendRefusal } from './json.js';
+import { answerPreflight, type Origins } from './origins.js';
+import type { Exchange, Route } from './route.js';
 
 /** Lets thousands of clients connect at once. The kernel may allow fewer. */
 const CONNECT_BACKLOG = 16_384;
+
+type Arrival = Omit<Upgrade, 'grant'>;
+
+/** What decides whether a request comes in. */
+export interface Guards {
+  origins: Origins;
+  keyring: Keyring;
+}
 
 /** The HTTP server: it admits a request, finds its route, and words any refusal. */
 export class Listener {
   readonly #server: Server;
   readonly #routes: Map<string, Route>;
+  readonly #guards: Guards;
 
-  constructor(routes: Route[]) {
+  constructor(routes: Route[], guards: Guards) {
+    this.#guards = guards;
     this.#routes = new Map(routes.map((route) => [`${route.method} ${route.path}`, route]));
     // Longer than most clients and proxies keep a connection, so that it is they who close it.
     this.#server = createServer({ keepAliveTimeout: 65_000 });
@@ -50,30 +62,32 @@ export class Listener {
 
   async #answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
     try {
-      const { route, query } = this.#find(request);
-      await route.answer({ request, response, query });
+      const isShared = this.#guards.origins.share(request.headers, response);
+      if (isShared && request.method === 'OPTIONS') return answerPreflight(response);
+      const { route, query, grant } = this.#admit(request);
+      await route.answer({ request, response, query, grant });
     } catch (thrown) {
       const error = refusalFor(thrown);
       if (response.headersSent) response.destroy();
-      else sendJson(response, error.status, { error });
+      else sendRefusal(response, error);
     }
   }
 
-  async #upgrade(upgrade: Upgrade): Promise<void> {
+  async #upgrade(upgrade: Arrival): Promise<void> {
     const { request, socket } = upgrade;
     if (request.headers.upgrade?.toLowerCase() !== 'websocket') return this.#decline(upgrade);
     socket.on('error', ignore);
     try {
-      const { route, query } = this.#find(request);
+      const { route, query, grant } = this.#admit(request);
       if (!route.upgrade) throw invalid('Upgrade', `${route.path} is not a WebSocket`);
-      await route.upgrade(upgrade, query);
+      await route.upgrade({ ...upgrade, grant }, query);
     } catch (thrown) {
       refuseUpgrade(socket, refusalFor(thrown));
     }
   }
 
   /** Java's client offers HTTP/2 on every request. Read again without the offer, it is ordinary. */
-  #decline({ request, socket, head }: Upgrade): void {
+  #decline({ request, socket, head }: Arrival): void {
     const { method, url, httpVersion, headersDistinct } = request;
     const lines = Object.entries(headersDistinct).flatMap(([name, values = []]) =>
       name === 'upgrade' ? [] : values.map((value) => `${name}: ${value}\r\n`),
@@ -83,13 +97,16 @@ export class Listener {
     this.#server.emit('connection', socket);
   }
 
-  #find({ method, url = '', headers }: IncomingMessage): { route: Route; query: URLSearchParams } {
-    refuseForeign(headers);
+  #admit(request: IncomingMessage): { route: Route } & Pick<Exchange, 'query' | 'grant'> {
+    const { method, url = '', headers } = request;
+    this.#guards.origins.refuseForeign(headers);
     const mark = url.includes('?') ? url.indexOf('?') : url.length;
     const name = `${method} ${url.slice(0, mark)}`;
     const route = this.#routes.get(name);
     if (!route) throw new BoardcastError('not_found', `there is no route ${name}`);
-    return { route, query: new URLSearchParams(url.slice(mark + 1)) };
+    const grant = this.#guards.keyring.grantFor(secretOf(headers));
+    if (route.access !== 'public') grant.require(route.access, name);
+    return { route, grant, query: new URLSearchParams(url.slice(mark + 1)) };
   }
 }
 

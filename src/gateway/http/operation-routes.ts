@@ -1,4 +1,3 @@
-import type { ServerResponse } from 'node:http';
 import { invalid } from '../../protocol/errors.js';
 import {
   OPERATION_NAMES,
@@ -7,15 +6,21 @@ import {
 } from '../../protocol/operations/index.js';
 import { inputFromQuery } from '../../protocol/query.js';
 import { isRead, routeOf } from '../../protocol/routes.js';
+import { needOf } from '../access/grant.js';
 import type { Dispatcher, Origin } from '../dispatcher.js';
 import { readJson, sendJson } from './json.js';
 import type { Exchange, Route } from './route.js';
 
 export function operationRoutes(dispatcher: Dispatcher): Route[] {
-  return OPERATION_NAMES.map((name) => ({
-    ...routeOf(name),
-    answer: answerWith(dispatcher, name),
-  }));
+  return OPERATION_NAMES.map((name) => ({ ...routeOf(name), ...calling(dispatcher, name) }));
+}
+
+/** The part of a route that makes it one operation. */
+export function calling(
+  dispatcher: Dispatcher,
+  name: OperationName,
+): Pick<Route, 'access' | 'answer'> {
+  return { access: needOf(name), answer: answerWith(dispatcher, name) };
 }
 
 export function answerWith(dispatcher: Dispatcher, name: OperationName): Route['answer'] {
@@ -24,7 +29,7 @@ export function answerWith(dispatcher: Dispatcher, name: OperationName): Route['
     const input = isRead(name)
       ? inputFromQuery(OPERATIONS[name].input, query)
       : await inputFromBody(exchange);
-    sendJson(response, 200, await dispatcher.call(name, input, originOf(response)));
+    sendJson(response, 200, await dispatcher.call(name, input, originOf(exchange)));
   };
 }
 
@@ -40,8 +45,9 @@ async function inputFromBody({ request, query }: Exchange): Promise<unknown> {
   return body;
 }
 
-export function originOf(response: ServerResponse): Origin {
+export function originOf({ response, grant }: Exchange): Origin {
   return {
+    grant,
     onGone(abandon) {
       response.once('close', abandon);
       return () => void response.off('close', abandon);

@@ -1,15 +1,58 @@
-import type { IncomingHttpHeaders } from 'node:http';
+import type { IncomingHttpHeaders, ServerResponse } from 'node:http';
+import { isIP } from 'node:net';
 import { BoardcastError } from '../../protocol/errors.js';
-import { isLoopback } from '../../runtime/loopback.js';
+import { isLoopback, isWildcard } from '../../runtime/loopback.js';
+import type { Settings } from '../../runtime/settings.js';
 
-/** Keeps out web pages of other sites, and those that point a name of their own at loopback. */
-export function refuseForeign({ host = '', origin }: IncomingHttpHeaders): void {
-  const asked = urlOf(`http://${host}`);
-  if (!asked || !isLoopback(asked.hostname)) throw foreign('Host', host);
-  if (origin === undefined) return;
-  const page = urlOf(origin);
-  const isOwn = page?.protocol === 'http:' && isLoopback(page.hostname) && page.port === asked.port;
-  if (!isOwn) throw foreign('Origin', origin);
+/** Keeps out web pages of other sites, and those that point a name of their own at this server. */
+export class Origins {
+  readonly #hosts: Set<string>;
+  readonly #origins: Set<string>;
+  readonly #isOnEveryAddress: boolean;
+
+  constructor(settings: Pick<Settings, 'host' | 'allowHosts' | 'allowOrigins'>) {
+    const { host, allowHosts, allowOrigins } = settings;
+    const own = urlOf(`http://${isIP(host) === 6 ? `[${host}]` : host}`);
+    this.#hosts = new Set([own?.hostname ?? host, ...allowHosts]);
+    this.#origins = new Set(allowOrigins);
+    this.#isOnEveryAddress = isWildcard(host);
+  }
+
+  refuseForeign({ host = '', origin }: IncomingHttpHeaders): void {
+    const asked = urlOf(`http://${host}`);
+    if (!asked || !this.#isOwnName(asked.hostname)) throw foreign('Host', host);
+    if (origin === undefined || this.#origins.has(origin)) return;
+    const page = urlOf(origin);
+    if (!page || !isSameServer(page, asked)) throw foreign('Origin', origin);
+  }
+
+  /** Lets the page of an allowed origin read the answer. Returns whether it is one. */
+  share({ origin }: IncomingHttpHeaders, response: ServerResponse): boolean {
+    if (origin === undefined || !this.#origins.has(origin)) return false;
+    response.setHeader('Access-Control-Allow-Origin', origin);
+    response.setHeader('Access-Control-Allow-Credentials', 'true');
+    response.setHeader('Vary', 'Origin');
+    return true;
+  }
+
+  #isOwnName(name: string): boolean {
+    if (isLoopback(name) || this.#hosts.has(name)) return true;
+    // Only a name can be pointed elsewhere. An address can't.
+    return this.#isOnEveryAddress && isIP(name.replace(/^\[|\]$/g, '')) !== 0;
+  }
+}
+
+export function answerPreflight(response: ServerResponse): void {
+  response.setHeader('Access-Control-Allow-Methods', 'GET, POST');
+  response.setHeader('Access-Control-Allow-Headers', 'Authorization, Content-Type, Last-Event-ID');
+  response.setHeader('Access-Control-Max-Age', 600);
+  response.writeHead(204).end();
+}
+
+function isSameServer(page: URL, asked: URL): boolean {
+  if (!isLoopback(asked.hostname))
+    return /^https?:$/.test(page.protocol) && page.host === asked.host;
+  return page.protocol === 'http:' && isLoopback(page.hostname) && page.port === asked.port;
 }
 
 function urlOf(text: string): URL | undefined {
@@ -18,5 +61,7 @@ function urlOf(text: string): URL | undefined {
 }
 
 function foreign(header: string, value: string): BoardcastError {
-  return new BoardcastError('forbidden', `the ${header} ${JSON.stringify(value)} is not allowed`);
+  const remedy = `see --allow-${header.toLowerCase()}`;
+  const message = `the ${header} ${JSON.stringify(value)} is not allowed (${remedy})`;
+  return new BoardcastError('forbidden', message);
 }

@@ -22,6 +22,7 @@ export function profileRoute({ neighbour }: Services): Route {
   return {
     method: 'POST',
     path: '/profile',
+    access: { role: 'admin', allProjects: true },
     async answer({ request, response }) {
       const { seconds } = check(Input, await readJson(request));
       if (isRunning) throw new BoardcastError('busy', 'another profile is being taken');

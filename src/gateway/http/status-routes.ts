@@ -16,6 +16,7 @@ export function statusRoutes(services: Services): Route[] {
     {
       method: 'GET',
       path: '/healthz',
+      access: 'public',
       async answer({ response }) {
         const actors = await healthOfActors(services);
         const ok = Object.values(actors).every((health) => health.ok);
@@ -25,6 +26,7 @@ export function statusRoutes(services: Services): Route[] {
     {
       method: 'GET',
       path: '/metrics',
+      access: { role: 'read', allProjects: true },
       async answer({ response }) {
         registry ??= import('../metrics.js').then(({ createRegistry }) => createRegistry(services));
         const loaded = await registry;
@@ -35,6 +37,7 @@ export function statusRoutes(services: Services): Route[] {
     {
       method: 'GET',
       path: '/openapi.json',
+      access: { role: 'read' },
       answer: ({ response }) => sendJson(response, 200, openApiDocument()),
     },
   ];

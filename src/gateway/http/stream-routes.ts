@@ -1,4 +1,3 @@
-import type { IncomingMessage } from 'node:http';
 import { check } from '../../protocol/check.js';
 import { invalid } from '../../protocol/errors.js';
 import { Encoding, FollowChoice, type FollowName, FOLLOWS } from '../../protocol/follow.js';
@@ -8,8 +7,8 @@ import type { Opening } from '../fan-out/fan-out.js';
 import { checkFollow, openingFor } from '../openings.js';
 import type { Services } from '../services.js';
 import { acceptEventStream, acceptWebSocket } from '../transports.js';
-import { answerWith } from './operation-routes.js';
-import type { Route } from './route.js';
+import { answerWith, calling } from './operation-routes.js';
+import type { Exchange, Route } from './route.js';
 
 export function streamRoutes(services: Services): Route[] {
   const { dispatcher } = services;
@@ -20,13 +19,13 @@ export function streamRoutes(services: Services): Route[] {
       ...followed,
       answer: (exchange) => (exchange.query.has('follow') ? followed.answer : list)(exchange),
     },
-    { method: 'POST', path: '/events/commit', answer: answerWith(dispatcher, 'events/commit') },
+    { method: 'POST', path: '/events/commit', ...calling(dispatcher, 'events/commit') },
     streamRoute('/events/stream', 'events', services),
-    { method: 'GET', path: '/events/graph', answer: answerWith(dispatcher, 'graph-events/list') },
+    { method: 'GET', path: '/events/graph', ...calling(dispatcher, 'graph-events/list') },
     {
       method: 'POST',
       path: '/events/graph/commit',
-      answer: answerWith(dispatcher, 'graph-events/commit'),
+      ...calling(dispatcher, 'graph-events/commit'),
     },
     streamRoute('/events/graph/stream', 'graph-events', services),
     multiplexedRoute(services),
@@ -35,13 +34,18 @@ export function streamRoutes(services: Services): Route[] {
 
 /** One stream, as a WebSocket or else as server-sent events. Without `follow`, the query says. */
 function streamRoute(path: string, follow: FollowName | undefined, services: Services): Route {
-  const open = async (request: IncomingMessage, query: URLSearchParams): Promise<Opening> => {
+  const open = async (
+    { request, grant }: Pick<Exchange, 'request' | 'grant'>,
+    query: URLSearchParams,
+  ): Promise<Opening> => {
     if (follow && query.has('follow')) throw invalid('follow', 'is not a known parameter');
     const name = follow ?? check(FollowChoice, { follow: query.get('follow') ?? undefined }).follow;
     const { encoding: _encoding, ...given } = inputFromQuery(FOLLOWS[name], query);
     const lastEventId = request.headers['last-event-id'] || given.lastEventId;
     const parameters = checkFollow({ ...given, follow: name, lastEventId });
+    grant.requireFollow(parameters);
     const opening = await openingFor(parameters, services.neighbours);
+    grant.requireLive();
     services.connections.requireRoom();
     services.fanOut.requireRoom();
     return opening;
@@ -49,12 +53,13 @@ function streamRoute(path: string, follow: FollowName | undefined, services: Ser
   return {
     method: 'GET',
     path,
-    async answer({ request, response, query }) {
-      formOf(query);
-      acceptEventStream(response, await open(request, query), services);
+    access: { role: 'read' },
+    async answer(exchange) {
+      formOf(exchange.query);
+      acceptEventStream(exchange, await open(exchange, exchange.query), services);
     },
     async upgrade(upgrade, query) {
-      acceptWebSocket(upgrade, formOf(query), await open(upgrade.request, query), services);
+      acceptWebSocket(upgrade, formOf(query), await open(upgrade, query), services);
     },
   };
 }
@@ -63,6 +68,7 @@ function multiplexedRoute(services: Services): Route {
   return {
     method: 'GET',
     path: '/feed/ws',
+    access: { role: 'read' },
     answer() {
       throw invalid('Upgrade', 'is required: /feed/ws is a WebSocket');
     },

@@ -38,6 +38,8 @@ export const SHARED_TABLES = {
   receipts: 'receipts',
   /** time, project, agent, requestId → nothing */
   receiptTimes: 'receipt_times',
+  /** id → the token, with the hash of its secret */
+  tokens: 'tokens',
 };
 
 export const TABLE_NAMES = [ROOT_TABLES, GRAPH_TABLES, SHARED_TABLES].flatMap((tables) =>

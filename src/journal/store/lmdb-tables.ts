@@ -13,6 +13,7 @@ export class LmdbTables implements Tables {
     this.#root = open({
       path: folder,
       noSubdir: false,
+      permissionsMode: 0o600,
       readOnly: access === 'read',
       // Leaves room for the tables of later builds.
       maxDbs: 64,

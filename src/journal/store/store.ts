@@ -97,6 +97,9 @@ export class Store {
           case 'graph':
             batch.put(GRAPH_TABLES.heads, [project, record.log], record.head);
             break;
+          case 'token':
+            batch.put(SHARED_TABLES.tokens, [record.token.id], record.token);
+            break;
           case 'receipt':
             putReceipt(batch, project, record);
             break;

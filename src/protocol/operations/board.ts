@@ -25,6 +25,7 @@ export const BOARD_OPERATIONS = {
   }),
   'projects/list': read({
     description: 'List the projects.',
+    scope: 'visible',
     input: { ...field.paging, limit: field.pageSize.default(LIMITS.projects) },
     output: { projects: z.array(z.object({ id: z.string() })), next },
   }),

@@ -3,6 +3,9 @@ import * as field from '../fields.js';
 
 export type Role = 'read' | 'write' | 'admin';
 
+/** What it touches: its `project`, the whole server, or whichever projects its caller may see. */
+export type Scope = 'project' | 'server' | 'visible';
+
 export interface Operation<
   Input extends z.ZodObject = z.ZodObject,
   Output extends z.ZodObject = z.ZodObject,
@@ -10,6 +13,7 @@ export interface Operation<
   description: string;
   /** The least role that may call it. `force: true` raises that to admin. */
   role: Role;
+  scope: Scope;
   input: Input;
   output: Output;
 }
@@ -27,6 +31,7 @@ const writeFields = {
 interface Definition<Input, Output> {
   description: string;
   role?: Role;
+  scope?: Scope;
   input: Input;
   output: Output;
 }
@@ -42,6 +47,7 @@ function defineWith<Common extends z.ZodRawShape>(common: Common, usualRole: Rol
   return (definition) => ({
     description: definition.description,
     role: definition.role ?? usualRole,
+    scope: definition.scope ?? 'project',
     input: z.strictObject({ ...common, ...definition.input }),
     output: z.object(definition.output),
   });

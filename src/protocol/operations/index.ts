@@ -8,6 +8,7 @@ import { HANDOVER_OPERATIONS } from './handovers.js';
 import { PEER_OPERATIONS } from './peers.js';
 import { REVIEW_OPERATIONS } from './reviews.js';
 import { TICKET_OPERATIONS } from './tickets.js';
+import { TOKEN_OPERATIONS } from './tokens.js';
 
 /** The one table. Routes, OpenAPI, socket calls, commands, tools and the client derive from it. */
 export const OPERATIONS = {
@@ -20,6 +21,7 @@ export const OPERATIONS = {
   ...EVENT_OPERATIONS,
   ...FEED_OPERATIONS,
   ...GRAPH_OPERATIONS,
+  ...TOKEN_OPERATIONS,
 };
 
 type Operations = typeof OPERATIONS;

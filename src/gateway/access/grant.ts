@@ -1,0 +1,122 @@
+import { BoardcastError } from '../../protocol/errors.js';
+import type { Follow } from '../../protocol/follow.js';
+import type { Role } from '../../protocol/operations/define.js';
+import { type OperationName, OPERATIONS } from '../../protocol/operations/index.js';
+import type { Token } from '../../protocol/operations/tokens.js';
+import type { Cancel } from '../../runtime/clock.js';
+
+export type Rights = Pick<Token, 'role' | 'projects' | 'agents'>;
+
+export interface Need {
+  role: Role;
+  /** It shows or touches the whole server, so a token that is held to projects won't do. */
+  allProjects?: boolean;
+}
+
+export interface CallInput {
+  project: string;
+  agent?: string;
+  force?: boolean;
+}
+
+const RANKS: Record<Role, number> = { read: 0, write: 1, admin: 2 };
+
+/** Any stream that is not named here is taken to show the whole server. */
+const PROJECT_STREAMS = new Set<string>(['blackboard', 'tickets', 'events', 'graph-events']);
+
+/** What the holder of one token may do. All of that token's connections share it. */
+export class Grant {
+  readonly rights: Rights;
+  /** The token's. A server that has no token lets callers in without one. */
+  readonly id: string | undefined;
+  readonly #watchers = new Set<() => void>();
+  #ending: string | undefined;
+
+  constructor({ role, projects, agents }: Rights, id?: string) {
+    this.rights = { role, projects, agents };
+    this.id = id;
+  }
+
+  /** Why it no longer counts, once it doesn't. */
+  get ending(): string | undefined {
+    return this.#ending;
+  }
+
+  end(reason: string): this {
+    this.#ending ??= reason;
+    for (const watcher of this.#watchers) watcher();
+    this.#watchers.clear();
+    return this;
+  }
+
+  onEnd(watcher: () => void): Cancel {
+    this.#watchers.add(watcher);
+    return () => void this.#watchers.delete(watcher);
+  }
+
+  covers(project: string): boolean {
+    return this.rights.projects?.includes(project) ?? true;
+  }
+
+  requireLive(): void {
+    if (this.#ending !== undefined) throw new BoardcastError('unauthorized', this.#ending);
+  }
+
+  require({ role, allProjects }: Need, what: string): void {
+    this.requireLive();
+    if (RANKS[this.rights.role] < RANKS[role]) {
+      throw forbidden(`${what} needs the role ${role}, and this token has ${this.rights.role}`);
+    }
+    if (allProjects && this.rights.projects) {
+      throw forbidden(`${what} needs a token for all projects`);
+    }
+  }
+
+  /** The part of a call's check that needs no input, and so comes before the input is read. */
+  requireOperation(name: OperationName): void {
+    this.require(needOf(name), name);
+    // Or it could make itself a token that is held to no name.
+    if (OPERATIONS[name].scope === 'server' && this.rights.agents) {
+      throw forbidden(`${name} needs a token for all agent names`);
+    }
+  }
+
+  requireInput(name: OperationName, { project, agent, force }: CallInput): void {
+    if (force) this.require({ role: 'admin' }, 'force');
+    if (OPERATIONS[name].scope === 'project') this.#requireProject(project);
+    if (agent === undefined || (this.rights.agents?.some((held) => fits(agent, held)) ?? true)) {
+      return;
+    }
+    const held = this.rights.agents?.join(', ');
+    throw forbidden(`this token can't act as ${JSON.stringify(agent)}, only as ${held}`);
+  }
+
+  requireFollow(follow: Follow): void {
+    const isOfProject = PROJECT_STREAMS.has(follow.follow);
+    this.require({ role: 'read', allProjects: !isOfProject }, `follow=${follow.follow}`);
+    if (isOfProject && 'project' in follow) this.#requireProject(follow.project);
+  }
+
+  #requireProject(project: string): void {
+    if (this.covers(project)) return;
+    const held = this.rights.projects?.join(', ');
+    throw forbidden(`this token is not for the project ${JSON.stringify(project)}, only ${held}`);
+  }
+}
+
+export function needOf(name: OperationName): Need {
+  const { role, scope } = OPERATIONS[name];
+  return { role, allProjects: scope === 'server' };
+}
+
+export function fullGrant(id?: string): Grant {
+  return new Grant({ role: 'admin' }, id);
+}
+
+function fits(agent: string, held: string): boolean {
+  return held.endsWith('*') ? agent.startsWith(held.slice(0, -1)) : agent === held;
+}
+
+function forbidden(message: string): BoardcastError {
+  return new BoardcastError('forbidden', message);
+}

@@ -1,0 +1,42 @@
+import type { StoredToken } from '../../protocol/operations/tokens.js';
+import { getOrCreate } from '../../runtime/collections.js';
+import { isOwnerProven } from '../../runtime/owner.js';
+import { hashOf } from '../../runtime/secrets.js';
+import { fullGrant, Grant } from './grant.js';
+
+const UNKNOWN = fullGrant().end('the token is not known to this server');
+const OWNER = fullGrant('owner');
+
+/**
+ * The gateway's copy of the tokens. A token is only ever made and then revoked, so news of them
+ * may come twice or in any order, and none can open what has been closed.
+ */
+export class Keyring {
+  readonly #folder: string;
+  readonly #byHash = new Map<string, Grant>();
+  /** Everybody's, until the first token ends it. */
+  readonly #tokenless = fullGrant();
+
+  constructor(dataFolder: string) {
+    this.#folder = dataFolder;
+  }
+
+  get isRequired(): boolean {
+    return this.#tokenless.ending !== undefined;
+  }
+
+  learn(tokens: readonly StoredToken[]): void {
+    for (const token of tokens) {
+      const grant = getOrCreate(this.#byHash, token.hash, () => new Grant(token, token.id));
+      if (token.revokedAtMs !== undefined) grant.end('the token has been revoked');
+      this.#tokenless.end('this server needs a token');
+    }
+  }
+
+  /** A caller that may not come in gets a grant that has ended, and that says why. */
+  grantFor(secret: string | undefined): Grant {
+    if (secret === undefined || !this.isRequired) return this.#tokenless;
+    const hash = hashOf(secret);
+    return this.#byHash.get(hash) ?? (isOwnerProven(this.#folder, secret) ? OWNER : UNKNOWN);
+  }
+}

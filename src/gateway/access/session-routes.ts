@@ -1,0 +1,51 @@
+import { z } from 'zod';
+import { check } from '../../protocol/check.js';
+import { BoardcastError } from '../../protocol/errors.js';
+import { readJson, sendJson } from '../http/json.js';
+import type { Route } from '../http/route.js';
+import { cookieFor } from './credentials.js';
+import type { Grant, Rights } from './grant.js';
+import type { Keyring } from './keyring.js';
+
+const SignIn = z.strictObject({ token: z.string().trim() });
+
+/** A browser can't put a header on a WebSocket or an EventSource, so it trades one for a cookie. */
+export function sessionRoutes(keyring: Keyring): Route[] {
+  const describe = ({ rights }: Grant): { required: boolean } & Rights => ({
+    required: keyring.isRequired,
+    ...rights,
+  });
+  return [
+    {
+      method: 'GET',
+      path: '/session',
+      access: { role: 'read' },
+      answer: ({ response, grant }) => sendJson(response, 200, describe(grant)),
+    },
+    {
+      method: 'POST',
+      path: '/session',
+      access: 'public',
+      async answer({ request, response }) {
+        // The parser's own message would quote the body, and with it the token.
+        const { token } = check(SignIn, await readJson(request).catch(() => ({})));
+        if (!keyring.isRequired) {
+          throw new BoardcastError('unauthorized', 'this server has no tokens, and needs none');
+        }
+        const grant = keyring.grantFor(token);
+        grant.requireLive();
+        response.setHeader('Set-Cookie', cookieFor(request.headers, token));
+        sendJson(response, 200, describe(grant));
+      },
+    },
+    {
+      method: 'POST',
+      path: '/session/end',
+      access: 'public',
+      answer({ request, response }) {
+        response.setHeader('Set-Cookie', cookieFor(request.headers));
+        sendJson(response, 200, {});
+      },
+    },
+  ];
+}

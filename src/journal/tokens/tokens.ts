@@ -1,0 +1,66 @@
+import { atLimit, BoardcastError } from '../../protocol/errors.js';
+import { LIMITS } from '../../protocol/limits.js';
+import type { Checked, Output } from '../../protocol/operations/index.js';
+import type { StoredToken, Token } from '../../protocol/operations/tokens.js';
+import type { Decision } from '../decision.js';
+import { SHARED_TABLES } from '../store/layout.js';
+import type { Store } from '../store/store.js';
+import type { Trial } from '../trial.js';
+
+type Decided = Decision<{ token: Token }>;
+
+/** Every token that was ever made. A revoked one is kept: it is why the server stays closed. */
+export class Tokens {
+  readonly #byId = new Map<string, StoredToken>();
+  readonly #trial: Trial;
+
+  constructor(store: Store, trial: Trial) {
+    this.#trial = trial;
+    for (const { value } of store.tables.scan<StoredToken>(SHARED_TABLES.tokens, [])) {
+      this.apply(value);
+    }
+  }
+
+  get all(): StoredToken[] {
+    return [...this.#byId.values()];
+  }
+
+  apply(token: StoredToken): void {
+    const before = this.#byId.get(token.id);
+    this.#trial.onEnd(() =>
+      before ? this.#byId.set(token.id, before) : this.#byId.delete(token.id),
+    );
+    this.#byId.set(token.id, token);
+  }
+
+  list({ after = '', limit }: Checked<'tokens/list'>): Output<'tokens/list'> {
+    const rest = this.all.filter(({ id }) => id > after).sort((a, b) => (a.id < b.id ? -1 : 1));
+    const tokens = rest.slice(0, limit).map(rowOf);
+    return { tokens, next: rest.length > limit ? tokens.at(-1)?.id : undefined };
+  }
+
+  decideCreation(input: Checked<'tokens/create'>, hash: string, nowMs: number): Decided {
+    const live = this.all.filter(({ revokedAtMs }) => revokedAtMs === undefined);
+    if (live.length >= LIMITS.tokens) throw atLimit('tokens', LIMITS.tokens);
+    const { name, role, projects, agents, agent: createdBy } = input;
+    // The count orders the ids, and the hash keeps apart those that two servers make at once.
+    const id = `k${this.#byId.size.toString(36).padStart(3, '0')}-${hash.slice(0, 6)}`;
+    return storing({ id, name, role, projects, agents, createdBy, createdAtMs: nowMs, hash });
+  }
+
+  decideRevocation(id: string, nowMs: number): Decided {
+    const token = this.#byId.get(id);
+    // Not echoed, since it may be a secret that was given in place of its id.
+    if (!token) throw new BoardcastError('not_found', 'no token has that id');
+    if (token.revokedAtMs !== undefined) return { answer: { token: rowOf(token) } };
+    return storing({ ...token, revokedAtMs: nowMs });
+  }
+}
+
+function storing(token: StoredToken): Decided {
+  return { answer: { token: rowOf(token) }, records: [{ type: 'token', token }] };
+}
+
+function rowOf({ hash: _hash, ...token }: StoredToken): Token {
+  return token;
+}

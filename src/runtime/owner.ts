@@ -1,0 +1,33 @@
+// Whoever can write in the data folder may do anything. To show that to the server that holds the
+// folder, they leave a file there that is named by the hash of a fresh secret, and send the secret.
+import { lstatSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { hashOf, newSecret } from './secrets.js';
+
+const PREFIX = 'owner.';
+
+/** The secret is good until `use` has settled. */
+export async function asOwner<Result>(
+  folder: string,
+  use: (secret: string) => Promise<Result>,
+): Promise<Result> {
+  const secret = PREFIX + newSecret();
+  const file = proofFile(folder, secret);
+  writeFileSync(file, '', { mode: 0o600, flag: 'wx' });
+  try {
+    return await use(secret);
+  } finally {
+    rmSync(file, { force: true });
+  }
+}
+
+export function isOwnerProven(folder: string, secret: string): boolean {
+  if (!secret.startsWith(PREFIX)) return false;
+  const proof = lstatSync(proofFile(folder, secret), { throwIfNoEntry: false });
+  // The store may be in a folder that other users can write in too.
+  return proof !== undefined && [0, process.getuid?.()].includes(proof.uid);
+}
+
+function proofFile(folder: string, secret: string): string {
+  return join(folder, PREFIX + hashOf(secret));
+}
