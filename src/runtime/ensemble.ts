@@ -3,6 +3,7 @@ import { transfer } from 'comlink';
 import { ACTOR_NAMES, type ActorName, NEIGHBOURS } from './actor.js';
 import { Counters } from './counters.js';
 import { SharedGeneration } from './generation.js';
+import type { Client } from './host.js';
 import { ignore } from './log.js';
 import type { Place, Placed } from './placement.js';
 import type { Settings } from './settings.js';
@@ -39,23 +40,25 @@ export class Ensemble {
   /** Lets the actor call its neighbours, starts it, and only then lets them call it. */
   async start(name: ActorName, placed: Placed): Promise<unknown> {
     for (const callee of NEIGHBOURS[name]) {
-      if (this.#running.has(callee)) await this.#join(placed, callee);
+      if (this.#running.has(callee)) await this.#join(name, placed, callee);
     }
     const started = await placed.host.start();
     this.#running.set(name, placed);
     void placed.ended.then(() => this.#running.get(name) === placed && this.#running.delete(name));
     for (const [callerName, caller] of this.#running) {
       // A caller that has just died is joined again when it restarts.
-      if (NEIGHBOURS[callerName].includes(name)) await this.#join(caller, name).catch(ignore);
+      if (NEIGHBOURS[callerName].includes(name))
+        await this.#join(callerName, caller, name).catch(ignore);
     }
     return started;
   }
 
   /** Opens a channel to a running actor, and returns the calling end. */
-  async channelTo(name: ActorName): Promise<MessagePort> {
+  async channelTo(name: ActorName, caller: Client = 'outside'): Promise<MessagePort> {
     const { port1, port2 } = new MessageChannel();
     const callee = this.#running.get(name);
-    if (callee) await callee.host.answer(transfer(port2, [port2])).catch(() => port1.close());
+    if (callee)
+      await callee.host.answer(caller, transfer(port2, [port2])).catch(() => port1.close());
     else port2.close();
     return port1;
   }
@@ -78,8 +81,8 @@ export class Ensemble {
     for (const name of ACTOR_NAMES.toReversed()) await this.stop(name);
   }
 
-  async #join(caller: Placed, callee: ActorName): Promise<void> {
-    const port = await this.channelTo(callee);
+  async #join(name: ActorName, caller: Placed, callee: ActorName): Promise<void> {
+    const port = await this.channelTo(callee, name);
     await caller.host.connect(callee, transfer(port, [port]));
   }
 }

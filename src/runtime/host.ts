@@ -26,6 +26,9 @@ export interface HostPlan {
   manualTimeMs?: number;
 }
 
+/** Who calls an actor: a neighbour, or a test. */
+export type Client = ActorName | 'outside';
+
 /** Keeps one actor and its channels. It is the same on a thread of its own and off it. */
 export class Host {
   readonly #plan: HostPlan;
@@ -33,7 +36,7 @@ export class Host {
   readonly #counters: Counters;
   readonly #manualClock: ManualClock | undefined;
   readonly #links = new Map<ActorName, Link<unknown>>();
-  readonly #served = new Set<MessagePort>();
+  readonly #served = new Map<Client, MessagePort>();
   #actor: Actor | undefined;
 
   constructor(plan: HostPlan, create: CreateActor) {
@@ -66,15 +69,16 @@ export class Host {
   }
 
   /** Takes the answering end of a channel from a neighbour. */
-  answer(port: MessagePort): void {
+  answer(caller: Client, port: MessagePort): void {
     const received = `${this.#plan.name}.callsReceived` as const;
     const stage = STAGE_OF_MAILBOX[this.#plan.name];
     port.on('message', ({ sentAtMs }: Stamp) => {
       this.#counters.add(received);
       if (stage && sentAtMs) this.#counters.time(stage, sentAtMs);
     });
-    port.once('close', () => this.#served.delete(port));
-    this.#served.add(port);
+    // What a dead caller left unread must not be heard after its successor has spoken.
+    this.#served.get(caller)?.removeAllListeners('message').close();
+    this.#served.set(caller, port);
     serve(this.#actor ?? {}, port);
   }
 
@@ -87,7 +91,7 @@ export class Host {
     // The answers to the calls that it has just finished leave first.
     await systemClock.yield();
     for (const link of this.#links.values()) link.close();
-    for (const port of this.#served) port.close();
+    for (const port of this.#served.values()) port.close();
   }
 
   #linkTo(neighbour: ActorName): Link<unknown> {

@@ -44,6 +44,7 @@ export class Cluster {
   #world;
   #tamper;
   #running = new Map();
+  #newest = new Map();
   #counts = { all: 0, board: 0, journal: 0, monitor: 0 };
   #sleepers = [];
   #counters = new Counters();
@@ -79,6 +80,7 @@ export class Cluster {
   async #startMissing() {
     for (const name of ACTOR_NAMES.filter((each) => !this.#running.has(each))) {
       const life = { name, isAlive: true, unanswered: new Set(), lanes: new Map() };
+      this.#newest.set(name, life);
       life.actor = this.#create(life);
       await life.actor.start?.();
       this.#running.set(name, life);
@@ -159,7 +161,8 @@ export class Cluster {
       const sent = structuredClone(values);
       this.#tamper?.(method, sent);
       there(() => {
-        if (!callee.isAlive) return;
+        // A host closes a dead caller's channel when its successor opens one.
+        if (!callee.isAlive || this.#newest.get(caller.name) !== caller) return;
         void (async () => callee.actor[method](...sent))().then(
           (result) => {
             if (method === 'cut') this.#witness(result);

@@ -16,6 +16,12 @@ vi.mock('../../src/protocol/limits.js', async (importOriginal) => {
   return { ...original, LIMITS: { ...original.LIMITS, ...small } };
 });
 
+// A full disk is part of the story, and not worth a line on standard error.
+vi.mock('../../src/runtime/log.js', async (importOriginal) => ({
+  ...(await importOriginal()),
+  log() {},
+}));
+
 const { SEED, SOAK } = process.env;
 const SEEDS_PER_TEST = SOAK ? 100 : 10;
 const seeds = SEED ? [Number(SEED)] : Array.from({ length: SOAK ? 10_000 : 40 }, (_, seed) => seed);
