@@ -1,8 +1,8 @@
 import type { Area } from '../paths/area.js';
 import type { OperationName } from '../protocol/operations/index.js';
 import type { StoredToken } from '../protocol/operations/tokens.js';
-import type { Claim } from '../protocol/rows.js';
 import type { Actor, ActorName, Surroundings } from '../runtime/actor.js';
+import type { Claim, Sources } from '../protocol/rows.js';
 import { type Caller, handle, type Handlers } from '../runtime/calls.js';
 import type { Form } from '../runtime/frames.js';
 import { Outbox, type Report, type ReportRequest } from '../runtime/outbox.js';
@@ -21,6 +21,7 @@ import type { Project } from './project.js';
 import { Reporter } from './reporter.js';
 import type { Store } from './store/store.js';
 import { TokenOffice } from './tokens/office.js';
+import { StoreHealth } from './store-health.js';
 import { Upkeep } from './upkeep.js';
 import { jobFor, type Submission, Writer } from './writer.js';
 
@@ -37,6 +38,7 @@ export class Journal implements Actor {
   readonly #leases: Leases;
   readonly #waitingRoom: WaitingRoom;
   readonly #upkeep: Upkeep;
+  readonly #health: StoreHealth;
   readonly #bulk: Bulk;
   readonly #feed: Feed;
   readonly #tokenOffice: TokenOffice;
@@ -59,6 +61,7 @@ export class Journal implements Actor {
     this.#waitingRoom = new WaitingRoom(clock, this.#writer, (name) => this.#ledger.project(name));
     this.#upkeep = new Upkeep(this.#ledger, surroundings);
     this.#tokenOffice = new TokenOffice(this.#ledger.tokens, this.#writer, neighbour('gateway'));
+    this.#health = new StoreHealth(this.#ledger, surroundings);
     this.#bulk = bulk;
     this.#feed = new Feed(this.#ledger, bulk, counters);
   }
@@ -129,7 +132,7 @@ export class Journal implements Actor {
   }
 
   report(request: ReportRequest): Report {
-    return this.#reporter.report(request);
+    return { ...this.#reporter.report(request), sources: this.ping() };
   }
 
   /** Resolves when what has been set in motion, by calls or by timers, is in the store. */
@@ -138,11 +141,15 @@ export class Journal implements Actor {
     await this.#upkeep.idle();
   }
 
-  ping(): void {}
+  /** Answers with the health of what the journal depends on. */
+  ping(): Sources {
+    return this.#health.sources;
+  }
 
   async stop(): Promise<void> {
     this.#leases.stop();
     this.#waitingRoom.stop();
+    this.#health.stop();
     await this.#writer.stop();
     await this.#upkeep.stop();
     await this.#bulk.close();
@@ -150,7 +157,7 @@ export class Journal implements Actor {
   }
 
   #ingest(entries: Entry[]): Promise<void> {
-    return this.#ledger.ingest(entries, (entry, apply) => {
+    const ingested = this.#ledger.ingest(entries, (entry, apply) => {
       const events = this.#reporter.record(entry, apply);
       this.#tokenOffice.ingested(entry);
       const project = this.#ledger.project(entry.project);
@@ -158,5 +165,7 @@ export class Journal implements Actor {
       for (const { subject = '' } of ofHolds) this.#leases.watch(project, subject);
       if (ofHolds.length > 0 || events.some(removesProject)) this.#waitingRoom.stir(project);
     });
+    ingested.catch((error: unknown) => this.#health.failed(error));
+    return ingested;
   }
 }

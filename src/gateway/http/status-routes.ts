@@ -18,9 +18,11 @@ export function statusRoutes(services: Services): Route[] {
       path: '/healthz',
       access: 'public',
       async answer({ response }) {
-        const actors = await healthOfActors(services);
+        const sources: Sources = {};
+        const actors = await healthOfActors(services, (more) => Object.assign(sources, more));
         const ok = Object.values(actors).every((health) => health.ok);
-        sendJson(response, ok ? 200 : 503, { ok, actors });
+        // A full disk leaves it at 200: reads are still served, and a restart would not help.
+        sendJson(response, ok ? 200 : 503, { ok, actors, sources });
       },
     },
     {
@@ -43,9 +45,15 @@ export function statusRoutes(services: Services): Route[] {
   ];
 }
 
-async function healthOfActors({ neighbours, clock }: Services): Promise<Sources> {
+async function healthOfActors(
+  { neighbours, clock }: Services,
+  onAnswer: (sources: Sources | void) => void,
+): Promise<Sources> {
   const names = Object.keys(neighbours) as (keyof typeof neighbours)[];
-  const asked = names.map(async (name) => [name, await healthOf(neighbours[name].ping(), clock)]);
+  const asked = names.map(async (name) => {
+    const ping: Promise<Sources | void> = neighbours[name].ping();
+    return [name, await healthOf(ping.then(onAnswer), clock)];
+  });
   return { ...(Object.fromEntries(await Promise.all(asked)) as Sources), gateway: { ok: true } };
 }
 

@@ -1,15 +1,19 @@
+import { statfsSync } from 'node:fs';
 import { type Database, type Key as LmdbKey, open, type RootDatabase } from 'lmdb';
 import { decodeRecord, encodeRecord } from './records.js';
 import type { Key, Stored, Tables, Write } from './tables.js';
 
 const AFTER_EVERY_KEY = Buffer.from([0xff]);
+const FULL_BELOW_BYTES = 2 ** 20;
 
 export class LmdbTables implements Tables {
+  readonly #folder: string;
   readonly #root: RootDatabase;
   readonly #tables: Map<string, Database<Buffer> | undefined>;
 
   /** A writer creates the tables that are missing; for a reader they are empty. */
   constructor(folder: string, names: readonly string[], access: 'write' | 'read') {
+    this.#folder = folder;
     this.#root = open({
       path: folder,
       noSubdir: false,
@@ -21,6 +25,8 @@ export class LmdbTables implements Tables {
       overlappingSync: false,
       // A batch must not start before it is whole: a thread that dies in one deadlocks the store.
       batchStartThreshold: 1e9,
+      // Its batch around ours has a promise that nobody can reach, and a full disk rejects it.
+      eventTurnBatching: false,
     } as Parameters<typeof open>[0] & { path: string });
     const openTable = (name: string): Database<Buffer> | undefined =>
       this.#root.openDB({ name, encoding: 'binary' });
@@ -63,13 +69,21 @@ export class LmdbTables implements Tables {
       });
     } catch (error) {
       // The cause comes as a second promise, which would otherwise reject unhandled.
-      await (error as { commitError?: Promise<never> }).commitError;
+      await (error as { commitError?: Promise<never> }).commitError?.catch((cause: unknown) => {
+        throw this.#explained(cause);
+      });
       throw error;
     }
   }
 
   close(): Promise<void> {
     return this.#root.close();
+  }
+
+  /** LMDB calls the short write of a full disk an input/output error. */
+  #explained(cause: unknown): unknown {
+    const { bavail, bsize } = statfsSync(this.#folder);
+    return bavail * bsize < FULL_BELOW_BYTES ? new Error('the disk is full', { cause }) : cause;
   }
 
   #writable(name: string): Database<Buffer> {
