@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { TIMES } from '../protocol/limits.js';
 import { DEFAULT_PORT } from '../protocol/routes.js';
+import { log } from '../runtime/log.js';
 import type { ServerOptions } from '../server/options.js';
 import { dataOption } from './data-folder.js';
 import { durationMs } from './duration.js';
@@ -28,16 +29,22 @@ export function addServeCommand(program: Command): void {
 }
 
 async function serve({ retain, allowHost, allowOrigin, ...options }: Flags): Promise<void> {
-  const { startServer } = await import('../server/server.js');
+  const { startServer, ThreadsLeft } = await import('../server/server.js');
   const server = await startServer({
     ...options,
     retainMs: retain,
     allowHosts: allowHost,
     allowOrigins: allowOrigin,
   });
-  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => void server.close());
+  // A second signal changes nothing: npm passes on the one that the terminal has sent already.
+  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => void server.close());
   console.log(`Boardcast is listening on ${server.url}, with its data in ${options.data}`);
   const failure = await server.closed;
+  if (failure instanceof ThreadsLeft) {
+    log(failure.message);
+    // An ordinary exit would wait for that thread.
+    process.kill(process.pid, 'SIGKILL');
+  }
   if (failure) throw failure;
 }
 

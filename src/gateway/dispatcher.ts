@@ -1,5 +1,5 @@
 import { check } from '../protocol/check.js';
-import { notFound } from '../protocol/errors.js';
+import { notFound, stopping } from '../protocol/errors.js';
 import { isOperationName, OPERATIONS } from '../protocol/operations/index.js';
 import type { Checked, OperationName, Output } from '../protocol/operations/index.js';
 import { ROOT } from '../protocol/position.js';
@@ -7,6 +7,7 @@ import { type Caller, handle, type Handlers } from '../runtime/calls.js';
 import type { Cancel } from '../runtime/clock.js';
 import { unique } from '../runtime/collections.js';
 import { ignore } from '../runtime/log.js';
+import { InFlight } from '../runtime/patience.js';
 import type { CallInput, Grant } from './access/grant.js';
 import type { Neighbours } from './neighbours.js';
 
@@ -21,14 +22,17 @@ export interface Origin {
 /** Every call of every surface passes here: it is checked, and sent to the actor that owns it. */
 export class Dispatcher {
   readonly #neighbours: Neighbours;
+  readonly #inFlight = new InFlight();
   #lastWaitId = 0;
+  #isStopping = false;
 
   /** The operations that are not simply the board's or the journal's. */
   readonly #handlers: Partial<Handlers<OperationName>> = {
     'blackboard/get': ({ project }) => this.#neighbours.builder.blackboard(project),
     'signals/list': async (input, caller) => {
       await this.#neighbours.builder.settle();
-      return this.#neighbours.monitor.list(input, caller);
+      const waitSeconds = this.#isStopping ? 0 : input.waitSeconds;
+      return this.#neighbours.monitor.list({ ...input, waitSeconds }, caller);
     },
     'events/list': (input) => this.#listEvents(ROOT, input),
     'graph-events/list': (input) => this.#listEvents(input.graph, input),
@@ -81,7 +85,25 @@ export class Dispatcher {
     }
   }
 
-  #send(name: OperationName, input: unknown, caller: Caller): unknown {
+  /** Takes no more calls, cuts the waits short, and resolves when every call has its answer. */
+  stop(): Promise<void> {
+    this.#isStopping = true;
+    this.#neighbours.journal.interruptWaits().catch(ignore);
+    this.#neighbours.monitor.interruptWaits().catch(ignore);
+    return this.#inFlight.none();
+  }
+
+  async #send(name: OperationName, input: unknown, caller: Caller): Promise<unknown> {
+    if (this.#isStopping) throw stopping();
+    this.#inFlight.begin();
+    try {
+      return await this.#route(name, input, caller);
+    } finally {
+      this.#inFlight.end();
+    }
+  }
+
+  #route(name: OperationName, input: unknown, caller: Caller): unknown {
     if (name in this.#handlers) return handle(this.#handlers, name, input, caller);
     const { board, journal } = this.#neighbours;
     return (name.startsWith('peers/') ? board : journal).call(name, input, caller);

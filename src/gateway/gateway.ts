@@ -1,8 +1,9 @@
-import { BoardcastError } from '../protocol/errors.js';
+import { BoardcastError, stopping } from '../protocol/errors.js';
 import type { StoredToken } from '../protocol/operations/tokens.js';
 import type { Actor, ActorName, Surroundings } from '../runtime/actor.js';
 import { ignore } from '../runtime/log.js';
 import { isLoopback } from '../runtime/loopback.js';
+import { endsWithin } from '../runtime/patience.js';
 import type { Settings } from '../runtime/settings.js';
 import { stopwatchMs } from '../runtime/stages.js';
 import type { Delivery } from '../runtime/streams.js';
@@ -22,6 +23,7 @@ import { streamRoutes } from './http/stream-routes.js';
 import { neighboursOf } from './neighbours.js';
 import type { Services } from './services.js';
 
+const ANSWERS_MS = 1_500;
 const GOODBYE_MS = 1_000;
 
 /** Holds every connection, and no state of the board's. */
@@ -58,8 +60,9 @@ export class Gateway implements Actor {
     // A journal that can't be asked fails the start: a gateway that knew no tokens would be open.
     keyring.learn(await neighbours.journal.tokens());
     if (!keyring.isRequired) requireLoopbackAlone(settings);
-    // The sockets of a gateway before this one went with it.
+    // The sockets and the waiting calls of a gateway before this one went with it.
     await neighbours.board.disconnect().catch(ignore);
+    await neighbours.journal.interruptWaits().catch(ignore);
     return this.#listener.listen(settings.host, settings.port);
   }
 
@@ -83,11 +86,14 @@ export class Gateway implements Actor {
   }
 
   async stop(): Promise<void> {
-    const { neighbours, connections } = this.#services;
+    const { dispatcher, connections, clock } = this.#services;
     this.#listener.stopAccepting();
-    await neighbours.journal.interruptWaits().catch(ignore);
-    await neighbours.journal.settle().catch(ignore);
-    await connections.closeAll('the server is stopping', GOODBYE_MS);
+    await endsWithin(ANSWERS_MS, dispatcher.stop());
+    // Lets the answers that have just come be written.
+    await clock.yield();
+    this.#listener.refuseUnanswered(stopping());
+    await connections.closeAll(stopping().message, GOODBYE_MS);
+    await clock.yield();
     this.#listener.dropAll();
   }
 }

@@ -100,8 +100,13 @@ export class Monitor implements Actor, Observer {
 
   ping(): void {}
 
-  stop(): void {
+  /** Answers every waiting call with what it has found so far. */
+  interruptWaits(): void {
     for (const finish of this.#waits.values()) finish();
+  }
+
+  stop(): void {
+    this.interruptWaits();
   }
 
   #fold(): Map<string, Signal[]> {

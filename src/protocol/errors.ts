@@ -56,6 +56,10 @@ export function atLimit(what: string, limit: number): BoardcastError {
   return new BoardcastError('busy', `the limit of ${limit} ${what} is reached`, { limit });
 }
 
+export function stopping(): BoardcastError {
+  return new BoardcastError('unavailable', 'the server is stopping');
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -1,3 +1,4 @@
+import type { ActorName } from '../runtime/actor.js';
 import { Supervisor } from '../runtime/supervisor.js';
 import { prepare, type ServerOptions, urlOf } from './options.js';
 
@@ -6,8 +7,16 @@ export interface Server {
   url: string;
   /** Resolves when the server has stopped: with an error, if it gave up by itself. */
   closed: Promise<Error | undefined>;
-  /** Finishes the writes in progress, tells the clients, and frees the port and the data folder. */
+  /** Within 5 s: finishes the calls in progress, tells the clients, frees the port and folder. */
   close: () => Promise<void>;
+}
+
+/** A thread that hangs in the kernel or in native code can't be ended, and holds its process. */
+export class ThreadsLeft extends Error {
+  constructor(names: ActorName[], failure: Error | undefined) {
+    const left = `the thread of the ${names.join(' and the ')} could not be ended`;
+    super(failure ? `${failure.message}; ${left}` : left);
+  }
 }
 
 export async function startServer(options: ServerOptions = {}): Promise<Server> {
@@ -16,12 +25,15 @@ export async function startServer(options: ServerOptions = {}): Promise<Server> 
 
 export async function startSupervised(
   options: ServerOptions,
+  watchdogLookMs?: number,
 ): Promise<{ server: Server; supervisor: Supervisor }> {
   const { settings, release } = prepare(options);
-  let end: (failure?: Error) => void;
+  let end!: (failure?: Error) => void;
   const closed = new Promise<Error | undefined>((resolve) => (end = resolve)).then(
     async (failure) => {
-      await supervisor.stop();
+      const left = await supervisor.stop();
+      // Such a thread may yet write to the store, so the folder stays locked.
+      if (left.length > 0) return new ThreadsLeft(left, failure);
       release();
       return failure;
     },
@@ -30,12 +42,12 @@ export async function startSupervised(
     end();
     await closed;
   };
-  const supervisor = new Supervisor(settings, (failure) => end(failure));
+  const supervisor = new Supervisor(settings, (failure) => end(failure), watchdogLookMs);
   try {
     const url = urlOf(settings.host, await supervisor.start());
     return { server: { url, closed, close }, supervisor };
   } catch (error) {
-    await close();
-    throw error;
+    end();
+    throw (await closed) ?? error;
   }
 }

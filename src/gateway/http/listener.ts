@@ -26,6 +26,7 @@ export class Listener {
   readonly #server: Server;
   readonly #routes: Map<string, Route>;
   readonly #guards: Guards;
+  readonly #unanswered = new Set<ServerResponse>();
 
   constructor(routes: Route[], guards: Guards) {
     this.#guards = guards;
@@ -56,20 +57,30 @@ export class Listener {
     this.#server.close();
   }
 
+  refuseUnanswered(error: BoardcastError): void {
+    for (const response of this.#unanswered) {
+      if (!response.headersSent) sendRefusal(response, error);
+    }
+  }
+
   dropAll(): void {
     this.#server.closeAllConnections();
   }
 
   async #answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    this.#unanswered.add(response);
     try {
       const isShared = this.#guards.origins.share(request.headers, response);
       if (isShared && request.method === 'OPTIONS') return answerPreflight(response);
       const { route, query, grant } = this.#admit(request);
       await route.answer({ request, response, query, grant });
     } catch (thrown) {
+      if (response.writableEnded) return;
       const error = refusalFor(thrown);
       if (response.headersSent) response.destroy();
       else sendRefusal(response, error);
+    } finally {
+      this.#unanswered.delete(response);
     }
   }
 

@@ -1,0 +1,32 @@
+// Preloaded into every thread of a server under test. A line such as `journal spin`, on the
+// process's standard input or on the channel, makes that actor's thread misbehave.
+const { existsSync, readFileSync } = require('node:fs');
+const { BroadcastChannel, isMainThread, workerData } = require('node:worker_threads');
+
+const MISDEEDS = {
+  throw() {
+    setImmediate(() => {
+      throw new Error('sabotage');
+    });
+  },
+  spin() {
+    for (;;);
+  },
+  // Blocks in the kernel, where a thread can't be ended, as it would on a disk that has hung.
+  hang() {
+    readFileSync(process.env.SILENT_PIPE);
+  },
+};
+
+const channel = new BroadcastChannel('sabotage');
+channel.unref();
+const name = workerData?.plan?.name;
+if (name) {
+  if (name === process.env.DOOMED && existsSync(process.env.DOOM_FILE)) throw new Error('doomed');
+  channel.onmessage = ({ data }) => {
+    const [victim, misdeed] = data.split(' ');
+    if (victim === name) MISDEEDS[misdeed]();
+  };
+} else if (isMainThread && process.argv.includes('serve')) {
+  process.stdin.on('data', (line) => channel.postMessage(String(line).trim())).unref();
+}

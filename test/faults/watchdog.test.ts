@@ -1,0 +1,47 @@
+import { expect, test } from 'vitest';
+import { Counters } from '../../src/runtime/counters.js';
+import { Watchdog } from '../../src/runtime/watchdog.js';
+
+/** Each look comes as long after the last as the test says. */
+function watching(phase) {
+  let nowMs = 0;
+  let due;
+  const clock = { now: () => nowMs, after: (_ms, task) => ((due = task), () => {}) };
+  const counters = new Counters();
+  const stuck = [];
+  const watchdog = new Watchdog({ clock, counters, lookMs: 1_000 }, (...what) => stuck.push(what));
+  watchdog.watch('board', phase);
+  const look = (times, afterMs = 1_000) => {
+    for (let time = 0; time < times; time += 1) {
+      nowMs += afterMs;
+      due();
+    }
+  };
+  return { look, stuck, beat: () => counters.add('board.beats') };
+}
+
+test('a thread is stuck after 30 s without a beat, and is reported once', () => {
+  const { look, stuck, beat } = watching('running');
+  look(29);
+  beat();
+  look(30);
+  expect(stuck).toEqual([]);
+  look(100);
+  expect(stuck).toEqual([['board', 30_000]]);
+});
+
+test('time that the process spent suspended or starved does not count', () => {
+  const { look, stuck } = watching('running');
+  look(1, 8 * 3_600_000);
+  look(100, 2_000);
+  look(29);
+  expect(stuck).toEqual([]);
+});
+
+test('a start may take ten minutes', () => {
+  const { look, stuck } = watching('starting');
+  look(599);
+  expect(stuck).toEqual([]);
+  look(1);
+  expect(stuck).toEqual([['board', 600_000]]);
+});
