@@ -4,6 +4,7 @@ import { type AddCommand, newProgram, runProgram } from './program.js';
 // Only the command that was asked for is loaded: a hook runs before every edit, and must be quick.
 const COMMANDS: Record<string, () => Promise<AddCommand>> = {
   serve: async () => (await import('./serve.js')).addServeCommand,
+  token: async () => (await import('./token/command.js')).addTokenCommand,
   status: async () => (await import('./status.js')).addStatusCommand,
   watch: async () => (await import('./watch.js')).addWatchCommand,
   demo: async () => (await import('./demo/command.js')).addDemoCommand,

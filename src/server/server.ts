@@ -1,3 +1,4 @@
+import { publishAddress } from '../journal/store/address.js';
 import type { ActorName } from '../runtime/actor.js';
 import { Supervisor } from '../runtime/supervisor.js';
 import { prepare, type ServerOptions, urlOf } from './options.js';
@@ -45,6 +46,7 @@ export async function startSupervised(
   const supervisor = new Supervisor(settings, (failure) => end(failure), watchdogLookMs);
   try {
     const url = urlOf(settings.host, await supervisor.start());
+    publishAddress(settings.data, url);
     return { server: { url, closed, close }, supervisor };
   } catch (error) {
     end();

@@ -3,6 +3,7 @@ import { renameSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { BoardcastError } from '../../protocol/errors.js';
+import { forgetAddress } from './address.js';
 import { FORMAT } from './layout.js';
 import { damage } from './records.js';
 
@@ -17,7 +18,14 @@ const FORMAT_FILE = 'format.json';
 export function lockFolder(folder: string): () => void {
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   const descriptor = openSync(join(folder, 'server.lock'), 'a', 0o600);
-  if (tryLock(descriptor)) return () => closeSync(descriptor);
+  if (tryLock(descriptor)) {
+    // A server that was killed has left its address behind.
+    forgetAddress(folder);
+    return () => {
+      forgetAddress(folder);
+      closeSync(descriptor);
+    };
+  }
   closeSync(descriptor);
   throw new BoardcastError('unavailable', `another server is using the data folder ${folder}`);
 }

@@ -1,0 +1,84 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { BoardcastClient } from '../../client/index.js';
+import type { Decision } from '../../journal/decision.js';
+import { WHOLE_SERVER } from '../../journal/entry.js';
+import { addressIn } from '../../journal/store/address.js';
+import { lockFolder } from '../../journal/store/folder.js';
+import { openStore } from '../../journal/store/open.js';
+import type { Store } from '../../journal/store/store.js';
+import { Tokens } from '../../journal/tokens/tokens.js';
+import { Trial } from '../../journal/trial.js';
+import { BoardcastError } from '../../protocol/errors.js';
+import type { Checked, Output } from '../../protocol/operations/index.js';
+import { asOwner } from '../../runtime/owner.js';
+import { hashOf, newSecret } from '../../runtime/secrets.js';
+
+type Answer<Name extends `tokens/${keyof Desk}`> = Promise<Output<Name>>;
+
+/** The token operations of one data folder. */
+export interface Desk {
+  create(input: Checked<'tokens/create'>): Answer<'tokens/create'>;
+  list(input: Checked<'tokens/list'>): Answer<'tokens/list'>;
+  revoke(input: Checked<'tokens/revoke'>): Answer<'tokens/revoke'>;
+}
+
+/** For a server that is starting or stopping, or another command that holds the folder. */
+const PATIENCE_MS = 15_000;
+const PAUSE_MS = 50;
+
+/** Works on the store itself if nobody holds the folder, and else through the server that does. */
+export async function atDesk<Result>(
+  folder: string,
+  work: (desk: Desk) => Promise<Result>,
+): Promise<Result> {
+  for (const deadlineMs = Date.now() + PATIENCE_MS; ; await sleep(PAUSE_MS)) {
+    let unlock: () => void;
+    try {
+      unlock = lockFolder(folder);
+    } catch (error) {
+      if (!(error instanceof BoardcastError) || Date.now() > deadlineMs) throw error;
+      const url = addressIn(folder);
+      if (url === undefined) continue;
+      return asOwner(folder, (token) => work(deskOfServer(new BoardcastClient({ url, token }))));
+    }
+    return onStore(folder, work).finally(unlock);
+  }
+}
+
+function deskOfServer(client: BoardcastClient): Desk {
+  return {
+    create: (input) => client.call('tokens/create', input),
+    list: (input) => client.call('tokens/list', input),
+    revoke: (input) => client.call('tokens/revoke', input),
+  };
+}
+
+async function onStore<Result>(
+  folder: string,
+  work: (desk: Desk) => Promise<Result>,
+): Promise<Result> {
+  const store = await openStore(folder, Math.random);
+  try {
+    return await work(deskOfStore(store));
+  } finally {
+    await store.close();
+  }
+}
+
+/** Not a whole journal, which would also end leases and prune, without the server's settings. */
+function deskOfStore(store: Store): Desk {
+  const stored = (): Tokens => new Tokens(store, new Trial());
+  const commit = async <Given>({ answer, records = [] }: Decision<Given>): Promise<Given> => {
+    await store.commit([{ project: WHOLE_SERVER, records }]);
+    return answer;
+  };
+  return {
+    async create(input) {
+      const secret = newSecret();
+      const { token } = await commit(stored().decideCreation(input, hashOf(secret), Date.now()));
+      return { token, secret };
+    },
+    list: async (input) => stored().list(input),
+    revoke: ({ id }) => commit(stored().decideRevocation(id, Date.now())),
+  };
+}
