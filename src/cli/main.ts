@@ -8,6 +8,8 @@ const COMMANDS: Record<string, () => Promise<AddCommand>> = {
   status: async () => (await import('./status.js')).addStatusCommand,
   watch: async () => (await import('./watch.js')).addWatchCommand,
   demo: async () => (await import('./demo/command.js')).addDemoCommand,
+  load: async () => (await import('./load/command.js')).addLoadCommand,
+  profile: async () => (await import('./profile/command.js')).addProfileCommand,
 };
 
 const operations = async (): Promise<AddCommand> =>

@@ -9,3 +9,7 @@ export function rounded(value: number): string {
 export function percent(share: number): string {
   return `${Math.round(share * 100)}%`;
 }
+
+export function megabytes(bytes: number): string {
+  return `${rounded(bytes / 1e6)} MB`;
+}

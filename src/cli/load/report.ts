@@ -1,0 +1,125 @@
+import { availableParallelism } from 'node:os';
+import { isLoopback } from '../../runtime/loopback.js';
+import type { Work } from '../profile/readings.js';
+import { workLines } from '../profile/work-lines.js';
+import { indented, table } from '../table.js';
+import type { Faults, Notices } from './audience.js';
+import { megabytes, percent, rounded } from './numbers.js';
+import type { Plan } from './plan.js';
+import type { Spread } from './spread.js';
+import type { Written } from './writers.js';
+
+export interface Report {
+  /** From the first write to the last delivery. */
+  seconds: number;
+  changes: Pick<Written, 'sent' | 'answered' | 'refused' | 'firstRefusal'>;
+  /** One change that reached one socket. Slow sockets don't count. */
+  deliveries: number;
+  deliveriesPerSecond: number;
+  bytesPerDelivery: number;
+  /** The percentiles are the sample's, and `max` is of all sockets but the slow ones. */
+  latencyMs: Spread;
+  callMs: Spread;
+  faults: Faults;
+  notices: Notices;
+  client: { cores: number; busy: { sockets: number; writers: number } };
+  /** `residentBytes` is read before, once a second, and after. */
+  server: (Work & { residentBytes: number[] }) | undefined;
+}
+
+const SATURATED = 0.9;
+
+const FAULT_WORDS: Record<keyof Faults, string> = {
+  missed: 'missed something',
+  repeated: 'got something twice',
+  behind: 'never got to the end of the stream',
+  closed: 'lost the connection',
+};
+const NOTICE_WORDS: Record<keyof Notices, string> = {
+  lagged: 'lagged, and were told so',
+  resynced: 'had to resync, and were told so',
+  slowClosed: 'stalled until the server closed them',
+};
+
+/** What went wrong with the streams. Empty if nothing did. */
+export function faultLines({ faults }: Pick<Report, 'faults'>): string[] {
+  return countLines(faults, FAULT_WORDS);
+}
+
+/** Says so if the figures show the limit of this tool, or of a shared machine, and not the server's. */
+export function clientLimit(
+  { client, server }: Pick<Report, 'client' | 'server'>,
+  url: string,
+  cores = availableParallelism(),
+): string | undefined {
+  const { sockets, writers } = client.busy;
+  const isLocal = isLoopback(new URL(url).hostname);
+  if (sockets >= SATURATED) {
+    const remedy = isLocal ? 'more --threads, or another machine' : 'more --threads or machines';
+    return `The client was the limit: a thread of sockets was ${percent(sockets)} busy. Use ${remedy}, or a smaller --sample.`;
+  }
+  if (writers >= SATURATED) {
+    return `The client was the limit: the writers' thread was ${percent(writers)} busy. Share the rate among several runs.`;
+  }
+  if (!isLocal || client.cores + (server?.cores ?? 0) < SATURATED * cores) return undefined;
+  return `The machine was the limit: the client took ${rounded(client.cores)} of its ${cores} cores from the server. Run the client on another.`;
+}
+
+export function reportLines(report: Report, { url, slow }: Plan): string[] {
+  const { changes, server, client } = report;
+  const unanswered = changes.sent - changes.answered - changes.refused;
+  const spreads = [
+    { what: 'change to socket', ...report.latencyMs },
+    { what: 'call to answer', ...report.callMs },
+  ];
+  const column = (name: keyof Spread) => (spread: Spread) =>
+    Number.isNaN(spread[name]) ? '' : rounded(spread[name]);
+  const faults = faultLines(report);
+  const limit = clientLimit(report, url);
+  return [
+    `${rounded(changes.answered)} changes made ${rounded(report.deliveries)} deliveries in ${rounded(report.seconds)} s: ${rounded(report.deliveriesPerSecond)} a second${slow > 0 ? ', slow sockets apart' : ''}`,
+    '',
+    ...indented(
+      table(spreads, {
+        ms: ({ what }) => what,
+        p50: column('p50'),
+        p95: column('p95'),
+        p99: column('p99'),
+        max: column('max'),
+      }),
+    ),
+    '',
+    ...(server
+      ? [...indented(workLines(server)), '', serverLine(server, report)]
+      : ['Server: its /metrics could not be read']),
+    `Client: ${rounded(client.cores)} cores, its busiest thread ${percent(Math.max(...Object.values(client.busy)))} busy`,
+    '',
+    ...(changes.refused > 0
+      ? [
+          `Calls that failed: ${rounded(changes.refused)}, the first because ${changes.firstRefusal}`,
+        ]
+      : []),
+    ...(unanswered > 0 ? [`Calls that were never answered: ${rounded(unanswered)}`] : []),
+    ...(faults.length > 0 ? faults : ['No socket missed or repeated anything.']),
+    ...countLines(report.notices, NOTICE_WORDS),
+    ...(limit ? [limit] : []),
+  ];
+}
+
+function serverLine(
+  { cores, cpuSeconds, residentBytes }: NonNullable<Report['server']>,
+  { deliveries }: Report,
+): string {
+  const each = deliveries > 0 ? `, ${rounded((cpuSeconds * 1e6) / deliveries)} µs a delivery` : '';
+  const peakBytes = residentBytes.reduce((most, bytes) => Math.max(most, bytes));
+  return `Server: ${rounded(cores)} cores${each}; ${megabytes(residentBytes[0] ?? 0)} at the start, ${megabytes(peakBytes)} at most`;
+}
+
+function countLines<Name extends string>(
+  counts: Record<Name, number>,
+  words: Record<Name, string>,
+): string[] {
+  return (Object.keys(words) as Name[])
+    .filter((name) => counts[name] > 0)
+    .map((name) => `Sockets that ${words[name]}: ${rounded(counts[name])}`);
+}
