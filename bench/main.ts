@@ -6,7 +6,19 @@ import { Bench, type Case } from './bench.js';
 import { type Figure, markdownTable, measuredText, targetText, verdictOf } from './figures.js';
 
 const CASES: Record<string, () => Promise<{ default: Case }>> = {
+  latency: () => import('./cases/latency.js'),
+  'full-board': () => import('./cases/full-board.js'),
+  appends: () => import('./cases/appends.js'),
+  'catch-up': () => import('./cases/catch-up.js'),
   restart: () => import('./cases/restart.js'),
+  tickets: () => import('./cases/tickets.js'),
+  claims: () => import('./cases/claims.js'),
+  'fan-out': () => import('./cases/fan-out.js'),
+  stalled: () => import('./cases/stalled.js'),
+  resume: () => import('./cases/resume.js'),
+  scaling: () => import('./cases/scaling.js'),
+  memory: () => import('./cases/memory.js'),
+  compare: () => import('./cases/compare.js'),
 };
 
 const CASE_LIMIT_MS = 180_000;

@@ -1,0 +1,32 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { rounded } from '../../src/cli/load/numbers.js';
+import { LoadRun } from '../../src/cli/load/run.js';
+import { readMetrics } from '../../src/cli/profile/readings.js';
+import type { Bench } from '../bench.js';
+import type { Figure } from '../figures.js';
+
+export default async function* memory(bench: Bench): AsyncIterable<Figure> {
+  const sockets = bench.size(10_000, 500);
+  const server = await bench.server();
+  const restingBytes = async (): Promise<number> => {
+    await sleep(bench.size(3_000, 200));
+    return (await readMetrics(server)).residentBytes;
+  };
+
+  const emptyBytes = await restingBytes();
+  yield {
+    what: 'Resident memory with no socket',
+    value: emptyBytes / 1e6,
+    unit: ' MB',
+    target: { atMost: 150 },
+  };
+  const run = new LoadRun({ url: server.url, sockets, writers: 1 });
+  bench.defer(() => run.close());
+  await run.connect();
+  yield {
+    what: `More for each of ${rounded(sockets)} idle sockets`,
+    value: ((await restingBytes()) - emptyBytes) / sockets / 1e3,
+    unit: ' KB',
+    target: { atMost: 9 },
+  };
+}
