@@ -15,6 +15,8 @@ import type { Neighbours } from './neighbours.js';
 export interface Origin {
   grant: Grant;
   connection?: number;
+  /** Hears that the call may wait for long, and may refuse that. */
+  onWait?: () => void;
   /** Calls back if the caller goes away before it is answered. */
   onGone?: (abandon: () => void) => Cancel;
 }
@@ -62,7 +64,8 @@ export class Dispatcher {
 
   /** A wait is given up when its caller goes away, or loses the right to its answer. */
   async #wait(name: OperationName, input: CallInput, origin: Origin): Promise<unknown> {
-    const { grant, connection, onGone } = origin;
+    const { grant, connection, onWait, onGone } = origin;
+    onWait?.();
     const { journal, monitor } = this.#neighbours;
     const isOfMonitor = name === 'signals/list';
     const waitId = ++this.#lastWaitId;

@@ -1,4 +1,5 @@
 import { BoardcastError, stopping } from '../protocol/errors.js';
+import { TIMES } from '../protocol/limits.js';
 import type { StoredToken } from '../protocol/operations/tokens.js';
 import type { Actor, ActorName, Surroundings } from '../runtime/actor.js';
 import { ignore } from '../runtime/log.js';
@@ -9,7 +10,9 @@ import { stopwatchMs } from '../runtime/stages.js';
 import type { Delivery } from '../runtime/streams.js';
 import { dismissIfDue } from './access/dismissal.js';
 import { Keyring } from './access/keyring.js';
+import { RequestTurns } from './access/request-turns.js';
 import { sessionRoutes } from './access/session-routes.js';
+import { Shares } from './access/shares.js';
 import { Dispatcher } from './dispatcher.js';
 import { Connections } from './fan-out/connections.js';
 import { FanOut } from './fan-out/fan-out.js';
@@ -40,6 +43,7 @@ export class Gateway implements Actor {
       ...surroundings,
       neighbours,
       keyring,
+      shares: new Shares(),
       dispatcher: new Dispatcher(neighbours),
       connections: new Connections(clock, settings.heartbeatMs),
       fanOut: new FanOut(neighbours.builder, clock),
@@ -51,7 +55,12 @@ export class Gateway implements Actor {
       ...statusRoutes(this.#services),
       profileRoute(this.#services),
     ];
-    this.#listener = new Listener(this.routes, { origins: new Origins(settings), keyring });
+    this.#listener = new Listener(this.routes, {
+      origins: new Origins(settings),
+      keyring,
+      turns: new RequestTurns(this.#services.shares),
+      patienceMs: TIMES.requestPatienceMs,
+    });
   }
 
   /** Returns the port that it listens on. */

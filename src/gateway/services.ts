@@ -1,5 +1,6 @@
 import type { Surroundings } from '../runtime/actor.js';
 import type { Keyring } from './access/keyring.js';
+import type { Shares } from './access/shares.js';
 import type { Dispatcher } from './dispatcher.js';
 import type { Connections } from './fan-out/connections.js';
 import type { FanOut } from './fan-out/fan-out.js';
@@ -9,6 +10,7 @@ import type { Neighbours } from './neighbours.js';
 export interface Services extends Surroundings {
   neighbours: Neighbours;
   keyring: Keyring;
+  shares: Shares;
   dispatcher: Dispatcher;
   connections: Connections;
   fanOut: FanOut;

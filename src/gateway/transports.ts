@@ -5,6 +5,7 @@ import { LIMITS } from '../protocol/limits.js';
 import type { Form } from '../runtime/frames.js';
 import { ignore } from '../runtime/log.js';
 import type { Grant } from './access/grant.js';
+import { Intake } from './access/intake.js';
 import type { Connection, Transport } from './fan-out/connection.js';
 import type { Opening } from './fan-out/fan-out.js';
 import type { Exchange } from './http/route.js';
@@ -25,6 +26,7 @@ export interface Upgrade {
 const handshakes = new WebSocketServer({
   noServer: true,
   clientTracking: false,
+  autoPong: false,
   perMessageDeflate: false,
   maxPayload: LIMITS.requestBytes,
 });
@@ -89,6 +91,8 @@ export function acceptEventStream(
 ): void {
   const { socket } = response;
   if (!socket?.writable) return;
+  // From here on the sweep watches it, and a write needn't restart a timer.
+  socket.setTimeout(0);
   // The body ends with the connection, so the same bytes serve every client, with no chunk headers.
   response.useChunkedEncodingByDefault = false;
   response.writeHead(200, {
@@ -106,15 +110,21 @@ export function acceptEventStream(
 // A function of its own, so that these listeners don't keep the request alive.
 function listen(webSocket: WebSocket, connection: Connection, services: Services): void {
   webSocket.on('error', ignore);
+  webSocket.on('ping', answerPing);
   webSocket.on('pong', (pong) => connection.outlet.answered(pong));
   webSocket.on('close', () => forget(connection, services));
 }
 
 function takeOps(webSocket: WebSocket, connection: Connection, services: Services): void {
-  const multiplexer = new Multiplexer(connection, webSocket, services);
-  webSocket.on('message', (data, isBinary) => void multiplexer.receive(data as Buffer, isBinary));
-  webSocket.on('close', () => multiplexer.closed());
-  connection.transport.socket.on('drain', () => multiplexer.regulate());
+  const intake = new Intake(connection, webSocket, services, new Multiplexer(connection, services));
+  webSocket.on('message', (data, isBinary) => intake.receive({ data: data as Buffer, isBinary }));
+  webSocket.on('close', () => intake.closed());
+  connection.transport.socket.on('drain', () => intake.proceed());
+}
+
+/** Pongs must not pile up for a client that pings and doesn't read. */
+function answerPing(this: WebSocket, ping: Buffer): void {
+  if (this.bufferedAmount <= LIMITS.liveBytesPerConnection) this.pong(ping);
 }
 
 function forget(connection: Connection, { connections, fanOut }: Services): void {

@@ -21,6 +21,15 @@ export const LIMITS = {
   liveBytesPerConnection: MIB,
   unsentBytes: 512 * MIB,
   callsPerMailbox: 32_768,
+  /** Small writes under way at once, split among the busy clients. Others weigh more. */
+  sharedCalls: 2_048,
+  /** Of one token at one address. Together they are less than a mailbox holds. */
+  callsPerClient: 20_000,
+  waitsPerClient: 12_000,
+  /** Of the connections and of the subscriptions, what one token may hold. */
+  shareOfToken: 0.9,
+  /** The one body that is read from a caller without a token. */
+  signInBytes: 4 * KIB,
   /** Changes that the board or the journal holds for the builder's next pass. */
   unreadChanges: 200_000,
 
@@ -60,6 +69,8 @@ export const TIMES = {
   heartbeatMs: 15_000,
   /** A connection that has confirmed nothing for this many heartbeats is closed. */
   silentHeartbeats: 4,
+  /** For a request's headers. The whole request has twice that. */
+  requestPatienceMs: 30_000,
   refreshMs: 30_000,
   idleMs: 60_000,
   presenceMs: 10 * 60_000,

@@ -1,5 +1,6 @@
 import { Board } from '../../src/board/board.js';
 import { Builder } from '../../src/builder/builder.js';
+import { fullGrant } from '../../src/gateway/access/grant.js';
 import { Dispatcher } from '../../src/gateway/dispatcher.js';
 import { Connections } from '../../src/gateway/fan-out/connections.js';
 import { FanOut } from '../../src/gateway/fan-out/fan-out.js';
@@ -19,7 +20,10 @@ const SETTINGS = { refreshMs: 700, idleMs: 500, retainMs: 3_600_000, heartbeatMs
 class BareGateway {
   constructor({ clock, neighbour }) {
     this.neighbours = neighboursOf(neighbour);
-    this.dispatcher = new Dispatcher(this.neighbours);
+    const dispatcher = new Dispatcher(this.neighbours);
+    this.dispatcher = {
+      call: (name, input) => dispatcher.call(name, input, { grant: fullGrant() }),
+    };
     this.connections = new Connections(clock, SETTINGS.heartbeatMs);
     this.fanOut = new FanOut(this.neighbours.builder, clock);
   }

@@ -1,4 +1,5 @@
 import { Writable } from 'node:stream';
+import { fullGrant } from '../../src/gateway/access/grant.js';
 import { checkFollow, openingFor } from '../../src/gateway/openings.js';
 
 const PING = 0x9;
@@ -68,7 +69,7 @@ export class Follower {
       },
     });
     const end = () => down(() => this.#wire === wire && this.drop());
-    const connection = connections.add({ form: 'json', socket, isOpen: true, end });
+    const connection = connections.add({ form: 'json', socket, isOpen: true, end }, fullGrant());
     wire.close = () =>
       up(() => {
         connections.delete(connection);

@@ -1,5 +1,6 @@
-import { BoardcastError } from '../../protocol/errors.js';
+import { atLimit, BoardcastError } from '../../protocol/errors.js';
 import type { Follow } from '../../protocol/follow.js';
+import { LIMITS } from '../../protocol/limits.js';
 import type { Role } from '../../protocol/operations/define.js';
 import { type OperationName, OPERATIONS } from '../../protocol/operations/index.js';
 import type { Token } from '../../protocol/operations/tokens.js';
@@ -29,6 +30,7 @@ export class Grant {
   readonly rights: Rights;
   /** The token's. A server that has no token lets callers in without one. */
   readonly id: string | undefined;
+  readonly held = { connections: 0, subscriptions: 0 };
   readonly #watchers = new Set<() => void>();
   #ending: string | undefined;
 
@@ -95,6 +97,13 @@ export class Grant {
     const isOfProject = PROJECT_STREAMS.has(follow.follow);
     this.require({ role: 'read', allProjects: !isOfProject }, `follow=${follow.follow}`);
     if (isOfProject && 'project' in follow) this.#requireProject(follow.project);
+  }
+
+  /** Leaves the other tokens some room. Callers without one can't be told apart. */
+  requireRoomFor(what: keyof Grant['held']): void {
+    const limit = LIMITS[what] * LIMITS.shareOfToken;
+    if (this.id !== undefined && this.held[what] >= limit)
+      throw atLimit(`${what} of one token`, limit);
   }
 
   #requireProject(project: string): void {

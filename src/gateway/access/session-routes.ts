@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { check } from '../../protocol/check.js';
 import { BoardcastError } from '../../protocol/errors.js';
+import { LIMITS } from '../../protocol/limits.js';
 import { readJson, sendJson } from '../http/json.js';
 import type { Route } from '../http/route.js';
 import { cookieFor } from './credentials.js';
@@ -27,8 +28,7 @@ export function sessionRoutes(keyring: Keyring): Route[] {
       path: '/session',
       access: 'public',
       async answer({ request, response }) {
-        // The parser's own message would quote the body, and with it the token.
-        const { token } = check(SignIn, await readJson(request).catch(() => ({})));
+        const { token } = check(SignIn, await readJson(request, LIMITS.signInBytes));
         if (!keyring.isRequired) {
           throw new BoardcastError('unauthorized', 'this server has no tokens, and needs none');
         }

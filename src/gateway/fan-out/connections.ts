@@ -35,19 +35,21 @@ export class Connections {
     return this.#open;
   }
 
-  requireRoom(): void {
+  requireRoom(grant: Grant): void {
     if (this.#isClosing) throw new BoardcastError('unavailable', 'the server is stopping');
     if (this.size >= LIMITS.connections) throw atLimit('connections', LIMITS.connections);
+    grant.requireRoomFor('connections');
   }
 
   add(transport: Transport, grant: Grant): Connection {
     const connection = new Connection(++this.#lastId, transport, grant, this.plumbing);
     this.#open.add(connection);
+    grant.held.connections += 1;
     return connection;
   }
 
   delete(connection: Connection): void {
-    this.#open.delete(connection);
+    if (this.#open.delete(connection)) connection.grant.held.connections -= 1;
   }
 
   /** Tells every client why, and resolves when they have gone or their time is up. */

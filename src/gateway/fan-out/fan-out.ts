@@ -7,6 +7,7 @@ import { getOrCreate } from '../../runtime/collections.js';
 import { ignore } from '../../runtime/log.js';
 import type { Channel, Delivery, PageRequest, Standing } from '../../runtime/streams.js';
 import type { Stretch, Topic } from '../../runtime/streams.js';
+import type { Grant } from '../access/grant.js';
 import type { Connection } from './connection.js';
 import { chunksOf } from './framing.js';
 
@@ -65,8 +66,9 @@ export class FanOut {
     return [...this.#audiences.values()].reduce((sum, { live }) => sum - live.size, this.#size);
   }
 
-  requireRoom(): void {
+  requireRoom(grant: Grant): void {
     if (this.#size >= LIMITS.subscriptions) throw atLimit('subscriptions', LIMITS.subscriptions);
+    grant.requireRoomFor('subscriptions');
   }
 
   subscribe(connection: Connection, { topic, position }: Opening, sub?: string): void {
@@ -88,6 +90,7 @@ export class FanOut {
     audience.members.add(subscription);
     connection.subscriptions = connection.subscriptions.concat(subscription);
     this.#size += 1;
+    connection.grant.held.subscriptions += 1;
     this.#ask(subscription, 'connect');
   }
 
@@ -97,6 +100,7 @@ export class FanOut {
     audience.live.delete(subscription);
     connection.subscriptions = connection.subscriptions.filter((other) => other !== subscription);
     this.#size -= 1;
+    connection.grant.held.subscriptions -= 1;
     this.#voidRequest(subscription);
     if (audience.members.size > 0) return;
     this.#audiences.delete(audience.channel.key);

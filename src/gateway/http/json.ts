@@ -12,8 +12,11 @@ const HEADERS = {
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
-export async function readJson(request: IncomingMessage): Promise<unknown> {
-  const body = await readBody(request);
+export async function readJson(
+  request: IncomingMessage,
+  limitBytes = LIMITS.requestBytes,
+): Promise<unknown> {
+  const body = await readBody(request, limitBytes);
   return body.length === 0 ? {} : parseJson(decode(body), 'body');
 }
 
@@ -37,24 +40,24 @@ export function refuseUpgrade(socket: Duplex, error: BoardcastError): void {
   socket.end(`${status}${lines.join('')}\r\n${body}`, () => socket.destroy());
 }
 
-function readBody(request: IncomingMessage): Promise<Buffer> {
+function readBody(request: IncomingMessage, limitBytes: number): Promise<Buffer> {
   return new Promise((resolve, reject) => {
     const chunks: Buffer[] = [];
     let bytes = 0;
     // The rest of a body that is too large is read and dropped, so that its sender gets to hear why.
     request.on('data', (chunk: Buffer) => {
       bytes += chunk.length;
-      if (bytes <= LIMITS.requestBytes) chunks.push(chunk);
-      else if (bytes - chunk.length <= LIMITS.requestBytes) reject(tooLarge());
+      if (bytes <= limitBytes) chunks.push(chunk);
+      else if (bytes - chunk.length <= limitBytes) reject(tooLarge(limitBytes));
     });
     request.on('end', () => resolve(Buffer.concat(chunks)));
     request.on('error', () => reject(invalid('body', 'was cut short')));
   });
 }
 
-function tooLarge(): BoardcastError {
-  const limit = LIMITS.requestBytes;
-  const message = `the request body is over the limit of ${limit / 2 ** 20} MiB`;
+function tooLarge(limit: number): BoardcastError {
+  const size = limit < 2 ** 20 ? `${limit / 2 ** 10} KiB` : `${limit / 2 ** 20} MiB`;
+  const message = `the request body is over the limit of ${size}`;
   return new BoardcastError('too_large', message, { limit });
 }
 

@@ -5,10 +5,13 @@ import { asRefusal, BoardcastError, invalid, messageOf } from '../../protocol/er
 import { ignore, logFault } from '../../runtime/log.js';
 import { secretOf } from '../access/credentials.js';
 import type { Keyring } from '../access/keyring.js';
+import type { RequestTurns } from '../access/request-turns.js';
+import type { Turn } from '../access/shares.js';
 import type { Upgrade } from '../transports.js';
 import { refuseUpgrade, sendRefusal } from './json.js';
 import { answerPreflight, type Origins } from './origins.js';
 import type { Exchange, Route } from './route.js';
+import { dropIfUnread, timeoutsFor } from './silence.js';
 
 /** Lets thousands of clients connect at once. The kernel may allow fewer. */
 const CONNECT_BACKLOG = 16_384;
@@ -19,6 +22,8 @@ type Arrival = Omit<Upgrade, 'grant'>;
 export interface Guards {
   origins: Origins;
   keyring: Keyring;
+  turns: RequestTurns;
+  patienceMs: number;
 }
 
 /** The HTTP server: it admits a request, finds its route, and words any refusal. */
@@ -31,8 +36,7 @@ export class Listener {
   constructor(routes: Route[], guards: Guards) {
     this.#guards = guards;
     this.#routes = new Map(routes.map((route) => [`${route.method} ${route.path}`, route]));
-    // Longer than most clients and proxies keep a connection, so that it is they who close it.
-    this.#server = createServer({ keepAliveTimeout: 65_000 });
+    this.#server = createServer(timeoutsFor(guards.patienceMs));
     this.#server.on('request', (request, response) => void this.#answer(request, response));
     this.#server.on(
       'upgrade',
@@ -68,18 +72,23 @@ export class Listener {
   }
 
   async #answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const { origins, turns, patienceMs } = this.#guards;
+    let turn: Turn | undefined;
     this.#unanswered.add(response);
+    dropIfUnread(response, patienceMs);
     try {
-      const isShared = this.#guards.origins.share(request.headers, response);
+      const isShared = origins.share(request.headers, response);
       if (isShared && request.method === 'OPTIONS') return answerPreflight(response);
       const { route, query, grant } = this.#admit(request);
-      await route.answer({ request, response, query, grant });
+      turn = turns.begin(request, grant);
+      await route.answer({ request, response, query, grant, onWait: turn.startWaiting });
     } catch (thrown) {
       if (response.writableEnded) return;
       const error = refusalFor(thrown);
       if (response.headersSent) response.destroy();
       else sendRefusal(response, error);
     } finally {
+      turn?.end();
       this.#unanswered.delete(response);
     }
   }

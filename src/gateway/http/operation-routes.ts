@@ -45,9 +45,10 @@ async function inputFromBody({ request, query }: Exchange): Promise<unknown> {
   return body;
 }
 
-export function originOf({ response, grant }: Exchange): Origin {
+export function originOf({ response, grant, onWait }: Exchange): Origin {
   return {
     grant,
+    onWait,
     onGone(abandon) {
       response.once('close', abandon);
       return () => void response.off('close', abandon);

@@ -8,6 +8,8 @@ export interface Exchange {
   query: URLSearchParams;
   /** What the caller may do. On a public route it may be nothing. */
   grant: Grant;
+  /** To be called before it waits for long, so that it no longer counts as work. */
+  onWait: () => void;
 }
 
 /** Every path is a fixed string, so routing is one look-up. Handlers refuse by throwing. */

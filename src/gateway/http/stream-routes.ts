@@ -46,8 +46,8 @@ function streamRoute(path: string, follow: FollowName | undefined, services: Ser
     grant.requireFollow(parameters);
     const opening = await openingFor(parameters, services.neighbours);
     grant.requireLive();
-    services.connections.requireRoom();
-    services.fanOut.requireRoom();
+    services.connections.requireRoom(grant);
+    services.fanOut.requireRoom(grant);
     return opening;
   };
   return {
@@ -74,7 +74,7 @@ function multiplexedRoute(services: Services): Route {
     },
     upgrade(upgrade, query) {
       const { encoding } = check(Encoding, inputFromQuery(Encoding, query));
-      services.connections.requireRoom();
+      services.connections.requireRoom(upgrade.grant);
       acceptWebSocket(upgrade, encoding, undefined, services);
     },
   };

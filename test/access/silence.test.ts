@@ -1,0 +1,81 @@
+import { once } from 'node:events';
+import { connect } from 'node:net';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { WebSocket } from 'ws';
+import { Keyring } from '../../src/gateway/access/keyring.js';
+import { RequestTurns } from '../../src/gateway/access/request-turns.js';
+import { Shares } from '../../src/gateway/access/shares.js';
+import { readJson, sendJson } from '../../src/gateway/http/json.js';
+import { Listener } from '../../src/gateway/http/listener.js';
+import { Origins } from '../../src/gateway/http/origins.js';
+import { TIMES } from '../../src/protocol/limits.js';
+import { metric, projectAt } from '../support/http.js';
+import { ownActor } from '../support/server.js';
+
+const host = '127.0.0.1';
+
+// Node's HTTP timeouts take no clock, so this is the listener alone, with little patience.
+async function impatientListener(answer) {
+  const listener = new Listener([{ method: 'POST', path: '/', access: 'public', answer }], {
+    origins: new Origins({ host, allowHosts: [], allowOrigins: [] }),
+    keyring: new Keyring(''),
+    turns: new RequestTurns(new Shares()),
+    patienceMs: 100,
+  });
+  const socket = connect(await listener.listen(host, 0), host).on('error', () => {});
+  onTestFinished(() => (socket.destroy(), listener.stopAccepting(), listener.dropAll()));
+  return socket;
+}
+
+const START = 'POST / HTTP/1.1\r\nHost: localhost\r\n';
+
+describe('an HTTP connection', () => {
+  test.each([
+    ['says nothing', '', ''],
+    ['drips its headers', `${START}X: `, 'x'],
+    ['drips its body', `${START}Content-Length: 900000\r\n\r\n`, ' '],
+    ['drips its second request', `${START}\r\n${START}X: `, 'x'],
+  ])('is closed when it %s', async (_, opening, drip) => {
+    const socket = await impatientListener(async ({ request, response }) =>
+      sendJson(response, 200, await readJson(request)),
+    );
+    let heard = '';
+    socket.on('data', (chunk) => (heard += chunk)).write(opening);
+    const dripping = setInterval(() => socket.write(drip), 10);
+    await new Promise((resolve) => socket.on('close', resolve));
+    clearInterval(dripping);
+    expect(heard).toContain('408 Request Timeout');
+  });
+
+  test('outlasts a slow answer, and is closed when it does not read one', async () => {
+    let outcome;
+    const socket = await impatientListener(async ({ request, response }) => {
+      await once(request.socket, 'timeout');
+      const wasKept = !request.socket.destroyed;
+      response.end(Buffer.alloc(64 * 2 ** 20));
+      request.socket.on('close', () => (outcome = { wasKept }));
+    });
+    socket.pause().write(`${START}\r\n`);
+    await expect.poll(() => outcome).toEqual({ wasKept: true });
+  });
+});
+
+test('a socket that answers no ping is closed, and one that does is kept', async () => {
+  const gateway = await ownActor('gateway');
+  const { multiplex } = projectAt(gateway);
+  const honest = await multiplex();
+  const deaf = new WebSocket(`${gateway.url}/feed/ws`, { autoPong: false });
+  onTestFinished(() => deaf.terminate());
+  await once(deaf, 'open');
+  honest.socket.ping('there?');
+  expect(String(await once(honest.socket, 'pong'))).toBe('there?');
+
+  for (let beats = 0; beats < 2 + TIMES.silentHeartbeats; beats += 1) {
+    expect(await metric(gateway, 'connections')).toBe(2);
+    await gateway.clock.advance(TIMES.heartbeatMs);
+    // The first trip brings it any ping, and the second follows its pong.
+    for (const _ of [1, 2]) await honest.call('projects/list');
+  }
+  await expect.poll(() => deaf.readyState).toBe(WebSocket.CLOSED);
+  expect(await metric(gateway, 'connections')).toBe(1);
+});
