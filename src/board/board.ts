@@ -34,7 +34,7 @@ export class Board implements Actor {
   readonly #presence: Presence<Member>;
   readonly #rosters = new Map<string, Roster>();
 
-  readonly #handlers: Handlers<PeerOperation | 'projects/remove'> = {
+  readonly #handlers: Handlers<PeerOperation> = {
     'peers/attach': (input, caller) => {
       const { project, member } = this.#attach(input, caller);
       this.#outbox.publish(project, []);
@@ -55,10 +55,6 @@ export class Board implements Actor {
     'peers/detach': (input) => {
       const seat = this.#resolve(input);
       if (seat) this.#depart(seat);
-      return {};
-    },
-    'projects/remove': ({ project }) => {
-      this.#removeProject(project);
       return {};
     },
   };
@@ -88,6 +84,16 @@ export class Board implements Actor {
 
   projects(): string[] {
     return [...this.#rosters.keys()];
+  }
+
+  removeProject(project: string, agent: string): void {
+    for (const member of this.#rosters.get(project)?.members ?? []) {
+      this.#presence.delete(member);
+      this.#outbox.setRow(project, { list: 'peers', id: member.row.id, row: undefined });
+    }
+    this.#receipts.forgetProject(project);
+    if (!this.#rosters.delete(project)) return;
+    this.#outbox.publish(project, [{ change: 'removed', agent, tsMs: this.#clock.now() }]);
   }
 
   report({ whole, refresh }: ReportRequest): Report {
@@ -153,15 +159,6 @@ export class Board implements Actor {
 
   #publish({ project }: Seat, change: PeerChange | undefined): void {
     this.#outbox.publish(project, change ? [change] : []);
-  }
-
-  #removeProject(project: string): void {
-    for (const member of this.#rosters.get(project)?.members ?? []) {
-      this.#presence.delete(member);
-      this.#outbox.setRow(project, { list: 'peers', id: member.row.id, row: undefined });
-    }
-    this.#receipts.forgetProject(project);
-    if (this.#rosters.delete(project)) this.#outbox.publish(project, []);
   }
 
   #createRoster(project: string): Roster {

@@ -38,10 +38,11 @@ export class Dispatcher {
     },
     'events/list': (input) => this.#listEvents(ROOT, input),
     'graph-events/list': (input) => this.#listEvents(input.graph, input),
-    'projects/remove': async (input, caller) => {
-      await this.#neighbours.journal.call('projects/remove', input, caller);
+    'projects/remove': async (input) => {
+      const { board, journal } = this.#neighbours;
+      const { isRepeat } = await journal.removeProject(input);
       // A board that isn't running holds no peers.
-      await this.#neighbours.board.call('projects/remove', input, caller).catch(ignore);
+      if (!isRepeat) await board.removeProject(input.project, input.agent).catch(ignore);
       return {};
     },
   };

@@ -1,5 +1,5 @@
 import type { Area } from '../paths/area.js';
-import type { OperationName } from '../protocol/operations/index.js';
+import type { Checked, OperationName } from '../protocol/operations/index.js';
 import type { StoredToken } from '../protocol/operations/tokens.js';
 import type { Actor, ActorName, Surroundings } from '../runtime/actor.js';
 import type { Claim, Sources } from '../protocol/rows.js';
@@ -16,7 +16,7 @@ import type { Wish } from './feed/positions.js';
 import type { EventPage, Range } from './feed/reading.js';
 import { Ledger } from './ledger.js';
 import { localLog } from './log.js';
-import { COMMANDS, QUERIES } from './operations.js';
+import { COMMANDS, QUERIES, removeProject } from './operations.js';
 import type { Project } from './project.js';
 import { Reporter } from './reporter.js';
 import type { Store } from './store/store.js';
@@ -86,6 +86,17 @@ export class Journal implements Actor {
     if (!command) return handle(this.#handlers, name, input, caller);
     const decide: Decide<unknown> = (project, moment) => command(project, input, moment);
     return this.#writer.submit(jobFor(name, submission, decide));
+  }
+
+  /** The board's part of a removal follows this one, and must not follow a repeated request. */
+  async removeProject(input: Checked<'projects/remove'>): Promise<{ isRepeat: boolean }> {
+    let isRepeat = true;
+    const decide: Decide<unknown> = (project, moment) => {
+      isRepeat = false;
+      return removeProject(project, input, moment);
+    };
+    await this.#writer.submit(jobFor('projects/remove', input, decide));
+    return { isRepeat };
   }
 
   /** The caller of a waiting call has gone. */

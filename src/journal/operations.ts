@@ -19,7 +19,7 @@ const appendEvents: Command<'events/append'> = ({ root }, { agent, events }) => 
   })),
 });
 
-const removeProject: Command<'projects/remove'> = (project, { agent }) => ({
+export const removeProject: Command<'projects/remove'> = (project, { agent }) => ({
   answer: {},
   events: project.exists ? [{ kind: 'project.removed', agent, subject: project.name }] : [],
 });
@@ -45,7 +45,6 @@ export const COMMANDS: { [Name in OperationName]?: Command<Name> } = {
   'graphs/write': writeGraph,
   'graph-events/commit': commitConsumer,
   'graph-consumers/remove': removeConsumer,
-  'projects/remove': removeProject,
 };
 
 export const QUERIES: { [Name in OperationName]?: Query<Name> } = {

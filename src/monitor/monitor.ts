@@ -10,7 +10,7 @@ import { getOrCreate, MultiMap } from '../runtime/collections.js';
 import type { Generation } from '../runtime/generation.js';
 import type { Happening, Observer, SourceName } from '../runtime/outbox.js';
 import { randomWord } from '../runtime/random.js';
-import { newsOf } from './news.js';
+import { newsOf, REMOVAL } from './news.js';
 import { SignalLog } from './signal-log.js';
 
 export interface SignalReport {
@@ -83,14 +83,8 @@ export class Monitor implements Actor, Observer {
   }
 
   async list(input: Checked<'signals/list'>, caller: Caller): Promise<SignalList> {
-    const { project, after, epoch = '', waitSeconds } = input;
-    const log = this.#logOf(project);
-    const cursor = after === undefined ? log.floor : log.judge({ epoch, cursor: after });
-    if (typeof cursor === 'string') {
-      const details = { epoch: log.epoch, cursor: String(log.head) };
-      throw new BoardcastError('cursor_pruned', `${cursor}; list again without \`after\``, details);
-    }
-    const found = this.#page(input, cursor);
+    const { after, epoch = '', waitSeconds } = input;
+    const found = this.#page(input, after === undefined ? undefined : { epoch, cursor: after });
     return found.signals.length > 0 || waitSeconds === 0 ? found : this.#wait(input, found, caller);
   }
 
@@ -117,14 +111,23 @@ export class Monitor implements Actor, Observer {
       const news = newsOf(what);
       if (!news) continue;
       const log = getOrCreate(this.#logs, project, () => this.#logOf(project));
-      if (news.kind === 'project.removed') log.forgetAll();
+      if (news.kind === REMOVAL.kind) {
+        // The journal and the board each tell of a removal, if they held anything.
+        if (log.after(log.head - 1)[0]?.kind === REMOVAL.kind) continue;
+        log.forgetAll();
+      }
       getOrCreate(added, project, (): Signal[] => []).push(log.append(news));
     }
     return added;
   }
 
-  #page(input: Checked<'signals/list'>, cursor: number): SignalList {
+  #page(input: Checked<'signals/list'>, position: Position | undefined): SignalList {
     const log = this.#logOf(input.project);
+    const cursor = position ? log.judge(position) : log.floor;
+    if (typeof cursor === 'string') {
+      const details = { epoch: log.epoch, cursor: String(log.head) };
+      throw new BoardcastError('cursor_pruned', `${cursor}; list again without \`after\``, details);
+    }
     const addressee = input.for;
     const matching = log.after(cursor).filter(({ to }) => !addressee || to?.includes(addressee));
     const signals = matching.slice(0, input.limit);
@@ -135,7 +138,7 @@ export class Monitor implements Actor, Observer {
   #wait(input: Checked<'signals/list'>, empty: SignalList, caller: Caller): Promise<SignalList> {
     const key = caller.waitId ?? Symbol();
     let found = empty;
-    return new Promise((resolve) => {
+    return new Promise((resolve, reject) => {
       const finish = (): void => {
         cancelTimer();
         this.#listeners.delete(input.project, look);
@@ -143,8 +146,13 @@ export class Monitor implements Actor, Observer {
         resolve(found);
       };
       const look = (): void => {
-        found = this.#page(input, Number(found.cursor));
-        if (found.signals.length > 0) finish();
+        try {
+          found = this.#page(input, found);
+          if (found.signals.length === 0) return;
+        } catch (refusal) {
+          reject(refusal);
+        }
+        finish();
       };
       const cancelTimer = this.#clock.after(input.waitSeconds * 1000, finish);
       this.#listeners.add(input.project, look);

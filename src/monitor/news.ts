@@ -8,8 +8,13 @@ import type { PeerChange } from '../runtime/outbox.js';
 
 export type News = Omit<Signal, 'cursor'>;
 
+export const REMOVAL = { kind: 'project.removed', summary: 'the project was removed' } as const;
+
 export function newsOf(what: PeerChange | FeedEvent): News | undefined {
   const isPeerChange = 'change' in what;
+  if (isPeerChange && what.change === 'removed') {
+    return { tsMs: what.tsMs, agent: what.agent, ...REMOVAL };
+  }
   const words = isPeerChange ? wordsForPeer(what) : wordsForEvent(what);
   if (words === undefined) return undefined;
   return {
@@ -21,7 +26,7 @@ export function newsOf(what: PeerChange | FeedEvent): News | undefined {
   };
 }
 
-function wordsForPeer(what: PeerChange): string | undefined {
+function wordsForPeer(what: Exclude<PeerChange, { change: 'removed' }>): string | undefined {
   switch (what.change) {
     case 'announced':
       // The board keeps the very same announcement when it is repeated.
@@ -57,8 +62,8 @@ function wordsForEvent(event: FeedEvent): string | undefined {
       return (data as Ticket).title;
     case 'ticket.updated':
       return event.changed?.some(isMove) ? describeMove(data as Ticket) : undefined;
-    case 'project.removed':
-      return 'the project was removed';
+    case REMOVAL.kind:
+      return REMOVAL.summary;
     default:
       return event.summary;
   }

@@ -53,6 +53,8 @@ export type PeerChange = { agent: string; tsMs: number } & (
   | { change: 'announced'; announcement: Announcement; previous: Announcement | undefined }
   | { change: 'withdrew'; announcement: Announcement }
   | { change: 'departed'; announcements: Announcement[]; spoke: boolean; superseded: boolean }
+  /** The whole project was. */
+  | { change: 'removed' }
 );
 
 export interface Happening {

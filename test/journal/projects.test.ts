@@ -1,0 +1,95 @@
+import { expect, test } from 'vitest';
+import { projectAt } from '../support/http.js';
+import { ownActor, temporaryFolder } from '../support/server.js';
+import { boardsOf, recordsOf, ticketsOf, versionOf } from '../support/views.js';
+
+const agent = 'a';
+const projectsOf = async (actor) =>
+  (await actor.call('projects/list')).projects.map(({ id }) => id);
+const kindsOf = async (board) => (await board.call('signals/list')).signals.map(({ kind }) => kind);
+
+async function fill(board) {
+  await board.call('peers/announce', { agent, intent: 'i', paths: ['x'] });
+  await board.call('claims/acquire', { agent, paths: ['x'], locks: ['l'] });
+  await board.call('reviews/request', { agent, subject: 's' });
+  await board.call('handovers/publish', { agent, note: 'n' });
+  await board.call('events/commit', { consumer: 'ci', offset: 1 });
+  return (await board.call('tickets/create', { agent, title: 't', requestId: 'r' })).ticket;
+}
+
+test('a project is made by its first write, not by a read or a refusal', async () => {
+  const gateway = await ownActor('gateway');
+  const board = projectAt(gateway, 'new');
+  await (await board.follow()).next('blackboard.snapshot');
+  await board.call('events/list');
+  await board.call('claims/check', { agent, files: ['x'] });
+  await board.refusal('tickets/update', { agent, ticket: 'none' });
+  await board.refusal('peers/announce', { agent, intent: 'i', paths: ['/etc'] });
+  await board.call('projects/remove', { agent });
+  expect(await projectsOf(gateway)).toEqual([]);
+  await board.call('peers/attach', { agent });
+  await gateway.call('tickets/create', { agent, title: 't' });
+  expect(await projectsOf(gateway)).toEqual(['default', 'new']);
+});
+
+test('removing a project empties it for its followers and for good, and no other', async () => {
+  const data = temporaryFolder();
+  const gateway = await ownActor('gateway', { data });
+  const [board, neighbour] = [projectAt(gateway, 'p'), projectAt(gateway, 'pp')];
+  const [removed, kept] = [await fill(board), await fill(neighbour)];
+  await gateway.clock.advance(2_000);
+  const patches = await board.follow({ frames: 'patch' });
+  const tickets = await board.follow({ follow: 'tickets' });
+  const feed = await board.follow({}, { path: '/events/stream' });
+  await Promise.all([patches, tickets, feed].map((stream) => stream.next('stream.ready')));
+
+  await board.call('projects/remove', { agent });
+  await gateway.clock.advance(15);
+  const { version, blackboard } = await board.call('blackboard/get');
+  expect(blackboard).toMatchObject({ peers: [], claims: [], reviews: [], handovers: [] });
+  await patches.until(() => versionOf(patches) === version);
+  expect(boardsOf(patches).get(version)).toEqual(blackboard);
+  await tickets.next('tickets.record', ({ kind }) => kind === 'ticket-removed');
+  expect(ticketsOf(recordsOf(tickets))).toEqual([]);
+  expect((await feed.next('feed.events')).data.events).toMatchObject([{ kind: 'project.removed' }]);
+  expect(await kindsOf(board)).toEqual(['project.removed']);
+
+  await gateway.stop();
+  const restarted = await ownActor('gateway', { data });
+  const again = projectAt(restarted, 'p');
+  expect(await projectsOf(restarted)).toEqual(['pp']);
+  expect((await restarted.call('tickets/list', { project: 'pp' })).tickets).toEqual([kept]);
+  expect((await again.call('consumers/list')).consumers).toEqual([]);
+  expect((await fill(again)).id).not.toBe(removed.id);
+  expect((await again.call('events/list')).events.map(({ offset }) => offset)).toEqual([
+    5, 6, 7, 8, 9,
+  ]);
+});
+
+test('removing a project that has only peers takes its signals too', async () => {
+  const board = projectAt(await ownActor('gateway'));
+  await board.call('peers/announce', { agent, intent: 'a secret' });
+  await board.call('projects/remove', { agent });
+  expect(await kindsOf(board)).toEqual(['project.removed']);
+});
+
+test('a removal that is repeated after a restart removes nothing more', async () => {
+  const data = temporaryFolder();
+  const removal = { project: 'default', agent, requestId: 'r' };
+  const before = await ownActor('builder', { data });
+  await before.call('projects/remove', removal);
+  await before.stop();
+  const after = await ownActor('builder', { data });
+  const { peer } = await after.call('peers/attach', { agent });
+  expect(await after.call('projects/remove', removal)).toEqual({});
+  expect((await after.call('blackboard/get')).blackboard.peers).toEqual([peer]);
+});
+
+test('projects share no lock, id, offset or requestId', async () => {
+  const gateway = await ownActor('gateway');
+  const [one, two] = [projectAt(gateway), projectAt(gateway)];
+  const [first, second] = [await fill(one), await fill(two)];
+  expect(first.id).not.toBe(second.id);
+  expect((await two.refusal('tickets/take', { agent, ticket: first.id })).status).toBe(404);
+  expect((await two.call('events/list')).events.map(({ offset }) => offset)).toEqual([1, 2, 3, 4]);
+});
