@@ -27,9 +27,11 @@ export const takeHandover: Command<'handovers/take'> = (project, input, moment) 
     throw new BoardcastError('not_holder', `handover ${open.id} is for ${open.to}`);
   }
   const held = open.ticket === undefined ? undefined : ownTicket(project, open.ticket, open.agent);
-  const claims = claimsToMove(project, open, held, agent).map((claim) =>
-    renewed({ ...claim, agent, fence: moment.newFence() }, moment),
-  );
+  const claims = claimsToMove(project, open, held, agent).map((claim) => {
+    // A ticket that stays behind must not be able to end a claim that has left it.
+    const ticket = claim.ticket === open.ticket ? claim.ticket : undefined;
+    return renewed({ ...claim, agent, ticket, fence: moment.newFence() }, moment);
+  });
   const handedFrom = unique([...(held?.handedFrom ?? []), open.agent]).filter((by) => by !== agent);
   const moved = held && revise(held, { assignee: agent, handedFrom }, agent, moment);
   const handover: Handover = { ...open, state: 'taken', takenBy: agent };

@@ -40,6 +40,7 @@ export const updateTicket: Command<'tickets/update'> = (project, input, moment) 
 
 export const removeTicket: Command<'tickets/remove'> = (project, { agent, ticket: id }, moment) => {
   const ticket = project.tickets.require(id);
+  if (hasHandedOver(ticket, agent)) throw heldByAnother(ticket);
   const freed = project.tickets.dependentsOf(id).flatMap((dependent) => {
     const dependsOn = dependent.dependsOn.filter((other) => other !== id);
     return revise(dependent, { dependsOn }, agent, moment).events;
@@ -74,7 +75,11 @@ function requirePermission(ticket: Ticket, input: Checked<'tickets/update'>): vo
   const { agent, status = ticket.status, assignee = ticket.assignee } = input;
   if (ticket.assignee === undefined || ticket.assignee === agent) return;
   const isMove = status !== ticket.status || assignee !== ticket.assignee;
-  if (isMove || ticket.handedFrom?.includes(agent)) throw heldByAnother(ticket);
+  if (isMove || hasHandedOver(ticket, agent)) throw heldByAnother(ticket);
+}
+
+function hasHandedOver({ assignee, handedFrom = [] }: Ticket, agent: string): boolean {
+  return assignee !== undefined && handedFrom.includes(agent);
 }
 
 function refuseCycle(project: Project, id: string, dependsOn: string[]): void {
