@@ -84,6 +84,8 @@ export class Connections {
     const { outlet } = connection;
     if (outlet.progress !== connection.sweptProgress) connection.unconfirmedSweeps = 0;
     connection.sweptProgress = outlet.progress;
+    // A manual clock runs many sweeps in one go, and nobody can answer what hasn't been sent.
+    if (outlet.isAboutToAsk) return;
     const sweeps = ++connection.unconfirmedSweeps;
     if (sweeps >= SWEEPS_BEFORE_DROPPING) connection.transport.socket.destroy();
     else if (sweeps >= SWEEPS_BEFORE_ASKING && !outlet.hasOpenMark) connection.whenRead();

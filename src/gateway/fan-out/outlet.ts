@@ -57,6 +57,11 @@ export class Outlet {
     return this.#marks !== undefined;
   }
 
+  /** A mark is open, and none that is open has been flushed yet. */
+  get isAboutToAsk(): boolean {
+    return this.hasOpenMark && this.#flushedMark <= this.progress;
+  }
+
   queue(chunk: Uint8Array): void {
     if (this.#first) (this.#rest ??= []).push(chunk);
     else this.#first = chunk;
