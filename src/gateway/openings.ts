@@ -6,7 +6,14 @@ import type { Opening } from './fan-out/fan-out.js';
 import type { Neighbours } from './neighbours.js';
 
 export function checkFollow(parameters: Record<string, unknown>): Follow {
-  return check(FOLLOWS[check(FollowChoice, parameters).follow], parameters);
+  const { follow } = check(FollowChoice, parameters);
+  const { after } = parameters;
+  // `stream.ready` gives every cursor as text, so a subscription may hand an offset back as text.
+  const offset = follow !== 'blackboard' && typeof after === 'string' ? numberOf(after) : undefined;
+  return check(
+    FOLLOWS[follow],
+    offset === undefined ? parameters : { ...parameters, after: offset },
+  );
 }
 
 /** Finds the stream that some parameters ask for. A refusal comes before anything is sent. */
