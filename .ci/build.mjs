@@ -1,6 +1,6 @@
 // Installs what is missing, then builds, so that `npm start` and `npm test` work in a fresh clone.
 import { spawnSync } from 'node:child_process';
-import { chmodSync, existsSync, rmSync } from 'node:fs';
+import { chmodSync, existsSync, readFileSync, rmSync } from 'node:fs';
 
 // Standard output is left to the command that follows: `npm pack` prints its file name there.
 function run(command) {
@@ -12,3 +12,17 @@ if (!existsSync('node_modules/typescript')) run('npm ci --include=dev --ignore-s
 rmSync('dist', { recursive: true, force: true });
 run('tsc');
 chmodSync('dist/src/cli/main.js', 0o755);
+
+// The page ships as one bundle, with Preact and its licence inside.
+const { build } = await import('esbuild');
+rmSync('dist/src/page', { recursive: true });
+await build({
+  entryPoints: ['index.html', 'icon.svg', 'main.tsx', 'main.css'].map((name) => `src/page/${name}`),
+  outdir: 'dist/page',
+  loader: { '.html': 'copy', '.svg': 'copy' },
+  bundle: true,
+  minify: true,
+  format: 'esm',
+  footer: { js: `/*! Includes Preact.\n\n${readFileSync('node_modules/preact/LICENSE')}*/` },
+  logLevel: 'warning',
+});

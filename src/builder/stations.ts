@@ -4,6 +4,7 @@ import type { Channel, PageRequest, Topic } from '../runtime/streams.js';
 import { BlackboardProducer } from './blackboard-producer.js';
 import { FeedProducer } from './feed-producer.js';
 import type { Producer, Segment, Workshop } from './producer.js';
+import { RuntimeProducer } from './runtime-producer.js';
 import { TicketProducer } from './ticket-producer.js';
 
 /** A producer, and everybody who is waiting for what it makes. */
@@ -26,6 +27,8 @@ function createProducer(topic: Topic, workshop: Workshop): Producer {
       return new TicketProducer(workshop);
     case 'events':
       return new FeedProducer(workshop, topic.log);
+    case 'runtime':
+      return new RuntimeProducer(workshop);
   }
 }
 

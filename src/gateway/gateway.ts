@@ -1,6 +1,7 @@
 import { BoardcastError, stopping } from '../protocol/errors.js';
 import { TIMES } from '../protocol/limits.js';
 import type { StoredToken } from '../protocol/operations/tokens.js';
+import type { Audience } from '../protocol/runtime.js';
 import type { Actor, ActorName, Surroundings } from '../runtime/actor.js';
 import { ignore } from '../runtime/log.js';
 import { isLoopback } from '../runtime/loopback.js';
@@ -19,6 +20,7 @@ import { FanOut } from './fan-out/fan-out.js';
 import { Listener } from './http/listener.js';
 import { operationRoutes } from './http/operation-routes.js';
 import { Origins } from './http/origins.js';
+import { pageRoutes } from './http/page-routes.js';
 import { profileRoute } from './http/profile-route.js';
 import type { Route } from './http/route.js';
 import { statusRoutes } from './http/status-routes.js';
@@ -54,6 +56,7 @@ export class Gateway implements Actor {
       ...streamRoutes(this.#services),
       ...statusRoutes(this.#services),
       profileRoute(this.#services),
+      ...pageRoutes(),
     ];
     this.#listener = new Listener(this.routes, {
       origins: new Origins(settings),
@@ -82,6 +85,15 @@ export class Gateway implements Actor {
     fanOut.deliver(delivery);
     await connections.plumbing.flusher.flushed();
     counters.time('writes', startMs);
+  }
+
+  audience(): Audience {
+    const { connections, fanOut } = this.#services;
+    return {
+      connections: connections.size,
+      subscriptions: fanOut.size,
+      lagging: fanOut.catchingUp,
+    };
   }
 
   learnTokens(tokens: StoredToken[]): void {

@@ -32,6 +32,8 @@ export async function openingFor(follow: Follow, { journal }: Neighbours): Promi
     }
     case 'tickets':
       return { topic: { follow: 'tickets', project }, position: undefined };
+    case 'runtime':
+      return { topic: { follow: 'runtime', project: '' }, position: undefined };
     case 'events':
     case 'graph-events': {
       const { after, epoch, consumer, kinds, lastEventId } = follow;

@@ -34,6 +34,7 @@ export const FOLLOWS = {
     ...feedPosition,
     lastEventId,
   }),
+  runtime: z.strictObject({ follow: z.literal('runtime'), project: field.project, lastEventId }),
 };
 
 export type FollowName = keyof typeof FOLLOWS;

@@ -2,6 +2,7 @@ import type { BlackboardPatch } from './blackboard.js';
 import type { ErrorBody } from './errors.js';
 import { idOf } from './position.js';
 import type { Blackboard, FeedEvent, Signal } from './rows.js';
+import type { RuntimeSample } from './runtime.js';
 import type { TicketRecord } from './tickets.js';
 
 export const PROTOCOL_VERSION = 1;
@@ -21,6 +22,7 @@ export interface MessageData {
   'tickets.record': TicketRecord;
   'tickets.synced': { producerId: string; count: number };
   'feed.events': { events: FeedEvent[] };
+  'runtime.sample': RuntimeSample;
   'call.result': { call: string | number; result: unknown };
   'call.error': { call: string | number; error: ErrorBody };
 }

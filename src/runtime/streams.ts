@@ -20,7 +20,13 @@ export interface FeedTopic {
   kinds: string | undefined;
 }
 
-export type Topic = BlackboardTopic | TicketsTopic | FeedTopic;
+/** The whole server's, so it names the one project that can't exist. */
+export interface RuntimeTopic {
+  follow: 'runtime';
+  project: '';
+}
+
+export type Topic = BlackboardTopic | TicketsTopic | FeedTopic | RuntimeTopic;
 
 /** Subscribers of one channel are sent the very same bytes. */
 export interface Channel {

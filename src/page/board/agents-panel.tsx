@@ -1,0 +1,82 @@
+import type { VNode } from 'preact';
+import { useMemo, useState } from 'preact/hooks';
+import type { Blackboard } from '../../client/index.js';
+import { someOf } from '../../protocol/text.js';
+import { type AgentRow, agentRowsOf } from '../model/agents.js';
+import { heldBy } from '../model/queues.js';
+import { searchFor } from '../model/search.js';
+import { counted } from '../model/wording.js';
+import { AgentName, Avatar } from '../ui/agent.js';
+import { LongList } from '../ui/long-list.js';
+import { Filter, Nothing, Panel } from '../ui/panel.js';
+import { Age } from '../ui/time.js';
+
+const LINES_PER_AGENT = 5;
+
+export function AgentsPanel({ board }: { board: Blackboard }): VNode {
+  const [query, setQuery] = useState('');
+  const all = useMemo(() => agentRowsOf(board), [board.peers, board.claims, board.waiting]);
+  const matches = searchFor(query);
+  const rows = all.filter(({ agent, state, announcements, claimIntent }) =>
+    matches(
+      agent,
+      state,
+      claimIntent,
+      ...announcements.flatMap((one) => [one.intent, ...one.paths]),
+    ),
+  );
+  const filter = <Filter label="Filter agents" value={query} onChange={setQuery} />;
+  return (
+    <Panel title="Agents" class="panel agents" count={all.length} tools={filter}>
+      {rows.length === 0 ? (
+        <Nothing query={query} isComplete={board.complete}>
+          Nobody is here.
+        </Nothing>
+      ) : (
+        <LongList label="Agents" class="agent-rows" rows={rows}>
+          {(row) => <AgentLine key={row.agent} row={row} />}
+        </LongList>
+      )}
+    </Panel>
+  );
+}
+
+function AgentLine({ row }: { row: AgentRow }): VNode {
+  const { agent, state, announcements, claimCount, claimIntent, waits } = row;
+  const unshown = announcements.length - LINES_PER_AGENT;
+  return (
+    <li class={`agent-row ${state}`}>
+      <Avatar agent={agent} />
+      <div>
+        <p class="agent-head">
+          <AgentName agent={agent} />
+          {state !== 'active' && state !== 'away' && (
+            <span class={state === 'waiting' ? 'tag warn' : 'tag'}>{state}</span>
+          )}
+          {claimCount > 0 && <span class="aside">{counted(claimCount, 'claim')}</span>}
+        </p>
+        {announcements.slice(0, LINES_PER_AGENT).map(({ intent, paths, tsMs }) => (
+          <p class="intent" title={[intent, ...paths].join('\n')}>
+            <span class="words">{intent}</span>
+            <code>{someOf(paths, 2)}</code>
+            <Age sinceMs={tsMs} />
+          </p>
+        ))}
+        {unshown > 0 && <p class="intent hint">and {unshown} more</p>}
+        {announcements.length === 0 && (claimIntent || waits.length === 0) && (
+          <p class={claimIntent ? 'intent' : 'intent hint'} title={claimIntent}>
+            <span class="words">{claimIntent || 'Has announced nothing'}</span>
+          </p>
+        )}
+        {waits.slice(0, LINES_PER_AGENT).map((wait) => {
+          const words = `No. ${wait.position} for ${someOf(heldBy(wait), 2)}, behind ${someOf(wait.behind)}`;
+          return (
+            <p class="intent wait" title={words}>
+              <span class="words">{words}</span>
+            </p>
+          );
+        })}
+      </div>
+    </li>
+  );
+}

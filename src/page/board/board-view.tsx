@@ -1,0 +1,50 @@
+import type { VNode } from 'preact';
+import { LISTS } from '../../protocol/blackboard.js';
+import type { ProjectState } from '../live/project-feed.js';
+import type { Need } from '../model/needs.js';
+import type { Queues } from '../model/queues.js';
+import { TicketsPanel } from '../tickets/tickets-panel.js';
+import { AgentsPanel } from './agents-panel.js';
+import { ClaimsPanel } from './claims-panel.js';
+import { NeedsPanel } from './needs-panel.js';
+import { SignalsPanel } from './signals-panel.js';
+import { Welcome } from './welcome.js';
+
+interface BoardViewProps {
+  state: ProjectState;
+  queues: Queues;
+  needs: Need[];
+}
+
+export function BoardView({ state, queues, needs }: BoardViewProps): VNode {
+  const { board, tickets, signals, signalGap, refusal } = state;
+  if (!board || !tickets) {
+    return (
+      <main class="gate">
+        <p>
+          {refusal ? 'This project can’t be shown. Choose another above.' : 'Reading the board…'}
+        </p>
+      </main>
+    );
+  }
+
+  const { complete, claims } = board;
+  const isEmpty = complete && tickets.size === 0 && LISTS.every((list) => board[list].length === 0);
+  return (
+    <main class="board">
+      <div class="work">
+        {isEmpty ? (
+          <Welcome />
+        ) : (
+          <>
+            <NeedsPanel needs={needs} tickets={tickets} isComplete={complete} />
+            <AgentsPanel board={board} />
+            <ClaimsPanel claims={claims} queues={queues} isComplete={complete} />
+          </>
+        )}
+        <TicketsPanel tickets={tickets} />
+      </div>
+      <SignalsPanel signals={signals} gap={signalGap} isComplete={complete} />
+    </main>
+  );
+}

@@ -1,0 +1,109 @@
+import type { VNode } from 'preact';
+import { useMemo, useState } from 'preact/hooks';
+import type { Claim } from '../../client/index.js';
+import { someOf } from '../../protocol/text.js';
+import { useDesk } from '../live/desk.js';
+import { lockRowsOf, pathRowsOf, pathTreeOf, type TreeRow } from '../model/claim-tree.js';
+import { agentsOf } from '../model/needs.js';
+import { heldBy, type Queues } from '../model/queues.js';
+import { searchFor } from '../model/search.js';
+import { Agent } from '../ui/agent.js';
+import { Icon } from '../ui/icon.js';
+import { LongList } from '../ui/long-list.js';
+import { Filter, Nothing, Panel } from '../ui/panel.js';
+import { TimeLeft } from '../ui/time.js';
+import { forceRelease } from './actions.js';
+
+interface ClaimsPanelProps {
+  claims: Claim[];
+  queues: Queues;
+  isComplete: boolean;
+}
+
+export function ClaimsPanel({ claims, queues, isComplete }: ClaimsPanelProps): VNode {
+  const [query, setQuery] = useState('');
+  const [collapsed, setCollapsed] = useState<ReadonlySet<string>>(new Set());
+  const rows = useMemo(() => {
+    const matches = searchFor(query);
+    const found = claims.filter((claim) => matches(claim.agent, claim.intent, ...heldBy(claim)));
+    return [...lockRowsOf(found), ...pathRowsOf(pathTreeOf(found), collapsed)];
+  }, [claims, query, collapsed]);
+  const toggle = (path: string): void => {
+    const next = new Set(collapsed);
+    if (!next.delete(path)) next.add(path);
+    setCollapsed(next);
+  };
+
+  const filter = <Filter label="Filter claims" value={query} onChange={setQuery} />;
+  return (
+    <Panel title="Claims" class="panel claims" count={claims.length} tools={filter}>
+      {rows.length === 0 ? (
+        <Nothing query={query} isComplete={isComplete}>
+          Nothing is held.
+        </Nothing>
+      ) : (
+        <LongList label="Held paths and locks" class="tree" rows={rows}>
+          {(row) => (
+            <li key={row.key} style={{ '--depth': String(row.depth) }}>
+              <div class="tree-line">
+                <PathLabel row={row} isOpen={!collapsed.has(row.path)} toggle={toggle} />
+                {row.claim && <Holding claim={row.claim} path={row.path} queues={queues} />}
+              </div>
+            </li>
+          )}
+        </LongList>
+      )}
+    </Panel>
+  );
+}
+
+interface PathLabelProps {
+  row: TreeRow;
+  isOpen: boolean;
+  toggle: (path: string) => void;
+}
+
+function PathLabel({ row: { kind, path, label, claim }, isOpen, toggle }: PathLabelProps): VNode {
+  const title = claim?.intent ? `${path}\n${claim.intent}` : path;
+  if (kind !== 'folder') {
+    return (
+      <span class="path" title={title}>
+        <Icon name={kind} />
+        <code>{label === '.' ? '. (everything)' : label}</code>
+      </span>
+    );
+  }
+  return (
+    <button class="path" title={title} aria-expanded={isOpen} onClick={() => toggle(path)}>
+      <Icon name="chevron" />
+      <code>{label}/</code>
+    </button>
+  );
+}
+
+function Holding({ claim, path, queues }: { claim: Claim; path: string; queues: Queues }): VNode {
+  const desk = useDesk();
+  const waiters = agentsOf(queues.get(claim.id) ?? []);
+  return (
+    <>
+      {claim.mode === 'shared' && <span class="tag">shared</span>}
+      {waiters.length > 0 && (
+        <span class="tag warn" title={`In the queue: ${someOf(waiters, 20)}`}>
+          {waiters.length} waiting
+        </span>
+      )}
+      <Agent agent={claim.agent} />
+      <TimeLeft untilMs={claim.expiresAtMs} />
+      {desk.canWrite && (
+        <button
+          class="icon-button"
+          title="Force a release"
+          aria-label={`Force a release of ${path}, held by ${claim.agent}`}
+          onClick={() => forceRelease(desk, claim, waiters)}
+        >
+          <Icon name="unlock" />
+        </button>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,57 @@
+import type { Announcement, Blackboard, Peer, Waiting } from '../../client/index.js';
+import { getOrCreate } from '../../runtime/collections.js';
+
+/** In the order that they are listed. `away` holds claims, but has no peer on the board. */
+const STATES = ['waiting', 'active', 'away', 'idle', 'departed'] as const;
+
+export interface AgentRow {
+  agent: string;
+  state: (typeof STATES)[number];
+  /** Newest first. */
+  announcements: Announcement[];
+  claimCount: number;
+  /** Why it holds a claim, for an agent that announces nothing. */
+  claimIntent?: string | undefined;
+  waits: Waiting[];
+}
+
+const NAME_ORDER = new Intl.Collator('en', { numeric: true });
+
+/** One row for each agent, however many peers it has. */
+export function agentRowsOf({ peers, claims, waiting }: Blackboard): AgentRow[] {
+  const rows = new Map<string, AgentRow & { peers: Peer[] }>();
+  const rowOf = (agent: string): AgentRow & { peers: Peer[] } =>
+    getOrCreate(rows, agent, () => ({
+      agent,
+      state: 'away' as const,
+      announcements: [],
+      claimCount: 0,
+      waits: [],
+      peers: [],
+    }));
+  for (const peer of peers) rowOf(peer.agent).peers.push(peer);
+  for (const waiter of waiting) rowOf(waiter.agent).waits.push(waiter);
+  for (const claim of claims) {
+    const row = rowOf(claim.agent);
+    row.claimCount += 1;
+    row.claimIntent ??= claim.intent;
+  }
+
+  return Array.from(rows.values(), ({ peers: own, ...row }): AgentRow => {
+    const attached = own.filter(({ presence }) => presence === 'attached');
+    const announcements = (attached.length > 0 ? attached : own)
+      .flatMap((peer) => peer.announcements)
+      .sort((left, right) => right.tsMs - left.tsMs);
+    const state = row.waits.length > 0 ? 'waiting' : stateOf(own, attached);
+    return { ...row, announcements, state };
+  }).sort(
+    (left, right) =>
+      STATES.indexOf(left.state) - STATES.indexOf(right.state) ||
+      NAME_ORDER.compare(left.agent, right.agent),
+  );
+}
+
+function stateOf(peers: readonly Peer[], attached: readonly Peer[]): AgentRow['state'] {
+  if (attached.length > 0) return attached.every(({ idle }) => idle) ? 'idle' : 'active';
+  return peers.length > 0 ? 'departed' : 'away';
+}

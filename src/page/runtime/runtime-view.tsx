@@ -1,0 +1,131 @@
+import type { VNode } from 'preact';
+import { useEffect, useState } from 'preact/hooks';
+import type { LiveConnection } from '../../client/index.js';
+import type { RuntimeSample } from '../../protocol/runtime.js';
+import { useDesk } from '../live/desk.js';
+import { counted, figure, sentence } from '../model/wording.js';
+import { Reason } from '../ui/dialog.js';
+import { Panel } from '../ui/panel.js';
+import { Plot, type Point, Sparkline, WINDOW_MS } from './plot.js';
+
+type ActorName = keyof RuntimeSample['actors'];
+
+const DUTIES: Record<ActorName, string> = {
+  gateway: 'Holds every connection',
+  board: 'Keeps peers and intents',
+  journal: 'Writes the store',
+  monitor: 'Turns changes into signals',
+  builder: 'Encodes each frame once',
+};
+
+/** Past either of these, an actor is what the others are waiting for. */
+const BUSY = { mailboxDepth: 100, loopDelayMs: 50 };
+
+/** The server samples only while this is on show. */
+export function RuntimeView({ connection }: { connection: LiveConnection }): VNode {
+  const { project } = useDesk();
+  const [samples, setSamples] = useState<RuntimeSample[]>([]);
+  const [reason, setReason] = useState<string>();
+  useEffect(() => {
+    const subscription = connection.subscribe(
+      { follow: 'runtime', project },
+      {
+        onMessage({ event, data }) {
+          if (event !== 'runtime.sample') return;
+          const isShown = ({ tsMs }: RuntimeSample): boolean =>
+            tsMs < data.tsMs && tsMs >= data.tsMs - WINDOW_MS;
+          setSamples((earlier) => [...earlier.filter(isShown), data]);
+        },
+        onError: (error) => setReason(sentence(error.message)),
+      },
+    );
+    return () => subscription.close();
+  }, [connection, project]);
+
+  const last = samples.at(-1);
+  const series = (read: (sample: RuntimeSample) => number): Point[] =>
+    samples.map((sample) => ({ tsMs: sample.tsMs, value: read(sample) }));
+  const hint = (
+    <p class="hint">
+      The whole server, once a second. Run <code>boardcast load</code> to see it work.
+    </p>
+  );
+  return (
+    <main class="runtime">
+      <Reason reason={reason} />
+      <Panel title="Actors" class="actors" tools={hint}>
+        <ul>
+          {(Object.keys(DUTIES) as ActorName[]).map((name) => (
+            <ActorCard
+              key={name}
+              name={name}
+              load={last?.actors[name]}
+              delays={series(({ actors }) => actors[name].loopDelayMs)}
+            />
+          ))}
+        </ul>
+      </Panel>
+      <div class="plots">
+        <Plot
+          title="Generations"
+          unit="/s"
+          tone="accent"
+          note={last && `Changes, sent in ${figure(last.passesPerSecond)} passes a second`}
+          points={series((sample) => sample.generationsPerSecond)}
+        />
+        <Plot
+          title="Connections"
+          tone="good"
+          note={last && `With ${counted(last.subscriptions, 'subscription')}`}
+          points={series((sample) => sample.connections)}
+        />
+        <Plot
+          title="Fan-out time"
+          unit="ms"
+          tone="violet"
+          note="The mean time to write one pass to every socket"
+          points={series((sample) => sample.fanOutMs)}
+        />
+        <Plot
+          title="Lagging clients"
+          tone="warn"
+          note="Subscriptions that are catching up"
+          points={series((sample) => sample.lagging)}
+        />
+      </div>
+    </main>
+  );
+}
+
+interface ActorCardProps {
+  name: ActorName;
+  load: RuntimeSample['actors'][ActorName] | undefined;
+  delays: Point[];
+}
+
+function ActorCard({ name, load, delays }: ActorCardProps): VNode {
+  const isBusy =
+    load && (load.mailboxDepth > BUSY.mailboxDepth || load.loopDelayMs > BUSY.loopDelayMs);
+  return (
+    <li class={isBusy ? 'panel actor warn' : 'panel actor accent'}>
+      <h3>
+        {name}
+        {isBusy && <span class="tag warn">busy</span>}
+      </h3>
+      <p class="hint">{DUTIES[name]}</p>
+      <dl>
+        <div>
+          <dt>Mailbox</dt>
+          <dd>{load ? figure(load.mailboxDepth) : '–'}</dd>
+        </div>
+        <div>
+          <dt>Loop delay</dt>
+          <dd>
+            {load ? figure(load.loopDelayMs) : '–'} <small>ms</small>
+          </dd>
+        </div>
+      </dl>
+      <Sparkline points={delays} top={BUSY.loopDelayMs} />
+    </li>
+  );
+}

@@ -1,0 +1,47 @@
+import type { VNode } from 'preact';
+import { useEffect } from 'preact/hooks';
+import { unique } from '../../runtime/collections.js';
+import { Cell, useCell } from '../live/cell.js';
+import { useDesk } from '../live/desk.js';
+import { goTo } from '../live/place.js';
+import { Icon } from '../ui/icon.js';
+
+export const knownProjects = new Cell<string[]>([]);
+
+/** No stream tells of new projects, so they are asked for whenever the person may be looking. */
+export function ProjectPicker({ isLive }: { isLive: boolean }): VNode {
+  const desk = useDesk();
+  const projects = unique([...useCell(knownProjects), desk.project]).sort();
+  const refresh = (): void => {
+    if (!isLive) return;
+    // On a failure the list stays as it was, and the top bar already says what is wrong.
+    desk.read('projects/list', {}).then(
+      (answer) => knownProjects.set(answer.projects.map(({ id }) => id)),
+      () => {},
+    );
+  };
+  useEffect(() => {
+    refresh();
+    addEventListener('focus', refresh);
+    return () => removeEventListener('focus', refresh);
+  }, [desk, isLive]);
+
+  return (
+    <label class="picker">
+      <select
+        aria-label="Project"
+        value={desk.project}
+        onFocus={refresh}
+        onPointerEnter={refresh}
+        onChange={(event) => goTo({ project: event.currentTarget.value })}
+      >
+        {projects.map((project) => (
+          <option key={project} value={project}>
+            {project}
+          </option>
+        ))}
+      </select>
+      <Icon name="chevron" />
+    </label>
+  );
+}

@@ -1,0 +1,94 @@
+import type { VNode } from 'preact';
+import { useCell } from '../live/cell.js';
+import { useDesk } from '../live/desk.js';
+import { follow, linkTo, type Place } from '../live/place.js';
+import { myName, theme } from '../live/preferences.js';
+import type { Session } from '../live/session.js';
+import { Agent } from '../ui/agent.js';
+import { Icon } from '../ui/icon.js';
+import { tellFailure } from '../ui/notices.js';
+import type { Health } from './health.js';
+import { askName } from './identity.js';
+import { ProjectPicker } from './project-picker.js';
+
+const VIEWS = [
+  { view: 'board', name: 'Board', icon: 'board' },
+  { view: 'runtime', name: 'Runtime', icon: 'pulse' },
+] as const;
+
+const SYSTEM_IS_DARK = matchMedia('(prefers-color-scheme: dark)');
+
+interface TopBarProps {
+  view: Place['view'];
+  health: Health;
+  session: Session;
+  onSignOut: () => Promise<void>;
+}
+
+export function TopBar({ view: current, health, session, onSignOut }: TopBarProps): VNode {
+  const me = useCell(myName);
+  const { canWrite } = useDesk();
+  const signOut = (): void =>
+    void onSignOut().catch((error: unknown) => tellFailure('You are still signed in.', error));
+  return (
+    <header class="top-bar">
+      <h1 class="brand">
+        <img src="page/icon.svg" alt="" width="22" height="22" />
+        <span>Boardcast</span>
+      </h1>
+      <ProjectPicker isLive={health.word === 'Live'} />
+      <nav aria-label="Views">
+        {VIEWS.map(({ view, name, icon }) => (
+          <a
+            key={view}
+            href={linkTo({ view })}
+            aria-current={view === current ? 'page' : undefined}
+            onClick={follow({ view })}
+          >
+            <Icon name={icon} />
+            {name}
+          </a>
+        ))}
+      </nav>
+      <p class={`health ${health.tone}`} role="status">
+        {health.word}
+      </p>
+      <div class="account">
+        <ThemeButton />
+        {canWrite ? (
+          <button
+            class="button quiet"
+            aria-label={me === undefined ? undefined : `Change your name, ${me}`}
+            onClick={() => void askName(session)}
+          >
+            {me === undefined ? 'Set your name' : <Agent agent={me} />}
+          </button>
+        ) : (
+          <span class="tag">Read only</span>
+        )}
+        {session.required && (
+          <button class="button quiet" onClick={signOut}>
+            Sign out
+          </button>
+        )}
+      </div>
+    </header>
+  );
+}
+
+/** Going back to what the system has means following the system again. */
+function ThemeButton(): VNode {
+  const system = SYSTEM_IS_DARK.matches ? 'dark' : 'light';
+  const other = (useCell(theme) ?? system) === 'dark' ? 'light' : 'dark';
+  const label = `Switch to the ${other} theme`;
+  return (
+    <button
+      class="icon-button"
+      aria-label={label}
+      title={label}
+      onClick={() => theme.set(other === system ? undefined : other)}
+    >
+      <Icon name={other === 'dark' ? 'moon' : 'sun'} />
+    </button>
+  );
+}

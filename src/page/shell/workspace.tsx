@@ -1,0 +1,72 @@
+import type { VNode } from 'preact';
+import { useEffect, useMemo } from 'preact/hooks';
+import type { LiveConnection } from '../../client/index.js';
+import { BoardView } from '../board/board-view.js';
+import { useCell } from '../live/cell.js';
+import { Desk, DeskContext } from '../live/desk.js';
+import type { Place } from '../live/place.js';
+import { myName } from '../live/preferences.js';
+import { ProjectFeed } from '../live/project-feed.js';
+import type { Session } from '../live/session.js';
+import { needsOf } from '../model/needs.js';
+import { queuesOf } from '../model/queues.js';
+import { RuntimeView } from '../runtime/runtime-view.js';
+import { Dialogs } from '../ui/dialog.js';
+import { Banner, healthOf } from './health.js';
+import { requireName } from './identity.js';
+import { TopBar } from './top-bar.js';
+
+interface WorkspaceProps {
+  connection: LiveConnection;
+  session: Session;
+  project: string;
+  view: Place['view'];
+  onSignOut: () => Promise<void>;
+}
+
+/** All that is shown of one project. Another project gets another of these. */
+export function Workspace(props: WorkspaceProps): VNode {
+  const { connection, session, project, view, onSignOut } = props;
+  const desk = useMemo(() => {
+    const feed = new ProjectFeed(connection, project);
+    return new Desk({
+      connection,
+      project,
+      feed,
+      session,
+      requireName: () => requireName(session),
+    });
+  }, [connection, project, session]);
+  useEffect(() => () => desk.feed.close(), [desk]);
+
+  const state = useCell(desk.feed.state);
+  const me = useCell(myName);
+  const { board } = state;
+  const queues = useMemo(
+    () => queuesOf(board?.claims ?? [], board?.waiting ?? []),
+    [board?.claims, board?.waiting],
+  );
+  const needs = useMemo(() => (board ? needsOf(board, queues, me) : []), [board, queues, me]);
+  const health = healthOf(connection, state);
+
+  useEffect(() => {
+    const count = needs.length > 0 ? `(${needs.length}) ` : '';
+    const trouble = health.warning ? `${health.word} · ` : '';
+    document.title = `${trouble}${count}${project} · Boardcast`;
+  }, [needs.length, project, health.word]);
+
+  return (
+    <DeskContext value={desk}>
+      <div class="top">
+        <TopBar view={view} health={health} session={session} onSignOut={onSignOut} />
+        <Banner health={health} />
+      </div>
+      {view === 'runtime' ? (
+        <RuntimeView connection={connection} />
+      ) : (
+        <BoardView state={state} queues={queues} needs={needs} />
+      )}
+      <Dialogs />
+    </DeskContext>
+  );
+}

@@ -1,0 +1,26 @@
+import type { Ticket } from '../../client/index.js';
+import { Cancelled, type Desk, isRefusal } from '../live/desk.js';
+import type { Changes } from '../model/ticket-draft.js';
+import { sentence } from '../model/wording.js';
+import { confirm } from '../ui/dialog.js';
+
+/** Changes a ticket. If it is another agent's, the person is told so, and may overrule that. */
+export async function saveTicket(desk: Desk, seen: Ticket, changes: Changes): Promise<void> {
+  try {
+    await desk.updateTicket(seen, changes);
+  } catch (error) {
+    if (!isRefusal(error, 'not_holder')) throw error;
+    const wasForced = await confirm({
+      title: 'Overrule the assignee?',
+      verb: 'Change it anyway',
+      text: (
+        <>
+          <p class="quoted">{seen.title}</p>
+          <p>{sentence(error.message)} Changing it may end their claim on its paths.</p>
+        </>
+      ),
+      act: () => desk.updateTicket(seen, changes, true),
+    });
+    if (!wasForced) throw new Cancelled();
+  }
+}

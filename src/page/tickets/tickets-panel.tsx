@@ -1,0 +1,130 @@
+import type { VNode } from 'preact';
+import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
+import type { Ticket } from '../../client/index.js';
+import type { Status } from '../../protocol/rows.js';
+import { clip } from '../../protocol/text.js';
+import { useDesk } from '../live/desk.js';
+import { COLUMN_NAMES, columnsOf, STATUSES, type Tickets } from '../model/columns.js';
+import { figure } from '../model/wording.js';
+import { Icon } from '../ui/icon.js';
+import { LongList } from '../ui/long-list.js';
+import { tell, tellFailure } from '../ui/notices.js';
+import { Filter, Panel } from '../ui/panel.js';
+import { Card, cardOf, KEYS_HINT_ID } from './card.js';
+import { openEditor } from './editor.js';
+import { saveTicket } from './saving.js';
+
+const ARROWS: Record<string, { across: number; down: number } | undefined> = {
+  ArrowLeft: { across: -1, down: 0 },
+  ArrowRight: { across: 1, down: 0 },
+  ArrowUp: { across: 0, down: -1 },
+  ArrowDown: { across: 0, down: 1 },
+};
+
+export function TicketsPanel({ tickets }: { tickets: Tickets }): VNode {
+  const desk = useDesk();
+  const [query, setQuery] = useState('');
+  const [dropTarget, setDropTarget] = useState<Status>();
+  /** The ticket that the person last moved or went to. A new object asks for the focus again. */
+  const [chosen, setChosen] = useState<{ id: string }>();
+  const dragged = useRef<Ticket>(null);
+  const columns = useMemo(() => columnsOf(tickets, query), [tickets, query]);
+
+  useLayoutEffect(() => {
+    if (chosen) cardOf(chosen.id)?.focus();
+  }, [chosen]);
+
+  async function move(ticket: Ticket, status: Status | undefined): Promise<void> {
+    if (!desk.canWrite || status === undefined || status === ticket.status) return;
+    const name = `“${clip(ticket.title, 60)}”`;
+    try {
+      await saveTicket(desk, ticket, { status });
+      setChosen({ id: ticket.id });
+      tell(`Moved ${name} to ${COLUMN_NAMES[status]}.`);
+    } catch (error) {
+      tellFailure(`Could not move ${name}.`, error);
+    }
+  }
+
+  function onKey(event: KeyboardEvent, ticket: Ticket): void {
+    const arrow = ARROWS[event.key];
+    if (!arrow || event.altKey || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    const at = STATUSES.indexOf(ticket.status);
+    if (event.shiftKey) return void move(ticket, STATUSES[at + arrow.across]);
+    const row = columns[ticket.status].indexOf(ticket);
+    const beside = arrow.across < 0 ? STATUSES.slice(0, at).reverse() : STATUSES.slice(at + 1);
+    const [next] = arrow.across
+      ? beside.flatMap((status) => columns[status][row] ?? columns[status].at(-1) ?? [])
+      : [columns[ticket.status][row + arrow.down]];
+    if (next) setChosen({ id: next.id });
+  }
+
+  function onDrag(ticket: Ticket | null): void {
+    dragged.current = ticket;
+    setDropTarget(undefined);
+  }
+
+  const tools = (
+    <>
+      <p id={KEYS_HINT_ID} class="hint keys" hidden={!desk.canWrite}>
+        Drag a card, or press <kbd>Shift</kbd> <kbd>←</kbd> <kbd>→</kbd>
+      </p>
+      <Filter label="Filter tickets" value={query} onChange={setQuery} />
+      {desk.canWrite && (
+        <button class="button primary" onClick={() => openEditor()}>
+          <Icon name="plus" />
+          New ticket
+        </button>
+      )}
+    </>
+  );
+  return (
+    <Panel title="Tickets" class="tickets" count={tickets.size} tools={tools}>
+      <div class="columns">
+        {STATUSES.map((status) => {
+          const rows = columns[status];
+          const pinned = rows.find(({ id }) => id === chosen?.id);
+          const allowDrop = (event: DragEvent): void => {
+            const isAllowed = dragged.current !== null && dragged.current.status !== status;
+            if (isAllowed) event.preventDefault();
+            setDropTarget(isAllowed ? status : undefined);
+          };
+          const drop = (event: DragEvent): void => {
+            event.preventDefault();
+            if (dragged.current) void move(dragged.current, status);
+            onDrag(null);
+          };
+          return (
+            <div
+              key={status}
+              class={dropTarget === status ? 'column drop-target' : 'column'}
+              data-status={status}
+              onDragEnter={allowDrop}
+              onDragOver={allowDrop}
+              onDrop={drop}
+            >
+              <h3>
+                <Icon name={status} />
+                {COLUMN_NAMES[status]}
+                <span class="count">{figure(rows.length)}</span>
+              </h3>
+              <LongList label={COLUMN_NAMES[status]} class="cards" rows={rows} pinned={pinned}>
+                {(ticket) => (
+                  <Card
+                    key={ticket.id}
+                    ticket={ticket}
+                    tickets={tickets}
+                    isTabStop={ticket === (pinned ?? rows[0])}
+                    onKey={onKey}
+                    onDrag={desk.canWrite ? onDrag : undefined}
+                  />
+                )}
+              </LongList>
+            </div>
+          );
+        })}
+      </div>
+    </Panel>
+  );
+}

@@ -1,0 +1,30 @@
+import type { VNode } from 'preact';
+import { splitAgent } from '../../protocol/agents.js';
+
+/** An agent's initial, on a colour that follows from its name. */
+export function Avatar({ agent }: { agent: string }): VNode {
+  let hash = 7;
+  for (const letter of agent) hash = Math.imul(hash ^ (letter.codePointAt(0) ?? 0), 2654435761);
+  const [initial] = agent;
+  const style = { '--hue': String((hash >>> 8) % 360) };
+  return <span class="avatar" style={style} data-initial={initial} aria-hidden="true" />;
+}
+
+export function AgentName({ agent }: { agent: string }): VNode {
+  const { client, address } = splitAgent(agent);
+  return (
+    <span class="agent-name" title={agent}>
+      {client}
+      {address !== undefined && <span class="address">@{address}</span>}
+    </span>
+  );
+}
+
+export function Agent({ agent }: { agent: string }): VNode {
+  return (
+    <span class="agent">
+      <Avatar agent={agent} />
+      <AgentName agent={agent} />
+    </span>
+  );
+}

@@ -1,0 +1,52 @@
+import type { VNode } from 'preact';
+import { useEffect, useRef, useState } from 'preact/hooks';
+import { figure } from '../model/wording.js';
+
+const ROWS_PER_STEP = 30;
+
+interface LongListProps<Row> {
+  label: string;
+  class: string;
+  rows: readonly Row[];
+  /** Is drawn wherever it stands in the list, as a row that has the focus must be. */
+  pinned?: Row | undefined;
+  /** Makes a keyed `li`. */
+  children: (row: Row, index: number) => VNode;
+}
+
+/** Draws only as many rows as have been scrolled to, so its cost doesn't grow with its length. */
+export function LongList<Row>(props: LongListProps<Row>): VNode {
+  const { label, class: kind, rows, pinned, children: draw } = props;
+  const [limit, setLimit] = useState(ROWS_PER_STEP);
+  const list = useRef<HTMLUListElement>(null);
+  const end = useRef<HTMLLIElement>(null);
+  const shown = rows.slice(0, limit);
+  if (pinned !== undefined && !shown.includes(pinned)) shown.push(pinned);
+  const hidden = rows.length - shown.length;
+
+  useEffect(() => {
+    if (!end.current) return undefined;
+    const observer = new IntersectionObserver(
+      (entries) => entries.at(-1)?.isIntersecting && setLimit(limit + ROWS_PER_STEP),
+      { root: list.current, rootMargin: '200px' },
+    );
+    observer.observe(end.current);
+    return () => observer.disconnect();
+  }, [limit, hidden > 0]);
+
+  return (
+    <ul
+      ref={list}
+      class={`long-list ${kind}`}
+      aria-label={label}
+      onScroll={({ currentTarget }) => currentTarget.scrollTop === 0 && setLimit(ROWS_PER_STEP)}
+    >
+      {shown.map(draw)}
+      {hidden > 0 && (
+        <li ref={end} class="more">
+          {figure(hidden)} more
+        </li>
+      )}
+    </ul>
+  );
+}
