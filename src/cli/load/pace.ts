@@ -27,13 +27,14 @@ export async function keepPace(
   for (let index = 0; !signal?.aborted;) {
     const dueMs = startMs + (index < count ? (index * 1000) / rate : durationMs);
     const nowMs = stopwatchMs();
-    // A rate that this thread can't keep must still end about on time.
-    if (nowMs > startMs + 2 * durationMs + 1_000) return;
     if (nowMs < dueMs) await sleep(Math.min(dueMs - nowMs, LONGEST_SLEEP_MS));
     else if (index === count) return;
     else {
       act(Math.min(nowMs, dueMs + TIMER_GRAIN_MS), index++);
-      if (index % LONGEST_BURST === 0) await setImmediate();
+      if (index % LONGEST_BURST > 0) continue;
+      // A rate that this thread can't keep must still end about on time.
+      if (nowMs > startMs + 2 * durationMs) return;
+      await setImmediate();
     }
   }
 }

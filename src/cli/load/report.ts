@@ -2,7 +2,7 @@ import { availableParallelism } from 'node:os';
 import { isLoopback } from '../../runtime/loopback.js';
 import type { Work } from '../profile/readings.js';
 import { workLines } from '../profile/work-lines.js';
-import { indented, table } from '../table.js';
+import { table } from '../table.js';
 import type { Faults, Notices } from './audience.js';
 import { megabytes, percent, rounded } from './numbers.js';
 import type { Plan } from './plan.js';
@@ -79,18 +79,16 @@ export function reportLines(report: Report, { url, slow }: Plan): string[] {
   return [
     `${rounded(changes.answered)} changes made ${rounded(report.deliveries)} deliveries in ${rounded(report.seconds)} s: ${rounded(report.deliveriesPerSecond)} a second${slow > 0 ? ', slow sockets apart' : ''}`,
     '',
-    ...indented(
-      table(spreads, {
-        ms: ({ what }) => what,
-        p50: column('p50'),
-        p95: column('p95'),
-        p99: column('p99'),
-        max: column('max'),
-      }),
-    ),
+    ...table(spreads, {
+      ms: ({ what }) => what,
+      p50: column('p50'),
+      p95: column('p95'),
+      p99: column('p99'),
+      max: column('max'),
+    }),
     '',
     ...(server
-      ? [...indented(workLines(server)), '', serverLine(server, report)]
+      ? [...workLines(server), '', serverLine(server, report)]
       : ['Server: its /metrics could not be read']),
     `Client: ${rounded(client.cores)} cores, its busiest thread ${percent(Math.max(...Object.values(client.busy)))} busy`,
     '',

@@ -11,7 +11,7 @@ import { megabytes, rounded } from '../load/numbers.js';
 import { note, print, printJson } from '../output.js';
 import { table } from '../table.js';
 import { wholeNumber } from '../whole-number.js';
-import { hotSpots } from './hot-spots.js';
+import { summarize } from './hot-spots.js';
 import { readMetrics, request, workBetween } from './readings.js';
 import { workLines } from './work-lines.js';
 
@@ -67,11 +67,13 @@ async function profile(options: ProfileOptions): Promise<void> {
       const file = join(folder, `${actor}.cpuprofile`);
       await writeFile(file, profiles[actor]);
       const parsed = JSON.parse(profiles[actor]) as Profiler.Profile;
-      return { actor, file, hotSpots: hotSpots(parsed, options.top) };
+      return { actor, file, ...summarize(parsed, options.top) };
     }),
   );
 
   const work = workBetween(before, after);
+  // The sampler's signals cut each wait short, and the event loop then books it as work.
+  for (const { actor, busy } of threads) work.busy[actor] = busy;
   const { residentBytes } = after;
   if (options.json) return printJson({ ...work, residentBytes, threads });
   const spots = threads.flatMap(({ actor, hotSpots }) =>

@@ -8,24 +8,36 @@ export interface HotSpot {
   ownMs: number;
 }
 
-/** A thread that waits is sampled as one of these. */
-const WAITING = new Set(['(idle)', '(program)', '(root)']);
+export interface Summary {
+  /** The share of the time in which the thread was not waiting. */
+  busy: number;
+  /** The costliest first. */
+  hotSpots: HotSpot[];
+}
 
-/** The functions that took the most time, the costliest first. */
-export function hotSpots(
+const WAITING = '(idle)';
+/** The inspector's native entry, where the time to start the profiler is booked. */
+const PROFILER = 'dispatch';
+
+export function summarize(
   { nodes, samples = [], timeDeltas = [] }: Profiler.Profile,
   count: number,
-): HotSpot[] {
+): Summary {
   const names = new Map(nodes.map(({ id, callFrame }) => [id, nameOf(callFrame)]));
-  const ownMs = new Map<string, number>();
+  const times = new Map<string, number>();
+  let totalMs = 0;
   for (const [index, id] of samples.entries()) {
-    const name = names.get(id) ?? '(root)';
-    if (!WAITING.has(name))
-      ownMs.set(name, (ownMs.get(name) ?? 0) + (timeDeltas[index] ?? 0) / 1000);
+    const name = names.get(id) ?? WAITING;
+    // The first sample is charged with all the time before it.
+    if (index === 0 || name === PROFILER) continue;
+    const sampleMs = (timeDeltas[index] ?? 0) / 1000;
+    times.set(name, (times.get(name) ?? 0) + sampleMs);
+    totalMs += sampleMs;
   }
-  return Array.from(ownMs, ([name, ownMs]) => ({ name, ownMs }))
-    .sort((left, right) => right.ownMs - left.ownMs)
-    .slice(0, count);
+  const busy = totalMs > 0 ? 1 - (times.get(WAITING) ?? 0) / totalMs : 0;
+  times.delete(WAITING);
+  const spots = Array.from(times, ([name, ownMs]) => ({ name, ownMs }));
+  return { busy, hotSpots: spots.sort((left, right) => right.ownMs - left.ownMs).slice(0, count) };
 }
 
 function nameOf({ functionName, url, lineNumber }: Profiler.ProfileNode['callFrame']): string {

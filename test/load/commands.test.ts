@@ -1,0 +1,82 @@
+import { execFile } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { expect, test } from 'vitest';
+import { run } from '../cli/run.js';
+import { sharedServer, temporaryFolder } from '../support/server.js';
+import { faultyServer } from './faulty-server.js';
+
+const server = sharedServer();
+const SMALL = 'load --sockets 20 --writers 2 --rate 100 --duration 100ms --warm-up 0'.split(' ');
+
+const post = (path, body) =>
+  fetch(server.url + path, { method: 'POST', body: JSON.stringify(body) });
+
+test('without --url, load starts its own server, whatever BOARDCAST_URL says', async () => {
+  const { code, stdout } = await run([...SMALL, '--json'], server);
+  const report = JSON.parse(stdout);
+  expect(code).toBe(0);
+  expect(report).toMatchObject({ deliveries: 200, changes: { sent: 10, answered: 10 } });
+  expect(report.server.stages.writes.runs).toBeGreaterThan(0);
+  expect(report.plan.url).not.toBe(server.url);
+  await expect(fetch(`${report.plan.url}/healthz`)).rejects.toThrow();
+});
+
+test('load at a URL leaves no project behind', async () => {
+  const { stdout } = await run([...SMALL, '--url', server.url], server);
+  expect(stdout).toContain('10 changes made 200 deliveries');
+  expect(stdout).toContain('No socket missed or repeated anything.');
+  const { projects } = await (await fetch(`${server.url}/api/v1/projects`)).json();
+  expect(projects).toEqual([]);
+});
+
+test('load fails when a socket missed something', async () => {
+  const { url } = await faultyServer({ copies: ({ cursor }) => (cursor === 2 ? 0 : 1) });
+  const plain = ['--frames', 'signals', '--encoding', 'json', '--project', 'given'];
+  const { code, stdout } = await run([...SMALL, ...plain, '--url', url], server);
+  expect(code).toBe(1);
+  expect(stdout).toContain('Sockets that missed something: 20');
+  expect(stdout).not.toContain('No socket missed');
+});
+
+test('load says what to do when the open-file limit is too low', async () => {
+  const command = `ulimit -n 500 && exec "$0" dist/src/cli/main.js load --url ${server.url}`;
+  await expect(promisify(execFile)('sh', ['-c', command, process.execPath])).rejects.toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching(/the limit is 500.*ulimit -Hn.*at most 300/),
+  });
+});
+
+test("profile saves each actor's own thread, and times every stage", async () => {
+  const out = temporaryFolder();
+  let isOver = false;
+  const profiled = run(['profile', '--duration', '300ms', '--out', out, '--json'], server);
+  void profiled.finally(() => (isOver = true));
+  const following = await fetch(`${server.url}/events/stream?project=profiled`);
+  const append = { project: 'profiled', agent: 'ann', events: [{ kind: 'app.tick' }] };
+  while (!isOver) await (await post('/api/v1/events/append', append)).text();
+  await following.body.cancel();
+
+  const { stages, threads } = JSON.parse((await profiled).stdout);
+  expect(Object.keys(stages).filter((stage) => stages[stage].runs > 0)).toEqual([
+    'mailbox',
+    'commit',
+    'wake',
+    'build',
+    'transfer',
+    'writes',
+  ]);
+  const texts = ['journal', 'board', 'monitor', 'builder', 'gateway'].map((actor) =>
+    readFileSync(join(out, `${actor}.cpuprofile`), 'utf8'),
+  );
+  expect(threads).toHaveLength(5);
+  for (const text of texts) expect(JSON.parse(text).samples.length).toBeGreaterThan(0);
+  expect(texts.slice(0, 4).join()).not.toContain('/src/gateway/');
+});
+
+test('a profile is bounded in time, and one is taken at once', async () => {
+  expect((await post('/profile', { seconds: 46 })).status).toBe(400);
+  const answers = await Promise.all([1, 2].map(() => post('/profile', { seconds: 0.3 })));
+  expect(answers.map(({ status }) => status).sort()).toEqual([200, 429]);
+});

@@ -1,0 +1,108 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { markdownTable, ratio, verdictOf } from '../../bench/figures.js';
+import { Continuity } from '../../src/cli/load/continuity.js';
+import { digestOf } from '../../src/cli/load/digest.js';
+import { rolesOf } from '../../src/cli/load/plan.js';
+import { clientLimit } from '../../src/cli/load/report.js';
+import { scanEventStream, scanWebSocket } from '../../src/cli/load/scanners.js';
+import { summarize } from '../../src/cli/profile/hot-spots.js';
+import { chunksOf, pingFrame } from '../../src/gateway/fan-out/framing.js';
+
+function scanned(scan, wire, cuts) {
+  const found = [];
+  const sink = {
+    message: (bytes, start, end) => found.push(bytes.toString('latin1', start, end)),
+    ping: (payload) => found.push(payload.readUInt32BE()),
+  };
+  let used = 0;
+  for (const end of [...cuts.toSorted((a, b) => a - b), wire.length]) {
+    used += scan(wire.subarray(used, end), sink);
+  }
+  return found;
+}
+
+test('the scanners find the same messages wherever the reads end', () => {
+  const lengths = fc.array(fc.constantFrom(1, 125, 126, 65_535, 65_536), { maxLength: 4 });
+  const cuts = fc.array(fc.oneof(fc.nat(300), fc.nat(200_000)));
+  const property = fc.property(lengths, cuts, (lengths, cuts) => {
+    const texts = lengths.map((length, index) => String(index).repeat(length));
+    const frames = chunksOf(
+      texts.map((text) => Buffer.from(text)),
+      'json',
+    );
+    const wire = Buffer.concat([...frames, pingFrame(7)]);
+    expect(scanned(scanWebSocket, wire, cuts)).toEqual([...texts, 7]);
+    const stream = Buffer.from(texts.map((text) => `${text}\n\n`).join(''));
+    expect(scanned(scanEventStream, stream, cuts)).toEqual(texts);
+  });
+  fc.assert(property, { seed: 1, numRuns: 100 });
+});
+
+const at = (event, cursor) => ({ event, data: { cursor: String(cursor) } });
+const signals = (...cursors) => ({
+  event: 'blackboard.signals',
+  data: { signals: cursors.map((cursor) => ({ cursor: String(cursor) })) },
+});
+const snapshot = (version) => ({
+  event: 'blackboard.snapshot',
+  data: { version, blackboard: { peers: [] } },
+});
+const patch = (base, version) => ({ event: 'blackboard.patch', data: { base, version } });
+
+test.each([
+  ['signals in order', [signals(6, 7), signals(8)], 0, 0],
+  ['a gap after ready', [signals(8)], 2, 0],
+  ['a gap inside a message', [signals(6, 8), signals(9)], 1, 0],
+  ['a repeat inside a message', [signals(6, 6, 7)], 0, 1],
+  ['messages that overlap', [signals(6, 7), signals(7, 8)], 0, 1],
+  ['a gap that a resync owns up to', [at('stream.resync', 20), signals(21)], 0, 0],
+  ['a snapshot that skips ahead', [snapshot(1), patch(1, 2), snapshot(9), patch(9, 10)], 0, 0],
+  ['a patch on a version never seen', [snapshot(1), patch(2, 3)], 1, 0],
+  ['a patch twice', [snapshot(1), patch(1, 2), patch(1, 2)], 0, 1],
+])('continuity: %s', (_name, messages, missed, repeated) => {
+  const continuity = new Continuity();
+  for (const message of [at('stream.ready', 5), ...messages]) continuity.take(digestOf(message));
+  expect(continuity).toMatchObject({ missed, repeated });
+});
+
+test('the sample is spread over the sockets that read, and one always reads', () => {
+  const letters = (plan) =>
+    rolesOf(plan)
+      .map((role) => role[0])
+      .join('');
+  expect(letters({ sockets: 10, slow: 0.2, sample: 2 })).toBe('cdscccdscc');
+  expect(letters({ sockets: 1, slow: 0.9, sample: 50 })).toBe('d');
+});
+
+test('it says when the limit was not the server', () => {
+  const limit = (sockets, writers, cores, url = 'http://127.0.0.1:1') =>
+    clientLimit({ client: { cores, busy: { sockets, writers } }, server: { cores: 1 } }, url, 2);
+  expect(limit(0.5, 0.1, 0.5)).toBeUndefined();
+  expect(limit(0.97, 0.1, 0.5)).toMatch(/^The client was the limit: a thread of sockets was 97%/);
+  expect(limit(0.5, 0.95, 0.5)).toMatch(/^The client was the limit: the writers/);
+  expect(limit(0.7, 0.2, 0.9)).toMatch(/^The machine was the limit/);
+  expect(limit(0.7, 0.2, 0.9, 'http://board.example')).toBeUndefined();
+});
+
+test("a profile's summary leaves out waiting, and the profiler itself", () => {
+  const nodes = ['(idle)', 'dispatch', 'flush'].map((functionName, id) => ({
+    id,
+    callFrame: { functionName, url: id === 2 ? 'file:///a/outlet.js' : '', lineNumber: 4 },
+  }));
+  const profile = { nodes, samples: [2, 1, 0, 2], timeDeltas: [9_000, 9_000, 3_000, 1_000] };
+  expect(summarize(profile, 5)).toEqual({
+    busy: 0.25,
+    hotSpots: [{ name: 'flush outlet.js:5', ownMs: 1 }],
+  });
+});
+
+test('a benchmark misses its target when it is past it, or measured nothing', () => {
+  const slower = ratio('Slower', [4, 2], ' ms', { atMost: 1.5 });
+  expect(markdownTable([['case', slower]]).at(-1)).toBe(
+    '| `case` | Slower | 2x (4 ms against 2 ms) | at most 1.5x | missed |',
+  );
+  expect(verdictOf(ratio('Same', [2, 2], '', { atMost: 1.5 }))).toBe('met');
+  expect(verdictOf(ratio('Against nothing', [2, 0], '', { atLeast: 50 }))).toBe('missed');
+  expect(verdictOf(ratio('Of nothing', [NaN, 2], '', { atMost: 1 }))).toBe('missed');
+});
