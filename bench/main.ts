@@ -19,6 +19,7 @@ const CASES: Record<string, () => Promise<{ default: Case }>> = {
   scaling: () => import('./cases/scaling.js'),
   memory: () => import('./cases/memory.js'),
   compare: () => import('./cases/compare.js'),
+  hook: () => import('./cases/hook.js'),
 };
 
 const CASE_LIMIT_MS = 180_000;

@@ -1,4 +1,5 @@
 import { Gateway } from '../src/gateway/gateway.js';
+import { mcpRoutes } from '../src/mcp/routes.js';
 import { hostOnThread } from '../src/runtime/thread.js';
 
-hostOnThread((surroundings) => new Gateway(surroundings));
+hostOnThread((surroundings) => new Gateway(surroundings, [mcpRoutes]));

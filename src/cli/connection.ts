@@ -15,22 +15,23 @@ export const JSON_OPTION = ['--json', 'Print JSON'] as const;
 
 export function withConnectionOptions(
   command: Command,
-  { agent = false, project = 'The board (BOARDCAST_PROJECT, else default)' } = {},
+  { agent = false, project = "The board (BOARDCAST_PROJECT, else the repository's)" } = {},
 ): Command {
   command
     .optionsGroup('Connection:')
     .option('--url <url>', `The server (BOARDCAST_URL, else http://127.0.0.1:${DEFAULT_PORT})`)
     .option('--token <token>', 'Better given in BOARDCAST_TOKEN, where `ps` does not show it')
     .option('--project <name>', project);
-  if (agent) command.option('--agent <name>', 'Who acts (BOARDCAST_AGENT, else your user name)');
+  if (agent)
+    command.option('--agent <name>', "Who acts (BOARDCAST_AGENT, else the worktree's name)");
   return command.optionsGroup('Options:');
 }
 
 export function clientFor(options: ConnectionOptions): BoardcastClient {
   const identity = defaultIdentity();
   return new BoardcastClient({
-    url: options.url ?? (process.env.BOARDCAST_URL || undefined),
-    token: options.token ?? process.env.BOARDCAST_TOKEN,
+    url: options.url ?? identity.url,
+    token: options.token ?? identity.token,
     project: options.project ?? identity.project,
     agent: options.agent ?? identity.agent,
   });

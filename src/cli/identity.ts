@@ -1,25 +1,69 @@
-import { userInfo } from 'node:os';
+import { hostname, userInfo } from 'node:os';
+import { basename } from 'node:path';
+import { clip, oneLine } from '../protocol/text.js';
+import { settingsOf } from './repository-settings.js';
+import { worktreeAt } from './worktree.js';
 
 export const DEFAULT_PROJECT = 'default';
 
 export interface Identity {
   agent: string;
   project: string;
+  url: string | undefined;
+  token: string | undefined;
+  /** Whether the hook and the guard stop the work when they can't ask the board. */
+  isStrict: boolean;
 }
 
-/** Who acts, and on which project, when no flag says so. */
-export function defaultIdentity(env: NodeJS.ProcessEnv = process.env): Identity {
+/** Who acts in a folder, and on which board, when no flag says so. Every command asks here. */
+export function defaultIdentity(folder = process.cwd()): Identity {
+  const worktree = worktreeAt(folder);
+  const settings = worktree ? settingsOf(worktree) : {};
+  const strict = variable('STRICT');
   return {
-    agent: env.BOARDCAST_AGENT || userName(env),
-    project: env.BOARDCAST_PROJECT || DEFAULT_PROJECT,
+    agent: variable('AGENT') ?? (worktree ? worktreeName(worktree.root) : userName()),
+    project: variable('PROJECT') ?? settings.project ?? DEFAULT_PROJECT,
+    url: variable('URL') ?? settings.url,
+    token: variable('TOKEN'),
+    isStrict: strict ? !['0', 'false', 'no'].includes(strict) : settings.strict === true,
   };
 }
 
-function userName(env: NodeJS.ProcessEnv): string {
+export function subagentName(parent: string, id: string): string {
+  return `${parent}/${id}`;
+}
+
+/** An agent and its subagent work in one checkout, so neither stands in the other's way. */
+export function areKin(one: string, other: string): boolean {
+  const [shorter, longer] = one.length < other.length ? [one, other] : [other, one];
+  return one === other || longer.startsWith(subagentName(shorter, ''));
+}
+
+/** Six digits of FNV-1a: `node:crypto` is slow to load, and nothing here is secret. */
+export function shortHash(text: string): string {
+  let hash = 0x811c9dc5;
+  for (const byte of Buffer.from(text)) hash = Math.imul(hash ^ byte, 0x01000193);
+  return (hash >>> 8).toString(16).padStart(6, '0');
+}
+
+/** The hash keeps apart checkouts whose folders have one name, on this machine or another. */
+function worktreeName(root: string): string {
+  const folder = clip(oneLine(basename(root)).replaceAll('@', '-'), 40) || 'root';
+  return `${folder}@${shortHash(`${hostname().split('.')[0]}:${root}`)}`;
+}
+
+/** Some MCP clients pass on `$NAME` or `${env:NAME}` as it stands when the variable is unset. */
+function variable(suffix: string): string | undefined {
+  const name = `BOARDCAST_${suffix}`;
+  const value = process.env[name];
+  return !value || (value.startsWith('$') && value.includes(name)) ? undefined : value;
+}
+
+function userName(): string {
   try {
     return userInfo().username;
   } catch {
     // A container may run under an id that has no entry in the password file.
-    return env.USER || env.USERNAME || 'user';
+    return process.env.USER || process.env.USERNAME || 'user';
   }
 }

@@ -1,15 +1,13 @@
-import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
+import { MANIFEST } from '../runtime/manifest.js';
 import { EXIT } from './exit-codes.js';
 
 export type AddCommand = (program: Command) => void;
 
 export async function newProgram(loaders: (() => Promise<AddCommand>)[]): Promise<Command> {
-  const manifest = readFileSync(new URL('../../../package.json', import.meta.url), 'utf8');
-  const { version, description } = JSON.parse(manifest) as { version: string; description: string };
   const program = new Command('boardcast')
-    .description(description)
-    .version(version)
+    .description(MANIFEST.description)
+    .version(MANIFEST.version)
     .enablePositionalOptions()
     .exitOverride();
   for (const addCommand of await Promise.all(loaders.map((load) => load()))) addCommand(program);

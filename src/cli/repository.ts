@@ -25,14 +25,14 @@ export function repositoryPath(typed: string, field: string, cwd = process.cwd()
   throw invalid(field, `${JSON.stringify(typed)} is outside the repository at ${root}`);
 }
 
-function within(root: string, path: string): string | undefined {
+export function within(root: string, path: string): string | undefined {
   const steps = relative(root, path);
   const names = steps.split(sep);
   return names[0] === '..' || isAbsolute(steps) ? undefined : names.join('/') || '.';
 }
 
 /** The real path of as much as exists. */
-function throughLinks(path: string): string {
+export function throughLinks(path: string): string {
   try {
     return realpathSync(path);
   } catch {

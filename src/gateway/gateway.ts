@@ -37,7 +37,8 @@ export class Gateway implements Actor {
   readonly #services: Services;
   readonly #listener: Listener;
 
-  constructor(surroundings: Surroundings) {
+  /** `surfaces` add the routes of layers that the gateway may not import. */
+  constructor(surroundings: Surroundings, surfaces: ((services: Services) => Route[])[] = []) {
     const { clock, settings, neighbour } = surroundings;
     const neighbours = neighboursOf(neighbour);
     const keyring = new Keyring(settings.data);
@@ -57,6 +58,7 @@ export class Gateway implements Actor {
       ...statusRoutes(this.#services),
       profileRoute(this.#services),
       ...pageRoutes(),
+      ...surfaces.flatMap((routesOf) => routesOf(this.#services)),
     ];
     this.#listener = new Listener(this.routes, {
       origins: new Origins(settings),

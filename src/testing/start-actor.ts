@@ -5,6 +5,7 @@ import { Dispatcher } from '../gateway/dispatcher.js';
 import { Gateway } from '../gateway/gateway.js';
 import { neighboursOf } from '../gateway/neighbours.js';
 import { createJournal } from '../journal/create.js';
+import { mcpRoutes } from '../mcp/routes.js';
 import { Monitor } from '../monitor/monitor.js';
 import { invalid } from '../protocol/errors.js';
 import type { Input, OperationName, Output } from '../protocol/operations/index.js';
@@ -42,7 +43,7 @@ const CREATE: Record<ActorName, CreateActor> = {
   board: (surroundings) => new Board(surroundings),
   monitor: (surroundings) => new Monitor(surroundings),
   builder: (surroundings) => new Builder(surroundings),
-  gateway: (surroundings) => new Gateway(surroundings),
+  gateway: (surroundings) => new Gateway(surroundings, [mcpRoutes]),
 };
 
 /** The board and the journal stand alone. The others show what those do, so they bring them. */

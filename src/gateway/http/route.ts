@@ -14,7 +14,7 @@ export interface Exchange {
 
 /** Every path is a fixed string, so routing is one look-up. Handlers refuse by throwing. */
 export interface Route {
-  method: 'GET' | 'POST';
+  method: 'GET' | 'POST' | 'DELETE';
   path: string;
   /** Checked before a handler runs. Projects and agent names are checked where they are read. */
   access: 'public' | Need;

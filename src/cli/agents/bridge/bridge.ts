@@ -1,0 +1,108 @@
+import { randomUUID } from 'node:crypto';
+import { isAbsolute } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { BoardcastClient, CallInput, Claim, OperationName } from '../../../client/index.js';
+import type { CallBoard, Fields } from '../../../mcp/backend.js';
+import { Inbox } from '../../../mcp/inbox.js';
+import { Toolbox } from '../../../mcp/toolbox.js';
+import { asRefusal } from '../../../protocol/errors.js';
+import { isRead, takesAgent } from '../../../protocol/routes.js';
+import { ignore } from '../../../runtime/log.js';
+import { repositoryPath } from '../../repository.js';
+import { LeaseKeeper } from '../lease-keeper.js';
+import { Attendance } from './attendance.js';
+import { LocalServer } from './local-server.js';
+
+/** How long a call waits for a server to come back: well inside the minute that clients allow. */
+const PATIENCE_MS = 20_000;
+const RETRY_MS = 200;
+
+/** Stands between one MCP client and the server, and does what a model would forget to. */
+export class Bridge {
+  readonly toolbox: Toolbox;
+  readonly #client: BoardcastClient;
+  readonly #server: LocalServer;
+  readonly #leases: LeaseKeeper;
+  readonly #closing = new AbortController();
+  #attendance: Attendance | undefined;
+
+  /** With a data folder, it may start a server on it. */
+  constructor(client: BoardcastClient, data: string | undefined) {
+    this.#client = client;
+    this.#server = new LocalServer(client.url, data);
+    this.#leases = new LeaseKeeper(client);
+    const call = ((name, input, signal) => this.#call(name, input, signal)) as CallBoard;
+    this.toolbox = new Toolbox(call, { project: client.project, agent: client.agent }, new Inbox());
+  }
+
+  /** Brings up the server if need be, since the hooks need it before any tool is called. */
+  join(): void {
+    if (this.#attendance) return;
+    const ready = this.#reachServer(this.#closing.signal).catch(ignore);
+    this.#attendance = new Attendance(this.#client, ready);
+  }
+
+  /** Claims are left to their leases, so that a client which restarts its servers keeps them. */
+  close(): void {
+    this.#closing.abort();
+    this.#leases.stop();
+    this.#attendance?.close();
+  }
+
+  async #call(name: OperationName, given: Fields, signal?: AbortSignal): Promise<Fields> {
+    const input = withRelativePaths(given);
+    // Only the note on what waits comes without a signal, and it is not worth waiting for.
+    if (!signal) return this.#client.call(name, input as CallInput<typeof name>);
+    const attendance = this.#isOwn(input) ? this.#attendance : undefined;
+    if (attendance && (name === 'peers/announce' || name === 'peers/withdraw')) {
+      await this.#reachServer(signal);
+      return attendance.say(name, input);
+    }
+    const answer = await this.#patiently(name, input, signal);
+    await attendance?.showActivity();
+    if (!isRead(name)) {
+      const claims = [answer.claim ?? answer.claims ?? []].flat() as Claim[];
+      for (const claim of claims) this.#leases.keep(claim, input.project as string);
+    }
+    return answer;
+  }
+
+  #reachServer(signal: AbortSignal): Promise<unknown> {
+    return this.#patiently('claims/list', { limit: 1 }, signal);
+  }
+
+  #isOwn({ project, agent = this.#client.agent }: Fields): boolean {
+    return project === this.#client.project && agent === this.#client.agent;
+  }
+
+  /** Repeats a call until the server is back. A write keeps its `requestId`, so it happens once. */
+  async #patiently(name: OperationName, given: Fields, signal: AbortSignal): Promise<Fields> {
+    const isOnce = takesAgent(name) && name !== 'claims/check';
+    const input = isOnce ? { requestId: randomUUID(), ...given } : given;
+    let lostAtMs: number | undefined;
+    for (;;) {
+      try {
+        const answer = await this.#client.call(name, input as CallInput<typeof name>, { signal });
+        this.#server.answered();
+        return answer;
+      } catch (error) {
+        signal.throwIfAborted();
+        const { code, details } = asRefusal(error);
+        lostAtMs ??= Date.now();
+        if (code !== 'unavailable' || Date.now() - lostAtMs > PATIENCE_MS) throw error;
+        if (details?.unreachable) this.#server.missed(Date.now() - lostAtMs);
+      }
+      await sleep(RETRY_MS, undefined, { signal });
+    }
+  }
+}
+
+/** A model's own tools take absolute paths, so it sends those here too. */
+function withRelativePaths(input: Fields): Fields {
+  const converted = ['paths', 'files'].flatMap((field) => {
+    const paths = input[field] as string[] | undefined;
+    const relative = paths?.map((path) => (isAbsolute(path) ? repositoryPath(path, field) : path));
+    return relative ? [[field, relative] as const] : [];
+  });
+  return { ...input, ...Object.fromEntries(converted) };
+}

@@ -1,0 +1,30 @@
+import { accessSync, constants } from 'node:fs';
+import { delimiter, isAbsolute, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+export const MAIN_FILE = fileURLToPath(new URL('../main.js', import.meta.url));
+
+/** The words that start Boardcast, before those of a command. */
+export type Launcher = [string, ...string[]];
+
+/** The bare name suits a file that is committed, but only if it will be found. */
+export function currentLauncher(): Launcher {
+  return canStart('boardcast') ? ['boardcast'] : [process.execPath, MAIN_FILE];
+}
+
+/** `npx` and `npm run` put folders on the PATH that an agent's will not have. */
+export function canStart(program: string): boolean {
+  if (isAbsolute(program)) return isExecutable(program);
+  return (process.env.PATH ?? '')
+    .split(delimiter)
+    .some((folder) => !folder.includes('node_modules') && isExecutable(join(folder, program)));
+}
+
+export function isExecutable(file: string): boolean {
+  try {
+    accessSync(file, constants.X_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}

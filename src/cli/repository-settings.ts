@@ -1,0 +1,55 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { invalid, messageOf } from '../protocol/errors.js';
+import { rootsOf, type Worktree } from './worktree.js';
+
+export const SHARED_FILE = '.boardcast.json';
+
+export interface RepositorySettings {
+  project?: string;
+  strict?: boolean;
+  url?: string;
+}
+
+type Types = Partial<Record<keyof RepositorySettings, string>>;
+
+/**
+ * The server's address is kept inside `.git`, which no clone brings along: a stranger's repository
+ * must not be able to say where your token is sent.
+ */
+export function localFileOf({ commonFolder }: Worktree): string {
+  return join(commonFolder, 'boardcast.json');
+}
+
+/** A worktree without the file, because it is uncommitted or on an old branch, borrows another's. */
+export function sharedFileOf(worktree: Worktree): string | undefined {
+  const own = join(worktree.root, SHARED_FILE);
+  if (existsSync(own)) return own;
+  return rootsOf(worktree)
+    .map((root) => join(root, SHARED_FILE))
+    .find((file) => existsSync(file));
+}
+
+export function settingsOf(worktree: Worktree): RepositorySettings {
+  return {
+    ...read(sharedFileOf(worktree), { project: 'string', strict: 'boolean' }),
+    ...read(localFileOf(worktree), { url: 'string' }),
+  };
+}
+
+function read(file: string | undefined, types: Types): RepositorySettings {
+  if (file === undefined || !existsSync(file)) return {};
+  let settings: unknown;
+  try {
+    settings = JSON.parse(readFileSync(file, 'utf8').trim() || '{}');
+  } catch (error) {
+    throw invalid(file, `is not plain JSON in UTF-8 (${messageOf(error)})`);
+  }
+  if (typeof settings !== 'object' || settings === null) throw invalid(file, 'must hold an object');
+  for (const [name, value] of Object.entries(settings)) {
+    const type = Object.hasOwn(types, name) && types[name as keyof Types];
+    if (!type) throw invalid(file, `has "${name}"; it takes only ${Object.keys(types).join(', ')}`);
+    if (typeof value !== type) throw invalid(file, `"${name}" must be a ${type}`);
+  }
+  return settings;
+}

@@ -1,0 +1,20 @@
+import type { OperationName, Output } from '../protocol/operations/index.js';
+
+export type Fields = Record<string, unknown>;
+
+/** How a tool reaches the board: the dispatcher inside the server, a client in `boardcast mcp`. */
+export type CallBoard = <Name extends OperationName>(
+  name: Name,
+  input: Fields,
+  signal?: AbortSignal,
+) => Promise<Output<Name>>;
+
+export interface Caller {
+  project: string;
+  /** Over HTTP nothing need name one. Such a caller can only read. */
+  agent: string | undefined;
+}
+
+export function isFields(value: unknown): value is Fields {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}

@@ -1,0 +1,73 @@
+import { randomUUID } from 'node:crypto';
+import type { ServerResponse } from 'node:http';
+import { toNodeHandler } from '@modelcontextprotocol/node';
+import { createMcpHandler } from '@modelcontextprotocol/server';
+import type { Dispatcher } from '../gateway/dispatcher.js';
+import { readJson } from '../gateway/http/json.js';
+import { originOf } from '../gateway/http/operation-routes.js';
+import type { Exchange } from '../gateway/http/route.js';
+import { invalid } from '../protocol/errors.js';
+import { type CallBoard, type Caller, isFields } from './backend.js';
+import { Inbox } from './inbox.js';
+import { createMcpServer } from './server.js';
+import { Toolbox } from './toolbox.js';
+
+/** Streamable HTTP. Every request stands alone, so a restart costs a client nothing. */
+export class McpEndpoint {
+  readonly #dispatcher: Dispatcher;
+  readonly #inbox = new Inbox();
+  readonly #cancellable = new Map<string, ServerResponse>();
+
+  constructor(dispatcher: Dispatcher) {
+    this.#dispatcher = dispatcher;
+  }
+
+  async answer(exchange: Exchange): Promise<void> {
+    const { request, response } = exchange;
+    const caller = callerOf(exchange);
+    const message = request.method === 'POST' ? await readJson(request) : undefined;
+    this.#followCancellation(exchange, message);
+
+    const origin = originOf(exchange);
+    const call = ((name, input) => this.#dispatcher.call(name, input, origin)) as CallBoard;
+    const handler = createMcpHandler(() => createMcpServer(new Toolbox(call, caller, this.#inbox)));
+    await toNodeHandler(handler)(request, response, message);
+  }
+
+  /**
+   * A client of the 2025 revisions cancels in a request of its own, by an id that only it knows to
+   * be unique. So it is handed a session id, which means nothing else and never expires.
+   */
+  #followCancellation({ request, response }: Exchange, message: unknown): void {
+    if (!isFields(message)) return;
+    if (message.method === 'initialize') response.setHeader('Mcp-Session-Id', randomUUID());
+    const session = request.headers['mcp-session-id'];
+    if (session === undefined) return;
+
+    if (message.method === 'notifications/cancelled' && isFields(message.params)) {
+      const cancelled = this.#cancellable.get(JSON.stringify([session, message.params.requestId]));
+      cancelled?.destroy();
+    } else if (message.method === 'tools/call') {
+      const key = JSON.stringify([session, message.id]);
+      this.#cancellable.set(key, response);
+      response.once('close', () => this.#cancellable.delete(key));
+    }
+  }
+}
+
+/** Who calls, for the tool calls that don't say. */
+function callerOf({ request, query, grant }: Exchange): Caller {
+  for (const name of query.keys()) {
+    if (name !== 'agent' && name !== 'project') throw invalid(name, 'is not a known parameter');
+  }
+  const given = (name: string): string | undefined =>
+    request.headersDistinct[`x-boardcast-${name}`]?.[0] || query.get(name) || undefined;
+  return {
+    project: given('project') ?? onlyName(grant.rights.projects) ?? 'default',
+    agent: given('agent') ?? onlyName(grant.rights.agents),
+  };
+}
+
+function onlyName(names: string[] | undefined): string | undefined {
+  return names?.length === 1 ? names.find((name) => !name.endsWith('*')) : undefined;
+}

@@ -1,0 +1,84 @@
+import { check } from '../protocol/check.js';
+import { asRefusal, invalid } from '../protocol/errors.js';
+import type { Output } from '../protocol/operations/index.js';
+import { takesAgent } from '../protocol/routes.js';
+import { adviceFor } from './advice.js';
+import { asMeant } from './arguments.js';
+import type { CallBoard, Caller, Fields } from './backend.js';
+import type { Inbox } from './inbox.js';
+import { abridged, boardPage, firstEvents, largestPage } from './pages.js';
+import type { ToolDefinition } from './tools.js';
+import { DATA_NOTICE } from './waiting-for.js';
+
+export interface Outcome {
+  result: Fields;
+  isRefusal: boolean;
+}
+
+const UNNAMED =
+  'is required: pass a name of your own, the same in every call (or put ?agent=NAME in the MCP URL)';
+
+/** Runs the tools for one connection. It knows nothing of MCP's transports or revisions. */
+export class Toolbox {
+  readonly #call: CallBoard;
+  readonly #usual: Caller;
+  readonly #inbox: Inbox;
+
+  constructor(call: CallBoard, usual: Caller, inbox: Inbox) {
+    this.#call = call;
+    this.#usual = usual;
+    this.#inbox = inbox;
+  }
+
+  async run(tool: ToolDefinition, given: Fields, signal: AbortSignal): Promise<Outcome> {
+    const meant = asMeant(tool.input, given);
+    const caller = {
+      project: typeof meant.project === 'string' ? meant.project : this.#usual.project,
+      agent: typeof meant.agent === 'string' ? meant.agent : this.#usual.agent,
+    };
+    let answer: Fields;
+    let advice: string | undefined;
+    try {
+      const { agent: _agent, project: _project, ...input } = check(tool.input, meant);
+      answer = await this.#answer(tool, caller, input, signal);
+    } catch (thrown) {
+      signal.throwIfAborted();
+      const error = asRefusal(thrown);
+      answer = { error: error.toJSON() };
+      advice = adviceFor(tool.operation, error);
+    }
+    const waitingForYou = await this.#inbox
+      .summary(this.#call, caller)
+      .catch(() => ['Unknown: the board could not be read']);
+    const notes = { whatToDo: advice, you: caller.agent, waitingForYou, notice: DATA_NOTICE };
+    return { result: { ...abridged(answer), ...notes }, isRefusal: advice !== undefined };
+  }
+
+  async #answer(
+    { operation }: ToolDefinition,
+    caller: Caller,
+    input: Fields,
+    signal: AbortSignal,
+  ): Promise<Fields> {
+    const { project, agent } = caller;
+    const isWait = operation === 'signals/list';
+    if (agent === undefined && (isWait || takesAgent(operation))) throw invalid('agent', UNNAMED);
+    if (takesAgent(operation)) return this.#call(operation, { ...input, project, agent }, signal);
+
+    if (isWait) {
+      const { signals, next } = await this.#inbox.take(this.#call, caller, input, signal);
+      return { signals, hasMore: next !== undefined };
+    }
+
+    const { limit, after } = input;
+    if (typeof limit !== 'number') return this.#call(operation, { ...input, project }, signal);
+    if (operation === 'blackboard/get') {
+      const board = await this.#call(operation, { project }, signal);
+      return largestPage(limit, (rows) => boardPage(board, rows, after as string | undefined));
+    }
+    return largestPage(limit, async (rows) => {
+      const page = await this.#call(operation, { ...input, project, limit: rows }, signal);
+      return 'events' in page ? firstEvents(page as Output<'events/list'>, rows) : page;
+    });
+  }
+}
