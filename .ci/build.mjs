@@ -26,3 +26,16 @@ await build({
   footer: { js: `/*! Includes Preact.\n\n${readFileSync('node_modules/preact/LICENSE')}*/` },
   logLevel: 'warning',
 });
+
+// The hook runs before every edit, and loading its modules one by one would take most of its time.
+const hook = 'dist/src/cli/agents/hook/run.js';
+await build({
+  entryPoints: [hook],
+  outfile: hook,
+  allowOverwrite: true,
+  bundle: true,
+  platform: 'node',
+  format: 'esm',
+  external: ['ws'],
+  logLevel: 'warning',
+});

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
-import { type AddCommand, newProgram, runProgram } from './program.js';
+import type { AddCommand } from './program.js';
 
-// Only the command that was asked for is loaded: a hook runs before every edit, and must be quick.
+// Only the command that was asked for is loaded.
 const COMMANDS: Record<string, () => Promise<AddCommand>> = {
   serve: async () => (await import('./serve.js')).addServeCommand,
   token: async () => (await import('./token/command.js')).addTokenCommand,
@@ -23,8 +23,14 @@ const operations = async (): Promise<AddCommand> =>
   (await import('./operations/commands.js')).addOperationCommands;
 
 const asked = process.argv[2] ?? '';
-const likely = await newProgram([
-  (Object.hasOwn(COMMANDS, asked) && COMMANDS[asked]) || operations,
-]);
-const isFound = likely.commands.some((command) => command.name() === asked);
-await runProgram(isFound ? likely : await newProgram([...Object.values(COMMANDS), operations]));
+if (asked === 'hook' && process.argv.length === 3) {
+  // This runs before every edit, so it does without the parser of flags.
+  await (await import('./agents/hook/run.js')).runHook();
+} else {
+  const { newProgram, runProgram } = await import('./program.js');
+  const likely = await newProgram([
+    (Object.hasOwn(COMMANDS, asked) && COMMANDS[asked]) || operations,
+  ]);
+  const isFound = likely.commands.some((command) => command.name() === asked);
+  await runProgram(isFound ? likely : await newProgram([...Object.values(COMMANDS), operations]));
+}
