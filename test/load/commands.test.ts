@@ -78,5 +78,5 @@ test("profile saves each actor's own thread, and times every stage", async () =>
 test('a profile is bounded in time, and one is taken at once', async () => {
   expect((await post('/profile', { seconds: 46 })).status).toBe(400);
   const answers = await Promise.all([1, 2].map(() => post('/profile', { seconds: 0.3 })));
-  expect(answers.map(({ status }) => status).sort()).toEqual([200, 429]);
+  expect(new Set(answers.map(({ status }) => status))).toEqual(new Set([200, 429]));
 });
