@@ -17,6 +17,7 @@ import { Shares } from './access/shares.js';
 import { Dispatcher } from './dispatcher.js';
 import { Connections } from './fan-out/connections.js';
 import { FanOut } from './fan-out/fan-out.js';
+import { backupRoute } from './http/backup-route.js';
 import { Listener } from './http/listener.js';
 import { operationRoutes } from './http/operation-routes.js';
 import { Origins } from './http/origins.js';
@@ -59,6 +60,7 @@ export class Gateway implements Actor {
       profileRoute(this.#services),
       ...pageRoutes(),
       ...surfaces.flatMap((routesOf) => routesOf(this.#services)),
+      backupRoute(this.#services),
     ];
     this.#listener = new Listener(this.routes, {
       origins: new Origins(settings),

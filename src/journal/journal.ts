@@ -40,6 +40,7 @@ export class Journal implements Actor {
   readonly #upkeep: Upkeep;
   readonly #health: StoreHealth;
   readonly #bulk: Bulk;
+  readonly #folder: string;
   readonly #feed: Feed;
   readonly #tokenOffice: TokenOffice;
 
@@ -63,6 +64,7 @@ export class Journal implements Actor {
     this.#tokenOffice = new TokenOffice(this.#ledger.tokens, this.#writer, neighbour('gateway'));
     this.#health = new StoreHealth(this.#ledger, surroundings);
     this.#bulk = bulk;
+    this.#folder = surroundings.settings.data;
     this.#feed = new Feed(this.#ledger, bulk, counters);
   }
 
@@ -140,6 +142,11 @@ export class Journal implements Actor {
 
   readEventsInBulk(range: Range, form: Form): Promise<TaskResult<'pageAsFrames'>> {
     return this.#feed.readInBulk(range, form);
+  }
+
+  /** Returns the path of a file, which the caller deletes. */
+  backUp(): Promise<string> {
+    return this.#bulk.run('backUp', this.#folder);
   }
 
   report(request: ReportRequest): Report {

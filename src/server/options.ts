@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { lockFolder } from '../journal/store/folder.js';
+import { hasStore, lockFolder } from '../journal/store/folder.js';
 import { invalid } from '../protocol/errors.js';
 import { TIMES } from '../protocol/limits.js';
 import { DEFAULT_PORT } from '../protocol/routes.js';
@@ -35,6 +35,8 @@ export function prepare(options: ServerOptions): { settings: Settings; release: 
   };
 
   const data = resolve(options.data ?? mkdtempSync(join(tmpdir(), 'boardcast-')));
+  // Refuses a store of another format before even a lock is left in its folder.
+  hasStore(data);
   const unlock = lockFolder(data);
   const release = (): void => {
     unlock();

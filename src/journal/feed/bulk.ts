@@ -2,12 +2,15 @@ import type { Piscina } from 'piscina';
 import { BoardcastError, type ErrorBody } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { workerFile } from '../../runtime/placement.js';
+import { backUp } from '../store/live-backup.js';
 import type { Store } from '../store/store.js';
 import { READS } from './reading.js';
 
-export type TaskName = keyof typeof READS;
-export type TaskInput<Name extends TaskName> = Parameters<(typeof READS)[Name]>[1];
-export type TaskResult<Name extends TaskName> = ReturnType<(typeof READS)[Name]>;
+const TASKS = { ...READS, backUp };
+
+export type TaskName = keyof typeof TASKS;
+export type TaskInput<Name extends TaskName> = Parameters<(typeof TASKS)[Name]>[1];
+export type TaskResult<Name extends TaskName> = ReturnType<(typeof TASKS)[Name]>;
 
 export interface Task {
   name: TaskName;
@@ -24,7 +27,7 @@ export interface Bulk {
 }
 
 export function runTask(store: Store, { name, input }: Task): unknown {
-  return (READS[name] as (store: Store, input: unknown) => unknown)(store, input);
+  return (TASKS[name] as (store: Store, input: unknown) => unknown)(store, input);
 }
 
 /** A pool that holds no thread, and not even its library, until there is work. */

@@ -1,5 +1,18 @@
-import { closeSync, existsSync, mkdirSync, openSync, readFileSync } from 'node:fs';
-import { renameSync, writeFileSync } from 'node:fs';
+import { randomUUID } from 'node:crypto';
+import {
+  closeSync,
+  copyFileSync,
+  existsSync,
+  fsyncSync,
+  mkdirSync,
+  mkdtempSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { BoardcastError } from '../../protocol/errors.js';
@@ -13,6 +26,12 @@ const { tryLock } = createRequire(import.meta.url)('fs-native-extensions') as {
 
 /** It is read before LMDB is opened, so a store of another format is refused untouched. */
 const FORMAT_FILE = 'format.json';
+const SCRATCH_PREFIX = 'scratch.';
+const SCRATCH_NAME = /^scratch\.[\da-f-]{36}$/;
+
+export function dataFileOf(folder: string): string {
+  return join(folder, 'data.mdb');
+}
 
 /** Keeps other servers out of the data folder until it is released, or the process ends. */
 export function lockFolder(folder: string): () => void {
@@ -33,7 +52,7 @@ export function lockFolder(folder: string): () => void {
 /** Whether the folder holds a store. One that this build can't read is refused. */
 export function hasStore(folder: string): boolean {
   const file = join(folder, FORMAT_FILE);
-  if (!existsSync(file)) return false;
+  if (!existsSync(file)) return existsSync(dataFileOf(folder));
   const format = /"format":\s*(\d+)/.exec(readFileSync(file, 'utf8'))?.[1];
   if (format === undefined) throw damage(`${file} is unreadable`);
   if (Number(format) === FORMAT) return true;
@@ -41,8 +60,57 @@ export function hasStore(folder: string): boolean {
   throw new BoardcastError('unavailable', message);
 }
 
+/** Whether it holds a store of any format, in any state. */
+export function hasStoreFiles(folder: string): boolean {
+  return isMarked(folder) || existsSync(dataFileOf(folder));
+}
+
+export function isMarked(folder: string): boolean {
+  return existsSync(join(folder, FORMAT_FILE));
+}
+
 export function markAsStore(folder: string): void {
   const file = join(folder, FORMAT_FILE);
   writeFileSync(`${file}.new`, `{ "format": ${FORMAT} }\n`, { mode: 0o600, flush: true });
   renameSync(`${file}.new`, file);
+  syncFolder(folder);
+}
+
+/** A new name for something unfinished. The next start deletes whatever is left under one. */
+export function scratchPath(folder: string): string {
+  return join(folder, SCRATCH_PREFIX + randomUUID());
+}
+
+export function clearScratch(folder: string): void {
+  for (const name of readdirSync(folder)) {
+    if (SCRATCH_NAME.test(name)) rmSync(join(folder, name), { recursive: true, force: true });
+  }
+}
+
+/** Moves a closed store into a folder that has no data file. */
+export function install(built: string, folder: string): void {
+  rmSync(join(folder, 'lock.mdb'), { force: true });
+  renameSync(dataFileOf(built), dataFileOf(folder));
+  syncFolder(folder);
+}
+
+/** The mark stays, so a crash at this point leaves a refusal to start, and not an empty board. */
+export function setAside(folder: string): string {
+  const aside = mkdtempSync(join(folder, `replaced-${new Date().toISOString().slice(0, 10)}-`));
+  if (isMarked(folder)) copyFileSync(join(folder, FORMAT_FILE), join(aside, FORMAT_FILE));
+  else markAsStore(folder);
+  if (existsSync(dataFileOf(folder))) renameSync(dataFileOf(folder), dataFileOf(aside));
+  syncFolder(aside);
+  return aside;
+}
+
+/** A file's new name survives a power cut only once its folder is synced. Windows has no such call. */
+function syncFolder(folder: string): void {
+  if (process.platform === 'win32') return;
+  const descriptor = openSync(folder, 'r');
+  try {
+    fsyncSync(descriptor);
+  } finally {
+    closeSync(descriptor);
+  }
 }

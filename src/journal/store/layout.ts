@@ -1,4 +1,5 @@
 // Where things are stored. A later build may add tables, but never changes what one of these means.
+// Its tables hold checksummed JSON too, so that this build verifies them and backs them up.
 import { ROOT } from '../../protocol/position.js';
 import type { LogId } from '../entry.js';
 import type { Key } from './tables.js';
@@ -45,6 +46,15 @@ export const SHARED_TABLES = {
 export const TABLE_NAMES = [ROOT_TABLES, GRAPH_TABLES, SHARED_TABLES].flatMap((tables) =>
   Object.values(tables),
 );
+
+/** Every store of this format has these. One that an older build wrote may lack the others. */
+export const FIRST_TABLE_NAMES = [
+  ...Object.values(ROOT_TABLES),
+  ...Object.values(GRAPH_TABLES),
+  SHARED_TABLES.meta,
+  SHARED_TABLES.receipts,
+  SHARED_TABLES.receiptTimes,
+];
 
 export type Place = typeof ROOT_TABLES & { prefix: Key };
 

@@ -1,5 +1,6 @@
 import { statfsSync } from 'node:fs';
 import { type Database, type Key as LmdbKey, open, type RootDatabase } from 'lmdb';
+import { TABLE_NAMES } from './layout.js';
 import { decodeRecord, encodeRecord } from './records.js';
 import type { Key, Stored, Tables, Write } from './tables.js';
 
@@ -9,10 +10,13 @@ const FULL_BELOW_BYTES = 2 ** 20;
 export class LmdbTables implements Tables {
   readonly #folder: string;
   readonly #root: RootDatabase;
-  readonly #tables: Map<string, Database<Buffer> | undefined>;
+  readonly #tables = new Map<string, Database<Buffer>>();
 
-  /** A writer creates the tables that are missing; for a reader they are empty. */
-  constructor(folder: string, names: readonly string[], access: 'write' | 'read') {
+  /**
+   * A writer creates the tables that are missing; for a reader they are empty. `checkFile` runs
+   * before LMDB reads a table, and while no writer may reuse a page.
+   */
+  constructor(folder: string, access: 'write' | 'read', checkFile?: () => void) {
     this.#folder = folder;
     this.#root = open({
       path: folder,
@@ -28,9 +32,13 @@ export class LmdbTables implements Tables {
       // Its batch around ours has a promise that nobody can reach, and a full disk rejects it.
       eventTurnBatching: false,
     } as Parameters<typeof open>[0] & { path: string });
-    const openTable = (name: string): Database<Buffer> | undefined =>
-      this.#root.openDB({ name, encoding: 'binary' });
-    this.#tables = new Map(names.map((name) => [name, openTable(name)]));
+    if (checkFile) {
+      const transaction = this.#root.useReadTransaction();
+      checkFile();
+      transaction.done();
+    }
+    for (const name of Array.from(this.#root.getKeys(), String)) this.#open(name);
+    if (access === 'write') for (const name of TABLE_NAMES) this.create(name);
   }
 
   /** Lets a reader on another thread see the writer's latest commit. */
@@ -52,6 +60,17 @@ export class LmdbTables implements Tables {
       const value = decodeRecord(table, key, found.value) as Value;
       yield { key, value, bytes: found.value.length };
     }
+  }
+
+  counts(): Map<string, number> {
+    const countOf = (table: Database<Buffer>): number =>
+      (table.getStats() as { entryCount: number }).entryCount;
+    return new Map(Array.from(this.#tables, ([name, table]) => [name, countOf(table)]));
+  }
+
+  /** For a table that only a later build knows. */
+  create(name: string): void {
+    if (!this.#tables.has(name)) this.#open(name);
   }
 
   async write(writes: readonly Write[]): Promise<void> {
@@ -84,6 +103,10 @@ export class LmdbTables implements Tables {
   #explained(cause: unknown): unknown {
     const { bavail, bsize } = statfsSync(this.#folder);
     return bavail * bsize < FULL_BELOW_BYTES ? new Error('the disk is full', { cause }) : cause;
+  }
+
+  #open(name: string): void {
+    this.#tables.set(name, this.#root.openDB({ name, encoding: 'binary' }));
   }
 
   #writable(name: string): Database<Buffer> {

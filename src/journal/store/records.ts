@@ -5,8 +5,17 @@ import type { Key } from './tables.js';
 
 const CHECKSUM_BYTES = 4;
 
-export function damage(what: string): BoardcastError {
-  return new BoardcastError('unavailable', `the store is damaged: ${what}`);
+export class Damage extends BoardcastError {
+  readonly what: string;
+
+  constructor(what: string) {
+    super('unavailable', `the store is damaged: ${what}`);
+    this.what = what;
+  }
+}
+
+export function damage(what: string): Damage {
+  return new Damage(what);
 }
 
 export function encodeRecord(key: Key, value: unknown): Buffer {

@@ -1,0 +1,22 @@
+// The one entry here that is a process, and not a thread.
+import { writeBackup } from '../src/journal/store/backup-file.js';
+import type { Inspection, Verdict } from '../src/journal/store/inspection.js';
+import { LmdbTables } from '../src/journal/store/lmdb-tables.js';
+import { verifyStore } from '../src/journal/store/verify.js';
+import { messageOf } from '../src/protocol/errors.js';
+
+async function judge({ folder, extent, backupFile }: Inspection): Promise<Verdict> {
+  const findings = await verifyStore(folder, extent);
+  if (backupFile && findings.damage.length === 0) {
+    const tables = new LmdbTables(folder, 'read');
+    writeBackup(tables, backupFile);
+    await tables.close();
+  }
+  return findings;
+}
+
+const verdict = await judge(JSON.parse(process.argv[2] ?? '') as Inspection).catch(
+  (error: unknown): Verdict => ({ failure: messageOf(error) }),
+);
+// On a line of its own, as LMDB may have printed something.
+process.stdout.write(`\n${JSON.stringify(verdict)}`);
