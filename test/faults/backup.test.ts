@@ -1,0 +1,113 @@
+import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { gunzipSync, gzipSync } from 'node:zlib';
+import { expect, test } from 'vitest';
+import { inspect } from '../../src/journal/store/inspection.js';
+import { LmdbTables } from '../../src/journal/store/lmdb-tables.js';
+import { restore } from '../../src/journal/store/restore.js';
+import { projectAt } from '../support/http.js';
+import { ownActor, ownServer, temporaryFolder } from '../support/server.js';
+import { calls, expectFixtureAnswers, fixtureFolder, nowMs } from './fixture.js';
+import { keepDoing } from './load.js';
+import { boardcast } from './process.js';
+
+const newFile = () => join(temporaryFolder(), 'board.jsonl.gz');
+
+async function backupOf(folder) {
+  const backupFile = newFile();
+  await inspect({ folder, extent: 'whole', backupFile });
+  return backupFile;
+}
+
+test('a backup under load is one instant of the store, and its restore has a new epoch', async () => {
+  const data = temporaryFolder();
+  const server = await ownServer({ data });
+  const api = projectAt(server);
+  let acknowledged = 0;
+  const create = async (n) => {
+    const tickets = ['a', 'b'].map((half) => ({ key: `${n}${half}`, title: half }));
+    await api.call('tickets/import', { agent: 'ann', tickets });
+    acknowledged += 2;
+  };
+  const load = keepDoing([create]);
+  await expect.poll(() => acknowledged).toBeGreaterThan(20);
+  const before = acknowledged;
+  const file = newFile();
+  const [saved, verified] = await Promise.all([
+    boardcast('backup', file, '--url', server.url),
+    boardcast('verify', '--data', data),
+  ]);
+  await load.stop();
+  expect([saved, verified]).toMatchObject([{ code: 0 }, { code: 0 }]);
+  expect(statSync(file).mode & 0o777).toBe(0o600);
+  expect(readdirSync(data).filter((name) => name.startsWith('scratch'))).toEqual([]);
+  await expect(restore(file, data, true)).rejects.toThrow('another server is using');
+  const elsewhere = await api.request('POST', '/backup', { project: undefined, file });
+  expect(elsewhere.status).toBe(400);
+
+  const restored = join(temporaryFolder(), 'new');
+  expect(await boardcast('restore', file, '--data', restored)).toMatchObject({ code: 0 });
+  const journal = await ownActor('journal', { data: restored });
+  const ofProject = { project: api.project, limit: 10_000 };
+  const { tickets } = await journal.call('tickets/list', ofProject);
+  const { events } = await journal.call('events/list', ofProject);
+  expect(tickets.length).toBeGreaterThanOrEqual(before);
+  expect([tickets.length % 2, events.length]).toEqual([0, tickets.length]);
+  const { epoch } = await api.call('events/list', { limit: 1 });
+  const resumed = journal.call('events/list', { ...ofProject, epoch, after: 2 });
+  await expect(resumed).rejects.toMatchObject({ code: 'cursor_ahead' });
+});
+
+test('a stopped store comes back whole, with the tables of a later build', async () => {
+  const folder = fixtureFolder();
+  const tables = new LmdbTables(folder, 'write');
+  tables.create('later');
+  await tables.write([{ table: 'later', key: ['1', 1], value: { ['__proto__']: 'text' } }]);
+  await tables.close();
+  const file = newFile();
+  expect(await boardcast('backup', file, '--data', folder)).toMatchObject({ code: 0 });
+  const again = await boardcast('backup', file, '--data', folder);
+  expect(again).toMatchObject({ code: 3, stderr: expect.stringContaining('--force') });
+
+  const data = temporaryFolder();
+  await restore(file, data, false);
+  const [original, copy] = [file, await backupOf(data)].map((path) =>
+    gunzipSync(readFileSync(path))
+      .toString()
+      .replace(/^\["meta",\["epoch"\].*$/m, ''),
+  );
+  expect(copy).toBe(original);
+  expect(copy).toContain('["later",["1",1],{"__proto__":"text"}]');
+  const { epoch } = calls.find(({ name }) => name === 'events/list').answer;
+  const journal = await ownActor('journal', { data, nowMs });
+  await expectFixtureAnswers(journal, { epoch: expect.not.stringContaining(epoch) });
+});
+
+test('restore replaces a store only when told to, only with a sound one, and keeps it', async () => {
+  const file = await backupOf(fixtureFolder());
+  const backup = readFileSync(file);
+  const text = gunzipSync(backup).toString();
+  const data = fixtureFolder((bytes) => bytes.subarray(0, 9_000));
+  const old = readFileSync(join(data, 'data.mdb'));
+  await expect(restore(file, data, false)).rejects.toThrow('--replace');
+
+  for (const [bytes, words] of [
+    [Buffer.alloc(0), /cut short|not a Boardcast backup/],
+    [old, 'is not a Boardcast backup'],
+    [gzipSync('{}\n'), 'is not a Boardcast backup'],
+    [backup.subarray(0, -100), 'is cut short'],
+    [Buffer.from(backup).fill(7, 900, 910), 'is damaged'],
+    [gzipSync(text.replace(/\{"records".*\n/, '')), 'is cut short'],
+    [gzipSync(text.replace('"format":1', '"format":2')), 'has format 2'],
+    [gzipSync(text.replace('["events",["shop",5]', '["events",["shop",0]')), 'event 5 of shop'],
+  ]) {
+    const bad = newFile();
+    writeFileSync(bad, bytes);
+    await expect(restore(bad, data, true)).rejects.toThrow(words);
+  }
+  expect(readdirSync(data).sort()).toEqual(['data.mdb', 'format.json', 'server.lock']);
+
+  const { aside } = await restore(file, data, true);
+  expect(readFileSync(join(aside, 'data.mdb')).equals(old)).toBe(true);
+  expect((await inspect({ folder: data, extent: 'whole' })).damage).toEqual([]);
+});
