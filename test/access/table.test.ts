@@ -21,6 +21,7 @@ const NEEDS = {
   'GET /openapi.json': 'read',
   'GET /metrics': 'read+',
   'POST /profile': 'admin+',
+  'POST /backup': 'admin+',
   'GET /feed/ws': 'read',
   'GET /events': 'read',
   'GET /events/stream': 'read',

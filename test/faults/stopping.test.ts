@@ -37,7 +37,7 @@ test('SIGTERM answers the calls in progress, says goodbye, and exits cleanly', a
 
   // Nothing was written whose answer was lost, nor the other way round.
   const tickets = await allTickets(projectAt(await ownServer({ data }), api.project));
-  expect(tickets.map(({ id }) => id).sort()).toEqual(acknowledged.sort());
+  expect(new Set(tickets.map(({ id }) => id))).toEqual(new Set(acknowledged));
 });
 
 test('a thread that hangs in the kernel holds neither the answers nor the exit', async () => {

@@ -2,13 +2,17 @@ import { chmodSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 
 const OWN_FILE = /^((data|lock)\.mdb|format\.json(\.new)?|server\.(lock|url)|owner\.[\da-f]{64})$/;
+/** These are private from the moment that they are made. */
+const OWN_SIDELINE = /^(scratch\.[\da-f-]{36}|replaced-[\d-]{11}\w{6})$/;
 
 /**
  * Closes the store's files to other users, as after a copy that lost their modes. The folder is
  * closed too unless it holds something else: one that was named by mistake may be `/tmp`.
  */
 export function makePrivate(folder: string): void {
-  const names = readdirSync(folder).filter((name) => name !== 'lost+found');
+  const names = readdirSync(folder).filter(
+    (name) => name !== 'lost+found' && !OWN_SIDELINE.test(name),
+  );
   const own = names.filter((name) => OWN_FILE.test(name));
   if (own.length === names.length) restrict(folder, 0o700);
   for (const name of own) restrict(join(folder, name), 0o600);
