@@ -64,7 +64,9 @@ function fromScratch(events, peers) {
     .concat(claims);
   const overlaps = holders.flatMap((left) =>
     holders.flatMap((right) =>
-      shared(left, right).map((path) => [...[left.agent, right.agent].sort(), path].join(' ')),
+      shared(left, right).map((path) =>
+        [...[left.agent, right.agent].map(String).sort(), path].join(' '),
+      ),
     ),
   );
   return {
@@ -76,7 +78,7 @@ function fromScratch(events, peers) {
     handovers: rows('handover', isOpen)
       .map(({ id, agent }) => ({ id, agent }))
       .sort(byId),
-    overlaps: [...new Set(overlaps)].sort(),
+    overlaps: Array.from(new Set(overlaps), String).sort(),
   };
 }
 

@@ -18,7 +18,9 @@ async function startQueue(name = 'builder', options = {}) {
     },
     holders: async () => (await board()).claims.map(({ agent }) => agent),
     queue: async () =>
-      (await board()).waiting.map((row) => `${row.position} ${row.agent} behind ${row.behind}`),
+      (await board()).waiting.map(
+        (row) => `${row.position} ${row.agent} behind ${row.behind.join()}`,
+      ),
   };
 }
 

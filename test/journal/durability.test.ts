@@ -67,11 +67,10 @@ test('a failed commit leaves no trace, and the same writes then succeed', async 
 
 test('a write is neither answered nor seen before it is synced', async () => {
   const actor = await ownActor('builder');
-  const { write } = LmdbTables.prototype;
   let sync;
   interceptWrites().mockImplementationOnce(async function (...values) {
     await new Promise((resolve) => (sync = resolve));
-    return write.apply(this, values);
+    return this.write(...values);
   });
   const call = pending(actor.call('claims/acquire', { agent, paths: ['x'] }));
   await expect.poll(() => sync).toBeDefined();

@@ -1,0 +1,103 @@
+import { Writable } from 'node:stream';
+import { expect, test, vi } from 'vitest';
+import { Roster } from '../../src/board/roster.js';
+import { fullGrant } from '../../src/gateway/access/grant.js';
+import { Intake } from '../../src/gateway/access/intake.js';
+import { Connections } from '../../src/gateway/fan-out/connections.js';
+import { FanOut } from '../../src/gateway/fan-out/fan-out.js';
+import { Outlet } from '../../src/gateway/fan-out/outlet.js';
+import { ManualClock } from '../../src/runtime/manual-clock.js';
+import { refusalOf, upTo } from '../support/calls.js';
+import { ownActor } from '../support/server.js';
+
+const MIB = 2 ** 20;
+const agent = 'a';
+const stuckSocket = () => new Writable({ write() {} });
+const newConnections = () => new Connections(new ManualClock(0), 15_000);
+
+test('20,000 connections', () => {
+  const [connections, grant] = [newConnections(), fullGrant()];
+  const transport = { form: 'sse', socket: stuckSocket() };
+  const open = upTo(20_000).map(
+    () => (connections.requireRoom(grant), connections.add(transport, grant)),
+  );
+  expect(() => connections.requireRoom(grant)).toThrow('the limit of 20000 connections');
+  connections.delete(open[0]);
+  expect(() => connections.requireRoom(grant)).not.toThrow();
+});
+
+test('100,000 subscriptions in all', () => {
+  const fanOut = new FanOut({ follow: async () => {} }, new ManualClock(0));
+  const opening = { topic: { follow: 'tickets', project: 'p' } };
+  const grant = fullGrant();
+  let connection;
+  for (const _ of upTo(100_000)) {
+    fanOut.requireRoom(grant);
+    fanOut.subscribe(
+      (connection = { transport: { form: 'sse' }, subscriptions: [], grant }),
+      opening,
+    );
+  }
+  expect(() => fanOut.requireRoom(grant)).toThrow('the limit of 100000 subscriptions');
+  fanOut.unsubscribe(connection.subscriptions[0]);
+  expect(() => fanOut.requireRoom(grant)).not.toThrow();
+});
+
+test('1 MiB of unsent live bytes for one connection, whatever else it was sent', () => {
+  const outlet = new Outlet(stuckSocket(), newConnections().plumbing.backlog, true);
+  outlet.queue(new Uint8Array(2 * MIB));
+  outlet.queueLive(new Uint8Array(MIB));
+  outlet.flush();
+  expect(outlet.isLagging).toBe(false);
+  outlet.queueLive(new Uint8Array(1));
+  expect(outlet.isLagging).toBe(true);
+});
+
+test('512 MiB of distinct unsent bytes, past which the longest stuck is dropped', () => {
+  const { backlog } = newConnections().plumbing;
+  const sockets = upTo(4).map(stuckSocket);
+  const [own, shared, last] = [256 * MIB, 256 * MIB, 1].map((byteLength) => ({
+    buffer: { byteLength },
+  }));
+  for (const [at, chunk] of [own, shared, shared].entries()) backlog.hold(sockets[at], [chunk]);
+  expect([backlog.bytes, sockets[0].destroyed]).toEqual([512 * MIB, false]);
+  backlog.hold(sockets[3], [last]);
+  expect(sockets.map(({ destroyed }) => destroyed)).toEqual([true, false, false, false]);
+  expect(backlog.bytes).toBe(256 * MIB + 1);
+});
+
+test('20,000 peers in one project', () => {
+  const roster = new Roster(() => {});
+  const members = upTo(20_000).map((at) => roster.attach(`p${at}`, `a${at}`, 0));
+  expect(() => roster.attach('over', agent, 0)).toThrow('the limit of 20000 peers');
+  roster.depart(members[0], 0);
+  expect(roster.attach('fits', agent, 0).row.id).toBe('fits');
+});
+
+test.each([
+  ['board', 'peers/attach', {}],
+  ['journal', 'reviews/request', { subject: 's' }],
+])('1,000 projects on the %s', async (name, operation, input) => {
+  const actor = await ownActor(name);
+  const write = (project) => actor.call(operation, { project, agent, ...input });
+  await Promise.all(upTo(1_000).map((at) => write(`p${at}`)));
+  expect(await refusalOf(write('over'))).toMatchObject({ status: 429, details: { limit: 1_000 } });
+  await write('p1');
+});
+
+test('a socket with 4,096 unanswered calls is not read until one is answered', async () => {
+  const connections = newConnections();
+  const connection = connections.add({ form: 'json', socket: stuckSocket() }, fullGrant());
+  const valve = { pause: vi.fn(), resume: vi.fn() };
+  const answers = [];
+  const performer = { perform: () => new Promise((resolve) => answers.push(resolve)) };
+  const intake = new Intake(connection, valve, { clock: new ManualClock(0) }, performer);
+  const frame = { data: Buffer.from('{}'), isBinary: false };
+  for (const _ of upTo(4_096)) intake.receive(frame);
+  expect(valve.pause).not.toHaveBeenCalled();
+  intake.receive(frame);
+  expect([answers.length, valve.pause.mock.calls.length]).toEqual([4_096, 1]);
+  answers[0]();
+  await expect.poll(() => valve.resume).toHaveBeenCalled();
+  expect(answers).toHaveLength(4_097);
+});
