@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { check } from '../protocol/check.js';
 import { notFound, stopping } from '../protocol/errors.js';
 import { isOperationName, OPERATIONS } from '../protocol/operations/index.js';
@@ -25,7 +26,6 @@ export interface Origin {
 export class Dispatcher {
   readonly #neighbours: Neighbours;
   readonly #inFlight = new InFlight();
-  #lastWaitId = 0;
   #isStopping = false;
 
   /** The operations that are not simply the board's or the journal's. */
@@ -69,7 +69,8 @@ export class Dispatcher {
     onWait?.();
     const { journal, monitor } = this.#neighbours;
     const isOfMonitor = name === 'signals/list';
-    const waitId = ++this.#lastWaitId;
+    // Not a count: the actors also hold the waits of an earlier gateway, or of a test beside it.
+    const waitId = randomUUID();
     const abandon = (): void => {
       (isOfMonitor ? monitor.abandon(waitId) : journal.abandon(input.project, waitId)).catch(
         ignore,

@@ -102,7 +102,7 @@ export class Journal implements Actor {
   }
 
   /** The caller of a waiting call has gone. */
-  abandon(project: string, waitId: number): void {
+  abandon(project: string, waitId: string): void {
     this.#waitingRoom.abandon(project, waitId);
   }
 

@@ -38,7 +38,7 @@ export class Monitor implements Actor, Observer {
   readonly #logs = new Map<string, SignalLog>();
   readonly #observed = { board: 0, journal: 0 };
   readonly #listeners = new MultiMap<string, () => void>();
-  readonly #waits = new Map<number | symbol, () => void>();
+  readonly #waits = new Map<string | symbol, () => void>();
   #unfolded: Happening[] = [];
   #onObserved: (() => void) | undefined;
 
@@ -88,7 +88,7 @@ export class Monitor implements Actor, Observer {
     return found.signals.length > 0 || waitSeconds === 0 ? found : this.#wait(input, found, caller);
   }
 
-  abandon(waitId: number): void {
+  abandon(waitId: string): void {
     this.#waits.get(waitId)?.();
   }
 

@@ -7,7 +7,7 @@ export interface Caller {
   /** The socket that it came by, if it came by one. */
   connection?: number;
   /** Names a call that may wait, so that it can be abandoned. */
-  waitId?: number;
+  waitId?: string;
 }
 
 export type Handlers<Names extends OperationName> = {

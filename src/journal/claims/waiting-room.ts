@@ -14,7 +14,7 @@ import { conflict, isFree } from './queue.js';
 
 interface Call {
   requestId: string | undefined;
-  waitId: number | undefined;
+  waitId: string | undefined;
   /** The place in the queue that it waits as. */
   waiterId?: string;
   ending?: 'timeout' | 'abandoned' | 'stopping';
@@ -66,7 +66,7 @@ export class WaitingRoom {
     }
   }
 
-  abandon(project: string, waitId: number): void {
+  abandon(project: string, waitId: string): void {
     for (const call of this.#calls.get(project)) if (call.waitId === waitId) end(call, 'abandoned');
   }
 
