@@ -29,7 +29,12 @@ export function openApiDocument(): object {
     openapi: '3.1.0',
     info: { title: 'Boardcast', version: String(PROTOCOL_VERSION) },
     paths: Object.fromEntries(paths),
-    components: { schemas: { Error: ERROR_SCHEMA } },
+    // A server that has no token yet takes calls without one.
+    security: [{ token: [] }, {}],
+    components: {
+      schemas: { Error: ERROR_SCHEMA },
+      securitySchemes: { token: { type: 'http', scheme: 'bearer' } },
+    },
   };
 }
 

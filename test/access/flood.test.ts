@@ -120,6 +120,8 @@ test('a client at its limits is refused, leaves others room, and can fill no mai
   expect(room().filter(Boolean)).toHaveLength(LIMITS.sharedCalls / 2);
 
   for (const turn of [...waits, ...calls]) turn.end();
+  // Too late to count.
+  calls[0].startWaiting();
   expect(room().filter(Boolean)).toHaveLength(LIMITS.sharedCalls / 2);
 });
 

@@ -61,20 +61,22 @@ export class Shares {
       throw atLimit('unanswered calls of one client', LIMITS.callsPerClient);
     }
     this.#count(client, lane, weight);
-    let isWaiting = false;
+    let state: 'working' | 'waiting' | 'ended' = 'working';
     return {
       startWaiting: () => {
-        if (isWaiting) return;
+        // A tool call makes several calls, and may go on when its request has been dropped.
+        if (state !== 'working') return;
         if (client.waits >= LIMITS.waitsPerClient) {
           throw atLimit('waiting calls of one client', LIMITS.waitsPerClient);
         }
-        isWaiting = true;
+        state = 'waiting';
         client.waits += 1;
         this.#count(client, lane, -weight);
       },
       end: () => {
-        if (isWaiting) client.waits -= 1;
+        if (state === 'waiting') client.waits -= 1;
         else this.#count(client, lane, -weight);
+        state = 'ended';
         if (client.calls + client.waits === 0) this.#clients.delete(name);
       },
     };
