@@ -28,7 +28,7 @@ export function guardedGateway(options = {}) {
 export function ask({ url }, path, { body, ...options } = {}) {
   return new Promise((resolve, reject) => {
     const method = body === undefined ? 'GET' : 'POST';
-    const asked = request(url + path, { method, agent: false, ...options }, (response) => {
+    const asked = request(url + path, { method, ...options }, (response) => {
       const { statusCode: status, headers } = response;
       readText(response).then((text) => resolve({ status, headers, text }), reject);
     });

@@ -22,9 +22,13 @@ async function impatientListener(answer) {
     turns: new RequestTurns(new Shares()),
     patienceMs: 100,
   });
-  const socket = connect(await listener.listen(host, 0), host).on('error', () => {});
-  onTestFinished(() => (socket.destroy(), listener.stopAccepting(), listener.dropAll()));
-  return socket;
+  const port = await listener.listen(host, 0);
+  onTestFinished(() => (listener.stopAccepting(), listener.dropAll()));
+  return function dial() {
+    const socket = connect(port, host).on('error', () => {});
+    onTestFinished(() => void socket.destroy());
+    return socket;
+  };
 }
 
 const START = 'POST / HTTP/1.1\r\nHost: localhost\r\n';
@@ -36,9 +40,10 @@ describe('an HTTP connection', () => {
     ['drips its body', `${START}Content-Length: 900000\r\n\r\n`, ' '],
     ['drips its second request', `${START}\r\n${START}X: `, 'x'],
   ])('is closed when it %s', async (_, opening, drip) => {
-    const socket = await impatientListener(async ({ request, response }) =>
+    const dial = await impatientListener(async ({ request, response }) =>
       sendJson(response, 200, await readJson(request)),
     );
+    const socket = dial();
     let heard = '';
     socket.on('data', (chunk) => (heard += chunk)).write(opening);
     const dripping = setInterval(() => socket.write(drip), 10);
@@ -49,13 +54,18 @@ describe('an HTTP connection', () => {
 
   test('outlasts a slow answer, and is closed when it does not read one', async () => {
     let outcome;
-    const socket = await impatientListener(async ({ request, response }) => {
+    let isAsked = false;
+    const dial = await impatientListener(async ({ request, response }) => {
+      if (isAsked) return;
+      isAsked = true;
       await once(request.socket, 'timeout');
       const wasKept = !request.socket.destroyed;
       response.end(Buffer.alloc(64 * 2 ** 20));
       request.socket.on('close', () => (outcome = { wasKept }));
     });
-    socket.pause().write(`${START}\r\n`);
+    // On a busy machine, even prompt headers may come too late for so little patience.
+    const askOnce = () => void dial().pause().write(`${START}\r\n`);
+    await expect.poll(() => isAsked || askOnce()).toBe(true);
     await expect.poll(() => outcome).toEqual({ wasKept: true });
   });
 });
