@@ -4,6 +4,7 @@ import { type Random, randomWord } from '../../runtime/random.js';
 import { clearScratch, hasStore, install, isMarked, markAsStore, scratchPath } from './folder.js';
 import { inspect } from './inspection.js';
 import { LmdbTables } from './lmdb-tables.js';
+import { makePrivate } from './privacy.js';
 import { Store } from './store.js';
 
 /** Opens the store in a folder that the caller has locked, and creates it if there is none. */
@@ -13,6 +14,7 @@ export async function openStore(folder: string, random: Random): Promise<Store> 
   if (exists) await requireSound(folder);
   else await buildStore(folder, random, (built) => install(built, folder));
   if (!isMarked(folder)) markAsStore(folder);
+  makePrivate(folder);
   return new Store(new LmdbTables(folder, 'write'));
 }
 
