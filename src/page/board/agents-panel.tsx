@@ -2,6 +2,7 @@ import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 import type { Blackboard } from '../../client/index.js';
 import { someOf } from '../../protocol/text.js';
+import { unique } from '../../runtime/collections.js';
 import { type AgentRow, agentRowsOf } from '../model/agents.js';
 import { heldBy } from '../model/queues.js';
 import { searchFor } from '../model/search.js';
@@ -53,12 +54,13 @@ function AgentLine({ row }: { row: AgentRow }): VNode {
           {state !== 'active' && state !== 'away' && (
             <span class={state === 'waiting' ? 'tag warn' : 'tag'}>{state}</span>
           )}
+          <code>{someOf(unique(announcements.flatMap(({ paths }) => paths)))}</code>
           {claimCount > 0 && <span class="aside">{counted(claimCount, 'claim')}</span>}
         </p>
         {announcements.slice(0, LINES_PER_AGENT).map(({ intent, paths, tsMs }) => (
           <p class="intent" title={[intent, ...paths].join('\n')}>
             <span class="words">{intent}</span>
-            <code>{someOf(paths, 2)}</code>
+
             <Age sinceMs={tsMs} />
           </p>
         ))}

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
-import type { Claim } from '../../client/index.js';
+import type { Claim, Waiting } from '../../client/index.js';
 import { someOf } from '../../protocol/text.js';
 import { useDesk } from '../live/desk.js';
 import { lockRowsOf, pathRowsOf, pathTreeOf, type TreeRow } from '../model/claim-tree.js';
@@ -28,6 +28,10 @@ export function ClaimsPanel({ claims, queues, isComplete }: ClaimsPanelProps): V
     const found = claims.filter((claim) => matches(claim.agent, claim.intent, ...heldBy(claim)));
     return [...lockRowsOf(found), ...pathRowsOf(pathTreeOf(found), collapsed)];
   }, [claims, query, collapsed]);
+  const firstRows = useMemo(
+    () => new Map(rows.toReversed().map((row) => [row.claim, row])),
+    [rows],
+  );
   const toggle = (path: string): void => {
     const next = new Set(collapsed);
     if (!next.delete(path)) next.add(path);
@@ -49,6 +53,9 @@ export function ClaimsPanel({ claims, queues, isComplete }: ClaimsPanelProps): V
                 <PathLabel row={row} isOpen={!collapsed.has(row.path)} toggle={toggle} />
                 {row.claim && <Holding claim={row.claim} path={row.path} queues={queues} />}
               </div>
+              {row.claim && firstRows.get(row.claim) === row && (
+                <Queue waiting={queues.get(row.claim.id)} />
+              )}
             </li>
           )}
         </LongList>
@@ -66,9 +73,10 @@ interface PathLabelProps {
 function PathLabel({ row: { kind, path, label, claim }, isOpen, toggle }: PathLabelProps): VNode {
   const title = claim?.intent ? `${path}\n${claim.intent}` : path;
   if (kind !== 'folder') {
+    const isFile = /\.[^/]+$/.test(label) || claim?.files.includes(path);
     return (
       <span class="path" title={title}>
-        <Icon name={kind} />
+        <Icon name={kind === 'lock' ? kind : isFile ? 'file' : 'folder'} />
         <code>{label === '.' ? '. (everything)' : label}</code>
       </span>
     );
@@ -81,20 +89,20 @@ function PathLabel({ row: { kind, path, label, claim }, isOpen, toggle }: PathLa
   );
 }
 
+function Queue({ waiting = [] }: { waiting: Waiting[] | undefined }): VNode | null {
+  if (waiting.length === 0) return null;
+  return <p class="in-line">Queue: {someOf(agentsOf(waiting), 5)}</p>;
+}
+
 function Holding({ claim, path, queues }: { claim: Claim; path: string; queues: Queues }): VNode {
   const desk = useDesk();
   const waiters = agentsOf(queues.get(claim.id) ?? []);
   return (
     <>
       {claim.mode === 'shared' && <span class="tag">shared</span>}
-      {waiters.length > 0 && (
-        <span class="tag warn" title={`In the queue: ${someOf(waiters, 20)}`}>
-          {waiters.length} waiting
-        </span>
-      )}
       <Agent agent={claim.agent} />
       <TimeLeft untilMs={claim.expiresAtMs} />
-      {desk.canWrite && (
+      {desk.canForce && (
         <button
           class="icon-button"
           title="Force a release"

@@ -80,7 +80,7 @@ function wordsFor({ kind, row, waiters }: Need, tickets: Tickets, desk: Desk): W
       return {
         title: someOf(heldBy(row)),
         detail: `${row.agent} holds up ${someOf(waiters, 2)}`,
-        action: desk.canWrite && { verb: 'Release', run: () => forceRelease(desk, row, waiters) },
+        action: desk.canForce && { verb: 'Release', run: () => forceRelease(desk, row, waiters) },
       };
     case 'overlap':
       return { title: someOf(row.paths), detail: `${row.agents.join(' and ')} both work here` };

@@ -35,8 +35,16 @@ export class Desk {
     this.project = parts.project;
   }
 
+  get isConnected(): boolean {
+    return this.#parts.connection.status === 'live';
+  }
+
   get canWrite(): boolean {
     return this.#parts.session.role !== 'read';
+  }
+
+  get canForce(): boolean {
+    return this.#parts.session.role === 'admin';
   }
 
   read<Name extends OperationName>(name: Name, input: CallInput<Name>): Promise<Output<Name>> {

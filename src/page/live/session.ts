@@ -5,7 +5,7 @@ import { SERVER_URL } from './place.js';
 /** What the server lets this browser do. The token itself stays in a cookie that no script reads. */
 export interface Session {
   required: boolean;
-  role?: 'read' | 'write' | 'admin';
+  role: 'read' | 'write' | 'admin';
   projects?: string[];
   agents?: string[];
 }

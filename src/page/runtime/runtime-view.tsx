@@ -3,6 +3,7 @@ import { useEffect, useState } from 'preact/hooks';
 import type { LiveConnection } from '../../client/index.js';
 import type { RuntimeSample } from '../../protocol/runtime.js';
 import { useDesk } from '../live/desk.js';
+import { SERVER_URL } from '../live/place.js';
 import { counted, figure, sentence } from '../model/wording.js';
 import { Reason } from '../ui/dialog.js';
 import { Panel } from '../ui/panel.js';
@@ -42,17 +43,24 @@ export function RuntimeView({ connection }: { connection: LiveConnection }): VNo
     return () => subscription.close();
   }, [connection, project]);
 
+  if (reason !== undefined)
+    return (
+      <main class="gate">
+        <Reason reason={reason} />
+      </main>
+    );
+
   const last = samples.at(-1);
   const series = (read: (sample: RuntimeSample) => number): Point[] =>
     samples.map((sample) => ({ tsMs: sample.tsMs, value: read(sample) }));
   const hint = (
     <p class="hint">
-      The whole server, once a second. Run <code>boardcast load</code> to see it work.
+      The whole server, once a second. Run <code>boardcast load --url {SERVER_URL}</code> to see it
+      work.
     </p>
   );
   return (
     <main class="runtime">
-      <Reason reason={reason} />
       <Panel title="Actors" class="actors" tools={hint}>
         <ul>
           {(Object.keys(DUTIES) as ActorName[]).map((name) => (

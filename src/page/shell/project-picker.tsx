@@ -9,11 +9,11 @@ import { Icon } from '../ui/icon.js';
 export const knownProjects = new Cell<string[]>([]);
 
 /** No stream tells of new projects, so they are asked for whenever the person may be looking. */
-export function ProjectPicker({ isLive }: { isLive: boolean }): VNode {
+export function ProjectPicker({ isConnected }: { isConnected: boolean }): VNode {
   const desk = useDesk();
   const projects = unique([...useCell(knownProjects), desk.project]).sort();
   const refresh = (): void => {
-    if (!isLive) return;
+    if (!isConnected) return;
     // On a failure the list stays as it was, and the top bar already says what is wrong.
     desk.read('projects/list', {}).then(
       (answer) => knownProjects.set(answer.projects.map(({ id }) => id)),
@@ -24,7 +24,7 @@ export function ProjectPicker({ isLive }: { isLive: boolean }): VNode {
     refresh();
     addEventListener('focus', refresh);
     return () => removeEventListener('focus', refresh);
-  }, [desk, isLive]);
+  }, [desk, isConnected]);
 
   return (
     <label class="picker">

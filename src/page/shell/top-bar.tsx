@@ -27,7 +27,7 @@ interface TopBarProps {
 
 export function TopBar({ view: current, health, session, onSignOut }: TopBarProps): VNode {
   const me = useCell(myName);
-  const { canWrite } = useDesk();
+  const { canWrite, isConnected } = useDesk();
   const signOut = (): void =>
     void onSignOut().catch((error: unknown) => tellFailure('You are still signed in.', error));
   return (
@@ -36,7 +36,7 @@ export function TopBar({ view: current, health, session, onSignOut }: TopBarProp
         <img src="page/icon.svg" alt="" width="22" height="22" />
         <span>Boardcast</span>
       </h1>
-      <ProjectPicker isLive={health.word === 'Live'} />
+      <ProjectPicker isConnected={isConnected} />
       <nav aria-label="Views">
         {VIEWS.map(({ view, name, icon }) => (
           <a

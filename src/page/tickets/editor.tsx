@@ -104,7 +104,7 @@ function Editor({ ticket, close }: { ticket: Ticket | undefined; close: Close })
             </select>
           </label>
           <label class="field">
-            Priority, lowest first
+            Priority (low is urgent)
             <input type="number" step="any" required {...bind('priority')} />
           </label>
           {ticket && (

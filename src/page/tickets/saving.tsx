@@ -9,7 +9,7 @@ export async function saveTicket(desk: Desk, seen: Ticket, changes: Changes): Pr
   try {
     await desk.updateTicket(seen, changes);
   } catch (error) {
-    if (!isRefusal(error, 'not_holder')) throw error;
+    if (!isRefusal(error, 'not_holder') || !desk.canForce) throw error;
     const wasForced = await confirm({
       title: 'Overrule the assignee?',
       verb: 'Change it anyway',

@@ -102,6 +102,7 @@ export function TicketsPanel({ tickets }: { tickets: Tickets }): VNode {
               data-status={status}
               onDragEnter={allowDrop}
               onDragOver={allowDrop}
+              onDragLeave={() => setDropTarget(undefined)}
               onDrop={drop}
             >
               <h3>

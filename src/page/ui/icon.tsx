@@ -10,8 +10,10 @@ const OUTLINES = {
   copy: 'M5.5 5.5h8v8h-8ZM10.5 3v-.5h-8v8H3',
   doing: `${RING}M8 5a3 3 0 0 1 0 6ZM9.3 6v4`,
   done: `${RING}M5.5 8.2l1.8 1.8 3.2-3.7`,
+  file: 'M4 2h5l3 3v9H4ZM9 2v3h3',
+  folder: 'M2 3.5h4L7.5 5H14v7.5H2Z',
   handover: 'M2.5 5.5h10L10 3M13.5 10.5h-10L6 13',
-  leaf: 'M4 2h5l3 3v9H4ZM9 2v3h3',
+
   link: 'M4 2.5v5a3 3 0 0 0 3 3h6M10.5 8l2.5 2.5-2.5 2.5',
   lock: 'M3.5 7.5h9v6h-9ZM5.5 7.5V5a2.5 2.5 0 0 1 5 0v2.5',
   moon: 'M13.5 9.5a5.7 5.7 0 1 1-7-7 5 5 0 0 0 7 7Z',

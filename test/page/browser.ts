@@ -1,0 +1,81 @@
+import { existsSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { chromium } from 'playwright-core';
+import { afterAll, afterEach, beforeAll, beforeEach, expect } from 'vitest';
+
+const MISSING = 'there is no chromium on the PATH, so the page is not tested';
+
+// Starting processes is most of what these tests cost.
+const THRIFTY = ['--disable-gpu', '--process-per-site'];
+
+const executablePath = (process.env.PATH ?? '')
+  .split(delimiter)
+  .flatMap((folder) => ['chromium', 'chromium-browser'].map((name) => join(folder, name)))
+  .find(existsSync);
+
+/** One browser for a file. Whatever a page throws, or its policy has to block, fails the test. */
+export function sharedBrowser() {
+  let browser;
+  let context;
+  const faults = [];
+
+  beforeAll(async () => {
+    if (!executablePath && process.env.CI) throw new Error(MISSING);
+    if (!executablePath) return console.warn(MISSING);
+    browser = await chromium.launch({ executablePath, args: THRIFTY });
+    context = await browser.newContext({ viewport: { width: 1400, height: 1000 } });
+    context.setDefaultTimeout(20_000);
+    context.on('weberror', (fault) => faults.push(fault.error().message));
+    context.on('console', (message) => {
+      if (/Content Security Policy|Trusted/.test(message.text())) faults.push(message.text());
+    });
+  });
+  afterAll(() => browser?.close());
+  beforeEach(({ skip }) => skip(!browser, MISSING));
+  afterEach(async () => {
+    const pages = context?.pages() ?? [];
+    await pages[0]?.evaluate(() => localStorage.clear());
+    await Promise.all(pages.map((page) => page.close()));
+    expect(faults.splice(0)).toEqual([]);
+  });
+
+  /** Opens a tab and waits for its `health`. `prepare` gets the page before anything is loaded. */
+  return async (url, project, { name = 'ada', health = 'Live', prepare } = {}) => {
+    const page = await context.newPage();
+    if (name) await page.addInitScript((it) => localStorage.setItem('boardcast.agent', it), name);
+    await prepare?.(page);
+    await page.goto(project ? `${url}/?${new URLSearchParams({ project })}` : url);
+    const tab = tabOf(page);
+    if (health) await tab.becomes(health);
+    return tab;
+  };
+}
+
+function tabOf(page) {
+  const region = (name) => page.getByRole('region', { name, exact: true });
+  const column = (name) => region('Tickets').getByRole('list', { name });
+  return {
+    page,
+    region,
+    column,
+    dialog: page.getByRole('dialog').last(),
+    card: (title) => page.locator('.card', { has: page.getByText(title, { exact: true }) }),
+    titles: (name) => column(name).locator('.card-title').allTextContents(),
+    press: (name) => page.getByRole('button', { name }).last().click(),
+    becomes: (health) => page.getByRole('status').getByText(health, { exact: true }).waitFor(),
+  };
+}
+
+/** Makes a tab stale: from `isStale` on it hears the answers to its calls, and no more tickets. */
+export function staleness() {
+  const control = {
+    isStale: false,
+    prepare: (page) =>
+      page.routeWebSocket(/feed/, (near) => {
+        near.connectToServer().onMessage((text) => {
+          if (!control.isStale || JSON.parse(text).event !== 'tickets.record') near.send(text);
+        });
+      }),
+  };
+  return control;
+}

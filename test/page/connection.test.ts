@@ -1,0 +1,87 @@
+import { expect, onTestFinished, test } from 'vitest';
+import { startSupervised } from '../../src/server/server.js';
+import { startRelay } from '../client/relay.js';
+import { projectAt } from '../support/http.js';
+import { ownServer, sharedServer, temporaryFolder } from '../support/server.js';
+import { sharedBrowser } from './browser.js';
+
+const server = sharedServer({ heartbeatMs: 300 });
+const open = sharedBrowser();
+
+test('seven tabs are all live', async () => {
+  const { call, project } = projectAt(server);
+  const tabs = await Promise.all(Array.from({ length: 7 }, () => open(server.url, project)));
+  await call('tickets/create', { agent: 'bob', title: 'For all' });
+  for (const { titles } of tabs) await expect.poll(() => titles('To do')).toEqual(['For all']);
+});
+
+test('when packets vanish it says so, reconnects, and has missed nothing', async () => {
+  const { call, project } = projectAt(server);
+  await call('tickets/create', { agent: 'bob', title: 'Before' });
+  const relay = await startRelay(server.url);
+  const { page, becomes, titles } = await open(relay.url, project);
+
+  // The open socket is not closed, but hears nothing more.
+  relay.isSilent = relay.isDown = true;
+  await call('tickets/create', { agent: 'bob', title: 'During' });
+  await becomes('Reconnecting');
+  await page.getByRole('alert').getByText('may be out of date').waitFor();
+  expect(await titles('To do')).toEqual(['Before']);
+
+  relay.isSilent = relay.isDown = false;
+  await expect.poll(() => titles('To do')).toEqual(['Before', 'During']);
+  await expect.poll(() => page.locator('.summary').allTextContents()).toEqual(['During', 'Before']);
+  await becomes('Live');
+});
+
+test('it says when the board is incomplete, and is right after a restart', async () => {
+  const data = temporaryFolder();
+  const { server: first, supervisor } = await startSupervised({ port: 0, data });
+  onTestFinished(() => first.close());
+  const { call, project } = projectAt(first);
+  const { ticket } = await call('tickets/create', { agent: 'bob', title: 'Removed later' });
+  await supervisor.ensemble.stop('board');
+
+  const { page, becomes, region, titles } = await open(first.url, project, {
+    health: 'Incomplete',
+  });
+  await page.getByRole('alert').getByText('Could not read: board').waitFor();
+  await region('Agents').getByText('Unknown while the board is incomplete').waitFor();
+
+  await first.close();
+  await becomes('Reconnecting');
+  await ownServer({ port: Number(new URL(first.url).port), data });
+  await call('tickets/remove', { agent: 'bob', ticket: ticket.id });
+  await call('tickets/create', { agent: 'bob', title: 'New' });
+  await becomes('Live');
+  await expect.poll(() => titles('To do')).toEqual(['New']);
+  await region('Signals').getByText('New', { exact: true }).waitFor();
+});
+
+test('it asks for a token once the server wants one, and keeps to what that allows', async () => {
+  const guarded = await ownServer();
+  const { page, becomes, press, titles } = await open(guarded.url);
+  const root = await projectAt(guarded).call('tokens/create', { agent: 'root', role: 'admin' });
+  const admin = projectAt(guarded, 'theirs', { authorization: `Bearer ${root.secret}` });
+  await admin.call('tickets/create', { agent: 'root', title: 'Guarded' });
+  const rights = { role: 'read', projects: ['theirs'] };
+  const { secret } = await admin.call('tokens/create', { agent: 'root', ...rights });
+
+  await page.getByLabel('Token').fill('wrong');
+  await press('Sign in');
+  await page.getByRole('alert').getByText(/token/).waitFor();
+  await page.getByLabel('Token').fill(secret);
+  await press('Sign in');
+  await becomes('Live');
+  expect(await titles('To do')).toEqual(['Guarded']);
+  expect(await page.getByRole('button', { name: 'New ticket' }).count()).toBe(0);
+  const readable = await page.evaluate(() => JSON.stringify([document.cookie, localStorage]));
+  expect(readable + page.url()).not.toContain(secret);
+
+  await page.goto(`${guarded.url}/?project=other`);
+  await page.getByRole('alert').getByText('not for the project "other"').waitFor();
+  await page.getByLabel('Project').selectOption('theirs');
+  await becomes('Live');
+  await press('Sign out');
+  await page.getByLabel('Token').waitFor();
+});

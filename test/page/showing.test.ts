@@ -1,0 +1,110 @@
+import { expect, test } from 'vitest';
+import { projectAt } from '../support/http.js';
+import { sharedServer } from '../support/server.js';
+import { sharedBrowser } from './browser.js';
+
+const server = sharedServer();
+const open = sharedBrowser();
+
+test('an empty board shows commands, then fills as agents work, with no more requests', async () => {
+  const { call, attempt, project } = projectAt(server);
+  const traffic = [];
+  const prepare = (page) => {
+    page.on('request', (request) => traffic.push(request.url()));
+    page.on('websocket', (socket) => traffic.push(socket.url()));
+  };
+  const { page, region, card, titles } = await open(server.url, project, { prepare });
+  await page.getByText(`boardcast demo --project ${project} --url ${server.url}`).waitFor();
+
+  await call('peers/announce', { agent: 'gone', intent: 'Old work', paths: ['old'] });
+  await call('peers/detach', { agent: 'gone' });
+  await call('peers/announce', { agent: 'bob', intent: 'Tidy the store', paths: ['src'] });
+  await call('reviews/request', { agent: 'bob', subject: 'The new parser' });
+  await call('claims/acquire', { agent: 'ann', paths: ['src/db/a.ts', 'src/db/b.ts'] });
+  for (const agent of ['cy', 'di']) {
+    await attempt('claims/acquire', { agent, paths: ['src/db/a.ts'], waitSeconds: 0.01 });
+  }
+  const { ticket } = await call('tickets/create', { agent: 'bob', title: 'Base' });
+  await call('tickets/create', { agent: 'bob', title: 'Top', dependsOn: [ticket.id] });
+  await call('tickets/update', { agent: 'bob', ticket: ticket.id, status: 'doing', progress: 0.4 });
+
+  await card('Base').getByText('40%').waitFor();
+  await card('Top').getByText('Waits for Base').waitFor();
+  expect([await titles('To do'), await titles('Doing')]).toEqual([['Top'], ['Base']]);
+  expect(await region('Needs you').getByRole('listitem').allTextContents()).toEqual([
+    expect.stringMatching(/^Queue2 waiting.*ann holds up cy, di/),
+    expect.stringMatching(/^Review1 waitingThe new parser/),
+    expect.stringMatching(/^Overlap/),
+  ]);
+  expect(await page.title()).toBe(`(3) ${project} · Boardcast`);
+  expect(await region('Claims').getByRole('listitem').allTextContents()).toEqual([
+    'src/db/',
+    expect.stringMatching(/^a\.tsann\d+m \d\dsQueue: cy, di$/),
+    expect.stringMatching(/^b\.tsann\d+m \d\ds$/),
+  ]);
+  expect(await region('Agents').locator('li.departed').textContent()).toMatch(/gone.*Old work/);
+
+  await page.getByLabel('Filter signals').fill('REVIEW bob');
+  await expect.poll(() => page.locator('.summary').allTextContents()).toEqual(['The new parser']);
+  const paths = traffic.map((url) => url.replace(/^ws/, 'http').replace(server.url, ''));
+  expect(paths.filter((path) => !path.startsWith('/page/'))).toEqual([
+    `/?project=${project}`,
+    '/session',
+    '/feed/ws?encoding=json',
+  ]);
+});
+
+test('markup stays text everywhere, and nothing spills over a phone’s width', async () => {
+  const text = `<img src=x onerror=alert(1)>${'w'.repeat(120)}`;
+  const { call, project } = projectAt(server, text);
+  const agent = text;
+  await call('peers/announce', { agent, intent: text, paths: [text] });
+  await call('claims/acquire', { agent, intent: text, files: [text], locks: [text] });
+  await call('reviews/request', { agent, subject: text });
+  const { ticket } = await call('tickets/create', { agent, title: text });
+  await call('tickets/update', { agent, ticket: ticket.id, assignee: agent, progress: text });
+
+  const { page, region } = await open(server.url, project, { name: text });
+  await page.setViewportSize({ width: 360, height: 740 });
+  for (const name of ['Needs you', 'Agents', 'Claims', 'Tickets', 'Signals']) {
+    await region(name).getByText(text).first().waitFor();
+  }
+  expect(await page.locator('main img').count()).toBe(0);
+  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
+  expect(await page.locator('body').ariaSnapshot()).not.toMatch(
+    /- (button|link|textbox|searchbox|combobox):?$/m,
+  );
+});
+
+test('the project is kept in the URL, and the runtime view plots what the server does', async () => {
+  const [one, two] = [projectAt(server), projectAt(server)];
+  await one.call('tickets/create', { agent: 'a', title: 'Of one' });
+  await two.call('tickets/create', { agent: 'a', title: 'Of two' });
+  const { page, region, titles } = await open(server.url, one.project);
+
+  await page.getByLabel('Project').selectOption(two.project);
+  await expect.poll(() => titles('To do')).toEqual(['Of two']);
+  expect(page.url()).toBe(`${server.url}/?project=${two.project}`);
+  await page.goBack();
+  await expect.poll(() => titles('To do')).toEqual(['Of one']);
+
+  await one.follow();
+  await page.getByRole('link', { name: 'Runtime' }).click();
+  await expect.poll(() => region('Connections').locator('strong').textContent()).toBe('2');
+  expect(await region('Actors').getByRole('listitem').count()).toBe(5);
+});
+
+test('a long column is drawn as it is scrolled, and the filter reaches all of it', async () => {
+  const { call, project } = projectAt(server);
+  const tickets = Array.from({ length: 1_200 }, (_, at) => ({ key: `k${at}`, title: `No ${at}.` }));
+  await call('tickets/import', { agent: 'a', tickets });
+  const { page, column, titles } = await open(server.url, project);
+
+  expect((await titles('To do')).length).toBeLessThan(100);
+  await column('To do')
+    .getByText(/ more$/)
+    .evaluate((end) => end.scrollIntoView());
+  await expect.poll(() => titles('To do')).toContain('No 50.');
+  await page.getByLabel('Filter tickets').fill('1199.');
+  await expect.poll(() => titles('To do')).toEqual(['No 1199.']);
+});
