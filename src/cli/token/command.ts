@@ -1,5 +1,4 @@
 import { type Command, Option } from 'commander';
-import { hasStore } from '../../journal/store/folder.js';
 import { check } from '../../protocol/check.js';
 import { BoardcastError } from '../../protocol/errors.js';
 import { type Token, TOKEN_OPERATIONS } from '../../protocol/operations/tokens.js';
@@ -7,6 +6,7 @@ import { JSON_OPTION } from '../connection.js';
 import { dataOption } from '../data-folder.js';
 import { defaultIdentity } from '../identity.js';
 import { note, print, printJson } from '../output.js';
+import { existingStore } from '../store/existing-store.js';
 import { table } from '../table.js';
 import { fromNow } from '../wording.js';
 import type { Desk } from './desk.js';
@@ -64,7 +64,7 @@ async function create({ data, json, role, name, project, agent }: CreateFlags): 
 }
 
 async function list({ data, json }: Flags): Promise<void> {
-  const tokens = await at(existing(data), async (desk) => {
+  const tokens = await at(existingStore(data), async (desk) => {
     const all: Token[] = [];
     let after: string | undefined;
     do {
@@ -81,18 +81,13 @@ async function list({ data, json }: Flags): Promise<void> {
 async function revoke(id: string, { data, json }: Flags): Promise<void> {
   const given = { agent: defaultIdentity().agent, id };
   const input = check(TOKEN_OPERATIONS['tokens/revoke'].input, given);
-  const { token } = await at(existing(data), (desk) => desk.revoke(input));
+  const { token } = await at(existingStore(data), (desk) => desk.revoke(input));
   await (json ? printJson({ token }) : print([`Revoked ${token.id}.`]));
 }
 
 /** Loaded late, so that `--help` doesn't load the store's library. */
 async function at<Result>(folder: string, work: (desk: Desk) => Promise<Result>): Promise<Result> {
   return (await import('./desk.js')).atDesk(folder, work);
-}
-
-function existing(folder: string): string {
-  if (hasStore(folder)) return folder;
-  throw new BoardcastError('not_found', `there is no store in ${folder}`);
 }
 
 function tableOf(tokens: Token[]): string[] {
