@@ -23,6 +23,14 @@ async function open(board, transport, parameters) {
   });
 }
 
+function checkDelivery(messages, written, kinds) {
+  const batches = messages.map(({ data }) => data.events);
+  const got = batches.flat().map(({ offset, tx, kind }) => ({ offset, tx, kind }));
+  expect(got).toEqual(written.filter(({ kind }) => !kinds || kind !== 'app.b'));
+  const transactions = batches.flatMap((events) => [...new Set(events.map(({ tx }) => tx))]);
+  expect(transactions).toEqual([...new Set(transactions)]);
+}
+
 test('joining, stalling and resuming under a running writer gives each event once', async () => {
   const TRANSACTIONS = 24;
   const transaction = fc.record({
@@ -43,9 +51,13 @@ test('joining, stalling and resuming under a running writer gives each event onc
 
   const property = fc.asyncProperty(
     exactly(transaction, TRANSACTIONS),
-    exactly(reader, 4),
+    exactly(reader, 3),
     async (plan, readers) => {
       const board = projectAt(server);
+      // The others may or may not be moved to catch-up. This one sleeps through it all, and is.
+      const sleeper = await open(board, 'msgpack', {});
+      await sleeper.next('stream.ready');
+      sleeper.pause();
       const written = [];
       const writes = [];
       for (const { kinds, shape } of [...plan, { kinds: ['app.end'] }]) {
@@ -77,13 +89,13 @@ test('joining, stalling and resuming under a running writer gives each event onc
         await stream.until(({ lastId }) => lastId?.endsWith(`:${written.length}`));
         stream.close();
 
-        const batches = [...messages, ...stream.all('feed.events')].map(({ data }) => data.events);
-        const got = batches.flat().map(({ offset, tx, kind }) => ({ offset, tx, kind }));
-        expect(got).toEqual(written.filter(({ kind }) => !kinds || kind !== 'app.b'));
-        const transactions = batches.flatMap((events) => [...new Set(events.map(({ tx }) => tx))]);
-        expect(transactions).toEqual([...new Set(transactions)]);
+        checkDelivery([...messages, ...stream.all('feed.events')], written, kinds);
       };
       await Promise.all(readers.map(read));
+      sleeper.resume();
+      await sleeper.until(({ lastId }) => lastId.endsWith(`:${written.length}`));
+      expect(sleeper.events).toContain('stream.lagged');
+      checkDelivery(sleeper.all('feed.events'), written);
     },
   );
   await fc.assert(property, { seed: 3, numRuns: 3, endOnFailure: true });
