@@ -1,4 +1,4 @@
-import { Board } from '../src/board/board.js';
+import { createBoard } from '../src/board/create.js';
 import { hostOnThread } from '../src/runtime/thread.js';
 
-hostOnThread((surroundings) => new Board(surroundings));
+hostOnThread(createBoard);

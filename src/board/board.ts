@@ -4,6 +4,7 @@ import { normalizePaths } from '../paths/spelling.js';
 import { atLimit, notFound } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Checked, OperationName, Output } from '../protocol/operations/index.js';
+import type { Sources } from '../protocol/rows.js';
 import type { Actor, Port, Surroundings } from '../runtime/actor.js';
 import { type Caller, digestOf, handle, type Handlers } from '../runtime/calls.js';
 import type { Clock } from '../runtime/clock.js';
@@ -12,7 +13,9 @@ import { type Random, randomWord } from '../runtime/random.js';
 import { type Holder, overlapsOf } from './overlaps-of.js';
 import { Presence } from './presence.js';
 import { Receipts } from './receipts.js';
+import { RemotePeers, type Rosters, sharedAfter } from './remote-peers.js';
 import { type Member, Roster } from './roster.js';
+import type { CreateSharing, Sharing } from './sharing.js';
 
 type PeerOperation = Extract<OperationName, `peers/${string}`>;
 type PeerInput = Checked<'peers/detach'>;
@@ -33,12 +36,13 @@ export class Board implements Actor {
   readonly #receipts: Receipts;
   readonly #presence: Presence<Member>;
   readonly #rosters = new Map<string, Roster>();
+  readonly #sharing: Sharing | undefined;
 
   readonly #handlers: Handlers<PeerOperation> = {
     'peers/attach': (input, caller) => {
-      const { project, member } = this.#attach(input, caller);
-      this.#outbox.publish(project, []);
-      return { peer: member.row };
+      const seat = this.#attach(input, caller);
+      this.#publish(seat, undefined);
+      return { peer: seat.member.row };
     },
     'peers/announce': (input, caller) => this.#announce(input, caller),
     'peers/withdraw': (input) => {
@@ -59,7 +63,8 @@ export class Board implements Actor {
     },
   };
 
-  constructor({ clock, random, settings, generation, neighbour }: Surroundings) {
+  constructor(surroundings: Surroundings, createSharing?: CreateSharing) {
+    const { clock, random, settings, generation, neighbour } = surroundings;
     this.#clock = clock;
     this.#random = random;
     this.#idleMs = settings.idleMs;
@@ -67,6 +72,16 @@ export class Board implements Actor {
     this.#outbox = new Outbox('board', generation, neighbour('monitor'));
     this.#receipts = new Receipts(clock);
     this.#presence = new Presence(clock);
+    const rosters: Rosters = {
+      all: this.#rosters,
+      open: (project) => this.#rosters.get(project) ?? this.#createRoster(project),
+      remove: (project, agent) => this.#removeProject(project, agent),
+    };
+    this.#sharing = createSharing?.(new RemotePeers(rosters, this.#outbox, surroundings));
+  }
+
+  async start(): Promise<void> {
+    await this.#sharing?.start();
   }
 
   call(name: OperationName, input: unknown, caller: Caller): unknown {
@@ -87,13 +102,8 @@ export class Board implements Actor {
   }
 
   removeProject(project: string, agent: string): void {
-    for (const member of this.#rosters.get(project)?.members ?? []) {
-      this.#presence.delete(member);
-      this.#outbox.setRow(project, { list: 'peers', id: member.row.id, row: undefined });
-    }
-    this.#receipts.forgetProject(project);
-    if (!this.#rosters.delete(project)) return;
-    this.#outbox.publish(project, [{ change: 'removed', agent, tsMs: this.#clock.now() }]);
+    this.#removeProject(project, agent);
+    this.#sharing?.tell({ removedProject: project, agent });
   }
 
   report({ whole, refresh }: ReportRequest): Report {
@@ -104,13 +114,17 @@ export class Board implements Actor {
         this.#outbox.setRow(project, { list: 'peers', id: row.id, row });
       }
     }
-    return this.#outbox.report();
+    return { ...this.#outbox.report(), sources: this.ping() };
   }
 
-  ping(): void {}
+  /** Answers with the health of what the board depends on. */
+  ping(): Sources {
+    return this.#sharing?.sources ?? {};
+  }
 
-  stop(): void {
+  async stop(): Promise<void> {
     this.#presence.stop();
+    await this.#sharing?.stop();
   }
 
   // Not async: a refusal must be thrown at once, or its receipt would be kept.
@@ -145,7 +159,9 @@ export class Board implements Actor {
   }
 
   #attach({ project, agent }: PeerInput, { connection }: Caller): Seat {
-    const roster = this.#rosters.get(project) ?? this.#createRoster(project);
+    const known = this.#rosters.get(project);
+    if (!known && this.#rosters.size >= LIMITS.projects) throw atLimit('projects', LIMITS.projects);
+    const roster = known ?? this.#createRoster(project);
     const member = roster.attach(`p${randomWord(this.#random, 11)}`, agent, this.#clock.now());
     const seat = { project, roster, member };
     this.#presence.add(member, connection, () => this.#depart(seat));
@@ -157,12 +173,22 @@ export class Board implements Actor {
     this.#publish(seat, seat.roster.depart(seat.member, this.#clock.now()));
   }
 
-  #publish({ project }: Seat, change: PeerChange | undefined): void {
+  #publish({ project, member }: Seat, change: PeerChange | undefined): void {
     this.#outbox.publish(project, change ? [change] : []);
+    this.#sharing?.tell(sharedAfter(change, project, member));
+  }
+
+  #removeProject(project: string, agent: string): void {
+    for (const member of this.#rosters.get(project)?.members ?? []) {
+      this.#presence.delete(member);
+      this.#outbox.setRow(project, { list: 'peers', id: member.row.id, row: undefined });
+    }
+    this.#receipts.forgetProject(project);
+    if (!this.#rosters.delete(project)) return;
+    this.#outbox.publish(project, [{ change: 'removed', agent, tsMs: this.#clock.now() }]);
   }
 
   #createRoster(project: string): Roster {
-    if (this.#rosters.size >= LIMITS.projects) throw atLimit('projects', LIMITS.projects);
     const roster = new Roster((id, row) =>
       this.#outbox.setRow(project, { list: 'peers', id, row }),
     );

@@ -8,13 +8,16 @@ import { PathIndex } from '../paths/path-index.js';
 import { MultiMap } from '../runtime/collections.js';
 import type { PeerChange } from '../runtime/outbox.js';
 import { supersedes } from './departures.js';
+import type { SharedPeer } from './sharing.js';
 
 export interface Member {
   row: Peer;
-  /** Rises with every attachment, so it tells which of two peers is the newer. */
+  /** Rises with every attachment and with the clock: the newer of two peers, on any server. */
   readonly arrival: number;
   activeMs: number;
   spoke: boolean;
+  /** The server that it is attached to, unless that is this one. */
+  readonly server?: string | undefined;
 }
 
 /** The peers of one project. It has no timers and no ports: time comes in as an argument. */
@@ -37,13 +40,27 @@ export class Roster {
     return this.#members.values();
   }
 
+  /** Oldest departure first. */
+  get departed(): Iterable<Member> {
+    return this.#departed;
+  }
+
+  get(id: string): Member | undefined {
+    return this.#members.get(id);
+  }
+
   /** The attached peer that a call means: the one that it names, or else the agent's newest. */
   resolve(agent: string, id: string | undefined): Member | undefined {
-    if (id === undefined) return [...this.#attachedByAgent.get(agent)].at(-1);
+    if (id === undefined) {
+      return [...this.#attachedByAgent.get(agent)].findLast(({ server }) => server === undefined);
+    }
     const member = this.#members.get(id);
     if (member?.row.presence !== 'attached') throw notFound('attached peer', id);
     if (member.row.agent !== agent) {
       throw new BoardcastError('not_holder', `peer ${id} belongs to ${member.row.agent}`);
+    }
+    if (member.server !== undefined) {
+      throw new BoardcastError('not_found', `peer ${id} is attached to another server`);
     }
     return member;
   }
@@ -65,10 +82,25 @@ export class Roster {
       idle: false,
       announcements: [],
     };
-    const member = { row, arrival: ++this.#arrivals, activeMs: nowMs, spoke: false };
+    this.#arrivals = Math.max(this.#arrivals + 1, nowMs * 1000);
+    const member = { row, arrival: this.#arrivals, activeMs: nowMs, spoke: false };
     this.#members.set(id, member);
     this.#attachedByAgent.add(agent, member);
     this.#act(member, [], nowMs);
+    return member;
+  }
+
+  /** Shows another server's peer as attached, with what it holds now. */
+  mirror({ row, arrival, spoke, server, hasNamed }: SharedPeer, nowMs: number): Member {
+    const member = this.#members.get(row.id) ?? { row, arrival, activeMs: nowMs, spoke, server };
+    this.#arrivals = Math.max(this.#arrivals, arrival);
+    this.#members.set(row.id, member);
+    this.#departed.delete(member);
+    this.#attachedByAgent.add(row.agent, member);
+    Object.assign(member, { row: { ...row, presence: 'attached' }, spoke });
+    this.#act(member, row.announcements, nowMs);
+    if (row.idle) this.#rest(member);
+    this.#dropSupersededBy(member, hasNamed ? Infinity : arrival);
     return member;
   }
 
@@ -105,7 +137,7 @@ export class Roster {
     const superseded = [...this.#attachedByAgent.get(agent), ...this.#departed].some(
       (other) => other.arrival > member.arrival && supersedes(other.row, member.row),
     );
-    if (superseded || announcements.length === 0) this.#drop(member);
+    if (superseded || announcements.length === 0) this.drop(member);
     else this.#keepAsDeparted(member);
     return {
       change: 'departed',
@@ -120,9 +152,20 @@ export class Roster {
   markIdle(quietSinceMs: number): void {
     for (const member of this.#active) {
       if (member.activeMs > quietSinceMs) return;
-      this.#active.delete(member);
-      this.#show(member, { ...member.row, idle: true });
+      this.#rest(member);
     }
+  }
+
+  /** Takes a departed row off the board. */
+  drop(member: Member): void {
+    this.#members.delete(member.row.id);
+    this.#departed.delete(member);
+    this.#onRow(member.row.id, undefined);
+  }
+
+  #rest(member: Member): void {
+    this.#active.delete(member);
+    this.#show(member, { ...member.row, idle: true });
   }
 
   #act(member: Member, announcements: Announcement[], nowMs: number): void {
@@ -137,24 +180,19 @@ export class Roster {
     this.#show(member, { ...member.row, presence: 'departed' });
     this.#departed.add(member);
     const [oldest] = this.#departed;
-    if (oldest && this.#departed.size > LIMITS.departedRows) this.#drop(oldest);
+    if (oldest && this.#departed.size > LIMITS.departedRows) this.drop(oldest);
   }
 
-  #dropSupersededBy(announcer: Member): void {
+  #dropSupersededBy(announcer: Member, arrivedBefore = Infinity): void {
     for (const departed of this.#departed) {
-      if (supersedes(announcer.row, departed.row)) this.#drop(departed);
+      if (departed.arrival < arrivedBefore && supersedes(announcer.row, departed.row))
+        this.drop(departed);
     }
   }
 
   #show(member: Member, row: Peer): void {
     member.row = row;
     this.#onRow(row.id, row);
-  }
-
-  #drop(member: Member): void {
-    this.#members.delete(member.row.id);
-    this.#departed.delete(member);
-    this.#onRow(member.row.id, undefined);
   }
 }
 

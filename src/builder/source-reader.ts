@@ -26,6 +26,8 @@ export class SourceReader {
   readonly #ports: Record<SourceName, Port<Source>>;
   readonly #monitor: Port<Monitor>;
   readonly #seen = { board: -1, journal: -1 };
+  /** What each source last said of the things that it depends on. */
+  readonly #further: Record<SourceName, Sources> = { board: {}, journal: {} };
   /** Replaced only when it says something new, so that identity tells whether it has changed. */
   #sources: Sources = { board: { ok: true }, journal: { ok: true }, monitor: { ok: true } };
 
@@ -84,10 +86,18 @@ export class SourceReader {
   async #report(name: SourceName, request: ReportRequest): Promise<Report | undefined> {
     this.#seen[name] = this.#generation.count(name);
     const report = await this.#ask(name, this.#ports[name].report(request));
-    for (const [further, health] of Object.entries(report?.sources ?? {})) {
-      this.#setHealth(further, health);
-    }
+    if (report) this.#setFurther(name, report.sources ?? {});
     return report;
+  }
+
+  /** One that its source no longer speaks of, such as a server that has left, is taken off. */
+  #setFurther(name: SourceName, further: Sources): void {
+    for (const gone of Object.keys(this.#further[name]).filter((key) => !(key in further))) {
+      const { [gone]: _health, ...rest } = this.#sources;
+      this.#sources = rest;
+    }
+    this.#further[name] = further;
+    for (const [key, health] of Object.entries(further)) this.#setHealth(key, health);
   }
 
   async #ask<Answer>(name: string, call: Promise<Answer>): Promise<Answer | undefined> {

@@ -5,6 +5,7 @@ import type { AddCommand } from './program.js';
 const COMMANDS: Record<string, () => Promise<AddCommand>> = {
   serve: async () => (await import('./serve.js')).addServeCommand,
   token: async () => (await import('./token/command.js')).addTokenCommand,
+  move: async () => (await import('./move.js')).addMoveCommand,
   status: async () => (await import('./status.js')).addStatusCommand,
   watch: async () => (await import('./watch.js')).addWatchCommand,
   init: async () => (await import('./agents/init/command.js')).addInitCommand,

@@ -5,11 +5,13 @@ import { log } from '../runtime/log.js';
 import type { ServerOptions } from '../server/options.js';
 import { dataOption } from './data-folder.js';
 import { durationMs } from './duration.js';
+import { addNatsServerFlags, type NatsFlags, natsOptionsOf } from './nats-flags.js';
 
-type Flags = ServerOptions & { retain?: number; allowHost?: string[]; allowOrigin?: string[] };
+type Flags = ServerOptions &
+  NatsFlags & { retain?: number; allowHost?: string[]; allowOrigin?: string[] };
 
 export function addServeCommand(program: Command): void {
-  program
+  const command = program
     .command('serve')
     .description('Run the server')
     .option('--port <port>', 'the port; 0 picks a free one', wholeNumber, DEFAULT_PORT)
@@ -24,14 +26,15 @@ export function addServeCommand(program: Command): void {
       wholeNumber,
       TIMES.idleMs,
     )
-    .option('--retain <time>', 'how long to keep events, at least (default: 30d)', durationMs)
-    .action(serve);
+    .option('--retain <time>', 'how long to keep events, at least (default: 30d)', durationMs);
+  addNatsServerFlags(command).action(serve);
 }
 
 async function serve({ retain, allowHost, allowOrigin, ...options }: Flags): Promise<void> {
   const { startServer, ThreadsLeft } = await import('../server/server.js');
   const server = await startServer({
     ...options,
+    nats: natsOptionsOf(options),
     retainMs: retain,
     allowHosts: allowHost,
     allowOrigins: allowOrigin,

@@ -42,7 +42,10 @@ export class Gateway implements Actor {
   constructor(surroundings: Surroundings, surfaces: ((services: Services) => Route[])[] = []) {
     const { clock, settings, neighbour } = surroundings;
     const neighbours = neighboursOf(neighbour);
-    const keyring = new Keyring(settings.data);
+    const keyring = new Keyring(
+      settings.data,
+      settings.nats && (() => neighbours.journal.latestTokens()),
+    );
     this.#services = {
       ...surroundings,
       neighbours,

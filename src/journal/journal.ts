@@ -8,18 +8,20 @@ import type { Form } from '../runtime/frames.js';
 import { Outbox, type Report, type ReportRequest } from '../runtime/outbox.js';
 import { Leases } from './claims/leases.js';
 import { WaitingRoom } from './claims/waiting-room.js';
+import { Confirming } from './confirming.js';
 import type { Decide, Moment } from './decision.js';
 import { type Entry, type LogId, removesProject } from './entry.js';
 import type { Bulk, TaskResult } from './feed/bulk.js';
-import { Feed, type Listing } from './feed/feed.js';
+import { Feed, type Listing, type Start } from './feed/feed.js';
 import type { Wish } from './feed/positions.js';
 import type { EventPage, Range } from './feed/reading.js';
 import { Ledger } from './ledger.js';
-import { localLog } from './log.js';
+import { type CreateLog, localLog, type Log } from './log.js';
 import { COMMANDS, QUERIES, removeProject } from './operations.js';
 import type { Project } from './project.js';
 import { Reporter } from './reporter.js';
 import type { Store } from './store/store.js';
+import type { Write } from './store/tables.js';
 import { TokenOffice } from './tokens/office.js';
 import { StoreHealth } from './store-health.js';
 import { Upkeep } from './upkeep.js';
@@ -32,6 +34,8 @@ type AnyCommand = (project: Project, input: unknown, moment: Moment) => ReturnTy
 /** The only writer of the store. It answers and publishes nothing before it is synced. */
 export class Journal implements Actor {
   readonly #ledger: Ledger;
+  readonly #log: Log;
+  readonly #confirming: Confirming;
   readonly #outbox: Outbox;
   readonly #reporter: Reporter;
   readonly #writer: Writer;
@@ -51,16 +55,28 @@ export class Journal implements Actor {
     'tokens/revoke': (input) => this.#tokenOffice.revoke(input),
   };
 
-  constructor(surroundings: Surroundings, store: Store, bulk: Bulk) {
-    const { clock, counters, generation, neighbour } = surroundings;
-    const log = localLog((entries) => this.#ingest(entries));
+  constructor(
+    surroundings: Surroundings,
+    store: Store,
+    bulk: Bulk,
+    createLog: CreateLog = localLog,
+  ) {
+    const { clock, counters, generation, neighbour, settings } = surroundings;
+    this.#log = createLog({
+      ingest: (entries, also) => this.#ingest(entries, also),
+      opened: () => this.#leases.resume(this.#ledger.projects),
+      interrupted: () => this.#leases.stop(),
+      sourcesChanged: () => generation.advance('journal'),
+      outdated: (reason) => void this.#dieOf(reason),
+    });
+    this.#confirming = new Confirming(this.#log);
     this.#ledger = new Ledger(store);
     this.#outbox = new Outbox('journal', generation, neighbour('monitor'));
     this.#reporter = new Reporter(this.#ledger, this.#outbox);
-    this.#writer = new Writer(this.#ledger, log, surroundings);
-    this.#leases = new Leases(clock, this.#writer);
+    this.#writer = new Writer(this.#ledger, this.#log, surroundings);
+    this.#leases = new Leases(clock, this.#writer, settings.nats?.clockSkewMs);
     this.#waitingRoom = new WaitingRoom(clock, this.#writer, (name) => this.#ledger.project(name));
-    this.#upkeep = new Upkeep(this.#ledger, surroundings);
+    this.#upkeep = new Upkeep(this.#ledger, this.#log, surroundings);
     this.#tokenOffice = new TokenOffice(this.#ledger.tokens, this.#writer, neighbour('gateway'));
     this.#health = new StoreHealth(this.#ledger, surroundings);
     this.#bulk = bulk;
@@ -71,7 +87,7 @@ export class Journal implements Actor {
   async start(): Promise<void> {
     // A journal before this one may have died between a commit and its telling.
     this.#tokenOffice.tell(this.tokens());
-    await this.#leases.resume(this.#ledger.projects);
+    await this.#log.start();
   }
 
   linked(neighbour: ActorName): void {
@@ -81,7 +97,10 @@ export class Journal implements Actor {
   call(name: OperationName, input: unknown, caller: Caller): unknown {
     const submission = input as Submission;
     const query = QUERIES[name] as AnyQuery | undefined;
-    if (query) return query(this.#ledger.project(submission.project), input);
+    if (query) {
+      const read = (): unknown => query(this.#ledger.project(submission.project), input);
+      return this.#confirming[name === 'claims/check' ? 'always' : 'refusals'](read);
+    }
 
     this.#outbox.requireRoom();
     const command = COMMANDS[name] as AnyCommand | undefined;
@@ -124,16 +143,21 @@ export class Journal implements Actor {
     return this.#ledger.tokens.all;
   }
 
+  /** With those that another server has made a moment ago. */
+  async latestTokens(): Promise<StoredToken[]> {
+    return this.#confirming.always(() => this.tokens());
+  }
+
   claimsMeeting(project: string, area: Area): Claim[] {
     return this.#ledger.project(project).claims.meeting(area);
   }
 
-  locate(log: LogId, wish: Wish): { epoch: string; offset: number } {
-    return this.#feed.start(log, wish);
+  locate(log: LogId, wish: Wish): Start | Promise<Start> {
+    return this.#fromPosition(wish, () => this.#feed.start(log, wish));
   }
 
   listEventsAsJson(log: LogId, listing: Listing): string | Promise<string> {
-    return this.#feed.listAsJson(log, listing);
+    return this.#fromPosition(listing, () => this.#feed.listAsJson(log, listing));
   }
 
   readEvents(range: Range): EventPage {
@@ -161,21 +185,37 @@ export class Journal implements Actor {
 
   /** Answers with the health of what the journal depends on. */
   ping(): Sources {
-    return this.#health.sources;
+    return { ...this.#health.sources, ...this.#log.sources };
   }
 
   async stop(): Promise<void> {
     this.#leases.stop();
     this.#waitingRoom.stop();
     this.#health.stop();
+    await this.#log.stop();
     await this.#writer.stop();
     await this.#upkeep.stop();
     await this.#bulk.close();
     await this.#ledger.store.close();
   }
 
-  #ingest(entries: Entry[]): Promise<void> {
-    const ingested = this.#ledger.ingest(entries, (entry, apply) => {
+  /** A consumer may have committed through another server a moment ago. */
+  #fromPosition<Answer>(
+    wish: Wish,
+    read: () => Answer | Promise<Answer>,
+  ): Answer | Promise<Answer> {
+    const isFromCommit = wish.consumer !== undefined && wish.after === undefined;
+    return this.#confirming[isFromCommit ? 'ifPossible' : 'refusals'](read);
+  }
+
+  /** The rejection ends the thread, and the supervisor starts a new journal. */
+  async #dieOf(reason: string): Promise<never> {
+    await this.stop();
+    throw Object.assign(new Error(reason), { stack: reason });
+  }
+
+  #ingest(entries: Entry[], also: Write[] = []): Promise<void> {
+    const ingested = this.#ledger.ingest(entries, also, (entry, apply) => {
       const events = this.#reporter.record(entry, apply);
       this.#tokenOffice.ingested(entry);
       const project = this.#ledger.project(entry.project);

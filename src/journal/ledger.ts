@@ -7,6 +7,7 @@ import { Project } from './project.js';
 import { loadLog, saveFolds } from './store/checkpoints.js';
 import type { Store } from './store/store.js';
 import { Tokens } from './tokens/tokens.js';
+import type { Write } from './store/tables.js';
 import { Trial } from './trial.js';
 
 /** The folded state of every project, kept in step with the store. */
@@ -54,9 +55,13 @@ export class Ledger {
   }
 
   /** Syncs the entries, and then applies each inside `around`, which sees the state on both sides. */
-  ingest(entries: Entry[], around: (entry: Entry, apply: () => void) => void): Promise<void> {
+  ingest(
+    entries: Entry[],
+    also: Write[],
+    around: (entry: Entry, apply: () => void) => void,
+  ): Promise<void> {
     return this.exclusively(async () => {
-      await this.store.commit(entries).catch((error: unknown) => {
+      await this.store.commit(entries, also).catch((error: unknown) => {
         throw new BoardcastError('unavailable', `the store can't be written: ${messageOf(error)}`);
       });
       for (const entry of entries) {

@@ -1,15 +1,44 @@
+import type { Sources } from '../protocol/rows.js';
 import type { Entry } from './entry.js';
+import type { Write } from './store/tables.js';
 
-/** Syncs entries to the store, applies them and publishes them, in the order given. */
-export type Ingest = (entries: Entry[]) => Promise<void>;
+/** What a log asks of its journal. */
+export interface LogOwner {
+  /** Syncs entries to the store, in one commit with `also`, then applies and publishes them. */
+  ingest(entries: Entry[], also?: Write[]): Promise<void>;
+  /** The log takes writes, for the first time or again. */
+  opened(): Promise<void>;
+  /** The log takes none until it is opened again. */
+  interrupted(): void;
+  sourcesChanged(): void;
+  /** The state in memory can't be brought up to date: only a new journal can go on. */
+  outdated(reason: string): void;
+}
 
 /** What puts transactions in order. */
 export interface Log {
-  /** Resolves once the entries have been ingested. */
-  append(entries: Entry[]): Promise<void>;
+  /** The health of what it depends on. */
+  readonly sources: Sources;
+  start(): Promise<void>;
+  /**
+   * Call it in the same tick as `jobs` were decided. Resolves with those that were decided on a
+   * state that another server had left behind; the entries of all the rest have been ingested.
+   */
+  append<Job extends { project: string }>(entries: Entry[], jobs: Job[]): Promise<Job[]>;
+  /** Resolves once all that any server has answered so far is ingested. A lone log needs none. */
+  catchUp?(): Promise<void>;
+  stop(): Promise<void>;
 }
 
+export type CreateLog = (owner: LogOwner) => Log;
+
 /** A server that stands alone orders its own transactions. */
-export function localLog(ingest: Ingest): Log {
-  return { append: ingest };
-}
+export const localLog: CreateLog = (owner) => ({
+  sources: {},
+  start: () => owner.opened(),
+  async append(entries) {
+    if (entries.length > 0) await owner.ingest(entries);
+    return [];
+  },
+  stop: async () => {},
+});

@@ -4,6 +4,7 @@ import { type Cancel, type Clock, every } from '../runtime/clock.js';
 import { messageOf } from '../protocol/errors.js';
 import { log } from '../runtime/log.js';
 import type { Ledger } from './ledger.js';
+import type { Log } from './log.js';
 import { pruneSlice } from './store/pruning.js';
 
 const PERIOD_MS = 2_000;
@@ -12,6 +13,7 @@ const PRUNING_PERIOD_MS = 60_000;
 /** The store's housekeeping. It keeps the tail that a restart replays to a few seconds of events. */
 export class Upkeep {
   readonly #ledger: Ledger;
+  readonly #log: Log;
   readonly #clock: Clock;
   readonly #cancelTimer: Cancel;
   readonly #retainMs: number;
@@ -20,7 +22,8 @@ export class Upkeep {
   #round: Promise<void> | undefined;
   #lastFailure: string | undefined;
 
-  constructor(ledger: Ledger, { clock, settings }: Surroundings) {
+  constructor(ledger: Ledger, order: Log, { clock, settings }: Surroundings) {
+    this.#log = order;
     this.#ledger = ledger;
     this.#clock = clock;
     this.#retainMs = settings.retainMs;
@@ -42,7 +45,8 @@ export class Upkeep {
 
   async #tidy(): Promise<void> {
     await this.#ledger.checkpoint();
-    await this.#prune();
+    // A server that is cut off may not know of a consumer that still needs the events.
+    if (Object.values(this.#log.sources).every(({ ok }) => ok)) await this.#prune();
   }
 
   async #prune(): Promise<void> {

@@ -28,6 +28,7 @@ export interface Submission {
 }
 
 interface Queued {
+  project: string;
   job: Job<unknown>;
   resolve: (answer: unknown) => void;
   reject: (error: unknown) => void;
@@ -62,7 +63,7 @@ export class Writer {
   readonly #clock: Clock;
   readonly #counters: Counters;
   readonly #random: Random;
-  readonly #queue: Queued[] = [];
+  #queue: Queued[] = [];
   #draining: Promise<void> | undefined;
   #isStopped = false;
 
@@ -77,9 +78,19 @@ export class Writer {
   submit<Answer>(job: Job<Answer>): Promise<Answer> {
     return new Promise((resolve, reject) => {
       if (this.#isStopped) throw new BoardcastError('unavailable', 'the server is stopping');
-      this.#queue.push({ job, resolve: resolve as Queued['resolve'], reject });
+      this.#queue.push({
+        project: job.project,
+        job,
+        resolve: resolve as Queued['resolve'],
+        reject,
+      });
       this.#draining ??= this.#drain();
     });
+  }
+
+  /** Resolves once the state holds every write that any server has answered. */
+  async catchUp(): Promise<void> {
+    await this.#log.catchUp?.();
   }
 
   /** Resolves when every job that was submitted has been answered. */
@@ -95,21 +106,25 @@ export class Writer {
   async #drain(): Promise<void> {
     do {
       await this.#clock.yield();
-      const { entries, outcomes } = this.#ledger.trial.run(() => this.#decideGroup());
+      const group = this.#ledger.trial.run(() => this.#decideGroup());
       try {
-        if (entries.length > 0) await this.#commit(entries);
-        for (const { settle } of outcomes) settle();
+        const overtaken = new Set(await this.#commit(group));
+        for (const { queued, settle } of group.outcomes) if (!overtaken.has(queued)) settle();
+        if (overtaken.size > 0) this.#queue = [...overtaken, ...this.#queue];
       } catch (error) {
-        for (const { queued } of outcomes) queued.reject(error);
+        for (const { queued } of group.outcomes) queued.reject(error);
       }
     } while (this.#queue.length > 0);
     this.#draining = undefined;
   }
 
-  async #commit(entries: Entry[]): Promise<void> {
+  /** Returns the jobs that another server has overtaken. They are decided again, and first. */
+  async #commit({ entries, outcomes }: Group): Promise<Queued[]> {
     const startMs = stopwatchMs();
-    await this.#log.append(entries);
-    this.#counters.time('commit', startMs);
+    const jobs = outcomes.map(({ queued }) => queued);
+    const overtaken = await this.#log.append(entries, jobs);
+    if (entries.length > 0) this.#counters.time('commit', startMs);
+    return overtaken;
   }
 
   #decideGroup(): Group {

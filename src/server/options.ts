@@ -7,9 +7,10 @@ import { TIMES } from '../protocol/limits.js';
 import { DEFAULT_PORT } from '../protocol/routes.js';
 import type { Settings } from '../runtime/settings.js';
 import { hostnameOf, originOf } from './allowances.js';
+import { type NatsOptions, natsSettings } from './nats-options.js';
 
 /** Without `data`, the store is in a temporary folder that is deleted on close. */
-export type ServerOptions = Partial<Settings>;
+export type ServerOptions = Partial<Omit<Settings, 'nats'>> & { nats?: NatsOptions | undefined };
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
@@ -34,6 +35,7 @@ export function prepare(options: ServerOptions): { settings: Settings; release: 
     heartbeatMs: number('heartbeatMs', TIMES.heartbeatMs, 15, LONGEST_TIMER_MS),
   };
 
+  const nats = options.nats === undefined ? undefined : natsSettings(options.nats, options.data);
   const data = resolve(options.data ?? mkdtempSync(join(tmpdir(), 'boardcast-')));
   // Refuses a store of another format before even a lock is left in its folder.
   hasStore(data);
@@ -42,7 +44,7 @@ export function prepare(options: ServerOptions): { settings: Settings; release: 
     unlock();
     if (options.data === undefined) rmSync(data, { recursive: true, force: true });
   };
-  return { settings: { ...checked, data }, release };
+  return { settings: { ...checked, data, nats }, release };
 }
 
 export function urlOf(host: string, port: number): string {

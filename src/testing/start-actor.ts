@@ -1,4 +1,4 @@
-import { Board } from '../board/board.js';
+import { createBoard } from '../board/create.js';
 import { Builder } from '../builder/builder.js';
 import { fullGrant } from '../gateway/access/grant.js';
 import { Dispatcher } from '../gateway/dispatcher.js';
@@ -40,7 +40,7 @@ export interface TestActor {
 
 const CREATE: Record<ActorName, CreateActor> = {
   journal: createJournal,
-  board: (surroundings) => new Board(surroundings),
+  board: createBoard,
   monitor: (surroundings) => new Monitor(surroundings),
   builder: (surroundings) => new Builder(surroundings),
   gateway: (surroundings) => new Gateway(surroundings, [mcpRoutes]),

@@ -5,6 +5,7 @@ import { WHOLE_SERVER } from '../../journal/entry.js';
 import { addressIn } from '../../journal/store/address.js';
 import { lockFolder } from '../../journal/store/folder.js';
 import { openStore } from '../../journal/store/open.js';
+import { Replica } from '../../journal/store/replica.js';
 import type { Store } from '../../journal/store/store.js';
 import { Tokens } from '../../journal/tokens/tokens.js';
 import { Trial } from '../../journal/trial.js';
@@ -69,6 +70,10 @@ async function onStore<Result>(
 function deskOfStore(store: Store): Desk {
   const stored = (): Tokens => new Tokens(store, new Trial());
   const commit = async <Given>({ answer, records = [] }: Decision<Given>): Promise<Given> => {
+    if (new Replica(store.tables).position) {
+      const message = 'the tokens of a board on NATS change only through a server: start this one';
+      throw new BoardcastError('unavailable', message);
+    }
     await store.commit([{ project: WHOLE_SERVER, records }]);
     return answer;
   };

@@ -13,11 +13,14 @@ const OWNER = fullGrant('owner');
  */
 export class Keyring {
   readonly #folder: string;
+  readonly #askAround: (() => Promise<StoredToken[]>) | undefined;
   readonly #byHash = new Map<string, Grant>();
   /** Everybody's, until the first token ends it. */
   readonly #tokenless = fullGrant();
 
-  constructor(dataFolder: string) {
+  /** `askAround` is for a server that shares its tokens, and may be a moment behind the others. */
+  constructor(dataFolder: string, askAround?: () => Promise<StoredToken[]>) {
+    this.#askAround = askAround;
     this.#folder = dataFolder;
   }
 
@@ -34,7 +37,14 @@ export class Keyring {
   }
 
   /** A caller that may not come in gets a grant that has ended, and that says why. */
-  grantFor(secret: string | undefined): Grant {
+  async grantFor(secret: string | undefined): Promise<Grant> {
+    const known = this.#find(secret);
+    if (known !== UNKNOWN || !this.#askAround) return known;
+    this.learn(await this.#askAround());
+    return this.#find(secret);
+  }
+
+  #find(secret: string | undefined): Grant {
     if (secret === undefined || !this.isRequired) return this.#tokenless;
     const hash = hashOf(secret);
     return this.#byHash.get(hash) ?? (isOwnerProven(this.#folder, secret) ? OWNER : UNKNOWN);

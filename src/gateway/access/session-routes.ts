@@ -32,7 +32,7 @@ export function sessionRoutes(keyring: Keyring): Route[] {
         if (!keyring.isRequired) {
           throw new BoardcastError('unauthorized', 'this server has no tokens, and needs none');
         }
-        const grant = keyring.grantFor(token);
+        const grant = await keyring.grantFor(token);
         grant.requireLive();
         response.setHeader('Set-Cookie', cookieFor(request.headers, token));
         sendJson(response, 200, describe(grant));

@@ -79,7 +79,7 @@ export class Listener {
     try {
       const isShared = origins.share(request.headers, response);
       if (isShared && request.method === 'OPTIONS') return answerPreflight(response);
-      const { route, query, grant } = this.#admit(request);
+      const { route, query, grant } = await this.#admit(request);
       turn = turns.begin(request, grant);
       await route.answer({ request, response, query, grant, onWait: turn.startWaiting });
     } catch (thrown) {
@@ -98,7 +98,7 @@ export class Listener {
     if (request.headers.upgrade?.toLowerCase() !== 'websocket') return this.#decline(upgrade);
     socket.on('error', ignore);
     try {
-      const { route, query, grant } = this.#admit(request);
+      const { route, query, grant } = await this.#admit(request);
       if (!route.upgrade) throw invalid('Upgrade', `${route.path} is not a WebSocket`);
       await route.upgrade({ ...upgrade, grant }, query);
     } catch (thrown) {
@@ -117,14 +117,18 @@ export class Listener {
     this.#server.emit('connection', socket);
   }
 
-  #admit(request: IncomingMessage): { route: Route } & Pick<Exchange, 'query' | 'grant'> {
+  async #admit(
+    request: IncomingMessage,
+  ): Promise<{ route: Route } & Pick<Exchange, 'query' | 'grant'>> {
     const { method, url = '', headers } = request;
     this.#guards.origins.refuseForeign(headers);
     const mark = url.includes('?') ? url.indexOf('?') : url.length;
     const name = `${method} ${url.slice(0, mark)}`;
     const route = this.#routes.get(name);
     if (!route) throw new BoardcastError('not_found', `there is no route ${name}`);
-    const grant = this.#guards.keyring.grantFor(secretOf(headers));
+    const grant = await this.#guards.keyring.grantFor(
+      route.access === 'public' ? undefined : secretOf(headers),
+    );
     if (route.access !== 'public') grant.require(route.access, name);
     return { route, grant, query: new URLSearchParams(url.slice(mark + 1)) };
   }

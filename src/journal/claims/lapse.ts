@@ -4,11 +4,11 @@ import { type Decide, rowEvent } from '../decision.js';
 import { revise } from '../tickets/revise.js';
 
 /** Ends a lease, or a place in the queue, unless it has been renewed in the meantime. */
-export function lapse(id: string): Decide<void> {
+export function lapse(id: string, allowanceMs: number): Decide<void> {
   return (project, moment) => {
     const claim = project.claims.get(id);
     const row = claim ?? project.waiters.get(id);
-    if (!row || row.expiresAtMs > moment.nowMs) return { answer: undefined };
+    if (!row || row.expiresAtMs + allowanceMs > moment.nowMs) return { answer: undefined };
     if (!claim) return { answer: undefined, events: [rowEvent('wait.left', row.agent, row)] };
 
     const events = [rowEvent('claim.expired', claim.agent, claim, [claim.agent])];

@@ -1,5 +1,6 @@
 import type { Clock } from '../../runtime/clock.js';
 import { Deadlines } from '../../runtime/deadlines.js';
+import { ignore } from '../../runtime/log.js';
 import type { Decide } from '../decision.js';
 import type { Project } from '../project.js';
 import type { Writer } from '../writer.js';
@@ -12,9 +13,12 @@ export class Leases {
   readonly #clock: Clock;
   readonly #writer: Writer;
   readonly #deadlines: Deadlines<string>;
-  #isStopped = false;
+  readonly #clockSkewMs: number;
+  #isRunning = false;
 
-  constructor(clock: Clock, writer: Writer) {
+  /** A lease ends `clockSkewMs` late, so that it has run out by every server's clock. */
+  constructor(clock: Clock, writer: Writer, clockSkewMs = 0) {
+    this.#clockSkewMs = clockSkewMs;
     this.#clock = clock;
     this.#writer = writer;
     this.#deadlines = new Deadlines(clock);
@@ -22,6 +26,7 @@ export class Leases {
 
   /** Grants every lease its grace, and only then starts its timer. */
   async resume(projects: Iterable<Project>): Promise<void> {
+    this.#isRunning = true;
     const graces: Promise<void>[] = [];
     for (const project of projects) {
       for (const { id } of project.waiters.rows()) this.watch(project, id);
@@ -33,18 +38,23 @@ export class Leases {
   /** Brings the timer of a claim or waiter in line with its row. */
   watch(project: Project, id: string): void {
     const row = project.claims.get(id) ?? project.waiters.get(id);
-    if (row) this.#schedule(project, id, row.expiresAtMs, lapse(id));
+    const skewMs = this.#clockSkewMs;
+    if (row) this.#schedule(project, id, row.expiresAtMs + skewMs, lapse(id, skewMs));
     else this.#deadlines.delete(keyOf(project, id));
   }
 
+  /** No lease ends until `resume`. */
   stop(): void {
-    this.#isStopped = true;
+    this.#isRunning = false;
     this.#deadlines.clear();
   }
 
   #schedule(project: Project, id: string, dueMs: number, decide: Decide<void>): void {
-    if (this.#isStopped) return;
-    this.#deadlines.set(keyOf(project, id), dueMs, () => void this.#insist(project, id, decide));
+    if (!this.#isRunning) return;
+    this.#deadlines.set(keyOf(project, id), dueMs, () => {
+      // An expiry that was sent into an outage would arrive after it, and before the grace.
+      this.#writer.catchUp().then(() => this.#insist(project, id, decide), ignore);
+    });
   }
 
   async #insist(project: Project, id: string, decide: Decide<void>): Promise<void> {

@@ -100,6 +100,7 @@ export class WaitingRoom {
       await new Promise<void>((resolve) => (call.wake = resolve));
       call.wake = undefined;
     }
+    if (call.ending === 'timeout') await this.#writer.catchUp();
     if (call.ending === 'abandoned' || call.ending === 'stopping') throw interruption(call);
     if (!project.exists) throw new BoardcastError('not_found', `project ${name} was removed`);
     if (call.ending === 'timeout' && !isFree(project, waiter)) throw conflict(project, waiter);

@@ -8,6 +8,11 @@ import type { Bulk, TaskResult } from './bulk.js';
 import { locate, type Wish } from './positions.js';
 import { type EventPage, type Range, readEvents, READS } from './reading.js';
 
+export interface Start {
+  epoch: string;
+  offset: number;
+}
+
 export interface Listing extends Wish {
   kinds?: string | undefined;
   limit: number;
@@ -26,7 +31,7 @@ export class Feed {
   }
 
   /** Where a stream starts: as for a list, but from now when there is no position at all. */
-  start(id: LogId, wish: Wish): { epoch: string; offset: number } {
+  start(id: LogId, wish: Wish): Start {
     const log = this.#logOf(id);
     const { epoch } = this.#ledger.store;
     const after = wish.after ?? (wish.consumer === undefined ? log.head.offset : undefined);

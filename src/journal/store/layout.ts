@@ -39,6 +39,8 @@ export const SHARED_TABLES = {
   receipts: 'receipts',
   /** time, project, agent, requestId → nothing */
   receiptTimes: 'receipt_times',
+  /** `position`, or `subject` and its name → how far the store has come in a stream on NATS */
+  stream: 'stream',
   /** id → the token, with the hash of its secret */
   tokens: 'tokens',
 };

@@ -2,10 +2,14 @@ import { statfsSync } from 'node:fs';
 import { type Database, type Key as LmdbKey, open, type RootDatabase } from 'lmdb';
 import { TABLE_NAMES } from './layout.js';
 import { decodeRecord, encodeRecord } from './records.js';
-import type { Key, Stored, Tables, Write } from './tables.js';
+import { counted, type Key, type Stored, type Tables, type Write } from './tables.js';
 
 const AFTER_EVERY_KEY = Buffer.from([0xff]);
 const FULL_BELOW_BYTES = 2 ** 20;
+
+function keyOf(key: LmdbKey): Key {
+  return (Array.isArray(key) ? key : [key]) as Key;
+}
 
 export class LmdbTables implements Tables {
   readonly #folder: string;
@@ -56,7 +60,7 @@ export class LmdbTables implements Tables {
     const start = first.length > 0 ? first : undefined;
     const end = prefix.length > 0 ? [...prefix, AFTER_EVERY_KEY] : undefined;
     for (const found of this.#tables.get(table)?.getRange({ start, end }) ?? []) {
-      const key = (Array.isArray(found.key) ? found.key : [found.key]) as Key;
+      const key = keyOf(found.key);
       const value = decodeRecord(table, key, found.value) as Value;
       yield { key, value, bytes: found.value.length };
     }
@@ -68,9 +72,22 @@ export class LmdbTables implements Tables {
     return new Map(Array.from(this.#tables, ([name, table]) => [name, countOf(table)]));
   }
 
-  /** For a table that only a later build knows. */
   create(name: string): void {
     if (!this.#tables.has(name)) this.#open(name);
+  }
+
+  *snapshot(): Iterable<Write> {
+    const transaction = this.#root.useReadTransaction();
+    try {
+      for (const [table, count] of this.counts()) {
+        const found = this.#writable(table).getRange({ transaction });
+        for (const { key, value } of counted(found, table, count)) {
+          yield { table, key: keyOf(key), value: decodeRecord(table, keyOf(key), value) };
+        }
+      }
+    } finally {
+      transaction.done();
+    }
   }
 
   async write(writes: readonly Write[]): Promise<void> {

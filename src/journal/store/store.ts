@@ -5,9 +5,9 @@ import { type Head, headAfter, NO_HEAD } from '../log-state.js';
 import { Batch } from './batch.js';
 import { GRAPH_TABLES, placeOf, ROOT_TABLES, SHARED_TABLES } from './layout.js';
 import { damage } from './records.js';
-import type { Key, Stored, Tables } from './tables.js';
+import type { Key, Stored, Tables, Write } from './tables.js';
 
-const { meta, receipts, receiptTimes } = SHARED_TABLES;
+const { meta, receipts, receiptTimes, stream } = SHARED_TABLES;
 const RECEIPTS_PER_SWEEP = 50_000;
 
 /** The journal's records, laid out in tables. */
@@ -23,9 +23,12 @@ export class Store {
     this.epoch = epoch;
   }
 
-  /** Makes empty tables a store, or gives a store a new history. */
+  /** Makes empty tables a store, or gives a store a new history, which no stream shares. */
   static async begin(tables: Tables, epoch: string): Promise<Store> {
-    await tables.write([{ table: meta, key: ['epoch'], value: epoch }]);
+    await tables.write([
+      { table: meta, key: ['epoch'], value: epoch },
+      { table: stream, key: ['position'] },
+    ]);
     return new Store(tables);
   }
 
@@ -81,8 +84,9 @@ export class Store {
     return this.tables.get(receipts, [project, agent, requestId]);
   }
 
-  async commit(entries: readonly Entry[]): Promise<void> {
+  async commit(entries: readonly Entry[], also: readonly Write[] = []): Promise<void> {
     const batch = new Batch(this.tables);
+    for (const { table, key, value } of also) batch.put(table, key, value);
     for (const { project, records } of entries) {
       for (const record of records) {
         switch (record.type) {
@@ -103,6 +107,8 @@ export class Store {
           case 'receipt':
             putReceipt(batch, project, record);
             break;
+          default:
+            throw unknownRecord(record);
         }
       }
     }
@@ -126,6 +132,11 @@ export class Store {
   close(): Promise<void> {
     return this.tables.close();
   }
+}
+
+/** Only another server can have written it. To pass over it would leave this store different. */
+function unknownRecord(record: never): Error {
+  return new Error(`a record of type ${(record as { type: string }).type} needs a newer Boardcast`);
 }
 
 function putEvents(batch: Batch, id: LogId, events: FeedEvent[]): void {

@@ -22,19 +22,31 @@ export interface Tables {
   scan<Value>(table: string, prefix: Key, from?: string | number): Iterable<Stored<Value>>;
   /** How many records each table holds, for every stored table: also one of a later build. */
   counts(): Map<string, number>;
+  /** For a table that only a later build knows. */
+  create(name: string): void;
+  /** Every record of every table, as of the moment when the first is read. */
+  snapshot(): Iterable<Write>;
   /** All or nothing, and synced to disk when it resolves. */
   write(writes: readonly Write[]): Promise<void>;
   close(): Promise<void>;
 }
 
-/** Damage can end a scan silently, so the records are counted. */
-export function* everyRecord(
+export function everyRecord(
   tables: Tables,
   table: string,
   count: number,
 ): Iterable<Stored<unknown>> {
+  return counted(tables.scan(table, []), table, count);
+}
+
+/** Damage can end a scan silently, so the records are counted. */
+export function* counted<Found>(
+  scan: Iterable<Found>,
+  table: string,
+  count: number,
+): Iterable<Found> {
   let found = 0;
-  for (const record of tables.scan(table, [])) {
+  for (const record of scan) {
     if (++found > count) break;
     yield record;
   }

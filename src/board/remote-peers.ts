@@ -1,0 +1,129 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Announcement, Peer } from '../protocol/rows.js';
+import type { Surroundings } from '../runtime/actor.js';
+import type { Outbox, PeerChange } from '../runtime/outbox.js';
+import type { Member, Roster } from './roster.js';
+import type { SharedChange, SharedPeer, Sharer } from './sharing.js';
+
+/** What the remote peers need of the board that holds them. */
+export interface Rosters {
+  all: ReadonlyMap<string, Roster>;
+  open(project: string): Roster;
+  remove(project: string, agent: string): void;
+}
+
+/** A peer of this server, as the others are told of it after a change. */
+export function sharedAfter(
+  change: PeerChange | undefined,
+  project: string,
+  member: Member,
+): SharedPeer {
+  const peer = shared(project, member);
+  if (change?.change === 'departed') peer.row = { ...peer.row, presence: 'departed' };
+  if (change?.change === 'announced' && change.announcement.name !== undefined)
+    peer.hasNamed = true;
+  return peer;
+}
+
+function shared(project: string, { row, arrival, spoke, server }: Member): SharedPeer {
+  return { project, row, arrival, spoke, server };
+}
+
+/**
+ * Puts other servers' peers in this one's rosters. There they fall under the same rules as its
+ * own, so every server works out the same departed rows, and the same signals, by itself.
+ */
+export class RemotePeers implements Sharer {
+  readonly #rosters: Rosters;
+  readonly #outbox: Outbox;
+  readonly #surroundings: Surroundings;
+
+  constructor(rosters: Rosters, outbox: Outbox, surroundings: Surroundings) {
+    this.#rosters = rosters;
+    this.#outbox = outbox;
+    this.#surroundings = surroundings;
+  }
+
+  whole(): SharedPeer[] {
+    const { clock, settings } = this.#surroundings;
+    return [...this.#rosters.all].flatMap(([project, roster]) => {
+      roster.markIdle(clock.now() - settings.idleMs);
+      const attached = [...roster.members].filter(
+        ({ row, server }) => server === undefined && row.presence === 'attached',
+      );
+      return [...attached, ...roster.departed].map((member) => shared(project, member));
+    });
+  }
+
+  take(server: string, change: SharedChange): void {
+    if ('removedProject' in change)
+      return this.#rosters.remove(change.removedProject, change.agent);
+    const { project, row } = change;
+    const nowMs = this.#surroundings.clock.now();
+    const roster = this.#rosters.open(project);
+    const before = roster.get(row.id)?.row;
+    const member = roster.mirror({ ...change, server }, nowMs);
+    const departure = row.presence === 'departed' ? roster.depart(member, nowMs) : undefined;
+    // A row that is first heard of as departed is no news.
+    if (departure && before?.presence !== 'attached') return this.#outbox.publish(project, []);
+    const changes = changesBetween(before?.announcements ?? [], row, nowMs);
+    this.#outbox.publish(project, departure ? [...changes, departure] : changes);
+  }
+
+  takeWhole(server: string, peers: SharedPeer[]): void {
+    const listed = new Set(peers.map(({ row }) => row.id));
+    for (const { project, roster, member } of this.#seatsOf(server)) {
+      if (listed.has(member.row.id)) continue;
+      this.#outbox.publish(project, this.#depart(roster, member));
+      roster.drop(member);
+    }
+    for (const peer of peers) {
+      const known = this.#rosters.all.get(peer.project)?.get(peer.row.id)?.row;
+      const isKnown = peer.server === undefined ? isDeepStrictEqual(known, peer.row) : known;
+      if (!isKnown) this.take(peer.server ?? server, peer);
+    }
+  }
+
+  lose(server: string): void {
+    for (const { project, roster, member } of this.#seatsOf(server)) {
+      this.#outbox.publish(project, this.#depart(roster, member));
+    }
+  }
+
+  sourcesChanged(): void {
+    this.#surroundings.generation.advance('board');
+  }
+
+  #depart(roster: Roster, member: Member): PeerChange[] {
+    const isAttached = member.row.presence === 'attached';
+    return isAttached ? [roster.depart(member, this.#surroundings.clock.now())] : [];
+  }
+
+  *#seatsOf(server: string): Iterable<{ project: string; roster: Roster; member: Member }> {
+    for (const [project, roster] of this.#rosters.all) {
+      for (const member of roster.members) {
+        if (member.server === server) yield { project, roster, member };
+      }
+    }
+  }
+}
+
+function changesBetween(before: Announcement[], row: Peer, tsMs: number): PeerChange[] {
+  const { agent, announcements } = row;
+  const withdrawn = new Map(before.map((announcement) => [announcement.name, announcement]));
+  const changes: PeerChange[] = [];
+  for (const announcement of announcements) {
+    const previous = withdrawn.get(announcement.name);
+    withdrawn.delete(announcement.name);
+    if (previous && isSame(previous, announcement)) continue;
+    changes.push({ change: 'announced', agent, tsMs: announcement.tsMs, announcement, previous });
+  }
+  for (const announcement of withdrawn.values()) {
+    changes.push({ change: 'withdrew', agent, tsMs, announcement });
+  }
+  return changes;
+}
+
+function isSame(left: Announcement, right: Announcement): boolean {
+  return left.intent === right.intent && isDeepStrictEqual(left.paths, right.paths);
+}

@@ -1,0 +1,124 @@
+import { readFileSync } from 'node:fs';
+import { unescape } from 'node:querystring';
+import { connect, credsAuthenticator, nkeyAuthenticator } from '@nats-io/transport-node';
+import type { NatsConnection, NodeConnectionOptions } from '@nats-io/transport-node';
+import { BoardcastError, messageOf } from '../protocol/errors.js';
+import { LIMITS } from '../protocol/limits.js';
+import { unique } from '../runtime/collections.js';
+import type { NatsSettings } from '../runtime/settings.js';
+
+const ENVELOPE_BYTES = 64 * 1024;
+const BEATS_PER_TIMEOUT = 5;
+const REFUSAL = /authoriz|authentic|certificate|\btls\b/i;
+
+/** How often a server shows that it is there, and tries again when NATS is not. */
+export function beatMsOf({ timeoutMs }: NatsSettings): number {
+  return Math.ceil(timeoutMs / BEATS_PER_TIMEOUT);
+}
+
+/** Something that waiting won't mend. A server that meets it at its start doesn't start. */
+export function mismatch(message: string): BoardcastError {
+  return new BoardcastError('invalid', message);
+}
+
+export function isMismatch(error: unknown): boolean {
+  return error instanceof BoardcastError && error.code === 'invalid';
+}
+
+/**
+ * Opens connections that never reconnect by themselves. Whatever was under way on one ends with
+ * it, so its user always knows what it may have missed.
+ */
+export class Dialer {
+  readonly #settings: NatsSettings;
+  readonly #role: string;
+  readonly #urls: URL[];
+  /** Those given, and those that the cluster has named. */
+  #addresses: string[];
+
+  constructor(settings: NatsSettings, role: string) {
+    this.#settings = settings;
+    this.#role = role;
+    this.#urls = settings.url.split(',').map((url) => new URL(url));
+    this.#addresses = this.#urls.map(({ host }) => host);
+  }
+
+  async dial(): Promise<NatsConnection> {
+    const addresses = this.#addresses;
+    // A node may answer and yet be cut off from its cluster, so the next call begins at another.
+    this.#addresses = [...addresses.slice(1), ...addresses.slice(0, 1)];
+    const causes = new Map<string, string>();
+    for (const address of addresses) {
+      const connection = await this.#connect(address).catch((error: unknown) => {
+        if (isMismatch(error)) throw error;
+        causes.set(address, messageOf(error).replace(/.*undefined error$/, 'it hung up'));
+      });
+      if (connection) return this.#admit(connection);
+    }
+    const told = this.#urls.map(({ host }) => `${host}: ${causes.get(host)}`);
+    const isRefused = [...causes.values()].some((cause) => REFUSAL.test(cause));
+    const message = `can't connect to NATS at ${told.join('; ')}`;
+    throw isRefused ? mismatch(message) : new BoardcastError('unavailable', message);
+  }
+
+  async #connect(address: string): Promise<NatsConnection> {
+    const { serverName, timeoutMs, caFile, certFile, keyFile } = this.#settings;
+    const isTls = caFile || certFile || this.#urls.some(({ protocol }) => protocol === 'tls:');
+    // Without `host`, the certificate of a server at an IP address is checked against "localhost".
+    const tls = {
+      caFile,
+      certFile,
+      keyFile,
+      host: address.replace(/:\d+$/, '').replace(/[[\]]/g, ''),
+    };
+    return connect({
+      servers: address,
+      name: `boardcast ${serverName} ${this.#role}`,
+      timeout: timeoutMs,
+      reconnect: false,
+      noAsyncTraces: true,
+      ...(isTls ? { tls } : {}),
+      ...this.#credentials(),
+    });
+  }
+
+  async #admit(connection: NatsConnection): Promise<NatsConnection> {
+    const { connect_urls: named = [], max_payload: mostBytes = 0 } = connection.info ?? {};
+    this.#addresses = unique([...this.#addresses, ...named]);
+    if (mostBytes >= LIMITS.transactionBytes + ENVELOPE_BYTES) return connection;
+    await connection.close();
+    throw mismatch(`NATS takes messages of ${mostBytes} bytes: set its max_payload to 1MB or more`);
+  }
+
+  /** The file is read for each connection, so credentials can be replaced under a running server. */
+  #credentials(): NodeConnectionOptions {
+    const { credentialsFile, login = '' } = this.#settings;
+    if (credentialsFile !== undefined) return credentialsIn(credentialsFile);
+    const url = this.#urls.find(({ username }) => username !== '');
+    const [user, ...rest] = url
+      ? [url.username, url.password].map((part) => unescape(part))
+      : login.split(':');
+    const pass = rest.join(':');
+    if (!user) return {};
+    return pass === '' ? { token: user } : { user, pass };
+  }
+}
+
+function credentialsIn(file: string): NodeConnectionOptions {
+  const text = readFileSync(file, 'utf8').replace(/^\uFEFF|\r/g, '');
+  const seed = /^\s*(SU[A-Z2-7]{56})\s*$/m.exec(text)?.[1];
+  if (seed === undefined) throw mismatch(`${file} holds neither NATS credentials nor an NKey seed`);
+  return {
+    authenticator: text.includes('NATS USER JWT')
+      ? credsAuthenticator(Buffer.from(`${text}\n`))
+      : nkeyAuthenticator(Buffer.from(seed)),
+  };
+}
+
+/** The client's own errors say as little as "timeout". */
+export function reasonOf(error: unknown): string {
+  if (error instanceof BoardcastError) return error.message;
+  // This is what the client makes of any request that found nobody to answer it.
+  const isUnanswered = /^jetstream is not enabled|^timeout/.test(messageOf(error));
+  return isUnanswered ? 'JetStream does not answer' : `NATS failed: ${messageOf(error)}`;
+}

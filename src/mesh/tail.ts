@@ -1,0 +1,137 @@
+import { AckPolicy, DeliverPolicy, type JsMsg } from '@nats-io/jetstream';
+import { createInbox, nanos } from '@nats-io/transport-node';
+import type { Entry } from '../journal/entry.js';
+import type { LogOwner } from '../journal/log.js';
+import type { Replica, StreamPosition } from '../journal/store/replica.js';
+import { readMessage } from './message.js';
+import type { Streams } from './streams.js';
+
+/** With this much waiting for the store, no more is read, and NATS's flow control holds the rest. */
+const UNINGESTED_BYTES = 4 * 2 ** 20;
+const CONSUMER_HEARTBEAT_MS = 30_000;
+
+/** Reads the journal's stream from where the store stands, and has each message ingested once. */
+export class Tail {
+  /** These two are never ahead of the state that commands are decided against. */
+  #position: StreamPosition;
+  readonly #lastOfTopic: Map<string, number>;
+  /** For each topic that is watched: who is told the id of its next message. */
+  readonly #watchers = new Map<string, (id: string) => void>();
+  readonly #reachers = new Set<{ sequence: number; resolve: () => void }>();
+  readonly #streams: Streams;
+  readonly #replica: Replica;
+  readonly #owner: LogOwner;
+  #arrived: JsMsg[] = [];
+  #arrivedBytes = 0;
+  #ingesting: Promise<void> | undefined;
+  #isStopped = false;
+
+  constructor(streams: Streams, replica: Replica, owner: LogOwner) {
+    this.#streams = streams;
+    this.#replica = replica;
+    this.#owner = owner;
+    this.#position = replica.position as StreamPosition;
+    this.#lastOfTopic = replica.subjects;
+  }
+
+  get position(): StreamPosition {
+    return this.#position;
+  }
+
+  get isIngesting(): boolean {
+    return this.#ingesting !== undefined;
+  }
+
+  lastOf(topic: string): number {
+    return this.#lastOfTopic.get(topic) ?? 0;
+  }
+
+  /** Resolves with the id of the topic's next message once that is ingested; '' if it was void. */
+  nextOf(topic: string): Promise<string> {
+    return new Promise((resolve) => this.#watchers.set(topic, resolve));
+  }
+
+  async reach(sequence: number): Promise<void> {
+    if (sequence <= this.#position.sequence) return;
+    await new Promise<void>((resolve) => this.#reachers.add({ sequence, resolve }));
+  }
+
+  /** Goes on until the connection closes, or `fail` is told why it can't. */
+  async follow(fail: (error: unknown) => void): Promise<void> {
+    const { manager, client, names } = this.#streams;
+    const { config } = await manager.consumers.add(names.journalStream, {
+      deliver_subject: createInbox(),
+      deliver_policy: DeliverPolicy.StartSequence,
+      opt_start_seq: this.#position.sequence + 1,
+      ack_policy: AckPolicy.None,
+      flow_control: true,
+      idle_heartbeat: nanos(CONSUMER_HEARTBEAT_MS),
+      mem_storage: true,
+      num_replicas: 1,
+    });
+    const consumer = await client.consumers.getBoundPushConsumer({
+      deliver_subject: config.deliver_subject as string,
+    });
+    for await (const message of await consumer.consume()) {
+      this.#arrived.push(message);
+      this.#arrivedBytes += message.data.length;
+      this.#ingesting ??= this.#ingestArrived().catch(fail);
+      if (this.#arrivedBytes >= UNINGESTED_BYTES) await this.#ingesting;
+      if (this.#isStopped) return;
+    }
+  }
+
+  async stop(): Promise<void> {
+    this.#isStopped = true;
+    await this.#ingesting;
+  }
+
+  async #ingestArrived(): Promise<void> {
+    // Messages that came in one read of the socket share a commit.
+    await new Promise(setImmediate);
+    while (this.#arrived.length > 0 && !this.#isStopped) {
+      const messages = this.#arrived;
+      [this.#arrived, this.#arrivedBytes] = [[], 0];
+      const first = this.#position.sequence + 1;
+      const gap = messages.findIndex(({ seq }, index) => seq !== first + index);
+      await this.#ingest(gap < 0 ? messages : messages.slice(0, gap));
+      if (gap >= 0) throw new Error(`message ${first + gap} was not delivered`);
+    }
+    this.#ingesting = undefined;
+  }
+
+  async #ingest(messages: JsMsg[]): Promise<void> {
+    const position = { ...this.#position };
+    const lasts = new Map<string, number>();
+    const firstIds = new Map<string, string>();
+    const entries: Entry[] = [];
+    for (const { seq, subject, data } of messages) {
+      const topic = this.#streams.names.topicOf(subject);
+      const message = readMessage(data);
+      // NATS checks this too, but a cluster may let in several that are under way at once.
+      const isValid = message.after === (lasts.get(topic) ?? this.lastOf(topic));
+      if (isValid) for (const entry of message.entries) entries.push(entry);
+      if (!firstIds.has(topic)) firstIds.set(topic, isValid ? message.id : '');
+      lasts.set(topic, seq);
+      Object.assign(position, { sequence: seq, id: message.id });
+      position.bytes += data.length;
+    }
+    await this.#owner.ingest(entries, this.#replica.writesFor(position, lasts));
+
+    this.#position = position;
+    for (const [topic, sequence] of lasts) this.#lastOfTopic.set(topic, sequence);
+    this.#tell(firstIds);
+  }
+
+  #tell(firstIds: Map<string, string>): void {
+    for (const [topic, id] of firstIds) {
+      this.#watchers.get(topic)?.(id);
+      this.#watchers.delete(topic);
+    }
+    for (const reacher of this.#reachers) {
+      if (reacher.sequence > this.#position.sequence) continue;
+      this.#reachers.delete(reacher);
+      reacher.resolve();
+    }
+  }
+}

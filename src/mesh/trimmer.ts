@@ -1,0 +1,63 @@
+import type { Replica, StreamPosition } from '../journal/store/replica.js';
+import { messageOf } from '../protocol/errors.js';
+import { log } from '../runtime/log.js';
+import type { NatsSettings } from '../runtime/settings.js';
+import { type Checkpoint, Checkpoints } from './checkpoints.js';
+import type { Streams } from './streams.js';
+
+const PAUSE_AFTER_FAILURE_MS = 60_000;
+
+/**
+ * Keeps the journal's stream short. It is trimmed to the checkpoint before the newest, so a server
+ * that is only a little behind still finds its messages.
+ */
+export class Trimmer {
+  readonly #streams: Streams;
+  readonly #replica: Replica;
+  readonly #leastBytes: number;
+  readonly #patienceMs: number;
+  #known: Checkpoint | undefined;
+  #round: Promise<void> | undefined;
+  #pausedUntilMs = 0;
+
+  constructor(streams: Streams, replica: Replica, settings: NatsSettings) {
+    this.#streams = streams;
+    this.#replica = replica;
+    this.#leastBytes = settings.checkpointBytes;
+    this.#patienceMs = 2 * settings.timeoutMs + settings.clockSkewMs;
+  }
+
+  consider(position: StreamPosition): void {
+    if (this.#round || !this.#isDue(position) || performance.now() < this.#pausedUntilMs) return;
+    this.#round = this.#checkpointAndTrim(position)
+      .catch((error: unknown) => {
+        this.#pausedUntilMs = performance.now() + PAUSE_AFTER_FAILURE_MS;
+        if (!this.#streams.connection.isClosed()) log(`a checkpoint failed: ${messageOf(error)}`);
+      })
+      .then(() => (this.#round = undefined));
+  }
+
+  async idle(): Promise<void> {
+    await this.#round;
+  }
+
+  /** A checkpoint costs the whole store, so the stream must first have grown by as much. */
+  #isDue({ bytes }: StreamPosition): boolean {
+    const grownBytes = bytes - (this.#known?.position.bytes ?? 0);
+    return grownBytes >= Math.max(this.#leastBytes, this.#known?.bytes ?? 0);
+  }
+
+  async #checkpointAndTrim(position: StreamPosition): Promise<void> {
+    const checkpoints = new Checkpoints(this.#streams, position.history);
+    const previous = (this.#known = await checkpoints.latest());
+    if (!this.#isDue(position) || !(await checkpoints.begin(previous, this.#patienceMs))) return;
+    if (!(await checkpoints.write(previous, this.#replica.copy())) || !previous) return;
+
+    const { names } = this.#streams;
+    for (const [topic, last] of this.#replica.subjects) {
+      // The last message stays, since the next write to its subject must name its sequence.
+      const before = Math.min(last, previous.position.sequence);
+      await this.#streams.purgeBefore(names.journalStream, before, names.journal(topic));
+    }
+  }
+}
