@@ -1,5 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { join } from 'node:path';
+import type { ParseError } from 'jsonc-parser';
 import { invalid, messageOf } from '../protocol/errors.js';
 import { rootsOf, type Worktree } from './worktree.js';
 
@@ -41,9 +43,9 @@ function read(file: string | undefined, types: Types): RepositorySettings {
   if (file === undefined || !existsSync(file)) return {};
   let settings: unknown;
   try {
-    settings = JSON.parse(readFileSync(file, 'utf8').trim() || '{}');
+    settings = parse(readFileSync(file, 'utf8').trim() || '{}');
   } catch (error) {
-    throw invalid(file, `is not plain JSON in UTF-8 (${messageOf(error)})`);
+    throw invalid(file, `is not JSON in UTF-8 (${messageOf(error)})`);
   }
   if (typeof settings !== 'object' || settings === null) throw invalid(file, 'must hold an object');
   for (const [name, value] of Object.entries(settings)) {
@@ -52,4 +54,17 @@ function read(file: string | undefined, types: Types): RepositorySettings {
     if (typeof value !== type) throw invalid(file, `"${name}" must be a ${type}`);
   }
   return settings;
+}
+
+/** The parser for comments and trailing commas is loaded only for a file that has some. */
+function parse(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    const lenient = createRequire(import.meta.url)('jsonc-parser') as typeof import('jsonc-parser');
+    const faults: ParseError[] = [];
+    const value: unknown = lenient.parse(text, faults, { allowTrailingComma: true });
+    if (faults.length > 0) throw error;
+    return value;
+  }
 }

@@ -1,9 +1,10 @@
 import type { Tool } from '@modelcontextprotocol/server';
 import { z } from 'zod';
-import { type JsonSchema, jsonSchemaOf } from '../protocol/describe.js';
+import { jsonSchemaOf } from '../protocol/describe.js';
 import * as field from '../protocol/fields.js';
 import { LIMITS } from '../protocol/limits.js';
 import { type OperationName, OPERATIONS } from '../protocol/operations/index.js';
+import { forModels } from './schemas.js';
 
 export interface ToolDefinition {
   name: string;
@@ -95,7 +96,7 @@ export const TOOLS: ReadonlyMap<string, ToolDefinition> = new Map(
 );
 
 export const TOOL_LIST: Tool[] = [...TOOLS.values()].map((tool) => {
-  const { properties = {}, required } = withoutNoise(jsonSchemaOf(tool.input, 'input'));
+  const { properties = {}, required } = forModels(jsonSchemaOf(tool.input, 'input'));
   for (const name of UNLISTED_FIELDS) delete properties[name];
   return {
     name: tool.name,
@@ -104,13 +105,3 @@ export const TOOL_LIST: Tool[] = [...TOOLS.values()].map((tool) => {
     annotations: { readOnlyHint: OPERATIONS[tool.operation].role === 'read', openWorldHint: false },
   };
 });
-
-/** Drops the bounds that no model comes near. They cost tokens, and the server still holds them. */
-function withoutNoise(schema: JsonSchema): JsonSchema {
-  const isNoise = (key: string, value: unknown): boolean =>
-    ['minLength', 'maxLength', 'maxItems', 'pattern'].includes(key) ||
-    (key === 'default' && Array.isArray(value)) ||
-    (typeof value === 'number' && Math.abs(value) >= LIMITS.pageRows);
-  const text = JSON.stringify(schema, (key, value) => (isNoise(key, value) ? undefined : value));
-  return JSON.parse(text) as JsonSchema;
-}

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { guardedGateway, issue } from '../access/guarded.js';
+import { ask, guardedGateway, issue } from '../access/guarded.js';
 import { projectAt } from '../support/http.js';
 import { overStdio } from './mcp-client.js';
 import { vacantUrl, workplace } from './workplace.js';
@@ -17,7 +17,7 @@ test('the bridge starts a server, starts it again after a crash, and leaves it r
     for (const [, id] of String(text).matchAll(/process (\d+)/g)) started.push(Number(id));
   });
   const isUp = () =>
-    fetch(`${url}/healthz`).then(
+    ask({ url }, '/healthz').then(
       () => true,
       () => false,
     );

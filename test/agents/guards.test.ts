@@ -130,8 +130,11 @@ test('with no server both warn and let the work through, unless they are strict'
   };
   const warned = { code: 0, stderr: expect.stringMatching(/warning.*cannot reach the server/) };
   expect(await attempt('one')).toMatchObject([warned, warned]);
+  write(join(root, '.boardcast.json'), '\uFEFF// Ours\r\n{"project": "shop",}\r\n');
   await boardcast(root, ['init', '--strict']);
-  expect(await attempt('two')).toMatchObject([{ code: 2 }, { code: 1 }]);
+  expect(await attempt('two')).toMatchObject(
+    [2, 1].map((code) => ({ code, stderr: expect.stringContaining('cannot reach the server') })),
+  );
 });
 
 test('doctor tries the guard for real, and is loud about a worktree where it will not run', async () => {

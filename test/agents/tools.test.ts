@@ -30,7 +30,7 @@ test('the tools are named as operations, with small schemas whose roots are obje
   );
   expect(new Set(tools.map(({ inputSchema }) => inputSchema.type))).toEqual(new Set(['object']));
   expect(tools.length).toBeLessThanOrEqual(30);
-  expect(JSON.stringify(tools)).not.toContain('$ref');
+  expect(JSON.stringify(tools)).not.toMatch(/\$ref|"type":\[|":\{\}/);
   expect(JSON.stringify(tools).length).toBeLessThan(24_000);
 });
 

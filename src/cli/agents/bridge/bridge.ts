@@ -59,7 +59,7 @@ export class Bridge {
       return attendance.say(name, input);
     }
     const answer = await this.#patiently(name, input, signal);
-    await attendance?.showActivity();
+    void attendance?.showActivity();
     if (!isRead(name)) {
       const claims = [answer.claim ?? answer.claims ?? []].flat() as Claim[];
       for (const claim of claims) this.#leases.keep(claim, input.project as string);
@@ -78,7 +78,8 @@ export class Bridge {
   /** Repeats a call until the server is back. A write keeps its `requestId`, so it happens once. */
   async #patiently(name: OperationName, given: Fields, signal: AbortSignal): Promise<Fields> {
     const isOnce = takesAgent(name) && name !== 'claims/check';
-    const input = isOnce ? { requestId: randomUUID(), ...given } : given;
+    const input: Fields = { ...(isOnce && { requestId: randomUUID() }), ...given };
+    const startMs = Date.now();
     let lostAtMs: number | undefined;
     for (;;) {
       try {
@@ -93,6 +94,13 @@ export class Bridge {
         if (details?.unreachable) this.#server.missed(Date.now() - lostAtMs);
       }
       await sleep(RETRY_MS, undefined, { signal });
+      // A wait for signals goes on for what is left of it. A write must be repeated unchanged.
+      if (!isOnce && typeof given.waitSeconds === 'number') {
+        input.waitSeconds = Math.max(
+          0,
+          given.waitSeconds - Math.round((Date.now() - startMs) / 1_000),
+        );
+      }
     }
   }
 }
