@@ -50,6 +50,17 @@ test('a hook that is no shell script runs after the guard, which need not be on 
   expect(lstatSync(hook).isSymbolicLink()).toBe(true);
 });
 
+test('under Husky the guard goes into the script, not the generated entry', async () => {
+  const { root, boardcast, git } = await workplace(await vacantUrl());
+  await git(root, 'config', 'core.hooksPath', '.husky/_');
+  write(join(root, '.husky/pre-commit'), 'npm test\n');
+  await boardcast(root, ['init']);
+  expect(read(join(root, '.husky/pre-commit'))).toMatch(
+    /^# >>> [^]*boardcast guard[^]*\nnpm test\n$/,
+  );
+  expect(existsSync(join(root, '.husky/_'))).toBe(false);
+});
+
 test('one broken file is named, and nothing is written', async () => {
   const { root, boardcast, git } = await workplace(await vacantUrl());
   write(join(root, '.gemini/settings.json'), '{\n  "theme": dark\n}');
