@@ -14,6 +14,8 @@ export interface ProjectCut {
   journal: ProjectReport | undefined;
   signals: SignalReport | undefined;
   sources: Sources;
+  /** Every project that was written to, for the streams of the whole server. */
+  written: readonly string[];
 }
 
 /** A stretch of a stream, not yet encoded. A message that is in several is encoded once. */

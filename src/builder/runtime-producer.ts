@@ -3,7 +3,7 @@ import type { Message } from '../protocol/messages.js';
 import { SAMPLE_MS } from '../protocol/runtime.js';
 import type { Cancel } from '../runtime/clock.js';
 import { randomWord } from '../runtime/random.js';
-import type { RuntimeTopic } from '../runtime/streams.js';
+import type { ServerTopic } from '../runtime/streams.js';
 import {
   type Producer,
   readyMessage,
@@ -14,7 +14,7 @@ import {
 import { RuntimeSampler } from './runtime-sampler.js';
 
 /** The server's own figures, once a second. It exists only while somebody follows them. */
-export class RuntimeProducer implements Producer<RuntimeTopic> {
+export class RuntimeProducer implements Producer<ServerTopic> {
   readonly #workshop: Workshop;
   readonly #sampler: RuntimeSampler;
   readonly #epoch: string;
@@ -40,9 +40,9 @@ export class RuntimeProducer implements Producer<RuntimeTopic> {
   }
 
   /** There is no past to catch up on: a subscriber hears the samples from now on. */
-  async pages(requests: Request<RuntimeTopic>[]): Promise<Segment[]> {
+  async pages(requests: Request<ServerTopic>[]): Promise<Segment[]> {
     const epoch = this.#epoch;
-    const openings: Record<Request<RuntimeTopic>['reason'], Message[]> = {
+    const openings: Record<Request<ServerTopic>['reason'], Message[]> = {
       connect: [readyMessage(this.#workshop, epoch)],
       restart: [{ event: 'stream.resync', data: { reason: 'an actor was restarted', epoch } }],
       lagged: [],

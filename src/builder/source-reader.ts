@@ -3,10 +3,12 @@ import type { Monitor, SignalReport } from '../monitor/monitor.js';
 import { messageOf } from '../protocol/errors.js';
 import type { Sources } from '../protocol/rows.js';
 import type { Port, Surroundings } from '../runtime/actor.js';
+import { unique } from '../runtime/collections.js';
 import type { Counters } from '../runtime/counters.js';
 import type { Generation } from '../runtime/generation.js';
 import type { Report, ReportRequest, SourceName } from '../runtime/outbox.js';
 import { stopwatchMs } from '../runtime/stages.js';
+import { WHOLE_SERVER } from '../runtime/streams.js';
 import type { ProjectCut } from './producer.js';
 
 interface Source {
@@ -65,16 +67,18 @@ export class SourceReader {
 
     const sources = this.#sources;
     const changed = [board?.projects, journal?.projects, signals];
+    const written = unique([board, journal].flatMap(writtenIn));
     return {
       touched:
         sources === sourcesBefore
-          ? new Set(changed.flatMap((projects) => [...(projects?.keys() ?? [])]))
+          ? new Set([WHOLE_SERVER, ...changed.flatMap((projects) => [...(projects?.keys() ?? [])])])
           : 'all',
       of: (project) => ({
         board: board?.projects.get(project),
         journal: journal?.projects.get(project),
         signals: signals?.get(project),
         sources,
+        written,
       }),
     };
   }
@@ -115,4 +119,8 @@ export class SourceReader {
     if (isDeepStrictEqual(this.#sources[name], health)) return;
     this.#sources = { ...this.#sources, [name]: health };
   }
+}
+
+function writtenIn(report: Report | undefined): string[] {
+  return [...(report?.projects ?? [])].flatMap(([name, { written }]) => (written ? name : []));
 }

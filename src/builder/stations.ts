@@ -4,6 +4,7 @@ import type { Channel, PageRequest, Topic } from '../runtime/streams.js';
 import { BlackboardProducer } from './blackboard-producer.js';
 import { FeedProducer } from './feed-producer.js';
 import type { Producer, Segment, Workshop } from './producer.js';
+import { ProjectsProducer } from './projects-producer.js';
 import { RuntimeProducer } from './runtime-producer.js';
 import { TicketProducer } from './ticket-producer.js';
 
@@ -27,6 +28,8 @@ function createProducer(topic: Topic, workshop: Workshop): Producer {
       return new TicketProducer(workshop);
     case 'events':
       return new FeedProducer(workshop, topic.log);
+    case 'projects':
+      return new ProjectsProducer(workshop);
     case 'runtime':
       return new RuntimeProducer(workshop);
   }

@@ -1,7 +1,5 @@
 import { once } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
-import { isUnavailable } from '../client/calls.js';
 import type { LiveConnection, Message, Signal } from '../client/index.js';
 import { LIMITS } from '../protocol/limits.js';
 import { someOf } from '../protocol/text.js';
@@ -16,11 +14,11 @@ import { note, print, printJson } from './output.js';
 import { projectNames } from './projects.js';
 import { clockTime } from './wording.js';
 
-// No stream tells of a new project, so the list is asked for. Its news is then pushed as usual.
-const DISCOVERY_MS = 1_000;
-
 // Past this much unwritten output the stream is paused, so a stalled pager can't fill the memory.
 const UNWRITTEN_BYTES = 1024 * 1024;
+
+// One subscription of the socket listens for new projects.
+const MOST_PROJECTS = LIMITS.subscriptionsPerConnection - 1;
 
 const KIND_CHARACTERS = 18;
 
@@ -44,26 +42,24 @@ export function addWatchCommand(program: Command): void {
       const what = isChosen ? `project ${client.project}` : 'every project';
       if (!ended.aborted) note(`Watching ${what} at ${client.url}. Ctrl-C ends it.`);
 
-      if (!isChosen) await discover(connection, watcher, ended);
+      if (!isChosen) followNewProjects(connection, watcher, refusal);
       if (!ended.aborted) await once(ended, 'abort');
       refusal.signal.throwIfAborted();
     });
   });
 }
 
-async function discover(
+function followNewProjects(
   connection: LiveConnection,
   watcher: Watcher,
-  ended: AbortSignal,
-): Promise<void> {
-  while (await sleep(DISCOVERY_MS, true, { signal: ended }).catch(() => false)) {
-    if (connection.status !== 'live') continue;
-    try {
-      await watcher.follow(await projectNames(connection), 'oldest');
-    } catch (error) {
-      if (!isUnavailable(error)) throw error;
-    }
-  }
+  refusal: AbortController,
+): void {
+  const onMessage = ({ event, data }: Message): void => {
+    if (event !== 'projects.seen') return;
+    watcher.follow(data.projects, 'oldest').catch((error: unknown) => refusal.abort(error));
+  };
+  // A token that is held to some projects isn't told of new ones.
+  connection.subscribe({ follow: 'projects' }, { onMessage, onError: () => {} });
 }
 
 class Watcher {
@@ -89,17 +85,19 @@ class Watcher {
   async follow(projects: readonly string[], from: 'now' | 'oldest'): Promise<void> {
     for (const project of projects) {
       if (this.#seen.has(project)) continue;
-      if (this.#seen.size < LIMITS.subscriptionsPerConnection) await this.#subscribe(project, from);
-      else if (this.#seen.size === LIMITS.subscriptionsPerConnection) {
-        note(`Following only ${this.#seen.size} projects. Choose any other with --project.`);
-      }
       this.#seen.add(project);
+      if (this.#seen.size <= MOST_PROJECTS) await this.#subscribe(project, from);
+      else if (this.#seen.size === MOST_PROJECTS + 1) {
+        note(`Following only ${MOST_PROJECTS} projects. Choose any other with --project.`);
+      }
     }
   }
 
   async #subscribe(project: string, from: 'now' | 'oldest'): Promise<void> {
     const past =
-      from === 'oldest' ? await this.#connection.call('signals/list', { project }) : undefined;
+      from === 'oldest'
+        ? await this.#connection.call('signals/list', { project }, { retries: 5 })
+        : undefined;
     if (past) await this.#show(project, past.signals);
 
     await new Promise<void>((ready) => {

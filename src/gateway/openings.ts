@@ -2,6 +2,7 @@ import { check } from '../protocol/check.js';
 import { invalid } from '../protocol/errors.js';
 import { type Follow, FollowChoice, FOLLOWS } from '../protocol/follow.js';
 import { idOf, numberOf, positionOf, ROOT } from '../protocol/position.js';
+import { WHOLE_SERVER } from '../runtime/streams.js';
 import type { Opening } from './fan-out/fan-out.js';
 import type { Neighbours } from './neighbours.js';
 
@@ -33,7 +34,8 @@ export async function openingFor(follow: Follow, { journal }: Neighbours): Promi
     case 'tickets':
       return { topic: { follow: 'tickets', project }, position: undefined };
     case 'runtime':
-      return { topic: { follow: 'runtime', project: '' }, position: undefined };
+    case 'projects':
+      return { topic: { follow: follow.follow, project: WHOLE_SERVER }, position: undefined };
     case 'events':
     case 'graph-events': {
       const { after, epoch, consumer, kinds, lastEventId } = follow;

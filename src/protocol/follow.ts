@@ -34,6 +34,7 @@ export const FOLLOWS = {
     ...feedPosition,
     lastEventId,
   }),
+  projects: z.strictObject({ follow: z.literal('projects'), project: field.project, lastEventId }),
   runtime: z.strictObject({ follow: z.literal('runtime'), project: field.project, lastEventId }),
 };
 

@@ -23,6 +23,7 @@ export interface MessageData {
   'tickets.synced': { producerId: string; count: number };
   'feed.events': { events: FeedEvent[] };
   'runtime.sample': RuntimeSample;
+  'projects.seen': { projects: string[] };
   'call.result': { call: string | number; result: unknown };
   'call.error': { call: string | number; error: ErrorBody };
 }

@@ -20,13 +20,15 @@ export interface FeedTopic {
   kinds: string | undefined;
 }
 
-/** The whole server's, so it names the one project that can't exist. */
-export interface RuntimeTopic {
-  follow: 'runtime';
-  project: '';
+/** Stands for a project in the streams that have none, since no project can be named so. */
+export const WHOLE_SERVER = '';
+
+export interface ServerTopic {
+  follow: 'runtime' | 'projects';
+  project: typeof WHOLE_SERVER;
 }
 
-export type Topic = BlackboardTopic | TicketsTopic | FeedTopic | RuntimeTopic;
+export type Topic = BlackboardTopic | TicketsTopic | FeedTopic | ServerTopic;
 
 /** Subscribers of one channel are sent the very same bytes. */
 export interface Channel {
