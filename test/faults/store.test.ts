@@ -118,6 +118,16 @@ test('a start leaves the history of a large store to verify', async () => {
   expect((await verifyStore(folder, 'whole')).damage).toEqual(['event 5 of shop is missing']);
 });
 
+test('a rebuild from NATS that was cut short may start again, but is not called sound', async () => {
+  const folder = fixtureFolder();
+  await contentOf(folder, [
+    { table: 'stream', key: ['position'], value: { sequence: 9, isPartial: true } },
+    { table: 'events', key: ['shop', 5] },
+  ]);
+  expect((await verifyStore(folder, 'start')).damage).toEqual([]);
+  expect((await verifyStore(folder, 'whole')).damage[0]).toContain('half rebuilt');
+});
+
 test('verify does not take a folder without a store for a sound one', async () => {
   const { code, stderr } = await boardcast('verify', '--data', temporaryFolder());
   expect({ code, stderr }).toEqual({

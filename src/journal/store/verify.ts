@@ -8,6 +8,7 @@ import { FIRST_TABLE_NAMES, GRAPH_TABLES, placeOf, ROOT_TABLES, SHARED_TABLES } 
 import { LmdbTables } from './lmdb-tables.js';
 import { checkHeaders, checkPages } from './pages.js';
 import { Damage, damage } from './records.js';
+import { Replica } from './replica.js';
 import { Store } from './store.js';
 import { everyRecord } from './tables.js';
 
@@ -54,7 +55,15 @@ export async function verifyStore(folder: string, extent: Extent): Promise<Findi
     const bytes = extent === 'whole' ? 0 : statSync(file).size;
     const entersTables = !isFullLength || bytes <= START_BYTES.pages;
     tables = new LmdbTables(folder, 'read', () => checkPages(file, { tables: entersTables }));
-    checkRecords(tables, bytes <= START_BYTES.records, findings, attempt);
+    const withHistory = bytes <= START_BYTES.records;
+    checkRecords(tables, withHistory, findings, attempt);
+    if (new Replica(tables).position?.isPartial) {
+      // Its logs mean nothing yet, and it is the start that makes them whole.
+      if (extent === 'start') return;
+      throw damage('it is half rebuilt from NATS; a start with --nats finishes that');
+    }
+    const store = new Store(tables);
+    for (const id of store.logs()) attempt(() => checkLog(store, id, withHistory));
   });
   await tables?.close();
   return findings;
@@ -82,8 +91,6 @@ function checkRecords(
       findings.records[table] = count;
     });
   }
-  const store = new Store(tables);
-  for (const id of store.logs()) attempt(() => checkLog(store, id, withHistory));
 }
 
 /** That its checkpoints have their rows, and that no event is missing from them to the head. */
