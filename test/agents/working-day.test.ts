@@ -46,11 +46,8 @@ test('three agents in three worktrees get through a working day', { timeout: 90_
   expect(store).toMatchObject({ you: annName, ticket: { title: 'Rework the store' } });
   expect((await bob.call('tickets_take')).ticket).toMatchObject({ assignee: bobName });
   await bob.call('peers_announce', { intent: 'Writing the guide', paths: ['docs'] });
-  expect((await blackboard()).peers.map(({ agent }) => agent).sort()).toEqual([
-    annName,
-    bobName,
-    catName,
-  ]);
+  const present = async () => (await blackboard()).peers.map(({ agent }) => agent).sort();
+  await expect.poll(present).toEqual([annName, bobName, catName]);
 
   // They collide: at a claim, at an edit and at a commit.
   const { error, whatToDo } = await bob.refusal('claims_acquire', { files: ['lib/a.ts'] });

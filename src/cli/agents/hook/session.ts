@@ -41,13 +41,13 @@ export async function depart(client: BoardcastClient): Promise<void> {
     const claims = (await ownClaims(client)).filter(isForEdit);
     await Promise.all(claims.map(({ id }) => client.call('claims/release', { claim: id })));
   };
-  await Promise.all([client.call('peers/detach', {}), release()]);
+  await Promise.all([detachAll(client), release()]);
 }
 
 /** What a subagent edited is still to be committed, so its parent takes over those files. */
 export async function leaveToParent(client: BoardcastClient, parent: string): Promise<void> {
   const edited = (await ownClaims(client)).filter(isForEdit);
-  await Promise.all([client.call('peers/detach', {}), client.call('claims/release', {})]);
+  await Promise.all([detachAll(client), client.call('claims/release', {})]);
   const takeOver = async ({ files }: Claim): Promise<void> => {
     try {
       await client.call('claims/acquire', { agent: parent, files, intent: EDIT_INTENT });
@@ -57,6 +57,14 @@ export async function leaveToParent(client: BoardcastClient, parent: string): Pr
     }
   };
   await Promise.all(edited.map(takeOver));
+}
+
+/** There may be two peers: after a restart, a hook can come sooner than the MCP server's socket. */
+async function detachAll(client: BoardcastClient): Promise<void> {
+  const { peers } = (await client.call('blackboard/get', {})).blackboard;
+  const own = peers.filter((peer) => peer.agent === client.agent && peer.presence === 'attached');
+  // The MCP server is ending too, so its peer may be gone by now.
+  await Promise.allSettled(own.map(({ id }) => client.call('peers/detach', { peer: id })));
 }
 
 function isForEdit({ intent, files, ticket }: Claim): boolean {
