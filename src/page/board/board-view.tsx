@@ -32,6 +32,9 @@ export function BoardView({ state, queues, needs }: BoardViewProps): VNode {
   const isEmpty = complete && tickets.size === 0 && LISTS.every((list) => board[list].length === 0);
   return (
     <main class="board">
+      <a class="button skip" href="#tickets">
+        Skip to the tickets
+      </a>
       <div class="work">
         {isEmpty ? (
           <Welcome />

@@ -91,7 +91,7 @@ function PathLabel({ row: { kind, path, label, claim }, isOpen, toggle }: PathLa
 
 function Queue({ waiting = [] }: { waiting: Waiting[] | undefined }): VNode | null {
   if (waiting.length === 0) return null;
-  return <p class="in-line">Queue: {someOf(agentsOf(waiting), 5)}</p>;
+  return <p class="in-line">Queue: {someOf(agentsOf(waiting))}</p>;
 }
 
 function Holding({ claim, path, queues }: { claim: Claim; path: string; queues: Queues }): VNode {

@@ -5,7 +5,7 @@ import { type Desk, useDesk } from '../live/desk.js';
 import type { Tickets } from '../model/columns.js';
 import type { Need } from '../model/needs.js';
 import { heldBy } from '../model/queues.js';
-import { figure } from '../model/wording.js';
+import { counted, figure } from '../model/wording.js';
 import { Icon } from '../ui/icon.js';
 import { LongList } from '../ui/long-list.js';
 import { Nothing, Panel } from '../ui/panel.js';
@@ -25,9 +25,12 @@ export function NeedsPanel({ needs, tickets, isComplete }: NeedsPanelProps): VNo
   const desk = useDesk();
   const [showsAll, setShowsAll] = useState(false);
   const toggle = needs.length > SHOWN_AT_FIRST && (
-    <button class="button quiet" aria-expanded={showsAll} onClick={() => setShowsAll(!showsAll)}>
-      {showsAll ? 'Show fewer' : `Show all ${figure(needs.length)}`}
-    </button>
+    <>
+      <p class="hint tally">{tallyOf(needs)}</p>
+      <button class="button quiet" aria-expanded={showsAll} onClick={() => setShowsAll(!showsAll)}>
+        {showsAll ? 'Show fewer' : `Show all ${figure(needs.length)}`}
+      </button>
+    </>
   );
   return (
     <Panel title="Needs you" class="needs" count={needs.length} tools={toggle}>
@@ -52,6 +55,13 @@ export function NeedsPanel({ needs, tickets, isComplete }: NeedsPanelProps): VNo
       )}
     </Panel>
   );
+}
+
+/** So that one kind can't hide the others by filling the first places. */
+function tallyOf(needs: readonly Need[]): string {
+  const counts = new Map<string, number>();
+  for (const { kind } of needs) counts.set(kind, (counts.get(kind) ?? 0) + 1);
+  return Array.from(counts, ([kind, count]) => counted(count, kind)).join(' · ');
 }
 
 interface Words {

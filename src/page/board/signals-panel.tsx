@@ -7,6 +7,7 @@ import { AgentName } from '../ui/agent.js';
 import { Icon, type IconName } from '../ui/icon.js';
 import { LongList } from '../ui/long-list.js';
 import { Filter, Nothing, Panel } from '../ui/panel.js';
+import { still } from '../ui/still.js';
 
 const ICONS = new Map<string, IconName>([
   ['peer', 'person'],
@@ -51,24 +52,22 @@ export function SignalsPanel({ signals, gap, isComplete }: SignalsPanelProps): V
   );
 }
 
-function SignalLine({
-  signal: { kind, agent, to = [], summary, tsMs },
-}: {
-  signal: Signal;
-}): VNode {
-  const [noun = ''] = kind.split('.');
-  return (
-    <li class="signal" data-noun={noun}>
-      <Icon name={ICONS.get(noun) ?? 'pulse'} />
-      <div>
-        <p class="signal-head">
-          {agent !== undefined && <AgentName agent={agent} />}
-          <span class="signal-kind">{kind}</span>
-          <time class="time">{TIME_OF_DAY.format(tsMs)}</time>
-        </p>
-        <p class="summary">{summary}</p>
-        {to.length > 0 && <p class="hint">for {someOf(to)}</p>}
-      </div>
-    </li>
-  );
-}
+const SignalLine = still(
+  ({ signal: { kind, agent, to = [], summary, tsMs } }: { signal: Signal }) => {
+    const [noun = ''] = kind.split('.');
+    return (
+      <li class="signal" data-noun={noun}>
+        <Icon name={ICONS.get(noun) ?? 'pulse'} />
+        <div>
+          <p class="signal-head">
+            {agent !== undefined && <AgentName agent={agent} />}
+            <span class="signal-kind">{kind}</span>
+            <time class="time">{TIME_OF_DAY.format(tsMs)}</time>
+          </p>
+          <p class="summary">{summary}</p>
+          {to.length > 0 && <p class="hint">for {someOf(to)}</p>}
+        </div>
+      </li>
+    );
+  },
+);

@@ -6,6 +6,12 @@ export const myName = remembered('boardcast.agent');
 /** `light` or `dark`; otherwise the system decides. */
 export const theme = remembered('boardcast.theme');
 
+const darkness = matchMedia('(prefers-color-scheme: dark)');
+
+export const systemIsDark = new Cell(darkness.matches);
+
+darkness.addEventListener('change', ({ matches }) => systemIsDark.set(matches));
+
 /** Shared by all tabs. A browser that forbids storage keeps it until the page is left. */
 function remembered(key: string): Cell<string | undefined> {
   const cell = new Cell<string | undefined>(undefined);

@@ -1,6 +1,7 @@
 import type { Ticket } from '../../client/index.js';
 import { oldestRowFirst } from '../../journal/ids.js';
 import type { Status } from '../../protocol/rows.js';
+import { someOf } from '../../protocol/text.js';
 import { searchFor } from './search.js';
 
 export type Tickets = ReadonlyMap<string, Ticket>;
@@ -26,8 +27,14 @@ export function columnsOf(tickets: Tickets, query: string): Record<Status, Ticke
   return columns;
 }
 
-export function blockersOf({ dependsOn }: Ticket, tickets: Tickets): Ticket[] {
-  return dependsOn.flatMap((id) => tickets.get(id) ?? []).filter(({ status }) => status !== 'done');
+/** Names the unfinished tickets that one depends on, if there are any. */
+export function waitsFor({ dependsOn }: Ticket, tickets: Tickets): string | undefined {
+  const open = dependsOn
+    .flatMap((id) => tickets.get(id) ?? [])
+    .filter(({ status }) => status !== 'done');
+  const titles = someOf(open.map(({ title }) => title));
+  if (open.length === 0) return undefined;
+  return open.length === 1 ? titles : `${open.length}: ${titles}`;
 }
 
 /** Progress is a share, a few words, or an object of the agent's own design. */

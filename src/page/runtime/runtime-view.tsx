@@ -15,8 +15,8 @@ const DUTIES: Record<ActorName, string> = {
   gateway: 'Holds every connection',
   board: 'Keeps peers and intents',
   journal: 'Writes the store',
-  monitor: 'Turns changes into signals',
-  builder: 'Encodes each frame once',
+  monitor: 'Makes the signals',
+  builder: 'Encodes the frames',
 };
 
 /** Past either of these, an actor is what the others are waiting for. */
@@ -78,7 +78,7 @@ export function RuntimeView({ connection }: { connection: LiveConnection }): VNo
           title="Generations"
           unit="/s"
           tone="accent"
-          note={last && `Changes, sent in ${figure(last.passesPerSecond)} passes a second`}
+          note="Changes in the board, the journal and the monitor"
           points={series((sample) => sample.generationsPerSecond)}
         />
         <Plot
@@ -91,7 +91,10 @@ export function RuntimeView({ connection }: { connection: LiveConnection }): VNo
           title="Fan-out time"
           unit="ms"
           tone="violet"
-          note="The mean time to write one pass to every socket"
+          note={
+            last &&
+            `To write one pass to every socket; passes run at ${figure(last.passesPerSecond)}/s`
+          }
           points={series((sample) => sample.fanOutMs)}
         />
         <Plot

@@ -18,7 +18,7 @@ export function askName(session: Session): Promise<string | undefined> {
 }
 
 function NameDialog({ session, close }: { session: Session; close: Close<string> }): VNode {
-  const [name, setName] = useState(myName.value ?? '');
+  const [name, setName] = useState(myName.value ?? session.agents?.[0]?.replace(/\*$/, '') ?? '');
   const save = async (): Promise<void> => {
     const chosen = name.trim();
     if (!/^[^@]+(@.+)?$/.test(chosen)) throw invalid('Name', 'must be like ada or ada@laptop');

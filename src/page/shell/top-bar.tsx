@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { useCell } from '../live/cell.js';
 import { useDesk } from '../live/desk.js';
 import { follow, linkTo, type Place } from '../live/place.js';
-import { myName, theme } from '../live/preferences.js';
+import { myName, systemIsDark, theme } from '../live/preferences.js';
 import type { Session } from '../live/session.js';
 import { Agent } from '../ui/agent.js';
 import { Icon } from '../ui/icon.js';
@@ -15,8 +15,6 @@ const VIEWS = [
   { view: 'board', name: 'Board', icon: 'board' },
   { view: 'runtime', name: 'Runtime', icon: 'pulse' },
 ] as const;
-
-const SYSTEM_IS_DARK = matchMedia('(prefers-color-scheme: dark)');
 
 interface TopBarProps {
   view: Place['view'];
@@ -78,7 +76,7 @@ export function TopBar({ view: current, health, session, onSignOut }: TopBarProp
 
 /** Going back to what the system has means following the system again. */
 function ThemeButton(): VNode {
-  const system = SYSTEM_IS_DARK.matches ? 'dark' : 'light';
+  const system = useCell(systemIsDark) ? 'dark' : 'light';
   const other = (useCell(theme) ?? system) === 'dark' ? 'light' : 'dark';
   const label = `Switch to the ${other} theme`;
   return (

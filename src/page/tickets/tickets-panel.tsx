@@ -4,13 +4,13 @@ import type { Ticket } from '../../client/index.js';
 import type { Status } from '../../protocol/rows.js';
 import { clip } from '../../protocol/text.js';
 import { useDesk } from '../live/desk.js';
-import { COLUMN_NAMES, columnsOf, STATUSES, type Tickets } from '../model/columns.js';
+import { COLUMN_NAMES, columnsOf, STATUSES, type Tickets, waitsFor } from '../model/columns.js';
 import { figure } from '../model/wording.js';
 import { Icon } from '../ui/icon.js';
 import { LongList } from '../ui/long-list.js';
 import { tell, tellFailure } from '../ui/notices.js';
 import { Filter, Panel } from '../ui/panel.js';
-import { Card, cardOf, KEYS_HINT_ID } from './card.js';
+import { Card, cardOf, KEYS_HINT_ID, ticketIdAt } from './card.js';
 import { openEditor } from './editor.js';
 import { saveTicket } from './saving.js';
 
@@ -46,7 +46,21 @@ export function TicketsPanel({ tickets }: { tickets: Tickets }): VNode {
     }
   }
 
+  /** The cards have no handlers of their own, so that one that is unchanged needn't be drawn again. */
+  function onCard<Kind extends Event>(
+    handle: (event: Kind, ticket: Ticket) => void,
+  ): (event: Kind) => void {
+    return (event) => {
+      const ticket = tickets.get(ticketIdAt(event.target) ?? '');
+      if (ticket) handle(event, ticket);
+    };
+  }
+
   function onKey(event: KeyboardEvent, ticket: Ticket): void {
+    if (event.key === 'Enter' || event.key === ' ') {
+      event.preventDefault();
+      return openEditor(ticket);
+    }
     const arrow = ARROWS[event.key];
     if (!arrow || event.altKey || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
@@ -60,8 +74,13 @@ export function TicketsPanel({ tickets }: { tickets: Tickets }): VNode {
     if (next) setChosen({ id: next.id });
   }
 
-  function onDrag(ticket: Ticket | null): void {
+  function startDrag({ dataTransfer }: DragEvent, ticket: Ticket): void {
+    dataTransfer?.setData('text/plain', ticket.id);
     dragged.current = ticket;
+  }
+
+  function endDrag(): void {
+    dragged.current = null;
     setDropTarget(undefined);
   }
 
@@ -81,7 +100,13 @@ export function TicketsPanel({ tickets }: { tickets: Tickets }): VNode {
   );
   return (
     <Panel title="Tickets" class="tickets" count={tickets.size} tools={tools}>
-      <div class="columns">
+      <div
+        class="columns"
+        onClick={onCard((_, ticket) => openEditor(ticket))}
+        onKeyDown={onCard(onKey)}
+        onDragStart={onCard(startDrag)}
+        onDragEnd={endDrag}
+      >
         {STATUSES.map((status) => {
           const rows = columns[status];
           const pinned = rows.find(({ id }) => id === chosen?.id);
@@ -93,7 +118,7 @@ export function TicketsPanel({ tickets }: { tickets: Tickets }): VNode {
           const drop = (event: DragEvent): void => {
             event.preventDefault();
             if (dragged.current) void move(dragged.current, status);
-            onDrag(null);
+            endDrag();
           };
           return (
             <div
@@ -115,10 +140,9 @@ export function TicketsPanel({ tickets }: { tickets: Tickets }): VNode {
                   <Card
                     key={ticket.id}
                     ticket={ticket}
-                    tickets={tickets}
+                    waitsFor={waitsFor(ticket, tickets)}
                     isTabStop={ticket === (pinned ?? rows[0])}
-                    onKey={onKey}
-                    onDrag={desk.canWrite ? onDrag : undefined}
+                    isMovable={desk.canWrite}
                   />
                 )}
               </LongList>

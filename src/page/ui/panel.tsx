@@ -1,5 +1,5 @@
 import type { ComponentChildren, VNode } from 'preact';
-import { useId } from 'preact/hooks';
+
 import { figure } from '../model/wording.js';
 import { Icon } from './icon.js';
 
@@ -12,7 +12,7 @@ interface PanelProps {
 }
 
 export function Panel({ title, class: kind, count, tools, children }: PanelProps): VNode {
-  const id = useId();
+  const id = title.toLowerCase().replaceAll(' ', '-');
   return (
     <section class={kind} aria-labelledby={id}>
       <header class="panel-head">
