@@ -20,6 +20,7 @@ const CASES: Record<string, () => Promise<{ default: Case }>> = {
   memory: () => import('./cases/memory.js'),
   compare: () => import('./cases/compare.js'),
   hook: () => import('./cases/hook.js'),
+  page: () => import('./cases/page.js'),
 };
 
 const CASE_LIMIT_MS = 180_000;

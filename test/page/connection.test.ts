@@ -5,7 +5,7 @@ import { projectAt } from '../support/http.js';
 import { ownServer, sharedServer, temporaryFolder } from '../support/server.js';
 import { sharedBrowser } from './browser.js';
 
-const server = sharedServer({ heartbeatMs: 300 });
+const server = sharedServer();
 const open = sharedBrowser();
 
 test('seven tabs are all live', async () => {
@@ -16,9 +16,10 @@ test('seven tabs are all live', async () => {
 });
 
 test('when packets vanish it says so, reconnects, and has missed nothing', async () => {
-  const { call, project } = projectAt(server);
+  const lively = await ownServer({ heartbeatMs: 300 });
+  const { call, project } = projectAt(lively);
   await call('tickets/create', { agent: 'bob', title: 'Before' });
-  const relay = await startRelay(server.url);
+  const relay = await startRelay(lively.url);
   const { page, becomes, titles } = await open(relay.url, project);
 
   // The open socket is not closed, but hears nothing more.
@@ -32,6 +33,29 @@ test('when packets vanish it says so, reconnects, and has missed nothing', async
   await expect.poll(() => titles('To do')).toEqual(['Before', 'During']);
   await expect.poll(() => page.locator('.summary').allTextContents()).toEqual(['During', 'Before']);
   await becomes('Live');
+});
+
+test('a ticket whose answer was lost is made once, though it is sent again', async () => {
+  const { call, project } = projectAt(server);
+  let hasLostOne = false;
+  const prepare = (page) =>
+    page.routeWebSocket(/feed/, (near) => {
+      near.connectToServer().onMessage((text) => {
+        if (hasLostOne || !JSON.parse(text).data.result?.ticket) return near.send(text);
+        hasLostOne = true;
+        void near.close();
+      });
+    });
+  const { dialog, press, becomes } = await open(server.url, project, { prepare });
+
+  await press('New ticket');
+  await dialog.getByLabel('Title').fill('Once');
+  await press('Create ticket');
+  await dialog.getByText('safe to try again').waitFor();
+  await becomes('Live');
+  await press('Create ticket');
+  await dialog.waitFor({ state: 'detached' });
+  expect((await call('tickets/list', {})).tickets).toMatchObject([{ title: 'Once' }]);
 });
 
 test('it says when the board is incomplete, and is right after a restart', async () => {

@@ -32,7 +32,7 @@ test('an empty board shows commands, then fills as agents work, with no more req
   await card('Top').getByText('Waits for Base').waitFor();
   expect([await titles('To do'), await titles('Doing')]).toEqual([['Top'], ['Base']]);
   expect(await region('Needs you').getByRole('listitem').allTextContents()).toEqual([
-    expect.stringMatching(/^Queue2 waiting.*ann holds up cy, di/),
+    expect.stringMatching(/^Queue2 waiting.*ann holds it, cy is next/),
     expect.stringMatching(/^Review1 waitingThe new parser/),
     expect.stringMatching(/^Overlap/),
   ]);

@@ -2,6 +2,7 @@ import { JOIN_QUEUE_SECONDS, type Stage, unlessHeld, type Work } from './replay.
 
 const TESTER = 'tester@demo';
 const WRITER = 'writer@demo';
+const RELEASER = 'releaser@demo';
 
 /** Adds what no git log holds, around the last commit, so that every part of the board is in use. */
 export async function playLastScene({ call, beat }: Stage, work: Work): Promise<void> {
@@ -30,9 +31,10 @@ export async function playLastScene({ call, beat }: Stage, work: Work): Promise<
 
   const locks = ['merge:main'];
   await unlessHeld(call('claims/acquire', { agent: author, locks, intent: `Merge: ${subject}` }));
-  await unlessHeld(
-    call('claims/acquire', { agent: TESTER, locks, intent, waitSeconds: JOIN_QUEUE_SECONDS }),
-  );
+  await call('peers/announce', { agent: RELEASER, intent: 'Cut the next release' });
+  for (const agent of [TESTER, RELEASER]) {
+    await unlessHeld(call('claims/acquire', { agent, locks, waitSeconds: JOIN_QUEUE_SECONDS }));
+  }
   await beat();
 
   const note = 'The usual cases pass. The error cases are still to be written.';

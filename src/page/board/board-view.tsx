@@ -18,7 +18,8 @@ interface BoardViewProps {
 
 export function BoardView({ state, queues, needs }: BoardViewProps): VNode {
   const { board, tickets, signals, signalGap, refusal } = state;
-  if (!board || !tickets) {
+  const hasNoRows = board?.complete && LISTS.every((list) => board[list].length === 0);
+  if (!board || (hasNoRows && !tickets)) {
     return (
       <main class="gate">
         <p>
@@ -29,7 +30,7 @@ export function BoardView({ state, queues, needs }: BoardViewProps): VNode {
   }
 
   const { complete, claims } = board;
-  const isEmpty = complete && tickets.size === 0 && LISTS.every((list) => board[list].length === 0);
+  const isEmpty = hasNoRows && tickets?.size === 0;
   return (
     <main class="board">
       <a class="button skip" href="#tickets">
@@ -45,7 +46,11 @@ export function BoardView({ state, queues, needs }: BoardViewProps): VNode {
             <ClaimsPanel claims={claims} queues={queues} isComplete={complete} />
           </>
         )}
-        <TicketsPanel tickets={tickets} />
+        {tickets ? (
+          <TicketsPanel tickets={tickets} />
+        ) : (
+          <p class="tickets nothing">Reading the tickets…</p>
+        )}
       </div>
       <SignalsPanel signals={signals} gap={signalGap} isComplete={complete} />
     </main>

@@ -11,13 +11,13 @@ import { LongList } from '../ui/long-list.js';
 import { Nothing, Panel } from '../ui/panel.js';
 import { forceRelease, openHandover, openReview } from './actions.js';
 
-const SHOWN_AT_FIRST = 4;
+const SHOWN_AT_FIRST = 8;
 
 const KIND_NAMES = { review: 'Review', handover: 'Handover', queue: 'Queue', overlap: 'Overlap' };
 
 interface NeedsPanelProps {
   needs: Need[];
-  tickets: Tickets;
+  tickets: Tickets | undefined;
   isComplete: boolean;
 }
 
@@ -70,7 +70,7 @@ interface Words {
   action?: { verb: string; run: () => void } | false;
 }
 
-function wordsFor({ kind, row, waiters }: Need, tickets: Tickets, desk: Desk): Words {
+function wordsFor({ kind, row, waiters }: Need, tickets: Tickets | undefined, desk: Desk): Words {
   switch (kind) {
     case 'review':
       return {
@@ -79,7 +79,7 @@ function wordsFor({ kind, row, waiters }: Need, tickets: Tickets, desk: Desk): W
         action: desk.canWrite && { verb: 'Answer', run: () => openReview(row) },
       };
     case 'handover': {
-      const title = tickets.get(row.ticket ?? '')?.title ?? `The work of ${row.agent}`;
+      const title = tickets?.get(row.ticket ?? '')?.title ?? `The work of ${row.agent}`;
       return {
         title,
         detail: `${row.agent} offers it to ${row.to ?? 'anyone'}`,
@@ -89,7 +89,7 @@ function wordsFor({ kind, row, waiters }: Need, tickets: Tickets, desk: Desk): W
     case 'queue':
       return {
         title: someOf(heldBy(row)),
-        detail: `${row.agent} holds up ${someOf(waiters, 2)}`,
+        detail: `${row.agent} holds it, ${waiters[0]} is next`,
         action: desk.canForce && { verb: 'Release', run: () => forceRelease(desk, row, waiters) },
       };
     case 'overlap':

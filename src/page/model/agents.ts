@@ -47,8 +47,13 @@ export function agentRowsOf({ peers, claims, waiting }: Blackboard): AgentRow[] 
   }).sort(
     (left, right) =>
       STATES.indexOf(left.state) - STATES.indexOf(right.state) ||
+      Number(isSilent(left)) - Number(isSilent(right)) ||
       NAME_ORDER.compare(left.agent, right.agent),
   );
+}
+
+function isSilent({ announcements, claimCount }: AgentRow): boolean {
+  return announcements.length + claimCount === 0;
 }
 
 function stateOf(peers: readonly Peer[], attached: readonly Peer[]): AgentRow['state'] {
