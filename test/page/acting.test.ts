@@ -4,7 +4,7 @@ import { sharedServer } from '../support/server.js';
 import { sharedBrowser, staleness } from './browser.js';
 
 const server = sharedServer();
-const open = sharedBrowser();
+const open = sharedBrowser(server);
 
 async function projectWith(...titles) {
   const api = projectAt(server);

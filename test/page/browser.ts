@@ -14,9 +14,11 @@ const executablePath = (process.env.PATH ?? '')
   .find(existsSync);
 
 /** One browser for a file. Whatever a page throws, or its policy has to block, fails the test. */
-export function sharedBrowser() {
+export function sharedBrowser(server) {
   let browser;
   let context;
+  /** Stays open, so that the window and the process that draws the tabs are started only once. */
+  let keeper;
   const faults = [];
 
   beforeAll(async () => {
@@ -25,6 +27,8 @@ export function sharedBrowser() {
     browser = await chromium.launch({ executablePath, args: THRIFTY });
     context = await browser.newContext({ viewport: { width: 1400, height: 1000 } });
     context.setDefaultTimeout(20_000);
+    keeper = await context.newPage();
+    await keeper.goto(`${server.url}/healthz`);
     context.on('weberror', (fault) => faults.push(fault.error().message));
     context.on('console', (message) => {
       if (/Content Security Policy|Trusted/.test(message.text())) faults.push(message.text());
@@ -33,9 +37,9 @@ export function sharedBrowser() {
   afterAll(() => browser?.close());
   beforeEach(({ skip }) => skip(!browser, MISSING));
   afterEach(async () => {
-    const pages = context?.pages() ?? [];
-    await pages[0]?.evaluate(() => localStorage.clear());
-    await Promise.all(pages.map((page) => page.close()));
+    const tabs = context?.pages().filter((page) => page !== keeper) ?? [];
+    await Promise.all(tabs.map((page) => page.close()));
+    await keeper?.evaluate(() => localStorage.clear());
     expect(faults.splice(0)).toEqual([]);
   });
 

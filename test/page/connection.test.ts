@@ -6,7 +6,7 @@ import { ownServer, sharedServer, temporaryFolder } from '../support/server.js';
 import { sharedBrowser } from './browser.js';
 
 const server = sharedServer();
-const open = sharedBrowser();
+const open = sharedBrowser(server);
 
 test('seven tabs are all live', async () => {
   const { call, project } = projectAt(server);
@@ -29,6 +29,8 @@ test('when packets vanish it says so, reconnects, and has missed nothing', async
   await page.getByRole('alert').getByText('may be out of date').waitFor();
   expect(await titles('To do')).toEqual(['Before']);
 
+  // Or a try that is already hanging in the silence would first have to time out.
+  relay.cut();
   relay.isSilent = relay.isDown = false;
   await expect.poll(() => titles('To do')).toEqual(['Before', 'During']);
   await expect.poll(() => page.locator('.summary').allTextContents()).toEqual(['During', 'Before']);

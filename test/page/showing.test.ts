@@ -4,7 +4,7 @@ import { sharedServer } from '../support/server.js';
 import { sharedBrowser } from './browser.js';
 
 const server = sharedServer();
-const open = sharedBrowser();
+const open = sharedBrowser(server);
 
 test('an empty board shows commands, then fills as agents work, with no more requests', async () => {
   const { call, attempt, project } = projectAt(server);
