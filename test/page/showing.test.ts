@@ -16,6 +16,9 @@ test('an empty board shows commands, then fills as agents work, with no more req
   const { page, region, card, titles } = await open(server.url, project, { prepare });
   await page.getByText(`boardcast demo --project ${project} --url ${server.url}`).waitFor();
 
+  await projectAt(server, 'elsewhere').call('tickets/create', { agent: 'a', title: 'Other' });
+  await page.getByRole('link', { name: 'elsewhere' }).waitFor();
+
   await call('peers/announce', { agent: 'gone', intent: 'Old work', paths: ['old'] });
   await call('peers/detach', { agent: 'gone' });
   await call('peers/announce', { agent: 'bob', intent: 'Tidy the store', paths: ['src'] });

@@ -47,6 +47,15 @@ export class Desk {
     return this.#parts.session.role === 'admin';
   }
 
+  /** Returns the function that stops listening. */
+  onProjects(listener: (projects: string[]) => void): () => void {
+    const subscription = this.#parts.connection.subscribe(
+      { follow: 'projects' },
+      { onMessage: ({ event, data }) => event === 'projects.seen' && listener(data.projects) },
+    );
+    return () => subscription.close();
+  }
+
   read<Name extends OperationName>(name: Name, input: CallInput<Name>): Promise<Output<Name>> {
     return this.#parts.connection.call(name, { ...input, project: this.project });
   }

@@ -9,6 +9,7 @@ import { theme } from '../live/preferences.js';
 import { readSession, type Session, signOut } from '../live/session.js';
 import { Notices } from '../ui/notices.js';
 import { SignIn, Splash } from './gate.js';
+import { knownProjects } from './project-picker.js';
 import { Workspace } from './workspace.js';
 
 /** A person watches a button for less long than a program waits for a call. */
@@ -64,6 +65,7 @@ export function App(): VNode {
 async function open(failures: number): Promise<Stage> {
   try {
     const session = await readSession();
+    knownProjects.set([]);
     const client = new BoardcastClient({ url: SERVER_URL, timeoutMs: CALL_TIMEOUT_MS });
     return { name: 'open', session, connection: client.connect() };
   } catch (error) {

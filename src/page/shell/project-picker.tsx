@@ -8,7 +8,10 @@ import { Icon } from '../ui/icon.js';
 
 export const knownProjects = new Cell<string[]>([]);
 
-/** No stream tells of new projects, so they are asked for whenever the person may be looking. */
+/**
+ * New projects are pushed, but only to a token for all of them, and removals never. So the list is
+ * also asked for whenever the person may be looking.
+ */
 export function ProjectPicker({ isConnected }: { isConnected: boolean }): VNode {
   const desk = useDesk();
   const projects = unique([...useCell(knownProjects), desk.project]).sort();
@@ -25,6 +28,10 @@ export function ProjectPicker({ isConnected }: { isConnected: boolean }): VNode 
     addEventListener('focus', refresh);
     return () => removeEventListener('focus', refresh);
   }, [desk, isConnected]);
+  useEffect(
+    () => desk.onProjects((seen) => knownProjects.set(unique([...knownProjects.value, ...seen]))),
+    [desk],
+  );
 
   return (
     <label class="picker">
