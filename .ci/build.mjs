@@ -23,7 +23,7 @@ await build({
   bundle: true,
   minify: true,
   format: 'esm',
-  footer: { js: `/*! Includes Preact.\n\n${readFileSync('node_modules/preact/LICENSE')}*/` },
+  footer: { js: `/*! Includes Preact.\n\n${readFileSync('node_modules/preact/LICENSE', 'utf8')}*/` },
   logLevel: 'warning',
 });
 

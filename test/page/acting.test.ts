@@ -18,7 +18,8 @@ async function projectWith(...titles) {
 }
 
 test('a ticket is made under a name that is asked for once, and a refusal loses nothing', async () => {
-  const { project, ids, stored, call } = await projectWith('Base');
+  const api = await projectWith('Base');
+  const { project, ids, stored } = api;
   const { page, dialog, press, card } = await open(server.url, project, { name: '' });
 
   await press('New ticket');
@@ -35,14 +36,15 @@ test('a ticket is made under a name that is asked for once, and a refusal loses 
   await press('Create ticket');
   await card('Top').waitFor();
   expect((await stored())[1]).toMatchObject({ paths: ['src', 'docs'], dependsOn: ids });
-  expect((await call('signals/list', {})).signals.at(-1).agent).toBe('eve');
+  expect((await api.call('signals/list', {})).signals.at(-1).agent).toBe('eve');
   await page.reload();
   await page.getByRole('button', { name: 'Change your name, eve' }).waitFor();
 });
 
 test('the keyboard moves a card and keeps it in focus; another agent’s needs a yes', async () => {
-  const { project, ids, call, statuses } = await projectWith('Free', 'Taken');
-  await call('tickets/take', { agent: 'bob', ticket: ids[1] });
+  const api = await projectWith('Free', 'Taken');
+  const { project, ids, statuses } = api;
+  await api.call('tickets/take', { agent: 'bob', ticket: ids[1] });
   const { page, dialog, card, press } = await open(server.url, project);
   const focused = () => page.locator(':focus .card-title').allTextContents();
 
@@ -63,12 +65,13 @@ test('the keyboard moves a card and keeps it in focus; another agent’s needs a
 });
 
 test('two stale tabs each move a different card, and neither undoes anything', async () => {
-  const { project, ids, call, stored, statuses } = await projectWith('A', 'B');
+  const api = await projectWith('A', 'B');
+  const { project, ids, stored, statuses } = api;
   const stale = staleness();
   const left = await open(server.url, project, stale);
   const right = await open(server.url, project, stale);
   stale.isStale = true;
-  await call('tickets/update', { agent: 'bob', ticket: ids[0], body: 'Unseen' });
+  await api.call('tickets/update', { agent: 'bob', ticket: ids[0], body: 'Unseen' });
 
   await left.card('A').dragTo(left.column('Doing'));
   await right.card('B').dragTo(right.column('Done'));
@@ -82,12 +85,13 @@ test('two stale tabs each move a different card, and neither undoes anything', a
 });
 
 test('an edit keeps what others changed, and asks before it replaces their words', async () => {
-  const { project, ids, call, stored } = await projectWith('Old');
+  const api = await projectWith('Old');
+  const { project, ids, stored } = api;
   const { dialog, card, press } = await open(server.url, project);
 
   await card('Old').click();
   await dialog.getByLabel('Title').fill('Mine');
-  await call('tickets/update', { agent: 'bob', ticket: ids[0], title: 'Theirs', priority: 0 });
+  await api.call('tickets/update', { agent: 'bob', ticket: ids[0], title: 'Theirs', priority: 0 });
   await press('Save');
   await dialog.getByText('changed its title').waitFor();
   expect(await stored()).toMatchObject([{ title: 'Theirs' }]);
@@ -96,13 +100,13 @@ test('an edit keeps what others changed, and asks before it replaces their words
 });
 
 test('a review is answered, a handover taken, and a claim released after a yes', async () => {
-  const { project, call, attempt } = await projectWith();
-  await call('reviews/request', { agent: 'ada', subject: 'Mine', commit: 'abc1234' });
-  await call('handovers/publish', { agent: 'bob', note: 'Mind the cache' });
-  await call('claims/acquire', { agent: 'bob', locks: ['merge'] });
-  await attempt('claims/acquire', { agent: 'cy', locks: ['merge'], waitSeconds: 0.01 });
-  const { dialog, press } = await open(server.url, project);
-  const holders = async () => (await call('claims/list', {})).claims.map(({ agent }) => agent);
+  const api = await projectWith();
+  await api.call('reviews/request', { agent: 'ada', subject: 'Mine', commit: 'abc1234' });
+  await api.call('handovers/publish', { agent: 'bob', note: 'Mind the cache' });
+  await api.call('claims/acquire', { agent: 'bob', locks: ['merge'] });
+  await api.attempt('claims/acquire', { agent: 'cy', locks: ['merge'], waitSeconds: 0.01 });
+  const { dialog, press } = await open(server.url, api.project);
+  const holders = async () => (await api.call('claims/list', {})).claims.map(({ agent }) => agent);
 
   await press('Answer: Mine');
   await press('Approve');
@@ -118,7 +122,10 @@ test('a review is answered, a handover taken, and a claim released after a yes',
   await press('Force release');
 
   await expect.poll(holders).not.toContain('bob');
-  const [{ reviews }, { handovers }] = [await call('reviews/list'), await call('handovers/list')];
+  const [{ reviews }, { handovers }] = [
+    await api.call('reviews/list'),
+    await api.call('handovers/list'),
+  ];
   expect(reviews).toMatchObject([{ verdict: 'changes', note: 'Add a test', answeredBy: 'ada' }]);
   expect(handovers).toMatchObject([{ takenBy: 'ada' }]);
 });

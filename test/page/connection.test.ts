@@ -9,22 +9,22 @@ const server = sharedServer();
 const open = sharedBrowser(server);
 
 test('seven tabs are all live', async () => {
-  const { call, project } = projectAt(server);
-  const tabs = await Promise.all(Array.from({ length: 7 }, () => open(server.url, project)));
-  await call('tickets/create', { agent: 'bob', title: 'For all' });
+  const api = projectAt(server);
+  const tabs = await Promise.all(Array.from({ length: 7 }, () => open(server.url, api.project)));
+  await api.call('tickets/create', { agent: 'bob', title: 'For all' });
   for (const { titles } of tabs) await expect.poll(() => titles('To do')).toEqual(['For all']);
 });
 
 test('when packets vanish it says so, reconnects, and has missed nothing', async () => {
   const lively = await ownServer({ heartbeatMs: 300 });
-  const { call, project } = projectAt(lively);
-  await call('tickets/create', { agent: 'bob', title: 'Before' });
+  const api = projectAt(lively);
+  await api.call('tickets/create', { agent: 'bob', title: 'Before' });
   const relay = await startRelay(lively.url);
-  const { page, becomes, titles } = await open(relay.url, project);
+  const { page, becomes, titles } = await open(relay.url, api.project);
 
   // The open socket is not closed, but hears nothing more.
   relay.isSilent = relay.isDown = true;
-  await call('tickets/create', { agent: 'bob', title: 'During' });
+  await api.call('tickets/create', { agent: 'bob', title: 'During' });
   await becomes('Reconnecting');
   await page.getByRole('alert').getByText('may be out of date').waitFor();
   expect(await titles('To do')).toEqual(['Before']);
@@ -38,7 +38,7 @@ test('when packets vanish it says so, reconnects, and has missed nothing', async
 });
 
 test('a ticket whose answer was lost is made once, though it is sent again', async () => {
-  const { call, project } = projectAt(server);
+  const api = projectAt(server);
   let hasLostOne = false;
   const prepare = (page) =>
     page.routeWebSocket(/feed/, (near) => {
@@ -48,7 +48,7 @@ test('a ticket whose answer was lost is made once, though it is sent again', asy
         void near.close();
       });
     });
-  const { dialog, press, becomes } = await open(server.url, project, { prepare });
+  const { dialog, press, becomes } = await open(server.url, api.project, { prepare });
 
   await press('New ticket');
   await dialog.getByLabel('Title').fill('Once');
@@ -57,18 +57,18 @@ test('a ticket whose answer was lost is made once, though it is sent again', asy
   await becomes('Live');
   await press('Create ticket');
   await dialog.waitFor({ state: 'detached' });
-  expect((await call('tickets/list', {})).tickets).toMatchObject([{ title: 'Once' }]);
+  expect((await api.call('tickets/list', {})).tickets).toMatchObject([{ title: 'Once' }]);
 });
 
 test('it says when the board is incomplete, and is right after a restart', async () => {
   const data = temporaryFolder();
   const { server: first, supervisor } = await startSupervised({ port: 0, data });
   onTestFinished(() => first.close());
-  const { call, project } = projectAt(first);
-  const { ticket } = await call('tickets/create', { agent: 'bob', title: 'Removed later' });
+  const api = projectAt(first);
+  const { ticket } = await api.call('tickets/create', { agent: 'bob', title: 'Removed later' });
   await supervisor.ensemble.stop('board');
 
-  const { page, becomes, region, titles } = await open(first.url, project, {
+  const { page, becomes, region, titles } = await open(first.url, api.project, {
     health: 'Incomplete',
   });
   await page.getByRole('alert').getByText('Could not read: board').waitFor();
@@ -77,8 +77,8 @@ test('it says when the board is incomplete, and is right after a restart', async
   await first.close();
   await becomes('Reconnecting');
   await ownServer({ port: Number(new URL(first.url).port), data });
-  await call('tickets/remove', { agent: 'bob', ticket: ticket.id });
-  await call('tickets/create', { agent: 'bob', title: 'New' });
+  await api.call('tickets/remove', { agent: 'bob', ticket: ticket.id });
+  await api.call('tickets/create', { agent: 'bob', title: 'New' });
   await becomes('Live');
   await expect.poll(() => titles('To do')).toEqual(['New']);
   await region('Signals').getByText('New', { exact: true }).waitFor();

@@ -24,11 +24,11 @@ test('the page ships as a bundle, under a policy that allows nothing inline or f
 
 test('all followers of the runtime share one sample a second, which reads no source', async () => {
   const gateway = await ownActor('gateway');
-  const { call, follow, multiplex } = projectAt(gateway);
+  const api = projectAt(gateway);
   const streams = [
-    await follow({ follow: 'runtime' }),
-    await follow({ follow: 'runtime', project: 'other' }, { transport: 'sse' }),
-    (await multiplex()).subscribe('figures', { follow: 'runtime' }),
+    await api.follow({ follow: 'runtime' }),
+    await api.follow({ follow: 'runtime', project: 'other' }, { transport: 'sse' }),
+    (await api.multiplex()).subscribe('figures', { follow: 'runtime' }),
   ];
   for (const stream of streams) await stream.next('stream.ready');
   const tick = async () => {
@@ -37,8 +37,8 @@ test('all followers of the runtime share one sample a second, which reads no sou
   };
 
   const before = await metric(gateway, 'generations_total');
-  await call('peers/announce', { agent: 'a', intent: 'work' });
-  await call('blackboard/get', {});
+  await api.call('peers/announce', { agent: 'a', intent: 'work' });
+  await api.call('blackboard/get', {});
   const [first, ...others] = await tick();
   const generationsPerSecond = (await metric(gateway, 'generations_total')) - before;
   expect(generationsPerSecond).toBeGreaterThan(0);

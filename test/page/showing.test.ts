@@ -7,29 +7,34 @@ const server = sharedServer();
 const open = sharedBrowser(server);
 
 test('an empty board shows commands, then fills as agents work, with no more requests', async () => {
-  const { call, attempt, project } = projectAt(server);
+  const api = projectAt(server);
   const traffic = [];
   const prepare = (page) => {
     page.on('request', (request) => traffic.push(request.url()));
     page.on('websocket', (socket) => traffic.push(socket.url()));
   };
-  const { page, region, card, titles } = await open(server.url, project, { prepare });
-  await page.getByText(`boardcast demo --project ${project} --url ${server.url}`).waitFor();
+  const { page, region, card, titles } = await open(server.url, api.project, { prepare });
+  await page.getByText(`boardcast demo --project ${api.project} --url ${server.url}`).waitFor();
 
   await projectAt(server, 'elsewhere').call('tickets/create', { agent: 'a', title: 'Other' });
   await page.getByRole('link', { name: 'elsewhere' }).waitFor();
 
-  await call('peers/announce', { agent: 'gone', intent: 'Old work', paths: ['old'] });
-  await call('peers/detach', { agent: 'gone' });
-  await call('peers/announce', { agent: 'bob', intent: 'Tidy the store', paths: ['src'] });
-  await call('reviews/request', { agent: 'bob', subject: 'The new parser' });
-  await call('claims/acquire', { agent: 'ann', paths: ['src/db/a.ts', 'src/db/b.ts'] });
+  await api.call('peers/announce', { agent: 'gone', intent: 'Old work', paths: ['old'] });
+  await api.call('peers/detach', { agent: 'gone' });
+  await api.call('peers/announce', { agent: 'bob', intent: 'Tidy the store', paths: ['src'] });
+  await api.call('reviews/request', { agent: 'bob', subject: 'The new parser' });
+  await api.call('claims/acquire', { agent: 'ann', paths: ['src/db/a.ts', 'src/db/b.ts'] });
   for (const agent of ['cy', 'di']) {
-    await attempt('claims/acquire', { agent, paths: ['src/db/a.ts'], waitSeconds: 0.01 });
+    await api.attempt('claims/acquire', { agent, paths: ['src/db/a.ts'], waitSeconds: 0.01 });
   }
-  const { ticket } = await call('tickets/create', { agent: 'bob', title: 'Base' });
-  await call('tickets/create', { agent: 'bob', title: 'Top', dependsOn: [ticket.id] });
-  await call('tickets/update', { agent: 'bob', ticket: ticket.id, status: 'doing', progress: 0.4 });
+  const { ticket } = await api.call('tickets/create', { agent: 'bob', title: 'Base' });
+  await api.call('tickets/create', { agent: 'bob', title: 'Top', dependsOn: [ticket.id] });
+  await api.call('tickets/update', {
+    agent: 'bob',
+    ticket: ticket.id,
+    status: 'doing',
+    progress: 0.4,
+  });
 
   await card('Base').getByText('40%').waitFor();
   await card('Top').getByText('Waits for Base').waitFor();
@@ -39,7 +44,7 @@ test('an empty board shows commands, then fills as agents work, with no more req
     expect.stringMatching(/^Review1 waitingThe new parser/),
     expect.stringMatching(/^Overlap/),
   ]);
-  expect(await page.title()).toBe(`(3) ${project} · Boardcast`);
+  expect(await page.title()).toBe(`(3) ${api.project} · Boardcast`);
   expect(await region('Claims').getByRole('listitem').allTextContents()).toEqual([
     'src/db/',
     expect.stringMatching(/^a\.tsann\d+m \d\dsQueue: cy, di$/),
@@ -51,7 +56,7 @@ test('an empty board shows commands, then fills as agents work, with no more req
   await expect.poll(() => page.locator('.summary').allTextContents()).toEqual(['The new parser']);
   const paths = traffic.map((url) => url.replace(/^ws/, 'http').replace(server.url, ''));
   expect(paths.filter((path) => !path.startsWith('/page/'))).toEqual([
-    `/?project=${project}`,
+    `/?project=${api.project}`,
     '/session',
     '/feed/ws?encoding=json',
   ]);
@@ -59,15 +64,15 @@ test('an empty board shows commands, then fills as agents work, with no more req
 
 test('markup stays text everywhere, and nothing spills over a phone’s width', async () => {
   const text = `<img src=x onerror=alert(1)>${'w'.repeat(120)}`;
-  const { call, project } = projectAt(server, text);
+  const api = projectAt(server, text);
   const agent = text;
-  await call('peers/announce', { agent, intent: text, paths: [text] });
-  await call('claims/acquire', { agent, intent: text, files: [text], locks: [text] });
-  await call('reviews/request', { agent, subject: text });
-  const { ticket } = await call('tickets/create', { agent, title: text });
-  await call('tickets/update', { agent, ticket: ticket.id, assignee: agent, progress: text });
+  await api.call('peers/announce', { agent, intent: text, paths: [text] });
+  await api.call('claims/acquire', { agent, intent: text, files: [text], locks: [text] });
+  await api.call('reviews/request', { agent, subject: text });
+  const { ticket } = await api.call('tickets/create', { agent, title: text });
+  await api.call('tickets/update', { agent, ticket: ticket.id, assignee: agent, progress: text });
 
-  const { page, region } = await open(server.url, project, { name: text });
+  const { page, region } = await open(server.url, api.project, { name: text });
   await page.setViewportSize({ width: 360, height: 740 });
   for (const name of ['Needs you', 'Agents', 'Claims', 'Tickets', 'Signals']) {
     await region(name).getByText(text).first().waitFor();
@@ -98,10 +103,10 @@ test('the project is kept in the URL, and the runtime view plots what the server
 });
 
 test('a long column is drawn as it is scrolled, and the filter reaches all of it', async () => {
-  const { call, project } = projectAt(server);
+  const api = projectAt(server);
   const tickets = Array.from({ length: 1_200 }, (_, at) => ({ key: `k${at}`, title: `No ${at}.` }));
-  await call('tickets/import', { agent: 'a', tickets });
-  const { page, column, titles } = await open(server.url, project);
+  await api.call('tickets/import', { agent: 'a', tickets });
+  const { page, column, titles } = await open(server.url, api.project);
 
   expect((await titles('To do')).length).toBeLessThan(100);
   await column('To do')
