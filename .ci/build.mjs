@@ -23,7 +23,9 @@ await build({
   bundle: true,
   minify: true,
   format: 'esm',
-  footer: { js: `/*! Includes Preact.\n\n${readFileSync('node_modules/preact/LICENSE', 'utf8')}*/` },
+  footer: {
+    js: `/*! Includes Preact.\n\n${readFileSync('node_modules/preact/LICENSE', 'utf8')}*/`,
+  },
   logLevel: 'warning',
 });
 
