@@ -18,6 +18,7 @@ const CASES: Record<string, () => Promise<{ default: Case }>> = {
   resume: () => import('./cases/resume.js'),
   scaling: () => import('./cases/scaling.js'),
   memory: () => import('./cases/memory.js'),
+  'several-servers': () => import('./cases/several-servers.js'),
   compare: () => import('./cases/compare.js'),
   hook: () => import('./cases/hook.js'),
   page: () => import('./cases/page.js'),
