@@ -65,6 +65,7 @@ export class Checkpoints {
     }
     const manifest: Manifest = { position: copy.position, pieces, bytes };
     const after = previous?.sequence ?? 0;
+    if (((await this.latest())?.sequence ?? 0) !== after) return false;
     const sequence = await this.#streams.publishAfter(this.#subject('manifest'), after, manifest);
     if (sequence === undefined) return false;
     // The pieces of any rival that also got through come after `previous`, so they stay.

@@ -6,10 +6,11 @@ import type { Replica } from '../journal/store/replica.js';
 import { BoardcastError } from '../protocol/errors.js';
 import { systemClock } from '../runtime/clock.js';
 import { ignore } from '../runtime/log.js';
+import { endsWithin } from '../runtime/patience.js';
 import type { NatsSettings } from '../runtime/settings.js';
 import { beatMsOf, reasonOf } from './dialer.js';
 import { requireSameHistory } from './history.js';
-import { newMessage, parsed } from './message.js';
+import { type Message, newMessage, parsed } from './message.js';
 import { MARKS } from './names.js';
 import type { Streams } from './streams.js';
 import { Tail } from './tail.js';
@@ -75,7 +76,7 @@ export class Session {
     if (this.tail.lastOf(topic) !== after) return false;
     const message = newMessage(entries, after);
     const next = this.tail.nextOf(topic);
-    const sent = this.#streams.publishAfter(this.#streams.names.journal(topic), after, message);
+    const sent = this.#send(this.#streams.names.journal(topic), after, message, next);
     return (await this.#inTime(Promise.race([next, sent.then(() => next)]))) === message.id;
   }
 
@@ -97,6 +98,18 @@ export class Session {
     this.#ending.abort(error);
     void this.#streams.connection.close();
     for (const reject of this.#unsettled) reject(error);
+  }
+
+  async #send(
+    subject: string,
+    after: number,
+    message: Message,
+    next: Promise<unknown>,
+  ): Promise<void> {
+    if ((await this.#streams.publishAfter(subject, after, message)) !== undefined) return;
+    // If no winner turns up, NATS has lost the subject's last message, and would refuse for ever.
+    if (await endsWithin(beatMsOf(this.#settings), next)) return;
+    await this.#streams.client.publish(subject, JSON.stringify(message));
   }
 
   async #mark(): Promise<void> {

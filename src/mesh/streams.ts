@@ -99,11 +99,12 @@ export class Streams {
 
   /**
    * Returns the message's sequence, or nothing if the subject's last one was not `after`. On a
-   * cluster, two that race may both be stored.
+   * cluster, two that race may both be stored, and 0 is never checked.
    */
   async publishAfter(subject: string, after: number, value: unknown): Promise<number | undefined> {
     try {
-      const expect = { lastSubjectSequence: after };
+      // A 2.9 cluster that has refused an expected 0 numbers its replicas apart at a restart.
+      const expect = after > 0 ? { lastSubjectSequence: after } : {};
       return (await this.client.publish(subject, JSON.stringify(value), { expect })).seq;
     } catch (error) {
       if (hasCode(error, StreamWrongLastSequence, StreamWrongLastSequenceUnknown)) return undefined;

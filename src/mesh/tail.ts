@@ -59,10 +59,11 @@ export class Tail {
   /** Goes on until the connection closes, or `fail` is told why it can't. */
   async follow(fail: (error: unknown) => void): Promise<void> {
     const { manager, client, names } = this.#streams;
+    const { sequence, id } = this.#position;
     const { config } = await manager.consumers.add(names.journalStream, {
       deliver_subject: createInbox(),
       deliver_policy: DeliverPolicy.StartSequence,
-      opt_start_seq: this.#position.sequence + 1,
+      opt_start_seq: Math.max(1, sequence),
       ack_policy: AckPolicy.None,
       flow_control: true,
       idle_heartbeat: nanos(CONSUMER_HEARTBEAT_MS),
@@ -73,6 +74,11 @@ export class Tail {
       deliver_subject: config.deliver_subject as string,
     });
     for await (const message of await consumer.consume()) {
+      // The last message is read again, since any replica may be the one that serves this consumer.
+      if (message.seq === sequence) {
+        if (readMessage(message.data).id === id) continue;
+        throw new Error(`one of its replicas has another message ${sequence} than this store`);
+      }
       this.#arrived.push(message);
       this.#arrivedBytes += message.data.length;
       this.#ingesting ??= this.#ingestArrived().catch(fail);

@@ -131,6 +131,14 @@ describeWithNats("a stream's history", () => {
     await expect(ownActor('journal', { data, nats: url })).rejects.toThrow('lost message 2');
   });
 
+  it("goes on when a subject's last message has been deleted", async () => {
+    const board = nats.newBoard({ timeoutMs: 3_000 });
+    const journal = await ownActor('journal', { nats: board });
+    await append(journal, 'first');
+    await (await managerAt(nats.url)).streams.purge(`${board.board}_journal`);
+    expect(await append(journal, 'second')).toEqual({ offsets: [2] });
+  });
+
   it('passes over what is out of turn or no server wrote, and stops at what a newer one did', async () => {
     const board = nats.newBoard();
     const journal = await ownActor('journal', { nats: board });
