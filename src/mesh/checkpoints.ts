@@ -55,8 +55,8 @@ export class Checkpoints {
     return (await this.#streams.publishAfter(subject, begun?.seq ?? 0, {})) !== undefined;
   }
 
-  /** Stores a checkpoint in place of `previous`. Returns false if another server was first. */
-  async write(previous: Checkpoint | undefined, copy: Copy): Promise<boolean> {
+  /** Stores a checkpoint in place of `previous`. If another server was first, it is dropped. */
+  async write(previous: Checkpoint | undefined, copy: Copy): Promise<void> {
     const pieces: number[] = [];
     let bytes = 0;
     for await (const piece of pack(copy.records)) {
@@ -65,12 +65,11 @@ export class Checkpoints {
     }
     const manifest: Manifest = { position: copy.position, pieces, bytes };
     const after = previous?.sequence ?? 0;
-    if (((await this.latest())?.sequence ?? 0) !== after) return false;
+    if (((await this.latest())?.sequence ?? 0) !== after) return;
     const sequence = await this.#streams.publishAfter(this.#subject('manifest'), after, manifest);
-    if (sequence === undefined) return false;
+    if (sequence === undefined) return;
     // The pieces of any rival that also got through come after `previous`, so they stay.
-    await this.#streams.purgeBefore(this.#stream, after + 1);
-    return true;
+    await this.#streams.deleteCheckpointsThrough(after);
   }
 
   #last(kind: Kind): Promise<StoredMsg | undefined> {

@@ -36,7 +36,7 @@ export class Session {
     this.#streams = streams;
     this.#settings = settings;
     this.tail = new Tail(streams, replica, owner);
-    this.#trimmer = new Trimmer(streams, replica, settings);
+    this.#trimmer = new Trimmer(streams, replica, settings, () => this.catchUp());
     this.turns = new Turns(randomUUID(), systemClock, beatMsOf(settings) / 2, (ticket) => {
       if (!connection.isClosed()) connection.publish(names.turns, JSON.stringify(ticket));
     });

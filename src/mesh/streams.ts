@@ -112,10 +112,26 @@ export class Streams {
     }
   }
 
-  /** Deletes the messages before a sequence: all of them, or those of one subject. */
-  async purgeBefore(stream: string, seq: number, filter?: string): Promise<void> {
+  /**
+   * Deletes a topic's messages before a sequence. A node of a 2.9 cluster that restarts replays
+   * this as if it had been for every message that the stream then held.
+   */
+  async trimJournal(topic: string, seq: number): Promise<void> {
+    const filter = this.names.journal(topic);
     // NATS takes 0 and 1 for "no bound", and would delete everything.
-    if (seq > 1) await this.manager.streams.purge(stream, { seq, filter });
+    if (seq > 1) await this.manager.streams.purge(this.names.journalStream, { seq, filter });
+  }
+
+  /** One message at a time, since the replay of a purge would take the newest checkpoint too. */
+  async deleteCheckpointsThrough(last: number): Promise<void> {
+    const name = this.names.checkpointStream;
+    const first = (await this.#info(name))?.state.first_seq ?? Infinity;
+    for (let seq = first; seq <= last; seq += 1) {
+      await this.manager.streams.deleteMessage(name, seq, false).catch((error: unknown) => {
+        // Another server may have deleted it. If not, the next checkpoint will.
+        if (!(error instanceof JetStreamApiError)) throw error;
+      });
+    }
   }
 
   async #info(name: string): Promise<StreamInfo | undefined> {

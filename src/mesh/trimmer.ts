@@ -8,19 +8,26 @@ import type { Streams } from './streams.js';
 const PAUSE_AFTER_FAILURE_MS = 60_000;
 
 /**
- * Keeps the journal's stream short. It is trimmed to the checkpoint before the newest, so a server
- * that is only a little behind still finds its messages.
+ * Keeps the journal's stream short. It is trimmed to a checkpoint only when the next is due, so a
+ * server that is only a little behind still finds its messages.
  */
 export class Trimmer {
   readonly #streams: Streams;
   readonly #replica: Replica;
+  readonly #catchUp: () => Promise<void>;
   readonly #leastBytes: number;
   readonly #patienceMs: number;
   #known: Checkpoint | undefined;
   #round: Promise<void> | undefined;
   #pausedUntilMs = 0;
 
-  constructor(streams: Streams, replica: Replica, settings: NatsSettings) {
+  constructor(
+    streams: Streams,
+    replica: Replica,
+    settings: NatsSettings,
+    catchUp: () => Promise<void>,
+  ) {
+    this.#catchUp = catchUp;
     this.#streams = streams;
     this.#replica = replica;
     this.#leastBytes = settings.checkpointBytes;
@@ -29,7 +36,7 @@ export class Trimmer {
 
   consider(position: StreamPosition): void {
     if (this.#round || !this.#isDue(position) || performance.now() < this.#pausedUntilMs) return;
-    this.#round = this.#checkpointAndTrim(position)
+    this.#round = this.#trimAndCheckpoint(position)
       .catch((error: unknown) => {
         this.#pausedUntilMs = performance.now() + PAUSE_AFTER_FAILURE_MS;
         if (!this.#streams.connection.isClosed()) log(`a checkpoint failed: ${messageOf(error)}`);
@@ -47,17 +54,20 @@ export class Trimmer {
     return grownBytes >= Math.max(this.#leastBytes, this.#known?.bytes ?? 0);
   }
 
-  async #checkpointAndTrim(position: StreamPosition): Promise<void> {
+  async #trimAndCheckpoint(position: StreamPosition): Promise<void> {
     const checkpoints = new Checkpoints(this.#streams, position.history);
     const previous = (this.#known = await checkpoints.latest());
     if (!this.#isDue(position) || !(await checkpoints.begin(previous, this.#patienceMs))) return;
-    if (!(await checkpoints.write(previous, this.#replica.copy())) || !previous) return;
+    if (previous) await this.#trimBelow(previous.position.sequence);
+    // Coming after the trim, the checkpoint covers all that a replay of the trim could delete.
+    await this.#catchUp();
+    await checkpoints.write(previous, this.#replica.copy());
+  }
 
-    const { names } = this.#streams;
+  async #trimBelow(sequence: number): Promise<void> {
     for (const [topic, last] of this.#replica.subjects) {
-      // The last message stays, since the next write to its subject must name its sequence.
-      const before = Math.min(last, previous.position.sequence);
-      await this.#streams.purgeBefore(names.journalStream, before, names.journal(topic));
+      // The last message stays, since the next write to its subject names its sequence.
+      await this.#streams.trimJournal(topic, Math.min(last, sequence));
     }
   }
 }

@@ -57,6 +57,9 @@ describeWithNats("a stream's history", () => {
     await expect.poll(growUntilTrimmed, { interval: 300, timeout: 60_000 }).toBe(true);
     expect((await streams.getMessage(stream, quiet)).seq).toBe(seq);
 
+    const kept = async () => (await streams.info(`${board.board}_checkpoints`)).state.first_seq;
+    await expect.poll(kept).toBeGreaterThan(1);
+
     const second = await ownActor('journal', { nats: { ...board, timeoutMs: 20_000 } });
     expect(await append(second, 'again', 'quiet')).toEqual({ offsets: [2] });
     expect(await contentsOf(second)).toEqual(await contentsOf(first));
