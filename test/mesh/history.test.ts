@@ -134,6 +134,19 @@ describeWithNats("a stream's history", () => {
     await expect(ownActor('journal', { data, nats: url })).rejects.toThrow('lost message 2');
   });
 
+  it('names the last sequence of a subject to NATS, but never 0', async () => {
+    const board = nats.newBoard();
+    const journal = await ownActor('journal', { nats: board });
+    const { streams } = await managerAt(nats.url);
+    const expectedBy = async (seq) =>
+      (await streams.getMessage(`${board.board}_journal`, { seq })).header.get(
+        'Nats-Expected-Last-Subject-Sequence',
+      );
+    await append(journal, 'first');
+    await append(journal, 'second');
+    expect([await expectedBy(2), await expectedBy(3)]).toEqual(['', '2']);
+  });
+
   it("goes on when a subject's last message has been deleted", async () => {
     const board = nats.newBoard({ timeoutMs: 3_000 });
     const journal = await ownActor('journal', { nats: board });
