@@ -102,11 +102,11 @@ test('the project is kept in the URL, and the runtime view plots what the server
   expect(await region('Actors').getByRole('listitem').count()).toBe(5);
 });
 
-test('a long column is drawn as it is scrolled, and the filter reaches all of it', async () => {
+test('a long column is drawn as it is scrolled, and a card is found and followed anywhere in it', async () => {
   const api = projectAt(server);
   const tickets = Array.from({ length: 1_200 }, (_, at) => ({ key: `k${at}`, title: `No ${at}.` }));
   await api.call('tickets/import', { agent: 'a', tickets });
-  const { page, column, titles } = await open(server.url, api.project);
+  const { page, card, column, titles } = await open(server.url, api.project);
 
   expect((await titles('To do')).length).toBeLessThan(100);
   await column('To do')
@@ -115,4 +115,12 @@ test('a long column is drawn as it is scrolled, and the filter reaches all of it
   await expect.poll(() => titles('To do')).toContain('No 50.');
   await page.getByLabel('Filter tickets').fill('1199.');
   await expect.poll(() => titles('To do')).toEqual(['No 1199.']);
+
+  await card('No 1199.').press('Shift+ArrowRight');
+  await page.getByText('to Doing.').waitFor();
+  await page.getByLabel('Filter tickets').clear();
+  await card('No 1199.').press('Shift+ArrowLeft');
+  await page.getByText('to To do.').waitFor();
+  expect((await titles('To do'))[0]).toBe('No 1199.');
+  expect(await page.locator(':focus .card-title').textContent()).toBe('No 1199.');
 });

@@ -8,7 +8,7 @@ interface LongListProps<Row> {
   label: string;
   class: string;
   rows: readonly Row[];
-  /** Is drawn wherever it stands in the list, as a row that has the focus must be. */
+  /** Is always drawn, as a row with the focus must be: at the top, if its place is far below. */
   pinned?: Row | undefined;
   /** Makes a keyed `li`. */
   children: (row: Row, index: number) => VNode;
@@ -20,8 +20,11 @@ export function LongList<Row>(props: LongListProps<Row>): VNode {
   const [limit, setLimit] = useState(ROWS_PER_STEP);
   const list = useRef<HTMLUListElement>(null);
   const end = useRef<HTMLLIElement>(null);
-  const shown = rows.slice(0, limit);
-  if (pinned !== undefined && !shown.includes(pinned)) shown.push(pinned);
+  const pinnedAt = pinned === undefined ? -1 : rows.indexOf(pinned);
+  const isFar = pinnedAt >= limit + ROWS_PER_STEP;
+  const shown = rows.slice(0, isFar ? limit : Math.max(limit, pinnedAt + 1));
+  // At the end it would be pushed out of sight by the rows that scrolling to it brings.
+  if (isFar) shown.unshift(pinned as Row);
   const hidden = rows.length - shown.length;
 
   useEffect(() => {
