@@ -19,6 +19,18 @@ function fileWith(text) {
   return file;
 }
 
+/** As much of a JWT as NATS needs. */
+function jwtOf(subject, issuer, nats) {
+  const encode = (value) => Buffer.from(JSON.stringify(value)).toString('base64url');
+  const claims = {
+    iss: issuer.getPublicKey(),
+    sub: subject.getPublicKey(),
+    nats: { ...nats, version: 2 },
+  };
+  const signed = `${encode({ typ: 'JWT', alg: 'ed25519-nkey' })}.${encode(claims)}`;
+  return `${signed}.${Buffer.from(issuer.sign(Buffer.from(signed))).toString('base64url')}`;
+}
+
 it.each([
   ['http://ann:secret@127.0.0.1', 'nats: must be nats://HOST:PORT'],
   [{ url: '127.0.0.1', board: 'a.b' }, 'nats.board'],
@@ -48,6 +60,45 @@ describeWithNats('connecting to NATS', () => {
     const keyed = await ownNats(['--config', fileWith(users)]);
     const credentialsFile = fileWith(`\uFEFF${Buffer.from(user.getSeed()).toString()}\r\n`);
     expect(await write({ url: keyed.url, credentialsFile })).toBe('got through');
+  });
+
+  it('takes a .creds file', async () => {
+    const [operator, user] = [nkeys.createOperator(), nkeys.createUser()];
+    const [system, account] = [nkeys.createAccount(), nkeys.createAccount()];
+    const free = { subs: -1, data: -1, payload: -1 };
+    const limits = {
+      ...free,
+      conn: -1,
+      mem_storage: -1,
+      disk_storage: -1,
+      streams: -1,
+      consumer: -1,
+    };
+    const config = JSON.stringify(
+      {
+        operator: jwtOf(operator, operator, { type: 'operator' }),
+        system_account: system.getPublicKey(),
+        resolver: 'MEMORY',
+        resolver_preload: {
+          [system.getPublicKey()]: jwtOf(system, operator, { type: 'account' }),
+          [account.getPublicKey()]: jwtOf(account, operator, { type: 'account', limits }),
+        },
+      },
+      null,
+      2,
+    );
+    const { url } = await ownNats(['--config', fileWith(config)]);
+    const block = (name, text) => `-----BEGIN ${name}-----\r\n${text}\r\n------END ${name}------`;
+    const credentialsFile = fileWith(
+      [
+        block('NATS USER JWT', jwtOf(user, account, { type: 'user', ...free })),
+        block('USER NKEY SEED', Buffer.from(user.getSeed()).toString()),
+      ].join('\r\n\r\n'),
+    );
+    expect(await write({ url, credentialsFile })).toBe('got through');
+    await expect(write({ url, credentialsFile: fileWith('hello') })).rejects.toThrow(
+      'holds neither',
+    );
   });
 
   it('speaks TLS with a client certificate, and trusts no stranger', async () => {
