@@ -1,40 +1,9 @@
 #!/usr/bin/env node
-import type { AddCommand } from './program.js';
-
-// Only the command that was asked for is loaded.
-const COMMANDS: Record<string, () => Promise<AddCommand>> = {
-  serve: async () => (await import('./serve.js')).addServeCommand,
-  token: async () => (await import('./token/command.js')).addTokenCommand,
-  move: async () => (await import('./move.js')).addMoveCommand,
-  status: async () => (await import('./status.js')).addStatusCommand,
-  watch: async () => (await import('./watch.js')).addWatchCommand,
-  init: async () => (await import('./agents/init/command.js')).addInitCommand,
-  doctor: async () => (await import('./agents/doctor/command.js')).addDoctorCommand,
-  mcp: async () => (await import('./agents/bridge/command.js')).addMcpCommand,
-  hook: async () => (await import('./agents/hook/command.js')).addHookCommand,
-  guard: async () => (await import('./agents/guard.js')).addGuardCommand,
-  run: async () => (await import('./agents/run.js')).addRunCommand,
-  wait: async () => (await import('./agents/wait.js')).addWaitCommand,
-  backup: async () => (await import('./store/backup.js')).addBackupCommand,
-  restore: async () => (await import('./store/restore.js')).addRestoreCommand,
-  verify: async () => (await import('./store/verify.js')).addVerifyCommand,
-  demo: async () => (await import('./demo/command.js')).addDemoCommand,
-  load: async () => (await import('./load/command.js')).addLoadCommand,
-  profile: async () => (await import('./profile/command.js')).addProfileCommand,
-};
-
-const operations = async (): Promise<AddCommand> =>
-  (await import('./operations/commands.js')).addOperationCommands;
-
 const asked = process.argv[2] ?? '';
 if (asked === 'hook' && process.argv.length === 3) {
   // This runs before every edit, so it does without the parser of flags.
   await (await import('./agents/hook/run.js')).runHook();
 } else {
-  const { newProgram, runProgram } = await import('./program.js');
-  const likely = await newProgram([
-    (Object.hasOwn(COMMANDS, asked) && COMMANDS[asked]) || operations,
-  ]);
-  const isFound = likely.commands.some((command) => command.name() === asked);
-  await runProgram(isFound ? likely : await newProgram([...Object.values(COMMANDS), operations]));
+  const { programFor } = await import('./commands.js');
+  await (await import('./program.js')).runProgram(await programFor(asked));
 }
