@@ -23,11 +23,21 @@ export function followTickets(
   { project, onChange, onError }: TicketsOptions,
 ): TicketsFollower {
   const reducer = new TicketReducer();
+  let isTelling = false;
 
   function onMessage(message: Message): void {
     const hasChanged = reducer.apply(message);
     if (reducer.lostRecords) subscription.resume();
-    else if (hasChanged && reducer.synced) onChange?.(reducer.tickets);
+    else if (hasChanged && !isTelling) {
+      // Listing costs as much as there are tickets, so records that arrive together share one.
+      isTelling = true;
+      queueMicrotask(tell);
+    }
+  }
+
+  function tell(): void {
+    isTelling = false;
+    if (reducer.synced) onChange?.(reducer.tickets);
   }
 
   const subscription = subscribe({ follow: 'tickets', project }, { onMessage, onError });

@@ -51,7 +51,8 @@ async function tell(world, cluster) {
   await cluster.start();
   const { dispatcher } = cluster.gateway;
   const followers = FOLLOWS.map((parameters) => new Follower(world, cluster, parameters));
-  const [acknowledged, tickets, pending] = [[], [], []];
+  const [acknowledged, tickets] = [[], []];
+  const pending: Promise<unknown>[] = [];
   let trouble;
 
   const write = async (step) => {

@@ -9,7 +9,7 @@ const isSchema = (text) => text.includes('z.Zod') || text.includes('import("zod"
 
 function parse(file) {
   const text = readFileSync(file, 'utf8').replace(/^\s*\/\*\*[\s\S]*?\*\/\n/gm, '');
-  const imports = new Map();
+  const imports = new Map<string, string>();
   for (const [, names, path] of text.matchAll(NAMED_IMPORT)) {
     for (const [name] of names.replaceAll('type ', '').matchAll(/\w+/g)) {
       imports.set(name, join(dirname(file), `${path}.d.ts`));
@@ -24,7 +24,7 @@ export function declarationsOf(entry) {
   const exported = [...parse(entry).imports.keys()].sort();
   const wanted = exported.map((name) => [entry, name]);
   const seen = new Set();
-  const found = new Set();
+  const found = new Set<string>();
   for (const [file, name] of wanted) {
     if (seen.has(`${file} ${name}`)) continue;
     seen.add(`${file} ${name}`);
