@@ -37,7 +37,7 @@ const isVitest = ([, examples]) => examples[0].includes("from 'vitest'");
 
 describe.each(scripts.filter(isVitest))('the tests in %s', async (page, examples) => {
   for (const [index, code] of examples.entries())
-    await import(saveModule(`${page}-${index}`, code));
+    await import(saveModule(`${String(page)}-${index}`, code));
 });
 
 test.each(scripts.filter((each) => !isVitest(each)))(
