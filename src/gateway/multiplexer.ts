@@ -102,7 +102,9 @@ export class Multiplexer implements Performer {
       const opening = await openingFor(follow, neighbours);
       this.#connection.grant.requireLive();
       fanOut.requireRoom(this.#connection.grant);
-      if (isStillWanted()) fanOut.subscribe(this.#connection, opening, sub);
+      // Ops that were held back are still done after a close, and nothing would end this one.
+      const { isOpen } = this.#connection.transport;
+      if (isOpen && isStillWanted()) fanOut.subscribe(this.#connection, opening, sub);
     } finally {
       if (isStillWanted()) this.#opening.delete(sub);
     }

@@ -5,6 +5,7 @@ import { Grant } from '../../src/gateway/access/grant.js';
 import { Lane, Shares } from '../../src/gateway/access/shares.js';
 import { Journal } from '../../src/journal/journal.js';
 import { LIMITS } from '../../src/protocol/limits.js';
+import { metric } from '../support/http.js';
 import { guardedGateway, issue } from './guarded.js';
 
 const gateway = guardedGateway();
@@ -65,6 +66,25 @@ test('calls that wait leave room for others on their socket', async () => {
   const waits = times(200, () => socket.call('signals/list', { waitSeconds: 45 }));
   await socket.call('peers/announce', { agent, intent: 'wake them' });
   for (const { result } of await Promise.all(waits)) expect(result.signals).toHaveLength(1);
+});
+
+test('a subscription that was held back until its socket had closed is not kept', async () => {
+  const [caller, watcher] = [
+    await issue(gateway, { role: 'write' }),
+    await issue(gateway, { role: 'read' }),
+  ];
+  const jam = stall(caller.project);
+  const socket = await caller.multiplex();
+  times(70, () => socket.call('tickets/list'));
+  socket.subscribe('late', { follow: 'tickets' });
+  times(200, () => socket.call('tickets/list'));
+  await expect.poll(() => jam.held).toBe(LIMITS.sharedCalls / 32);
+  socket.close();
+  await expect.poll(() => metric(gateway, 'connections', watcher.headers)).toBe(0);
+
+  jam.release();
+  await expect.poll(() => jam.held).toBe(270);
+  expect(await metric(gateway, 'subscriptions', watcher.headers)).toBe(0);
 });
 
 test('what a socket sent before it closed is done, and its peers still depart', async () => {

@@ -43,8 +43,8 @@ export function projectAt({ url }, project = newProject(), headers = {}) {
   };
 }
 
-export async function metric({ url }, name) {
-  const text = await (await fetch(`${url}/metrics`)).text();
+export async function metric({ url }, name, headers = {}) {
+  const text = await (await fetch(`${url}/metrics`, { headers })).text();
   const line = text.split('\n').find((each) => each.startsWith(`boardcast_${name} `));
   if (!line) throw new Error(`there is no metric ${name}`);
   return Number(line.split(' ')[1]);
