@@ -1,3 +1,5 @@
+import { TIMES } from '../protocol/limits.js';
+
 export type Cancel = () => void;
 
 /** The client's only sources of time and chance, so that a test can supply its own. */
@@ -9,7 +11,7 @@ export interface Timing {
 
 export const SYSTEM_TIMING: Timing = {
   after(delayMs, task) {
-    const timer = setTimeout(task, delayMs);
+    const timer = setTimeout(task, Math.min(delayMs, TIMES.longestTimerMs));
     return () => clearTimeout(timer);
   },
   random: Math.random,

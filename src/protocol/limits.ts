@@ -79,4 +79,6 @@ export const TIMES = {
   leaseSeconds: 600,
   graceMs: 60_000,
   keepPlaceMs: 60_000,
+  /** A timer that is set for longer fires at once. */
+  longestTimerMs: 2 ** 31 - 1,
 } as const;

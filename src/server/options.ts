@@ -12,8 +12,6 @@ import { type NatsOptions, natsSettings } from './nats-options.js';
 /** Without `data`, the store is in a temporary folder that is deleted on close. */
 export type ServerOptions = Partial<Omit<Settings, 'nats'>> & { nats?: NatsOptions | undefined };
 
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
-
 /** Checks the options, fills in the defaults, and takes the data folder until `release`. */
 export function prepare(options: ServerOptions): { settings: Settings; release: () => void } {
   const { host = '127.0.0.1' } = options;
@@ -29,10 +27,10 @@ export function prepare(options: ServerOptions): { settings: Settings; release: 
     allowHosts: (options.allowHosts ?? []).map(hostnameOf),
     allowOrigins: (options.allowOrigins ?? []).map(originOf),
     port: number('port', DEFAULT_PORT, 0, 65_535),
-    refreshMs: number('refreshMs', TIMES.refreshMs, 1, LONGEST_TIMER_MS),
+    refreshMs: number('refreshMs', TIMES.refreshMs, 1, TIMES.longestTimerMs),
     idleMs: number('idleMs', TIMES.idleMs, 0, Number.MAX_SAFE_INTEGER),
     retainMs: number('retainMs', TIMES.retainMs, 0, Number.MAX_SAFE_INTEGER),
-    heartbeatMs: number('heartbeatMs', TIMES.heartbeatMs, 15, LONGEST_TIMER_MS),
+    heartbeatMs: number('heartbeatMs', TIMES.heartbeatMs, 15, TIMES.longestTimerMs),
   };
 
   const nats = options.nats === undefined ? undefined : natsSettings(options.nats, options.data);

@@ -21,7 +21,8 @@ test("run waits its turn, exits with the command's code, and releases", async ()
   await expect.poll(blackboard).toMatchObject({ waiting: [] });
 
   const script = 'echo "$BOARDCAST_FENCE"; echo "$1"; exit 7';
-  const patient = startCommand([...LOCKED, '--', 'sh', '-c', script, 'sh', '--a $b'], options);
+  const words = ['--timeout', '30d', '--', 'sh', '-c', script, 'sh', '--a $b'];
+  const patient = startCommand([...LOCKED, ...words], options);
   await expect.poll(blackboard).toMatchObject({ waiting: [{ agent: 'ann' }] });
   expect(patient.said.stdout).toBe('');
   await board.call('claims/release', { agent: 'bob' });
@@ -61,7 +62,8 @@ test('wait ends at the first new signal that matches, or at its timeout', async 
     board.call('events/append', { agent, events: [{ kind, summary, to }] });
   await say('ci', 'app.built', 'Green before', 'ann');
   const filters = ['--kinds', 'app.b*', '--from', 'ci', '--match', 'green', '--for', '--json'];
-  const { said, ended } = startCommand(['wait', ...filters], options);
+  // Longer than one of Node's timers can be.
+  const { said, ended } = startCommand(['wait', ...filters, '--timeout', '30d'], options);
   await expect.poll(() => said.stderr).toContain('waiting');
   await say('bob', 'app.built', 'Green', 'ann');
   await say('ci', 'app.tested', 'Green', 'ann');

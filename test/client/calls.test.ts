@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { BoardcastClient, BoardcastError } from '../../src/client/index.js';
-import { connectTo, EAGER_TIMING } from './connect.js';
 import { newProject, sharedServer } from '../support/server.js';
+import { connectTo, EAGER_TIMING } from './connect.js';
 import { startRelay } from './relay.js';
 
 const server = sharedServer();
@@ -21,6 +21,11 @@ describe.each(['HTTP', 'a socket'])('calls over %s', (transport) => {
     await expect(rival).rejects.toMatchObject({ status: 409, details: { holders: [claim] } });
     expect(await ann.call('claims/list', { limit: 5 })).toEqual({ claims: [claim] });
     expect(await ann.call('claims/list', { project: newProject() })).toEqual({ claims: [] });
+  });
+
+  test('wait for their answer when the timeout is infinite', async () => {
+    const ann = callerFor({ url: server.url, project: newProject(), timeoutMs: Infinity });
+    expect((await ann.call('signals/list', { waitSeconds: 0.05 })).signals).toEqual([]);
   });
 
   test('make a write once, though its first answer was lost', async () => {

@@ -9,6 +9,7 @@ import { durationMs } from '../duration.js';
 import { EXIT } from '../exit-codes.js';
 import { note } from '../output.js';
 import { LeaseKeeper } from './lease-keeper.js';
+import { abortAfter } from './timeout.js';
 
 interface Options extends ConnectionOptions {
   lock: string[];
@@ -80,7 +81,7 @@ async function waitForTurn(client: BoardcastClient, options: Options): Promise<C
   };
   let outcome = await acquire(0);
   if (outcome instanceof Error && timeout !== 0) note(`boardcast: waiting: ${outcome.message}`);
-  const signal = timeout === undefined ? undefined : AbortSignal.timeout(timeout);
+  const signal = timeout === undefined ? undefined : abortAfter(timeout);
   while (outcome instanceof Error) {
     const conflict = outcome;
     outcome = await acquire(LIMITS.waitSeconds, { signal, retries: RESTART_RETRIES }).catch(

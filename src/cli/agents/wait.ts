@@ -12,6 +12,7 @@ import {
 import { durationMs } from '../duration.js';
 import { note, print, printJson } from '../output.js';
 import { clockTime } from '../wording.js';
+import { abortAfter } from './timeout.js';
 
 interface Options extends ConnectionOptions {
   kinds?: string;
@@ -48,7 +49,7 @@ async function firstMatch(client: BoardcastClient, options: Options): Promise<Si
   };
   const { epoch, cursor } = await client.call('blackboard/get', {});
   let position: { epoch?: string; after?: string } = { epoch, after: cursor };
-  const signal = options.timeout === undefined ? undefined : AbortSignal.timeout(options.timeout);
+  const signal = options.timeout === undefined ? undefined : abortAfter(options.timeout);
   note(`boardcast: waiting on the project ${client.project}`);
   for (;;) {
     try {
