@@ -29,6 +29,8 @@ export const onThread: Place = (plan) => {
     transferList: [port2],
     // The embedding program's flags, such as --input-type, are not meant for these threads.
     execArgv: [],
+    // V8's default lets a burst of connections grow a thread by 48 MB of garbage, for no gain in speed.
+    resourceLimits: { maxYoungGenerationSizeMb: 12 },
   });
   let cause: string | undefined;
   worker.on('error', (error) => (cause = error.stack ?? String(error)));

@@ -11,6 +11,8 @@ import type { Grant } from '../access/grant.js';
 import type { Connection } from './connection.js';
 import { chunksOf } from './framing.js';
 
+const REQUESTS_PER_MESSAGE = 200;
+
 /** A stream, and where in it to start. */
 export interface Opening {
   topic: Topic;
@@ -181,11 +183,16 @@ export class FanOut {
     const { audience, position } = subscription;
     this.#asking.set(id, subscription);
     if (this.#unsent.push({ id, channel: audience.channel, reason, position }) > 1) return;
-    // A crowd that arrives at once is one message to the builder, and shares one pass.
-    void this.#clock.yield().then(() => this.#sendRequests());
+    void this.#sendRequests();
   }
 
-  #sendRequests(): void {
+  /** Node accepts one connection a turn. Waiting while more come lets a crowd share its passes. */
+  async #sendRequests(): Promise<void> {
+    for (let gathered = 0; gathered < this.#unsent.length && gathered < REQUESTS_PER_MESSAGE;) {
+      gathered = this.#unsent.length;
+      await this.#clock.yield();
+      await this.#clock.yield();
+    }
     const requests = this.#unsent.filter(({ id }) => this.#asking.has(id));
     this.#unsent = [];
     // If the builder is away, `restart` asks again when it is back.

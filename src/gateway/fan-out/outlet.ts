@@ -1,6 +1,7 @@
 import type { Writable } from 'node:stream';
 import { LIMITS } from '../../protocol/limits.js';
 import type { Backlog } from './backlog.js';
+import { descriptorOf, writeDirectly } from './direct-write.js';
 import { pingFrame } from './framing.js';
 
 /** A reader is asked to confirm after this many live bytes. */
@@ -21,6 +22,7 @@ interface Mark {
  */
 export class Outlet {
   readonly #socket: Writable;
+  readonly #descriptor: number | undefined;
   readonly #backlog: Backlog;
   readonly #pings: boolean;
   /** Nearly every flush is of one chunk, which is kept apart so that it needs no array. */
@@ -36,6 +38,7 @@ export class Outlet {
 
   constructor(socket: Writable, backlog: Backlog, pings: boolean) {
     this.#socket = socket;
+    this.#descriptor = descriptorOf(socket);
     this.#backlog = backlog;
     this.#pings = pings;
   }
@@ -98,21 +101,27 @@ export class Outlet {
     const rest = this.#rest;
     if (!first) return;
     this.discard();
-    const socket = this.#socket;
-    const onWritten = this.#lastMark > this.#flushedMark ? this.#watchMarks() : undefined;
-    if (rest) {
-      socket.cork();
-      socket.write(first);
-      rest.forEach((chunk, at) =>
-        socket.write(chunk, at === rest.length - 1 ? onWritten : undefined),
-      );
-      socket.uncork();
-    } else socket.write(first, onWritten);
-    if (socket.writableLength > 0) this.#backlog.hold(socket, [first, ...(rest ?? [])]);
+    if (rest) return this.#stream([first, ...rest]);
+    if (this.#descriptor === undefined || this.#lastMark > this.#flushedMark) {
+      return this.#stream([first]);
+    }
+    const written = writeDirectly(this.#socket, this.#descriptor, first);
+    if (written < first.length) this.#stream([first.subarray(written)]);
   }
 
   discard(): void {
     this.#first = this.#rest = undefined;
+  }
+
+  #stream(chunks: Uint8Array[]): void {
+    const socket = this.#socket;
+    const onWritten = this.#lastMark > this.#flushedMark ? this.#watchMarks() : undefined;
+    socket.cork();
+    for (const [at, chunk] of chunks.entries()) {
+      socket.write(chunk, at === chunks.length - 1 ? onWritten : undefined);
+    }
+    socket.uncork();
+    if (socket.writableLength > 0) this.#backlog.hold(socket, chunks);
   }
 
   #watchMarks(): (error: Error | null | undefined) => void {
