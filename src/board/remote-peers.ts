@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Announcement, Peer } from '../protocol/rows.js';
 import type { Surroundings } from '../runtime/actor.js';
 import type { Outbox, PeerChange } from '../runtime/outbox.js';
-import type { Member, Roster } from './roster.js';
+import { isRepeat, type Member, type Roster } from './roster.js';
 import type { SharedChange, SharedPeer, Sharer } from './sharing.js';
 
 /** What the remote peers need of the board that holds them. */
@@ -115,15 +115,11 @@ function changesBetween(before: Announcement[], row: Peer, tsMs: number): PeerCh
   for (const announcement of announcements) {
     const previous = withdrawn.get(announcement.name);
     withdrawn.delete(announcement.name);
-    if (previous && isSame(previous, announcement)) continue;
+    if (previous && isRepeat(previous, announcement)) continue;
     changes.push({ change: 'announced', agent, tsMs: announcement.tsMs, announcement, previous });
   }
   for (const announcement of withdrawn.values()) {
     changes.push({ change: 'withdrew', agent, tsMs, announcement });
   }
   return changes;
-}
-
-function isSame(left: Announcement, right: Announcement): boolean {
-  return left.intent === right.intent && isDeepStrictEqual(left.paths, right.paths);
 }

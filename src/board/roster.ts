@@ -1,10 +1,10 @@
+import type { Area } from '../paths/area.js';
+import { PathIndex } from '../paths/path-index.js';
+import { areaOfPeer } from '../paths/peer-area.js';
 import { splitAgent } from '../protocol/agents.js';
 import { atLimit, BoardcastError, notFound } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Announcement, Peer } from '../protocol/rows.js';
-import type { Area } from '../paths/area.js';
-import { areaOfPeer } from '../paths/peer-area.js';
-import { PathIndex } from '../paths/path-index.js';
 import { MultiMap } from '../runtime/collections.js';
 import type { PeerChange } from '../runtime/outbox.js';
 import { supersedes } from './departures.js';
@@ -196,7 +196,7 @@ export class Roster {
   }
 }
 
-function isRepeat(previous: Announcement, said: Omit<Announcement, 'tsMs'>): boolean {
+export function isRepeat(previous: Announcement, said: Omit<Announcement, 'tsMs'>): boolean {
   if (previous.intent !== said.intent || previous.paths.length !== said.paths.length) return false;
   const paths = new Set(previous.paths);
   return said.paths.every((path) => paths.has(path));

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Monitor, SignalReport } from '../monitor/monitor.js';
 import { messageOf } from '../protocol/errors.js';
+import { WHOLE_SERVER } from '../protocol/projects.js';
 import type { Sources } from '../protocol/rows.js';
 import type { Port, Surroundings } from '../runtime/actor.js';
 import { unique } from '../runtime/collections.js';
@@ -8,7 +9,6 @@ import type { Counters } from '../runtime/counters.js';
 import type { Generation } from '../runtime/generation.js';
 import type { Report, ReportRequest, SourceName } from '../runtime/outbox.js';
 import { stopwatchMs } from '../runtime/stages.js';
-import { WHOLE_SERVER } from '../runtime/streams.js';
 import type { ProjectCut } from './producer.js';
 
 interface Source {

@@ -1,10 +1,9 @@
 import { hostname, userInfo } from 'node:os';
 import { basename } from 'node:path';
+import { DEFAULT_PROJECT } from '../protocol/projects.js';
 import { clip, oneLine } from '../protocol/text.js';
 import { settingsOf } from './repository-settings.js';
 import { worktreeAt } from './worktree.js';
-
-export const DEFAULT_PROJECT = 'default';
 
 export interface Identity {
   agent: string;

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import type { Command } from 'commander';
 import type { LiveConnection, Message, Signal } from '../client/index.js';
 import { LIMITS } from '../protocol/limits.js';
+import { DEFAULT_PROJECT } from '../protocol/projects.js';
 import { someOf } from '../protocol/text.js';
 import {
   clientFor,
@@ -9,7 +10,6 @@ import {
   whileConnected,
   withConnectionOptions,
 } from './connection.js';
-import { DEFAULT_PROJECT } from './identity.js';
 import { note, print, printJson } from './output.js';
 import { projectNames } from './projects.js';
 import { clockTime } from './wording.js';

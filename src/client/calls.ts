@@ -1,6 +1,7 @@
 import { BoardcastError } from '../protocol/errors.js';
+import type { Fields } from '../protocol/json.js';
 import type { Input, OperationName, Output } from '../protocol/operations/index.js';
-import { takesAgent } from '../protocol/routes.js';
+import { needsRequestId, takesAgent } from '../protocol/routes.js';
 import { backoffMs, pause, type Timing } from './timing.js';
 
 /** An operation's input, in which `agent` may be left to the client. */
@@ -30,8 +31,6 @@ export interface Settings {
   timeoutMs: number;
   timing: Timing;
 }
-
-export type Fields = Record<string, unknown>;
 
 /** One attempt on one transport. When the signal aborts, it rejects with the signal's reason. */
 export type Send = (name: OperationName, input: Fields, signal: AbortSignal) => Promise<unknown>;
@@ -64,11 +63,8 @@ function withDefaults(name: OperationName, input: Fields, settings: Settings): F
   const fields = { ...input };
   // A project is deleted only when it is named.
   if (name !== 'projects/remove') fields.project ??= settings.project;
-  if (takesAgent(name)) {
-    fields.agent ??= settings.agent;
-    // A check changes nothing, and its repeat should see the claims as they are by then.
-    if (name !== 'claims/check') fields.requestId ??= newRequestId();
-  }
+  if (takesAgent(name)) fields.agent ??= settings.agent;
+  if (needsRequestId(name)) fields.requestId ??= newRequestId();
   return fields;
 }
 

@@ -1,4 +1,5 @@
 import { invalid } from '../protocol/errors.js';
+import { DEFAULT_PROJECT } from '../protocol/projects.js';
 import { DEFAULT_PORT } from '../protocol/routes.js';
 import { type Call, callsOver, type Settings } from './calls.js';
 import { sendOverHttp } from './http.js';
@@ -33,7 +34,7 @@ export class BoardcastClient {
 
   constructor(options: ClientOptions = {}) {
     this.url = baseUrlOf(options.url ?? `http://127.0.0.1:${DEFAULT_PORT}`);
-    this.project = options.project ?? 'default';
+    this.project = options.project ?? DEFAULT_PROJECT;
     this.agent = options.agent;
     this.#settings = {
       url: this.url,

@@ -1,6 +1,7 @@
 import { requestHttp } from '#transport';
+import type { Fields } from '../protocol/json.js';
 import { routeOf } from '../protocol/routes.js';
-import type { Fields, Send, Settings } from './calls.js';
+import type { Send, Settings } from './calls.js';
 import { causeOf, jsonOrNothing, refusalFromHttp, unreachable } from './refusal.js';
 
 export function headersOf({ token }: Settings): Record<string, string> {

@@ -5,10 +5,6 @@ import {
   type ErrorCode,
 } from '../protocol/errors.js';
 
-export function refusalFrom({ code, message, details }: ErrorBody): BoardcastError {
-  return new BoardcastError(code, message, details);
-}
-
 /** Reads an HTTP answer that is no success. It may come from a proxy, or another program. */
 export function refusalFromHttp(url: string, status: number, body: string): BoardcastError {
   const error = (jsonOrNothing(body) as { error?: Partial<ErrorBody> } | undefined)?.error;

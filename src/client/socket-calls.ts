@@ -1,9 +1,8 @@
-import { BoardcastError } from '../protocol/errors.js';
+import { BoardcastError, refusalFrom } from '../protocol/errors.js';
+import type { Fields } from '../protocol/json.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Message } from '../protocol/messages.js';
-import type { Fields } from './calls.js';
 import type { Link } from './link.js';
-import { refusalFrom } from './refusal.js';
 
 interface OpenCall {
   text: string;

@@ -1,8 +1,8 @@
-import type { BoardcastError } from '../protocol/errors.js';
+import { type BoardcastError, refusalFrom } from '../protocol/errors.js';
 import type { FollowInput } from '../protocol/follow.js';
 import type { Message } from '../protocol/messages.js';
 import type { Link } from './link.js';
-import { isPassing, refusalFrom } from './refusal.js';
+import { isPassing } from './refusal.js';
 import { backoffMs, type Cancel, type Timing } from './timing.js';
 
 export interface SubscriptionListeners {

@@ -1,6 +1,7 @@
 import { check, parseJson } from '../protocol/check.js';
 import { asRefusal, atLimit, invalid, notFound } from '../protocol/errors.js';
 import { SOCKET_OPS } from '../protocol/follow.js';
+import { isFields } from '../protocol/json.js';
 import { LIMITS } from '../protocol/limits.js';
 import { isOperationName } from '../protocol/operations/index.js';
 import { isRead } from '../protocol/routes.js';
@@ -125,6 +126,6 @@ export class Multiplexer implements Performer {
 function parseOp(data: Buffer, isBinary: boolean): Op {
   if (isBinary) throw invalid('op', 'must be sent as JSON text, not in a binary frame');
   const op = parseJson(data.toString(), 'op');
-  if (typeof op === 'object' && op !== null && !Array.isArray(op)) return op as Op;
+  if (isFields(op)) return op;
   throw invalid('op', 'must be a JSON object');
 }

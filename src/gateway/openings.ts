@@ -2,7 +2,7 @@ import { check } from '../protocol/check.js';
 import { invalid } from '../protocol/errors.js';
 import { type Follow, FollowChoice, FOLLOWS } from '../protocol/follow.js';
 import { idOf, numberOf, positionOf, ROOT } from '../protocol/position.js';
-import { WHOLE_SERVER } from '../runtime/streams.js';
+import { WHOLE_SERVER } from '../protocol/projects.js';
 import type { Opening } from './fan-out/fan-out.js';
 import type { Neighbours } from './neighbours.js';
 

@@ -2,9 +2,6 @@ import type { StoredToken } from '../protocol/operations/tokens.js';
 import type { FeedEvent } from '../protocol/rows.js';
 import type { Head } from './log-state.js';
 
-/** The project of an entry that belongs to none. No real project can have this name. */
-export const WHOLE_SERVER = '';
-
 export interface LogId {
   project: string;
   /** The root log, or a named graph's. */

@@ -6,7 +6,7 @@ import { ownClaim } from './claims/commands.js';
 import { type Command, type Query, rowEvent } from './decision.js';
 import { pageOf } from './paging.js';
 import type { Project } from './project.js';
-import { heldByAnother, revise } from './tickets/revise.js';
+import { ownTicket, revise } from './tickets/revise.js';
 
 export const publishHandover: Command<'handovers/publish'> = (project, input, moment) => {
   const { agent, to, ticket, note } = input;
@@ -66,12 +66,6 @@ function openHandover(project: Project, id: string): Handover {
   if (handover.state === 'open') return handover;
   const by = handover.takenBy === undefined ? '' : ` by ${handover.takenBy}`;
   throw new BoardcastError('not_holder', `handover ${id} was ${handover.state}${by}`);
-}
-
-function ownTicket(project: Project, id: string, agent: string): Ticket {
-  const ticket = project.tickets.require(id);
-  if (ticket.assignee !== undefined && ticket.assignee !== agent) throw heldByAnother(ticket);
-  return ticket;
 }
 
 function claimsToMove(

@@ -1,3 +1,4 @@
+import { compareText } from '../protocol/text.js';
 import { type Random, randomWord } from '../runtime/random.js';
 
 /**
@@ -9,7 +10,7 @@ export function makeId(prefix: string, offset: number, random: Random): string {
 }
 
 export function oldestFirst(left: string, right: string): number {
-  return left.length - right.length || (left < right ? -1 : left > right ? 1 : 0);
+  return left.length - right.length || compareText(left, right);
 }
 
 export function oldestRowFirst(left: { id: string }, right: { id: string }): number {

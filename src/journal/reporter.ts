@@ -1,5 +1,6 @@
 import { ROOT } from '../protocol/position.js';
 import type { FeedEvent, Ticket } from '../protocol/rows.js';
+import { isMove } from '../protocol/tickets.js';
 import type { Outbox, Report, ReportRequest, RowChange } from '../runtime/outbox.js';
 import { waitingRow } from './claims/queue.js';
 import { type Entry, removesProject } from './entry.js';
@@ -62,7 +63,7 @@ export class Reporter {
     if (list) this.#setRow(project, list, subject);
     if (list === 'claims' || list === 'waiting') this.#stirredQueues.add(project);
     if (noun === 'ticket') {
-      const moved = changed?.some((field) => field === 'status' || field === 'assignee') ?? true;
+      const moved = changed?.some(isMove) ?? true;
       this.#setTicket(project, subject, (data as Ticket).updatedAtMs, moved);
     }
   }

@@ -1,3 +1,5 @@
+import { partitionPoint } from '../paths/sorted.js';
+
 export class SortedList<Item> implements Iterable<Item> {
   readonly #items: Item[] = [];
   readonly #compare: (left: Item, right: Item) => number;
@@ -29,12 +31,6 @@ export class SortedList<Item> implements Iterable<Item> {
   }
 
   #indexAfter(item: Item): number {
-    let [low, high] = [0, this.#items.length];
-    while (low < high) {
-      const middle = (low + high) >>> 1;
-      if (this.#compare(this.#items[middle] as Item, item) <= 0) low = middle + 1;
-      else high = middle;
-    }
-    return low;
+    return partitionPoint(this.#items, (other) => this.#compare(other, item) <= 0);
   }
 }

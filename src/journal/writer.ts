@@ -1,6 +1,7 @@
-import { atLimit, BoardcastError } from '../protocol/errors.js';
+import { atLimit, BoardcastError, stopping } from '../protocol/errors.js';
 import { LIMITS, TIMES } from '../protocol/limits.js';
 import type { OperationName } from '../protocol/operations/index.js';
+import { WHOLE_SERVER } from '../protocol/projects.js';
 import type { Surroundings } from '../runtime/actor.js';
 import { digestOf, firstAnswer } from '../runtime/calls.js';
 import type { Clock } from '../runtime/clock.js';
@@ -8,7 +9,7 @@ import type { Counters } from '../runtime/counters.js';
 import type { Random } from '../runtime/random.js';
 import { stopwatchMs } from '../runtime/stages.js';
 import type { Decide } from './decision.js';
-import { type Entry, type Receipt, WHOLE_SERVER } from './entry.js';
+import type { Entry, Receipt } from './entry.js';
 import type { Ledger } from './ledger.js';
 import type { Log } from './log.js';
 import { momentFor, recordsOf } from './transaction.js';
@@ -77,7 +78,7 @@ export class Writer {
 
   submit<Answer>(job: Job<Answer>): Promise<Answer> {
     return new Promise((resolve, reject) => {
-      if (this.#isStopped) throw new BoardcastError('unavailable', 'the server is stopping');
+      if (this.#isStopped) throw stopping();
       this.#queue.push({
         project: job.project,
         job,

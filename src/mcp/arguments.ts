@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import { type FieldDescription, fieldsOf } from '../protocol/describe.js';
+import { type Fields, isFields } from '../protocol/json.js';
 import { valueFromText } from '../protocol/query.js';
-import { type Fields, isFields } from './backend.js';
 
 /**
  * Reads arguments as a model meant them: a number in quotes, a list as JSON text or as its only

@@ -1,6 +1,5 @@
+import type { Fields } from '../protocol/json.js';
 import type { OperationName, Output } from '../protocol/operations/index.js';
-
-export type Fields = Record<string, unknown>;
 
 /** How a tool reaches the board: the dispatcher inside the server, a client in `boardcast mcp`. */
 export type CallBoard = <Name extends OperationName>(
@@ -13,8 +12,4 @@ export interface Caller {
   project: string;
   /** Over HTTP nothing need name one. Such a caller can only read. */
   agent: string | undefined;
-}
-
-export function isFields(value: unknown): value is Fields {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }

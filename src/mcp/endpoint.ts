@@ -7,7 +7,9 @@ import { readJson } from '../gateway/http/json.js';
 import { originOf } from '../gateway/http/operation-routes.js';
 import type { Exchange } from '../gateway/http/route.js';
 import { invalid } from '../protocol/errors.js';
-import { type CallBoard, type Caller, isFields } from './backend.js';
+import { isFields } from '../protocol/json.js';
+import { DEFAULT_PROJECT } from '../protocol/projects.js';
+import type { CallBoard, Caller } from './backend.js';
 import { Inbox } from './inbox.js';
 import { createMcpServer } from './server.js';
 import { Toolbox } from './toolbox.js';
@@ -63,7 +65,7 @@ function callerOf({ request, query, grant }: Exchange): Caller {
   const given = (name: string): string | undefined =>
     request.headersDistinct[`x-boardcast-${name}`]?.[0] || query.get(name) || undefined;
   return {
-    project: given('project') ?? onlyName(grant.rights.projects) ?? 'default',
+    project: given('project') ?? onlyName(grant.rights.projects) ?? DEFAULT_PROJECT,
     agent: given('agent') ?? onlyName(grant.rights.agents),
   };
 }

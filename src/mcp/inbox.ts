@@ -1,7 +1,8 @@
 import { asRefusal } from '../protocol/errors.js';
+import type { Fields } from '../protocol/json.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Output } from '../protocol/operations/index.js';
-import type { CallBoard, Caller, Fields } from './backend.js';
+import type { CallBoard, Caller } from './backend.js';
 import { quoted, waitingFor } from './waiting-for.js';
 
 type Signals = Output<'signals/list'>;

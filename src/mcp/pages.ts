@@ -1,7 +1,7 @@
 // Keeps a result small enough for a model's context, without losing a row between two pages.
 import { invalid } from '../protocol/errors.js';
+import { type Fields, isFields } from '../protocol/json.js';
 import type { Output } from '../protocol/operations/index.js';
-import { type Fields, isFields } from './backend.js';
 
 /** Even at one token a character, under the 25,000 tokens at which Claude Code cuts a result. */
 export const RESULT_CHARACTERS = 20_000;

@@ -1,10 +1,11 @@
 import { check } from '../protocol/check.js';
 import { asRefusal, invalid } from '../protocol/errors.js';
+import type { Fields } from '../protocol/json.js';
 import type { Output } from '../protocol/operations/index.js';
 import { takesAgent } from '../protocol/routes.js';
 import { adviceFor } from './advice.js';
 import { asMeant } from './arguments.js';
-import type { CallBoard, Caller, Fields } from './backend.js';
+import type { CallBoard, Caller } from './backend.js';
 import type { Inbox } from './inbox.js';
 import { abridged, boardPage, firstEvents, largestPage } from './pages.js';
 import type { ToolDefinition } from './tools.js';

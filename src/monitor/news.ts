@@ -1,9 +1,17 @@
 // Decides what is news, and words it. A signal's kind and agent say who did what, so its summary
 // starts with the writer's own words, where no clipping can reach them first.
 import { LIMITS } from '../protocol/limits.js';
-import type { Announcement, Claim, FeedEvent } from '../protocol/rows.js';
-import type { Handover, Review, Signal, Ticket } from '../protocol/rows.js';
+import type {
+  Announcement,
+  Claim,
+  FeedEvent,
+  Handover,
+  Review,
+  Signal,
+  Ticket,
+} from '../protocol/rows.js';
 import { clip, oneLine, someOf } from '../protocol/text.js';
+import { isMove } from '../protocol/tickets.js';
 import type { PeerChange } from '../runtime/outbox.js';
 
 export type News = Omit<Signal, 'cursor'>;
@@ -77,10 +85,6 @@ function describeHold(claim: Claim, actor: string | undefined): string {
   const held = someOf([...claim.paths, ...claim.files, ...claim.locks]);
   const words = claim.intent ? `${claim.intent} (${held})` : held;
   return actor === claim.agent ? words : `${words}, taken from ${claim.agent}`;
-}
-
-function isMove(field: string): boolean {
-  return field === 'status' || field === 'assignee';
 }
 
 function describeMove({ title, status, assignee }: Ticket): string {

@@ -1,4 +1,5 @@
 import type { Blackboard, Sources } from './rows.js';
+import { compareText } from './text.js';
 
 export const LISTS = ['peers', 'claims', 'waiting', 'overlaps', 'reviews', 'handovers'] as const;
 
@@ -13,9 +14,8 @@ export interface BlackboardPatch {
   set?: { complete: boolean; sources: Sources };
 }
 
-/** Code-unit order, which is the same in every locale. */
 export function byId(left: { id: string }, right: { id: string }): number {
-  return left.id < right.id ? -1 : left.id > right.id ? 1 : 0;
+  return compareText(left.id, right.id);
 }
 
 /** Returns a new blackboard. Lists and rows that the patch doesn't touch keep their identity. */

@@ -60,6 +60,11 @@ export function stopping(): BoardcastError {
   return new BoardcastError('unavailable', 'the server is stopping');
 }
 
+/** The way back from `toJSON`. */
+export function refusalFrom({ code, message, details }: ErrorBody): BoardcastError {
+  return new BoardcastError(code, message, details);
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

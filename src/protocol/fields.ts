@@ -1,5 +1,7 @@
 import { z } from 'zod';
+import { isFields } from './json.js';
 import { LIMITS } from './limits.js';
+import { DEFAULT_PROJECT } from './projects.js';
 
 const encoder = new TextEncoder();
 const CONTROL_CHARACTER = /\p{Cc}/u;
@@ -22,7 +24,7 @@ export const agent = name.refine(
   'must be `client` or `client@address`',
 );
 
-export const project = name.default('default').describe("The repository's board");
+export const project = name.default(DEFAULT_PROJECT).describe("The repository's board");
 export const id = name;
 export const text = z.string().regex(/\S/, 'must not be empty');
 export const offset = z.int().min(0);
@@ -44,10 +46,7 @@ export const ttlSeconds = z
 
 /** Not `z.record`, which would drop a key named `__proto__`. */
 export const jsonObject = z
-  .custom<Record<string, unknown>>(
-    (value) => typeof value === 'object' && value !== null && !Array.isArray(value),
-    'must be an object',
-  )
+  .custom<Record<string, unknown>>(isFields, 'must be an object')
   .meta({ type: 'object' });
 
 export const kinds = z

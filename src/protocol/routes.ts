@@ -12,6 +12,11 @@ export function takesAgent(name: OperationName): boolean {
   return !isRead(name) && !name.endsWith('/commit');
 }
 
+/** A check changes nothing, and its repeat should see the claims as they are by then. */
+export function needsRequestId(name: OperationName): boolean {
+  return takesAgent(name) && name !== 'claims/check';
+}
+
 export function routeOf(name: OperationName): { method: 'GET' | 'POST'; path: string } {
   return isRead(name)
     ? { method: 'GET', path: `/api/v1/${name.slice(0, name.indexOf('/'))}` }

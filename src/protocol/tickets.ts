@@ -5,6 +5,11 @@ export type TicketRecord = { producerId: string; seq: number; tsMs: number } & (
   { kind: 'ticket'; data: Ticket } | { kind: 'ticket-removed'; data: { id: string } }
 );
 
+/** Whether a change of this field moves a ticket, which is news, and not only edits it. */
+export function isMove(field: string): boolean {
+  return field === 'status' || field === 'assignee';
+}
+
 interface Entry {
   tsMs: number;
   /** Absent once removed: the entry stays, so that a late record can't bring the ticket back. */

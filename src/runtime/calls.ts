@@ -1,6 +1,8 @@
 import { createHash } from 'node:crypto';
 import { BoardcastError, invalid } from '../protocol/errors.js';
+import { isFields } from '../protocol/json.js';
 import type { Checked, OperationName, Output } from '../protocol/operations/index.js';
+import { compareText } from '../protocol/text.js';
 
 /** Where a call came from. */
 export interface Caller {
@@ -29,8 +31,8 @@ export function handle(
 /** Tells a true repeat from a reused `requestId`. The order of keys doesn't count. */
 export function digestOf(name: OperationName, input: unknown): string {
   const text = JSON.stringify([name, input], (_key, value: unknown) =>
-    typeof value === 'object' && value !== null && !Array.isArray(value)
-      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
+    isFields(value)
+      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => compareText(a, b)))
       : value,
   );
   return createHash('sha256').update(text).digest('base64url').slice(0, 22);

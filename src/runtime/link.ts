@@ -1,7 +1,13 @@
 import { createRequire } from 'node:module';
 import type { MessagePort } from 'node:worker_threads';
 import { type Endpoint, expose, transferHandlers, wrap } from 'comlink';
-import { asRefusal, atLimit, BoardcastError, type ErrorBody } from '../protocol/errors.js';
+import {
+  asRefusal,
+  atLimit,
+  BoardcastError,
+  type ErrorBody,
+  refusalFrom,
+} from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Port } from './actor.js';
 import { getOrCreate } from './collections.js';
@@ -22,8 +28,8 @@ transferHandlers.set('throw', {
     if (!(value instanceof BoardcastError)) logFault('a call failed', value);
     return [asRefusal(value).toJSON(), []];
   },
-  deserialize({ code, message, details }: ErrorBody): never {
-    throw new BoardcastError(code, message, details);
+  deserialize(body: ErrorBody): never {
+    throw refusalFrom(body);
   },
 });
 

@@ -1,4 +1,5 @@
 // What the gateway and the builder say to each other about streams.
+import type { WHOLE_SERVER } from '../protocol/projects.js';
 import type { Form } from './frames.js';
 
 export interface BlackboardTopic {
@@ -19,9 +20,6 @@ export interface FeedTopic {
   log: string;
   kinds: string | undefined;
 }
-
-/** Stands for a project in the streams that have none, since no project can be named so. */
-export const WHOLE_SERVER = '';
 
 export interface ServerTopic {
   follow: 'runtime' | 'projects';

@@ -1,11 +1,10 @@
 import { createHash } from 'node:crypto';
 import { invalid } from '../../protocol/errors.js';
+import type { Fields } from '../../protocol/json.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { valueFromText } from '../../protocol/query.js';
 import { oneLine } from '../../protocol/text.js';
 import type { JsonRow } from './json-rows.js';
-
-type Fields = Record<string, unknown>;
 
 /** The rows as `tickets/import` takes them, in the same order. Their schema is checked later. */
 export function ticketsOf(rows: readonly JsonRow[]): Fields[] {

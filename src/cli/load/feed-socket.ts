@@ -1,6 +1,6 @@
 import { WebSocket } from 'ws';
-import { causeOf, refusalFrom, refusalFromHttp, unreachable } from '../../client/refusal.js';
-import { BoardcastError } from '../../protocol/errors.js';
+import { causeOf, refusalFromHttp, unreachable } from '../../client/refusal.js';
+import { BoardcastError, refusalFrom } from '../../protocol/errors.js';
 import type { FollowInput } from '../../protocol/follow.js';
 import type { Message } from '../../protocol/messages.js';
 import type { Input, OperationName, Output } from '../../protocol/operations/index.js';

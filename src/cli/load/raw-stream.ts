@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { connect, isIP, type Socket } from 'node:net';
 import { connect as connectSecurely, TLSSocket } from 'node:tls';
 import { causeOf, refusalFromHttp, unreachable } from '../../client/refusal.js';
+import { bareHost } from '../../runtime/loopback.js';
 import {
   OPCODES,
   type Scan,
@@ -109,7 +110,7 @@ export class RawStream implements Sink {
 }
 
 function dial({ protocol, hostname, port }: URL, callback: (length: number) => boolean): Socket {
-  const host = hostname.replace(/^\[|\]$/g, '');
+  const host = bareHost(hostname);
   const options = { host, noDelay: true, onread: { buffer: READ_BUFFER, callback } };
   if (protocol === 'http:') return connect({ ...options, port: Number(port || 80) });
   const servername = isIP(host) ? undefined : host;

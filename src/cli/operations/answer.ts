@@ -1,9 +1,8 @@
 import type { Blackboard, Peer } from '../../client/index.js';
+import { type Fields, isFields } from '../../protocol/json.js';
 import { type Columns, indented, table } from '../table.js';
 import { blackboardLines, VIEWS } from '../views.js';
 import { fromNow, shellWord } from '../wording.js';
-
-type Fields = Record<string, unknown>;
 
 /** Lays out any operation's answer by its shape, so that a new operation needs no code here. */
 export function answerLines(answer: Fields, input: Fields): string[] {
@@ -12,10 +11,10 @@ export function answerLines(answer: Fields, input: Fields): string[] {
   const lines = parts.flatMap(([name, value], index) => {
     if (name === 'next') return [`There is more: add --after ${shellWord(textOf(value))}`];
     if (name === 'peer' && value) return VIEWS.peers([value as Peer]);
-    if (isRow(value)) return rowLines(name, value);
+    if (isFields(value)) return rowLines(name, value);
     if (value === null) return [`No ${name} is ready.`];
-    if (!Array.isArray(value) || !value.every(isRow)) return [`${name}: ${textOf(value)}`];
-    if (value.length === 0) return Object.values(answer).some(isRow) ? [] : [emptyLine(name)];
+    if (!Array.isArray(value) || !value.every(isFields)) return [`${name}: ${textOf(value)}`];
+    if (value.length === 0) return Object.values(answer).some(isFields) ? [] : [emptyLine(name)];
 
     const singular = name.replace(/ies$/, 'y').replace(/s$/, '');
     if (singular in input) return value.flatMap((row) => rowLines(singular, row));
@@ -61,8 +60,4 @@ function fieldText(key: string, value: unknown): string {
 function textOf(value: unknown): string {
   if (Array.isArray(value)) return value.map(textOf).join(', ');
   return typeof value === 'string' ? value : (JSON.stringify(value) ?? '');
-}
-
-function isRow(value: unknown): value is Fields {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }

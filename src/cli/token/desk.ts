@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BoardcastClient } from '../../client/index.js';
 import type { Decision } from '../../journal/decision.js';
-import { WHOLE_SERVER } from '../../journal/entry.js';
 import { addressIn } from '../../journal/store/address.js';
 import { lockFolder } from '../../journal/store/folder.js';
 import { openStore } from '../../journal/store/open.js';
@@ -11,6 +10,7 @@ import { Tokens } from '../../journal/tokens/tokens.js';
 import { Trial } from '../../journal/trial.js';
 import { BoardcastError } from '../../protocol/errors.js';
 import type { Checked, Output } from '../../protocol/operations/index.js';
+import { WHOLE_SERVER } from '../../protocol/projects.js';
 import { asOwner } from '../../runtime/owner.js';
 import { hashOf, newSecret } from '../../runtime/secrets.js';
 

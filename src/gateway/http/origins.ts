@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders, ServerResponse } from 'node:http';
 import { isIP } from 'node:net';
 import { BoardcastError } from '../../protocol/errors.js';
-import { isLoopback, isWildcard } from '../../runtime/loopback.js';
+import { bareHost, isLoopback, isWildcard } from '../../runtime/loopback.js';
 import type { Settings } from '../../runtime/settings.js';
 
 /** Keeps out web pages of other sites, and those that point a name of their own at this server. */
@@ -38,7 +38,7 @@ export class Origins {
   #isOwnName(name: string): boolean {
     if (isLoopback(name) || this.#hosts.has(name)) return true;
     // Only a name can be pointed elsewhere. An address can't.
-    return this.#isOnEveryAddress && isIP(name.replace(/^\[|\]$/g, '')) !== 0;
+    return this.#isOnEveryAddress && isIP(bareHost(name)) !== 0;
   }
 }
 

@@ -1,5 +1,5 @@
 import type { Piscina } from 'piscina';
-import { BoardcastError, type ErrorBody } from '../../protocol/errors.js';
+import { type ErrorBody, refusalFrom } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { workerFile } from '../../runtime/placement.js';
 import { backUp } from '../store/live-backup.js';
@@ -42,7 +42,7 @@ export class Pool implements Bulk {
   async run<Name extends TaskName>(name: Name, input: TaskInput<Name>): Promise<TaskResult<Name>> {
     const outcome = await (await (this.#piscina ??= this.#start())).run({ name, input });
     if ('result' in outcome) return outcome.result as TaskResult<Name>;
-    throw new BoardcastError(outcome.error.code, outcome.error.message, outcome.error.details);
+    throw refusalFrom(outcome.error);
   }
 
   async close(): Promise<void> {

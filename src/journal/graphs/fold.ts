@@ -1,4 +1,5 @@
 import type { Entity, FeedEvent } from '../../protocol/rows.js';
+import { compareText } from '../../protocol/text.js';
 import { Fold } from '../fold.js';
 import type { Trial } from '../trial.js';
 import { type Edge, EntityDraft, hasEdge, isEmpty } from './draft.js';
@@ -8,7 +9,7 @@ export class Entities extends Fold<Entity> {
   protected readonly noun = 'entity';
 
   constructor(trial: Trial) {
-    super(trial, (left, right) => (left < right ? -1 : left > right ? 1 : 0));
+    super(trial, compareText);
   }
 
   apply({ kind, data }: FeedEvent): void {

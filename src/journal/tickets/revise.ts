@@ -70,6 +70,13 @@ export function reviseAndRelease(
   return { ticket, events: [...events, ...ended.map((claim) => releaseEvent(claim, agent))] };
 }
 
+/** The ticket, unless it is another agent's. */
+export function ownTicket(project: Project, id: string, agent: string): Ticket {
+  const ticket = project.tickets.require(id);
+  if (ticket.assignee !== undefined && ticket.assignee !== agent) throw heldByAnother(ticket);
+  return ticket;
+}
+
 export function heldByAnother({ id, assignee }: Ticket): BoardcastError {
   return new BoardcastError('not_holder', `ticket ${id} is assigned to ${assignee}`, { assignee });
 }

@@ -6,7 +6,7 @@ import { conflict, isFree } from '../claims/queue.js';
 import { type Command, rowEvent } from '../decision.js';
 import type { Project } from '../project.js';
 import { isUntaken } from './fold.js';
-import { heldByAnother, revise } from './revise.js';
+import { ownTicket, revise } from './revise.js';
 
 export const takeTicket: Command<'tickets/take'> = (project, input, moment) => {
   const { agent, ttlSeconds } = input;
@@ -48,8 +48,7 @@ function mostUrgent(project: Project, agent: string): Ticket | undefined {
 }
 
 function named(project: Project, id: string, agent: string): Ticket {
-  const ticket = project.tickets.require(id);
-  if (ticket.assignee !== undefined && ticket.assignee !== agent) throw heldByAnother(ticket);
+  const ticket = ownTicket(project, id, agent);
   if (ticket.status === 'done') {
     throw new BoardcastError('version_conflict', `ticket ${id} is done; reopen it first`);
   }

@@ -1,11 +1,12 @@
 import type { Gateway } from '../../gateway/gateway.js';
 import type { Checked, OperationName, Output } from '../../protocol/operations/index.js';
 import type { StoredToken } from '../../protocol/operations/tokens.js';
+import { WHOLE_SERVER } from '../../protocol/projects.js';
 import type { Port } from '../../runtime/actor.js';
 import { ignore } from '../../runtime/log.js';
 import { hashOf, newSecret } from '../../runtime/secrets.js';
 import type { Decide } from '../decision.js';
-import { type Entry, WHOLE_SERVER } from '../entry.js';
+import type { Entry } from '../entry.js';
 import { jobFor, type Submission, type Writer } from '../writer.js';
 import type { Tokens } from './tokens.js';
 

@@ -3,6 +3,7 @@ import { LIMITS } from '../../protocol/limits.js';
 import type { Checked, Output } from '../../protocol/operations/index.js';
 import type { StoredToken, Token } from '../../protocol/operations/tokens.js';
 import type { Decision } from '../decision.js';
+import { pageOfList } from '../paging.js';
 import { SHARED_TABLES } from '../store/layout.js';
 import type { Store } from '../store/store.js';
 import type { Trial } from '../trial.js';
@@ -33,10 +34,9 @@ export class Tokens {
     this.#byId.set(token.id, token);
   }
 
-  list({ after = '', limit }: Checked<'tokens/list'>): Output<'tokens/list'> {
-    const rest = this.all.filter(({ id }) => id > after).sort((a, b) => (a.id < b.id ? -1 : 1));
-    const tokens = rest.slice(0, limit).map(rowOf);
-    return { tokens, next: rest.length > limit ? tokens.at(-1)?.id : undefined };
+  list(paging: Checked<'tokens/list'>): Output<'tokens/list'> {
+    const { rows, next } = pageOfList(this.all, paging);
+    return { tokens: rows.map(rowOf), next };
   }
 
   decideCreation(input: Checked<'tokens/create'>, hash: string, nowMs: number): Decided {

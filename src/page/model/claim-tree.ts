@@ -1,4 +1,5 @@
 import type { Claim } from '../../client/index.js';
+import { compareText } from '../../protocol/text.js';
 import { getOrCreate } from '../../runtime/collections.js';
 
 export interface PathNode {
@@ -38,7 +39,7 @@ export function lockRowsOf(claims: readonly Claim[]): TreeRow[] {
       return { key: `lock ${claim.id} ${path}`, path, label: path, depth: 0, kind: 'lock', claim };
     }),
   );
-  return rows.sort((left, right) => inOrder(left.path, right.path));
+  return rows.sort((left, right) => compareText(left.path, right.path));
 }
 
 /** Top to bottom. A run of folders that leads to only one place shares a line. */
@@ -48,7 +49,9 @@ export function* pathRowsOf(
   prefix = '',
   depth = 0,
 ): Generator<TreeRow> {
-  for (let [label, node] of [...parent.children].sort(([left], [right]) => inOrder(left, right))) {
+  for (let [label, node] of [...parent.children].sort(([left], [right]) =>
+    compareText(left, right),
+  )) {
     while (node.claims.length === 0 && node.children.size === 1) {
       for (const [name, only] of node.children) [label, node] = [`${label}/${name}`, only];
     }
@@ -62,8 +65,4 @@ export function* pathRowsOf(
 
 function newNode(): PathNode {
   return { claims: [], children: new Map() };
-}
-
-function inOrder(left: string, right: string): number {
-  return left < right ? -1 : left > right ? 1 : 0;
 }

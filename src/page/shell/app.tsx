@@ -2,6 +2,7 @@ import type { VNode } from 'preact';
 import { useEffect, useLayoutEffect, useState } from 'preact/hooks';
 import { BoardcastClient, type LiveConnection } from '../../client/index.js';
 import { backoffMs, SYSTEM_TIMING } from '../../client/timing.js';
+import { DEFAULT_PROJECT } from '../../protocol/projects.js';
 import { useCell } from '../live/cell.js';
 import { isRefusal } from '../live/desk.js';
 import { place, SERVER_URL } from '../live/place.js';
@@ -75,5 +76,5 @@ async function open(failures: number): Promise<Stage> {
 }
 
 function firstProjectOf({ projects = [] }: Session): string {
-  return projects.includes('default') ? 'default' : (projects[0] ?? 'default');
+  return projects.includes(DEFAULT_PROJECT) ? DEFAULT_PROJECT : (projects[0] ?? DEFAULT_PROJECT);
 }

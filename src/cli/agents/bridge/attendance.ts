@@ -4,7 +4,7 @@ import type {
   LiveConnection,
   Presence,
 } from '../../../client/index.js';
-import type { Fields } from '../../../mcp/backend.js';
+import type { Fields } from '../../../protocol/json.js';
 import { ignore } from '../../../runtime/log.js';
 import { showActivity } from '../activity.js';
 

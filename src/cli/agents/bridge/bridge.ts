@@ -2,11 +2,12 @@ import { randomUUID } from 'node:crypto';
 import { isAbsolute } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { BoardcastClient, CallInput, Claim, OperationName } from '../../../client/index.js';
-import type { CallBoard, Fields } from '../../../mcp/backend.js';
+import type { CallBoard } from '../../../mcp/backend.js';
 import { Inbox } from '../../../mcp/inbox.js';
 import { Toolbox } from '../../../mcp/toolbox.js';
 import { asRefusal } from '../../../protocol/errors.js';
-import { isRead, takesAgent } from '../../../protocol/routes.js';
+import type { Fields } from '../../../protocol/json.js';
+import { isRead, needsRequestId } from '../../../protocol/routes.js';
 import { ignore } from '../../../runtime/log.js';
 import { repositoryPath } from '../../repository.js';
 import { LeaseKeeper } from '../lease-keeper.js';
@@ -77,7 +78,7 @@ export class Bridge {
 
   /** Repeats a call until the server is back. A write keeps its `requestId`, so it happens once. */
   async #patiently(name: OperationName, given: Fields, signal: AbortSignal): Promise<Fields> {
-    const isOnce = takesAgent(name) && name !== 'claims/check';
+    const isOnce = needsRequestId(name);
     const input: Fields = { ...(isOnce && { requestId: randomUUID() }), ...given };
     const startMs = Date.now();
     let lostAtMs: number | undefined;

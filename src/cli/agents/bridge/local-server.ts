@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { closeSync, mkdirSync, openSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { messageOf } from '../../../protocol/errors.js';
-import { isLoopback } from '../../../runtime/loopback.js';
+import { bareHost, isLoopback } from '../../../runtime/loopback.js';
 import { note } from '../../output.js';
 import { MAIN_FILE } from '../launcher.js';
 
@@ -45,7 +45,7 @@ export class LocalServer {
     mkdirSync(data, { recursive: true, mode: 0o700 });
     const logFile = join(data, 'server.log');
     const log = openSync(logFile, 'a');
-    const host = this.#url.hostname.replace(/^\[|\]$/g, '');
+    const host = bareHost(this.#url.hostname);
     const words = ['serve', '--host', host, '--port', this.#url.port || '80', '--data', data];
     // In a session and a folder of its own, so that it outlives this agent and its worktree.
     const child = spawn(process.execPath, [MAIN_FILE, ...words], {
