@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Target } from '../src/cli/load/target.js';
+import type { Target } from '../src/cli/connection.js';
 import type { FollowInput } from '../src/protocol/follow.js';
 import type { Message } from '../src/protocol/messages.js';
 import type { Bench } from './bench.js';

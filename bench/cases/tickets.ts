@@ -1,6 +1,6 @@
+import type { Target } from '../../src/cli/connection.js';
 import type { FeedSocket } from '../../src/cli/load/feed-socket.js';
 import { rounded } from '../../src/cli/load/numbers.js';
-import type { Target } from '../../src/cli/load/target.js';
 import { readMetrics, workBetween } from '../../src/cli/profile/readings.js';
 import { LIMITS } from '../../src/protocol/limits.js';
 import type { Bench } from '../bench.js';

@@ -11,6 +11,12 @@ export interface ConnectionOptions {
   agent?: string;
 }
 
+/** A server, for requests that the client doesn't make. The URL has no trailing slash. */
+export interface Target {
+  url: string;
+  token?: string;
+}
+
 export const JSON_OPTION = ['--json', 'Print JSON'] as const;
 
 export function withConnectionOptions(
@@ -35,6 +41,11 @@ export function clientFor(options: ConnectionOptions): BoardcastClient {
     project: options.project ?? identity.project,
     agent: options.agent ?? identity.agent,
   });
+}
+
+export function targetFor(options: ConnectionOptions): Target {
+  const token = (options.token ?? defaultIdentity().token)?.trim() || undefined;
+  return { url: clientFor(options).url, token };
 }
 
 /**

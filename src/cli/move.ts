@@ -1,11 +1,12 @@
 import type { Command } from 'commander';
-import { hasStore, lockFolder } from '../journal/store/folder.js';
-import { BoardcastError, invalid } from '../protocol/errors.js';
+import { lockFolder } from '../journal/store/folder.js';
+import { invalid } from '../protocol/errors.js';
 import type { NatsSettings } from '../runtime/settings.js';
 import { natsSettings } from '../server/nats-options.js';
 import { dataOption } from './data-folder.js';
 import { addNatsFlags, type NatsFlags, natsOptionsOf } from './nats-flags.js';
 import { print } from './output.js';
+import { existingStore } from './store/existing-store.js';
 
 export function addMoveCommand(program: Command): void {
   const command = program
@@ -19,8 +20,7 @@ async function move({ data, ...flags }: NatsFlags & { data: string }): Promise<v
   const options = natsOptionsOf(flags);
   if (options === undefined) throw invalid('--nats', 'is required');
   const settings = natsSettings(options, data);
-  if (!hasStore(data)) throw new BoardcastError('not_found', `there is no store in ${data}`);
-  const unlock = lockFolder(data);
+  const unlock = lockFolder(existingStore(data));
   const hasMoved = await moveStore(data, settings).finally(unlock);
   await print([
     `The store in ${data} is ${hasMoved ? 'now' : 'already'} the board "${settings.board}" on NATS.`,

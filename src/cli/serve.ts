@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError } from 'commander';
+import type { Command } from 'commander';
 import { TIMES } from '../protocol/limits.js';
 import { DEFAULT_PORT } from '../protocol/routes.js';
 import { log } from '../runtime/log.js';
@@ -6,6 +6,7 @@ import type { ServerOptions } from '../server/options.js';
 import { dataOption } from './data-folder.js';
 import { durationMs } from './duration.js';
 import { addNatsServerFlags, type NatsFlags, natsOptionsOf } from './nats-flags.js';
+import { wholeNumber } from './whole-number.js';
 
 type Flags = ServerOptions &
   NatsFlags & { retain?: number; allowHost?: string[]; allowOrigin?: string[] };
@@ -14,16 +15,21 @@ export function addServeCommand(program: Command): void {
   const command = program
     .command('serve')
     .description('Run the server')
-    .option('--port <port>', 'the port; 0 picks a free one', wholeNumber, DEFAULT_PORT)
+    .option('--port <port>', 'the port; 0 picks a free one', wholeNumber(0), DEFAULT_PORT)
     .option('--host <address>', 'the address to listen on', '127.0.0.1')
     .option('--allow-host <name...>', 'other names that it is reached by, as through a proxy')
     .option('--allow-origin <origin...>', 'other sites whose pages may call it')
     .addOption(dataOption())
-    .option('--refresh-ms <ms>', 'how often to look for idle peers', wholeNumber, TIMES.refreshMs)
+    .option(
+      '--refresh-ms <ms>',
+      'how often to look for idle peers',
+      wholeNumber(0),
+      TIMES.refreshMs,
+    )
     .option(
       '--idle-ms <ms>',
       'how long a peer is quiet before it is idle',
-      wholeNumber,
+      wholeNumber(0),
       TIMES.idleMs,
     )
     .option('--retain <time>', 'how long to keep events, at least (default: 30d)', durationMs);
@@ -49,9 +55,4 @@ async function serve({ retain, allowHost, allowOrigin, ...options }: Flags): Pro
     process.kill(process.pid, 'SIGKILL');
   }
   if (failure) throw failure;
-}
-
-function wholeNumber(text: string): number {
-  if (!/^\d+$/.test(text)) throw new InvalidArgumentError('It must be a whole number.');
-  return Number(text);
 }

@@ -4,7 +4,7 @@ import { routeOf } from '../protocol/routes.js';
 import type { Send, Settings } from './calls.js';
 import { causeOf, jsonOrNothing, refusalFromHttp, unreachable } from './refusal.js';
 
-export function headersOf({ token }: Settings): Record<string, string> {
+export function headersOf({ token }: { token?: string | undefined }): Record<string, string> {
   return token === undefined ? {} : { authorization: `Bearer ${token}` };
 }
 

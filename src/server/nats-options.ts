@@ -4,6 +4,7 @@ import { hostname } from 'node:os';
 import { resolve } from 'node:path';
 import { invalid, messageOf } from '../protocol/errors.js';
 import type { NatsSettings } from '../runtime/settings.js';
+import { wholeOption } from './whole-option.js';
 
 /** A URL stands for `{ url }`. */
 export type NatsOptions = string | (Pick<NatsSettings, 'url'> & Partial<NatsSettings>);
@@ -11,14 +12,9 @@ export type NatsOptions = string | (Pick<NatsSettings, 'url'> & Partial<NatsSett
 const DAY_MS = 24 * 3_600_000;
 
 export function natsSettings(given: NatsOptions, data: string | undefined): NatsSettings {
-  const options = typeof given === 'string' ? { url: given } : given;
-  const number = (name: keyof NatsSettings, usual: number, least: number, most: number): number => {
-    const value = (options as Partial<NatsSettings>)[name] ?? usual;
-    if (typeof value === 'number' && Number.isInteger(value) && value >= least && value <= most) {
-      return value;
-    }
-    throw invalid(`nats.${name}`, `must be a whole number from ${least} to ${most}`);
-  };
+  const options: Exclude<NatsOptions, string> = typeof given === 'string' ? { url: given } : given;
+  const number = (name: keyof NatsSettings, usual: number, least: number, most: number): number =>
+    wholeOption(`nats.${name}`, options[name] ?? usual, least, most);
   const { board = 'boardcast', serverName = nameAfter(data) } = options;
   if (!/^[A-Za-z0-9-]{1,64}$/.test(board)) {
     throw invalid('nats.board', 'must be at most 64 letters, digits and hyphens');

@@ -2,12 +2,12 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { hasStore, lockFolder } from '../journal/store/folder.js';
-import { invalid } from '../protocol/errors.js';
 import { TIMES } from '../protocol/limits.js';
 import { DEFAULT_PORT } from '../protocol/routes.js';
 import type { Settings } from '../runtime/settings.js';
 import { hostnameOf, originOf } from './allowances.js';
 import { type NatsOptions, natsSettings } from './nats-options.js';
+import { wholeOption } from './whole-option.js';
 
 /** Without `data`, the store is in a temporary folder that is deleted on close. */
 export type ServerOptions = Partial<Omit<Settings, 'nats'>> & { nats?: NatsOptions | undefined };
@@ -15,13 +15,8 @@ export type ServerOptions = Partial<Omit<Settings, 'nats'>> & { nats?: NatsOptio
 /** Checks the options, fills in the defaults, and takes the data folder until `release`. */
 export function prepare(options: ServerOptions): { settings: Settings; release: () => void } {
   const { host = '127.0.0.1' } = options;
-  const number = (name: keyof Settings, usual: number, least: number, most: number): number => {
-    const value = options[name] ?? usual;
-    if (typeof value === 'number' && Number.isInteger(value) && value >= least && value <= most) {
-      return value;
-    }
-    throw invalid(name, `must be a whole number from ${least} to ${most}`);
-  };
+  const number = (name: keyof Settings, usual: number, least: number, most: number): number =>
+    wholeOption(name, options[name] ?? usual, least, most);
   const checked = {
     host,
     allowHosts: (options.allowHosts ?? []).map(hostnameOf),

@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { invalid, messageOf } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
-import { clientFor, type ConnectionOptions, JSON_OPTION } from '../connection.js';
+import { clientFor, type ConnectionOptions, JSON_OPTION, targetFor } from '../connection.js';
 import { durationMs } from '../duration.js';
 import { EXIT } from '../exit-codes.js';
 import { note, print, printJson } from '../output.js';
@@ -9,7 +9,7 @@ import { wholeNumber } from '../whole-number.js';
 import { ChildServer } from './child-server.js';
 import { megabytes, rounded } from './numbers.js';
 import { FRAME_SETS, type Plan, USUAL } from './plan.js';
-import { clientLimit, faultLines, reportLines } from './report.js';
+import { clientLimit, isSound, reportLines } from './report.js';
 import type { Tick } from './run.js';
 
 type LoadOptions = ConnectionOptions &
@@ -67,13 +67,7 @@ export function addLoadCommand(program: Command): void {
 
 async function load(options: LoadOptions): Promise<void> {
   if (options.duration === 0) throw invalid('duration', 'must be more than 0');
-  if (options.url !== undefined) {
-    const { url } = clientFor(options);
-    return loadServer(
-      { ...options, url, token: (options.token ?? process.env.BOARDCAST_TOKEN)?.trim() },
-      true,
-    );
-  }
+  if (options.url !== undefined) return loadServer({ ...options, ...targetFor(options) }, true);
   if (options.sockets + options.writers > LIMITS.connections) {
     throw invalid('sockets', `with the writers, a server takes at most ${LIMITS.connections}`);
   }
@@ -106,9 +100,7 @@ async function loadServer(
     await run.warmUp({ rate, durationMs: warmUp, signal });
     const report = await run.measure({ rate, durationMs: duration, signal }, showTick);
 
-    const isSound =
-      faultLines(report).length === 0 && report.changes.answered === report.changes.sent;
-    if (!isSound) process.exitCode = EXIT.failed;
+    if (!isSound(report)) process.exitCode = EXIT.failed;
     const limit = clientLimit(report, plan.url) ?? null;
     if (json)
       await printJson({

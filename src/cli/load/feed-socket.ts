@@ -1,10 +1,11 @@
 import { WebSocket } from 'ws';
+import { headersOf } from '../../client/http.js';
 import { causeOf, refusalFromHttp, unreachable } from '../../client/refusal.js';
 import { BoardcastError, refusalFrom } from '../../protocol/errors.js';
 import type { FollowInput } from '../../protocol/follow.js';
 import type { Message } from '../../protocol/messages.js';
 import type { Input, OperationName, Output } from '../../protocol/operations/index.js';
-import { headersFor, type Target } from './target.js';
+import type { Target } from '../connection.js';
 
 const HANDSHAKE_MS = 10_000;
 
@@ -31,7 +32,7 @@ export class FeedSocket {
 
   static open(target: Target): Promise<FeedSocket> {
     const socket = new WebSocket(`${target.url}/feed/ws?encoding=json`, {
-      headers: headersFor(target),
+      headers: headersOf(target),
       handshakeTimeout: HANDSHAKE_MS,
       perMessageDeflate: false,
     });

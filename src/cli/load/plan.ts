@@ -1,6 +1,6 @@
+import type { Target } from '../connection.js';
 import type { Place } from './continuity.js';
 import type { TransportName } from './raw-stream.js';
-import type { Target } from './target.js';
 
 export const FRAME_SETS = [
   'patch,signals',

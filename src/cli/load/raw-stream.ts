@@ -1,8 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { connect, isIP, type Socket } from 'node:net';
 import { connect as connectSecurely, TLSSocket } from 'node:tls';
+import { headersOf } from '../../client/http.js';
 import { causeOf, refusalFromHttp, unreachable } from '../../client/refusal.js';
 import { bareHost } from '../../runtime/loopback.js';
+import type { Target } from '../connection.js';
 import {
   OPCODES,
   type Scan,
@@ -11,7 +13,6 @@ import {
   shortClientFrame,
   type Sink,
 } from './scanners.js';
-import { headersFor, type Target } from './target.js';
 
 export type TransportName = 'ws' | 'sse';
 
@@ -122,7 +123,7 @@ function requestText(request: StreamRequest): string {
   const isWebSocket = request.transport === 'ws';
   const headers = {
     host,
-    ...headersFor(request),
+    ...headersOf(request),
     ...(request.lastEventId && { 'last-event-id': request.lastEventId }),
     ...(isWebSocket && {
       connection: 'Upgrade',

@@ -46,6 +46,11 @@ export function faultLines({ faults }: Pick<Report, 'faults'>): string[] {
   return countLines(faults, FAULT_WORDS);
 }
 
+/** Whether every change was answered, and no stream had a fault. */
+export function isSound(report: Report): boolean {
+  return faultLines(report).length === 0 && report.changes.answered === report.changes.sent;
+}
+
 /** Says so if the figures show the limit of this tool, or of a shared machine, and not the server's. */
 export function clientLimit(
   { client, server }: Pick<Report, 'client' | 'server'>,

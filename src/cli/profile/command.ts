@@ -5,7 +5,7 @@ import { type Command, Option } from 'commander';
 import { invalid, messageOf } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { ACTOR_NAMES, type ActorName } from '../../runtime/actor.js';
-import { clientFor, type ConnectionOptions, JSON_OPTION } from '../connection.js';
+import { type ConnectionOptions, JSON_OPTION, targetFor } from '../connection.js';
 import { durationMs } from '../duration.js';
 import { megabytes, rounded } from '../load/numbers.js';
 import { note, print, printJson } from '../output.js';
@@ -45,8 +45,7 @@ async function profile(options: ProfileOptions): Promise<void> {
   if (seconds === 0 || seconds > LIMITS.profileSeconds) {
     throw invalid('duration', `must be more than 0, and at most ${LIMITS.profileSeconds}s`);
   }
-  const token = (options.token ?? process.env.BOARDCAST_TOKEN)?.trim();
-  const target = { url: clientFor(options).url, token };
+  const target = targetFor(options);
   const before = await readMetrics(target);
   const folder =
     options.out ?? `profile-${new Date().toISOString().slice(0, 19).replaceAll(':', '')}`;

@@ -1,8 +1,9 @@
 import { requestHttp } from '#transport';
+import { headersOf } from '../../client/http.js';
 import { causeOf, refusalFromHttp, unreachable } from '../../client/refusal.js';
 import { ACTOR_NAMES, type ActorName } from '../../runtime/actor.js';
 import { type Stage, STAGE_NAMES } from '../../runtime/stages.js';
-import { headersFor, type Target } from '../load/target.js';
+import type { Target } from '../connection.js';
 
 /** One scrape of `/metrics`. */
 export interface Reading {
@@ -35,7 +36,7 @@ export async function request(
 ): Promise<string> {
   const signal = AbortSignal.timeout(ANSWER_WITHIN_MS + waitMs);
   const method = body === undefined ? 'GET' : 'POST';
-  const headers = { ...headersFor(target), 'content-type': 'application/json' };
+  const headers = { ...headersOf(target), 'content-type': 'application/json' };
   const response = await requestHttp(target.url + path, { method, headers, body, signal }).catch(
     (error: unknown) => {
       throw unreachable(target.url, signal.aborted ? 'no answer in time' : causeOf(error));

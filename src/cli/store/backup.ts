@@ -4,12 +4,13 @@ import { dirname, resolve } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { type Command, Option } from 'commander';
+import { headersOf } from '../../client/http.js';
 import { causeOf, refusalFromHttp, unreachable } from '../../client/refusal.js';
 import { readBackup } from '../../journal/store/backup-file.js';
 import { inspect } from '../../journal/store/inspection.js';
 import { BoardcastError } from '../../protocol/errors.js';
 import { DEFAULT_PORT } from '../../protocol/routes.js';
-import { clientFor, type ConnectionOptions } from '../connection.js';
+import { type ConnectionOptions, targetFor } from '../connection.js';
 import { print } from '../output.js';
 import { counted } from '../wording.js';
 import { existingStore } from './existing-store.js';
@@ -67,9 +68,8 @@ async function dump(data: string, backupFile: string): Promise<void> {
 }
 
 async function download(flags: Flags, file: string): Promise<void> {
-  const { url } = clientFor(flags);
-  const token = (flags.token ?? process.env.BOARDCAST_TOKEN)?.trim();
-  const headers = token ? { authorization: `Bearer ${token}` } : {};
+  const { url, token } = targetFor(flags);
+  const headers = headersOf({ token });
   const { request } = await (url.startsWith('https:') ? import('node:https') : import('node:http'));
   const response = await new Promise<IncomingMessage>((answered, failed) => {
     request(`${url}/backup`, { method: 'POST', headers, agent: false }, answered)
