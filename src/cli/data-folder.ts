@@ -2,7 +2,7 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { Option } from 'commander';
 
-export function defaultDataFolder(): string {
+function defaultDataFolder(): string {
   return process.env.BOARDCAST_DATA || join(homedir(), '.boardcast');
 }
 

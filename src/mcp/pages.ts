@@ -9,7 +9,7 @@ export const RESULT_CHARACTERS = 20_000;
 /** Claims come last, since they are the many, and `claims_list` has them too. */
 const LISTS = ['waiting', 'reviews', 'handovers', 'peers', 'overlaps', 'claims'] as const;
 
-export function fits(value: unknown, characters = RESULT_CHARACTERS): boolean {
+function fits(value: unknown, characters = RESULT_CHARACTERS): boolean {
   return JSON.stringify(value).length <= characters;
 }
 

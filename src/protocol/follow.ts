@@ -48,7 +48,7 @@ export const Encoding = z.strictObject({
   encoding: z.enum(['msgpack', 'json']).default('msgpack'),
 });
 
-export const CallId = z.union([z.string().max(200), z.number()]);
+const CallId = z.union([z.string().max(200), z.number()]);
 
 /** What a client sends on `/feed/ws`. A subscription's other fields are its stream's parameters. */
 export const SOCKET_OPS = {

@@ -5,7 +5,7 @@ import type { Counters } from './counters.js';
 export const LOOK_MS = 1_000;
 
 /** How many looks in a row may find a thread where it was. A start loads every row in one go. */
-export const PATIENCE_LOOKS = { running: 30, starting: 600 };
+const PATIENCE_LOOKS = { running: 30, starting: 600 };
 
 export type Phase = keyof typeof PATIENCE_LOOKS;
 

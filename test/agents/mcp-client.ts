@@ -2,7 +2,7 @@ import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/cli
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { onTestFinished } from 'vitest';
 
-export const REVISIONS = { old: 'legacy', new: { pin: '2026-07-28' } };
+const REVISIONS = { old: 'legacy', new: { pin: '2026-07-28' } };
 
 async function connect(transport, revision) {
   const versionNegotiation = { mode: REVISIONS[revision] };

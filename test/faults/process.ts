@@ -6,7 +6,7 @@ import { onTestFinished } from 'vitest';
 export const WITH_SABOTEUR = `--require ${JSON.stringify(resolve('test/faults/saboteur.cjs'))}`;
 
 /** Starts the command line as a process of its own. */
-export function launch(words, env = {}) {
+function launch(words, env = {}) {
   const child = spawn(process.execPath, [resolve('dist/src/cli/main.js'), ...words], {
     env: { PATH: process.env.PATH, ...env },
   });

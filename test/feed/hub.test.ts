@@ -1,6 +1,8 @@
 import { describe, expect, test } from 'vitest';
+import { upTo } from '../support/calls.js';
 import { metric, projectAt } from '../support/http.js';
 import { ownActor, ownServer, sharedServer } from '../support/server.js';
+import { offsetsOf } from '../support/views.js';
 
 const server = sharedServer();
 
@@ -9,9 +11,6 @@ const append = (board, count, kind = 'app.tick') =>
     agent: 'a',
     events: Array.from({ length: count }, () => ({ kind })),
   });
-const offsetsOf = (stream) =>
-  stream.all('feed.events').flatMap(({ data }) => data.events.map(({ offset }) => offset));
-const upTo = (last, first = 1) => Array.from({ length: last - first + 1 }, (_, at) => first + at);
 
 describe.each(['msgpack', 'sse'])('over %s', (transport) => {
   test('a subscriber catches up from far behind and then is live', async () => {

@@ -3,14 +3,13 @@ import { expect, test } from 'vitest';
 import { upTo } from '../support/calls.js';
 import { projectAt } from '../support/http.js';
 import { ownActor, sharedServer, temporaryFolder } from '../support/server.js';
-import { eventsOf } from '../support/views.js';
+import { offsetsOf } from '../support/views.js';
 
 const server = sharedServer();
 
 const path = '/events/stream';
 const append = (board, events) => board.call('events/append', { agent: 'a', events });
 const ticks = (count) => Array(count).fill({ kind: 'app.tick' });
-const offsetsOf = (stream) => eventsOf(stream).map(({ offset }) => offset);
 
 async function open(board, transport, parameters) {
   if (transport !== '/feed/ws') return board.follow(parameters, { transport, path });

@@ -2,7 +2,7 @@ import { routeOf } from '../../src/protocol/routes.js';
 import { newProject } from './server.js';
 import { openMultiplexed, openStream } from './streams.js';
 
-export function queryOf(parameters) {
+function queryOf(parameters) {
   const given = Object.entries(parameters).filter(([, value]) => value !== undefined);
   return new URLSearchParams(given.map(([name, value]) => [name, String(value)])).toString();
 }

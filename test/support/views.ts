@@ -51,3 +51,7 @@ export function ticketsOf(records) {
 export function eventsOf(stream) {
   return stream.all('feed.events').flatMap(({ data }) => data.events);
 }
+
+export function offsetsOf(stream) {
+  return eventsOf(stream).map(({ offset }) => offset);
+}

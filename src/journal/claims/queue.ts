@@ -9,14 +9,14 @@ import type { Hold, Waiter } from './folds.js';
 /** A request that has no place in the queue has no id, and stands behind everybody. */
 type Request = Hold & { id?: string };
 
-export interface Obstacles {
+interface Obstacles {
   holders: Claim[];
   ahead: Waiter[];
 }
 
 const HOLDERS_SHOWN = 100;
 
-export function obstaclesTo(project: Project, request: Request): Obstacles {
+function obstaclesTo(project: Project, request: Request): Obstacles {
   const { id } = request;
   const rivals = project.waiters.rivalsOf(request);
   return {
