@@ -15,7 +15,7 @@ interface Difference {
   set?: BlackboardPatch['set'];
 }
 
-/** One project's blackboard, kept row by row. A change costs its own size, not the board's. */
+/** One project's blackboard, kept row by row, so that a change touches only its own rows. */
 export class Projection {
   readonly #project: string;
   readonly #rows = new Map(LISTS.map((list) => [list, new Map<string, Row>()]));

@@ -5,7 +5,7 @@ import { ownActor, sharedServer, temporaryFolder } from '../support/server.js';
 
 const server = sharedServer();
 
-test('a bad op gets stream.error, and the socket stays open', async () => {
+test('a socket outlives its bad ops, each of which is answered with stream.error', async () => {
   const socket = await projectAt(server).multiplex();
   await socket.subscribe('taken', { follow: 'tickets' }).next('tickets.synced');
   for (const [op, code] of [

@@ -27,7 +27,7 @@ test('a repeat, a renewal and a silent visit are no news', async () => {
   ]);
 });
 
-test('every changed announcement is a signal of its own, even within one pass', async () => {
+test('announcements that share a pass are not merged into one signal', async () => {
   const monitor = await ownActor('monitor');
   const intents = upTo(50).map((at) => `intent ${at % 2}`);
   await Promise.all(
