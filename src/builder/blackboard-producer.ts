@@ -5,8 +5,14 @@ import { idOf, positionOf } from '../protocol/position.js';
 import type { Signal } from '../protocol/rows.js';
 import { getOrCreate } from '../runtime/collections.js';
 import type { BlackboardTopic } from '../runtime/streams.js';
-import type { Producer, ProjectCut, Request, Segment, Workshop } from './producer.js';
-import { readyMessage } from './producer.js';
+import {
+  type Producer,
+  type ProjectCut,
+  readyMessage,
+  type Request,
+  type Segment,
+  type Workshop,
+} from './producer.js';
 import { Projection } from './projection.js';
 
 /** A replay is cut at multiples of this, so followers with different cursors share most of it. */

@@ -8,8 +8,15 @@ import { idOf, positionOf } from '../protocol/position.js';
 import type { Cancel } from '../runtime/clock.js';
 import { getOrCreate, MultiMap } from '../runtime/collections.js';
 import type { FeedTopic } from '../runtime/streams.js';
-import type { Producer, ProjectCut, Request, Segment, Workshop } from './producer.js';
-import { errorSegment, readyMessage } from './producer.js';
+import {
+  errorSegment,
+  type Producer,
+  type ProjectCut,
+  readyMessage,
+  type Request,
+  type Segment,
+  type Workshop,
+} from './producer.js';
 
 const PAGE = { limit: LIMITS.pageRows, bytes: LIMITS.feedMessageBytes };
 const BOOKMARK_MS = 1_000;

@@ -2,8 +2,14 @@ import type { Board } from '../board/board.js';
 import type { Message } from '../protocol/messages.js';
 import { unique } from '../runtime/collections.js';
 import type { ServerTopic } from '../runtime/streams.js';
-import type { Producer, ProjectCut, Request, Segment, Workshop } from './producer.js';
-import { readyMessage } from './producer.js';
+import {
+  type Producer,
+  type ProjectCut,
+  readyMessage,
+  type Request,
+  type Segment,
+  type Workshop,
+} from './producer.js';
 
 /** Names every project, and then each new one, so that nobody has to poll the list. */
 export class ProjectsProducer implements Producer<ServerTopic> {

@@ -3,8 +3,14 @@ import type { Message } from '../protocol/messages.js';
 import type { Output } from '../protocol/operations/index.js';
 import { randomWord } from '../runtime/random.js';
 import type { Standing, TicketsTopic } from '../runtime/streams.js';
-import type { Producer, ProjectCut, Request, Segment, Workshop } from './producer.js';
-import { readyMessage } from './producer.js';
+import {
+  type Producer,
+  type ProjectCut,
+  readyMessage,
+  type Request,
+  type Segment,
+  type Workshop,
+} from './producer.js';
 import { TicketFeed, type TicketState } from './ticket-feed.js';
 import { TicketPacer } from './ticket-pacer.js';
 

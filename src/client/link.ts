@@ -5,8 +5,8 @@ import type { Message } from '../protocol/messages.js';
 import type { Settings } from './calls.js';
 import { headersOf } from './http.js';
 import { causeOf, isPassing, jsonOrNothing, refusalFromHttp, unreachable } from './refusal.js';
-import type { Socket, SocketEnd } from './transport.js';
 import { backoffMs, type Cancel } from './timing.js';
+import type { Socket, SocketEnd } from './transport.js';
 
 export type ConnectionStatus = 'connecting' | 'live' | 'reconnecting' | 'closed';
 

@@ -1,8 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { check } from '../protocol/check.js';
 import { notFound, stopping } from '../protocol/errors.js';
-import { isOperationName, OPERATIONS } from '../protocol/operations/index.js';
-import type { Checked, OperationName, Output } from '../protocol/operations/index.js';
+import {
+  type Checked,
+  isOperationName,
+  type OperationName,
+  OPERATIONS,
+  type Output,
+} from '../protocol/operations/index.js';
 import { ROOT } from '../protocol/position.js';
 import { type Caller, handle, type Handlers } from '../runtime/calls.js';
 import type { Cancel } from '../runtime/clock.js';

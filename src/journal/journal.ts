@@ -1,8 +1,8 @@
 import type { Area } from '../paths/area.js';
 import type { Checked, OperationName } from '../protocol/operations/index.js';
 import type { StoredToken } from '../protocol/operations/tokens.js';
-import type { Actor, ActorName, Surroundings } from '../runtime/actor.js';
 import type { Claim, Sources } from '../protocol/rows.js';
+import type { Actor, ActorName, Surroundings } from '../runtime/actor.js';
 import { type Caller, handle, type Handlers } from '../runtime/calls.js';
 import type { Form } from '../runtime/frames.js';
 import { Outbox, type Report, type ReportRequest } from '../runtime/outbox.js';
@@ -22,8 +22,8 @@ import type { Project } from './project.js';
 import { Reporter } from './reporter.js';
 import type { Store } from './store/store.js';
 import type { Write } from './store/tables.js';
-import { TokenOffice } from './tokens/office.js';
 import { StoreHealth } from './store-health.js';
+import { TokenOffice } from './tokens/office.js';
 import { Upkeep } from './upkeep.js';
 import { jobFor, type Submission, Writer } from './writer.js';
 

@@ -6,8 +6,8 @@ import type { LogState } from './log-state.js';
 import { Project } from './project.js';
 import { loadLog, saveFolds } from './store/checkpoints.js';
 import type { Store } from './store/store.js';
-import { Tokens } from './tokens/tokens.js';
 import type { Write } from './store/tables.js';
+import { Tokens } from './tokens/tokens.js';
 import { Trial } from './trial.js';
 
 /** The folded state of every project, kept in step with the store. */

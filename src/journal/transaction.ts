@@ -1,7 +1,7 @@
 import { ROOT } from '../protocol/position.js';
 import type { Random } from '../runtime/random.js';
 import type { Decision, Moment } from './decision.js';
-import { type JournalRecord } from './entry.js';
+import type { JournalRecord } from './entry.js';
 import { makeId } from './ids.js';
 import type { Project } from './project.js';
 

@@ -1,7 +1,7 @@
+import { messageOf } from '../protocol/errors.js';
 import { TIMES } from '../protocol/limits.js';
 import type { Surroundings } from '../runtime/actor.js';
 import { type Cancel, type Clock, every } from '../runtime/clock.js';
-import { messageOf } from '../protocol/errors.js';
 import { log } from '../runtime/log.js';
 import type { Ledger } from './ledger.js';
 import type { Log } from './log.js';

@@ -1,5 +1,5 @@
+import { type Area, entriesOf, textOf } from './entry.js';
 import { EntryTrie } from './entry-trie.js';
-import { entriesOf, textOf, type Area } from './entry.js';
 
 export type { Area };
 

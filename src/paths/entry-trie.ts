@@ -1,7 +1,7 @@
 import { ChurnMap } from './churn-map.js';
-import { shapesOf, textOf, type Entry } from './entry.js';
+import { type Entry, shapesOf, textOf } from './entry.js';
 import { Segment } from './segment.js';
-import { shapesMeet, type Shape } from './shape.js';
+import { type Shape, shapesMeet } from './shape.js';
 
 export interface Stored<Value> {
   readonly text: string;

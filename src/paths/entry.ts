@@ -1,4 +1,4 @@
-import { shapesOfFile, shapesOfPattern, type Shape } from './shape.js';
+import { type Shape, shapesOfFile, shapesOfPattern } from './shape.js';
 
 /** What somebody holds or asks about, already normalized. */
 export interface Area {

@@ -1,7 +1,7 @@
 import { ChurnMap } from './churn-map.js';
+import { type Entry, textOf } from './entry.js';
 import { EntryTrie } from './entry-trie.js';
-import { textOf, type Entry } from './entry.js';
-import { pairOf, PairWindow, type AgentPair, type MeetingPair } from './pair-window.js';
+import { type AgentPair, type MeetingPair, pairOf, PairWindow } from './pair-window.js';
 import { insertSorted, partitionPoint, removeSorted } from './sorted.js';
 
 /** Keeps the first pairs of agents whose entries meet, as entries come and go. */

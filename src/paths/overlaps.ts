@@ -2,9 +2,9 @@ import { createHash } from 'node:crypto';
 import { LIMITS } from '../protocol/limits.js';
 import { meetingPaths } from './area.js';
 import { ChurnMap } from './churn-map.js';
-import { entriesOf, type Area, type Entry } from './entry.js';
+import { type Area, entriesOf, type Entry } from './entry.js';
 import { MeetingPairs } from './meeting-pairs.js';
-import { pairOf, type AgentPair, type MeetingPair } from './pair-window.js';
+import { type AgentPair, type MeetingPair, pairOf } from './pair-window.js';
 
 export interface Overlap {
   id: string;

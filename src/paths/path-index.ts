@@ -1,6 +1,6 @@
 import { ChurnMap } from './churn-map.js';
+import { type Area, entriesOf, type Entry } from './entry.js';
 import { EntryTrie } from './entry-trie.js';
-import { entriesOf, type Area, type Entry } from './entry.js';
 
 /** Who holds what: finds the keys whose areas meet a given one. */
 export class PathIndex<Key> {

@@ -1,4 +1,4 @@
-import { sequencesMeet, type Runs } from './sequences.js';
+import { type Runs, sequencesMeet } from './sequences.js';
 
 const ANY_CHARACTER = -1;
 

@@ -1,6 +1,6 @@
 import { expandBraces, expandGlobstars } from './alternatives.js';
 import { foldCase, Segment } from './segment.js';
-import { sequencesMeet, type Runs } from './sequences.js';
+import { type Runs, sequencesMeet } from './sequences.js';
 
 /** One file, or one brace-free alternative of a pattern, ready for matching. */
 export interface Shape {

@@ -2,8 +2,8 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { BoardcastClient } from '../../src/client/index.js';
-import { newProject, sharedServer, temporaryFolder } from '../support/server.js';
 import { startRelay } from '../client/relay.js';
+import { newProject, sharedServer, temporaryFolder } from '../support/server.js';
 import { jsonLines, run, startCommand } from './run.js';
 
 const server = sharedServer();

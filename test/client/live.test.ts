@@ -1,7 +1,7 @@
 import { expect, test, vi } from 'vitest';
 import { BoardcastClient } from '../../src/client/index.js';
-import { connectTo } from './connect.js';
 import { newProject, ownServer, sharedServer } from '../support/server.js';
+import { connectTo } from './connect.js';
 import { startRelay } from './relay.js';
 
 const server = sharedServer();

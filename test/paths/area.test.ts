@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import picomatch from 'picomatch';
 import { expect, test } from 'vitest';
-import { meetingPaths, type Area } from '../../src/paths/area.js';
+import { type Area, meetingPaths } from '../../src/paths/area.js';
 import { normalizePaths } from '../../src/paths/spelling.js';
 import { files, pathOf, paths, SEED } from './areas.js';
 

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import type { Area } from '../../src/paths/area.js';
-import { EntryTrie } from '../../src/paths/entry-trie.js';
 import { entriesOf, shapesOf } from '../../src/paths/entry.js';
+import { EntryTrie } from '../../src/paths/entry-trie.js';
 import { PathIndex } from '../../src/paths/path-index.js';
 import { shapesMeet } from '../../src/paths/shape.js';
 import { anyArea, files, paths, SEED } from './areas.js';

@@ -1,7 +1,13 @@
 import { createContext } from 'preact';
 import { useContext } from 'preact/hooks';
-import { BoardcastError, type CallInput, type LiveConnection } from '../../client/index.js';
-import type { OperationName, Output, Ticket } from '../../client/index.js';
+import {
+  BoardcastError,
+  type CallInput,
+  type LiveConnection,
+  type OperationName,
+  type Output,
+  type Ticket,
+} from '../../client/index.js';
 import { type Changes, clashesOf } from '../model/ticket-draft.js';
 import type { ProjectFeed } from './project-feed.js';
 import type { Session } from './session.js';

@@ -1,5 +1,12 @@
-import type { Blackboard, BoardcastError, LiveConnection } from '../../client/index.js';
-import type { Message, Signal, Subscription, Ticket } from '../../client/index.js';
+import type {
+  Blackboard,
+  BoardcastError,
+  LiveConnection,
+  Message,
+  Signal,
+  Subscription,
+  Ticket,
+} from '../../client/index.js';
 import { TicketReducer } from '../../protocol/tickets.js';
 import type { Tickets } from '../model/columns.js';
 import { SignalLog } from '../model/signal-log.js';
