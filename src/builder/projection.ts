@@ -73,7 +73,7 @@ export class Projection {
   }
 
   #showOverlaps(difference: Difference): void {
-    const overlaps = this.#overlaps.rows() as readonly Overlap[];
+    const overlaps = this.#overlaps.rows();
     if (overlaps === this.#shownOverlaps) return;
     const ids = new Set(overlaps.map(({ id }) => id));
     for (const { id } of this.#shownOverlaps) {

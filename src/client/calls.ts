@@ -69,7 +69,7 @@ function withDefaults(name: OperationName, input: Fields, settings: Settings): F
 }
 
 /** Not `randomUUID`, which a page served over plain HTTP doesn't have. */
-function newRequestId(): string {
+export function newRequestId(): string {
   const words = crypto.getRandomValues(new Uint32Array(4));
   return Array.from(words, (word) => word.toString(36)).join('-');
 }

@@ -1,16 +1,11 @@
 import { createHash } from 'node:crypto';
 import { LIMITS } from '../protocol/limits.js';
+import type { Overlap } from '../protocol/rows.js';
 import { meetingPaths } from './area.js';
 import { ChurnMap } from './churn-map.js';
 import { type Area, entriesOf, type Entry } from './entry.js';
 import { MeetingPairs } from './meeting-pairs.js';
 import { type AgentPair, type MeetingPair, pairOf } from './pair-window.js';
-
-export interface Overlap {
-  id: string;
-  agents: string[];
-  paths: string[];
-}
 
 const ID_HEX_DIGITS = 12;
 

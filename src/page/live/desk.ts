@@ -1,5 +1,6 @@
 import { createContext } from 'preact';
 import { useContext } from 'preact/hooks';
+import { newRequestId } from '../../client/calls.js';
 import {
   BoardcastError,
   type CallInput,
@@ -72,8 +73,7 @@ export class Desk {
   ): Promise<Output<Name>> {
     const fields = { ...input, agent: await this.#parts.requireName() };
     const key = JSON.stringify([name, fields]);
-    const requestId =
-      this.#unanswered.get(key) ?? crypto.getRandomValues(new Uint32Array(4)).join();
+    const requestId = this.#unanswered.get(key) ?? newRequestId();
     this.#unanswered.delete(key);
     try {
       return await this.read(name, { ...fields, requestId });

@@ -49,9 +49,8 @@ export function* pathRowsOf(
   prefix = '',
   depth = 0,
 ): Generator<TreeRow> {
-  for (let [label, node] of [...parent.children].sort(([left], [right]) =>
-    compareText(left, right),
-  )) {
+  const children = [...parent.children].sort(([left], [right]) => compareText(left, right));
+  for (let [label, node] of children) {
     while (node.claims.length === 0 && node.children.size === 1) {
       for (const [name, only] of node.children) [label, node] = [`${label}/${name}`, only];
     }
