@@ -1,11 +1,30 @@
 import { defineConfig } from 'vitest/config';
 
+// These replace a module, so they can't share theirs with other files.
+const MOCKING = ['test/simulation/simulation.test.ts', 'test/feed/rollback.test.ts'];
+
+const common = {
+  testTimeout: 60_000,
+  hookTimeout: 60_000,
+  expect: { poll: { timeout: 30_000, interval: 10 } },
+};
+
 export default defineConfig({
   test: {
-    include: ['test/**/*.test.ts'],
-    testTimeout: 30_000,
-    hookTimeout: 30_000,
-    maxWorkers: 2,
-    expect: { poll: { timeout: 15_000, interval: 10 } },
+    // One more than two cores can run, since many tests spend their time waiting for a process.
+    maxWorkers: 3,
+    projects: [
+      // Loading the source anew for each file would be a fifth of the whole run.
+      {
+        test: {
+          ...common,
+          name: 'shared',
+          include: ['test/**/*.test.ts'],
+          exclude: MOCKING,
+          isolate: false,
+        },
+      },
+      { test: { ...common, name: 'mocking', include: MOCKING } },
+    ],
   },
 });

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { atLimit, BoardcastError } from '../../protocol/errors.js';
+import { atLimit, stopping } from '../../protocol/errors.js';
 import { LIMITS, TIMES } from '../../protocol/limits.js';
 import { type Cancel, type Clock, every } from '../../runtime/clock.js';
 import { ignore } from '../../runtime/log.js';
@@ -36,7 +36,7 @@ export class Connections {
   }
 
   requireRoom(grant: Grant): void {
-    if (this.#isClosing) throw new BoardcastError('unavailable', 'the server is stopping');
+    if (this.#isClosing) throw stopping();
     if (this.size >= LIMITS.connections) throw atLimit('connections', LIMITS.connections);
     grant.requireRoomFor('connections');
   }
