@@ -106,7 +106,7 @@ export class Board implements Actor {
     this.#sharing?.tell({ removedProject: project, agent });
   }
 
-  report({ whole, refresh }: ReportRequest): Report {
+  report({ read, whole, refresh }: ReportRequest): Report {
     const quietSinceMs = this.#clock.now() - this.#idleMs;
     for (const project of refresh) this.#rosters.get(project)?.markIdle(quietSinceMs);
     for (const project of whole) {
@@ -114,7 +114,7 @@ export class Board implements Actor {
         this.#outbox.setRow(project, { list: 'peers', id: row.id, row });
       }
     }
-    return { ...this.#outbox.report(), sources: this.ping() };
+    return { ...this.#outbox.report(read), sources: this.ping() };
   }
 
   /** Answers with the health of what the board depends on. */

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Monitor, SignalReport } from '../monitor/monitor.js';
+import type { Monitor } from '../monitor/monitor.js';
 import { messageOf } from '../protocol/errors.js';
 import { WHOLE_SERVER } from '../protocol/projects.js';
 import type { Sources } from '../protocol/rows.js';
@@ -7,7 +7,9 @@ import type { Port, Surroundings } from '../runtime/actor.js';
 import { unique } from '../runtime/collections.js';
 import type { Counters } from '../runtime/counters.js';
 import type { Generation } from '../runtime/generation.js';
+import { ignore } from '../runtime/log.js';
 import type { Report, ReportRequest, SourceName } from '../runtime/outbox.js';
+import { randomWord } from '../runtime/random.js';
 import { stopwatchMs } from '../runtime/stages.js';
 import type { ProjectCut } from './producer.js';
 
@@ -27,13 +29,16 @@ export class SourceReader {
   readonly #counters: Counters;
   readonly #ports: Record<SourceName, Port<Source>>;
   readonly #monitor: Port<Monitor>;
+  readonly #incarnation: string;
+  #reads = 0;
   readonly #seen = { board: -1, journal: -1 };
   /** What each source last said of the things that it depends on. */
   readonly #further: Record<SourceName, Sources> = { board: {}, journal: {} };
   /** Replaced only when it says something new, so that identity tells whether it has changed. */
   #sources: Sources = { board: { ok: true }, journal: { ok: true }, monitor: { ok: true } };
 
-  constructor({ generation, counters, neighbour }: Surroundings) {
+  constructor({ generation, counters, neighbour, random }: Surroundings) {
+    this.#incarnation = randomWord(random, 8);
     this.#generation = generation;
     this.#counters = counters;
     this.#ports = { board: neighbour('board'), journal: neighbour('journal') };
@@ -45,25 +50,24 @@ export class SourceReader {
     return this.#hasMoved('board') || this.#hasMoved('journal');
   }
 
-  async read(request: ReportRequest): Promise<Cut> {
-    const { whole, refresh } = request;
+  async read(wanted: Omit<ReportRequest, 'read'>): Promise<Cut> {
+    const { whole, refresh } = wanted;
     const startMs = stopwatchMs();
     const sourcesBefore = this.#sources;
-    const readsBoard = this.#hasMoved('board') || whole.length + refresh.length > 0;
-    const readsJournal = this.#hasMoved('journal') || whole.length > 0;
-    if (readsBoard || readsJournal) this.#counters.add('snapshotReads');
-    const [board, journal] = await Promise.all([
-      readsBoard ? this.#report('board', request) : undefined,
-      readsJournal ? this.#report('journal', request) : undefined,
+    const request = { ...wanted, read: `${this.#incarnation} ${++this.#reads}` };
+    const asked: SourceName[] = [];
+    if (this.#hasMoved('board') || whole.length + refresh.length > 0) asked.push('board');
+    if (this.#hasMoved('journal') || whole.length > 0) asked.push('journal');
+    if (asked.length > 0) this.#counters.add('snapshotReads');
+    const [board, journal, signals] = await Promise.all([
+      asked.includes('board') ? this.#report('board', request) : undefined,
+      asked.includes('journal') ? this.#report('journal', request) : undefined,
+      asked.length > 0
+        ? this.#ask('monitor', this.#monitor.cut(request.read, asked, whole))
+        : undefined,
     ]);
     const writtenAtMs = Math.min(board?.writtenAtMs ?? Infinity, journal?.writtenAtMs ?? Infinity);
     if (writtenAtMs < Infinity) this.#counters.time('wake', writtenAtMs, startMs);
-
-    const through = { board: board?.sequence, journal: journal?.sequence };
-    let signals: Map<string, SignalReport> | undefined;
-    if (through.board || through.journal || whole.length > 0) {
-      signals = await this.#ask('monitor', this.#monitor.cut(through, whole));
-    }
 
     const sources = this.#sources;
     const changed = [board?.projects, journal?.projects, signals];
@@ -91,6 +95,8 @@ export class SourceReader {
     this.#seen[name] = this.#generation.count(name);
     const report = await this.#ask(name, this.#ports[name].report(request));
     if (report) this.#setFurther(name, report.sources ?? {});
+    // The monitor must not go on waiting for a source that is away.
+    else this.#monitor.observe(name, request.read, []).catch(ignore);
     return report;
   }
 

@@ -45,7 +45,7 @@ export class Reporter {
     return events;
   }
 
-  report({ whole }: ReportRequest): Report {
+  report({ read, whole }: ReportRequest): Report {
     for (const name of whole) {
       const project = this.#ledger.project(name);
       for (const [list, id] of rowsOf(project)) this.#setRow(project, list, id);
@@ -54,7 +54,7 @@ export class Reporter {
       for (const { id } of project.waiters.rows()) this.#setRow(project, 'waiting', id);
     }
     this.#stirredQueues.clear();
-    return this.#outbox.report();
+    return this.#outbox.report(read);
   }
 
   #recordEvent(project: Project, { kind, subject = '', data, changed }: FeedEvent): void {

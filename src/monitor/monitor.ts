@@ -27,7 +27,6 @@ export interface Replay {
   signals: Signal[];
 }
 
-type Sequences = Partial<Record<SourceName, number>>;
 type SignalList = Output<'signals/list'>;
 
 /** Turns what happened on the board and in the journal into signals, and gives them cursors. */
@@ -36,7 +35,7 @@ export class Monitor implements Actor, Observer {
   readonly #generation: Generation;
   readonly #incarnation: string;
   readonly #logs = new Map<string, SignalLog>();
-  readonly #observed = { board: 0, journal: 0 };
+  readonly #observed = new Map<SourceName, string>();
   readonly #listeners = new MultiMap<string, () => void>();
   readonly #waits = new Map<string | symbol, () => void>();
   #unfolded: Happening[] = [];
@@ -48,19 +47,22 @@ export class Monitor implements Actor, Observer {
     this.#incarnation = randomWord(random, 16);
   }
 
-  observe(source: SourceName, sequence: number, happenings: Happening[]): void {
-    this.#observed[source] = sequence;
+  observe(source: SourceName, read: string, happenings: Happening[]): void {
+    this.#observed.set(source, read);
     this.#unfolded = this.#unfolded.concat(happenings);
     this.#onObserved?.();
   }
 
   /**
-   * Folds exactly what the builder has just read from the sources. It reports on every project
+   * Folds exactly what the builder gets from the sources in one read. It reports on every project
    * that got a signal, and on those in `opening` in any case.
    */
-  async cut(through: Sequences, opening: string[]): Promise<Map<string, SignalReport>> {
-    const { board = 0, journal = 0 } = through;
-    while (this.#observed.board < board || this.#observed.journal < journal) {
+  async cut(
+    read: string,
+    sources: SourceName[],
+    opening: string[],
+  ): Promise<Map<string, SignalReport>> {
+    while (sources.some((source) => this.#observed.get(source) !== read)) {
       await new Promise<void>((resolve) => (this.#onObserved = resolve));
     }
     const added = this.#fold();

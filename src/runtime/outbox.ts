@@ -33,6 +33,8 @@ export interface ProjectReport {
 }
 
 export interface ReportRequest {
+  /** Names this read, so that the monitor can tell when it has all that belongs to it. */
+  read: string;
   /** Projects to report every row of. */
   whole: string[];
   /** Projects to look over for what time alone has changed. */
@@ -40,8 +42,6 @@ export interface ReportRequest {
 }
 
 export interface Report {
-  /** The number of the last batch that the monitor was sent, if this report sent it one. */
-  sequence: number | undefined;
   projects: Map<string, ProjectReport>;
   /** The health of what this source itself depends on. */
   sources?: Sources;
@@ -64,7 +64,7 @@ export interface Happening {
 }
 
 export interface Observer {
-  observe(source: SourceName, sequence: number, happenings: Happening[]): void;
+  observe(source: SourceName, read: string, happenings: Happening[]): void;
 }
 
 /**
@@ -77,7 +77,7 @@ export class Outbox {
   readonly #monitor: Port<Observer>;
   #projects = new Map<string, ProjectReport>();
   #happenings: Happening[] = [];
-  #sequence = 0;
+  #hasReader = false;
   #writtenAtMs: number | undefined;
 
   constructor(source: SourceName, generation: Generation, monitor: Port<Observer>) {
@@ -113,18 +113,15 @@ export class Outbox {
     this.of(project).written = true;
     for (const what of whats) this.#happenings.push({ project, generation, what });
     // An actor that runs alone has no builder to empty its outbox.
-    if (this.#sequence === 0) this.#clear();
+    if (!this.#hasReader) this.#clear();
   }
 
-  report(): Report {
-    const projects = this.#projects;
-    const happenings = this.#happenings;
-    const writtenAtMs = this.#writtenAtMs;
+  report(read: string): Report {
+    const report = { projects: this.#projects, writtenAtMs: this.#writtenAtMs };
+    this.#monitor.observe(this.#source, read, this.#happenings).catch(ignore);
+    this.#hasReader = true;
     this.#clear();
-    this.#sequence += 1;
-    if (happenings.length === 0) return { sequence: undefined, projects, writtenAtMs };
-    this.#monitor.observe(this.#source, this.#sequence, happenings).catch(ignore);
-    return { sequence: this.#sequence, projects, writtenAtMs };
+    return report;
   }
 
   #clear(): void {

@@ -42,7 +42,7 @@ export class Connection {
     this.id = id;
     this.transport = transport;
     this.grant = grant;
-    this.outlet = new Outlet(transport.socket, backlog, transport.form !== 'sse');
+    this.outlet = new Outlet(transport.socket, backlog, transport.form !== 'sse', id);
     this.#flusher = flusher;
   }
 

@@ -6,6 +6,9 @@ import { pingFrame } from './framing.js';
 
 /** A reader is asked to confirm after this many live bytes. */
 const WINDOW_BYTES = LIMITS.liveBytesPerConnection / 4;
+/** Up to here, copying chunks into one is cheaper than having the stream gather them. */
+const COPIED_BYTES = 4_096;
+const STAGGER = 16;
 const NOTHING = Buffer.alloc(0);
 
 /** A place in the outgoing bytes. It is passed when the reader has all that came before it. */
@@ -35,12 +38,15 @@ export class Outlet {
   #answeredMark = 0;
   #unconfirmedBytes = 0;
   #unmarkedBytes = 0;
+  #windowBytes: number;
 
-  constructor(socket: Writable, backlog: Backlog, pings: boolean) {
+  constructor(socket: Writable, backlog: Backlog, pings: boolean, seat = 0) {
     this.#socket = socket;
     this.#descriptor = descriptorOf(socket);
     this.#backlog = backlog;
     this.#pings = pings;
+    // A crowd gets the same bytes. With equal first windows, all its pings would fall in one pass.
+    this.#windowBytes = (WINDOW_BYTES / STAGGER) * (STAGGER - (seat % STAGGER));
   }
 
   get hasQueue(): boolean {
@@ -75,7 +81,9 @@ export class Outlet {
     this.queue(chunk);
     this.#unconfirmedBytes += chunk.length;
     this.#unmarkedBytes += chunk.length;
-    if (this.#unmarkedBytes >= WINDOW_BYTES) this.mark();
+    if (this.#unmarkedBytes < this.#windowBytes) return;
+    this.#windowBytes = WINDOW_BYTES;
+    this.mark();
   }
 
   mark(onPassed?: () => void): void {
@@ -101,12 +109,12 @@ export class Outlet {
     const rest = this.#rest;
     if (!first) return;
     this.discard();
-    if (rest) return this.#stream([first, ...rest]);
-    if (this.#descriptor === undefined || this.#lastMark > this.#flushedMark) {
-      return this.#stream([first]);
-    }
-    const written = writeDirectly(this.#socket, this.#descriptor, first);
-    if (written < first.length) this.#stream([first.subarray(written)]);
+    const isMarked = this.#lastMark > this.#flushedMark;
+    const whole = rest ? joinedIfSmall([first, ...rest]) : first;
+    if (!whole || isMarked || this.#descriptor === undefined)
+      return this.#stream([first, ...(rest ?? [])]);
+    const written = writeDirectly(this.#socket, this.#descriptor, whole);
+    if (written < whole.length) this.#stream([whole.subarray(written)]);
   }
 
   discard(): void {
@@ -142,4 +150,9 @@ export class Outlet {
       mark.onPassed?.();
     }
   }
+}
+
+function joinedIfSmall(chunks: Uint8Array[]): Uint8Array | undefined {
+  const bytes = chunks.reduce((sum, chunk) => sum + chunk.length, 0);
+  return bytes <= COPIED_BYTES ? Buffer.concat(chunks, bytes) : undefined;
 }
