@@ -7,7 +7,7 @@ import { simulate } from './story.js';
 vi.mock('../../src/protocol/limits.js', async (importOriginal) => {
   const original = await importOriginal();
   const small = {
-    liveBytesPerConnection: 2_000,
+    liveBytesPerConnection: 1_000,
     signalsPerProject: 25,
     feedMessageBytes: 1_000,
     nearEvents: 6,
@@ -23,8 +23,11 @@ vi.mock('../../src/runtime/log.js', async (importOriginal) => ({
 }));
 
 const { SEED, SOAK } = process.env;
+const USUAL_SEEDS = 40;
 const SEEDS_PER_TEST = SOAK ? 100 : 10;
-const seeds = SEED ? [Number(SEED)] : Array.from({ length: SOAK ? 10_000 : 40 }, (_, seed) => seed);
+const seeds = SEED
+  ? [Number(SEED)]
+  : Array.from({ length: SOAK ? 10_000 : USUAL_SEEDS }, (_, seed) => seed);
 const groups = seeds.filter((_, at) => at % SEEDS_PER_TEST === 0);
 
 test.each(groups)('every promise holds from seed %i on', { timeout: 300_000 }, async (first) => {
@@ -39,21 +42,20 @@ test('a seed replays exactly', async () => {
 });
 
 test('the stories reach the hard paths', async () => {
-  const seen = new Set();
-  for (let seed = 0; seed < 8; seed++) {
+  const unseen = new Set([
+    'blackboard stream.lagged',
+    'blackboard stream.resync',
+    'events stream.lagged',
+    'tickets stream.lagged',
+    'tickets stream.resync',
+  ]);
+  for (let seed = 0; seed < USUAL_SEEDS && unseen.size > 0; seed++) {
     for (const { parameters, sessions } of (await simulate(seed)).followers) {
       const events = sessions.flatMap(({ messages }) => messages.map(({ event }) => event));
-      for (const event of events) seen.add(`${parameters.follow} ${event}`);
+      for (const event of events) unseen.delete(`${parameters.follow} ${event}`);
     }
   }
-  expect([...seen]).toEqual(
-    expect.arrayContaining([
-      'blackboard stream.lagged',
-      'blackboard stream.resync',
-      'events stream.lagged',
-      'tickets stream.resync',
-    ]),
-  );
+  expect([...unseen]).toEqual([]);
 });
 
 test.each(Object.keys(CHECKERS))('the %s checker catches its planted fault', async (name) => {
