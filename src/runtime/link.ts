@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
 import type { MessagePort } from 'node:worker_threads';
-import { type Endpoint, expose, transferHandlers, wrap } from 'comlink';
+import { type Endpoint, expose, wrap } from 'comlink';
 import {
   asRefusal,
   atLimit,
@@ -10,31 +10,29 @@ import {
 } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Port } from './actor.js';
-import { getOrCreate } from './collections.js';
 import { logFault } from './log.js';
 import { stopwatchMs } from './stages.js';
 
-type Method = (...values: unknown[]) => Promise<unknown>;
+type Dispatch = (method: string, ...values: unknown[]) => Promise<unknown>;
 
 const endpointOf = createRequire(import.meta.url)('comlink/dist/umd/node-adapter.js') as (
   port: MessagePort,
 ) => Endpoint;
 
-// Comlink's own handler would drop the code of a refusal.
-const thrown = transferHandlers.get('throw');
-transferHandlers.set('throw', {
-  canHandle: (value): value is { value: unknown } => thrown?.canHandle(value) ?? false,
-  serialize({ value }: { value: unknown }): [ErrorBody, []] {
-    if (!(value instanceof BoardcastError)) logFault('a call failed', value);
-    return [asRefusal(value).toJSON(), []];
-  },
-  deserialize(body: ErrorBody): never {
-    throw refusalFrom(body);
-  },
-});
-
+/**
+ * A refusal travels as its plain body, since comlink would drop the code of an Error. A transfer
+ * handler could keep it, but those are global, and would reach the embedding program's own calls.
+ */
 export function serve(target: object, port: MessagePort): void {
-  expose(target, endpointOf(port));
+  const dispatch: Dispatch = async (method, ...values) => {
+    try {
+      return await Reflect.apply(Reflect.get(target, method), target, values);
+    } catch (error) {
+      if (!(error instanceof BoardcastError)) logFault('a call failed', error);
+      throw asRefusal(error).toJSON();
+    }
+  };
+  expose(dispatch, endpointOf(port));
 }
 
 /** What a link adds to each of comlink's messages. */
@@ -59,8 +57,7 @@ export class Link<Target> {
   readonly #name: string;
   readonly #onSend: (() => void) | undefined;
   readonly #unanswered = new Set<(error: unknown) => void>();
-  readonly #methods = new Map<string, Method>();
-  #channel: { port: MessagePort; remote: Record<string, Method> } | undefined;
+  #channel: { port: MessagePort; dispatch: Dispatch } | undefined;
 
   constructor(name: string, onSend?: () => void) {
     this.#name = name;
@@ -73,10 +70,7 @@ export class Link<Target> {
 
   connect(port: MessagePort): void {
     this.close();
-    this.#channel = {
-      port,
-      remote: wrap(stampingEndpointOf(port)) as unknown as Record<string, Method>,
-    };
+    this.#channel = { port, dispatch: wrap<Dispatch>(stampingEndpointOf(port)) };
     port.once('close', () => {
       if (this.#channel?.port === port) this.close();
     });
@@ -85,27 +79,29 @@ export class Link<Target> {
   close(): void {
     this.#channel?.port.close();
     this.#channel = undefined;
-    this.#methods.clear();
     for (const reject of this.#unanswered) reject(this.#notRunning());
     this.#unanswered.clear();
   }
 
   #call(name: string, values: unknown[]): Promise<unknown> {
     return new Promise((resolve, reject) => {
-      const remote = this.#channel?.remote;
-      if (!remote) throw this.#notRunning();
+      const dispatch = this.#channel?.dispatch;
+      if (!dispatch) throw this.#notRunning();
       if (this.#unanswered.size >= LIMITS.callsPerMailbox) {
         throw atLimit(`unanswered calls to the ${this.#name}`, LIMITS.callsPerMailbox);
       }
-      // Comlink makes a proxy, with a finalizer, for every property that is read.
-      const method = getOrCreate(this.#methods, name, () => remote[name] as Method);
-      const settle = (finish: (outcome: unknown) => void) => (outcome: unknown) => {
-        this.#unanswered.delete(reject);
-        finish(outcome);
-      };
       this.#unanswered.add(reject);
       this.#onSend?.();
-      method(...values).then(settle(resolve), settle(reject));
+      dispatch(name, ...values).then(
+        (answer) => {
+          this.#unanswered.delete(reject);
+          resolve(answer);
+        },
+        (failure: ErrorBody | Error) => {
+          this.#unanswered.delete(reject);
+          reject(failure instanceof Error ? asRefusal(failure) : refusalFrom(failure));
+        },
+      );
     });
   }
 
