@@ -2,12 +2,15 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { onTestFinished } from 'vitest';
 
 /** Repeats each step in a loop of its own, with a rising number, until `stop` is called. */
-export function keepDoing(steps) {
+export function keepDoing(steps, { pauseMs = 0 } = {}) {
   let isStopped = false;
   let count = 0;
   const loops = Promise.all(
     steps.map(async (step) => {
-      while (!isStopped) if ((await step(++count)) === false) await sleep(10);
+      while (!isStopped) {
+        const hasFailed = (await step(++count)) === false;
+        if (hasFailed || pauseMs > 0) await sleep(pauseMs || 10);
+      }
     }),
   );
   const stop = () => {

@@ -13,16 +13,12 @@ import {
   rmSync,
   writeFileSync,
 } from 'node:fs';
-import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { BoardcastError } from '../../protocol/errors.js';
 import { forgetAddress } from './address.js';
+import { tryLock } from './file-lock.js';
 import { FORMAT } from './layout.js';
 import { damage } from './records.js';
-
-const { tryLock } = createRequire(import.meta.url)('fs-native-extensions') as {
-  tryLock: (descriptor: number) => boolean;
-};
 
 /** It is read before LMDB is opened, so a store of another format is refused untouched. */
 const FORMAT_FILE = 'format.json';

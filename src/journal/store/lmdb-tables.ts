@@ -1,5 +1,6 @@
 import { statfsSync } from 'node:fs';
 import { type Database, type Key as LmdbKey, open, type RootDatabase } from 'lmdb';
+import { betweenCommits, CommitLock } from './commit-lock.js';
 import { TABLE_NAMES } from './layout.js';
 import { decodeRecord, encodeRecord } from './records.js';
 import { counted, type Key, type Stored, type Tables, type Write } from './tables.js';
@@ -11,9 +12,27 @@ function keyOf(key: LmdbKey): Key {
   return (Array.isArray(key) ? key : [key]) as Key;
 }
 
+function openRoot(folder: string, access: 'write' | 'read'): RootDatabase {
+  return open({
+    path: folder,
+    noSubdir: false,
+    permissionsMode: 0o600,
+    readOnly: access === 'read',
+    // Leaves room for the tables of later builds.
+    maxDbs: 64,
+    // Otherwise a write whose sync has failed stays visible.
+    overlappingSync: false,
+    // A batch must not start before it is whole: a thread that dies in one deadlocks the store.
+    batchStartThreshold: 1e9,
+    // Its batch around ours has a promise that nobody can reach, and a full disk rejects it.
+    eventTurnBatching: false,
+  } as Parameters<typeof open>[0] & { path: string });
+}
+
 export class LmdbTables implements Tables {
   readonly #folder: string;
   readonly #root: RootDatabase;
+  readonly #commitLock: CommitLock | undefined;
   readonly #tables = new Map<string, Database<Buffer>>();
 
   /**
@@ -22,20 +41,11 @@ export class LmdbTables implements Tables {
    */
   constructor(folder: string, access: 'write' | 'read', checkFile?: () => void) {
     this.#folder = folder;
-    this.#root = open({
-      path: folder,
-      noSubdir: false,
-      permissionsMode: 0o600,
-      readOnly: access === 'read',
-      // Leaves room for the tables of later builds.
-      maxDbs: 64,
-      // Otherwise a write whose sync has failed stays visible.
-      overlappingSync: false,
-      // A batch must not start before it is whole: a thread that dies in one deadlocks the store.
-      batchStartThreshold: 1e9,
-      // Its batch around ours has a promise that nobody can reach, and a full disk rejects it.
-      eventTurnBatching: false,
-    } as Parameters<typeof open>[0] & { path: string });
+    if (access === 'read') this.#root = betweenCommits(folder, () => openRoot(folder, access));
+    else {
+      this.#root = openRoot(folder, access);
+      this.#commitLock = new CommitLock(folder);
+    }
     if (checkFile) {
       const transaction = this.#root.useReadTransaction();
       checkFile();
@@ -73,7 +83,13 @@ export class LmdbTables implements Tables {
   }
 
   create(name: string): void {
-    if (!this.#tables.has(name)) this.#open(name);
+    if (this.#tables.has(name)) return;
+    this.#commitLock?.begin();
+    try {
+      this.#open(name);
+    } finally {
+      this.#commitLock?.end();
+    }
   }
 
   *snapshot(): Iterable<Write> {
@@ -97,6 +113,7 @@ export class LmdbTables implements Tables {
       key: key as LmdbKey,
       record: value === undefined ? undefined : encodeRecord(key, value),
     }));
+    this.#commitLock?.begin();
     try {
       await this.#root.batch(() => {
         for (const { table, key, record } of steps) {
@@ -109,11 +126,14 @@ export class LmdbTables implements Tables {
         throw this.#explained(cause);
       });
       throw error;
+    } finally {
+      this.#commitLock?.end();
     }
   }
 
-  close(): Promise<void> {
-    return this.#root.close();
+  async close(): Promise<void> {
+    await this.#root.close();
+    this.#commitLock?.close();
   }
 
   /** LMDB calls the short write of a full disk an input/output error. */
