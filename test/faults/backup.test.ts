@@ -58,6 +58,25 @@ test('a backup under load is one instant of the store, and its restore has a new
   await expect(resumed).rejects.toMatchObject({ code: 'cursor_ahead' });
 });
 
+test('one backup can follow another at once, and a store with a gap gives none', async () => {
+  const data = temporaryFolder();
+  const server = await ownServer({ data });
+  const api = projectAt(server);
+  await api.call('events/append', { agent: 'ann', events: [{ kind: 'app.a' }, { kind: 'app.b' }] });
+  const backUp = async () => {
+    const response = await fetch(`${server.url}/backup`, { method: 'POST' });
+    return { status: response.status, text: await response.text() };
+  };
+  for (let times = 0; times < 10; times += 1) expect((await backUp()).status).toBe(200);
+
+  const tables = new LmdbTables(data, 'write');
+  await tables.write([{ table: 'events', key: [api.project, 1] }]).finally(() => tables.close());
+  expect(await backUp()).toMatchObject({
+    status: 503,
+    text: expect.stringMatching(/event 1 of .* is missing/),
+  });
+});
+
 test('a stopped store comes back whole, with the tables of a later build', async () => {
   const folder = fixtureFolder();
   const tables = new LmdbTables(folder, 'write');

@@ -1,4 +1,5 @@
 import { open, rm } from 'node:fs/promises';
+import type { ServerResponse } from 'node:http';
 import { pipeline } from 'node:stream/promises';
 import { z } from 'zod';
 import { check } from '../../protocol/check.js';
@@ -13,21 +14,24 @@ const STALLED_MS = 60_000;
 
 /** The backup is the answer, so no caller ever names a path on the server. */
 export function backupRoute({ neighbours }: Services): Route {
-  let isRunning = false;
+  let running: ServerResponse | undefined;
   return {
     method: 'POST',
     path: '/backup',
     access: { role: 'admin', allProjects: true },
     async answer({ request, response }) {
       check(z.strictObject({}), await readJson(request));
-      if (isRunning) throw new BoardcastError('busy', 'another backup is being taken');
-      isRunning = true;
+      if (running && !running.writableEnded) {
+        throw new BoardcastError('busy', 'another backup is being taken');
+      }
+      running = response;
       try {
         const path = await neighbours.journal.backUp();
         // Once it is open it needs no name, and nothing is left behind however this ends.
         const file = await open(path).finally(() => rm(path, { force: true }));
         const { size } = await file.stat();
-        const content = file.createReadStream();
+        // Told its end, the answer has ended by the time that its caller can ask for another.
+        const content = file.createReadStream({ end: size - 1 });
         if (response.headersSent) return void content.destroy();
         response.setTimeout(STALLED_MS, () => response.destroy());
         response.writeHead(200, {
@@ -37,7 +41,7 @@ export function backupRoute({ neighbours }: Services): Route {
         });
         await pipeline(content, response).catch(ignore);
       } finally {
-        isRunning = false;
+        if (running === response) running = undefined;
       }
     },
   };

@@ -94,7 +94,7 @@ function checkRecords(
 }
 
 /** That its checkpoints have their rows, and that no event is missing from them to the head. */
-function checkLog(store: Store, id: LogId, withHistory: boolean): void {
+export function checkLog(store: Store, id: LogId, withHistory: boolean): void {
   const { checkpoints, rows, prefix } = placeOf(id);
   const head = store.head(id).offset;
   const floor = store.floor(id);
