@@ -13,6 +13,7 @@ export default defineConfig({
   test: {
     // One more than two cores can run, since many tests spend their time waiting for a process.
     maxWorkers: 3,
+    globalSetup: 'test/support/scratch.ts',
     projects: [
       // Loading the source anew for each file would be a fifth of the whole run.
       {

@@ -75,9 +75,13 @@ test('a subscription that was held back until its socket had closed is not kept'
   ];
   const jam = stall(caller.project);
   const socket = await caller.multiplex();
+  // In one packet, since a held socket is not read, and its close would wait behind a second.
+  const wire = Reflect.get(socket.socket, '_socket');
+  wire.cork();
   times(70, () => socket.call('tickets/list'));
   socket.subscribe('late', { follow: 'tickets' });
   times(200, () => socket.call('tickets/list'));
+  wire.uncork();
   await expect.poll(() => jam.held).toBe(LIMITS.sharedCalls / 32);
   socket.close();
   await expect.poll(() => metric(gateway, 'connections', watcher.headers)).toBe(0);

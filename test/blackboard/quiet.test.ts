@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
 import { upTo } from '../support/calls.js';
 import { metric, projectAt } from '../support/http.js';
-import { ownActor, sharedServer } from '../support/server.js';
+import { ownActor, serverOfFile } from '../support/server.js';
 
-const server = sharedServer({ refreshMs: 3_600_000 });
+const server = serverOfFile({ refreshMs: 3_600_000 });
 
 test('a change is read once for one connection or 500', async () => {
   const board = projectAt(server);

@@ -60,12 +60,15 @@ test.each(ACTOR_NAMES)('followers end up right when the %s dies under load', asy
     if (body?.ticket) acknowledged.push(body.ticket.id);
     return status === 200;
   };
-  const load = keepDoing([
-    (n) => attempt('tickets/create', { agent: 'ann', title: `t${n}` }),
-    (n) => attempt('claims/acquire', { agent: `b${n % 5}`, paths: [`f${n}`] }),
-    (n) => attempt('peers/announce', { agent: `c${n % 5}`, intent: `i${n}` }),
-    () => attempt('signals/list', { limit: 1 }),
-  ]);
+  const load = keepDoing(
+    [
+      (n) => attempt('tickets/create', { agent: 'ann', title: `t${n}` }),
+      (n) => attempt('claims/acquire', { agent: `b${n % 5}`, paths: [`f${n}`] }),
+      (n) => attempt('peers/announce', { agent: `c${n % 5}`, intent: `i${n}` }),
+      () => attempt('signals/list', { limit: 1 }),
+    ],
+    { pauseMs: 20 },
+  );
   const progress = async () => {
     const goal = acknowledged.length + 5;
     await expect.poll(() => acknowledged.length).toBeGreaterThan(goal);

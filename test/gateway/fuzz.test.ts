@@ -6,9 +6,9 @@ import { OPERATION_NAMES, OPERATIONS } from '../../src/protocol/operations/index
 import { isRead, routeOf } from '../../src/protocol/routes.js';
 import { projectAt } from '../support/http.js';
 import { rawRequest } from '../support/raw.js';
-import { sharedServer } from '../support/server.js';
+import { serverOfFile } from '../support/server.js';
 
-const server = sharedServer();
+const server = serverOfFile();
 
 const seed = Number(process.env.SEED ?? 6);
 const sample = (arbitrary, numRuns) => fc.sample(arbitrary, { seed, numRuns });

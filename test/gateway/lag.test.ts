@@ -2,10 +2,10 @@ import { describe, expect, test } from 'vitest';
 import { TicketReducer } from '../../src/protocol/tickets.js';
 import { upTo } from '../support/calls.js';
 import { metric, projectAt } from '../support/http.js';
-import { sharedServer } from '../support/server.js';
+import { serverOfFile } from '../support/server.js';
 import { boardsOf, byId, eventsOf, versionOf } from '../support/views.js';
 
-const server = sharedServer();
+const server = serverOfFile();
 
 const MIB = 2 ** 20;
 const BULK = 'x'.repeat(MIB / 4);

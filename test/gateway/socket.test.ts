@@ -1,9 +1,9 @@
 import { decode } from '@msgpack/msgpack';
 import { expect, test } from 'vitest';
 import { metric, projectAt } from '../support/http.js';
-import { ownActor, sharedServer, temporaryFolder } from '../support/server.js';
+import { ownActor, serverOfFile, temporaryFolder } from '../support/server.js';
 
-const server = sharedServer();
+const server = serverOfFile();
 
 test('a socket outlives its bad ops, each of which is answered with stream.error', async () => {
   const socket = await projectAt(server).multiplex();

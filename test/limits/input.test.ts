@@ -3,9 +3,9 @@ import { expect, test } from 'vitest';
 import { upTo } from '../support/calls.js';
 import { projectAt } from '../support/http.js';
 import { rawRequest } from '../support/raw.js';
-import { sharedServer } from '../support/server.js';
+import { serverOfFile } from '../support/server.js';
 
-const server = sharedServer();
+const server = serverOfFile();
 
 const MIB = 2 ** 20;
 const agent = 'a';

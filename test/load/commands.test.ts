@@ -28,7 +28,7 @@ test('load at a URL leaves no project behind', async () => {
   expect(stdout).toContain('10 changes made 200 deliveries');
   expect(stdout).toContain('No socket missed or repeated anything.');
   const { projects } = await (await fetch(`${server.url}/api/v1/projects`)).json();
-  expect(projects).toEqual([]);
+  expect(projects.filter(({ id }) => id.startsWith('load-'))).toEqual([]);
 });
 
 test('load fails when a socket missed something', async () => {

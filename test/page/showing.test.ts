@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
 import { projectAt } from '../support/http.js';
-import { sharedServer } from '../support/server.js';
+import { serverOfFile } from '../support/server.js';
 import { sharedBrowser } from './browser.js';
 
-const server = sharedServer();
+const server = serverOfFile();
 const open = sharedBrowser(server);
 
 test('an empty board shows commands, then fills as agents work, with no more requests', async () => {

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterAll, beforeAll, onTestFinished } from 'vitest';
+import { beforeAll, onTestFinished } from 'vitest';
 import { startServer } from '../../src/index.js';
 import { startActor } from '../../src/testing/index.js';
 
@@ -19,15 +19,25 @@ export async function ownServer(options = {}) {
   return server;
 }
 
-/** A server on real threads for a whole file. Each test takes a project of its own on it. */
-export function sharedServer(options = {}) {
+let serverOfWorker;
+
+/** A server on real threads, which serves file after file. Each test takes a project of its own. */
+export function sharedServer() {
   const shared = { url: '' };
-  let server;
   beforeAll(async () => {
-    server = await startServer({ port: 0, ...options });
-    shared.url = server.url;
+    shared.url = (await (serverOfWorker ??= startServer({ port: 0 }))).url;
   });
-  afterAll(() => server?.close());
+  return shared;
+}
+
+/** As `sharedServer`, for a file that sets options, or looks at all projects or connections. */
+export function serverOfFile(options = {}) {
+  const shared = { url: '' };
+  beforeAll(async () => {
+    const { url, close } = await startServer({ port: 0, ...options });
+    shared.url = url;
+    return close;
+  });
   return shared;
 }
 
