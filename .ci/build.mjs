@@ -1,6 +1,6 @@
 // Installs what is missing, then builds, so that `npm start` and `npm test` work in a fresh clone.
 import { spawnSync } from 'node:child_process';
-import { chmodSync, existsSync, readFileSync, rmSync } from 'node:fs';
+import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 
 // Standard output is left to the command that follows: `npm pack` prints its file name there.
 function run(command) {
@@ -28,6 +28,24 @@ await build({
   },
   logLevel: 'warning',
 });
+
+// Each thread loads one CommonJS file. As modules, every thread would resolve a hundred files and
+// compile Node's lexer for CommonJS packages, which doubles the time that a server takes to start.
+const { outputFiles } = await build({
+  entryPoints: ['dist/workers/*.js'],
+  outdir: 'dist/workers',
+  outExtension: { '.js': '.cjs' },
+  write: false,
+  bundle: true,
+  packages: 'external',
+  platform: 'node',
+  format: 'cjs',
+  define: { 'import.meta.url': '__filename' },
+  supported: { 'dynamic-import': false },
+  logLevel: 'warning',
+});
+for (const name of readdirSync('dist/workers')) rmSync(`dist/workers/${name}`);
+for (const { path, contents } of outputFiles) writeFileSync(path, contents);
 
 // The hook runs before every edit, and loading its modules one by one would take most of its time.
 const hook = 'dist/src/cli/agents/hook/run.js';

@@ -15,8 +15,7 @@ async function judge({ folder, extent, backupFile }: Inspection): Promise<Verdic
   return findings;
 }
 
-const verdict = await judge(JSON.parse(process.argv[2] ?? '') as Inspection).catch(
-  (error: unknown): Verdict => ({ failure: messageOf(error) }),
-);
-// On a line of its own, as LMDB may have printed something.
-process.stdout.write(`\n${JSON.stringify(verdict)}`);
+void judge(JSON.parse(process.argv[2] ?? '') as Inspection)
+  .catch((error: unknown): Verdict => ({ failure: messageOf(error) }))
+  // On a line of its own, as LMDB may have printed something.
+  .then((verdict) => process.stdout.write(`\n${JSON.stringify(verdict)}`));
