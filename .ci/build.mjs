@@ -1,6 +1,6 @@
 // Installs what is missing, then builds, so that `npm start` and `npm test` work in a fresh clone.
 import { spawnSync } from 'node:child_process';
-import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync } from 'node:fs';
 
 // Standard output is left to the command that follows: `npm pack` prints its file name there.
 function run(command) {
@@ -11,7 +11,6 @@ function run(command) {
 if (!existsSync('node_modules/typescript')) run('npm ci --include=dev --ignore-scripts');
 rmSync('dist', { recursive: true, force: true });
 run('tsc');
-chmodSync('dist/src/cli/main.js', 0o755);
 
 // The page ships as one bundle, with Preact and its licence inside.
 const { build } = await import('esbuild');
@@ -29,13 +28,10 @@ await build({
   logLevel: 'warning',
 });
 
-// Each thread loads one CommonJS file. As modules, every thread would resolve a hundred files and
-// compile Node's lexer for CommonJS packages, which doubles the time that a server takes to start.
-const { outputFiles } = await build({
-  entryPoints: ['dist/workers/*.js'],
-  outdir: 'dist/workers',
+// The command and each thread load one CommonJS file. As modules, each would resolve a hundred files
+// and compile Node's lexer for CommonJS packages, which doubles the time that they take to start.
+const asOneFile = {
   outExtension: { '.js': '.cjs' },
-  write: false,
   bundle: true,
   packages: 'external',
   platform: 'node',
@@ -43,19 +39,19 @@ const { outputFiles } = await build({
   define: { 'import.meta.url': '__filename' },
   supported: { 'dynamic-import': false },
   logLevel: 'warning',
-});
-for (const name of readdirSync('dist/workers')) rmSync(`dist/workers/${name}`);
-for (const { path, contents } of outputFiles) writeFileSync(path, contents);
+};
+await build({ ...asOneFile, entryPoints: ['dist/workers/*.js'], outdir: 'dist/workers' });
+await build({ ...asOneFile, entryPoints: ['dist/src/cli/commands.js'], outdir: 'dist' });
 
-// The hook runs before every edit, and loading its modules one by one would take most of its time.
-const hook = 'dist/src/cli/agents/hook/run.js';
+// The hook runs before every edit, and shouldn't have to parse the other commands.
+const commandsApart = {
+  name: 'commands-apart',
+  setup: ({ onResolve }) =>
+    onResolve({ filter: /^\.\/commands\.js$/ }, () => ({ path: './commands.cjs', external: true })),
+};
 await build({
-  entryPoints: [hook],
-  outfile: hook,
-  allowOverwrite: true,
-  bundle: true,
-  platform: 'node',
-  format: 'esm',
-  external: ['ws'],
-  logLevel: 'warning',
+  ...asOneFile,
+  entryPoints: ['dist/src/cli/main.js'],
+  outfile: 'dist/boardcast.cjs',
+  plugins: [commandsApart],
 });

@@ -1,4 +1,4 @@
-// The one entry here that is a process, and not a thread.
+// A process, and not a thread: damage that crashes it spares its caller.
 import { writeBackup } from '../src/journal/store/backup-file.js';
 import type { Inspection, Verdict } from '../src/journal/store/inspection.js';
 import { LmdbTables } from '../src/journal/store/lmdb-tables.js';

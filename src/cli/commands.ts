@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { type AddCommand, newProgram } from './program.js';
+import { type AddCommand, newProgram, runProgram } from './program.js';
 
 const COMMANDS: Record<string, () => Promise<AddCommand>> = {
   serve: async () => (await import('./serve.js')).addServeCommand,
@@ -24,6 +24,10 @@ const COMMANDS: Record<string, () => Promise<AddCommand>> = {
 
 const operations = async (): Promise<AddCommand> =>
   (await import('./operations/commands.js')).addOperationCommands;
+
+export async function runCommand(asked: string): Promise<void> {
+  await runProgram(await programFor(asked));
+}
 
 /** Loads only the command that was asked for. Help and mistakes need all of them. */
 export async function programFor(asked: string): Promise<Command> {

@@ -1,9 +1,9 @@
 #!/usr/bin/env node
-const asked = process.argv[2] ?? '';
-if (asked === 'hook' && process.argv.length === 3) {
+async function main([asked = '', ...rest]: string[]): Promise<void> {
   // This runs before every edit, so it does without the parser of flags.
-  await (await import('./agents/hook/run.js')).runHook();
-} else {
-  const { programFor } = await import('./commands.js');
-  await (await import('./program.js')).runProgram(await programFor(asked));
+  if (asked === 'hook' && rest.length === 0)
+    return (await import('./agents/hook/run.js')).runHook();
+  return (await import('./commands.js')).runCommand(asked);
 }
+
+void main(process.argv.slice(2));

@@ -68,10 +68,14 @@ function withDefaults(name: OperationName, input: Fields, settings: Settings): F
   return fields;
 }
 
-/** Not `randomUUID`, which a page served over plain HTTP doesn't have. */
+let requestsMade = 0;
+
+/** It must be unique, not secret, and loading `crypto` would slow the edit hook by a tenth. */
 export function newRequestId(): string {
-  const words = crypto.getRandomValues(new Uint32Array(4));
-  return Array.from(words, (word) => word.toString(36)).join('-');
+  const chance = (): number => Math.floor(Math.random() * Number.MAX_SAFE_INTEGER);
+  return [Date.now(), ++requestsMade, chance(), chance()]
+    .map((part) => part.toString(36))
+    .join('-');
 }
 
 async function attempt(

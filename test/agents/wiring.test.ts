@@ -7,7 +7,7 @@ import { CLIENTS } from '../../src/cli/agents/init/clients.js';
 const [mcp, hooks] = CLIENTS.claude.wirings;
 const [codex] = CLIENTS.codex.wirings;
 const ON_PATH = ['boardcast'];
-const BY_PATH = ['/my tools/node', '/my tools/dist/src/cli/main.js'];
+const BY_PATH = ['/my tools/node', '/my tools/dist/boardcast.cjs'];
 
 test('each client gets the entry that its documentation describes', () => {
   const entryOf = ({ wirings }) => JSON.parse(wirings[0].add('', ON_PATH)).mcpServers.boardcast;
@@ -72,7 +72,7 @@ test('what a user added to an entry survives a move of the program', () => {
   expect(mcp.add(overHttp, ON_PATH)).toBe(overHttp);
   const shared =
     '{"hooks": {"SessionEnd": [{"hooks": [{"command": "boardcast hook --strict"},{"command": "x"}]}]}}';
-  expect(hooks.add(shared, BY_PATH)).toContain(`main.js' hook --strict`);
+  expect(hooks.add(shared, BY_PATH)).toContain(`boardcast.cjs' hook --strict`);
   expect(hooks.remove(shared)).toBe('{"hooks": {"SessionEnd": [{"hooks": [{"command": "x"}]}]}}');
 });
 

@@ -6,7 +6,7 @@ import { dirname, join, resolve } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { temporaryFolder } from '../support/server.js';
 
-export const MAIN = resolve('dist/src/cli/main.js');
+export const MAIN = resolve('dist/boardcast.cjs');
 
 export function write(file, text, mode?) {
   mkdirSync(dirname(file), { recursive: true });

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { resolve } from 'node:path';
 import { onTestFinished } from 'vitest';
 
-const MAIN = resolve('dist/src/cli/main.js');
+const MAIN = resolve('dist/boardcast.cjs');
 
 export interface RunOptions {
   url: string;

@@ -64,7 +64,7 @@ test.each(['docs/protocol.md', 'docs/streams.md', 'docs/cli.md'])(
   async (page) => {
     const { url } = await ownServer();
     const [bin, cwd] = [temporaryFolder(), temporaryFolder()];
-    symlinkSync(resolve('dist/src/cli/main.js'), join(bin, 'boardcast'));
+    symlinkSync(resolve('dist/boardcast.cjs'), join(bin, 'boardcast'));
     const script = [
       'git init -q && touch a && git add a && git -c user.name=a -c user.email=a@example.com commit -qm a',
       ...examplesOf(page, 'sh'),

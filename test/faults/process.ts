@@ -7,7 +7,7 @@ export const WITH_SABOTEUR = `--require ${JSON.stringify(resolve('test/faults/sa
 
 /** Starts the command line as a process of its own. */
 function launch(words, env = {}) {
-  const child = spawn(process.execPath, [resolve('dist/src/cli/main.js'), ...words], {
+  const child = spawn(process.execPath, [resolve('dist/boardcast.cjs'), ...words], {
     env: { PATH: process.env.PATH, ...env },
   });
   onTestFinished(() => void child.kill('SIGKILL'));

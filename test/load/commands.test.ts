@@ -41,7 +41,7 @@ test('load fails when a socket missed something', async () => {
 });
 
 test('load says what to do when the open-file limit is too low', async () => {
-  const command = `ulimit -n 500 && exec "$0" dist/src/cli/main.js load --url ${server.url}`;
+  const command = `ulimit -n 500 && exec "$0" dist/boardcast.cjs load --url ${server.url}`;
   await expect(promisify(execFile)('sh', ['-c', command, process.execPath])).rejects.toMatchObject({
     code: 2,
     stderr: expect.stringMatching(/the limit is 500.*ulimit -Hn.*at most 300/),

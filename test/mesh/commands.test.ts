@@ -10,7 +10,7 @@ import { describeWithNats, sharedNats } from './nats.js';
 
 /** Node names every CommonJS file that any thread loads, and NATS's client is made of those. */
 async function serve(data, ...flags) {
-  const words = ['dist/src/cli/main.js', 'serve', '--port', '0', '--data', data, ...flags];
+  const words = ['dist/boardcast.cjs', 'serve', '--port', '0', '--data', data, ...flags];
   const child = spawn(process.execPath, words, { env: { NODE_DEBUG: 'module' } });
   onTestFinished(() => void child.kill('SIGKILL'));
   let loaded = '';

@@ -1,8 +1,8 @@
 import { accessSync, constants } from 'node:fs';
+import { createRequire } from 'node:module';
 import { delimiter, isAbsolute, join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 
-export const MAIN_FILE = fileURLToPath(new URL('../main.js', import.meta.url));
+export const MAIN_FILE = createRequire(import.meta.url).resolve('#command');
 
 /** The words that start Boardcast, before those of a command. */
 export type Launcher = [string, ...string[]];

@@ -1,10 +1,10 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import { BoardcastError } from '../../protocol/errors.js';
+import { workerFile } from '../../runtime/placement.js';
 import type { ServerOptions } from '../../server/options.js';
 
 export type Greeting = { url: string } | { failure: string };
 
-const BOARDCAST = new URL('server-process.js', import.meta.url);
 const PATIENCE_MS = 10_000;
 
 /**
@@ -23,7 +23,10 @@ export class ChildServer {
   }
 
   /** Another `entry` must send a `Greeting` once it listens. */
-  static async start(options: ServerOptions = {}, entry = BOARDCAST): Promise<ChildServer> {
+  static async start(
+    options: ServerOptions = {},
+    entry: string | URL = workerFile('server'),
+  ): Promise<ChildServer> {
     const child = fork(entry, [JSON.stringify({ port: 0, ...options })], {
       stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
       execArgv: [],

@@ -11,7 +11,7 @@ const MATCHERS: Record<string, string | undefined> = {
   SessionEnd: undefined,
 };
 
-const OWN_COMMAND = /^(boardcast|.*dist[\\/]src[\\/]cli[\\/]main\.js'?) hook( .*)?$/;
+const OWN_COMMAND = /^(boardcast|.*boardcast\.cjs'?) hook( .*)?$/;
 
 interface Found {
   path: JsonPath;

@@ -37,7 +37,7 @@ export function gitHookAt(root: string): GitHook {
 }
 
 export function mentionsGuard({ script }: GitHook): boolean {
-  return /(boardcast|main\.js'?) guard\b/.test(bytesOf(script));
+  return /boardcast(\.cjs'?)? guard\b/.test(bytesOf(script));
 }
 
 /**
