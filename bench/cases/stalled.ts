@@ -4,11 +4,12 @@ import { type Figure, ratio } from '../figures.js';
 import { fullLoad, measureLoad } from '../loads.js';
 
 export default async function* stalled(bench: Bench): AsyncIterable<Figure> {
-  const load = fullLoad(bench);
-  // Long enough for a stalled socket to pass its cap of unread bytes, with a quarter to spare.
-  const seconds = bench.size(36, 2);
+  // A stalled socket passes its cap of unread bytes about halfway. The run without any is as long,
+  // or it would meet less of the machine's noise.
+  const seconds = bench.size(60, 2);
+  const load = { ...fullLoad(bench), seconds };
   const plain = await measureLoad(bench, load);
-  const { latencyMs, server, notices } = await measureLoad(bench, { ...load, seconds, slow: 0.1 });
+  const { latencyMs, server, notices } = await measureLoad(bench, { ...load, slow: 0.1 });
   yield ratio(
     `p95 of the rest when 10% of ${rounded(load.sockets)} sockets stall, against none`,
     [latencyMs.p95, plain.latencyMs.p95],

@@ -19,8 +19,3 @@ function span(seconds: number): string {
   if (seconds < 2 * 86_400) return `${Math.round(seconds / 3_600)}h`;
   return `${Math.round(seconds / 86_400)}d`;
 }
-
-/** A word as it must be typed into a POSIX shell. */
-export function shellWord(word: string): string {
-  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
-}

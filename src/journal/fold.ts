@@ -1,6 +1,6 @@
 import { notFound } from '../protocol/errors.js';
+import { oldestFirst } from '../protocol/ids.js';
 import type { FeedEvent } from '../protocol/rows.js';
-import { oldestFirst } from './ids.js';
 import { SortedList } from './sorted-list.js';
 import type { Trial } from './trial.js';
 

@@ -1,4 +1,3 @@
-import { compareText } from '../protocol/text.js';
 import { type Random, randomWord } from '../runtime/random.js';
 
 /**
@@ -7,12 +6,4 @@ import { type Random, randomWord } from '../runtime/random.js';
  */
 export function makeId(prefix: string, offset: number, random: Random): string {
   return `${prefix}${offset.toString(36)}-${randomWord(random, 4)}`;
-}
-
-export function oldestFirst(left: string, right: string): number {
-  return left.length - right.length || compareText(left, right);
-}
-
-export function oldestRowFirst(left: { id: string }, right: { id: string }): number {
-  return oldestFirst(left.id, right.id);
 }

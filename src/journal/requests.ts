@@ -1,9 +1,9 @@
 import { atLimit } from '../protocol/errors.js';
+import { oldestFirst } from '../protocol/ids.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { FeedEvent, Handover, Review } from '../protocol/rows.js';
 import { MultiMap } from '../runtime/collections.js';
 import { Fold } from './fold.js';
-import { oldestFirst } from './ids.js';
 import { SortedList } from './sorted-list.js';
 
 /** Something that one agent asks of another: open at first, and kept for a while once it ends. */

@@ -1,3 +1,5 @@
+import { WHOLE_SERVER } from '../protocol/projects.js';
+
 /** What one board is called in NATS. Every subject begins with the board's name. */
 export class Names {
   readonly journalStream: string;
@@ -30,9 +32,9 @@ export class Names {
 /** The topic of the empty messages by which a server finds the stream's head. */
 export const MARKS = 'mark';
 
-/** A subject can't hold dots, spaces or wildcards. The empty name is the board's own records. */
+/** A subject can't hold dots, spaces or wildcards. */
 export function topicOfProject(project: string): string {
-  if (project === '') return 'board';
+  if (project === WHOLE_SERVER) return 'board';
   const escape = (text: string): string => Buffer.from(text).toString('hex').replace(/../g, '%$&');
   return `project.${project.replace(/[^\w-]+/g, escape)}`;
 }

@@ -1,9 +1,9 @@
 import type { Area } from '../../paths/area.js';
 import { PathIndex } from '../../paths/path-index.js';
+import { oldestFirst } from '../../protocol/ids.js';
 import type { Claim, FeedEvent } from '../../protocol/rows.js';
 import { MultiMap } from '../../runtime/collections.js';
 import { Fold } from '../fold.js';
-import { oldestFirst } from '../ids.js';
 
 /** What is held, or asked for. */
 export type Hold = Pick<Claim, 'agent' | 'paths' | 'files' | 'locks' | 'mode'>;

@@ -1,7 +1,7 @@
+import { oldestFirst, oldestRowFirst } from '../../protocol/ids.js';
 import type { FeedEvent, Ticket } from '../../protocol/rows.js';
 import { MultiMap } from '../../runtime/collections.js';
 import { Fold } from '../fold.js';
-import { oldestFirst, oldestRowFirst } from '../ids.js';
 import { SortedList } from '../sorted-list.js';
 
 export function isUntaken({ status, assignee }: Ticket): boolean {

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
-import { shellWord } from '../../cli/wording.js';
 import { DEFAULT_PORT } from '../../protocol/routes.js';
+import { shellWord } from '../../protocol/text.js';
 import { useCell } from '../live/cell.js';
 import { useDesk } from '../live/desk.js';
 import { follow, linkTo, SERVER_URL } from '../live/place.js';

@@ -1,6 +1,6 @@
 import type { Claim, Waiting } from '../../client/index.js';
-import { oldestRowFirst } from '../../journal/ids.js';
 import { PathIndex } from '../../paths/path-index.js';
+import { oldestRowFirst } from '../../protocol/ids.js';
 import { getOrCreate, MultiMap } from '../../runtime/collections.js';
 
 type Hold = Claim | Waiting;

@@ -1,4 +1,4 @@
-import { shellWord } from '../../wording.js';
+import { shellWord } from '../../../protocol/text.js';
 import { JsonDocument, type JsonPath } from './json-document.js';
 import { editJson, type Wiring } from './wiring.js';
 

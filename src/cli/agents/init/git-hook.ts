@@ -1,6 +1,6 @@
 import { existsSync, lstatSync, readFileSync, renameSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
-import { shellWord } from '../../wording.js';
+import { shellWord } from '../../../protocol/text.js';
 import { git, gitOrNothing } from '../git.js';
 import { isExecutable, type Launcher } from '../launcher.js';
 import { type Change, deleting, writing } from './changes.js';
