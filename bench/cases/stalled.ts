@@ -1,4 +1,5 @@
 import { rounded } from '../../src/cli/load/numbers.js';
+import type { Report } from '../../src/cli/load/report.js';
 import type { Bench } from '../bench.js';
 import { type Figure, ratio } from '../figures.js';
 import { fullLoad, measureLoad } from '../loads.js';
@@ -9,21 +10,24 @@ export default async function* stalled(bench: Bench): AsyncIterable<Figure> {
   const seconds = bench.size(60, 2);
   const load = { ...fullLoad(bench), seconds };
   const plain = await measureLoad(bench, load);
-  const { latencyMs, server, notices } = await measureLoad(bench, { ...load, slow: 0.1 });
+  const slow = await measureLoad(bench, { ...load, slow: 0.1 });
   yield ratio(
     `p95 of the rest when 10% of ${rounded(load.sockets)} sockets stall, against none`,
-    [latencyMs.p95, plain.latencyMs.p95],
+    [slow.latencyMs.p95, plain.latencyMs.p95],
     ' ms',
     { atMost: 1.25 },
   );
 
-  const megabytes = server?.residentBytes.map((bytes) => bytes / 1e6) ?? [];
-  const lastQuarter = megabytes.splice(Math.floor(megabytes.length * 0.75));
+  // Either run's memory climbs until the heap's first full collection, which comes after its end.
   const memory = ratio(
-    `Peak memory in the last quarter of those ${seconds} s, against before it`,
-    [Math.max(...lastQuarter), Math.max(...megabytes)],
+    `Peak memory in those ${seconds} s, against none`,
+    [peakMegabytes(slow), peakMegabytes(plain)],
     ' MB',
     { atMost: 1.05 },
   );
-  yield { ...memory, detail: `${memory.detail}; ${rounded(notices.lagged)} sockets lagged` };
+  yield { ...memory, detail: `${memory.detail}; ${rounded(slow.notices.lagged)} sockets lagged` };
+}
+
+function peakMegabytes({ server }: Report): number {
+  return Math.max(...(server?.residentBytes ?? [Number.NaN])) / 1e6;
 }
