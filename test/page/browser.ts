@@ -8,9 +8,9 @@ const MISSING = 'there is no chromium on the PATH, so the page is not tested';
 // Starting processes is most of what these tests cost.
 const THRIFTY = ['--disable-gpu', '--process-per-site'];
 
-const executablePath = (process.env.PATH ?? '')
-  .split(delimiter)
-  .flatMap((folder) => ['chromium', 'chromium-browser'].map((name) => join(folder, name)))
+// The first is the same engine without the browser's own windows, and takes a third less time.
+const executablePath = ['chromium-headless-shell', 'chromium', 'chromium-browser']
+  .flatMap((name) => (process.env.PATH ?? '').split(delimiter).map((folder) => join(folder, name)))
   .find(existsSync);
 
 /** One browser for a file. Whatever a page throws, or its policy has to block, fails the test. */
