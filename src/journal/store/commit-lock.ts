@@ -1,13 +1,12 @@
 // When a process opens LMDB, it reads the number of the last commit, and then publishes it to all
 // others. A commit that falls between the two is overwritten by the next. LMDB mended that as
 // ITS#9496, but the copy in lmdb 3.5 has it still, so opening and committing take turns.
+// The lock must stay on data.mdb, where every build looks for it. LMDB itself locks only lock.mdb.
 import { closeSync, openSync } from 'node:fs';
 import { BoardcastError } from '../../protocol/errors.js';
-import { tryLock, unlock } from './file-lock.js';
+import { type LockMode, tryLock, unlock } from './file-lock.js';
 import { dataFileOf } from './folder.js';
 
-/** One byte far past the end of the file, since on Windows nobody else can read a locked one. */
-const RANGE = [2 ** 50, 1] as const;
 const PATIENCE_MS = 10_000;
 
 /** Runs `open` while no process commits. */
@@ -38,7 +37,7 @@ export class CommitLock {
   }
 
   end(): void {
-    if (--this.#commits === 0 && !this.#isClosed) unlock(this.#descriptor, ...RANGE);
+    if (--this.#commits === 0 && !this.#isClosed) unlock(this.#descriptor);
   }
 
   close(): void {
@@ -48,8 +47,8 @@ export class CommitLock {
 }
 
 /** It blocks the thread: the wait is rare and short, and writes keep their order. */
-function waitFor(descriptor: number, mode: { shared: boolean }, holder: string): void {
-  for (let waitedMs = 0; !tryLock(descriptor, ...RANGE, mode); waitedMs += 1) {
+function waitFor(descriptor: number, mode: LockMode, holder: string): void {
+  for (let waitedMs = 0; !tryLock(descriptor, mode); waitedMs += 1) {
     if (waitedMs === PATIENCE_MS) {
       throw new BoardcastError('unavailable', `${holder} has held the store for ${waitedMs} ms`);
     }

@@ -16,7 +16,7 @@ import {
 import { join } from 'node:path';
 import { BoardcastError } from '../../protocol/errors.js';
 import { forgetAddress } from './address.js';
-import { tryLock } from './file-lock.js';
+import { tryLockMarker } from './file-lock.js';
 import { FORMAT } from './layout.js';
 import { damage } from './records.js';
 
@@ -33,7 +33,7 @@ export function dataFileOf(folder: string): string {
 export function lockFolder(folder: string): () => void {
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   const descriptor = openSync(join(folder, 'server.lock'), 'a', 0o600);
-  if (tryLock(descriptor)) {
+  if (tryLockMarker(descriptor, { shared: false })) {
     // A server that was killed has left its address behind.
     forgetAddress(folder);
     return () => {
