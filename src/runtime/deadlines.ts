@@ -9,9 +9,14 @@ export class Deadlines<Key> {
     this.#clock = clock;
   }
 
+  /** `dueMs` is a time of day. Once the timer is set, a step of the clock doesn't move it. */
   set(key: Key, dueMs: number, task: () => void): void {
+    this.after(key, dueMs - this.#clock.now(), task);
+  }
+
+  after(key: Key, delayMs: number, task: () => void): void {
     this.delete(key);
-    const cancel = this.#clock.after(dueMs - this.#clock.now(), () => {
+    const cancel = this.#clock.after(delayMs, () => {
       this.#timers.delete(key);
       task();
     });

@@ -9,18 +9,24 @@ interface Timer {
 /** A clock that moves only when it is told to. */
 export class ManualClock implements Clock {
   readonly #timers = new Set<Timer>();
-  #nowMs: number;
+  #monotonicMs = 0;
+  /** The time of day at which `monotonic` was 0. */
+  #originMs: number;
 
   constructor(nowMs: number) {
-    this.#nowMs = nowMs;
+    this.#originMs = nowMs;
   }
 
   now(): number {
-    return this.#nowMs;
+    return this.#originMs + this.#monotonicMs;
+  }
+
+  monotonic(): number {
+    return this.#monotonicMs;
   }
 
   after(delayMs: number, task: () => void): Cancel {
-    const timer = { dueMs: this.#nowMs + Math.max(0, delayMs), task };
+    const timer = { dueMs: this.#monotonicMs + Math.max(0, delayMs), task };
     this.#timers.add(timer);
     return () => void this.#timers.delete(timer);
   }
@@ -29,15 +35,19 @@ export class ManualClock implements Clock {
     return setImmediate();
   }
 
-  /** Runs the timers that fall due, in order, each at its own time. A negative step runs none. */
+  /**
+   * Runs the timers that fall due, in order, each at its own time. A negative step sets the time of
+   * day back, which no timer notices.
+   */
   advance(stepMs: number): void {
-    const endMs = this.#nowMs + stepMs;
+    if (stepMs < 0) return void (this.#originMs += stepMs);
+    const endMs = this.#monotonicMs + stepMs;
     for (let timer = this.#firstDue(endMs); timer; timer = this.#firstDue(endMs)) {
       this.#timers.delete(timer);
-      this.#nowMs = Math.max(this.#nowMs, timer.dueMs);
+      this.#monotonicMs = Math.max(this.#monotonicMs, timer.dueMs);
       timer.task();
     }
-    this.#nowMs = endMs;
+    this.#monotonicMs = endMs;
   }
 
   #firstDue(endMs: number): Timer | undefined {

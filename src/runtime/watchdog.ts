@@ -34,9 +34,9 @@ export class Watchdog {
     this.#counters = counters;
     this.#onStuck = onStuck;
     this.#lookMs = lookMs;
-    let lookedAtMs = clock.now();
+    let lookedAtMs = clock.monotonic();
     this.stop = every(clock, lookMs, () => {
-      const sinceMs = clock.now() - lookedAtMs;
+      const sinceMs = clock.monotonic() - lookedAtMs;
       lookedAtMs += sinceMs;
       this.#look(sinceMs < 1.5 * lookMs);
     });

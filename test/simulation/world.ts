@@ -50,7 +50,8 @@ export class World {
   /** A clock whose timers end with their owner. */
   clockFor(life) {
     const after = (delayMs, run) => this.after(delayMs, () => life.isAlive && run());
-    return { now: () => this.nowMs, after, yield: () => new Promise((go) => after(0, go)) };
+    const now = () => this.nowMs;
+    return { now, monotonic: now, after, yield: () => new Promise((go) => after(0, go)) };
   }
 
   /** Runs tasks until `story` has ended. Each task's promises settle before the next one starts. */
