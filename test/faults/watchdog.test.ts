@@ -6,7 +6,7 @@ import { Watchdog } from '../../src/runtime/watchdog.js';
 function watching(phase) {
   let nowMs = 0;
   let due;
-  const clock = { now: () => nowMs, after: (_ms, task) => ((due = task), () => {}) };
+  const clock = { monotonic: () => nowMs, after: (_ms, task) => ((due = task), () => {}) };
   const counters = new Counters();
   const stuck = [];
   const watchdog = new Watchdog({ clock, counters, lookMs: 1_000 }, (...what) => stuck.push(what));
