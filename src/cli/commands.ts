@@ -3,6 +3,7 @@ import { type AddCommand, newProgram, runProgram } from './program.js';
 
 const COMMANDS: Record<string, () => Promise<AddCommand>> = {
   serve: async () => (await import('./serve.js')).addServeCommand,
+  stop: async () => (await import('./stop.js')).addStopCommand,
   token: async () => (await import('./token/command.js')).addTokenCommand,
   move: async () => (await import('./move.js')).addMoveCommand,
   status: async () => (await import('./status.js')).addStatusCommand,

@@ -1,14 +1,17 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
+import { BoardcastError, messageOf } from '../protocol/errors.js';
 import { TIMES } from '../protocol/limits.js';
 import { DEFAULT_PORT } from '../protocol/routes.js';
-import { log } from '../runtime/log.js';
+import { LOG_FORMATS, LOG_LEVELS, Logger, type LogSettings, USUAL_LOG } from '../runtime/log.js';
 import type { ServerOptions } from '../server/options.js';
 import { dataOption } from './data-folder.js';
 import { durationMs } from './duration.js';
+import { EXIT, EXIT_OF_REFUSAL } from './exit-codes.js';
 import { addNatsServerFlags, type NatsFlags, natsOptionsOf } from './nats-flags.js';
 import { wholeNumber } from './whole-number.js';
 
 type Flags = ServerOptions &
+  LogSettings &
   NatsFlags & { retain?: number; allowHost?: string[]; allowOrigin?: string[] };
 
 export function addServeCommand(program: Command): void {
@@ -32,8 +35,27 @@ export function addServeCommand(program: Command): void {
       wholeNumber(0),
       TIMES.idleMs,
     )
-    .option('--retain <time>', 'how long to keep events, at least (default: 30d)', durationMs);
-  addNatsServerFlags(command).action(serve);
+    .option('--retain <time>', 'how long to keep events, at least (default: 30d)', durationMs)
+    .addOption(
+      new Option('--log-level <level>', 'info adds start, stop and refused tokens; debug, requests')
+        .choices(LOG_LEVELS)
+        .default(USUAL_LOG.logLevel),
+    )
+    .addOption(
+      new Option('--log-format <format>', 'the form of the log on standard error')
+        .choices(LOG_FORMATS)
+        .default(USUAL_LOG.logFormat),
+    );
+  addNatsServerFlags(command).action((flags: Flags) =>
+    serve(flags).catch((error: unknown) => fail(error, flags)),
+  );
+}
+
+/** Whoever reads the log as JSON needs its last line most. */
+function fail(error: unknown, flags: Flags): void {
+  if (flags.logFormat !== 'json') throw error;
+  new Logger(flags).write('error', messageOf(error));
+  process.exitCode = error instanceof BoardcastError ? EXIT_OF_REFUSAL[error.code] : EXIT.failed;
 }
 
 async function serve({ retain, allowHost, allowOrigin, ...options }: Flags): Promise<void> {
@@ -46,11 +68,12 @@ async function serve({ retain, allowHost, allowOrigin, ...options }: Flags): Pro
     allowOrigins: allowOrigin,
   });
   // A second signal changes nothing: npm passes on the one that the terminal has sent already.
-  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => void server.close());
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'])
+    process.on(signal, () => void server.close());
   console.log(`Boardcast is listening on ${server.url}, with its data in ${options.data}`);
   const failure = await server.closed;
   if (failure instanceof ThreadsLeft) {
-    log(failure.message);
+    new Logger(options).write('error', failure.message);
     // An ordinary exit would wait for that thread.
     process.kill(process.pid, 'SIGKILL');
   }

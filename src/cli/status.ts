@@ -10,6 +10,7 @@ import {
 } from './connection.js';
 import { print, printJson } from './output.js';
 import { projectNames } from './projects.js';
+import { describeServer, isOutdated, serverVersion, UPGRADE_ADVICE } from './server-version.js';
 import { blackboardLines } from './views.js';
 
 export function addStatusCommand(program: Command): void {
@@ -19,12 +20,13 @@ export function addStatusCommand(program: Command): void {
     .option(...JSON_OPTION);
   withConnectionOptions(command).action(async (options: ConnectionOptions & { json?: true }) => {
     const client = clientFor(options);
-    const [answer, tickets] = await Promise.all([
+    const [answer, tickets, version] = await Promise.all([
       client.call('blackboard/get', {}),
       // The board says for itself when the journal can't be read, and is still worth showing.
       countTickets(client).catch(() => undefined),
+      serverVersion(client.url),
     ]);
-    if (options.json) return printJson({ ...answer, tickets });
+    if (options.json) return printJson({ ...answer, tickets, version });
 
     const lines = blackboardLines(answer.blackboard);
     if (tickets && Object.values(tickets).some(Boolean)) {
@@ -33,6 +35,8 @@ export function addStatusCommand(program: Command): void {
     }
     const others = (await projectNames(client)).filter((name) => name !== client.project);
     if (others.length > 0) lines.push('', `Other projects (--project NAME): ${someOf(others, 8)}`);
+    lines.push('', `${describeServer(client.url, version)}.`);
+    if (isOutdated(version)) lines.push(UPGRADE_ADVICE);
     await print(lines);
   });
 }

@@ -7,9 +7,8 @@ export const requestHttp: RequestHttp = async (url, request) => {
   return { status: response.status, body: await response.text() };
 };
 
-/** A page can't set a socket's headers: its token travels by cookie. */
-export const openSocket: OpenSocket = (url, _headers, listeners) => {
-  const socket = new WebSocket(url.replace(/^http/, 'ws'));
+export const openSocket: OpenSocket = (url, headers, listeners) => {
+  const socket = new WebSocket(url.replace(/^http/, 'ws'), protocolsFor(headers));
   let isExplained = false;
   socket.onopen = () => {
     isExplained = true;
@@ -18,7 +17,7 @@ export const openSocket: OpenSocket = (url, _headers, listeners) => {
   socket.onmessage = ({ data }: MessageEvent<string>) => listeners.onText(data);
   socket.onclose = () => {
     if (isExplained) listeners.onEnd(CLOSED);
-    else void askWhyRefused(url).then((end) => listeners.onEnd(end));
+    else void askWhyRefused(url, headers).then((end) => listeners.onEnd(end));
   };
   return {
     send: (text) => socket.send(text),
@@ -29,10 +28,17 @@ export const openSocket: OpenSocket = (url, _headers, listeners) => {
   };
 };
 
+/** A page can't set a socket's headers, so a token goes as a subprotocol. The server picks the first. */
+function protocolsFor({ authorization }: Record<string, string>): string[] {
+  // No real token has other characters, and the browser would throw at some.
+  const token = authorization?.slice('Bearer '.length).replace(/[^\w.-]/g, '~');
+  return token === undefined ? [] : ['boardcast', `bearer.${token}`];
+}
+
 /** A browser hides the answer to a failed upgrade, but shows it for a plain request. */
-async function askWhyRefused(url: string): Promise<SocketEnd> {
+async function askWhyRefused(url: string, headers: Record<string, string>): Promise<SocketEnd> {
   try {
-    const response = await fetch(url);
+    const response = await fetch(url, { headers });
     const { status } = response;
     return status === 401 || status === 403 ? { status, body: await response.text() } : CLOSED;
   } catch (fault) {

@@ -1,5 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import type { WebSocket } from 'ws';
+import { lazily } from '../runtime/lazy.js';
 import type { OpenSocket, RequestHttp } from './transport.js';
 
 const REFUSAL_CHARACTERS = 16_384;
@@ -16,12 +17,14 @@ export const requestHttp: RequestHttp = async (url, { body, ...options }) => {
   return { status: response.statusCode ?? 0, body: text };
 };
 
+/** A program that only makes calls doesn't pay for it. */
+const loadWs = lazily(() => import('ws'));
+
 export const openSocket: OpenSocket = (url, headers, listeners) => {
   let socket: WebSocket | undefined;
   let isClosed = false;
 
-  // Loaded here, so that a program which only makes calls doesn't pay for it.
-  import('ws')
+  loadWs()
     .then(({ WebSocket }) => {
       if (isClosed) return;
       // A snapshot is as large as its board, so inbound messages have no limit of their own.

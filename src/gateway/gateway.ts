@@ -3,7 +3,7 @@ import { TIMES } from '../protocol/limits.js';
 import type { StoredToken } from '../protocol/operations/tokens.js';
 import type { Audience } from '../protocol/runtime.js';
 import type { Actor, ActorName, Surroundings } from '../runtime/actor.js';
-import { ignore } from '../runtime/log.js';
+import { ignore, Logger } from '../runtime/log.js';
 import { isLoopback } from '../runtime/loopback.js';
 import { endsWithin } from '../runtime/patience.js';
 import type { Settings } from '../runtime/settings.js';
@@ -23,8 +23,10 @@ import { operationRoutes } from './http/operation-routes.js';
 import { Origins } from './http/origins.js';
 import { pageRoutes } from './http/page-routes.js';
 import { profileRoute } from './http/profile-route.js';
+import { RequestLog } from './http/request-log.js';
 import type { Route } from './http/route.js';
 import { statusRoutes } from './http/status-routes.js';
+import { stopRoute } from './http/stop-route.js';
 import { streamRoutes } from './http/stream-routes.js';
 import { neighboursOf } from './neighbours.js';
 import type { Services } from './services.js';
@@ -64,13 +66,15 @@ export class Gateway implements Actor {
       ...pageRoutes(),
       ...surfaces.flatMap((routesOf) => routesOf(this.#services)),
       backupRoute(this.#services),
+      stopRoute(this.#services),
     ];
-    this.#listener = new Listener(this.routes, {
+    const guards = {
       origins: new Origins(settings),
       keyring,
       turns: new RequestTurns(this.#services.shares),
       patienceMs: TIMES.requestPatienceMs,
-    });
+    };
+    this.#listener = new Listener(this.routes, guards, new RequestLog(new Logger(settings), clock));
   }
 
   /** Returns the port that it listens on. */

@@ -9,6 +9,7 @@ import type { Exchange } from '../gateway/http/route.js';
 import { invalid } from '../protocol/errors.js';
 import { isFields } from '../protocol/json.js';
 import { DEFAULT_PROJECT } from '../protocol/projects.js';
+import { escapeLineEnds } from '../runtime/frames.js';
 import type { CallBoard, Caller } from './backend.js';
 import { Inbox } from './inbox.js';
 import { createMcpServer } from './server.js';
@@ -33,7 +34,9 @@ export class McpEndpoint {
     const origin = originOf(exchange);
     const call = ((name, input) => this.#dispatcher.call(name, input, origin)) as CallBoard;
     const handler = createMcpHandler(() => createMcpServer(new Toolbox(call, caller, this.#inbox)));
-    await toNodeHandler(handler)(request, response, message);
+    const fetch: typeof handler.fetch = async (...given) =>
+      withWholeLines(await handler.fetch(...given));
+    await toNodeHandler({ fetch })(request, response, message);
   }
 
   /**
@@ -55,6 +58,19 @@ export class McpEndpoint {
       response.once('close', () => this.#cancellable.delete(key));
     }
   }
+}
+
+/** The SDK's event streams need the same escapes as the gateway's own. */
+function withWholeLines(answer: Response): Response {
+  if (!answer.body || !answer.headers.get('content-type')?.startsWith('text/event-stream'))
+    return answer;
+  const escaping = new TransformStream<string, Uint8Array>({
+    transform: (text, stream) => stream.enqueue(Buffer.from(escapeLineEnds(text))),
+  });
+  return new Response(
+    answer.body.pipeThrough(new TextDecoderStream()).pipeThrough(escaping),
+    answer,
+  );
 }
 
 /** Who calls, for the tool calls that don't say. */

@@ -17,7 +17,16 @@ export function encode(message: Message, form: Form): Uint8Array {
   if (form === 'msgpack') return packr.pack(message);
   if (form === 'json') return Buffer.from(JSON.stringify(message));
   const id = message.id === undefined ? '' : `id: ${message.id}\n`;
-  return Buffer.from(`event: ${message.event}\n${id}data: ${JSON.stringify(message.data)}\n\n`);
+  const data = escapeLineEnds(JSON.stringify(message.data));
+  return Buffer.from(`event: ${message.event}\n${id}data: ${data}\n\n`);
+}
+
+/** JSON leaves these three as they are, and some readers of event streams end a line at them. */
+export function escapeLineEnds(json: string): string {
+  return json.replace(
+    /[\u0085\u2028\u2029]/g,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
 }
 
 /** Copies frames side by side into one buffer that can be transferred, and returns their views. */

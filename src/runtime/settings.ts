@@ -16,6 +16,9 @@ export interface Settings {
   retainMs: number;
   /** How long a stream may be silent before it gets a heartbeat. */
   heartbeatMs: number;
+  /** `warn` tells of trouble. `info` adds start, stop and refused tokens, and `debug` requests. */
+  logLevel: 'error' | 'warn' | 'info' | 'debug';
+  logFormat: 'text' | 'json';
   /** Shares the board with every server that is given the same. */
   nats?: NatsSettings | undefined;
 }

@@ -4,6 +4,7 @@ import type { ActorName, CreateActor } from './actor.js';
 import { Counters } from './counters.js';
 import { Host, type HostPlan } from './host.js';
 import { serve } from './link.js';
+import { setUpLog } from './log.js';
 
 export interface ThreadData {
   plan: HostPlan;
@@ -15,6 +16,7 @@ const BEAT_MS = 250;
 /** Makes the current worker thread the home of one actor. */
 export function hostOnThread(create: CreateActor): void {
   const { plan, control } = workerData as ThreadData;
+  setUpLog(plan.settings);
   serve(new Host(plan, create), control);
   beat(plan.name, new Counters(plan.counters));
 }

@@ -2,8 +2,10 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { hasStore, lockFolder } from '../journal/store/folder.js';
+import { invalid } from '../protocol/errors.js';
 import { TIMES } from '../protocol/limits.js';
 import { DEFAULT_PORT } from '../protocol/routes.js';
+import { LOG_FORMATS, LOG_LEVELS, USUAL_LOG } from '../runtime/log.js';
 import type { Settings } from '../runtime/settings.js';
 import { hostnameOf, originOf } from './allowances.js';
 import { type NatsOptions, natsSettings } from './nats-options.js';
@@ -26,6 +28,8 @@ export function prepare(options: ServerOptions): { settings: Settings; release: 
     idleMs: number('idleMs', TIMES.idleMs, 0, Number.MAX_SAFE_INTEGER),
     retainMs: number('retainMs', TIMES.retainMs, 0, Number.MAX_SAFE_INTEGER),
     heartbeatMs: number('heartbeatMs', TIMES.heartbeatMs, 15, TIMES.longestTimerMs),
+    logLevel: oneOf('logLevel', options.logLevel ?? USUAL_LOG.logLevel, LOG_LEVELS),
+    logFormat: oneOf('logFormat', options.logFormat ?? USUAL_LOG.logFormat, LOG_FORMATS),
   };
 
   const nats = options.nats === undefined ? undefined : natsSettings(options.nats, options.data);
@@ -38,6 +42,11 @@ export function prepare(options: ServerOptions): { settings: Settings; release: 
     if (options.data === undefined) rmSync(data, { recursive: true, force: true });
   };
   return { settings: { ...checked, data, nats }, release };
+}
+
+function oneOf<Choice>(name: string, given: Choice, choices: readonly Choice[]): Choice {
+  if (choices.includes(given)) return given;
+  throw invalid(name, `must be one of ${choices.join(', ')}`);
 }
 
 export function urlOf(host: string, port: number): string {

@@ -1,5 +1,8 @@
 import { publishAddress } from '../journal/store/address.js';
 import type { ActorName } from '../runtime/actor.js';
+import { Logger, setUpLog } from '../runtime/log.js';
+import { MANIFEST } from '../runtime/manifest.js';
+import { onStopRequest } from '../runtime/stop-request.js';
 import { Supervisor } from '../runtime/supervisor.js';
 import { prepare, type ServerOptions, urlOf } from './options.js';
 
@@ -29,13 +32,18 @@ export async function startSupervised(
   watchdogLookMs?: number,
 ): Promise<{ server: Server; supervisor: Supervisor }> {
   const { settings, release } = prepare(options);
+  setUpLog(settings);
+  const logger = new Logger(settings);
   let end!: (failure?: Error) => void;
   const closed = new Promise<Error | undefined>((resolve) => (end = resolve)).then(
     async (failure) => {
+      stopListening();
+      logger.write('info', 'stopping');
       const left = await supervisor.stop();
       // Such a thread may yet write to the store, so the folder stays locked.
       if (left.length > 0) return new ThreadsLeft(left, failure);
       release();
+      logger.write('info', 'stopped');
       return failure;
     },
   );
@@ -43,10 +51,13 @@ export async function startSupervised(
     end();
     await closed;
   };
+  const stopListening = onStopRequest(settings.data, () => end());
   const supervisor = new Supervisor(settings, (failure) => end(failure), watchdogLookMs);
   try {
     const url = urlOf(settings.host, await supervisor.start());
     publishAddress(settings.data, url);
+    const { version } = MANIFEST;
+    logger.write('info', 'started', { url, version, pid: process.pid, data: settings.data });
     return { server: { url, closed, close }, supervisor };
   } catch (error) {
     end();

@@ -8,6 +8,9 @@ import { Shares } from '../../src/gateway/access/shares.js';
 import { readJson, sendJson } from '../../src/gateway/http/json.js';
 import { Listener } from '../../src/gateway/http/listener.js';
 import { Origins } from '../../src/gateway/http/origins.js';
+import { RequestLog } from '../../src/gateway/http/request-log.js';
+import { systemClock } from '../../src/runtime/clock.js';
+import { Logger, USUAL_LOG } from '../../src/runtime/log.js';
 import { TIMES } from '../../src/protocol/limits.js';
 import { metric, projectAt } from '../support/http.js';
 import { ownActor } from '../support/server.js';
@@ -16,12 +19,14 @@ const host = '127.0.0.1';
 
 // Node's HTTP timeouts take no clock, so this is the listener alone, with little patience.
 async function impatientListener(answer) {
-  const listener = new Listener([{ method: 'POST', path: '/', access: 'public', answer }], {
+  const routes = [{ method: 'POST', path: '/', access: 'public', answer }];
+  const guards = {
     origins: new Origins({ host, allowHosts: [], allowOrigins: [] }),
     keyring: new Keyring(''),
     turns: new RequestTurns(new Shares()),
     patienceMs: 100,
-  });
+  };
+  const listener = new Listener(routes, guards, new RequestLog(new Logger(USUAL_LOG), systemClock));
   const port = await listener.listen(host, 0);
   onTestFinished(() => (listener.stopAccepting(), listener.dropAll()));
   return function dial() {

@@ -12,7 +12,7 @@ const starts = vi.spyOn(Gateway.prototype, 'start');
 const gateway = guardedGateway();
 
 const ROLES = ['read', 'write', 'admin'];
-const PUBLIC = ['GET /healthz', 'POST /session', 'POST /session/end'];
+const PUBLIC = ['GET /healthz', 'POST /session', 'POST /session/end', 'POST /stop'];
 const PAGE_FILE = /^GET \/([\w/-]+\.(js|css|svg|html))?$/;
 const MCP_HEADERS = {
   accept: 'application/json, text/event-stream',
@@ -82,7 +82,7 @@ async function knock({ method, path }, headers) {
   return (await ask(gateway, `${path}?unknown=1`, { method, headers, body })).status;
 }
 
-test('only health, signing in and the files of the page are public', () => {
+test('only health, signing in, stopping and the files of the page need no token', () => {
   const open = routes.filter(({ access }) => access === 'public').map(nameOf);
   expect(open.filter((name) => !PAGE_FILE.test(name)).sort()).toEqual(PUBLIC);
 });

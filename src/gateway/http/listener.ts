@@ -10,6 +10,7 @@ import type { Turn } from '../access/shares.js';
 import type { Upgrade } from '../transports.js';
 import { refuseUpgrade, sendRefusal } from './json.js';
 import { answerPreflight, type Origins } from './origins.js';
+import type { RequestLog, Visit } from './request-log.js';
 import type { Exchange, Route } from './route.js';
 import { dropIfUnread, timeoutsFor } from './silence.js';
 
@@ -31,12 +32,15 @@ export class Listener {
   readonly #server: Server;
   readonly #routes: Map<string, Route>;
   readonly #guards: Guards;
+  readonly #log: RequestLog;
   readonly #unanswered = new Set<ServerResponse>();
 
-  constructor(routes: Route[], guards: Guards) {
+  constructor(routes: Route[], guards: Guards, log: RequestLog) {
+    this.#log = log;
     this.#guards = guards;
     this.#routes = new Map(routes.map((route) => [`${route.method} ${route.path}`, route]));
-    this.#server = createServer(timeoutsFor(guards.patienceMs));
+    const options = { ...timeoutsFor(guards.patienceMs), shouldUpgradeCallback: opensWebSocket };
+    this.#server = createServer(options);
     this.#server.on('request', (request, response) => void this.#answer(request, response));
     this.#server.on(
       'upgrade',
@@ -69,44 +73,55 @@ export class Listener {
 
   dropAll(): void {
     this.#server.closeAllConnections();
+    this.#log.flush();
   }
 
   async #answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const { origins, turns, patienceMs } = this.#guards;
+    const visit: Visit = { request, startMs: performance.now() };
     let turn: Turn | undefined;
     this.#unanswered.add(response);
     dropIfUnread(response, patienceMs);
     try {
       const isShared = origins.share(request.headers, response);
       if (isShared && request.method === 'OPTIONS') return answerPreflight(response);
-      const { route, query, grant } = await this.#admit(request);
+      const { route, query, grant } = await this.#admit(visit);
       turn = turns.begin(request, grant);
       await route.answer({ request, response, query, grant, onWait: turn.startWaiting });
     } catch (thrown) {
       if (response.writableEnded) return;
-      const error = refusalFor(thrown);
+      visit.refusal = refusalFor(thrown);
       if (response.headersSent) response.destroy();
-      else sendRefusal(response, error);
+      else sendRefusal(response, visit.refusal);
     } finally {
       turn?.end();
       this.#unanswered.delete(response);
+      this.#log.answered(visit, response.statusCode);
     }
   }
 
   async #upgrade(upgrade: Arrival): Promise<void> {
     const { request, socket } = upgrade;
-    if (request.headers.upgrade?.toLowerCase() !== 'websocket') return this.#decline(upgrade);
+    if (!opensWebSocket(request)) return this.#decline(upgrade);
+    const visit: Visit = { request, startMs: performance.now() };
     socket.on('error', ignore);
     try {
-      const { route, query, grant } = await this.#admit(request);
+      const { route, query, grant } = await this.#admit(visit);
       if (!route.upgrade) throw invalid('Upgrade', `${route.path} is not a WebSocket`);
       await route.upgrade({ ...upgrade, grant }, query);
+      // ws answers a malformed handshake by itself, and hangs up.
+      this.#log.answered(visit, socket.writable ? 101 : 400);
     } catch (thrown) {
-      refuseUpgrade(socket, refusalFor(thrown));
+      visit.refusal = refusalFor(thrown);
+      this.#log.answered(visit, visit.refusal.status);
+      refuseUpgrade(socket, visit.refusal);
     }
   }
 
-  /** Java's client offers HTTP/2 on every request. Read again without the offer, it is ordinary. */
+  /**
+   * Java's client offers HTTP/2 on every request, and a Node without `shouldUpgradeCallback` takes
+   * that for an upgrade. Read again without the offer, it is ordinary.
+   */
   #decline({ request, socket, head }: Arrival): void {
     const { method, url, httpVersion, headersDistinct } = request;
     const lines = Object.entries(headersDistinct).flatMap(([name, values = []]) =>
@@ -117,21 +132,25 @@ export class Listener {
     this.#server.emit('connection', socket);
   }
 
-  async #admit(
-    request: IncomingMessage,
-  ): Promise<{ route: Route } & Pick<Exchange, 'query' | 'grant'>> {
-    const { method, url = '', headers } = request;
+  async #admit(visit: Visit): Promise<{ route: Route } & Pick<Exchange, 'query' | 'grant'>> {
+    const { method, url = '', headers } = visit.request;
     this.#guards.origins.refuseForeign(headers);
     const mark = url.includes('?') ? url.indexOf('?') : url.length;
-    const name = `${method} ${url.slice(0, mark)}`;
-    const route = this.#routes.get(name);
+    // Node leaves the body out of an answer to HEAD.
+    const name = `${method === 'HEAD' ? 'GET' : method} ${url.slice(0, mark)}`;
+    const route = (visit.route = this.#routes.get(name));
     if (!route) throw new BoardcastError('not_found', `there is no route ${name}`);
-    const grant = await this.#guards.keyring.grantFor(
-      route.access === 'public' ? undefined : secretOf(headers),
-    );
+    const secret = route.access === 'public' ? undefined : secretOf(headers);
+    const grant = (visit.grant = await this.#guards.keyring.grantFor(secret));
     if (route.access !== 'public') grant.require(route.access, name);
     return { route, grant, query: new URLSearchParams(url.slice(mark + 1)) };
   }
+}
+
+/** A handshake has no body. For one that has, Node 26 would hand over a stream that is no socket. */
+function opensWebSocket({ headers }: IncomingMessage): boolean {
+  const hasBody = 'transfer-encoding' in headers || Number(headers['content-length']) > 0;
+  return headers.upgrade?.toLowerCase() === 'websocket' && !hasBody;
 }
 
 function refusalFor(thrown: unknown): BoardcastError {

@@ -1,8 +1,9 @@
-import type { Registry } from 'prom-client';
 import { messageOf } from '../../protocol/errors.js';
 import { openApiDocument } from '../../protocol/openapi.js';
 import type { Sources } from '../../protocol/rows.js';
 import type { Clock } from '../../runtime/clock.js';
+import { lazily } from '../../runtime/lazy.js';
+import { MANIFEST } from '../../runtime/manifest.js';
 import type { Services } from '../services.js';
 import { sendJson } from './json.js';
 import type { Route } from './route.js';
@@ -11,7 +12,7 @@ const ANSWER_WITHIN_MS = 2_000;
 
 export function statusRoutes(services: Services): Route[] {
   // Loaded at the first scrape, so that a server that nobody scrapes doesn't carry the library.
-  let registry: Promise<Registry> | undefined;
+  const registry = lazily(async () => (await import('../metrics.js')).createRegistry(services));
   return [
     {
       method: 'GET',
@@ -22,7 +23,7 @@ export function statusRoutes(services: Services): Route[] {
         const actors = await healthOfActors(services, (more) => Object.assign(sources, more));
         const ok = Object.values(actors).every((health) => health.ok);
         // A full disk leaves it at 200: reads are still served, and a restart would not help.
-        sendJson(response, ok ? 200 : 503, { ok, actors, sources });
+        sendJson(response, ok ? 200 : 503, { ok, version: MANIFEST.version, actors, sources });
       },
     },
     {
@@ -30,8 +31,7 @@ export function statusRoutes(services: Services): Route[] {
       path: '/metrics',
       access: { role: 'read', allProjects: true },
       async answer({ response }) {
-        registry ??= import('../metrics.js').then(({ createRegistry }) => createRegistry(services));
-        const loaded = await registry;
+        const loaded = await registry();
         const text = await loaded.metrics();
         response.writeHead(200, { 'Content-Type': loaded.contentType }).end(text);
       },

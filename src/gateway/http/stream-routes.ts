@@ -10,6 +10,11 @@ import { acceptEventStream, acceptWebSocket } from '../transports.js';
 import { answerWith, calling } from './operation-routes.js';
 import type { Exchange, Route } from './route.js';
 
+const EVENT_STREAM = {
+  'Content-Type': 'text/event-stream; charset=utf-8',
+  'Cache-Control': 'no-store',
+};
+
 export function streamRoutes(services: Services): Route[] {
   const { dispatcher } = services;
   const followed = streamRoute('/events', undefined, services);
@@ -56,7 +61,9 @@ function streamRoute(path: string, follow: FollowName | undefined, services: Ser
     access: { role: 'read' },
     async answer(exchange) {
       formOf(exchange.query);
-      acceptEventStream(exchange, await open(exchange, exchange.query), services);
+      const opening = await open(exchange, exchange.query);
+      if (exchange.request.method === 'HEAD') exchange.response.writeHead(200, EVENT_STREAM).end();
+      else acceptEventStream(exchange, opening, services);
     },
     async upgrade(upgrade, query) {
       acceptWebSocket(upgrade, formOf(query), await open(upgrade, query), services);

@@ -1,6 +1,9 @@
+import { createRequire } from 'node:module';
 import type { Piscina } from 'piscina';
 import { type ErrorBody, refusalFrom } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
+import { requireSpareDescriptors } from '../../runtime/lazy.js';
+import { ignore } from '../../runtime/log.js';
 import { workerFile } from '../../runtime/placement.js';
 import { backUp } from '../store/live-backup.js';
 import type { Store } from '../store/store.js';
@@ -33,25 +36,41 @@ export function runTask(store: Store, { name, input }: Task): unknown {
 /** A pool that holds no thread, and not even its library, until there is work. */
 export class Pool implements Bulk {
   readonly #folder: string;
-  #piscina: Promise<Piscina<Task, TaskOutcome>> | undefined;
+  readonly #require = createRequire(import.meta.url);
+  /** Found now: if descriptors were short at the first look, Node 20 would never look again. */
+  readonly #library = this.#require.resolve('piscina');
+  #piscina: Piscina<Task, TaskOutcome> | undefined;
 
   constructor(folder: string) {
     this.#folder = folder;
   }
 
   async run<Name extends TaskName>(name: Name, input: TaskInput<Name>): Promise<TaskResult<Name>> {
-    const outcome = await (await (this.#piscina ??= this.#start())).run({ name, input });
+    if (!this.#piscina?.threads.length) requireSpareDescriptors();
+    const piscina = (this.#piscina ??= this.#start());
+    const isFull = piscina.queueSize >= LIMITS.callsPerMailbox;
+    const outcome = await piscina.run({ name, input }).catch((error: unknown) => {
+      if (!isFull) this.#discard(piscina);
+      throw error;
+    });
     if ('result' in outcome) return outcome.result as TaskResult<Name>;
     throw refusalFrom(outcome.error);
   }
 
   async close(): Promise<void> {
-    await (await this.#piscina)?.destroy();
+    await this.#piscina?.destroy();
   }
 
-  async #start(): Promise<Piscina<Task, TaskOutcome>> {
-    const { Piscina } = await import('piscina');
-    return new Piscina({
+  /** A thread that has failed to load its code would fail every later task too. */
+  #discard(piscina: Piscina<Task, TaskOutcome>): void {
+    if (this.#piscina !== piscina) return;
+    this.#piscina = undefined;
+    piscina.destroy().catch(ignore);
+  }
+
+  #start(): Piscina<Task, TaskOutcome> {
+    const { Piscina } = this.#require(this.#library) as typeof import('piscina');
+    const piscina = new Piscina<Task, TaskOutcome>({
       filename: workerFile('bulk'),
       workerData: this.#folder,
       execArgv: [],
@@ -64,5 +83,7 @@ export class Pool implements Bulk {
       // A thread that blocks between tasks would never end its read transaction.
       atomics: 'disabled',
     });
+    piscina.on('error', () => this.#discard(piscina));
+    return piscina;
   }
 }

@@ -1,5 +1,5 @@
 // Where the server that holds a data folder listens, for commands that are given only the folder.
-import { readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { logFault } from '../../runtime/log.js';
 
@@ -22,6 +22,11 @@ export function addressIn(folder: string): string | undefined {
   } catch {
     return undefined;
   }
+}
+
+/** Tells one server's address from the next one's, which may read the same. */
+export function addressStamp(folder: string): number | undefined {
+  return statSync(join(folder, FILE), { throwIfNoEntry: false })?.mtimeMs;
 }
 
 export function forgetAddress(folder: string): void {

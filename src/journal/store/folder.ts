@@ -11,6 +11,7 @@ import {
   readFileSync,
   renameSync,
   rmSync,
+  statSync,
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
@@ -29,10 +30,25 @@ export function dataFileOf(folder: string): string {
   return join(folder, 'data.mdb');
 }
 
+export function lockFileOf(folder: string): string {
+  return join(folder, 'server.lock');
+}
+
+export function isFolderLocked(folder: string): boolean {
+  // Unlike `existsSync`, this doesn't take a folder that is closed to us for an empty one.
+  if (!statSync(lockFileOf(folder), { throwIfNoEntry: false })) return false;
+  const descriptor = openSync(lockFileOf(folder), 'r');
+  try {
+    return !tryLockMarker(descriptor, { shared: true });
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
 /** Keeps other servers out of the data folder until it is released, or the process ends. */
 export function lockFolder(folder: string): () => void {
   mkdirSync(folder, { recursive: true, mode: 0o700 });
-  const descriptor = openSync(join(folder, 'server.lock'), 'a', 0o600);
+  const descriptor = openSync(lockFileOf(folder), 'a', 0o600);
   if (tryLockMarker(descriptor, { shared: false })) {
     // A server that was killed has left its address behind.
     forgetAddress(folder);

@@ -10,9 +10,10 @@ import {
 } from '../../connection.js';
 import { EXIT } from '../../exit-codes.js';
 import { print, printJson } from '../../output.js';
+import { describeServer, isOutdated, serverVersion, UPGRADE_ADVICE } from '../../server-version.js';
 import { rootsOf, worktreeAt } from '../../worktree.js';
 import { checkClients, checkSettings } from './configuration.js';
-import { failure, type Finding, ok } from './finding.js';
+import { failure, type Finding, ok, warning } from './finding.js';
 import { checkGuard } from './guard-trial.js';
 
 export function addDoctorCommand(program: Command): void {
@@ -55,7 +56,7 @@ async function examine(options: ConnectionOptions): Promise<Finding[]> {
     ...checkClients(worktree.root, others),
   ];
   for (const root of [worktree.root, ...others]) {
-    findings.push(await checkGuard(root, server.verdict === 'ok' ? client : undefined));
+    findings.push(await checkGuard(root, server.verdict !== 'FAIL' ? client : undefined));
   }
   return findings;
 }
@@ -63,7 +64,11 @@ async function examine(options: ConnectionOptions): Promise<Finding[]> {
 async function checkServer(client: BoardcastClient): Promise<Finding> {
   try {
     const { blackboard } = await client.call('blackboard/get', {}, { timeoutMs: 5_000 });
-    if (blackboard.complete) return ok(`The server answers at ${client.url}`);
+    if (blackboard.complete) {
+      const version = await serverVersion(client.url);
+      const what = describeServer(client.url, version);
+      return isOutdated(version) ? warning(what, UPGRADE_ADVICE) : ok(what);
+    }
     const faults = Object.entries(blackboard.sources).filter(([, source]) => !source.ok);
     const reasons = faults.map(([name, { reason }]) => `${name}: ${reason}`).join('; ');
     return failure(`The server cannot read all of the board (${reasons})`, 'Read its log.');
