@@ -1,5 +1,5 @@
-// What is recorded here is promised. `npm test -- surface --update` rewrites the record: an added
-// line is a new promise, and a changed or removed one is probably a break.
+// The record shows a change to the surface in its diff. `npm test -- surface --update` rewrites it,
+// and an added line is a new promise. Whether a change is a break, `.ci/check-promises` decides.
 import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { expect, onTestFinished, test } from 'vitest';
 import manifest from '../../package.json' with { type: 'json' };
