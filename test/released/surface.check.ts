@@ -48,9 +48,13 @@ test('the operations', async () => {
 test('the other routes', async () => {
   for (const [method, paths] of Object.entries(OTHER_ROUTES)) {
     for (const path of paths.split(' ')) {
-      // A parameter that no route knows, so that a stream or a profile is refused and not begun.
+      // An input that no route knows, so that a stream or a profile is refused and not begun.
       const statusAt = async (url) => {
-        const response = await fetch(`${url}${path}?unknown=1`, { method });
+        const post = { body: '{"unknown":1}', headers: { 'content-type': 'application/json' } };
+        const response = await fetch(
+          `${url}${path}?unknown=1`,
+          method === 'POST' ? { method, ...post } : {},
+        );
         await response.body?.cancel();
         return response.status;
       };
