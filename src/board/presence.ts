@@ -1,18 +1,18 @@
 import { TIMES } from '../protocol/limits.js';
+import { AwakeClock } from '../runtime/awake-clock.js';
 import type { Clock } from '../runtime/clock.js';
 import { MultiMap } from '../runtime/collections.js';
 import { Deadlines } from '../runtime/deadlines.js';
 
 /** Decides when a peer is gone: with its socket, or, if it has none, after a long silence. */
 export class Presence<Peer> {
-  readonly #clock: Clock;
   readonly #silences: Deadlines<Peer>;
   readonly #byConnection = new MultiMap<number, Peer>();
   readonly #held = new Map<Peer, { connection: number | undefined; depart: () => void }>();
 
   constructor(clock: Clock) {
-    this.#clock = clock;
-    this.#silences = new Deadlines(clock);
+    // Nobody can be heard while the server sleeps, so that is no silence.
+    this.#silences = new Deadlines(new AwakeClock(clock));
   }
 
   add(peer: Peer, connection: number | undefined, depart: () => void): void {
@@ -24,7 +24,7 @@ export class Presence<Peer> {
   heardFrom(peer: Peer): void {
     const held = this.#held.get(peer);
     if (!held || held.connection !== undefined) return;
-    this.#silences.set(peer, this.#clock.now() + TIMES.presenceMs, held.depart);
+    this.#silences.after(peer, TIMES.presenceMs, held.depart);
   }
 
   delete(peer: Peer): void {

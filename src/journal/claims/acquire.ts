@@ -7,13 +7,14 @@ import { unique } from '../../runtime/collections.js';
 import { type Decision, type Moment, rowEvent } from '../decision.js';
 import type { Project } from '../project.js';
 import type { Hold, Waiter } from './folds.js';
+import { termMsOf } from './lease.js';
 import { conflict, cycleClosedBy, isFree } from './queue.js';
 
 export type ClaimRequest = Omit<Claim, 'id' | 'fence' | 'expiresAtMs'>;
 
 export interface Patience {
-  /** Until when the place in the queue is kept. Without it, the request doesn't join the queue. */
-  keepUntilMs?: number;
+  /** How long the place in the queue is kept. Without it, the request doesn't join the queue. */
+  keepForMs?: number;
   /** Whether this call may continue a waiter, which another call may be waiting as. */
   mayContinue(waiter: Waiter): boolean;
 }
@@ -55,7 +56,7 @@ export function acquire(
     const claim = newClaim(project, request, moment);
     return { answer: { claim }, events: [...leaving, rowEvent('claim.granted', agent, claim)] };
   }
-  if (patience.keepUntilMs === undefined) throw conflict(project, place ?? request);
+  if (patience.keepForMs === undefined) throw conflict(project, place ?? request);
 
   const cycle = cycleClosedBy(project, place ?? request);
   if (cycle) {
@@ -63,8 +64,8 @@ export function acquire(
     throw new BoardcastError('deadlock', message, { cycle });
   }
   return place
-    ? keepPlace(place, patience.keepUntilMs)
-    : joinQueue(project, request, patience.keepUntilMs, moment);
+    ? keepPlace(place, moment.nowMs + patience.keepForMs, moment)
+    : joinQueue(project, request, moment.nowMs + patience.keepForMs, moment);
 }
 
 export function newClaim(project: Project, request: ClaimRequest, moment: Moment): Claim {
@@ -94,8 +95,10 @@ function joinQueue(
   return { answer: { waiter }, events, provisional: true };
 }
 
-function keepPlace(place: Waiter, expiresAtMs: number): Decision<Acquired> {
-  if (expiresAtMs <= place.expiresAtMs) return { answer: { waiter: place }, provisional: true };
+function keepPlace(place: Waiter, expiresAtMs: number, { nowMs }: Moment): Decision<Acquired> {
+  // A place that shows more than its term was given before the clock stepped back.
+  const isKept = expiresAtMs <= place.expiresAtMs && place.expiresAtMs <= nowMs + termMsOf(place);
+  if (isKept) return { answer: { waiter: place }, provisional: true };
   const waiter = { ...place, expiresAtMs };
   const events = [rowEvent('wait.continued', waiter.agent, waiter)];
   return { answer: { waiter }, events, provisional: true };

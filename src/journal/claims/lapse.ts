@@ -1,35 +1,33 @@
 // What the journal decides by itself, because time has passed.
-import { TIMES } from '../../protocol/limits.js';
-import { type Decide, rowEvent } from '../decision.js';
+import type { Claim } from '../../protocol/rows.js';
+import { type Decide, type Moment, type NewEvent, rowEvent } from '../decision.js';
+import type { Project } from '../project.js';
 import { revise } from '../tickets/revise.js';
+import type { Waiter } from './folds.js';
+import { graceMsOf } from './lease.js';
 
-/** Ends a lease, or a place in the queue, unless it has been renewed in the meantime. */
-export function lapse(id: string, allowanceMs: number): Decide<void> {
-  return (project, moment) => {
-    const claim = project.claims.get(id);
-    const row = claim ?? project.waiters.get(id);
-    if (!row || row.expiresAtMs + allowanceMs > moment.nowMs) return { answer: undefined };
-    if (!claim) return { answer: undefined, events: [rowEvent('wait.left', row.agent, row)] };
+/** Ends a claim, which returns its ticket, or a place in the queue. */
+export function expiry(project: Project, row: Claim | Waiter, moment: Moment): NewEvent[] {
+  if (!('fence' in row)) return [rowEvent('wait.left', row.agent, row)];
+  const events = [rowEvent('claim.expired', row.agent, row, [row.agent])];
+  const ticket = row.ticket === undefined ? undefined : project.tickets.get(row.ticket);
+  if (ticket?.status === 'doing' && ticket.assignee === row.agent) {
+    events.push(...revise(ticket, { status: 'todo', assignee: null }, row.agent, moment).events);
+  }
+  return events;
+}
 
-    const events = [rowEvent('claim.expired', claim.agent, claim, [claim.agent])];
-    const ticket = claim.ticket === undefined ? undefined : project.tickets.get(claim.ticket);
-    if (ticket?.status === 'doing' && ticket.assignee === claim.agent) {
-      events.push(
-        ...revise(ticket, { status: 'todo', assignee: null }, claim.agent, moment).events,
-      );
-    }
-    return { answer: undefined, events };
-  };
+export function extension(row: Claim | Waiter, expiresAtMs: number): NewEvent[] {
+  const extended = { ...row, expiresAtMs };
+  return [rowEvent('fence' in row ? 'claim.extended' : 'wait.continued', row.agent, extended)];
 }
 
 /** Nobody could renew while the journal was away, so each holder gets time to. */
 export function grace(id: string): Decide<void> {
   return (project, { nowMs }) => {
     const claim = project.claims.get(id);
-    const expiresAtMs = nowMs + Math.min(TIMES.graceMs, Math.ceil((claim?.ttlSeconds ?? 0) * 1000));
-    if (!claim || claim.expiresAtMs >= expiresAtMs) return { answer: undefined };
-    const extended = { ...claim, expiresAtMs };
-    return { answer: undefined, events: [rowEvent('claim.extended', claim.agent, extended)] };
+    if (!claim || claim.expiresAtMs >= nowMs + graceMsOf(claim)) return { answer: undefined };
+    return { answer: undefined, events: extension(claim, nowMs + graceMsOf(claim)) };
   };
 }
 

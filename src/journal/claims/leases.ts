@@ -1,10 +1,12 @@
+import { AwakeClock } from '../../runtime/awake-clock.js';
 import type { Clock } from '../../runtime/clock.js';
 import { Deadlines } from '../../runtime/deadlines.js';
 import { ignore } from '../../runtime/log.js';
 import type { Decide } from '../decision.js';
 import type { Project } from '../project.js';
 import type { Writer } from '../writer.js';
-import { grace, lapse } from './lapse.js';
+import { expiry, extension, grace } from './lapse.js';
+import { Lease, type Reading, termMsOf } from './lease.js';
 
 const RETRY_MS = 1_000;
 
@@ -13,15 +15,17 @@ export class Leases {
   readonly #clock: Clock;
   readonly #writer: Writer;
   readonly #deadlines: Deadlines<string>;
+  readonly #leases = new Map<string, { project: Project; lease: Lease }>();
   readonly #clockSkewMs: number;
   #isRunning = false;
+  #wokeAtMs = -Infinity;
 
   /** A lease ends `clockSkewMs` late, so that it has run out by every server's clock. */
   constructor(clock: Clock, writer: Writer, clockSkewMs = 0) {
     this.#clockSkewMs = clockSkewMs;
-    this.#clock = clock;
+    this.#clock = new AwakeClock(clock, (lostMs) => this.#afterJump(lostMs));
     this.#writer = writer;
-    this.#deadlines = new Deadlines(clock);
+    this.#deadlines = new Deadlines(this.#clock);
   }
 
   /** Grants every lease its grace, and only then starts its timer. */
@@ -37,21 +41,62 @@ export class Leases {
 
   /** Brings the timer of a claim or waiter in line with its row. */
   watch(project: Project, id: string): void {
-    const row = project.claims.get(id) ?? project.waiters.get(id);
-    const skewMs = this.#clockSkewMs;
-    if (row) this.#schedule(project, id, row.expiresAtMs + skewMs, lapse(id, skewMs));
-    else this.#deadlines.delete(keyOf(project, id));
+    if (!this.#isRunning) return;
+    const key = keyOf(project, id);
+    const row = rowOf(project, id);
+    if (!row) {
+      this.#leases.delete(key);
+      return this.#deadlines.delete(key);
+    }
+    const reading = this.#read();
+    const lease = this.#leases.get(key)?.lease.following(row, reading) ?? new Lease(row, reading);
+    // The server may have been suspended between deciding the row and committing it.
+    if (row.expiresAtMs - termMsOf(row) < this.#wokeAtMs) lease.giveGrace(reading);
+    this.#leases.set(key, { project, lease });
+    this.#setTimer(project, lease, reading);
   }
 
   /** No lease ends until `resume`. */
   stop(): void {
     this.#isRunning = false;
+    this.#leases.clear();
     this.#deadlines.clear();
   }
 
-  #schedule(project: Project, id: string, dueMs: number, decide: Decide<void>): void {
+  #read(): Reading {
+    return { awakeMs: this.#clock.monotonic(), nowMs: this.#clock.now() };
+  }
+
+  #afterJump(lostMs: number): void {
+    const reading = this.#read();
+    this.#wokeAtMs = lostMs > 0 ? reading.nowMs : -Infinity;
+    for (const { project, lease } of this.#leases.values()) {
+      if (lostMs > 0) lease.giveGrace(reading);
+      this.#setTimer(project, lease, reading);
+    }
+  }
+
+  #setTimer(project: Project, lease: Lease, reading: Reading): void {
+    const { inMs } = lease.next(reading, this.#clockSkewMs);
+    this.#schedule(project, lease.row.id, inMs, this.#review(lease));
+  }
+
+  /** Extends or ends a lease if that is due, and it hasn't been renewed in the meantime. */
+  #review(lease: Lease): Decide<void> {
+    return (project, moment) => {
+      const { row } = lease;
+      const reading = this.#read();
+      const { step, inMs } = lease.next(reading, this.#clockSkewMs);
+      if (rowOf(project, row.id) !== row || inMs > 0) return { answer: undefined };
+      const events =
+        step === 'end' ? expiry(project, row, moment) : extension(row, lease.extend(reading));
+      return { answer: undefined, events };
+    };
+  }
+
+  #schedule(project: Project, id: string, delayMs: number, decide: Decide<void>): void {
     if (!this.#isRunning) return;
-    this.#deadlines.set(keyOf(project, id), dueMs, () => {
+    this.#deadlines.after(keyOf(project, id), delayMs, () => {
       // An expiry that was sent into an outage would arrive after it, and before the grace.
       this.#writer.catchUp().then(() => this.#insist(project, id, decide), ignore);
     });
@@ -62,9 +107,13 @@ export class Leases {
       await this.#writer.submit({ project: project.name, decide, isOwn: true });
       this.watch(project, id);
     } catch {
-      this.#schedule(project, id, this.#clock.now() + RETRY_MS, decide);
+      this.#schedule(project, id, RETRY_MS, decide);
     }
   }
+}
+
+function rowOf(project: Project, id: string): Lease['row'] | undefined {
+  return project.claims.get(id) ?? project.waiters.get(id);
 }
 
 function keyOf(project: Project, id: string): string {

@@ -80,7 +80,7 @@ export class WaitingRoom {
   #decider(input: Checked<'claims/acquire'>, call: Call): Decide<Acquired> {
     const request = claimRequest(input);
     const waitMs = Math.ceil(input.waitSeconds * 1000);
-    const keepUntilMs = waitMs > 0 ? this.#clock.now() + waitMs + TIMES.keepPlaceMs : undefined;
+    const endMs = this.#clock.monotonic() + waitMs;
     // Two calls share a place only if one is a retry of the other.
     const isStranger = (other: Call): boolean =>
       other !== call && (call.requestId === undefined || other.requestId !== call.requestId);
@@ -88,7 +88,9 @@ export class WaitingRoom {
       id === call.waiterId || !this.#waitingAs(input.project, id).some(isStranger);
     return (project, moment) => {
       if (call.ending === 'abandoned') throw interruption(call);
-      const decision = acquire(project, request, { keepUntilMs, mayContinue }, moment);
+      const leftMs = Math.max(0, Math.round(endMs - this.#clock.monotonic()));
+      const keepForMs = waitMs > 0 ? leftMs + TIMES.keepPlaceMs : undefined;
+      const decision = acquire(project, request, { keepForMs, mayContinue }, moment);
       call.waiterId = 'waiter' in decision.answer ? decision.answer.waiter.id : undefined;
       return decision;
     };
