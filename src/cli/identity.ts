@@ -1,9 +1,10 @@
-import { hostname, userInfo } from 'node:os';
+import { userInfo } from 'node:os';
 import { basename } from 'node:path';
 import { DEFAULT_PROJECT } from '../protocol/projects.js';
 import { clip, oneLine } from '../protocol/text.js';
+import { firstHostName } from './host-name.js';
 import { settingsOf } from './repository-settings.js';
-import { worktreeAt } from './worktree.js';
+import { type Worktree, worktreeAt } from './worktree.js';
 
 export interface Identity {
   agent: string;
@@ -20,7 +21,7 @@ export function defaultIdentity(folder = process.cwd()): Identity {
   const settings = worktree ? settingsOf(worktree) : {};
   const strict = variable('STRICT');
   return {
-    agent: variable('AGENT') ?? (worktree ? worktreeName(worktree.root) : userName()),
+    agent: variable('AGENT') ?? (worktree ? worktreeName(worktree) : userName()),
     project: variable('PROJECT') ?? settings.project ?? DEFAULT_PROJECT,
     url: variable('URL') ?? settings.url,
     token: variable('TOKEN'),
@@ -46,9 +47,9 @@ export function shortHash(text: string): string {
 }
 
 /** The hash keeps apart checkouts whose folders have one name, on this machine or another. */
-function worktreeName(root: string): string {
+function worktreeName({ root, commonFolder }: Worktree): string {
   const folder = clip(oneLine(basename(root)).replaceAll('@', '-'), 40) || 'root';
-  return `${folder}@${shortHash(`${hostname().split('.')[0]}:${root}`)}`;
+  return `${folder}@${shortHash(`${firstHostName(commonFolder)}:${root}`)}`;
 }
 
 /** Some MCP clients pass on `$NAME` or `${env:NAME}` as it stands when the variable is unset. */
