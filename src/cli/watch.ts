@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import type { Command } from 'commander';
-import type { LiveConnection, Message, Signal } from '../client/index.js';
+import type { BoardcastClient, LiveConnection, Message, Signal } from '../client/index.js';
 import { LIMITS } from '../protocol/limits.js';
 import { DEFAULT_PROJECT } from '../protocol/projects.js';
 import { someOf } from '../protocol/text.js';
@@ -17,8 +17,8 @@ import { clockTime } from './wording.js';
 // Past this much unwritten output the stream is paused, so a stalled pager can't fill the memory.
 const UNWRITTEN_BYTES = 1024 * 1024;
 
-// One subscription of the socket listens for new projects.
-const MOST_PROJECTS = LIMITS.subscriptionsPerConnection - 1;
+// One subscription of the first socket listens for new projects.
+const PROJECTS_PER_SOCKET = LIMITS.subscriptionsPerConnection - 1;
 
 const KIND_CHARACTERS = 18;
 
@@ -36,14 +36,19 @@ export function addWatchCommand(program: Command): void {
     await whileConnected(client, async (connection, interrupted) => {
       const refusal = new AbortController();
       const ended = AbortSignal.any([interrupted, refusal.signal]);
-      const watcher = new Watcher(connection, options.json === true, refusal, !isChosen);
-      const projects = isChosen ? [] : await projectNames(connection);
-      await watcher.follow([client.project, ...projects], 'now');
-      const what = isChosen ? `project ${client.project}` : 'every project';
-      if (!ended.aborted) note(`Watching ${what} at ${client.url}. Ctrl-C ends it.`);
-
-      if (!isChosen) followNewProjects(connection, watcher, refusal);
+      const sockets = new Sockets(client, connection);
+      const watcher = new Watcher(sockets, options.json === true, refusal, !isChosen);
+      const begin = async (): Promise<void> => {
+        const projects = isChosen ? [] : await projectNames(connection);
+        await watcher.follow([client.project, ...projects], 'now');
+        if (ended.aborted) return;
+        const what = isChosen ? `project ${client.project}` : 'every project';
+        note(`Watching ${what} at ${client.url}. Ctrl-C ends it.`);
+        if (!isChosen) followNewProjects(connection, watcher, refusal);
+      };
+      begin().catch((error: unknown) => refusal.abort(error));
       if (!ended.aborted) await once(ended, 'abort');
+      sockets.close();
       refusal.signal.throwIfAborted();
     });
   });
@@ -58,24 +63,51 @@ function followNewProjects(
     if (event !== 'projects.seen') return;
     watcher.follow(data.projects, 'oldest').catch((error: unknown) => refusal.abort(error));
   };
-  // A token that is held to some projects isn't told of new ones.
-  connection.subscribe({ follow: 'projects' }, { onMessage, onError: () => {} });
+  // A token that is held to some projects isn't told of others.
+  const onError = ({ message }: Error): void =>
+    note(`Other projects will not be shown (${message}). Choose one with --project.`);
+  connection.subscribe({ follow: 'projects' }, { onMessage, onError });
+}
+
+/** A socket holds only so many subscriptions, so more are opened as they fill. */
+class Sockets {
+  readonly #client: BoardcastClient;
+  readonly #opened: LiveConnection[] = [];
+  #current: LiveConnection;
+  #projects = 0;
+  #isClosed = false;
+
+  constructor(client: BoardcastClient, first: LiveConnection) {
+    this.#client = client;
+    this.#current = first;
+  }
+
+  /** The connection for one more project. */
+  take(): LiveConnection {
+    if (this.#projects === PROJECTS_PER_SOCKET && !this.#isClosed) {
+      this.#current = this.#client.connect();
+      this.#opened.push(this.#current);
+      this.#projects = 0;
+    }
+    this.#projects += 1;
+    return this.#current;
+  }
+
+  close(): void {
+    this.#isClosed = true;
+    for (const connection of this.#opened) connection.close();
+  }
 }
 
 class Watcher {
-  readonly #connection: LiveConnection;
+  readonly #sockets: Sockets;
   readonly #asJson: boolean;
   readonly #refusal: AbortController;
   readonly #namesProjects: boolean;
   readonly #seen = new Set<string>();
 
-  constructor(
-    connection: LiveConnection,
-    asJson: boolean,
-    refusal: AbortController,
-    namesProjects: boolean,
-  ) {
-    this.#connection = connection;
+  constructor(sockets: Sockets, asJson: boolean, refusal: AbortController, namesProjects: boolean) {
+    this.#sockets = sockets;
     this.#asJson = asJson;
     this.#refusal = refusal;
     this.#namesProjects = namesProjects;
@@ -86,17 +118,15 @@ class Watcher {
     for (const project of projects) {
       if (this.#seen.has(project)) continue;
       this.#seen.add(project);
-      if (this.#seen.size <= MOST_PROJECTS) await this.#subscribe(project, from);
-      else if (this.#seen.size === MOST_PROJECTS + 1) {
-        note(`Following only ${MOST_PROJECTS} projects. Choose any other with --project.`);
-      }
+      await this.#subscribe(project, from);
     }
   }
 
   async #subscribe(project: string, from: 'now' | 'oldest'): Promise<void> {
+    const connection = this.#sockets.take();
     const past =
       from === 'oldest'
-        ? await this.#connection.call('signals/list', { project }, { retries: 5 })
+        ? await connection.call('signals/list', { project }, { retries: 5 })
         : undefined;
     if (past) await this.#show(project, past.signals);
 
@@ -115,7 +145,7 @@ class Watcher {
         this.#refusal.abort(error);
         ready();
       };
-      const subscription = this.#connection.subscribe(
+      const subscription = connection.subscribe(
         {
           follow: 'blackboard',
           frames: 'signals',
