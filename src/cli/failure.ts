@@ -11,8 +11,9 @@ export async function reportFailure(error: unknown, asJson: boolean): Promise<vo
 
   process.exitCode = EXIT_OF_REFUSAL[error.code] ?? EXIT.failed;
   if (asJson) return printJson({ error });
-  const { unreachable, holders } = error.details ?? {};
-  if (unreachable) note('Start one with `boardcast serve`, or name another with --url.');
+  const { unreachable, obstacle, holders } = error.details ?? {};
+  if (unreachable && !obstacle)
+    note('Start one with `boardcast serve`, or name another with --url.');
   if (error.code === 'unauthorized') note('Give a token in BOARDCAST_TOKEN.');
   if (Array.isArray(holders) && holders.length > 0) note(...VIEWS.claims(holders as Claim[]));
 }

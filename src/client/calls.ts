@@ -78,6 +78,8 @@ export function newRequestId(): string {
     .join('-');
 }
 
+const OVERSLEPT_MS = 250;
+
 async function attempt(
   send: Send,
   name: OperationName,
@@ -86,11 +88,19 @@ async function attempt(
   settings: Settings,
 ): Promise<unknown> {
   const waitMs = typeof fields.waitSeconds === 'number' ? fields.waitSeconds * 1_000 : 0;
-  const deadlineMs = (timeoutMs ?? settings.timeoutMs) + Math.max(waitMs, 0);
+  const answerMs = timeoutMs ?? settings.timeoutMs;
+  const deadlineMs = answerMs + Math.max(waitMs, 0);
   const controller = new AbortController();
-  const cancelDeadline = settings.timing.after(deadlineMs, () => {
+  const giveUp = (): void => {
     const message = `the server at ${settings.url} gave no answer in ${deadlineMs} ms`;
     controller.abort(new BoardcastError('unavailable', message));
+  };
+  const dueMs = performance.now() + deadlineMs;
+  let cancelDeadline = settings.timing.after(deadlineMs, () => {
+    // So late, this process was asleep, and perhaps the server too. To hang up on it now would
+    // give up the call's place in a queue.
+    if (performance.now() - dueMs < OVERSLEPT_MS) return giveUp();
+    cancelDeadline = settings.timing.after(answerMs, giveUp);
   });
   const abort = (): void => controller.abort(signal?.reason);
   signal?.addEventListener('abort', abort);

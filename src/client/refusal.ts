@@ -16,9 +16,42 @@ export function refusalFromHttp(url: string, status: number, body: string): Boar
   return new BoardcastError(code, `${url} answered HTTP ${status}, but not as Boardcast does`);
 }
 
+/** What keeps a client from a server that may well be running, by the system's words for it. */
+const OBSTACLES = [
+  {
+    obstacle: 'certificate',
+    codes: /SELF_SIGNED_CERT|UNABLE_TO_VERIFY_LEAF|UNABLE_TO_GET_ISSUER|CERT_UNTRUSTED|INVALID_CA/,
+    reason: "its certificate is not trusted; name its authority's file in NODE_EXTRA_CA_CERTS",
+  },
+  {
+    obstacle: 'certificate',
+    codes: /CERT_HAS_EXPIRED|CERT_NOT_YET_VALID/,
+    reason: "its certificate is out of date, or this machine's clock is wrong",
+  },
+  {
+    obstacle: 'certificate',
+    codes: /CERT_ALTNAME_INVALID/,
+    reason: 'its certificate is for another host name',
+  },
+  { obstacle: 'certificate', codes: /CERT_/, reason: 'its certificate was refused' },
+  {
+    obstacle: 'tls',
+    codes: /^(EPROTO\b|ERR_SSL_)/,
+    reason: 'the TLS handshake failed; the server may speak only http://',
+  },
+  {
+    obstacle: 'permission',
+    codes: /^(EPERM|EACCES|ERR_ACCESS_DENIED)\b/,
+    reason: 'a sandbox or firewall forbids the connection; allow it there, or run this outside it',
+  },
+];
+
 export function unreachable(url: string, cause: string): BoardcastError {
-  return new BoardcastError('unavailable', `cannot reach the server at ${url} (${cause})`, {
+  const message = `cannot reach the server at ${url} (${cause})`;
+  const known = OBSTACLES.find(({ codes }) => codes.test(cause));
+  return new BoardcastError('unavailable', known ? `${message}: ${known.reason}` : message, {
     unreachable: true,
+    ...(known && { obstacle: known.obstacle }),
   });
 }
 

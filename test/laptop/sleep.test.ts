@@ -77,7 +77,8 @@ describe.each(['Linux', 'macOS'])('a sleep on %s', (system) => {
     await clock.run(usedMs);
     clock.sleep(system, HOUR_MS);
     await clock.run(1_000);
-    expect(leftMs()).toBeGreaterThanOrEqual(keptMs - 1_000);
+    // A pause counts as one tick of 500 ms.
+    expect(leftMs()).toBeGreaterThanOrEqual(keptMs - 1_500);
     expect(leftMs()).toBeLessThanOrEqual(keptMs);
     await clock.run(leftMs() - 500);
     expect(kinds).toEqual(['claim.extended']);

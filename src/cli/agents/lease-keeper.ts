@@ -1,15 +1,22 @@
 import type { BoardcastClient, BoardcastError, Claim } from '../../client/index.js';
 import { isPassing } from '../../client/refusal.js';
 import { asRefusal } from '../../protocol/errors.js';
+import { AwakeClock } from '../../runtime/awake-clock.js';
+import { systemClock } from '../../runtime/clock.js';
+import { Deadlines } from '../../runtime/deadlines.js';
 
 const RETRY_MS = 1_000;
 const SHORTEST_PAUSE_MS = 100;
+/** A request that went out on a network which has since gone is never answered. */
+const ANSWER_WITHIN_MS = 10_000;
 
-/** Renews claims for as long as this process lives, each until it is released or lost. */
+/** Renews claims until it is stopped, each until it is released or lost. */
 export class LeaseKeeper {
   readonly #client: BoardcastClient;
   readonly #onLost: ((refusal: BoardcastError) => void) | undefined;
-  readonly #timers = new Map<string, NodeJS.Timeout>();
+  readonly #kept = new Map<string, { claim: Claim; project: string }>();
+  readonly #timers = new Deadlines<string>(new AwakeClock(systemClock, () => this.#renewAll()));
+  #isStopped = false;
 
   constructor(client: BoardcastClient, onLost?: (refusal: BoardcastError) => void) {
     this.#client = client;
@@ -18,30 +25,39 @@ export class LeaseKeeper {
 
   /** At a third of the lease, so that two renewals in a row can fail. */
   keep(claim: Claim, project = this.#client.project): void {
+    if (this.#isStopped) return;
+    this.#kept.set(claim.id, { claim, project });
     this.#renewAfter(Math.max((claim.ttlSeconds * 1_000) / 3, SHORTEST_PAUSE_MS), claim, project);
   }
 
   stop(): void {
-    for (const timer of this.#timers.values()) clearTimeout(timer);
+    this.#isStopped = true;
+    this.#kept.clear();
     this.#timers.clear();
   }
 
+  /** After a sleep, a server on another machine has gone on counting. */
+  #renewAll(): void {
+    for (const { claim, project } of this.#kept.values()) this.#renewAfter(0, claim, project);
+  }
+
   #renewAfter(delayMs: number, claim: Claim, project: string): void {
-    clearTimeout(this.#timers.get(claim.id));
-    const timer = setTimeout(() => void this.#renew(claim, project), delayMs);
-    this.#timers.set(claim.id, timer.unref());
+    this.#timers.after(claim.id, delayMs, () => void this.#renew(claim, project));
   }
 
   async #renew(claim: Claim, project: string): Promise<void> {
     const { id, agent } = claim;
     try {
-      const { claims } = await this.#client.call('claims/renew', { project, agent, claims: [id] });
-      if (this.#timers.has(id)) this.keep(claims[0] ?? claim, project);
+      const input = { project, agent, claims: [id] };
+      const { claims } = await this.#client.call('claims/renew', input, {
+        timeoutMs: ANSWER_WITHIN_MS,
+      });
+      if (this.#kept.has(id)) this.keep(claims[0] ?? claim, project);
     } catch (error) {
-      if (!this.#timers.has(id)) return;
+      if (!this.#kept.has(id)) return;
       const refusal = asRefusal(error);
       if (isPassing(refusal)) return this.#renewAfter(RETRY_MS, claim, project);
-      this.#timers.delete(id);
+      this.#kept.delete(id);
       this.#onLost?.(refusal);
     }
   }

@@ -80,7 +80,7 @@ export class Bridge {
   async #patiently(name: OperationName, given: Fields, signal: AbortSignal): Promise<Fields> {
     const isOnce = needsRequestId(name);
     const input: Fields = { ...(isOnce && { requestId: randomUUID() }), ...given };
-    const startMs = Date.now();
+    const startMs = performance.now();
     let lostAtMs: number | undefined;
     for (;;) {
       try {
@@ -90,16 +90,18 @@ export class Bridge {
       } catch (error) {
         signal.throwIfAborted();
         const { code, details } = asRefusal(error);
-        lostAtMs ??= Date.now();
-        if (code !== 'unavailable' || Date.now() - lostAtMs > PATIENCE_MS) throw error;
-        if (details?.unreachable) this.#server.missed(Date.now() - lostAtMs);
+        // Neither waiting nor another server gets past a certificate or a sandbox.
+        if (details?.obstacle) throw error;
+        lostAtMs ??= performance.now();
+        if (code !== 'unavailable' || performance.now() - lostAtMs > PATIENCE_MS) throw error;
+        if (details?.unreachable) this.#server.missed(performance.now() - lostAtMs);
       }
       await sleep(RETRY_MS, undefined, { signal });
       // A wait for signals goes on for what is left of it. A write must be repeated unchanged.
       if (!isOnce && typeof given.waitSeconds === 'number') {
         input.waitSeconds = Math.max(
           0,
-          given.waitSeconds - Math.round((Date.now() - startMs) / 1_000),
+          given.waitSeconds - Math.round((performance.now() - startMs) / 1_000),
         );
       }
     }

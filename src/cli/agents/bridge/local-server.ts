@@ -32,8 +32,8 @@ export class LocalServer {
   missed(forMs: number): void {
     if (this.#data === undefined || this.#hasChild) return;
     if (this.#isAnothers && forMs < RESTART_GRACE_MS) return;
-    if (Date.now() - (this.#startedAtMs ?? 0) < BETWEEN_STARTS_MS) return;
-    this.#startedAtMs = Date.now();
+    if (performance.now() - (this.#startedAtMs ?? -Infinity) < BETWEEN_STARTS_MS) return;
+    this.#startedAtMs = performance.now();
     try {
       this.#start(this.#data);
     } catch (error) {
