@@ -107,7 +107,7 @@ export class Board implements Actor {
   }
 
   report({ read, whole, refresh }: ReportRequest): Report {
-    const quietSinceMs = this.#clock.now() - this.#idleMs;
+    const quietSinceMs = this.#clock.monotonic() - this.#idleMs;
     for (const project of refresh) this.#rosters.get(project)?.markIdle(quietSinceMs);
     for (const project of whole) {
       for (const { row } of this.#rosters.get(project)?.members ?? []) {
@@ -189,8 +189,9 @@ export class Board implements Actor {
   }
 
   #createRoster(project: string): Roster {
-    const roster = new Roster((id, row) =>
-      this.#outbox.setRow(project, { list: 'peers', id, row }),
+    const roster = new Roster(
+      (id, row) => this.#outbox.setRow(project, { list: 'peers', id, row }),
+      () => this.#clock.monotonic(),
     );
     this.#rosters.set(project, roster);
     return roster;

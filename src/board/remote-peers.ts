@@ -47,7 +47,7 @@ export class RemotePeers implements Sharer {
   whole(): SharedPeer[] {
     const { clock, settings } = this.#surroundings;
     return [...this.#rosters.all].flatMap(([project, roster]) => {
-      roster.markIdle(clock.now() - settings.idleMs);
+      roster.markIdle(clock.monotonic() - settings.idleMs);
       const attached = [...roster.members].filter(
         ({ row, server }) => server === undefined && row.presence === 'attached',
       );
@@ -62,7 +62,7 @@ export class RemotePeers implements Sharer {
     const nowMs = this.#surroundings.clock.now();
     const roster = this.#rosters.open(project);
     const before = roster.get(row.id)?.row;
-    const member = roster.mirror({ ...change, server }, nowMs);
+    const member = roster.mirror({ ...change, server });
     const departure = row.presence === 'departed' ? roster.depart(member, nowMs) : undefined;
     // A row that is first heard of as departed is no news.
     if (departure && before?.presence !== 'attached') return this.#outbox.publish(project, []);

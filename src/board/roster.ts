@@ -14,6 +14,7 @@ export interface Member {
   row: Peer;
   /** Rises with every attachment and with the clock: the newer of two peers, on any server. */
   readonly arrival: number;
+  /** By the monotonic clock. */
   activeMs: number;
   spoke: boolean;
   /** The server that it is attached to, unless that is this one. */
@@ -30,9 +31,11 @@ export class Roster {
   readonly #active = new Set<Member>();
   readonly #announced = new PathIndex<Member>();
   readonly #onRow: (id: string, row: Peer | undefined) => void;
+  readonly #monotonic: () => number;
   #arrivals = 0;
 
-  constructor(onRow: (id: string, row: Peer | undefined) => void) {
+  constructor(onRow: (id: string, row: Peer | undefined) => void, monotonic: () => number) {
+    this.#monotonic = monotonic;
     this.#onRow = onRow;
   }
 
@@ -83,22 +86,22 @@ export class Roster {
       announcements: [],
     };
     this.#arrivals = Math.max(this.#arrivals + 1, nowMs * 1000);
-    const member = { row, arrival: this.#arrivals, activeMs: nowMs, spoke: false };
+    const member = { row, arrival: this.#arrivals, activeMs: 0, spoke: false };
     this.#members.set(id, member);
     this.#attachedByAgent.add(agent, member);
-    this.#act(member, [], nowMs);
+    this.#act(member, []);
     return member;
   }
 
   /** Shows another server's peer as attached, with what it holds now. */
-  mirror({ row, arrival, spoke, server, hasNamed }: SharedPeer, nowMs: number): Member {
-    const member = this.#members.get(row.id) ?? { row, arrival, activeMs: nowMs, spoke, server };
+  mirror({ row, arrival, spoke, server, hasNamed }: SharedPeer): Member {
+    const member = this.#members.get(row.id) ?? { row, arrival, activeMs: 0, spoke, server };
     this.#arrivals = Math.max(this.#arrivals, arrival);
     this.#members.set(row.id, member);
     this.#departed.delete(member);
     this.#attachedByAgent.add(row.agent, member);
     Object.assign(member, { row: { ...row, presence: 'attached' }, spoke });
-    this.#act(member, row.announcements, nowMs);
+    this.#act(member, row.announcements);
     if (row.idle) this.#rest(member);
     this.#dropSupersededBy(member, hasNamed ? Infinity : arrival);
     return member;
@@ -115,7 +118,7 @@ export class Roster {
       ? held.with(held.indexOf(previous), announcement)
       : [...held, announcement];
     member.spoke = true;
-    this.#act(member, announcements, nowMs);
+    this.#act(member, announcements);
     if (said.name !== undefined) this.#dropSupersededBy(member);
     return { change: 'announced', agent: member.row.agent, tsMs: nowMs, announcement, previous };
   }
@@ -124,7 +127,7 @@ export class Roster {
     const { agent, announcements } = member.row;
     const announcement = announcements.find((held) => held.name === name);
     const kept = announcements.filter((held) => held !== announcement);
-    this.#act(member, kept, nowMs);
+    this.#act(member, kept);
     return announcement && { change: 'withdrew', agent, tsMs: nowMs, announcement };
   }
 
@@ -168,8 +171,8 @@ export class Roster {
     this.#show(member, { ...member.row, idle: true });
   }
 
-  #act(member: Member, announcements: Announcement[], nowMs: number): void {
-    member.activeMs = nowMs;
+  #act(member: Member, announcements: Announcement[]): void {
+    member.activeMs = this.#monotonic();
     this.#active.delete(member);
     this.#active.add(member);
     this.#show(member, { ...member.row, idle: false, announcements });

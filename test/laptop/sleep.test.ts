@@ -139,6 +139,14 @@ test('after the clock steps back an hour, a 3 s lease ends after 3 s', async () 
   expect((await journal.call('claims/list')).claims).toEqual([]);
 });
 
+test('after the clock steps back an hour, a quiet peer still turns idle', async () => {
+  const { call, clock } = await ownActor('builder');
+  await call('peers/announce', { agent: 'a', intent: 'i' });
+  await clock.advance(-HOUR_MS);
+  await clock.advance(60_000);
+  expect((await call('blackboard/get')).blackboard.peers).toMatchObject([{ idle: true }]);
+});
+
 test('a restart on a clock that stepped back gives a lease no more than its length', async () => {
   const data = temporaryFolder();
   const first = await ownActor('journal', { data, nowMs: 2 * HOUR_MS });

@@ -32,12 +32,12 @@ export async function atDesk<Result>(
   folder: string,
   work: (desk: Desk) => Promise<Result>,
 ): Promise<Result> {
-  for (const deadlineMs = Date.now() + PATIENCE_MS; ; await sleep(PAUSE_MS)) {
+  for (const deadlineMs = performance.now() + PATIENCE_MS; ; await sleep(PAUSE_MS)) {
     let unlock: () => void;
     try {
       unlock = lockFolder(folder);
     } catch (error) {
-      if (!(error instanceof BoardcastError) || Date.now() > deadlineMs) throw error;
+      if (!(error instanceof BoardcastError) || performance.now() > deadlineMs) throw error;
       const url = addressIn(folder);
       if (url === undefined) continue;
       return asOwner(folder, (token) => work(deskOfServer(new BoardcastClient({ url, token }))));

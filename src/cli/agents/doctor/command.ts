@@ -73,7 +73,9 @@ async function checkServer(client: BoardcastClient): Promise<Finding> {
     const reasons = faults.map(([name, { reason }]) => `${name}: ${reason}`).join('; ');
     return failure(`The server cannot read all of the board (${reasons})`, 'Read its log.');
   } catch (error) {
-    const { code, message } = asRefusal(error);
+    const { code, message, details } = asRefusal(error);
+    if (details?.obstacle)
+      return failure(`No board: ${message}`, 'Mend that first: the server may be running.');
     return failure(
       `No board: ${message}`,
       code === 'unavailable'
