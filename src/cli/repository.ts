@@ -34,7 +34,8 @@ export function within(root: string, path: string): string | undefined {
 /** The real path of as much as exists. */
 export function throughLinks(path: string): string {
   try {
-    return realpathSync(path);
+    // Only the native one gives each name its spelling on a disk that ignores case, as a Mac's does.
+    return realpathSync.native(path);
   } catch {
     return dirname(path) === path ? path : join(throughLinks(dirname(path)), basename(path));
   }

@@ -5,7 +5,8 @@ const SPARE_FILES = 200;
 
 const RAISE =
   'Node already takes all that the hard limit allows, so raise that: `ulimit -Hn` shows it, and ' +
-  'nofile in /etc/security/limits.conf, LimitNOFILE= in systemd or --ulimit nofile= in Docker sets it';
+  'nofile in /etc/security/limits.conf, LimitNOFILE= in systemd or --ulimit nofile= in Docker sets it. ' +
+  'On macOS it is the sysctl kern.maxfilesperproc';
 
 export function requireOpenFiles(sockets: number): void {
   const limit = openFileLimit();
@@ -22,7 +23,8 @@ export function explainExhaustion(error: unknown): unknown {
     return new BoardcastError('busy', `this machine is out of open files. ${RAISE}.`);
   }
   if (!message.includes('(EADDRNOTAVAIL)')) return error;
-  const remedy = 'widen net.ipv4.ip_local_port_range, or run the load from several machines';
+  const range = 'net.ipv4.ip_local_port_range (on macOS, net.inet.ip.portrange.first)';
+  const remedy = `widen ${range}, or run the load from several machines`;
   return new BoardcastError('busy', `this machine is out of local ports: ${remedy}`);
 }
 

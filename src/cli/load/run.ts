@@ -22,7 +22,8 @@ export interface Tick {
   residentBytes: number | undefined;
 }
 
-const CONNECTS_AT_ONCE = 250;
+/** Over all threads. macOS queues only 128 connections for a listener, whatever that asks for. */
+const CONNECTS_AT_ONCE = 120;
 const SOCKETS_PER_THREAD = 1_000;
 
 /** Sockets and writers on one project. Once connected, they can be measured at any number of rates. */
@@ -53,7 +54,7 @@ export class LoadRun {
     const stopTicking = this.#tick(onTick);
     try {
       await this.#writers.connect();
-      await this.#goLive(CONNECTS_AT_ONCE, await this.#head());
+      await this.#goLive(Math.ceil(CONNECTS_AT_ONCE / this.plan.threads), await this.#head());
     } catch (error) {
       throw explainExhaustion(error);
     } finally {

@@ -78,8 +78,9 @@ export class Pool implements Bulk {
       maxThreads: 2,
       idleTimeout: 5_000,
       maxQueue: LIMITS.callsPerMailbox,
-      // Live work comes first when the cores are short.
-      niceIncrement: 10,
+      // Live work comes first when the cores are short. Only Linux keeps a nice value for each
+      // thread: on macOS each new one would slow the whole server down, for good.
+      niceIncrement: process.platform === 'linux' ? 10 : 0,
       // A thread that blocks between tasks would never end its read transaction.
       atomics: 'disabled',
     });

@@ -1,6 +1,9 @@
 import { statfsSync } from 'node:fs';
+import { open as openFile } from 'node:fs/promises';
 import { type Database, type Key as LmdbKey, open, type RootDatabase } from 'lmdb';
+import { logFault } from '../../runtime/log.js';
 import { betweenCommits, CommitLock } from './commit-lock.js';
+import { dataFileOf } from './folder.js';
 import { TABLE_NAMES } from './layout.js';
 import { decodeRecord, encodeRecord } from './records.js';
 import { counted, type Key, type Stored, type Tables, type Write } from './tables.js';
@@ -29,11 +32,27 @@ function openRoot(folder: string, access: 'write' | 'read'): RootDatabase {
   } as Parameters<typeof open>[0] & { path: string });
 }
 
+/**
+ * On macOS, LMDB flushes a commit's pages with F_FULLFSYNC, but writes the header that makes them
+ * count with O_DSYNC, which leaves it in the drive's cache. Node's sync is a full one there.
+ */
+async function flushDrive(folder: string): Promise<void> {
+  try {
+    const file = await openFile(dataFileOf(folder), 'r+');
+    await file.sync().finally(() => file.close());
+  } catch (error) {
+    // The commit has been made and can be read, so it must not be reported as failed.
+    logFault("flushing the drive's cache failed", error);
+  }
+}
+
 export class LmdbTables implements Tables {
   readonly #folder: string;
   readonly #root: RootDatabase;
   readonly #commitLock: CommitLock | undefined;
   readonly #tables = new Map<string, Database<Buffer>>();
+  /** One flush after the other, so that writes still end in the order in which they began. */
+  #flushed = Promise.resolve();
 
   /**
    * A writer creates the tables that are missing; for a reader they are empty. `checkFile` runs
@@ -128,11 +147,15 @@ export class LmdbTables implements Tables {
       throw error;
     } finally {
       this.#commitLock?.end();
+      if (process.platform === 'darwin') {
+        await (this.#flushed = this.#flushed.then(() => flushDrive(this.#folder)));
+      }
     }
   }
 
   async close(): Promise<void> {
     await this.#root.close();
+    await this.#flushed;
     this.#commitLock?.close();
   }
 

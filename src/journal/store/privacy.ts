@@ -4,6 +4,8 @@ import { join } from 'node:path';
 const OWN_FILE = /^((data|lock)\.mdb|format\.json(\.new)?|server\.(lock|url)|owner\.[\da-f]{64})$/;
 /** These are private from the moment that they are made. */
 const OWN_SIDELINE = /^(scratch\.[\da-f-]{36}|replaced-[\d-]{11}\w{6})$/;
+/** What a file system, or the Finder, leaves in any folder. */
+const SYSTEM_FILES = ['lost+found', '.DS_Store'];
 
 /**
  * Closes the store's files to other users, as after a copy that lost their modes. The folder is
@@ -11,7 +13,7 @@ const OWN_SIDELINE = /^(scratch\.[\da-f-]{36}|replaced-[\d-]{11}\w{6})$/;
  */
 export function makePrivate(folder: string): void {
   const names = readdirSync(folder).filter(
-    (name) => name !== 'lost+found' && !OWN_SIDELINE.test(name),
+    (name) => !SYSTEM_FILES.includes(name) && !OWN_SIDELINE.test(name),
   );
   const own = names.filter((name) => OWN_FILE.test(name));
   if (own.length === names.length) restrict(folder, 0o700);
