@@ -26,7 +26,7 @@ async function freePort() {
 async function startNginx(upstream) {
   const folder = temporaryFolder();
   const port = await freePort();
-  const key = '-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout board.key';
+  const key = '-newkey rsa:2048 -nodes -keyout board.key';
   const words = `req -x509 ${key} -out board.pem -subj /CN=${NAME}`.split(' ');
   execFileSync('openssl', words, { cwd: folder, stdio: 'pipe' });
   const documented = /```nginx\n(.*?)```/s

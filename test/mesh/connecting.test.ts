@@ -104,7 +104,7 @@ describeWithNats('connecting to NATS', () => {
   it('speaks TLS with a client certificate, and trusts no stranger', async () => {
     const [certFile, keyFile] = [fileWith(''), fileWith('')];
     const request =
-      'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 1 ' +
+      'req -x509 -newkey rsa:2048 -nodes -days 1 ' +
       '-subj /CN=test -addext subjectAltName=IP:127.0.0.1';
     execFileSync('openssl', [...request.split(' '), '-out', certFile, '-keyout', keyFile], {
       stdio: 'ignore',

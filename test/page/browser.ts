@@ -3,14 +3,20 @@ import { delimiter, join } from 'node:path';
 import { chromium } from 'playwright-core';
 import { afterAll, afterEach, beforeAll, beforeEach, expect } from 'vitest';
 
-const MISSING = 'there is no chromium on the PATH, so the page is not tested';
+const MISSING = 'neither Chromium nor Chrome is installed, so the page is not tested';
 
 // Starting processes is most of what these tests cost.
 const THRIFTY = ['--disable-gpu', '--process-per-site'];
 
 // The first is the same engine without the browser's own windows, and takes a third less time.
-const executablePath = ['chromium-headless-shell', 'chromium', 'chromium-browser']
-  .flatMap((name) => (process.env.PATH ?? '').split(delimiter).map((folder) => join(folder, name)))
+const NAMES = ['chromium-headless-shell', 'chromium', 'chromium-browser', 'google-chrome'];
+const ON_MACOS = ['Chromium', 'Google Chrome'].map(
+  (name) => `/Applications/${name}.app/Contents/MacOS/${name}`,
+);
+const executablePath = NAMES.flatMap((name) =>
+  (process.env.PATH ?? '').split(delimiter).map((folder) => join(folder, name)),
+)
+  .concat(ON_MACOS)
   .find(existsSync);
 
 /** One browser for a file. Whatever a page throws, or its policy has to block, fails the test. */
