@@ -53,6 +53,7 @@ test("the owner's secret is good only while its proof lies in that folder", asyn
 test('a folder that was there is made private, unless it holds something else', async () => {
   const [empty, shared] = [temporaryFolder(), temporaryFolder()];
   writeFileSync(join(shared, 'notes.txt'), '');
+  writeFileSync(join(empty, '.DS_Store'), '');
   for (const data of [empty, shared]) {
     chmodSync(data, 0o755);
     await (await ownActor('journal', { data })).stop();
