@@ -5,6 +5,7 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { Agent, get, request } from 'node:https';
 import { createServer } from 'node:net';
 import { delimiter, join } from 'node:path';
+import { text as readText } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
 import { WebSocket } from 'ws';
 import { ownActor, temporaryFolder } from '../support/server.js';
@@ -39,7 +40,7 @@ async function startNginx(upstream) {
   const scratch = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map(
     (kind) => `${kind}_temp_path ${kind};`,
   );
-  const main = 'daemon off; master_process off; pid nginx.pid; error_log stderr; events {}';
+  const main = 'daemon off; master_process off; pid nginx.pid; error_log stderr crit; events {}';
   const http = `access_log access.log; ${scratch.join(' ')}\n${documented}`;
   writeFileSync(join(folder, 'nginx.conf'), `${main}\nhttp { ${http} }`);
   const child = spawn(nginx, ['-p', folder, '-c', 'nginx.conf', '-e', 'stderr'], {
@@ -108,4 +109,16 @@ test('behind the documented nginx, a browser signs in, calls and follows', async
   await bothHeard('proxied');
   const log = readFileSync(join(folder, 'access.log'), 'utf8');
   expect([log.includes('POST /session'), log.includes(secret)]).toEqual([true, false]);
+
+  // An EventSource must never see the 502 of a server that is away. Others must.
+  const follow = async (more) => {
+    const options = { agent, headers: { ...headers, ...more } };
+    const [response] = await once(get(`${url}/events?follow=blackboard`, options), 'response');
+    return [response.statusCode, response.headers['content-type'], await readText(response)];
+  };
+  const accept = 'text/event-stream';
+  expect((await follow({ accept, cookie: '' }))[0]).toBe(401);
+  await gateway.stop();
+  expect(await follow({ accept })).toEqual([200, accept, 'retry: 2000\n']);
+  expect([(await follow())[0], await announce()]).toEqual([502, 502]);
 });
