@@ -1,7 +1,9 @@
 import { execFileSync } from 'node:child_process';
-import { readdirSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { Agent } from 'node:http';
 import { expect, onTestFinished, test } from 'vitest';
+import { Pool } from '../../src/journal/feed/bulk.js';
+import { openStore } from '../../src/journal/store/open.js';
 import { ask } from '../access/guarded.js';
 import { serveProcess } from '../faults/process.js';
 import { temporaryFolder } from '../support/server.js';
@@ -36,3 +38,12 @@ test.runIf(process.platform === 'linux')(
     expect(await firstUses()).toEqual([200, 200, 200, 200]);
   },
 );
+
+test('a thread of the pool that could not open the store is not asked again', async () => {
+  const data = temporaryFolder();
+  const pool = new Pool(data);
+  onTestFinished(() => pool.close());
+  await expect(pool.run('backUp', data)).rejects.toThrow('ENOENT');
+  await (await openStore(data, Math.random)).close();
+  expect(existsSync(await pool.run('backUp', data))).toBe(true);
+});

@@ -16,12 +16,14 @@ const node = (words, env) => promisify(execFile)(process.execPath, words, { env 
 const hasRanges =
   process.platform === 'linux' && !process.env.NODE_OPTIONS?.includes('macos-locks');
 
-test('where only whole files can be locked, a server runs, and is backed up from its folder', async () => {
+test('where only whole files can be locked, a server runs, is backed up, and stops on SIGHUP', async () => {
   const data = temporaryFolder();
   const server = await serveProcess(data, AS_ON_MACOS);
   await projectAt(server).call('tickets/create', { agent: 'ann', title: 'Kept' });
   const words = ['dist/boardcast.cjs', 'backup', join(temporaryFolder(), 'b.gz'), '--data', data];
   expect((await node(words, AS_ON_MACOS)).stdout).toMatch(/^Saved \d+ records/);
+  server.child.kill('SIGHUP');
+  expect(await server.ended).toMatchObject({ code: 0, stderr: '' });
 });
 
 test('the shim refuses a range even in a thread of a child that was given no environment', async () => {

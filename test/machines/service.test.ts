@@ -10,7 +10,7 @@ import { startServer } from '../../src/index.js';
 import { ManualClock } from '../../src/runtime/manual-clock.js';
 import { ask, bearer } from '../access/guarded.js';
 import { jsonLines, startCommand } from '../cli/run.js';
-import { boardcast, serveProcess } from '../faults/process.js';
+import { boardcast } from '../faults/process.js';
 import { projectAt } from '../support/http.js';
 import { temporaryFolder } from '../support/server.js';
 
@@ -67,12 +67,6 @@ test('a service logs JSON with no secret, and `stop` ends it though it needs tok
   expect(entries).toContainEqual(
     expect.objectContaining({ message: 'request', status: 200, token: token.id }),
   );
-});
-
-test('SIGHUP, as from a closed terminal, is a clean stop', async () => {
-  const { child, ended } = await serveProcess(temporaryFolder());
-  child.kill('SIGHUP');
-  expect(await ended).toMatchObject({ code: 0, stderr: '' });
 });
 
 test('a server that was killed has left nothing for `stop` to act on', async () => {
