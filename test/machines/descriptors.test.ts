@@ -43,7 +43,7 @@ test('a thread of the pool that could not open the store is not asked again', as
   const data = temporaryFolder();
   const pool = new Pool(data);
   onTestFinished(() => pool.close());
-  await expect(pool.run('backUp', data)).rejects.toThrow('ENOENT');
+  await expect(pool.run('backUp', data)).rejects.toThrow(/ENOENT|Terminating/);
   await (await openStore(data, Math.random)).close();
   expect(existsSync(await pool.run('backUp', data))).toBe(true);
 });

@@ -44,11 +44,11 @@ test.each([
 });
 
 test("no event stream, not even MCP's, holds a character that a reader may end a line at", async () => {
-  const { project, call } = projectAt(server);
+  const api = projectAt(server);
   const odd = 'a\u0085b\u2028c\u2029d';
-  await call('tickets/create', { agent: 'ann', title: 'Odd', body: odd });
+  await api.call('tickets/create', { agent: 'ann', title: 'Odd', body: odd });
   let heard = '';
-  const socket = send(`GET /events/stream?project=${project}&after=0`);
+  const socket = send(`GET /events/stream?project=${api.project}&after=0`);
   socket.setEncoding('utf8').on('data', (part) => (heard += part));
   const escaped = String.raw`a\u0085b\u2028c\u2029d`;
   await expect.poll(() => heard).toContain(escaped);

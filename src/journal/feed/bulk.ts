@@ -3,7 +3,7 @@ import type { Piscina } from 'piscina';
 import { type ErrorBody, refusalFrom } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { requireSpareDescriptors } from '../../runtime/lazy.js';
-import { ignore } from '../../runtime/log.js';
+import { ignore, logFault } from '../../runtime/log.js';
 import { workerFile } from '../../runtime/placement.js';
 import { backUp } from '../store/live-backup.js';
 import type { Store } from '../store/store.js';
@@ -50,7 +50,7 @@ export class Pool implements Bulk {
     const piscina = (this.#piscina ??= this.#start());
     const isFull = piscina.queueSize >= LIMITS.callsPerMailbox;
     const outcome = await piscina.run({ name, input }).catch((error: unknown) => {
-      if (!isFull) this.#discard(piscina);
+      if (!isFull) this.#discard(piscina, error);
       throw error;
     });
     if ('result' in outcome) return outcome.result as TaskResult<Name>;
@@ -58,12 +58,15 @@ export class Pool implements Bulk {
   }
 
   async close(): Promise<void> {
-    await this.#piscina?.destroy();
+    const piscina = this.#piscina;
+    this.#piscina = undefined;
+    await piscina?.destroy();
   }
 
   /** A thread that has failed to load its code would fail every later task too. */
-  #discard(piscina: Piscina<Task, TaskOutcome>): void {
+  #discard(piscina: Piscina<Task, TaskOutcome>, cause: unknown): void {
     if (this.#piscina !== piscina) return;
+    logFault('a thread of the pool failed', cause);
     this.#piscina = undefined;
     piscina.destroy().catch(ignore);
   }
@@ -84,7 +87,7 @@ export class Pool implements Bulk {
       // A thread that blocks between tasks would never end its read transaction.
       atomics: 'disabled',
     });
-    piscina.on('error', () => this.#discard(piscina));
+    piscina.on('error', (error) => this.#discard(piscina, error));
     return piscina;
   }
 }
