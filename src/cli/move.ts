@@ -19,7 +19,7 @@ export function addMoveCommand(program: Command): void {
 async function move({ data, ...flags }: NatsFlags & { data: string }): Promise<void> {
   const options = natsOptionsOf(flags);
   if (options === undefined) throw invalid('--nats', 'is required');
-  const settings = natsSettings(options, data);
+  const settings = natsSettings(options, undefined);
   const unlock = lockFolder(existingStore(data));
   const hasMoved = await moveStore(data, settings).finally(unlock);
   await print([

@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 import { invalid } from '../protocol/errors.js';
 import type { NatsOptions } from '../server/nats-options.js';
 import { durationMs } from './duration.js';
@@ -8,6 +8,7 @@ export interface NatsFlags {
   nats?: string;
   natsBoard?: string;
   natsReplicas?: number;
+  natsMaxBytes?: number;
   natsCreds?: string;
   natsCa?: string;
   natsCert?: string;
@@ -15,6 +16,14 @@ export interface NatsFlags {
   natsTimeout?: number;
   natsServerName?: string;
   natsClockSkew?: number;
+}
+
+/** Reads `512MB` as NATS's own configuration does, in powers of 1024. */
+function byteCount(text: string): number {
+  const [, amount, unit = ''] =
+    /^(\d+(?:\.\d+)?) ?(?:([KMGT])I?B)?$/.exec(text.toUpperCase()) ?? [];
+  if (amount === undefined) throw new InvalidArgumentError('Give a size, as in 512MB or 2GB.');
+  return Math.round(Number(amount) * 1024 ** ['', 'K', 'M', 'G', 'T'].indexOf(unit));
 }
 
 /** How NATS is reached, and which board on it is meant. */
@@ -27,6 +36,11 @@ export function addNatsFlags(command: Command): Command {
       '--nats-replicas <count>',
       'copies of a new board in NATS (default: 1)',
       wholeNumber(1, 5),
+    )
+    .option(
+      '--nats-max-bytes <size>',
+      "the limit of each of a new board's streams, as in 1GB",
+      byteCount,
     )
     .option(
       '--nats-creds <file>',
@@ -57,6 +71,7 @@ export function natsOptionsOf(flags: NatsFlags): NatsOptions | undefined {
     url: flags.nats,
     board: flags.natsBoard,
     replicas: flags.natsReplicas,
+    maxBytes: flags.natsMaxBytes,
     login: process.env.BOARDCAST_NATS_LOGIN,
     credentialsFile: flags.natsCreds,
     caFile: flags.natsCa,

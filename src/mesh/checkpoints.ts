@@ -59,9 +59,15 @@ export class Checkpoints {
   async write(previous: Checkpoint | undefined, copy: Copy): Promise<void> {
     const pieces: number[] = [];
     let bytes = 0;
-    for await (const piece of pack(copy.records)) {
-      pieces.push((await this.#streams.client.publish(this.#subject('piece'), piece)).seq);
-      bytes += piece.length;
+    try {
+      for await (const piece of pack(copy.records)) {
+        pieces.push((await this.#streams.client.publish(this.#subject('piece'), piece)).seq);
+        bytes += piece.length;
+      }
+    } catch (error) {
+      // Left there, they would take the room that the journal and the next attempt need.
+      for (const seq of pieces) await this.#streams.deleteFromCheckpoints(seq);
+      throw error;
     }
     const manifest: Manifest = { position: copy.position, pieces, bytes };
     const after = previous?.sequence ?? 0;

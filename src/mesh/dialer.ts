@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { unescape } from 'node:querystring';
 import { connect, credsAuthenticator, nkeyAuthenticator } from '@nats-io/transport-node';
+import { PermissionViolationError } from '@nats-io/transport-node';
 import type { NatsConnection, NodeConnectionOptions } from '@nats-io/transport-node';
 import { BoardcastError, messageOf } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
@@ -113,6 +114,18 @@ function credentialsIn(file: string): NodeConnectionOptions {
       ? credsAuthenticator(Buffer.from(`${text}\n`))
       : nkeyAuthenticator(Buffer.from(seed)),
   };
+}
+
+/** A publish that awaits no answer fails silently: only the connection's status tells of it. */
+export async function onDenied(
+  connection: NatsConnection,
+  prefix: string,
+  fail: (error: Error) => void,
+): Promise<void> {
+  for await (const status of connection.status()) {
+    const error = status.type === 'error' && status.error;
+    if (error instanceof PermissionViolationError && error.subject.startsWith(prefix)) fail(error);
+  }
 }
 
 /** The client's own errors say as little as "timeout". */

@@ -42,6 +42,7 @@ export async function checkpointNeeded(
     await requireNothingLost(streams, survey, position);
     if (sequence === survey.lastSequence) return undefined;
     if (await streams.message(name, { seq: sequence + 1 })) return undefined;
+    if (await isHole(streams, sequence + 1)) return undefined;
   }
   const checkpoint = await new Checkpoints(streams, survey.history).latest();
   if (checkpoint && (isPartial || checkpoint.position.sequence > sequence)) return checkpoint;
@@ -57,9 +58,27 @@ async function requireNothingLost(
   if (sequence === 0) return;
   const name = streams.names.journalStream;
   const last = await streams.message(name, { seq: sequence });
-  if (last ? readMessage(last.data).id === id : sequence <= lastSequence) return;
-  throw mismatch(
-    `the stream ${name} has another history than this store: it has lost message ${sequence}. ` +
-      WAYS_ON,
+  if (last && readMessage(last.data).id === id) return;
+  if (last || sequence > lastSequence || (await isHole(streams, sequence))) {
+    throw lostMessage(streams, sequence);
+  }
+}
+
+export function lostMessage({ names }: Streams, sequence: number): Error {
+  return mismatch(
+    `the stream ${names.journalStream} has another history than a store of this board: ` +
+      `it has lost message ${sequence}. ${WAYS_ON}`,
   );
+}
+
+/**
+ * Whether a sequence was spent on a message that a full account refused. A purge would have taken
+ * all before it too, and a trim stays below a checkpoint. Of several replicas, another may hold it.
+ */
+export async function isHole(streams: Streams, seq: number): Promise<boolean> {
+  if (await streams.message(streams.names.journalStream, { seq })) return false;
+  const survey = await streams.survey();
+  if (survey?.replicas !== 1 || survey.firstSequence >= seq) return false;
+  const checkpoint = await new Checkpoints(streams, survey.history).latest();
+  return (checkpoint?.position.sequence ?? 0) < seq;
 }

@@ -9,7 +9,7 @@ import { Checkpoints } from './checkpoints.js';
 import { beatMsOf, Dialer, isMismatch, mismatch, reasonOf } from './dialer.js';
 import { checkpointNeeded, requireSameHistory, startOf } from './history.js';
 import { StreamLog } from './stream-log.js';
-import { Streams } from './streams.js';
+import { isLasting, Streams } from './streams.js';
 
 /** How long a server with an empty store waits for a cluster that has no leader yet. */
 const ELECTION_MS = 30_000;
@@ -40,7 +40,8 @@ async function insistOnJoining(replica: Replica, settings: NatsSettings): Promis
     } catch (error) {
       if (isMismatch(error)) throw error;
       if (replica.position && !replica.position.isPartial) return;
-      const isHopeless = (!streams && attempts === 0) || performance.now() > deadlineMs;
+      const isHopeless =
+        isLasting(error) || (!streams && attempts === 0) || performance.now() > deadlineMs;
       if (isHopeless) throw new BoardcastError('unavailable', reasonOf(error));
       if (attempts === 0) log(`waiting for JetStream: ${reasonOf(error)}`);
     } finally {
@@ -59,14 +60,19 @@ async function prepareStore(
   const survey = known
     ? requireSameHistory(streams, await streams.survey(), known)
     : await streams.createJournal({ history: randomUUID(), epoch: replica.epoch });
+  const warning = await streams.warningFor(survey.replicas);
+  if (warning) log(warning);
   if (survey.replicas < replicas) {
     log(`the stream has only ${survey.replicas} of the ${replicas} replicas that were asked for`);
   }
 
-  const position = known ?? { ...startOf(survey), isPartial: survey.wasMoved };
+  const checkpoints = new Checkpoints(streams, survey.history);
+  // A trim may have left the first message, so that one says nothing of the rest.
+  const isPartial = !known && (survey.wasMoved || (await checkpoints.latest()) !== undefined);
+  const position = known ?? { ...startOf(survey), isPartial };
   const checkpoint = await checkpointNeeded(streams, survey, position);
   if (!known) await replica.begin(survey.epoch, position);
   if (!checkpoint) return;
   log(`rebuilding the store from the checkpoint at message ${checkpoint.position.sequence}`);
-  await new Checkpoints(streams, survey.history).install(checkpoint, replica);
+  await checkpoints.install(checkpoint, replica);
 }

@@ -6,7 +6,7 @@ import type { Sources } from '../protocol/rows.js';
 import { ignore, logFault } from '../runtime/log.js';
 import { endsWithin } from '../runtime/patience.js';
 import type { NatsSettings } from '../runtime/settings.js';
-import { beatMsOf, Dialer, reasonOf } from './dialer.js';
+import { beatMsOf, Dialer, onDenied, reasonOf } from './dialer.js';
 import { parsed } from './message.js';
 import { Names } from './names.js';
 import { Assembler, partsOf } from './parts.js';
@@ -97,9 +97,9 @@ export class SharedPresence implements Sharing {
       void connection.close();
     };
     if (this.#stopping.signal.aborted) return connection.close().then(() => reason);
+    void onDenied(connection, this.#subject, (error) => end(reasonOf(error)));
     connection.subscribe(`${this.#subject}.>`, {
-      callback: (error, message) =>
-        error ? end(reasonOf(error)) : this.#receive(assembler, message),
+      callback: (error, message) => void (error ?? this.#receive(assembler, message)),
     });
     const beats = setInterval(() => {
       if (this.#unansweredBeats++ * beatMs >= this.#settings.timeoutMs) end('NATS does not answer');

@@ -8,14 +8,16 @@ import { systemClock } from '../runtime/clock.js';
 import { ignore } from '../runtime/log.js';
 import { endsWithin } from '../runtime/patience.js';
 import type { NatsSettings } from '../runtime/settings.js';
-import { beatMsOf, reasonOf } from './dialer.js';
+import { beatMsOf, onDenied, reasonOf } from './dialer.js';
 import { requireSameHistory } from './history.js';
 import { type Message, newMessage, parsed } from './message.js';
 import { MARKS } from './names.js';
-import type { Streams } from './streams.js';
+import type { Streams, Survey } from './streams.js';
 import { Tail } from './tail.js';
 import { Trimmer } from './trimmer.js';
 import { type Ticket, Turns } from './turns.js';
+
+const MARK_BYTES = 1024;
 
 /** The journal's work over one connection. The first failure of any kind ends all of it. */
 export class Session {
@@ -54,6 +56,7 @@ export class Session {
     const end = (error: unknown): void => this.end(error);
     const closed = new BoardcastError('unavailable', 'the connection to NATS has closed');
     void connection.closed().then((error) => end(error ?? closed));
+    void onDenied(connection, '$JS.FC.', end);
     this.tail.follow(end).catch(end);
     this.#watch().catch(end);
   }
@@ -62,9 +65,15 @@ export class Session {
     return this.#ending.signal.aborted;
   }
 
-  /** As `Tail.reach`. It may take any time, as long as messages keep coming. */
-  reach(sequence: number): Promise<void> {
-    return this.#whileAlive(this.tail.reach(sequence));
+  /** Ingests the stream through its end. It may take any time, while messages keep coming. */
+  async open({ lastSequence: seq, bytes, maxBytes }: Survey): Promise<void> {
+    const streams = this.#streams;
+    // A hole before the first message could not be told from a purge.
+    if (seq === 0 && streams.safeBytes < MARK_BYTES) throw new Error('the account is full');
+    const isHole = seq > 0 && !(await streams.message(streams.names.journalStream, { seq }));
+    await this.#whileAlive(this.tail.reach(isHole ? await this.#publishMark() : seq));
+    if (bytes > maxBytes / 2) await this.#trimmer.makeRoom(this.tail.position);
+    await this.catchUp();
   }
 
   /**
@@ -87,7 +96,7 @@ export class Session {
    */
   catchUp(): Promise<void> {
     return (this.#nextMark ??= this.#lastMark.then(() => {
-      const mark = this.#inTime(this.#mark());
+      const mark = this.#inTime(this.#publishMark().then((seq) => this.tail.reach(seq)));
       [this.#lastMark, this.#nextMark] = [mark.catch(ignore), undefined];
       return mark;
     }));
@@ -112,10 +121,9 @@ export class Session {
     await this.#streams.client.publish(subject, JSON.stringify(message));
   }
 
-  async #mark(): Promise<void> {
+  async #publishMark(): Promise<number> {
     const { client, names } = this.#streams;
-    const { seq } = await client.publish(names.journal(MARKS), JSON.stringify(newMessage([])));
-    await this.tail.reach(seq);
+    return (await client.publish(names.journal(MARKS), JSON.stringify(newMessage([])))).seq;
   }
 
   /** Finds a dead link, a stream without a leader or a lost consumer while nobody writes. */
@@ -123,15 +131,15 @@ export class Session {
     let owed = { sequence: 0, sinceMs: 0 };
     for (;;) {
       await sleep(beatMsOf(this.#settings), undefined, { signal: this.#ending.signal });
-      const survey = await this.#streams.survey();
+      const [survey] = await Promise.all([this.#streams.survey(), this.#streams.readAccount()]);
       const { position, isIngesting } = this.tail;
-      const { lastSequence } = requireSameHistory(this.#streams, survey, position);
+      const { lastSequence, maxBytes } = requireSameHistory(this.#streams, survey, position);
       const nowMs = performance.now();
       if (lastSequence <= position.sequence || isIngesting) owed = { sequence: 0, sinceMs: 0 };
       else if (owed.sequence !== position.sequence + 1) {
         owed = { sequence: position.sequence + 1, sinceMs: nowMs };
       } else if (nowMs - owed.sinceMs >= this.#settings.timeoutMs) throw new Error('timeout');
-      if (!this.hasEnded) this.#trimmer.consider(position);
+      if (!this.hasEnded) this.#trimmer.consider(position, maxBytes);
     }
   }
 

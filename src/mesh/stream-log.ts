@@ -132,6 +132,7 @@ export class StreamLog implements Log {
     const streams = (this.#streams = await Streams.open(this.#dialer, this.#settings));
     signal.throwIfAborted();
     const survey = requireSameHistory(streams, await streams.survey(), position);
+    await streams.readAccount();
     if (await checkpointNeeded(streams, survey, position)) {
       this.#stopping.abort();
       this.#owner.outdated('the stream has been trimmed past this store, which must be rebuilt');
@@ -141,8 +142,7 @@ export class StreamLog implements Log {
     const session = new Session(streams, this.#replica, this.#owner, this.#settings);
     this.#session = session;
     try {
-      await session.reach(survey.lastSequence);
-      await session.catchUp();
+      await session.open(survey);
       this.#report(undefined);
       void this.#owner.opened().then(onOpen);
     } catch (error) {

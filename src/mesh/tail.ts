@@ -3,6 +3,7 @@ import { createInbox, nanos } from '@nats-io/transport-node';
 import type { Entry } from '../journal/entry.js';
 import type { LogOwner } from '../journal/log.js';
 import type { Replica, StreamPosition } from '../journal/store/replica.js';
+import { isHole, lostMessage } from './history.js';
 import { readMessage } from './message.js';
 import type { Streams } from './streams.js';
 
@@ -73,7 +74,9 @@ export class Tail {
     const consumer = await client.consumers.getBoundPushConsumer({
       deliver_subject: config.deliver_subject as string,
     });
+    let delivered = 0;
     for await (const message of await consumer.consume()) {
+      if (message.info.deliverySequence !== ++delivered) throw new Error('a delivery was lost');
       // The last message is read again, since any replica may be the one that serves this consumer.
       if (message.seq === sequence) {
         if (readMessage(message.data).id === id) continue;
@@ -98,10 +101,7 @@ export class Tail {
     while (this.#arrived.length > 0 && !this.#isStopped) {
       const messages = this.#arrived;
       [this.#arrived, this.#arrivedBytes] = [[], 0];
-      const first = this.#position.sequence + 1;
-      const gap = messages.findIndex(({ seq }, index) => seq !== first + index);
-      await this.#ingest(gap < 0 ? messages : messages.slice(0, gap));
-      if (gap >= 0) throw new Error(`message ${first + gap} was not delivered`);
+      await this.#ingest(await this.#streams.stillStored(messages));
     }
     this.#ingesting = undefined;
   }
@@ -112,11 +112,20 @@ export class Tail {
     const firstIds = new Map<string, string>();
     const entries: Entry[] = [];
     for (const { seq, subject, data } of messages) {
+      const next = position.sequence + 1;
+      if (seq !== next && !(await isHole(this.#streams, next))) break;
       const topic = this.#streams.names.topicOf(subject);
       const message = readMessage(data);
+      const last = lasts.get(topic) ?? this.lastOf(topic);
       // NATS checks this too, but a cluster may let in several that are under way at once.
-      const isValid = message.after === (lasts.get(topic) ?? this.lastOf(topic));
+      const isValid = message.after === last;
       if (isValid) for (const entry of message.entries) entries.push(entry);
+      else if (message.after !== undefined) {
+        // If the sender and this store differ by a hole, one of them has ingested what was in it.
+        const disputed = Math.max(message.after, last);
+        const isLost = disputed < seq && (await isHole(this.#streams, disputed));
+        if (isLost) throw lostMessage(this.#streams, disputed);
+      }
       if (!firstIds.has(topic)) firstIds.set(topic, isValid ? message.id : '');
       lasts.set(topic, seq);
       Object.assign(position, { sequence: seq, id: message.id });
@@ -127,6 +136,9 @@ export class Tail {
     this.#position = position;
     for (const [topic, sequence] of lasts) this.#lastOfTopic.set(topic, sequence);
     this.#tell(firstIds);
+    if (messages.some(({ seq }) => seq > position.sequence)) {
+      throw new Error(`message ${position.sequence + 1} was not delivered`);
+    }
   }
 
   #tell(firstIds: Map<string, string>): void {

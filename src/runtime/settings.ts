@@ -45,4 +45,6 @@ export interface NatsSettings {
   timeoutMs: number;
   /** How much the stream grows, at least, between two checkpoints. */
   checkpointBytes: number;
+  /** The size limit of each stream, when this server is the one to create them. */
+  maxBytes?: number | undefined;
 }

@@ -1,7 +1,7 @@
 import { createHash, randomUUID } from 'node:crypto';
-import { accessSync, constants } from 'node:fs';
+import { accessSync, constants, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
-import { resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import { invalid, messageOf } from '../protocol/errors.js';
 import type { NatsSettings } from '../runtime/settings.js';
 import { wholeOption } from './whole-option.js';
@@ -10,16 +10,17 @@ import { wholeOption } from './whole-option.js';
 export type NatsOptions = string | (Pick<NatsSettings, 'url'> & Partial<NatsSettings>);
 
 const DAY_MS = 24 * 3_600_000;
+const LEAST_STREAM_BYTES = 8 * 2 ** 20;
 
 export function natsSettings(given: NatsOptions, data: string | undefined): NatsSettings {
   const options: Exclude<NatsOptions, string> = typeof given === 'string' ? { url: given } : given;
   const number = (name: keyof NatsSettings, usual: number, least: number, most: number): number =>
     wholeOption(`nats.${name}`, options[name] ?? usual, least, most);
-  const { board = 'boardcast', serverName = nameAfter(data) } = options;
+  const { board = 'boardcast', serverName, maxBytes } = options;
   if (!/^[A-Za-z0-9-]{1,64}$/.test(board)) {
     throw invalid('nats.board', 'must be at most 64 letters, digits and hyphens');
   }
-  if (!/^\P{Cc}{1,200}$/u.test(serverName)) {
+  if (serverName !== undefined && !/^\P{Cc}{1,200}$/u.test(serverName)) {
     throw invalid('nats.serverName', 'must be at most 200 characters, with no control characters');
   }
   if ((options.certFile === undefined) !== (options.keyFile === undefined)) {
@@ -28,7 +29,6 @@ export function natsSettings(given: NatsOptions, data: string | undefined): Nats
   return {
     url: options.url.split(',').map(checkedUrl).join(),
     board,
-    serverName,
     login: options.login,
     credentialsFile: readable('credentialsFile', options.credentialsFile),
     caFile: readable('caFile', options.caFile),
@@ -38,13 +38,29 @@ export function natsSettings(given: NatsOptions, data: string | undefined): Nats
     clockSkewMs: number('clockSkewMs', 1_000, 0, DAY_MS),
     timeoutMs: number('timeoutMs', 5_000, 100, DAY_MS),
     checkpointBytes: number('checkpointBytes', 64 * 2 ** 20, 1, Number.MAX_SAFE_INTEGER),
+    maxBytes:
+      maxBytes === undefined
+        ? undefined
+        : number('maxBytes', 0, LEAST_STREAM_BYTES, Number.MAX_SAFE_INTEGER),
+    serverName: serverName ?? defaultName(data),
   };
 }
 
-/** The same after a restart, and different for two servers on one machine. */
-function nameAfter(data: string | undefined): string {
-  const folder = data === undefined ? randomUUID() : resolve(data);
-  return `${hostname()}-${createHash('sha256').update(folder).digest('hex').slice(0, 4)}`;
+/** Different for two servers on one machine, and the same after a crash: else the others miss it. */
+function defaultName(data: string | undefined): string {
+  const [host, folder] =
+    data === undefined ? [hostname(), randomUUID()] : [firstHostname(data), resolve(data)];
+  return `${host}-${createHash('sha256').update(folder).digest('hex').slice(0, 4)}`;
+}
+
+/** A laptop's name changes with its network, and a container's with each start. */
+function firstHostname(data: string): string {
+  const file = join(data, 'server.host');
+  const kept = existsSync(file) ? readFileSync(file, 'utf8').trim() : '';
+  if (kept) return kept;
+  mkdirSync(data, { recursive: true, mode: 0o700 });
+  writeFileSync(file, `${hostname()}\n`, { mode: 0o600 });
+  return hostname();
 }
 
 function checkedUrl(text: string): string {

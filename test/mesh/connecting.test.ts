@@ -1,8 +1,10 @@
 import { execFileSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
+import { syncBuiltinESMExports } from 'node:module';
+import os from 'node:os';
 import { join } from 'node:path';
 import { nkeys } from '@nats-io/transport-node';
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { natsSettings } from '../../src/server/nats-options.js';
 import { ownActor, temporaryFolder } from '../support/server.js';
 import { describeWithNats, ownNats } from './nats.js';
@@ -35,10 +37,23 @@ it.each([
   ['http://ann:secret@127.0.0.1', 'nats: must be nats://HOST:PORT'],
   [{ url: '127.0.0.1', board: 'a.b' }, 'nats.board'],
   [{ url: '127.0.0.1', replicas: 0 }, 'nats.replicas'],
+  [{ url: '127.0.0.1', maxBytes: 512 }, 'nats.maxBytes'],
   [{ url: '127.0.0.1', caFile: 'no-such-file' }, 'nats.caFile'],
   [{ url: '127.0.0.1', certFile: 'package.json' }, 'together'],
 ])('refuses the NATS options %j by name', (options, message) => {
   expect(() => natsSettings(options, undefined)).toThrow(message);
+});
+
+it("keeps a server's name when its host's changes", () => {
+  const data = join(temporaryFolder(), 'new');
+  const name = () => natsSettings('127.0.0.1', data).serverName;
+  const first = name();
+  expect(first).toContain(os.hostname());
+  const renamed = vi.spyOn(os, 'hostname').mockReturnValue('in-a-cafe');
+  syncBuiltinESMExports();
+  onTestFinished(() => (renamed.mockRestore(), syncBuiltinESMExports()));
+  expect(natsSettings('127.0.0.1', temporaryFolder()).serverName).toContain('in-a-cafe');
+  expect(name()).toBe(first);
 });
 
 describeWithNats('connecting to NATS', () => {

@@ -1,7 +1,8 @@
 import { chmodSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 
-const OWN_FILE = /^((data|lock)\.mdb|format\.json(\.new)?|server\.(lock|url)|owner\.[\da-f]{64})$/;
+const OWN_FILE =
+  /^((data|lock)\.mdb|format\.json(\.new)?|server\.(lock|url|host)|owner\.[\da-f]{64})$/;
 /** These are private from the moment that they are made. */
 const OWN_SIDELINE = /^(scratch\.[\da-f-]{36}|replaced-[\d-]{11}\w{6})$/;
 /** What a file system, or the Finder, leaves in any folder. */
