@@ -1,7 +1,15 @@
+import { pipeline, Readable } from 'node:stream';
+import { createGzip } from 'node:zlib';
 import type { StoredMsg } from '@nats-io/jetstream';
+import { gunzipLines, toJsonLines } from '../journal/store/dump.js';
 import type { Copy, Replica, StreamPosition } from '../journal/store/replica.js';
-import { pack, unpack } from './archive.js';
+import type { Write } from '../journal/store/tables.js';
+import { ignore } from '../runtime/log.js';
 import type { Streams } from './streams.js';
+
+const PIECE_BYTES = 512 * 1024;
+/** The journal's thread reads this much of the store between two turns of its other work. */
+const READ_CHARACTERS = 64 * 1024;
 
 type Kind = 'begun' | 'piece' | 'manifest';
 
@@ -92,5 +100,23 @@ export class Checkpoints {
 
   #subject(kind: Kind): string {
     return this.#streams.names.checkpoint(this.#history, kind);
+  }
+}
+
+export async function* pack(records: Iterable<Write>): AsyncIterable<Buffer> {
+  const texts = Readable.from(toJsonLines(records, READ_CHARACTERS), { highWaterMark: 1 });
+  let rest = Buffer.alloc(0);
+  for await (const packed of pipeline(texts, createGzip({ level: 1 }), ignore)) {
+    rest = Buffer.concat([rest, packed as Buffer]);
+    for (; rest.length >= PIECE_BYTES; rest = rest.subarray(PIECE_BYTES)) {
+      yield rest.subarray(0, PIECE_BYTES);
+    }
+  }
+  if (rest.length > 0) yield rest;
+}
+
+export async function* unpack(pieces: AsyncIterable<Uint8Array>): AsyncIterable<Write[]> {
+  for await (const lines of gunzipLines(Readable.from(pieces, { highWaterMark: 1 }))) {
+    yield lines.map((line) => JSON.parse(line) as Write);
   }
 }

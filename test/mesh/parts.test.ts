@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
+import { gunzipSync } from 'node:zlib';
 import { expect, it } from 'vitest';
-import { pack, unpack } from '../../src/mesh/archive.js';
+import { pack, unpack } from '../../src/mesh/checkpoints.js';
 import { topicOfProject } from '../../src/mesh/names.js';
 import { Assembler, partsOf } from '../../src/mesh/parts.js';
 import { Turns } from '../../src/mesh/turns.js';
@@ -28,6 +29,11 @@ it('reads back a checkpoint of several pieces, and notices a missing one', async
   expect(pieces.length).toBeGreaterThan(2);
   expect((await all(unpack(pieces))).flat()).toEqual(records);
   await expect(all(unpack(pieces.slice(0, -1)))).rejects.toThrow('unexpected end');
+});
+
+it("writes a checkpoint's lines as the first release reads them", async () => {
+  const pieces = await all(pack([{ table: 'rows', key: ['a', 1], value: 2 }]));
+  expect(`${gunzipSync(Buffer.concat(pieces))}`).toBe('{"table":"rows","key":["a",1],"value":2}\n');
 });
 
 it('drops a packet that lacks a part, and reads the next', () => {

@@ -1,10 +1,9 @@
 // A backup is gzipped JSON Lines: a header, `[table, key, value]` for each record, and their count.
 // Unlike LMDB's own file, it is small, is the same on every machine, and shows any damage.
 import { closeSync, createReadStream, fsyncSync, openSync, writeFileSync } from 'node:fs';
-import { pipeline } from 'node:stream';
-import { createGunzip, gzipSync } from 'node:zlib';
+import { gzipSync } from 'node:zlib';
 import { BoardcastError } from '../../protocol/errors.js';
-import { ignore } from '../../runtime/log.js';
+import { gunzipLines, toJsonLines } from './dump.js';
 import { FORMAT } from './layout.js';
 import { everyRecord, type Key, type Tables, type Write } from './tables.js';
 
@@ -15,46 +14,41 @@ const NOT_A_BACKUP = 'is not a Boardcast backup';
 /** It never yields, so that all is read in one transaction: the store as it was at one instant. */
 export function writeBackup(tables: Tables, file: string): void {
   const descriptor = openSync(file, 'wx', 0o600);
-  let chunk = '';
-  const flush = (): void => {
-    writeFileSync(descriptor, gzipSync(chunk));
-    chunk = '';
-  };
-  const add = (line: unknown): void => {
-    if (chunk.length >= CHUNK_CHARACTERS) flush();
-    chunk += `${JSON.stringify(line)}\n`;
-  };
   try {
-    const counts = tables.counts();
-    add({ boardcast: 'backup', format: FORMAT });
-    let records = 0;
-    for (const [table, count] of counts) {
-      for (const { key, value } of everyRecord(tables, table, count)) add([table, key, value]);
-      records += count;
+    for (const text of toJsonLines(valuesOf(tables), CHUNK_CHARACTERS)) {
+      writeFileSync(descriptor, gzipSync(text));
     }
-    add({ records });
-    flush();
     fsyncSync(descriptor);
   } finally {
     closeSync(descriptor);
   }
 }
 
+function* valuesOf(tables: Tables): Iterable<unknown> {
+  yield { boardcast: 'backup', format: FORMAT };
+  let records = 0;
+  for (const [table, count] of tables.counts()) {
+    for (const { key, value } of everyRecord(tables, table, count)) yield [table, key, value];
+    records += count;
+  }
+  yield { records };
+}
+
 /** Yields the records in batches. Only when it ends without throwing was the backup whole. */
 export async function* readBackup(file: string): AsyncIterable<Write[]> {
   let isBegun = false;
-  let promised: number | undefined;
+  let expected: number | undefined;
   let records = 0;
   for await (const lines of linesOf(file)) {
     const writes: Write[] = [];
     for (const line of lines) {
       if (!isBegun) checkHeader(file, line);
-      else if (promised !== undefined) throw unusable(file, 'is damaged: it goes on past its end');
+      else if (expected !== undefined) throw unusable(file, 'is damaged: it goes on past its end');
       else {
         const parsed = parse(file, line) as [string, Key, unknown] | { records: number };
         if (Array.isArray(parsed))
           writes.push({ table: parsed[0], key: parsed[1], value: parsed[2] });
-        else promised = parsed.records;
+        else expected = parsed.records;
       }
       isBegun = true;
     }
@@ -62,7 +56,7 @@ export async function* readBackup(file: string): AsyncIterable<Write[]> {
     yield writes;
   }
   if (!isBegun) throw unusable(file, NOT_A_BACKUP);
-  if (promised !== records) throw unusable(file, 'is damaged: it is cut short');
+  if (expected !== records) throw unusable(file, 'is damaged: it is cut short');
 }
 
 function checkHeader(file: string, line: string): void {
@@ -81,16 +75,10 @@ function parse(file: string, line: string): unknown {
 }
 
 async function* linesOf(file: string): AsyncIterable<string[]> {
-  const text = pipeline(
-    createReadStream(file),
-    createGunzip({ chunkSize: CHUNK_CHARACTERS }),
-    ignore,
-  );
-  let rest: string | undefined;
+  let hasText = false;
   try {
-    for await (const chunk of text.setEncoding('utf8')) {
-      const lines = ((rest ?? '') + (chunk as string)).split('\n');
-      rest = lines.pop();
+    for await (const lines of gunzipLines(createReadStream(file))) {
+      hasText = true;
       yield lines;
     }
   } catch (error) {
@@ -99,7 +87,7 @@ async function* linesOf(file: string): AsyncIterable<string[]> {
     if (code === 'EISDIR') throw unusable(file, `is a folder, and a backup is a file`);
     if (!code.startsWith('Z_')) throw error;
     if (code === 'Z_BUF_ERROR') throw unusable(file, 'is damaged: it is cut short');
-    const isGzip = rest !== undefined || message !== 'incorrect header check';
+    const isGzip = hasText || message !== 'incorrect header check';
     throw unusable(file, isGzip ? `is damaged: ${message}` : `${NOT_A_BACKUP}: it is not gzipped`);
   }
 }
