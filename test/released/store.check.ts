@@ -52,8 +52,11 @@ async function open(build, data, { nowMs }) {
   return server;
 }
 
+/** A restored store has a new epoch. */
 const withoutEpochs = (answers) =>
-  Object.fromEntries(Object.entries(answers).map(([read, { epoch: _, ...rest }]) => [read, rest]));
+  Object.fromEntries(
+    Object.entries(answers).map(([read, answer]) => [read, { ...answer, epoch: 'any' }]),
+  );
 
 async function expectTokens(url, { admin, reader, revoked }) {
   const statusOf = async (token, project) => {
