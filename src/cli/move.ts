@@ -32,7 +32,7 @@ async function move({ data, ...flags }: NatsFlags & { data: string }): Promise<v
 async function moveStore(folder: string, settings: NatsSettings): Promise<boolean> {
   const { openStore } = await import('../journal/store/open.js');
   const { Replica } = await import('../journal/store/replica.js');
-  const { moveOntoNats } = await import('../mesh/move.js');
+  const { moveOntoNats } = await import('../mesh/join.js');
   const store = await openStore(folder, Math.random);
   return moveOntoNats(new Replica(store.tables), settings).finally(() => store.close());
 }

@@ -1,20 +1,20 @@
 import { randomUUID } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Msg, NatsConnection } from '@nats-io/transport-node';
 import type { SharedChange, Sharer, Sharing } from '../board/sharing.js';
 import type { Sources } from '../protocol/rows.js';
 import { ignore, logFault } from '../runtime/log.js';
 import { endsWithin } from '../runtime/patience.js';
 import type { NatsSettings } from '../runtime/settings.js';
-import { beatMsOf, Dialer, onDenied, reasonOf } from './dialer.js';
-import { parsed } from './message.js';
-import { Names } from './names.js';
-import { Assembler, partsOf } from './parts.js';
-import { type Packet, Roll } from './roll.js';
+import { Dialer, healthOf, heartbeatMsOf, keepConnected } from './connection.js';
+import { onDenied, reasonOf } from './connection.js';
+import { Names, parseJson } from './format.js';
+import { type Packet, Membership } from './membership.js';
 
-const GOODBYE_MS = 250;
+const STALE = "other servers' peers are shown as last heard";
+const LAST_FLUSH_MS = 250;
+const PART_BYTES = 512 * 1024;
 
-type Extras = Pick<Packet, 'wants' | 'isBeat' | 'isLeaving'> & { isWhole?: boolean };
+type PacketFlags = Pick<Packet, 'wants' | 'isBeat' | 'isLeaving'> & { isWhole?: boolean };
 
 /**
  * Shares a board's peers over plain NATS subjects. Peers end with their server, so nothing is
@@ -22,41 +22,38 @@ type Extras = Pick<Packet, 'wants' | 'isBeat' | 'isLeaving'> & { isWhole?: boole
  */
 export class SharedPresence implements Sharing {
   readonly #sharer: Sharer;
-  readonly #settings: NatsSettings;
   readonly #own: Pick<Packet, 'server' | 'name'>;
   readonly #subject: string;
   readonly #dialer: Dialer;
-  readonly #roll: Roll;
+  readonly #membership: Membership;
   readonly #stopping = new AbortController();
   #connection: NatsConnection | undefined;
   #outage: string | undefined = 'the server is starting';
   #sequence = 0;
-  #unansweredBeats = 0;
+  #unansweredHeartbeats = 0;
   #changes: SharedChange[] = [];
   /** What the next packet carries besides, if one is due. */
-  #due: Extras | undefined;
+  #due: PacketFlags | undefined;
   #onAttempt: () => void = ignore;
 
   constructor(sharer: Sharer, settings: NatsSettings) {
     this.#sharer = sharer;
-    this.#settings = settings;
     this.#own = { server: randomUUID(), name: settings.serverName };
     this.#subject = new Names(settings.board).presence;
     this.#dialer = new Dialer(settings, 'presence');
-    this.#roll = new Roll(this.#own, sharer, { ...settings, beatMs: beatMsOf(settings) });
+    this.#membership = new Membership(this.#own, sharer, settings.timeoutMs);
   }
 
   get sources(): Sources {
-    const reason = this.#outage;
-    const presence = reason === undefined ? { ok: true } : { ok: false, reason };
-    return { presence, ...this.#roll.sources };
+    return { presence: healthOf(this.#outage), ...this.#membership.sources };
   }
 
-  /** Resolves when the first attempt has got through, or has failed. */
+  /** Resolves when the first attempt has connected, or has failed. */
   start(): Promise<void> {
     return new Promise((resolve) => {
       this.#onAttempt = resolve;
-      void this.#keepConnected();
+      const onEnd = (reason: string): void => this.#report(`${STALE}: ${reason}`);
+      void keepConnected(this.#dialer, this.#stopping.signal, () => this.#attempt(), onEnd);
     });
   }
 
@@ -71,25 +68,16 @@ export class SharedPresence implements Sharing {
     this.#sendSoon({ isLeaving: true });
     this.#send();
     this.#connection = undefined;
-    if (connection) await endsWithin(GOODBYE_MS, connection.flush());
+    if (connection) await endsWithin(LAST_FLUSH_MS, connection.flush());
     this.#stopping.abort();
     void connection?.close();
-  }
-
-  async #keepConnected(): Promise<void> {
-    const { signal } = this.#stopping;
-    while (!signal.aborted) {
-      const reason = await this.#attempt().catch(reasonOf);
-      if (signal.aborted) return;
-      this.#report(`other servers' peers are shown as last heard: ${reason}`);
-      await sleep(beatMsOf(this.#settings), undefined, { signal }).catch(ignore);
-    }
   }
 
   /** Resolves with the reason why the connection has ended. */
   async #attempt(): Promise<string> {
     const connection = await this.#dialer.dial();
-    const beatMs = beatMsOf(this.#settings);
+    const { timeoutMs } = this.#dialer.settings;
+    const heartbeatMs = heartbeatMsOf({ timeoutMs });
     const assembler = new Assembler();
     let reason = 'the connection to NATS has closed';
     const end = (why: string): void => {
@@ -99,69 +87,69 @@ export class SharedPresence implements Sharing {
     if (this.#stopping.signal.aborted) return connection.close().then(() => reason);
     void onDenied(connection, this.#subject, (error) => end(reasonOf(error)));
     connection.subscribe(`${this.#subject}.>`, {
-      callback: (error, message) => void (error ?? this.#receive(assembler, message)),
+      callback: (error, message) => (error ? undefined : this.#receive(assembler, message)),
     });
-    const beats = setInterval(() => {
-      if (this.#unansweredBeats++ * beatMs >= this.#settings.timeoutMs) end('NATS does not answer');
+    const heartbeats = setInterval(() => {
+      if (this.#unansweredHeartbeats++ * heartbeatMs >= timeoutMs) end('NATS does not answer');
       else this.#sendSoon({ isBeat: true });
-    }, beatMs);
+    }, heartbeatMs);
 
     this.#connection = connection;
-    this.#unansweredBeats = 0;
+    this.#unansweredHeartbeats = 0;
     // The gap makes the others take the whole state, with all that happened meanwhile.
     this.#sequence += 1;
-    this.#roll.reconnected();
+    this.#membership.reconnected();
     this.#sendSoon({ isBeat: true, isWhole: true, wants: 'all' });
     await connection.closed();
     this.#connection = undefined;
-    clearInterval(beats);
+    clearInterval(heartbeats);
     return reason;
   }
 
   #receive(assembler: Assembler, { subject, data }: Msg): void {
     const [sender = '', index, count] = subject.slice(this.#subject.length + 1).split('.');
     const bytes = assembler.add(sender, { index: Number(index), count: Number(count), data });
-    const packet = bytes && parsed<Packet>(bytes);
+    const packet = bytes && parseJson<Packet>(bytes);
     if (packet?.server !== sender || typeof packet.name !== 'string') return;
     try {
-      if (sender === this.#own.server) this.#hearSelf(packet);
-      else this.#hearOther(packet);
+      if (sender === this.#own.server) this.#receiveOwn(packet);
+      else this.#receiveOther(packet);
     } catch (error) {
-      logFault(`what ${packet.name} said of its peers could not be read`, error);
+      logFault(`a packet from ${packet.name} could not be read`, error);
     }
   }
 
-  #hearSelf({ isBeat }: Packet): void {
+  #receiveOwn({ isBeat }: Packet): void {
     if (!isBeat) return;
-    this.#unansweredBeats = 0;
-    this.#roll.beat();
+    this.#unansweredHeartbeats = 0;
+    this.#membership.tick();
     this.#report(undefined);
-    if (this.#roll.wanted.length > 0) this.#ask();
+    if (this.#membership.wanted.length > 0) this.#requestState();
   }
 
-  #hearOther(packet: Packet): void {
+  #receiveOther(packet: Packet): void {
     const { wants = [] } = packet;
-    if (this.#roll.hear(packet)) this.#ask();
+    if (this.#membership.receive(packet)) this.#requestState();
     if (wants === 'all' || wants.includes(this.#own.server)) this.#sendSoon({ isWhole: true });
   }
 
-  #ask(): void {
-    this.#sendSoon({ wants: this.#due?.wants === 'all' ? 'all' : this.#roll.wanted });
+  #requestState(): void {
+    this.#sendSoon({ wants: this.#due?.wants === 'all' ? 'all' : this.#membership.wanted });
   }
 
-  /** What happens in one turn of the event loop leaves in one packet. */
-  #sendSoon(extras: Extras): void {
+  /** What happens in one turn of the event loop is sent in one packet. */
+  #sendSoon(flags: PacketFlags): void {
     if (!this.#due) setImmediate(() => this.#send());
-    this.#due = { ...this.#due, ...extras };
+    this.#due = { ...this.#due, ...flags };
   }
 
   #send(): void {
     const [due, changes, connection] = [this.#due, this.#changes, this.#connection];
     [this.#due, this.#changes] = [undefined, []];
     if (!due || !connection || connection.isClosed()) return;
-    const { isWhole, ...extras } = due;
+    const { isWhole, ...flags } = due;
     const whole = isWhole ? this.#sharer.whole() : undefined;
-    const packet: Packet = { ...this.#own, sequence: ++this.#sequence, changes, whole, ...extras };
+    const packet: Packet = { ...this.#own, sequence: ++this.#sequence, changes, whole, ...flags };
     for (const { index, count, data } of partsOf(packet)) {
       connection.publish(`${this.#subject}.${this.#own.server}.${index}.${count}`, data);
     }
@@ -172,5 +160,38 @@ export class SharedPresence implements Sharing {
     if (outage === this.#outage) return;
     this.#outage = outage;
     this.#sharer.sourcesChanged();
+  }
+}
+
+/** A server's peers may not fit one NATS message, so a packet is sent as numbered parts. */
+interface Part {
+  index: number;
+  count: number;
+  data: Uint8Array;
+}
+
+export function partsOf(packet: unknown): Part[] {
+  const bytes = Buffer.from(JSON.stringify(packet));
+  const count = Math.ceil(bytes.length / PART_BYTES);
+  return Array.from({ length: count }, (_, index) => ({
+    index,
+    count,
+    data: bytes.subarray(index * PART_BYTES, (index + 1) * PART_BYTES),
+  }));
+}
+
+/** Reassembles packets. One that lacks a part is dropped. */
+export class Assembler {
+  readonly #incomplete = new Map<string, Uint8Array[]>();
+
+  /** Returns the packet's bytes with its last part. */
+  add(sender: string, { index, count, data }: Part): Uint8Array | undefined {
+    const parts = index === 0 ? [] : this.#incomplete.get(sender);
+    this.#incomplete.delete(sender);
+    if (parts?.length !== index) return undefined;
+    parts.push(data);
+    if (parts.length === count) return Buffer.concat(parts);
+    this.#incomplete.set(sender, parts);
+    return undefined;
   }
 }

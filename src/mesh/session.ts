@@ -1,78 +1,70 @@
 import { randomUUID } from 'node:crypto';
+import { addAbortListener, setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Entry } from '../journal/entry.js';
 import type { LogOwner } from '../journal/log.js';
 import type { Replica } from '../journal/store/replica.js';
-import { BoardcastError } from '../protocol/errors.js';
 import { systemClock } from '../runtime/clock.js';
 import { ignore } from '../runtime/log.js';
 import { endsWithin } from '../runtime/patience.js';
-import type { NatsSettings } from '../runtime/settings.js';
-import { beatMsOf, onDenied, reasonOf } from './dialer.js';
+import { heartbeatMsOf, onDenied, reasonOf, unavailable } from './connection.js';
+import { type QueueEntry, FairQueue } from './fair-queue.js';
+import { BARRIER_TOPIC, newMessage, parseJson } from './format.js';
 import { requireSameHistory } from './history.js';
-import { type Message, newMessage, parsed } from './message.js';
-import { MARKS } from './names.js';
-import type { Streams, Survey } from './streams.js';
-import { Tail } from './tail.js';
+import { StreamReader } from './stream-reader.js';
+import type { Streams, JournalInfo } from './streams.js';
 import { Trimmer } from './trimmer.js';
-import { type Ticket, Turns } from './turns.js';
 
-const MARK_BYTES = 1024;
+const BARRIER_BYTES = 1024;
 
 /** The journal's work over one connection. The first failure of any kind ends all of it. */
 export class Session {
-  readonly tail: Tail;
-  readonly turns: Turns;
+  readonly reader: StreamReader;
+  readonly queue: FairQueue;
   /** Resolves with the reason, once nothing of this session touches the store any more. */
   readonly ended: Promise<string>;
   readonly #streams: Streams;
-  readonly #settings: NatsSettings;
   readonly #trimmer: Trimmer;
-  readonly #unsettled = new Set<(error: unknown) => void>();
   readonly #ending = new AbortController();
-  #lastMark: Promise<unknown> = Promise.resolve();
-  #nextMark: Promise<void> | undefined;
+  #lastBarrier: Promise<unknown> = Promise.resolve();
+  #nextBarrier: Promise<void> | undefined;
 
-  constructor(streams: Streams, replica: Replica, owner: LogOwner, settings: NatsSettings) {
-    const { connection, names } = streams;
+  constructor(streams: Streams, replica: Replica, owner: LogOwner) {
+    const { connection, names, settings } = streams;
     this.#streams = streams;
-    this.#settings = settings;
-    this.tail = new Tail(streams, replica, owner);
-    this.#trimmer = new Trimmer(streams, replica, settings, () => this.catchUp());
-    this.turns = new Turns(randomUUID(), systemClock, beatMsOf(settings) / 2, (ticket) => {
-      if (!connection.isClosed()) connection.publish(names.turns, JSON.stringify(ticket));
+    this.reader = new StreamReader(streams, replica, owner);
+    this.#trimmer = new Trimmer(streams, replica, () => this.catchUp());
+    this.queue = new FairQueue(randomUUID(), systemClock, heartbeatMsOf(settings) / 2, (entry) => {
+      if (!connection.isClosed()) connection.publish(names.queue, JSON.stringify(entry));
     });
-    connection.subscribe(names.turns, {
+    connection.subscribe(names.queue, {
       callback: (error, { data }) => {
-        const ticket = error ? this.end(error) : parsed<Ticket>(data);
-        if (Array.isArray(ticket?.topics)) this.turns.hear(ticket);
+        const entry = error ? this.end(error) : parseJson<QueueEntry>(data);
+        if (Array.isArray(entry?.topics)) this.queue.receive(entry);
       },
     });
 
     const { signal } = this.#ending;
+    setMaxListeners(0, signal);
     this.ended = new Promise((resolve) => signal.addEventListener('abort', resolve))
-      .then(() => Promise.all([this.tail.stop(), this.#trimmer.idle()]))
+      .then(() => Promise.all([this.reader.stop(), this.#trimmer.idle()]))
       .then(() => reasonOf(signal.reason));
     const end = (error: unknown): void => this.end(error);
-    const closed = new BoardcastError('unavailable', 'the connection to NATS has closed');
+    const closed = unavailable('the connection to NATS has closed');
     void connection.closed().then((error) => end(error ?? closed));
     void onDenied(connection, '$JS.FC.', end);
-    this.tail.follow(end).catch(end);
+    this.reader.follow(end).catch(end);
     this.#watch().catch(end);
   }
 
-  get hasEnded(): boolean {
-    return this.#ending.signal.aborted;
-  }
-
   /** Ingests the stream through its end. It may take any time, while messages keep coming. */
-  async open({ lastSequence: seq, bytes, maxBytes }: Survey): Promise<void> {
+  async open({ lastSequence: seq, bytes, maxBytes }: JournalInfo): Promise<void> {
     const streams = this.#streams;
     // A hole before the first message could not be told from a purge.
-    if (seq === 0 && streams.safeBytes < MARK_BYTES) throw new Error('the account is full');
-    const isHole = seq > 0 && !(await streams.message(streams.names.journalStream, { seq }));
-    await this.#whileAlive(this.tail.reach(isHole ? await this.#publishMark() : seq));
-    if (bytes > maxBytes / 2) await this.#trimmer.makeRoom(this.tail.position);
+    if (seq === 0 && streams.safeBytes < BARRIER_BYTES) throw new Error('the account is full');
+    const endsInHole = seq > 0 && !(await streams.journalMessage(seq));
+    await this.#unlessEnded(this.reader.reach(endsInHole ? await this.#publishBarrier() : seq));
+    if (bytes > maxBytes / 2) await this.#trimmer.makeRoom(this.reader.position);
     await this.catchUp();
   }
 
@@ -82,82 +74,71 @@ export class Session {
    * of all messages that name one `after`, however late they arrive, only the first counts.
    */
   async write(topic: string, after: number, entries: Entry[]): Promise<boolean> {
-    if (this.tail.lastOf(topic) !== after) return false;
+    if (this.reader.lastOf(topic) !== after) return false;
     const message = newMessage(entries, after);
-    const next = this.tail.nextOf(topic);
-    const sent = this.#send(this.#streams.names.journal(topic), after, message, next);
-    return (await this.#inTime(Promise.race([next, sent.then(() => next)]))) === message.id;
+    const next = this.reader.nextOf(topic);
+    const streams = this.#streams;
+    const subject = streams.names.journal(topic);
+    const sent = streams.publishAfter(subject, after, message).then(async (seq) => {
+      // If no other message arrives, NATS has lost the subject's last, and would refuse for ever.
+      if (seq !== undefined || (await endsWithin(heartbeatMsOf(streams.settings), next))) return;
+      await streams.client.publish(subject, JSON.stringify(message));
+    });
+    return (await this.#withTimeout(Promise.race([next, sent.then(() => next)]))) === message.id;
   }
 
   /**
-   * Sends an empty message through the stream, and waits for it. Asking for the last sequence
-   * would be cheaper, but a leader that has been deposed, and doesn't know yet, would answer.
-   * Those who ask while one mark is on its way share the next.
+   * Sends a barrier, an empty message, and waits to ingest it. Asking for the last sequence would
+   * be cheaper, but a leader that has been replaced, and doesn't know yet, would answer.
+   * Calls made while one barrier is in flight share the next.
    */
   catchUp(): Promise<void> {
-    return (this.#nextMark ??= this.#lastMark.then(() => {
-      const mark = this.#inTime(this.#publishMark().then((seq) => this.tail.reach(seq)));
-      [this.#lastMark, this.#nextMark] = [mark.catch(ignore), undefined];
-      return mark;
+    return (this.#nextBarrier ??= this.#lastBarrier.then(() => {
+      const reached = this.#publishBarrier().then((seq) => this.reader.reach(seq));
+      const barrier = this.#withTimeout(reached);
+      [this.#lastBarrier, this.#nextBarrier] = [barrier.catch(ignore), undefined];
+      return barrier;
     }));
   }
 
   end(error: unknown): undefined {
-    if (this.hasEnded) return;
     this.#ending.abort(error);
     void this.#streams.connection.close();
-    for (const reject of this.#unsettled) reject(error);
   }
 
-  async #send(
-    subject: string,
-    after: number,
-    message: Message,
-    next: Promise<unknown>,
-  ): Promise<void> {
-    if ((await this.#streams.publishAfter(subject, after, message)) !== undefined) return;
-    // If no winner turns up, NATS has lost the subject's last message, and would refuse for ever.
-    if (await endsWithin(beatMsOf(this.#settings), next)) return;
-    await this.#streams.client.publish(subject, JSON.stringify(message));
-  }
-
-  async #publishMark(): Promise<number> {
+  async #publishBarrier(): Promise<number> {
     const { client, names } = this.#streams;
-    return (await client.publish(names.journal(MARKS), JSON.stringify(newMessage([])))).seq;
+    return (await client.publish(names.journal(BARRIER_TOPIC), JSON.stringify(newMessage([])))).seq;
   }
 
-  /** Finds a dead link, a stream without a leader or a lost consumer while nobody writes. */
+  /** Detects a dead connection, a stream without a leader or a lost consumer, also while idle. */
   async #watch(): Promise<never> {
-    let owed = { sequence: 0, sinceMs: 0 };
+    const streams = this.#streams;
+    let stalled: { sequence: number; sinceMs: number } | undefined;
     for (;;) {
-      await sleep(beatMsOf(this.#settings), undefined, { signal: this.#ending.signal });
-      const [survey] = await Promise.all([this.#streams.survey(), this.#streams.readAccount()]);
-      const { position, isIngesting } = this.tail;
-      const { lastSequence, maxBytes } = requireSameHistory(this.#streams, survey, position);
-      const nowMs = performance.now();
-      if (lastSequence <= position.sequence || isIngesting) owed = { sequence: 0, sinceMs: 0 };
-      else if (owed.sequence !== position.sequence + 1) {
-        owed = { sequence: position.sequence + 1, sinceMs: nowMs };
-      } else if (nowMs - owed.sinceMs >= this.#settings.timeoutMs) throw new Error('timeout');
-      if (!this.hasEnded) this.#trimmer.consider(position, maxBytes);
+      await sleep(heartbeatMsOf(streams.settings), undefined, { signal: this.#ending.signal });
+      const [journal] = await Promise.all([streams.journalInfo(), streams.readAccount()]);
+      const { position, isIngesting } = this.reader;
+      const { lastSequence, maxBytes } = requireSameHistory(streams, journal, position);
+      const [{ sequence }, nowMs] = [position, performance.now()];
+      if (lastSequence <= sequence || isIngesting) stalled = undefined;
+      else if (stalled?.sequence !== sequence) stalled = { sequence, sinceMs: nowMs };
+      else if (nowMs - stalled.sinceMs >= streams.settings.timeoutMs) throw new Error('timeout');
+      if (!this.#ending.signal.aborted) this.#trimmer.consider(position, maxBytes);
     }
   }
 
-  #inTime<Result>(work: Promise<Result>): Promise<Result> {
-    const timer = setTimeout(() => this.end(new Error('timeout')), this.#settings.timeoutMs);
-    return this.#whileAlive(work).finally(() => clearTimeout(timer));
+  #withTimeout<Result>(work: Promise<Result>): Promise<Result> {
+    const { timeoutMs } = this.#streams.settings;
+    const timer = setTimeout(() => this.end(new Error('timeout')), timeoutMs);
+    return this.#unlessEnded(work).finally(() => clearTimeout(timer));
   }
 
-  #whileAlive<Result>(work: Promise<Result>): Promise<Result> {
+  #unlessEnded<Result>(work: Promise<Result>): Promise<Result> {
+    const { signal } = this.#ending;
     return new Promise((resolve, reject) => {
-      const fail = (error: unknown): void =>
-        reject(new BoardcastError('unavailable', reasonOf(error)));
-      if (this.hasEnded) fail(this.#ending.signal.reason);
-      this.#unsettled.add(fail);
-      work
-        .then(resolve, (error: unknown) => this.end(error))
-        .finally(() => this.#unsettled.delete(fail))
-        .catch(ignore);
+      const listener = addAbortListener(signal, () => reject(unavailable(reasonOf(signal.reason))));
+      void work.then(resolve, (error: unknown) => this.end(error)).then(listener[Symbol.dispose]);
     });
   }
 }

@@ -1,15 +1,13 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Entry } from '../journal/entry.js';
 import type { Log, LogOwner } from '../journal/log.js';
 import type { Replica, StreamPosition } from '../journal/store/replica.js';
-import { BoardcastError } from '../protocol/errors.js';
 import type { Sources } from '../protocol/rows.js';
 import { getOrCreate } from '../runtime/collections.js';
-import { ignore, log } from '../runtime/log.js';
+import { log } from '../runtime/log.js';
 import type { NatsSettings } from '../runtime/settings.js';
-import { beatMsOf, Dialer, reasonOf } from './dialer.js';
+import { Dialer, healthOf, keepConnected, unavailable } from './connection.js';
+import { topicOfProject } from './format.js';
 import { checkpointNeeded, requireSameHistory } from './history.js';
-import { topicOfProject } from './names.js';
 import { Session } from './session.js';
 import { Streams } from './streams.js';
 
@@ -19,7 +17,6 @@ const STARTING = 'the server is starting';
 export class StreamLog implements Log {
   readonly #owner: LogOwner;
   readonly #replica: Replica;
-  readonly #settings: NatsSettings;
   readonly #dialer: Dialer;
   readonly #stopping = new AbortController();
   /** The jobs that the server has caught up for since they came. */
@@ -32,57 +29,54 @@ export class StreamLog implements Log {
   constructor(owner: LogOwner, replica: Replica, settings: NatsSettings) {
     this.#owner = owner;
     this.#replica = replica;
-    this.#settings = settings;
     this.#dialer = new Dialer(settings, 'journal');
   }
 
   get sources(): Sources {
-    const reason = this.#outage;
-    return { nats: reason === undefined ? { ok: true } : { ok: false, reason } };
+    return { nats: healthOf(this.#outage) };
   }
 
   /** Resolves when the first attempt has caught up, or has failed. */
   start(): Promise<void> {
-    return new Promise((resolve) => void this.#keepConnected(resolve));
+    return new Promise((resolve) => {
+      const attempt = (): Promise<string> =>
+        this.#attempt(resolve).finally(() => void this.#streams?.connection.close());
+      void keepConnected(this.#dialer, this.#stopping.signal, attempt, (reason) => {
+        this.#report(reason);
+        this.#owner.interrupted();
+        resolve();
+      });
+    });
   }
 
   async append<Job extends { project: string }>(entries: Entry[], jobs: Job[]): Promise<Job[]> {
     const session = this.#requireSession();
-    const { tail, turns } = session;
-    const decided = jobs.map((job) => {
-      const topic = topicOfProject(job.project);
-      return { job, topic, after: tail.lastOf(topic) };
-    });
-    const writes = new Map<string, { after: number; entries: Entry[] }>();
-    for (const entry of entries) {
-      const topic = topicOfProject(entry.project);
-      const create = (): { after: number; entries: Entry[] } => ({
-        after: tail.lastOf(topic),
-        entries: [],
-      });
-      getOrCreate(writes, topic, create).entries.push(entry);
-    }
-    // A write that wins proves the state that it was decided on. A mere answer needs other proof.
+    const { reader, queue } = session;
+    const topics = [...jobs, ...entries].map(({ project }) => topicOfProject(project));
+    const decidedAt = new Map(topics.map((topic) => [topic, reader.lastOf(topic)]));
+    const writes = new Map<string, Entry[]>();
+    for (const one of entries) getOrCreate(writes, topicOfProject(one.project), () => []).push(one);
+    // An accepted write proves that its state was current. A job without one needs a barrier.
     const unproven = new Set(
-      decided.filter(({ job, topic }) => !writes.has(topic) && !this.#caughtUpFor.has(job)),
+      jobs.filter((job) => !writes.has(topicOfProject(job.project)) && !this.#caughtUpFor.has(job)),
     );
 
-    await turns.wait([...writes.keys()]);
+    await queue.wait([...writes.keys()]);
     const lost: string[] = [];
     await Promise.all([
       unproven.size > 0 && session.catchUp(),
-      ...Array.from(writes, async ([topic, write]) => {
-        if (!(await session.write(topic, write.after, write.entries))) lost.push(topic);
+      ...Array.from(writes, async ([topic, batch]) => {
+        if (!(await session.write(topic, decidedAt.get(topic) ?? 0, batch))) lost.push(topic);
       }),
     ]);
-    turns.went(lost);
+    queue.finish(lost);
 
     if (unproven.size > 0) for (const job of jobs) this.#caughtUpFor.add(job);
-    return decided
-      .filter((one) =>
-        unproven.has(one) ? tail.lastOf(one.topic) !== one.after : lost.includes(one.topic),
-      )
-      .map(({ job }) => job);
+    return jobs.filter((job) => {
+      const topic = topicOfProject(job.project);
+      const hasMoved = reader.lastOf(topic) !== decidedAt.get(topic);
+      return unproven.has(job) ? hasMoved : lost.includes(topic);
+    });
   }
 
   async catchUp(): Promise<void> {
@@ -98,10 +92,7 @@ export class StreamLog implements Log {
 
   #requireSession(): Session {
     if (this.#session && this.#outage === undefined) return this.#session;
-    throw new BoardcastError(
-      'unavailable',
-      `this server is cut off from the others: ${this.#outage}`,
-    );
+    throw unavailable(`this server is cut off from the others: ${this.#outage}`);
   }
 
   #report(outage: string | undefined): void {
@@ -112,37 +103,23 @@ export class StreamLog implements Log {
     this.#owner.sourcesChanged();
   }
 
-  async #keepConnected(onAttempt: () => void): Promise<void> {
-    const { signal } = this.#stopping;
-    while (!signal.aborted) {
-      const reason = await this.#attempt(onAttempt).catch(reasonOf);
-      void this.#streams?.connection.close();
-      if (signal.aborted) return;
-      this.#report(reason);
-      this.#owner.interrupted();
-      onAttempt();
-      await sleep(beatMsOf(this.#settings), undefined, { signal }).catch(ignore);
-    }
-  }
-
   /** Connects, catches up and serves. Resolves with the reason why that has ended. */
   async #attempt(onOpen: () => void): Promise<string> {
     const { signal } = this.#stopping;
     const position = this.#replica.position as StreamPosition;
-    const streams = (this.#streams = await Streams.open(this.#dialer, this.#settings));
+    const streams = (this.#streams = await Streams.open(this.#dialer));
     signal.throwIfAborted();
-    const survey = requireSameHistory(streams, await streams.survey(), position);
+    const journal = requireSameHistory(streams, await streams.journalInfo(), position);
     await streams.readAccount();
-    if (await checkpointNeeded(streams, survey, position)) {
+    if (await checkpointNeeded(streams, journal, position)) {
       this.#stopping.abort();
       this.#owner.outdated('the stream has been trimmed past this store, which must be rebuilt');
     }
     signal.throwIfAborted();
 
-    const session = new Session(streams, this.#replica, this.#owner, this.#settings);
-    this.#session = session;
+    const session = (this.#session = new Session(streams, this.#replica, this.#owner));
     try {
-      await session.open(survey);
+      await session.open(journal);
       this.#report(undefined);
       void this.#owner.opened().then(onOpen);
     } catch (error) {

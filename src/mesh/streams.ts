@@ -1,23 +1,22 @@
-import { DiscardPolicy, JetStreamApiCodes, JetStreamApiError } from '@nats-io/jetstream';
+import { DiscardPolicy, JetStreamApiCodes as Codes, JetStreamApiError } from '@nats-io/jetstream';
 import { jetstreamManager, StorageType } from '@nats-io/jetstream';
 import type { JetStreamClient, JetStreamManager, StoredMsg } from '@nats-io/jetstream';
-import type { JsMsg, StreamInfo } from '@nats-io/jetstream';
+import type { JsMsg, MsgRequest, StreamInfo } from '@nats-io/jetstream';
 import { type NatsConnection, PermissionViolationError } from '@nats-io/transport-node';
 import type { NatsSettings } from '../runtime/settings.js';
-import { type Dialer, mismatch } from './dialer.js';
-import { parsed } from './message.js';
-import { Names } from './names.js';
+import { type Dialer, permanentError } from './connection.js';
+import { Names, parseJson } from './format.js';
 
-/** Stands in the description of the journal's stream, so it is made, and lost, with the stream. */
+/** Stored as the description of the journal's stream, so it is created and deleted with it. */
 export interface Identity {
   history: string;
   /** The epoch of every store that is a copy of it. */
   epoch: string;
-  /** Its history began in a store that stood alone, so a checkpoint comes before its messages. */
+  /** Its history began in a standalone store, so a checkpoint comes before its messages. */
   wasMoved?: boolean;
 }
 
-export interface Survey extends Identity {
+export interface JournalInfo extends Identity {
   firstSequence: number;
   lastSequence: number;
   replicas: number;
@@ -26,9 +25,7 @@ export interface Survey extends Identity {
   bytes: number;
 }
 
-const { StreamNotFound, StreamWrongLastSequence, StreamWrongLastSequenceUnknown } =
-  JetStreamApiCodes;
-
+const { StreamNotFound, StreamWrongLastSequence, StreamWrongLastSequenceUnknown } = Codes;
 const ADVICE = new Map([
   [10_047, 'give NATS more storage, or lower --nats-max-bytes'],
   [10_074, 'more than one replica needs a NATS cluster'],
@@ -36,22 +33,31 @@ const ADVICE = new Map([
   [10_122, 'lower --nats-max-bytes'],
 ]);
 /** No JetStream for the account, its limits, and subjects that another stream has. */
-const LASTING_CODES = [10_002, 10_026, 10_027, 10_039, 10_065, 10_120];
+const REFUSAL_CODES = [10_002, 10_026, 10_027, 10_039, 10_065, 10_120];
 const RECHECKS_AT_ONCE = 100;
 
 function hasCode(error: unknown, ...codes: number[]): boolean {
   return error instanceof JetStreamApiError && codes.includes(error.code);
 }
 
+/** Resolves with nothing where NATS answers with one of the codes. */
+function unless<Result>(request: Promise<Result>, ...codes: number[]): Promise<Result | undefined> {
+  return request.catch((error: unknown) => {
+    if (!hasCode(error, ...codes)) throw error;
+    return undefined;
+  });
+}
+
 /** Whether NATS will go on refusing until its operator acts, unlike a cluster in an election. */
-export function isLasting(error: unknown): boolean {
-  if (error instanceof PermissionViolationError || hasCode(error, ...LASTING_CODES)) return true;
-  return error instanceof Error && isLasting(error.cause);
+export function isRefusal(error: unknown): boolean {
+  if (error instanceof PermissionViolationError || hasCode(error, ...REFUSAL_CODES)) return true;
+  return error instanceof Error && isRefusal(error.cause);
 }
 
 /** A board's two streams, over one connection. */
 export class Streams {
   readonly connection: NatsConnection;
+  readonly settings: NatsSettings;
   readonly names: Names;
   readonly manager: JetStreamManager;
   readonly client: JetStreamClient;
@@ -61,25 +67,21 @@ export class Streams {
    * and NaN without the permission to ask.
    */
   safeBytes = Infinity;
-  readonly #settings: NatsSettings;
 
-  private constructor(
-    connection: NatsConnection,
-    manager: JetStreamManager,
-    settings: NatsSettings,
-  ) {
+  constructor(connection: NatsConnection, manager: JetStreamManager, settings: NatsSettings) {
     this.connection = connection;
     this.names = new Names(settings.board);
     this.manager = manager;
     this.client = manager.jetstream();
-    this.#settings = settings;
+    this.settings = settings;
   }
 
-  static async open(dialer: Dialer, settings: NatsSettings): Promise<Streams> {
+  static async open(dialer: Dialer): Promise<Streams> {
+    const { settings } = dialer;
     const connection = await dialer.dial();
     if (!connection.info?.jetstream) {
       await connection.close();
-      throw mismatch('this NATS server runs without JetStream: start it with --jetstream');
+      throw permanentError('this NATS server runs without JetStream: start it with --jetstream');
     }
     const options = { checkAPI: false, timeout: settings.timeoutMs };
     return new Streams(connection, await jetstreamManager(connection, options), settings);
@@ -90,7 +92,7 @@ export class Streams {
     const isOld = version.localeCompare('2.10.12', 'en', { numeric: true }) < 0;
     if (!isOld || Number.isNaN(this.safeBytes)) return;
     const account = await this.manager.getAccountInfo().catch((error: unknown) => {
-      if (!isLasting(error)) throw error;
+      if (!isRefusal(error)) throw error;
       this.safeBytes = NaN;
     });
     if (!account) return;
@@ -103,23 +105,22 @@ export class Streams {
   /** Leaves out the messages that a full account has deleted since they were delivered. */
   async stillStored(messages: JsMsg[]): Promise<JsMsg[]> {
     if (this.safeBytes === Infinity) return messages;
-    const found: unknown[] = [];
-    while (found.length < messages.length) {
-      const reads = messages
-        .slice(found.length, found.length + RECHECKS_AT_ONCE)
-        .map(async ({ seq }) => (await this.message(this.names.journalStream, { seq }))?.seq);
-      found.push(...(await Promise.all(reads)));
+    const kept: JsMsg[] = [];
+    for (let start = 0; start < messages.length; start += RECHECKS_AT_ONCE) {
+      const batch = messages.slice(start, start + RECHECKS_AT_ONCE);
+      const found = await Promise.all(batch.map(({ seq }) => this.journalMessage(seq)));
+      kept.push(...batch.filter((_, index) => found[index]));
     }
-    return messages.filter((_, index) => found[index]);
+    return kept;
   }
 
-  /** The journal's stream as it stands, if there is one. */
-  async survey(): Promise<Survey | undefined> {
+  /** The state of the journal's stream, if there is one. */
+  async journalInfo(): Promise<JournalInfo | undefined> {
     const name = this.names.journalStream;
     const info = await this.#info(name);
     if (!info) return undefined;
-    const identity = parsed<Identity>(Buffer.from(info.config.description ?? ''));
-    if (!identity?.history) throw mismatch(`the stream ${name} was not made by Boardcast`);
+    const identity = parseJson<Identity>(Buffer.from(info.config.description ?? ''));
+    if (!identity?.history) throw permanentError(`the stream ${name} was not made by Boardcast`);
     if (info.cluster?.replicas && !info.cluster.leader) throw new Error(`${name} has no leader`);
     const { first_seq: firstSequence, last_seq: lastSequence, bytes } = info.state;
     const { num_replicas: replicas, max_bytes: limit } = info.config;
@@ -131,18 +132,16 @@ export class Streams {
   async warningFor(replicas: number): Promise<string | undefined> {
     await this.readAccount();
     if (replicas === 1 || !Number.isFinite(this.safeBytes)) return undefined;
-    return (
-      `replicas on NATS ${this.connection.info?.version} lose writes when their account fills ` +
-      "up: upgrade NATS to 2.10.12 or later, or lift the account's storage limit"
-    );
+    const risk = 'before NATS 2.10.12, replicas lose writes when their account fills up';
+    return `${risk}: upgrade NATS, or lift the account's storage limit`;
   }
 
-  /** Returns the stream that then stands, which is another's if that came first. */
-  async createJournal(identity: Identity): Promise<Survey> {
+  /** Returns the stream that then exists, which is another server's if that was first. */
+  async createJournal(identity: Identity): Promise<JournalInfo> {
     await this.#create(this.names.journalStream, this.names.journal('>'), JSON.stringify(identity));
-    const survey = await this.survey();
-    if (!survey) throw new Error(`${this.names.journalStream} was deleted as it was made`);
-    return survey;
+    const journal = await this.journalInfo();
+    if (!journal) throw new Error(`${this.names.journalStream} was deleted as it was made`);
+    return journal;
   }
 
   createCheckpoints(): Promise<void> {
@@ -150,16 +149,13 @@ export class Streams {
     return this.#create(this.names.checkpointStream, this.names.checkpoint('>'), description);
   }
 
-  async message(
-    stream: string,
-    query: { seq: number } | { last_by_subj: string },
-  ): Promise<StoredMsg | undefined> {
-    try {
-      return (await this.manager.streams.getMessage(stream, query)) ?? undefined;
-    } catch (error) {
-      if (hasCode(error, StreamNotFound)) return undefined;
-      throw error;
-    }
+  async message(stream: string, query: MsgRequest): Promise<StoredMsg | undefined> {
+    const found = await unless(this.manager.streams.getMessage(stream, query), StreamNotFound);
+    return found ?? undefined;
+  }
+
+  journalMessage(seq: number): Promise<StoredMsg | undefined> {
+    return this.message(this.names.journalStream, { seq });
   }
 
   /**
@@ -167,24 +163,10 @@ export class Streams {
    * cluster, two that race may both be stored, and 0 is never checked.
    */
   async publishAfter(subject: string, after: number, value: unknown): Promise<number | undefined> {
-    try {
-      // A 2.9 cluster that has refused an expected 0 numbers its replicas apart at a restart.
-      const expect = after > 0 ? { lastSubjectSequence: after } : {};
-      return (await this.client.publish(subject, JSON.stringify(value), { expect })).seq;
-    } catch (error) {
-      if (hasCode(error, StreamWrongLastSequence, StreamWrongLastSequenceUnknown)) return undefined;
-      throw error;
-    }
-  }
-
-  /**
-   * Deletes a topic's messages before a sequence. A node of a 2.9 cluster that restarts replays
-   * this as if it had been for every message that the stream then held.
-   */
-  async trimJournal(topic: string, seq: number): Promise<void> {
-    const filter = this.names.journal(topic);
-    // NATS takes 0 and 1 for "no bound", and would delete everything.
-    if (seq > 1) await this.manager.streams.purge(this.names.journalStream, { seq, filter });
+    // A 2.9 cluster that has refused an expected 0 numbers its replicas apart at a restart.
+    const expect = after > 0 ? { lastSubjectSequence: after } : {};
+    const sent = this.client.publish(subject, JSON.stringify(value), { expect });
+    return (await unless(sent, StreamWrongLastSequence, StreamWrongLastSequenceUnknown))?.seq;
   }
 
   /** One message at a time, since the replay of a purge would take the newest checkpoint too. */
@@ -201,20 +183,15 @@ export class Streams {
     });
   }
 
-  async #info(name: string): Promise<StreamInfo | undefined> {
-    try {
-      return await this.manager.streams.info(name);
-    } catch (error) {
-      if (hasCode(error, StreamNotFound)) return undefined;
-      throw error;
-    }
+  #info(name: string): Promise<StreamInfo | undefined> {
+    return unless(this.manager.streams.info(name), StreamNotFound);
   }
 
   async #create(name: string, subject: string, description: string): Promise<void> {
     if (await this.#info(name)) return;
     // A board that exists is only warned, and still gets its checkpoints.
-    const warning = await this.warningFor(this.#settings.replicas);
-    if (warning && !(await this.#info(this.names.journalStream))) throw mismatch(warning);
+    const warning = await this.warningFor(this.settings.replicas);
+    if (warning && !(await this.#info(this.names.journalStream))) throw permanentError(warning);
     try {
       await this.manager.streams.add({
         name,
@@ -223,13 +200,13 @@ export class Streams {
         storage: StorageType.File,
         // Should an account's limit be reached, new writes fail, and old ones stay.
         discard: DiscardPolicy.New,
-        num_replicas: this.#settings.replicas,
-        max_bytes: this.#settings.maxBytes ?? -1,
+        num_replicas: this.settings.replicas,
+        max_bytes: this.settings.maxBytes ?? -1,
       });
     } catch (error) {
       if (await this.#info(name)) return;
-      const advice = error instanceof JetStreamApiError && ADVICE.get(error.code);
-      throw advice ? mismatch(`NATS won't create ${name} (${error.message}): ${advice}`) : error;
+      if (!(error instanceof JetStreamApiError && ADVICE.has(error.code))) throw error;
+      throw permanentError(`can't create ${name} (${error.message}): ${ADVICE.get(error.code)}`);
     }
   }
 }

@@ -1,7 +1,6 @@
 import type { Replica, StreamPosition } from '../journal/store/replica.js';
 import { messageOf } from '../protocol/errors.js';
 import { log } from '../runtime/log.js';
-import type { NatsSettings } from '../runtime/settings.js';
 import { type Checkpoint, Checkpoints } from './checkpoints.js';
 import type { Streams } from './streams.js';
 
@@ -17,47 +16,38 @@ export class Trimmer {
   readonly #streams: Streams;
   readonly #replica: Replica;
   readonly #catchUp: () => Promise<void>;
-  readonly #leastBytes: number;
-  readonly #patienceMs: number;
-  #known: Checkpoint | undefined;
-  #round: Promise<void> | undefined;
+  #latest: Checkpoint | undefined;
+  #running: Promise<void> | undefined;
   #pausedUntilMs = 0;
-  #mostBytes = Infinity;
+  #maxIntervalBytes = Infinity;
 
-  constructor(
-    streams: Streams,
-    replica: Replica,
-    settings: NatsSettings,
-    catchUp: () => Promise<void>,
-  ) {
-    this.#catchUp = catchUp;
+  constructor(streams: Streams, replica: Replica, catchUp: () => Promise<void>) {
     this.#streams = streams;
     this.#replica = replica;
-    this.#leastBytes = settings.checkpointBytes;
-    this.#patienceMs = 2 * settings.timeoutMs + settings.clockSkewMs;
+    this.#catchUp = catchUp;
   }
 
   consider(position: StreamPosition, maxBytes: number): void {
-    this.#mostBytes = maxBytes / INTERVALS_PER_STREAM;
+    this.#maxIntervalBytes = maxBytes / INTERVALS_PER_STREAM;
     if (this.#isDue(position) && performance.now() >= this.#pausedUntilMs) {
-      this.#round ??= this.#run(position, false);
+      this.#running ??= this.#run(position, false);
     }
   }
 
   /** For a stream that a burst of writes has filled before it could be trimmed. */
   async makeRoom(position: StreamPosition): Promise<void> {
-    await (this.#round ??= this.#run(position, true));
+    await (this.#running ??= this.#run(position, true));
   }
 
   async idle(): Promise<void> {
-    await this.#round;
+    await this.#running;
   }
 
   /** A checkpoint costs the whole store, so the stream must first have grown by as much. */
   #isDue({ bytes }: StreamPosition): boolean {
-    const grownBytes = bytes - (this.#known?.position.bytes ?? 0);
+    const interval = Math.max(this.#streams.settings.checkpointBytes, this.#latest?.bytes ?? 0);
     return (
-      grownBytes >= Math.min(this.#mostBytes, Math.max(this.#leastBytes, this.#known?.bytes ?? 0))
+      bytes - (this.#latest?.position.bytes ?? 0) >= Math.min(interval, this.#maxIntervalBytes)
     );
   }
 
@@ -67,28 +57,29 @@ export class Trimmer {
         this.#pausedUntilMs = performance.now() + PAUSE_AFTER_FAILURE_MS;
         if (!this.#streams.connection.isClosed()) log(`a checkpoint failed: ${messageOf(error)}`);
       })
-      .then(() => (this.#round = undefined));
+      .then(() => (this.#running = undefined));
   }
 
   async #trimAndCheckpoint(position: StreamPosition, isFull: boolean): Promise<void> {
+    const { manager, names } = this.#streams;
     const checkpoints = new Checkpoints(this.#streams, position.history);
-    let previous = (this.#known = await checkpoints.latest());
+    let previous = (this.#latest = await checkpoints.latest());
     if (!isFull && !this.#isDue(position)) return;
-    if (!(await checkpoints.begin(previous, this.#patienceMs))) return;
+    if (!(await checkpoints.begin(previous))) return;
     if (isFull && (previous?.position.sequence ?? 0) < position.sequence) {
       await checkpoints.write(previous, this.#replica.copy());
       previous = await checkpoints.latest();
     }
-    if (previous) await this.#trimBelow(previous.position.sequence);
-    // Coming after the trim, the checkpoint covers all that a replay of the trim could delete.
+    for (const [topic, last] of this.#replica.lastSequences) {
+      // The last message stays, since the next write to its subject names its sequence.
+      const seq = Math.min(last, previous?.position.sequence ?? 0);
+      const filter = names.journal(topic);
+      // NATS takes 0 and 1 for "no bound", and would delete everything.
+      if (seq > 1) await manager.streams.purge(names.journalStream, { seq, filter });
+    }
+    // A node of a 2.9 cluster that restarts replays a purge without its bound. Coming after the
+    // trim, the checkpoint covers all that such a replay could delete.
     await this.#catchUp();
     await checkpoints.write(previous, this.#replica.copy());
-  }
-
-  async #trimBelow(sequence: number): Promise<void> {
-    for (const [topic, last] of this.#replica.subjects) {
-      // The last message stays, since the next write to its subject names its sequence.
-      await this.#streams.trimJournal(topic, Math.min(last, sequence));
-    }
   }
 }

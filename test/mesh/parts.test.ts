@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { gunzipSync } from 'node:zlib';
 import { expect, it } from 'vitest';
-import { pack, unpack } from '../../src/mesh/checkpoints.js';
-import { topicOfProject } from '../../src/mesh/names.js';
-import { Assembler, partsOf } from '../../src/mesh/parts.js';
-import { Turns } from '../../src/mesh/turns.js';
+import { pack, unpack } from '../../src/journal/store/dump.js';
+import { topicOfProject } from '../../src/mesh/format.js';
+import { Assembler, partsOf } from '../../src/mesh/presence.js';
+import { FairQueue } from '../../src/mesh/fair-queue.js';
 import { ManualClock } from '../../src/runtime/manual-clock.js';
 
 async function all(items) {
@@ -33,7 +33,9 @@ it('reads back a checkpoint of several pieces, and notices a missing one', async
 
 it("writes a checkpoint's lines as the first release reads them", async () => {
   const pieces = await all(pack([{ table: 'rows', key: ['a', 1], value: 2 }]));
-  expect(`${gunzipSync(Buffer.concat(pieces))}`).toBe('{"table":"rows","key":["a",1],"value":2}\n');
+  expect(gunzipSync(Buffer.concat(pieces)).toString()).toBe(
+    '{"table":"rows","key":["a",1],"value":2}\n',
+  );
 });
 
 it('drops a packet that lacks a part, and reads the next', () => {
@@ -46,20 +48,21 @@ it('drops a packet that lacks a part, and reads the next', () => {
 it('lets servers go in the order that they lost, and passes over one that stalls', async () => {
   const clock = new ManualClock(0);
   const line = ['a', 'b', 'c'].map(
-    (name) => new Turns(name, clock, 500, (ticket) => line.forEach((turns) => turns.hear(ticket))),
+    (name) =>
+      new FairQueue(name, clock, 500, (entry) => line.forEach((queue) => queue.receive(entry))),
   );
   const [a, b, c] = line;
   const gone = [];
-  const go = (turns, name, topic) => void turns.wait([topic]).then(() => gone.push(name));
-  c.went(['shop']);
-  b.went(['shop']);
+  const go = (queue, name, topic) => void queue.wait([topic]).then(() => gone.push(name));
+  c.finish(['shop']);
+  b.finish(['shop']);
   await a.wait(['another']);
   go(a, 'a', 'shop');
   go(b, 'b', 'shop');
   go(c, 'c', 'shop');
   await clock.yield();
   expect(gone).toEqual(['c']);
-  c.went([]);
+  c.finish([]);
   await clock.yield();
   expect(gone).toEqual(['c', 'b']);
   clock.advance(500);

@@ -1,13 +1,14 @@
 import { BoardcastError } from '../../protocol/errors.js';
+import { pack, unpack } from './dump.js';
 import { SHARED_TABLES } from './layout.js';
 import type { Tables, Write } from './tables.js';
 
 const { meta, stream } = SHARED_TABLES;
-const WRITES_PER_WIPE = 10_000;
+const REMOVALS_PER_COMMIT = 10_000;
 
 /** How far a store has come in a stream that it shares with other servers. */
 export interface StreamPosition {
-  /** Names the stream's whole past. A stream that is made anew has another. */
+  /** Identifies the stream. A stream that is made anew has another. */
   history: string;
   /** The sequence and id of the last message that was ingested. */
   sequence: number;
@@ -19,8 +20,9 @@ export interface StreamPosition {
 }
 
 export interface Copy {
-  records: Iterable<Write>;
-  /** Where the records stand. It is exact once they have been read. */
+  /** The records, packed. */
+  pieces: AsyncIterable<Uint8Array>;
+  /** The records' position. It is exact once they have been read. */
   position: StreamPosition;
 }
 
@@ -40,13 +42,13 @@ export class Replica {
     return this.#tables.get<string>(meta, ['epoch']) ?? '';
   }
 
-  /** A store that stands alone has none. */
+  /** A standalone store has none. */
   get position(): StreamPosition | undefined {
     return this.#tables.get(stream, ['position']);
   }
 
-  /** The sequence of each subject's last message. */
-  get subjects(): Map<string, number> {
+  /** The sequence of each topic's last message. */
+  get lastSequences(): Map<string, number> {
     const stored = this.#tables.scan<number>(stream, ['subject']);
     return new Map(Array.from(stored, ({ key, value }) => [String(key[1]), value]));
   }
@@ -55,7 +57,7 @@ export class Replica {
     return this.#contentTables.every((table) => this.#first(table, 1).length === 0);
   }
 
-  /** A write of its own would give the store a past that the other servers don't have. */
+  /** A write of its own would give the store a history that the other servers don't have. */
   requireLone(): void {
     if (!this.position) return;
     const message = 'this store is a copy of a board on NATS: start the server with --nats';
@@ -63,10 +65,10 @@ export class Replica {
   }
 
   /** What must be in the same commit as the entries that bring the store this far. */
-  writesFor(position: StreamPosition, subjects: Iterable<[string, number]> = []): Write[] {
+  writesFor(position: StreamPosition, lastSequences: Iterable<[string, number]> = []): Write[] {
     return [
       { table: stream, key: ['position'], value: position },
-      ...Array.from(subjects, ([name, value]) => ({
+      ...Array.from(lastSequences, ([name, value]) => ({
         table: stream,
         key: ['subject', name],
         value,
@@ -74,22 +76,22 @@ export class Replica {
     ];
   }
 
-  /** Puts the store at a position, keeping its records. Without one, it stands alone. */
+  /** Puts the store at a position, keeping its records. Without one, it is standalone. */
   async begin(
     epoch: string,
     position: StreamPosition | undefined,
-    subjects: Iterable<[string, number]> = [],
+    lastSequences: Iterable<[string, number]> = [],
   ): Promise<void> {
     await this.#tables.write([
       ...this.#first(stream, Infinity),
       { table: meta, key: ['epoch'], value: epoch },
-      ...(position ? this.writesFor(position, subjects) : []),
+      ...(position ? this.writesFor(position, lastSequences) : []),
     ]);
   }
 
   /** The store as it is when the first of its records is read. */
   copy(): Copy {
-    const copy = { position: this.position as StreamPosition, records: read(this.#tables) };
+    const copy = { position: this.position as StreamPosition, pieces: pack(read(this.#tables)) };
     function* read(tables: Tables): Iterable<Write> {
       for (const record of tables.snapshot()) {
         if (record.table === stream && record.key[0] === 'position') {
@@ -105,21 +107,21 @@ export class Replica {
     function* read(tables: Tables): Iterable<Write> {
       for (const record of tables.snapshot()) if (isContent(record.table)) yield record;
     }
-    return { position, records: read(this.#tables) };
+    return { position, pieces: pack(read(this.#tables)) };
   }
 
-  /** Replaces every record. If that is cut short, the position says so. */
-  async replace(slices: AsyncIterable<Write[]>, position: StreamPosition): Promise<void> {
+  /** Replaces every record with those of a copy. If that is cut short, the position says so. */
+  async replace(pieces: AsyncIterable<Uint8Array>, position: StreamPosition): Promise<void> {
     await this.begin(this.epoch, { ...position, isPartial: true });
     for (const table of this.#contentTables) {
       let removals: Write[];
-      while ((removals = this.#first(table, WRITES_PER_WIPE)).length > 0) {
+      while ((removals = this.#first(table, REMOVALS_PER_COMMIT)).length > 0) {
         await this.#tables.write(removals);
       }
     }
-    for await (const slice of slices) {
-      for (const { table } of slice) this.#tables.create(table);
-      if (slice.length > 0) await this.#tables.write(slice);
+    for await (const batch of unpack(pieces)) {
+      for (const { table } of batch) this.#tables.create(table);
+      if (batch.length > 0) await this.#tables.write(batch);
     }
     await this.#tables.write(this.writesFor(position));
   }

@@ -1,24 +1,24 @@
+import { EventEmitter, once } from 'node:events';
 import { AckPolicy, DeliverPolicy, type JsMsg } from '@nats-io/jetstream';
 import { createInbox, nanos } from '@nats-io/transport-node';
 import type { Entry } from '../journal/entry.js';
 import type { LogOwner } from '../journal/log.js';
 import type { Replica, StreamPosition } from '../journal/store/replica.js';
+import { readMessage } from './format.js';
 import { isHole, lostMessage } from './history.js';
-import { readMessage } from './message.js';
 import type { Streams } from './streams.js';
 
 /** With this much waiting for the store, no more is read, and NATS's flow control holds the rest. */
 const UNINGESTED_BYTES = 4 * 2 ** 20;
 const CONSUMER_HEARTBEAT_MS = 30_000;
 
-/** Reads the journal's stream from where the store stands, and has each message ingested once. */
-export class Tail {
+/** Reads the journal's stream from the store's position, and has each message ingested once. */
+export class StreamReader {
   /** These two are never ahead of the state that commands are decided against. */
   #position: StreamPosition;
   readonly #lastOfTopic: Map<string, number>;
-  /** For each topic that is watched: who is told the id of its next message. */
-  readonly #watchers = new Map<string, (id: string) => void>();
-  readonly #reachers = new Set<{ sequence: number; resolve: () => void }>();
+  /** Emits `commit`, and `next TOPIC` with the id of the commit's first message in that topic. */
+  readonly #events = new EventEmitter();
   readonly #streams: Streams;
   readonly #replica: Replica;
   readonly #owner: LogOwner;
@@ -32,7 +32,7 @@ export class Tail {
     this.#replica = replica;
     this.#owner = owner;
     this.#position = replica.position as StreamPosition;
-    this.#lastOfTopic = replica.subjects;
+    this.#lastOfTopic = replica.lastSequences;
   }
 
   get position(): StreamPosition {
@@ -47,17 +47,16 @@ export class Tail {
     return this.#lastOfTopic.get(topic) ?? 0;
   }
 
-  /** Resolves with the id of the topic's next message once that is ingested; '' if it was void. */
+  /** Resolves with the id of the topic's next message once that is ingested; '' if it was skipped. */
   nextOf(topic: string): Promise<string> {
-    return new Promise((resolve) => this.#watchers.set(topic, resolve));
+    return new Promise((resolve) => this.#events.once(`next ${topic}`, resolve));
   }
 
   async reach(sequence: number): Promise<void> {
-    if (sequence <= this.#position.sequence) return;
-    await new Promise<void>((resolve) => this.#reachers.add({ sequence, resolve }));
+    while (this.#position.sequence < sequence) await once(this.#events, 'commit');
   }
 
-  /** Goes on until the connection closes, or `fail` is told why it can't. */
+  /** Reads until the connection closes, or until it calls `fail`. */
   async follow(fail: (error: unknown) => void): Promise<void> {
     const { manager, client, names } = this.#streams;
     const { sequence, id } = this.#position;
@@ -107,24 +106,23 @@ export class Tail {
   }
 
   async #ingest(messages: JsMsg[]): Promise<void> {
+    const streams = this.#streams;
     const position = { ...this.#position };
     const lasts = new Map<string, number>();
     const firstIds = new Map<string, string>();
     const entries: Entry[] = [];
     for (const { seq, subject, data } of messages) {
-      const next = position.sequence + 1;
-      if (seq !== next && !(await isHole(this.#streams, next))) break;
-      const topic = this.#streams.names.topicOf(subject);
+      if (seq !== position.sequence + 1 && !(await isHole(streams, position.sequence + 1))) break;
+      const topic = streams.names.topicOf(subject);
       const message = readMessage(data);
       const last = lasts.get(topic) ?? this.lastOf(topic);
-      // NATS checks this too, but a cluster may let in several that are under way at once.
+      // NATS checks this too, but a cluster may accept several that are in flight together.
       const isValid = message.after === last;
       if (isValid) for (const entry of message.entries) entries.push(entry);
       else if (message.after !== undefined) {
         // If the sender and this store differ by a hole, one of them has ingested what was in it.
-        const disputed = Math.max(message.after, last);
-        const isLost = disputed < seq && (await isHole(this.#streams, disputed));
-        if (isLost) throw lostMessage(this.#streams, disputed);
+        const later = Math.max(message.after, last);
+        if (later < seq && (await isHole(streams, later))) throw lostMessage(streams, later);
       }
       if (!firstIds.has(topic)) firstIds.set(topic, isValid ? message.id : '');
       lasts.set(topic, seq);
@@ -135,21 +133,10 @@ export class Tail {
 
     this.#position = position;
     for (const [topic, sequence] of lasts) this.#lastOfTopic.set(topic, sequence);
-    this.#tell(firstIds);
+    for (const [topic, id] of firstIds) this.#events.emit(`next ${topic}`, id);
+    this.#events.emit('commit');
     if (messages.some(({ seq }) => seq > position.sequence)) {
       throw new Error(`message ${position.sequence + 1} was not delivered`);
-    }
-  }
-
-  #tell(firstIds: Map<string, string>): void {
-    for (const [topic, id] of firstIds) {
-      this.#watchers.get(topic)?.(id);
-      this.#watchers.delete(topic);
-    }
-    for (const reacher of this.#reachers) {
-      if (reacher.sequence > this.#position.sequence) continue;
-      this.#reachers.delete(reacher);
-      reacher.resolve();
     }
   }
 }

@@ -1,0 +1,78 @@
+// A board's streams, subjects and messages on NATS. Released servers read and write the same.
+import { randomUUID } from 'node:crypto';
+import type { Entry } from '../journal/entry.js';
+import { WHOLE_SERVER } from '../protocol/projects.js';
+import { permanentError } from './connection.js';
+
+const FORMAT = 1;
+
+/** What one board is called in NATS. Every subject begins with the board's name. */
+export class Names {
+  readonly journalStream: string;
+  readonly checkpointStream: string;
+  readonly presence: string;
+  readonly queue: string;
+  readonly #board: string;
+
+  constructor(board: string) {
+    this.#board = board;
+    this.journalStream = `${board}_journal`;
+    this.checkpointStream = `${board}_checkpoints`;
+    this.presence = `${board}.presence`;
+    this.queue = `${board}.turns`;
+  }
+
+  journal(topic: string): string {
+    return `${this.#board}.journal.${topic}`;
+  }
+
+  topicOf(journalSubject: string): string {
+    return journalSubject.slice(this.journal('').length);
+  }
+
+  checkpoint(...parts: string[]): string {
+    return [this.#board, 'checkpoint', ...parts].join('.');
+  }
+}
+
+/** The topic of the empty messages by which a server finds the stream's end. */
+export const BARRIER_TOPIC = 'mark';
+
+/** A subject can't hold dots, spaces or wildcards. */
+export function topicOfProject(project: string): string {
+  if (project === WHOLE_SERVER) return 'board';
+  const escape = (text: string): string => Buffer.from(text).toString('hex').replace(/../g, '%$&');
+  return `project.${project.replace(/[^\w-]+/g, escape)}`;
+}
+
+/** A message of the journal's stream: JSON, with the transactions of one project. */
+export interface Message {
+  format: number;
+  /** Lets its sender recognise it in the stream. */
+  id: string;
+  /** The sequence of the subject's last message when the entries were decided. */
+  after?: number;
+  entries: Entry[];
+}
+
+export function newMessage(entries: Entry[], after?: number): Message {
+  return { format: FORMAT, id: randomUUID(), after, entries };
+}
+
+/** A message that no server wrote reads as a message without entries, on every server alike. */
+export function readMessage(data: Uint8Array): Message {
+  const message = parseJson(data);
+  if (typeof message?.format === 'number' && message.format > FORMAT) {
+    throw permanentError('the stream was written by a newer Boardcast: upgrade this server');
+  }
+  const isOurs = message?.format === FORMAT && Array.isArray(message.entries);
+  return isOurs ? (message as Message) : { format: FORMAT, id: '', entries: [] };
+}
+
+export function parseJson<Value = Partial<Message>>(data: Uint8Array): Value | undefined {
+  try {
+    return JSON.parse(new TextDecoder().decode(data)) as Value;
+  } catch {
+    return undefined;
+  }
+}
