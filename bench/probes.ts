@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Target } from '../src/cli/connection.js';
-import type { FollowInput } from '../src/protocol/follow.js';
 import type { Message } from '../src/protocol/messages.js';
+import type { FollowInput } from '../src/protocol/streams.js';
 import type { Bench } from './bench.js';
 import { connect } from './support.js';
 

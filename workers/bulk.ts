@@ -1,4 +1,5 @@
-import { Piscina } from 'piscina';
+import { move, Piscina, transferableSymbol, valueSymbol } from 'piscina';
+import type { EncodedPage } from '../src/contracts/feed.js';
 import { runTask, type Task, type TaskOutcome } from '../src/journal/feed/bulk.js';
 import { LmdbTables } from '../src/journal/store/lmdb-tables.js';
 import { Store } from '../src/journal/store/store.js';
@@ -10,7 +11,10 @@ const store = new Store(tables);
 export default function perform(task: Task): TaskOutcome {
   try {
     tables.catchUp();
-    return { result: runTask(store, task) };
+    const outcome = { result: runTask(store, task) };
+    if (task.name !== 'encodedPage') return outcome;
+    const { buffer } = (outcome.result as EncodedPage).frame;
+    return move({ [valueSymbol]: outcome, [transferableSymbol]: [buffer] }) as never;
   } catch (error) {
     return { error: asRefusal(error).toJSON() };
   }

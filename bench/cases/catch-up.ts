@@ -2,7 +2,7 @@ import type { Target } from '../../src/cli/connection.js';
 import { rounded } from '../../src/cli/load/numbers.js';
 import { keepPace } from '../../src/cli/load/pace.js';
 import { RawStream } from '../../src/cli/load/raw-stream.js';
-import { stopwatchMs } from '../../src/runtime/stages.js';
+import { stopwatchMs } from '../../src/runtime/index.js';
 import type { Bench } from '../bench.js';
 import { type Figure, percentile, ratio } from '../figures.js';
 import { agent, connect, storeEvents } from '../support.js';

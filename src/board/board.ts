@@ -1,15 +1,16 @@
-import type { Journal } from '../journal/journal.js';
+import { profileThread } from '../common/profiler.js';
+import { BOARD, type Context, JOURNAL, type JournalRef, MONITOR } from '../contracts/actors.js';
+import type { Part, PeerChange } from '../contracts/changes.js';
+import { type Caller, digestOf, handle, type Handlers } from '../contracts/operations.js';
+import { Outbox } from '../contracts/outbox.js';
 import { areaOfPeer } from '../paths/peer-area.js';
 import { normalizePaths } from '../paths/spelling.js';
 import { atLimit, notFound } from '../protocol/errors.js';
+import { randomWord } from '../protocol/ids.js';
 import { LIMITS } from '../protocol/limits.js';
-import type { Checked, OperationName, Output } from '../protocol/operations/index.js';
+import type { Checked, OperationName, Output, OwnedBy } from '../protocol/operations/index.js';
 import type { Sources } from '../protocol/rows.js';
-import type { Actor, Port, Surroundings } from '../runtime/actor.js';
-import { type Caller, digestOf, handle, type Handlers } from '../runtime/calls.js';
-import type { Clock } from '../runtime/clock.js';
-import { Outbox, type PeerChange, type Report, type ReportRequest } from '../runtime/outbox.js';
-import { type Random, randomWord } from '../runtime/random.js';
+import type { Actor, Clock, Random } from '../runtime/index.js';
 import { type Holder, overlapsOf } from './overlaps-of.js';
 import { Presence } from './presence.js';
 import { Receipts } from './receipts.js';
@@ -17,7 +18,6 @@ import { RemotePeers, type Rosters, sharedAfter } from './remote-peers.js';
 import { type Member, Roster } from './roster.js';
 import type { CreateSharing, Sharing } from './sharing.js';
 
-type PeerOperation = Extract<OperationName, `peers/${string}`>;
 type PeerInput = Checked<'peers/detach'>;
 
 interface Seat {
@@ -27,18 +27,19 @@ interface Seat {
 }
 
 /** Who is here, and what they say they work on. All of it is in memory. */
-export class Board implements Actor {
+export class Board implements Actor<typeof BOARD> {
+  readonly profile = profileThread;
   readonly #clock: Clock;
   readonly #random: Random;
   readonly #idleMs: number;
-  readonly #journal: Port<Journal>;
+  readonly #journal: JournalRef;
   readonly #outbox: Outbox;
   readonly #receipts: Receipts;
   readonly #presence: Presence<Member>;
   readonly #rosters = new Map<string, Roster>();
   readonly #sharing: Sharing | undefined;
 
-  readonly #handlers: Handlers<PeerOperation> = {
+  readonly #handlers: Handlers<OwnedBy<'board'>> = {
     'peers/attach': (input, caller) => {
       const seat = this.#attach(input, caller);
       this.#publish(seat, undefined);
@@ -63,13 +64,21 @@ export class Board implements Actor {
     },
   };
 
-  constructor(surroundings: Surroundings, createSharing?: CreateSharing) {
-    const { clock, random, settings, generation, neighbour } = surroundings;
+  constructor(context: Context, createSharing?: CreateSharing) {
+    const { clock, random, settings, ref } = context;
     this.#clock = clock;
     this.#random = random;
     this.#idleMs = settings.idleMs;
-    this.#journal = neighbour('journal');
-    this.#outbox = new Outbox('board', generation, neighbour('monitor'));
+    this.#journal = ref(JOURNAL);
+    this.#outbox = new Outbox('board', context, {
+      rowsOf: (project) =>
+        Array.from(this.#rosters.get(project)?.members ?? [], ({ row }) => ({
+          list: 'peers',
+          id: row.id,
+          row,
+        })),
+      health: () => this.ping(),
+    });
     this.#receipts = new Receipts(clock);
     this.#presence = new Presence(clock);
     const rosters: Rosters = {
@@ -77,14 +86,18 @@ export class Board implements Actor {
       open: (project) => this.#rosters.get(project) ?? this.#createRoster(project),
       remove: (project, agent) => this.#removeProject(project, agent),
     };
-    this.#sharing = createSharing?.(new RemotePeers(rosters, this.#outbox, surroundings));
+    this.#sharing = createSharing?.(new RemotePeers(rosters, this.#outbox, context));
   }
 
   async start(): Promise<void> {
     await this.#sharing?.start();
   }
 
-  call(name: OperationName, input: unknown, caller: Caller): unknown {
+  neighbourUp(name: string): void {
+    if (name === MONITOR.name) this.#outbox.reset();
+  }
+
+  perform(name: OperationName, input: unknown, caller: Caller): unknown {
     this.#outbox.requireRoom();
     const write = (): unknown => handle(this.#handlers, name, input, caller);
     const { project, agent, requestId } = input as PeerInput;
@@ -92,7 +105,6 @@ export class Board implements Actor {
     return this.#receipts.once({ project, agent, requestId }, digestOf(name, input), write);
   }
 
-  /** A socket has closed; without a number, all of them have. */
   disconnect(connection?: number): void {
     this.#presence.closed(connection);
   }
@@ -106,18 +118,19 @@ export class Board implements Actor {
     this.#sharing?.tell({ removedProject: project, agent });
   }
 
-  report({ read, whole, refresh }: ReportRequest): Report {
-    const quietSinceMs = this.#clock.monotonic() - this.#idleMs;
-    for (const project of refresh) this.#rosters.get(project)?.markIdle(quietSinceMs);
-    for (const project of whole) {
-      for (const { row } of this.#rosters.get(project)?.members ?? []) {
-        this.#outbox.setRow(project, { list: 'peers', id: row.id, row });
-      }
-    }
-    return { ...this.#outbox.report(read), sources: this.ping() };
+  watch(project: string, part: Part): void {
+    this.#outbox.watch(project, part);
   }
 
-  /** Answers with the health of what the board depends on. */
+  unwatch(project: string, part: Part): void {
+    this.#outbox.unwatch(project, part);
+  }
+
+  refresh(projects: string[]): void {
+    const quietSinceMs = this.#clock.monotonic() - this.#idleMs;
+    for (const project of projects) this.#rosters.get(project)?.markIdle(quietSinceMs);
+  }
+
   ping(): Sources {
     return this.#sharing?.sources ?? {};
   }
@@ -125,6 +138,10 @@ export class Board implements Actor {
   async stop(): Promise<void> {
     this.#presence.stop();
     await this.#sharing?.stop();
+  }
+
+  dispose(): Promise<void> {
+    return this.stop();
   }
 
   // Not async: a refusal must be thrown at once, or its receipt would be kept.

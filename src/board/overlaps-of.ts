@@ -1,9 +1,9 @@
+import { MultiMap } from '../common/collections.js';
 import type { Area } from '../paths/area.js';
 import { overlapBetween } from '../paths/overlaps.js';
 import { byId } from '../protocol/blackboard.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Overlap } from '../protocol/rows.js';
-import { MultiMap } from '../runtime/collections.js';
 
 export type Holder = Area & { agent: string };
 

@@ -1,8 +1,8 @@
+import { AwakeClock } from '../common/awake-clock.js';
+import { MultiMap } from '../common/collections.js';
+import { Deadlines } from '../common/deadlines.js';
 import { TIMES } from '../protocol/limits.js';
-import { AwakeClock } from '../runtime/awake-clock.js';
-import type { Clock } from '../runtime/clock.js';
-import { MultiMap } from '../runtime/collections.js';
-import { Deadlines } from '../runtime/deadlines.js';
+import type { Clock } from '../runtime/index.js';
 
 /** Decides when a peer is gone: with its socket, or, if it has none, after a long silence. */
 export class Presence<Peer> {

@@ -1,6 +1,6 @@
+import { firstAnswer } from '../contracts/operations.js';
 import { LIMITS, TIMES } from '../protocol/limits.js';
-import { firstAnswer } from '../runtime/calls.js';
-import type { Clock } from '../runtime/clock.js';
+import type { Clock } from '../runtime/index.js';
 
 interface Receipt {
   project: string;

@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { Context } from '../contracts/actors.js';
+import type { PeerChange } from '../contracts/changes.js';
+import type { Outbox } from '../contracts/outbox.js';
 import type { Announcement, Peer } from '../protocol/rows.js';
-import type { Surroundings } from '../runtime/actor.js';
-import type { Outbox, PeerChange } from '../runtime/outbox.js';
 import { isRepeat, type Member, type Roster } from './roster.js';
 import type { SharedChange, SharedPeer, Sharer } from './sharing.js';
 
@@ -36,16 +37,16 @@ function shared(project: string, { row, arrival, spoke, server }: Member): Share
 export class RemotePeers implements Sharer {
   readonly #rosters: Rosters;
   readonly #outbox: Outbox;
-  readonly #surroundings: Surroundings;
+  readonly #context: Context;
 
-  constructor(rosters: Rosters, outbox: Outbox, surroundings: Surroundings) {
+  constructor(rosters: Rosters, outbox: Outbox, context: Context) {
     this.#rosters = rosters;
     this.#outbox = outbox;
-    this.#surroundings = surroundings;
+    this.#context = context;
   }
 
   whole(): SharedPeer[] {
-    const { clock, settings } = this.#surroundings;
+    const { clock, settings } = this.#context;
     return [...this.#rosters.all].flatMap(([project, roster]) => {
       roster.markIdle(clock.monotonic() - settings.idleMs);
       const attached = [...roster.members].filter(
@@ -59,7 +60,7 @@ export class RemotePeers implements Sharer {
     if ('removedProject' in change)
       return this.#rosters.remove(change.removedProject, change.agent);
     const { project, row } = change;
-    const nowMs = this.#surroundings.clock.now();
+    const nowMs = this.#context.clock.now();
     const roster = this.#rosters.open(project);
     const before = roster.get(row.id)?.row;
     const member = roster.mirror({ ...change, server });
@@ -91,12 +92,12 @@ export class RemotePeers implements Sharer {
   }
 
   sourcesChanged(): void {
-    this.#surroundings.generation.advance('board');
+    this.#outbox.healthChanged();
   }
 
   #depart(roster: Roster, member: Member): PeerChange[] {
     const isAttached = member.row.presence === 'attached';
-    return isAttached ? [roster.depart(member, this.#surroundings.clock.now())] : [];
+    return isAttached ? [roster.depart(member, this.#context.clock.now())] : [];
   }
 
   *#seatsOf(server: string): Iterable<{ project: string; roster: Roster; member: Member }> {
@@ -108,7 +109,7 @@ export class RemotePeers implements Sharer {
   }
 }
 
-function changesBetween(before: Announcement[], row: Peer, tsMs: number): PeerChange[] {
+export function changesBetween(before: Announcement[], row: Peer, tsMs: number): PeerChange[] {
   const { agent, announcements } = row;
   const withdrawn = new Map(before.map((announcement) => [announcement.name, announcement]));
   const changes: PeerChange[] = [];

@@ -1,3 +1,5 @@
+import { MultiMap } from '../common/collections.js';
+import type { PeerChange } from '../contracts/changes.js';
 import type { Area } from '../paths/area.js';
 import { PathIndex } from '../paths/path-index.js';
 import { areaOfPeer } from '../paths/peer-area.js';
@@ -5,8 +7,6 @@ import { splitAgent } from '../protocol/agents.js';
 import { atLimit, BoardcastError, notFound } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Announcement, Peer } from '../protocol/rows.js';
-import { MultiMap } from '../runtime/collections.js';
-import type { PeerChange } from '../runtime/outbox.js';
 import { supersedes } from './departures.js';
 import type { SharedPeer } from './sharing.js';
 

@@ -1,110 +1,162 @@
+import { getOrCreate, unique } from '../common/collections.js';
+import { BOARD, JOURNAL, MONITOR } from '../contracts/actors.js';
+import type { ProjectCut, RowChange } from '../contracts/changes.js';
 import { BoardcastError } from '../protocol/errors.js';
 import type { Message, Trigger } from '../protocol/messages.js';
 import type { Output } from '../protocol/operations/index.js';
 import { idOf, positionOf } from '../protocol/position.js';
-import type { Signal } from '../protocol/rows.js';
-import { getOrCreate } from '../runtime/collections.js';
-import type { BlackboardTopic } from '../runtime/streams.js';
+import { Signal } from '../protocol/rows.js';
+import type { TopicOf } from '../protocol/streams.js';
 import {
+  type Chunk,
   type Producer,
-  type ProjectCut,
+  type ProducerContext,
   readyMessage,
   type Request,
-  type Segment,
-  type Workshop,
 } from './producer.js';
 import { Projection } from './projection.js';
+
+type BlackboardTopic = TopicOf<'blackboard'>;
 
 /** A replay is cut at multiples of this, so followers with different cursors share most of it. */
 const SIGNALS_PER_BLOCK = 100;
 
-interface News {
-  trigger: Trigger;
-  patch: Message | undefined;
-  signals: Message | undefined;
+/** What the live subscribers have not heard yet. A read between two passes ends a patch early. */
+class News {
+  trigger: Trigger = 'refresh';
+  readonly patches: Message[] = [];
+  readonly signals: Signal[] = [];
+  signalsMessage: Message | undefined;
 }
 
 export class BlackboardProducer implements Producer<BlackboardTopic> {
-  readonly #workshop: Workshop;
+  readonly #context: ProducerContext;
+  readonly #project: string;
   readonly #projection: Projection;
   /** The snapshot of the current version, for each trigger that it has been asked under. */
   readonly #snapshots = new Map<Trigger, Message>();
+  /** The newest state of each row that isn't in the projection yet. */
+  readonly #unapplied = {
+    board: new Map<string, RowChange>(),
+    journal: new Map<string, RowChange>(),
+  };
+  #isOpen = false;
   #epoch: string | undefined;
   #cursor = 0;
-  #news: News | undefined;
+  #gathering = new News();
+  #news = new News();
 
-  constructor(workshop: Workshop) {
-    this.#workshop = workshop;
-    this.#projection = new Projection(workshop.project);
+  constructor(context: ProducerContext, { project }: BlackboardTopic) {
+    this.#context = context;
+    this.#project = project;
+    this.#projection = new Projection(project);
+    for (const source of [BOARD, JOURNAL]) context.ref(source).watch(project, 'rows');
   }
 
-  /** Until it is, a pass must read all of its project. */
   get isOpen(): boolean {
-    return this.#epoch !== undefined;
+    return this.#isOpen;
   }
 
   get isWorthKeeping(): boolean {
     return this.#projection.version > 0;
   }
 
-  advance({ board, journal, signals: report, sources }: ProjectCut): boolean {
-    const wasOpen = this.isOpen;
-    const changes = [...(board?.rows.values() ?? []), ...(journal?.rows.values() ?? [])];
-    const patch = this.#projection.apply(changes, sources);
-    if (patch) this.#snapshots.clear();
-    if (report) [this.#epoch, this.#cursor] = [report.epoch, report.head];
-
-    const trigger = board?.written || journal?.written ? 'change' : 'refresh';
-    this.#news = {
-      trigger,
-      patch: patch && { event: 'blackboard.patch', data: { trigger, ...patch } },
-      signals: report?.signals.length ? this.#signalsMessage('change', report.signals) : undefined,
-    };
-    return wasOpen;
+  take({ changes, signals, epoch, head }: ProjectCut): void {
+    for (const { source, whole, rows, written } of changes) {
+      if (whole) this.#unapplied[source].clear();
+      for (const row of rows) this.#unapplied[source].set(row.id, row);
+      if (written) this.#gathering.trigger = 'change';
+    }
+    for (const signal of signals) this.#gathering.signals.push(signal);
+    [this.#epoch, this.#cursor] = [epoch, head];
   }
 
-  batch(topic: BlackboardTopic): Segment | undefined {
-    if (!this.#news) return undefined;
-    const { trigger, patch, signals } = this.#news;
-    const messages: Message[] = [];
-    if (patch && topic.state === 'patch') messages.push(patch);
-    if (patch && topic.state === 'snapshot') messages.push(this.#snapshot(trigger));
-    if (signals && topic.signals) messages.push(signals);
-    return messages.length > 0 ? { messages, position: this.#id() } : undefined;
+  /** All the rows of both sources have been taken. What came before is no news to anybody. */
+  open(): void {
+    if (this.#isOpen) return;
+    this.#isOpen = true;
+    this.#apply();
+    this.#gathering = new News();
   }
 
-  async pages(requests: Request<BlackboardTopic>[]): Promise<Segment[]> {
-    const { monitor, project } = this.#workshop;
-    const live = { position: this.#id(), live: true };
-    const positions = [...new Set(requests.flatMap(({ position }) => position ?? []))];
+  advance(): boolean {
+    if (!this.#isOpen) return false;
+    this.#apply();
+    [this.#news, this.#gathering] = [this.#gathering, new News()];
+    return true;
+  }
+
+  batch(topic: BlackboardTopic): Chunk | undefined {
+    const { trigger, patches, signals } = this.#news;
+    const messages = topic.state === 'patch' ? [...patches] : [];
+    if (patches.length > 0 && topic.state === 'snapshot') messages.push(this.#snapshot(trigger));
+    if (signals.length > 0 && topic.signals) {
+      messages.push((this.#news.signalsMessage ??= this.#signalsMessage('change', signals)));
+    }
+    return messages.length > 0 ? { messages, position: this.#id(this.#cursor) } : undefined;
+  }
+
+  async pages(requests: Request<BlackboardTopic>[]): Promise<Chunk[]> {
+    // A read may move the producer on while the monitor is asked, so the state is taken now.
+    const head = this.#cursor;
+    const live = { position: this.#id(head), live: true };
+    const wantsState = requests.some(({ channel }) => channel.topic.state !== 'none');
+    const snapshot = wantsState ? [this.#snapshot('connect')] : [];
+    const positions = unique(requests.flatMap(({ position }) => position ?? []));
     const replay =
-      positions.length > 0 && (await monitor.replay(project, positions.map(positionOf)));
+      positions.length > 0 &&
+      (await this.#context.ref(MONITOR).replay(this.#project, positions.map(positionOf), head));
     const verdicts = new Map(replay ? positions.map((id, at) => [id, replay.verdicts[at]]) : []);
     const blocks = new Map<number, Message>();
 
     return requests.map(({ reason, position, channel: { topic } }) => {
-      const verdict = verdicts.get(position ?? '') ?? this.#cursor;
-      const cursor = typeof verdict === 'number' ? verdict : this.#cursor;
+      const verdict = verdicts.get(position ?? '') ?? head;
+      const cursor = typeof verdict === 'number' ? verdict : head;
       const messages: Message[] = [];
       if (reason === 'connect')
-        messages.push(readyMessage(this.#workshop, this.#requireEpoch(), cursor));
-      if (typeof verdict === 'string') messages.push(this.#resync(verdict));
-      if (topic.state !== 'none') messages.push(this.#snapshot('connect'));
-      if (topic.signals && replay) messages.push(...this.#replay(replay.signals, cursor, blocks));
+        messages.push(readyMessage(this.#context, this.#requireEpoch(), cursor));
+      if (typeof verdict === 'string') messages.push(this.#resync(verdict, head));
+      if (topic.state !== 'none') messages.push(...snapshot);
+      if (topic.signals && replay)
+        messages.push(...this.#replay(replay.signals, cursor, head, blocks));
       return { ...live, messages };
     });
   }
 
   read(): Output<'blackboard/get'> {
+    this.#apply();
     const { version } = this.#projection;
     const blackboard = this.#projection.snapshot();
     return { epoch: this.#requireEpoch(), cursor: String(this.#cursor), version, blackboard };
   }
 
-  /** `signals` end at the current cursor, and begin at or before `after`. */
-  *#replay(signals: Signal[], after: number, blocks: Map<number, Message>): Iterable<Message> {
-    const first = this.#cursor - signals.length;
-    for (let from = after; from < this.#cursor;) {
+  stop(): void {
+    for (const source of [BOARD, JOURNAL]) this.#context.ref(source).unwatch(this.#project, 'rows');
+  }
+
+  #apply(): void {
+    const { board, journal } = this.#unapplied;
+    const patch = this.#projection.apply(
+      [...board.values(), ...journal.values()],
+      this.#context.health(),
+    );
+    board.clear();
+    journal.clear();
+    if (!patch) return;
+    const { trigger, patches } = this.#gathering;
+    patches.push({ event: 'blackboard.patch', data: { trigger, ...patch } });
+    this.#snapshots.clear();
+  }
+
+  /** `signals` end at `head`, and begin at or before `after`. */
+  *#replay(
+    signals: Signal[],
+    after: number,
+    head: number,
+    blocks: Map<number, Message>,
+  ): Iterable<Message> {
+    const first = head - signals.length;
+    for (let from = after; from < head;) {
       const end = from - (from % SIGNALS_PER_BLOCK) + SIGNALS_PER_BLOCK;
       const block = (): Signal[] => signals.slice(from - first, end - first);
       yield getOrCreate(blocks, from, () => this.#signalsMessage('connect', block()));
@@ -120,18 +172,21 @@ export class BlackboardProducer implements Producer<BlackboardTopic> {
   }
 
   #signalsMessage(trigger: Trigger, signals: Signal[]): Message {
-    const cursor = signals.at(-1)?.cursor ?? String(this.#cursor);
-    const id = idOf(this.#requireEpoch(), cursor);
-    return { event: 'blackboard.signals', id, data: { trigger, cursor, signals } };
+    const { cursor } = signals.at(-1) as Signal;
+    return {
+      event: 'blackboard.signals',
+      id: this.#id(cursor),
+      data: { trigger, cursor, signals },
+    };
   }
 
-  #resync(reason: string): Message {
-    const data = { reason, epoch: this.#requireEpoch(), cursor: String(this.#cursor) };
-    return { event: 'stream.resync', id: this.#id(), data };
+  #resync(reason: string, head: number): Message {
+    const data = { reason, epoch: this.#requireEpoch(), cursor: String(head) };
+    return { event: 'stream.resync', id: this.#id(head), data };
   }
 
-  #id(): string {
-    return idOf(this.#requireEpoch(), this.#cursor);
+  #id(cursor: number | string): string {
+    return idOf(this.#requireEpoch(), cursor);
   }
 
   #requireEpoch(): string {

@@ -1,243 +1,264 @@
-import type { Gateway } from '../gateway/gateway.js';
-import type { Output } from '../protocol/operations/index.js';
-import type { Actor, Port, Surroundings } from '../runtime/actor.js';
-import { type Cancel, type Clock, every } from '../runtime/clock.js';
-import type { Counters } from '../runtime/counters.js';
-import type { Generation } from '../runtime/generation.js';
-import { ignore, logFault } from '../runtime/log.js';
-import { stopwatchMs } from '../runtime/stages.js';
-import type { Channel, PageRequest } from '../runtime/streams.js';
+import { ignore, logFault } from '../common/log.js';
+import { profileThread } from '../common/profiler.js';
+import { BUILDER, type Context, GATEWAY, MONITOR } from '../contracts/actors.js';
+import type { Cut } from '../contracts/changes.js';
+import { type Caller, handle, type Handlers } from '../contracts/operations.js';
+import type { Channel, PageRequest } from '../contracts/streams.js';
+import type { OperationName, Output, OwnedBy } from '../protocol/operations/index.js';
+import { Sources } from '../protocol/rows.js';
+import { type Actor, every, stopwatchMs } from '../runtime/index.js';
 import { BlackboardProducer } from './blackboard-producer.js';
-import { Parcel } from './parcel.js';
-import { errorSegment, type ProjectCut, type Segment } from './producer.js';
-import { SourceReader } from './source-reader.js';
-import { type Station, Stations } from './stations.js';
+import { DeliveryBuilder } from './delivery.js';
+import { type OpenStream, OpenStreams } from './open-streams.js';
+import { type Chunk, errorChunk } from './producer.js';
+import { Upstream } from './upstream.js';
 
 /** How long a source may be away, as for a restart, before those who wait for a page are told. */
-const PATIENCE = { retries: 40, pauseMs: 250 };
-
-/** What has been asked of the next pass. */
-class Agenda {
-  readonly stations = new Set<Station>();
-  readonly refresh = new Set<string>();
-  readonly readers: (() => void)[] = [];
-
-  get isEmpty(): boolean {
-    return this.stations.size + this.refresh.size + this.readers.length === 0;
-  }
-}
+const RETRY = { times: 40, pauseMs: 250 };
 
 /**
- * Sleeps on the generation, reads the sources once for all that has happened, and hands the
- * gateway encoded frames. It starts no pass until the gateway has written the last one, so the
- * busier the sockets are, the more changes share a frame.
+ * Sleeps on the generation, takes all that has arrived, and hands the gateway encoded frames. It
+ * starts no pass until the gateway has written the last one, so the busier the sockets are, the more
+ * changes share a frame.
  */
-export class Builder implements Actor {
-  readonly #clock: Clock;
-  readonly #counters: Counters;
-  readonly #generation: Generation;
-  readonly #gateway: Port<Gateway>;
-  readonly #sources: SourceReader;
-  readonly #stations: Stations;
-  readonly #cancelRefresh: Cancel;
+export class Builder implements Actor<typeof BUILDER> {
+  readonly profile = profileThread;
+  readonly #context: Context;
+  readonly #upstream: Upstream;
+  readonly #streams: OpenStreams;
   readonly #retries = new WeakMap<PageRequest, number>();
-  #agenda = new Agenda();
+  /** The streams that the next pass advances, and the blackboards that it refreshes first. */
+  #due = new Set<OpenStream>();
+  #toRefresh = new Set<OpenStream>();
+  #knownHealth: Sources;
   #working: Promise<void> | undefined;
   #isStopped = false;
 
-  constructor(surroundings: Surroundings) {
-    const { clock, counters, generation, neighbour, settings } = surroundings;
-    this.#clock = clock;
-    this.#counters = counters;
-    this.#generation = generation;
-    this.#gateway = neighbour('gateway');
-    this.#sources = new SourceReader(surroundings);
-    this.#stations = new Stations(surroundings, {
-      wake: (station) => this.#visit(station),
-      answerLater: (station, requests, page) => void this.#answerLater(station, requests, page),
-    });
-    this.#cancelRefresh = every(clock, settings.refreshMs, () => this.#refreshFollowed());
+  readonly #handlers: Handlers<OwnedBy<'builder'>> = {
+    'blackboard/get': ({ project }) => this.#readBlackboard(project),
+  };
+
+  constructor(context: Context) {
+    this.#context = context;
+    this.#upstream = new Upstream(context);
+    this.#knownHealth = this.#upstream.health;
+    this.#streams = new OpenStreams((stream) => ({
+      ...context,
+      wake: () => this.#schedule(stream()),
+      answerLater: (requests, page) => void this.#answerLater(stream(), requests, page),
+      health: () => this.#upstream.health,
+    }));
+    every(context.clock, context.settings.refreshMs, () => this.#refreshFollowed());
   }
 
-  async start(): Promise<void> {
-    await this.#work();
+  start(): void {
     void this.#watchGeneration();
   }
 
-  /** Each page comes in a later delivery. From now on the channels are sent their batches. */
+  push(cut: Cut): void {
+    this.#upstream.add(cut);
+  }
+
   follow(requests: PageRequest[]): void {
     for (const request of requests) {
       const { channel } = request;
-      const station = this.#stations.open(channel.topic);
-      station.channels.set(channel.key, channel);
-      station.requests.push(request);
-      this.#agenda.stations.add(station);
-      if (channel.topic.follow === 'blackboard') this.#agenda.refresh.add(station.project);
+      const stream = this.#streams.open(channel.topic);
+      stream.channels.set(channel.key, channel);
+      stream.requests.push(request);
+      this.#due.add(stream);
+      if (stream.producer instanceof BlackboardProducer) this.#toRefresh.add(stream);
     }
     void this.#work();
   }
 
-  /** The channel has lost its last subscriber. */
   unfollow({ key, topic }: Channel): void {
-    const station = this.#stations.find(topic);
-    if (!station?.channels.delete(key)) return;
-    station.requests = station.requests.filter((request) => request.channel.key !== key);
-    this.#stations.closeIfUnused(station);
+    const stream = this.#streams.find(topic);
+    if (!stream?.channels.delete(key)) return;
+    stream.requests = stream.requests.filter((request) => request.channel.key !== key);
+    this.#closeIfUnused(stream);
   }
 
-  async blackboard(project: string): Promise<Output<'blackboard/get'>> {
-    const station = this.#stations.open({
-      follow: 'blackboard',
-      project,
-      state: 'none',
-      signals: false,
-    });
-    station.readers += 1;
-    this.#agenda.stations.add(station);
-    this.#agenda.refresh.add(project);
-    try {
-      await this.settle();
-      return (station.producer as BlackboardProducer).read();
-    } finally {
-      station.readers -= 1;
-      this.#stations.closeIfUnused(station);
-    }
+  perform(name: OperationName, input: unknown, caller: Caller): unknown {
+    return handle(this.#handlers, name, input, caller);
   }
 
-  /** Resolves once every write that has been answered is in the projection and the monitor. */
-  settle(): Promise<void> {
-    return new Promise((resolve) => {
-      this.#agenda.readers.push(resolve);
-      void this.#work();
-    });
+  async settle(): Promise<void> {
+    await this.#sync([]);
+    await this.#work();
   }
 
-  ping(): void {}
+  ping(): Sources {
+    return {};
+  }
+
+  neighbourDown(name: string): void {
+    this.#upstream.lose(name);
+    this.#takeCuts();
+    void this.#work();
+  }
 
   stop(): void {
     this.#isStopped = true;
-    this.#cancelRefresh();
-    for (const { producer } of this.#stations.all) producer.stop?.();
   }
 
   async #watchGeneration(): Promise<void> {
+    const { generation, receive } = this.#context;
     while (!this.#isStopped) {
-      const seen = this.#generation.count();
-      await (this.#sources.isBehind ? this.#work() : this.#generation.movedFrom(seen));
+      const seen = generation.count(MONITOR.name);
+      receive();
+      await (this.#upstream.hasNews ? this.#work() : generation.changed(seen, MONITOR.name));
     }
   }
 
   #work(): Promise<void> {
-    return (this.#working ??= this.#passWhileNeeded());
+    // Not at once: a pass may ask for another, and must find that one is running.
+    return (this.#working ??= Promise.resolve().then(() => this.#passWhileNeeded()));
   }
 
   async #passWhileNeeded(): Promise<void> {
     do await this.#pass();
-    while (!this.#isStopped && (this.#sources.isBehind || !this.#agenda.isEmpty));
+    while (!this.#isStopped && (this.#upstream.hasNews || this.#due.size > 0));
     this.#working = undefined;
   }
 
   async #pass(): Promise<void> {
     const startMs = stopwatchMs();
-    const agenda = this.#agenda;
-    this.#agenda = new Agenda();
-    const requests = new Map([...agenda.stations].map((at) => [at, at.requests.splice(0)]));
-    const unopened = [...agenda.stations].filter(isUnopened).map(({ project }) => project);
-    const cut = await this.#sources.read({ whole: unopened, refresh: [...agenda.refresh] });
+    // A request that comes during the sync may know of later writes, and waits for the next pass.
+    const asked = new Map(Array.from(this.#due, (stream) => [stream, stream.requests.splice(0)]));
+    const toRefresh = [...this.#toRefresh];
+    this.#toRefresh.clear();
+    if (toRefresh.length > 0) await this.#sync(toRefresh);
+    else this.#takeCuts();
+    this.#upstream.giveCredit(startMs);
 
-    const touched =
-      cut.touched === 'all'
-        ? this.#stations.all
-        : [...cut.touched].flatMap((project) => [...this.#stations.ofProject(project)]);
-    // A blackboard that was asked for during the read has not been read whole, so it must wait.
-    const stations = new Set([...agenda.stations, ...[...touched].filter((at) => !isUnopened(at))]);
-    const parcel = new Parcel();
-    await Promise.all(
-      Array.from(stations, async (station) => {
-        await this.#addBatches(parcel, station, cut.of(station.project));
-        const asked = requests.get(station) ?? [];
-        if (asked.length > 0)
-          await this.#addPages(parcel, station, asked, station.producer.pages(asked));
-      }),
-    );
-
-    for (const resolve of agenda.readers) resolve();
-    if (!parcel.isEmpty) this.#counters.time('build', startMs);
-    await this.#send(parcel);
+    const due = [...this.#due];
+    this.#due = new Set(due.filter((it) => it.requests.length > 0 || this.#toRefresh.has(it)));
+    const delivery = new DeliveryBuilder();
+    await Promise.all(due.map((stream) => this.#build(delivery, stream, asked.get(stream) ?? [])));
+    if (!delivery.isEmpty) this.#context.counters.time('build', startMs);
+    await this.#send(delivery);
   }
 
-  async #addBatches(parcel: Parcel, station: Station, cut: ProjectCut): Promise<void> {
-    const { producer, channels } = station;
-    if (!(await producer.advance(cut))) return;
-    for (const channel of channels.values()) {
-      const segment = producer.batch(channel.topic);
-      if (segment) parcel.addBatch(channel, segment);
+  async #build(delivery: DeliveryBuilder, stream: OpenStream, asked: PageRequest[]): Promise<void> {
+    const { producer, channels } = stream;
+    for (const channel of producer.advance() ? channels.values() : []) {
+      const chunk = producer.batch(channel.topic);
+      if (chunk) delivery.addBatch(channel, chunk);
+    }
+    if (asked.length > 0) await this.#addPages(delivery, stream, asked, producer.pages(asked));
+  }
+
+  /** The answer is the gateway's credit. One that has died has no sockets left to miss anything. */
+  async #send(delivery: DeliveryBuilder): Promise<void> {
+    if (!delivery.isEmpty) await this.#context.ref(GATEWAY).deliver(delivery.seal()).catch(ignore);
+  }
+
+  #takeCuts(): void {
+    for (const { projects } of this.#upstream.take()) {
+      for (const [project, cut] of projects) {
+        for (const stream of this.#streams.concernedBy(project)) {
+          stream.producer.take?.(cut, project);
+          this.#due.add(stream);
+        }
+      }
+    }
+    if (this.#knownHealth === this.#upstream.health) return;
+    this.#knownHealth = this.#upstream.health;
+    for (const stream of this.#streams.all) this.#due.add(stream);
+  }
+
+  /** Brings the producers up to every answered write, and opens these blackboards. */
+  async #sync(blackboards: OpenStream[]): Promise<void> {
+    const producers = blackboards.map(({ producer }) => producer as BlackboardProducer);
+    const isOpening = producers.some(({ isOpen }) => !isOpen);
+    await this.#upstream.sync(
+      blackboards.map(({ project }) => project),
+      isOpening,
+    );
+    this.#takeCuts();
+    for (const producer of producers) producer.open();
+  }
+
+  /** It needs no pass, and so doesn't wait for the gateway's writes. */
+  async #readBlackboard(project: string): Promise<Output<'blackboard/get'>> {
+    const stream = this.#streams.open({
+      follow: 'blackboard',
+      project,
+      state: 'none',
+      signals: false,
+    });
+    stream.readers += 1;
+    try {
+      await this.#sync([stream]);
+      return (stream.producer as BlackboardProducer).read();
+    } finally {
+      stream.readers -= 1;
+      this.#closeIfUnused(stream);
+      void this.#work();
     }
   }
 
   async #addPages(
-    parcel: Parcel,
-    station: Station,
+    delivery: DeliveryBuilder,
+    stream: OpenStream,
     requests: PageRequest[],
-    pages: Promise<(Segment | undefined)[]>,
+    pages: Promise<(Chunk | undefined)[]>,
   ): Promise<void> {
     try {
       for (const [index, page] of (await pages).entries()) {
-        if (page) parcel.addPage(requests[index] as PageRequest, page);
+        if (page) delivery.addPage(requests[index] as PageRequest, page);
       }
     } catch (error) {
-      for (const request of requests) this.#retryOrEnd(parcel, station, request, error);
+      for (const request of requests) this.#retryOrEnd(delivery, stream, request, error);
     }
   }
 
   async #answerLater(
-    station: Station,
+    stream: OpenStream,
     requests: PageRequest[],
-    page: Promise<Segment>,
+    page: Promise<Chunk>,
   ): Promise<void> {
-    const parcel = new Parcel();
-    await this.#addPages(
-      parcel,
-      station,
-      requests,
-      page.then((one) => requests.map(() => one)),
-    );
-    await this.#send(parcel);
+    const delivery = new DeliveryBuilder();
+    const pages = page.then((one) => requests.map(() => one));
+    await this.#addPages(delivery, stream, requests, pages);
+    await this.#send(delivery);
   }
 
-  /** The answer is the gateway's credit: it comes when the sockets have been written. */
-  async #send(parcel: Parcel): Promise<void> {
-    if (!parcel.isEmpty) await this.#gateway.deliver(parcel.seal()).catch(ignore);
-  }
-
-  #retryOrEnd(parcel: Parcel, station: Station, request: PageRequest, error: unknown): void {
+  #retryOrEnd(
+    delivery: DeliveryBuilder,
+    stream: OpenStream,
+    request: PageRequest,
+    error: unknown,
+  ): void {
     const retries = this.#retries.get(request) ?? 0;
-    if (retries >= PATIENCE.retries) {
+    if (retries >= RETRY.times) {
       logFault('a stream could not be served', error);
-      parcel.addPage(request, errorSegment(error));
+      delivery.addPage(request, errorChunk(error));
       return;
     }
     this.#retries.set(request, retries + 1);
-    this.#clock.after(PATIENCE.pauseMs, () => {
-      if (!this.#isStopped && station.channels.has(request.channel.key)) this.follow([request]);
+    this.#context.clock.after(RETRY.pauseMs, () => {
+      if (stream.channels.has(request.channel.key)) this.follow([request]);
     });
   }
 
-  #visit(station: Station): void {
-    this.#agenda.stations.add(station);
+  #schedule(stream: OpenStream): void {
+    this.#due.add(stream);
     void this.#work();
   }
 
-  #refreshFollowed(): void {
-    for (const { project, producer, channels } of this.#stations.all) {
-      if (producer instanceof BlackboardProducer && channels.size > 0) {
-        this.#agenda.refresh.add(project);
-      }
-    }
-    if (!this.#agenda.isEmpty) void this.#work();
+  #closeIfUnused(stream: OpenStream): void {
+    if (!this.#streams.closeIfUnused(stream)) return;
+    this.#due.delete(stream);
+    this.#toRefresh.delete(stream);
   }
-}
 
-function isUnopened({ producer }: Station): boolean {
-  return producer instanceof BlackboardProducer && !producer.isOpen;
+  #refreshFollowed(): void {
+    for (const stream of this.#streams.all) {
+      if (!(stream.producer instanceof BlackboardProducer) || stream.channels.size === 0) continue;
+      this.#toRefresh.add(stream);
+      this.#due.add(stream);
+    }
+    if (this.#due.size > 0) void this.#work();
+  }
 }

@@ -1,80 +1,95 @@
-import type { LogId } from '../journal/entry.js';
-import type { EventPage, Range } from '../journal/feed/reading.js';
+import { getOrCreate, MultiMap } from '../common/collections.js';
+import { ignore } from '../common/log.js';
+import { JOURNAL, type JournalRef } from '../contracts/actors.js';
+import type { ProjectCut } from '../contracts/changes.js';
+import type { EncodedPage, EventPage, LogId, EventRange } from '../contracts/feed.js';
 import { asRefusal } from '../protocol/errors.js';
 import { kindFilter } from '../protocol/kinds.js';
 import { LIMITS } from '../protocol/limits.js';
 import { feedMessage, type Message } from '../protocol/messages.js';
 import { idOf, positionOf } from '../protocol/position.js';
-import type { Cancel } from '../runtime/clock.js';
-import { getOrCreate, MultiMap } from '../runtime/collections.js';
-import type { FeedTopic } from '../runtime/streams.js';
+import type { TopicOf } from '../protocol/streams.js';
+import type { Cancel } from '../runtime/index.js';
+import { FeedTail } from './feed-tail.js';
 import {
-  errorSegment,
+  type Chunk,
+  errorChunk,
   type Producer,
-  type ProjectCut,
+  type ProducerContext,
   readyMessage,
   type Request,
-  type Segment,
-  type Workshop,
 } from './producer.js';
+
+type FeedTopic = TopicOf<'events'>;
 
 const PAGE = { limit: LIMITS.pageRows, bytes: LIMITS.feedMessageBytes };
 const BOOKMARK_MS = 1_000;
+const PAGES_READ_AHEAD = 16;
 
-/** The event feed of one log: one read of the store for all its live subscribers. */
+/** The event feed of one log: live subscribers get what the journal pushes, and others pages of the store. */
 export class FeedProducer implements Producer<FeedTopic> {
-  readonly #workshop: Workshop;
+  readonly #context: ProducerContext;
+  readonly #journal: JournalRef;
   readonly #log: LogId;
+  readonly #tail = new FeedTail();
+  /** Pages that are read while their subscribers read the one before, oldest first. */
+  readonly #readAhead = new Map<string, Promise<EncodedPage>>();
   #epoch = '';
   /** Live subscribers have been sent everything through here. Unknown until the first page. */
   #live: number | undefined;
-  #head = 0;
-  /** What the last advance read, and the message that each filter makes of it. */
+  /** The read of events that the tail lacks, from its start until a pass has sent its outcome. */
+  #gap: { page?: EventPage; failure?: Chunk } | undefined;
+  /** What the last advance took, and the message that each filter makes of it. */
   #read: EventPage | undefined;
   readonly #messages = new Map<string | undefined, Message | undefined>();
-  #failure: Segment | undefined;
+  #failure: Chunk | undefined;
   /** The filters that have hidden events since they last sent anything. */
   #unmarked = new Set<string | undefined>();
   #toBookmark = new Set<string | undefined>();
   #isBookmarkDue = false;
   #cancelBookmark: Cancel | undefined;
 
-  constructor(workshop: Workshop, log: string) {
-    this.#workshop = workshop;
-    this.#log = { project: workshop.project, log };
+  constructor(context: ProducerContext, { project, log }: FeedTopic) {
+    this.#context = context;
+    this.#journal = context.ref(JOURNAL);
+    this.#log = { project, log };
+    this.#journal.watch(project, `log ${log}`);
   }
 
-  async advance({ journal }: ProjectCut): Promise<boolean> {
-    this.#head = Math.max(this.#head, journal?.heads.get(this.#log.log) ?? 0);
+  take({ changes }: ProjectCut): void {
+    for (const transaction of changes.flatMap(({ transactions }) => transactions)) {
+      if (transaction.log === this.#log.log) this.#tail.add(transaction);
+    }
+  }
+
+  advance(): boolean {
     this.#read = this.#failure = undefined;
     this.#messages.clear();
     this.#toBookmark = this.#isBookmarkDue ? this.#unmarked : new Set();
     if (this.#isBookmarkDue) [this.#unmarked, this.#isBookmarkDue] = [new Set(), false];
-    if (this.#live !== undefined && this.#live < this.#head) await this.#readOn(this.#live);
+    if (this.#live !== undefined) this.#moveOn(this.#live);
     return this.#read !== undefined || this.#failure !== undefined || this.#toBookmark.size > 0;
   }
 
-  batch({ kinds }: FeedTopic): Segment | undefined {
+  batch({ kinds }: FeedTopic): Chunk | undefined {
     if (this.#failure) return this.#failure;
     if (!this.#messages.has(kinds)) this.#messages.set(kinds, this.#liveMessage(kinds));
     const message = this.#messages.get(kinds);
     return message && { messages: [message], position: message.id };
   }
 
-  async pages(requests: Request<FeedTopic>[]): Promise<(Segment | undefined)[]> {
+  async pages(requests: Request<FeedTopic>[]): Promise<(Chunk | undefined)[]> {
     const live = this.#live ?? (await this.#findHead());
     const nearReads = new Map<number, Promise<EventPage>>();
     const far = new MultiMap<string, Request<FeedTopic>>();
-    const pages = requests.map(async (request): Promise<Segment | undefined> => {
+    const pages = requests.map(async (request): Promise<Chunk | undefined> => {
       const { reason, position = '', channel } = request;
       const after = Number(positionOf(position).cursor);
-      const opening =
-        reason === 'connect' ? [readyMessage(this.#workshop, this.#epoch, after)] : [];
+      const opening = reason === 'connect' ? [readyMessage(this.#context, this.#epoch, after)] : [];
       if (after === live) return { messages: opening, live: true };
       // One that is near is read for within the pass, so that it meets the live cursor exactly.
       if (after < live && live - after <= LIMITS.nearEvents) {
-        const read = (): Promise<EventPage> =>
-          this.#workshop.journal.readEvents(this.#range(after, live));
+        const read = (): Promise<EventPage> => this.#journal.readEvents(this.#range(after, live));
         const page = await getOrCreate(nearReads, after, read).then(
           (events) => this.#nearPage(events, channel.topic, live),
           endWith,
@@ -92,25 +107,36 @@ export class FeedProducer implements Producer<FeedTopic> {
 
   stop(): void {
     this.#cancelBookmark?.();
+    this.#journal.unwatch(this.#log.project, `log ${this.#log.log}`);
   }
 
   async #findHead(): Promise<number> {
-    const { epoch, offset } = await this.#workshop.journal.locate(this.#log, {});
+    const { epoch, offset } = await this.#journal.locate(this.#log, {});
     this.#epoch = epoch;
     return (this.#live = offset);
   }
 
-  async #readOn(live: number): Promise<void> {
+  #moveOn(live: number): void {
+    const { head } = this.#tail;
+    this.#read = this.#gap ? this.#gap.page : this.#tail.take(live);
+    this.#failure = this.#gap?.failure;
+    if (this.#read || this.#failure) {
+      this.#gap = undefined;
+      this.#live = this.#read?.lastOffset ?? head;
+      if (this.#live < head) this.#context.wake();
+    } else if (live < head && !this.#gap) void this.#readGap(live, head);
+  }
+
+  async #readGap(live: number, head: number): Promise<void> {
+    this.#gap = {};
     try {
-      this.#read = await this.#workshop.journal.readEvents(this.#range(live, this.#head));
-      this.#live = this.#read.lastOffset;
-      if (this.#live < this.#head) this.#workshop.wake();
+      this.#gap = { page: await this.#journal.readEvents(this.#range(live, head)) };
     } catch (error) {
       // The journal's return restarts the builder. Any other failure is final for those who are live.
       if (asRefusal(error).details?.actor !== undefined) return;
-      this.#failure = errorSegment(error);
-      this.#live = this.#head;
+      this.#gap = { failure: errorChunk(error) };
     }
+    this.#context.wake();
   }
 
   #liveMessage(kinds: string | undefined): Message | undefined {
@@ -126,14 +152,14 @@ export class FeedProducer implements Producer<FeedTopic> {
 
   #bookmarkLater(kinds: string | undefined): void {
     this.#unmarked.add(kinds);
-    this.#cancelBookmark ??= this.#workshop.clock.after(BOOKMARK_MS, () => {
+    this.#cancelBookmark ??= this.#context.clock.after(BOOKMARK_MS, () => {
       this.#cancelBookmark = undefined;
       this.#isBookmarkDue = true;
-      this.#workshop.wake();
+      this.#context.wake();
     });
   }
 
-  #nearPage({ events, lastOffset }: EventPage, { kinds }: FeedTopic, live: number): Segment {
+  #nearPage({ events, lastOffset }: EventPage, { kinds }: FeedTopic, live: number): Chunk {
     const isWanted = kindFilter(kinds);
     const message = feedMessage(
       this.#epoch,
@@ -147,22 +173,32 @@ export class FeedProducer implements Producer<FeedTopic> {
   /** The requests are alike, and share the read. No pass waits for it. */
   #readInBulk(requests: Request<FeedTopic>[], live: number): void {
     const [{ position = '', channel }] = requests as [Request<FeedTopic>];
-    const range = this.#range(Number(positionOf(position).cursor), live);
-    const page = this.#workshop.journal
-      .readEventsInBulk({ ...range, kinds: channel.topic.kinds }, channel.form)
-      .then(({ frames, lastOffset }): Segment => {
-        return { messages: [], frames, position: idOf(this.#epoch, lastOffset), more: true };
-      }, endWith);
-    this.#workshop.answerLater(requests, page);
+    const after = Number(positionOf(position).cursor);
+    const keyOf = (offset: number): string => `${offset} ${channel.key}`;
+    const read = (offset: number): Promise<EncodedPage> => {
+      const range = { ...this.#range(offset, live), kinds: channel.topic.kinds };
+      return this.#journal.readEncodedPage(range, channel.encoding);
+    };
+    const reading = this.#readAhead.get(keyOf(after)) ?? read(after);
+    this.#readAhead.delete(keyOf(after));
+    const page = reading.then(({ frame, lastOffset }): Chunk => {
+      if (live - lastOffset > LIMITS.nearEvents) {
+        getOrCreate(this.#readAhead, keyOf(lastOffset), () => read(lastOffset)).catch(ignore);
+        const [oldest = ''] = this.#readAhead.keys();
+        if (this.#readAhead.size > PAGES_READ_AHEAD) this.#readAhead.delete(oldest);
+      }
+      return { messages: [], frame, position: idOf(this.#epoch, lastOffset), more: true };
+    }, endWith);
+    this.#context.answerLater(requests, page);
   }
 
-  #range(after: number, through: number): Range {
+  #range(after: number, through: number): EventRange {
     return { log: this.#log, after, through, ...PAGE };
   }
 }
 
 /** A pruned position ends the stream. Any other failure may pass, and the builder tries again. */
-function endWith(error: unknown): Segment {
+function endWith(error: unknown): Chunk {
   if (asRefusal(error).code !== 'cursor_pruned') throw error;
-  return errorSegment(error);
+  return errorChunk(error);
 }

@@ -1,28 +1,17 @@
-import type { Journal } from '../journal/journal.js';
-import type { Monitor, SignalReport } from '../monitor/monitor.js';
+import type { Context } from '../contracts/actors.js';
+import type { ProjectCut } from '../contracts/changes.js';
+import type { Outcome, PageRequest } from '../contracts/streams.js';
 import { asRefusal } from '../protocol/errors.js';
 import { type Message, PROTOCOL_VERSION } from '../protocol/messages.js';
 import { idOf } from '../protocol/position.js';
-import type { Sources } from '../protocol/rows.js';
-import type { Port, Surroundings } from '../runtime/actor.js';
-import type { ProjectReport } from '../runtime/outbox.js';
-import type { Outcome, PageRequest, Topic } from '../runtime/streams.js';
+import { Sources } from '../protocol/rows.js';
+import type { Topic } from '../protocol/streams.js';
 
-/** What one pass read about one project. */
-export interface ProjectCut {
-  board: ProjectReport | undefined;
-  journal: ProjectReport | undefined;
-  signals: SignalReport | undefined;
-  sources: Sources;
-  /** Every project that was written to, for the streams of the whole server. */
-  written: readonly string[];
-}
-
-/** A stretch of a stream, not yet encoded. A message that is in several is encoded once. */
-export interface Segment extends Outcome {
+/** A piece of a stream, not yet encoded. A message that is in several is encoded once. */
+export interface Chunk extends Outcome {
   messages: Message[];
-  /** These follow the messages, and were encoded elsewhere. */
-  frames?: Uint8Array[];
+  /** It follows the messages, and was encoded elsewhere, into a buffer of its own. */
+  frame?: Uint8Array<ArrayBuffer>;
 }
 
 export type Request<Followed extends Topic> = PageRequest & { channel: { topic: Followed } };
@@ -31,31 +20,32 @@ export type Request<Followed extends Topic> = PageRequest & { channel: { topic: 
 export interface Producer<Followed extends Topic = Topic> {
   /** Whether it is kept up to date while nobody follows it. */
   readonly isWorthKeeping?: boolean;
-  /** Takes in a pass. Returns whether the live subscribers may have something to hear. */
-  advance(cut: ProjectCut): Promise<boolean> | boolean;
+  /** Takes in changes as they arrive. A stream of the whole server gets every project's. */
+  take?(cut: ProjectCut, project: string): void;
+  /** Begins a pass. Returns whether the live subscribers may have something to hear. */
+  advance(): boolean;
   /** What the live subscribers of a topic hear of the last advance. */
-  batch(topic: Followed): Segment | undefined;
+  batch(topic: Followed): Chunk | undefined;
   /**
    * One page for each request, or nothing for one that is answered later. A page that turns live
    * ends exactly at the last advance.
    */
-  pages(requests: Request<Followed>[]): Promise<(Segment | undefined)[]>;
+  pages(requests: Request<Followed>[]): Promise<(Chunk | undefined)[]>;
   stop?(): void;
 }
 
 /** What a producer is handed. */
-export interface Workshop extends Surroundings {
-  project: string;
-  journal: Port<Journal>;
-  monitor: Port<Monitor>;
+export interface ProducerContext extends Context {
   /** Asks for a pass, though no source has changed. */
   wake: () => void;
   /** Sends a page that is too slow to hold up a pass for. It must not turn live. */
-  answerLater: (requests: PageRequest[], page: Promise<Segment>) => void;
+  answerLater: (requests: PageRequest[], page: Promise<Chunk>) => void;
+  /** The health of the sources: a new object only when it says something new. */
+  health: () => Sources;
 }
 
-export function readyMessage(workshop: Workshop, epoch: string, cursor?: number): Message {
-  const { heartbeatMs } = workshop.settings;
+export function readyMessage({ settings }: Context, epoch: string, cursor?: number): Message {
+  const { heartbeatMs } = settings;
   return {
     event: 'stream.ready',
     id: cursor === undefined ? undefined : idOf(epoch, cursor),
@@ -63,6 +53,6 @@ export function readyMessage(workshop: Workshop, epoch: string, cursor?: number)
   };
 }
 
-export function errorSegment(error: unknown): Segment {
+export function errorChunk(error: unknown): Chunk {
   return { messages: [{ event: 'stream.error', data: asRefusal(error).toJSON() }], ended: true };
 }

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { RowChange } from '../contracts/changes.js';
 import { OverlapTracker } from '../paths/overlaps.js';
 import { areaOfPeer } from '../paths/peer-area.js';
 import { type BlackboardPatch, byId, type ListName, LISTS } from '../protocol/blackboard.js';
 import type { Blackboard, Overlap, Sources } from '../protocol/rows.js';
-import type { RowChange } from '../runtime/outbox.js';
 
 interface Row {
   id: string;

@@ -1,47 +1,53 @@
-import type { Board } from '../board/board.js';
+import { unique } from '../common/collections.js';
+import { BOARD, JOURNAL } from '../contracts/actors.js';
+import type { ProjectCut } from '../contracts/changes.js';
 import type { Message } from '../protocol/messages.js';
-import { unique } from '../runtime/collections.js';
-import type { ServerTopic } from '../runtime/streams.js';
+import type { TopicOf } from '../protocol/streams.js';
 import {
+  type Chunk,
   type Producer,
-  type ProjectCut,
+  type ProducerContext,
   readyMessage,
   type Request,
-  type Segment,
-  type Workshop,
 } from './producer.js';
 
 /** Names every project, and then each new one, so that nobody has to poll the list. */
-export class ProjectsProducer implements Producer<ServerTopic> {
-  readonly #workshop: Workshop;
+export class ProjectsProducer implements Producer<TopicOf<'projects'>> {
+  readonly #context: ProducerContext;
   /** The projects that every live subscriber has heard of. */
   #told = new Set<string>();
+  readonly #written = new Set<string>();
   #fresh: string[] = [];
 
-  constructor(workshop: Workshop) {
-    this.#workshop = workshop;
+  constructor(context: ProducerContext) {
+    this.#context = context;
   }
 
-  advance({ written }: ProjectCut): boolean {
-    this.#fresh = written.filter((project) => !this.#told.has(project));
+  take({ changes }: ProjectCut, project: string): void {
+    if (changes.some(({ written }) => written)) this.#written.add(project);
+  }
+
+  advance(): boolean {
+    this.#fresh = [...this.#written].filter((project) => !this.#told.has(project));
+    this.#written.clear();
     for (const project of this.#fresh) this.#told.add(project);
     return this.#fresh.length > 0;
   }
 
-  batch(): Segment {
+  batch(): Chunk {
     return { messages: [seen(this.#fresh)] };
   }
 
-  async pages(requests: Request<ServerTopic>[]): Promise<Segment[]> {
-    const { journal, neighbour } = this.#workshop;
+  async pages(requests: Request<TopicOf<'projects'>>[]): Promise<Chunk[]> {
+    const { ref } = this.#context;
     const [epoch, ...lists] = await Promise.all([
-      journal.epoch(),
-      journal.projects(),
-      neighbour<Board>('board').projects(),
+      ref(JOURNAL).epoch(),
+      ref(JOURNAL).projects(),
+      ref(BOARD).projects(),
     ]);
     const projects = unique(lists.flat()).sort();
     this.#told = new Set(projects.filter((project) => this.#told.has(project)));
-    const [ready, all] = [readyMessage(this.#workshop, epoch), seen(projects)];
+    const [ready, all] = [readyMessage(this.#context, epoch), seen(projects)];
     return requests.map(({ reason }) => ({
       messages: reason === 'connect' ? [ready, all] : [all],
       live: true,

@@ -1,21 +1,21 @@
-import type { Gateway } from '../gateway/gateway.js';
+import { GATEWAY } from '../contracts/actors.js';
+import { randomWord } from '../protocol/ids.js';
 import type { Message } from '../protocol/messages.js';
 import { SAMPLE_MS } from '../protocol/runtime.js';
-import type { Cancel } from '../runtime/clock.js';
-import { randomWord } from '../runtime/random.js';
-import type { ServerTopic } from '../runtime/streams.js';
+import type { TopicOf } from '../protocol/streams.js';
+import type { Cancel } from '../runtime/index.js';
 import {
+  type Chunk,
   type Producer,
+  type ProducerContext,
   readyMessage,
   type Request,
-  type Segment,
-  type Workshop,
 } from './producer.js';
 import { RuntimeSampler } from './runtime-sampler.js';
 
 /** The server's own figures, once a second. It exists only while somebody follows them. */
-export class RuntimeProducer implements Producer<ServerTopic> {
-  readonly #workshop: Workshop;
+export class RuntimeProducer implements Producer<TopicOf<'runtime'>> {
+  readonly #context: ProducerContext;
   readonly #sampler: RuntimeSampler;
   readonly #epoch: string;
   #cancelTimer: Cancel;
@@ -23,10 +23,10 @@ export class RuntimeProducer implements Producer<ServerTopic> {
   #due: Message[] = [];
   #messages: Message[] = [];
 
-  constructor(workshop: Workshop) {
-    this.#workshop = workshop;
-    this.#sampler = new RuntimeSampler(workshop);
-    this.#epoch = randomWord(workshop.random, 10);
+  constructor(context: ProducerContext) {
+    this.#context = context;
+    this.#sampler = new RuntimeSampler(context);
+    this.#epoch = randomWord(context.random, 10);
     this.#cancelTimer = this.#sampleLater();
   }
 
@@ -35,15 +35,15 @@ export class RuntimeProducer implements Producer<ServerTopic> {
     return this.#messages.length > 0;
   }
 
-  batch(): Segment {
+  batch(): Chunk {
     return { messages: this.#messages };
   }
 
   /** There is no past to catch up on: a subscriber hears the samples from now on. */
-  async pages(requests: Request<ServerTopic>[]): Promise<Segment[]> {
+  async pages(requests: Request<TopicOf<'runtime'>>[]): Promise<Chunk[]> {
     const epoch = this.#epoch;
-    const openings: Record<Request<ServerTopic>['reason'], Message[]> = {
-      connect: [readyMessage(this.#workshop, epoch)],
+    const openings: Record<Request<TopicOf<'runtime'>>['reason'], Message[]> = {
+      connect: [readyMessage(this.#context, epoch)],
       restart: [{ event: 'stream.resync', data: { reason: 'an actor was restarted', epoch } }],
       lagged: [],
       more: [],
@@ -57,18 +57,18 @@ export class RuntimeProducer implements Producer<ServerTopic> {
   }
 
   #sampleLater(): Cancel {
-    return this.#workshop.clock.after(SAMPLE_MS, () => void this.#sample());
+    return this.#context.clock.after(SAMPLE_MS, () => void this.#sample());
   }
 
   /** The next is timed from the end of this one, so a gateway that is slow gets no pile of calls. */
   async #sample(): Promise<void> {
     const own = this.#sampler.sample();
-    const gateway = this.#workshop.neighbour<Gateway>('gateway');
-    const audience = await gateway.audience().catch(() => undefined);
+    const gateway = this.#context.ref(GATEWAY);
+    const connectionCounts = await gateway.connectionCounts().catch(() => undefined);
     if (this.#isStopped) return;
     this.#cancelTimer = this.#sampleLater();
-    if (!audience) return;
-    this.#due.push({ event: 'runtime.sample', data: { ...own, ...audience } });
-    this.#workshop.wake();
+    if (!connectionCounts) return;
+    this.#due.push({ event: 'runtime.sample', data: { ...own, ...connectionCounts } });
+    this.#context.wake();
   }
 }

@@ -1,7 +1,7 @@
-import type { ActorLoad, Audience, RuntimeSample } from '../protocol/runtime.js';
-import { ACTOR_NAMES, type ActorName, type Surroundings } from '../runtime/actor.js';
+import { ACTOR_NAMES, type ActorName, type Context } from '../contracts/actors.js';
+import type { ActorLoad, ConnectionCounts, RuntimeSample } from '../protocol/runtime.js';
 
-type Sources = Pick<Surroundings, 'clock' | 'counters' | 'generation'>;
+type Figures = Pick<Context, 'clock' | 'counters' | 'generation' | 'stats'>;
 
 interface Totals {
   tsMs: number;
@@ -12,16 +12,16 @@ interface Totals {
 
 /** Turns the running totals in shared memory into rates and means. It calls nobody. */
 export class RuntimeSampler {
-  readonly #sources: Sources;
+  readonly #figures: Figures;
   readonly #lastBeats = new Map<ActorName, { beats: number; seenAtMs: number }>();
   #last: Totals;
 
-  constructor(sources: Sources) {
-    this.#sources = sources;
+  constructor(figures: Figures) {
+    this.#figures = figures;
     this.#last = this.#totals();
   }
 
-  sample(): Omit<RuntimeSample, keyof Audience> {
+  sample(): Omit<RuntimeSample, keyof ConnectionCounts> {
     const before = this.#last;
     const now = (this.#last = this.#totals());
     const seconds = (now.tsMs - before.tsMs) / 1_000;
@@ -37,7 +37,7 @@ export class RuntimeSampler {
   }
 
   #totals(): Totals {
-    const { clock, counters, generation } = this.#sources;
+    const { clock, counters, generation } = this.#figures;
     return {
       tsMs: clock.now(),
       generations: generation.count(),
@@ -47,16 +47,13 @@ export class RuntimeSampler {
   }
 
   #loadOf(name: ActorName, nowMs: number): ActorLoad {
-    const { counters } = this.#sources;
-    const beats = counters.get(`${name}.beats`);
+    const { beats, mailboxDepth, loopDelayMs } = this.#figures.stats(name);
     let last = this.#lastBeats.get(name);
     // An actor that has no thread of its own never beats.
     if (last?.beats !== beats || beats === 0) last = { beats, seenAtMs: nowMs };
     this.#lastBeats.set(name, last);
     // A thread that is stuck can't report its delay, which is at least as long as its silence.
-    const reportedMs = counters.get(`${name}.loopDelayMicroseconds`) / 1_000;
-    const loopDelayMs = Math.max(reportedMs, nowMs - last.seenAtMs);
-    return { mailboxDepth: counters.mailboxDepth(name), loopDelayMs };
+    return { mailboxDepth, loopDelayMs: Math.max(loopDelayMs, nowMs - last.seenAtMs) };
   }
 }
 

@@ -1,6 +1,6 @@
-import type { Clock } from '../runtime/clock.js';
-import { Deadlines } from '../runtime/deadlines.js';
-import type { TicketChange } from '../runtime/outbox.js';
+import { Deadlines } from '../common/deadlines.js';
+import type { TicketChange } from '../contracts/changes.js';
+import type { Clock } from '../runtime/index.js';
 
 const QUIET_AFTER_MOVE_MS = 15;
 const QUIET_AFTER_TOUCH_MS = 150;

@@ -1,15 +1,17 @@
+import { JOURNAL } from '../contracts/actors.js';
+import type { ProjectCut } from '../contracts/changes.js';
+import type { ResumePoint } from '../contracts/streams.js';
+import { randomWord } from '../protocol/ids.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Message } from '../protocol/messages.js';
 import type { Output } from '../protocol/operations/index.js';
-import { randomWord } from '../runtime/random.js';
-import type { Standing, TicketsTopic } from '../runtime/streams.js';
+import type { TopicOf } from '../protocol/streams.js';
 import {
+  type Chunk,
   type Producer,
-  type ProjectCut,
+  type ProducerContext,
   readyMessage,
   type Request,
-  type Segment,
-  type Workshop,
 } from './producer.js';
 import { TicketFeed, type TicketState } from './ticket-feed.js';
 import { TicketPacer } from './ticket-pacer.js';
@@ -25,50 +27,58 @@ interface Bootstrap {
  * A subscriber turns live with the first page of its bootstrap. Its pages are read after that, so
  * nothing falls between the two, and where they overlap the higher `tsMs` wins.
  */
-export class TicketProducer implements Producer<TicketsTopic> {
-  readonly #workshop: Workshop;
+export class TicketProducer implements Producer<TopicOf<'tickets'>> {
+  readonly #context: ProducerContext;
+  readonly #project: string;
   readonly #announcer: TicketFeed;
   readonly #pacer: TicketPacer;
   readonly #due = new Map<string, TicketState>();
   #messages: Message[] = [];
 
-  constructor(workshop: Workshop) {
-    this.#workshop = workshop;
-    this.#announcer = new TicketFeed(`live-${randomWord(workshop.random, 10)}`);
-    this.#pacer = new TicketPacer(workshop.clock, (change) => {
+  constructor(context: ProducerContext, { project }: TopicOf<'tickets'>) {
+    this.#project = project;
+    context.ref(JOURNAL).watch(project, 'tickets');
+    this.#context = context;
+    this.#announcer = new TicketFeed(`live-${randomWord(context.random, 10)}`);
+    this.#pacer = new TicketPacer(context.clock, (change) => {
       this.#due.set(change.id, change);
-      workshop.wake();
+      context.wake();
     });
   }
 
-  advance({ journal }: ProjectCut): boolean {
-    for (const change of journal?.tickets.values() ?? []) this.#pacer.hold(change);
+  take({ changes }: ProjectCut): void {
+    for (const change of changes.flatMap(({ tickets }) => tickets)) this.#pacer.hold(change);
+  }
+
+  advance(): boolean {
     this.#messages = messagesOf(this.#announcer, this.#due.values());
     this.#due.clear();
     return this.#messages.length > 0;
   }
 
-  batch(): Segment {
+  batch(): Chunk {
     return { messages: this.#messages };
   }
 
-  pages(requests: Request<TicketsTopic>[]): Promise<Segment[]> {
+  pages(requests: Request<TopicOf<'tickets'>>[]): Promise<Chunk[]> {
     return Promise.all(requests.map((request) => this.#page(request)));
   }
 
   stop(): void {
     this.#pacer.stop();
+    this.#context.ref(JOURNAL).unwatch(this.#project, 'tickets');
   }
 
-  async #page({ reason, position = '' }: Standing): Promise<Segment> {
-    const { journal, project, random } = this.#workshop;
+  async #page({ reason, position = '' }: ResumePoint): Promise<Chunk> {
+    const { ref, random } = this.#context;
+    const project = this.#project;
     const { producerId, seq, after }: Bootstrap =
       reason === 'more'
         ? (JSON.parse(position) as Bootstrap)
         : { producerId: `bootstrap-${randomWord(random, 10)}`, seq: 0 };
     const [opening, listed] = await Promise.all([
       this.#opening(reason),
-      journal.call('tickets/list', { project, limit: LIMITS.ticketsPerPage, after }, {}),
+      ref(JOURNAL).perform('tickets/list', { project, limit: LIMITS.ticketsPerPage, after }, {}),
     ]);
     const { tickets, next } = listed as Output<'tickets/list'>;
     const feed = new TicketFeed(producerId, seq);
@@ -79,10 +89,10 @@ export class TicketProducer implements Producer<TicketsTopic> {
     return { messages, position: JSON.stringify(rest), live: true, more: next !== undefined };
   }
 
-  async #opening(reason: Standing['reason']): Promise<Message[]> {
+  async #opening(reason: ResumePoint['reason']): Promise<Message[]> {
     if (reason === 'more' || reason === 'lagged') return [];
-    const epoch = await this.#workshop.journal.epoch();
-    if (reason === 'connect') return [readyMessage(this.#workshop, epoch)];
+    const epoch = await this.#context.ref(JOURNAL).epoch();
+    if (reason === 'connect') return [readyMessage(this.#context, epoch)];
     return [{ event: 'stream.resync', data: { reason: 'an actor was restarted', epoch } }];
   }
 }

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
+import type { NatsSettings } from '../contracts/settings.js';
 import { lockFolder } from '../journal/store/folder.js';
 import { invalid } from '../protocol/errors.js';
-import type { NatsSettings } from '../runtime/settings.js';
 import { natsSettings } from '../server/nats-options.js';
 import { dataOption } from './data-folder.js';
 import { addNatsFlags, type NatsFlags, natsOptionsOf } from './nats-flags.js';

@@ -1,5 +1,5 @@
 import { Command, CommanderError } from 'commander';
-import { MANIFEST } from '../runtime/manifest.js';
+import { MANIFEST } from '../common/package.js';
 import { EXIT } from './exit-codes.js';
 
 export type AddCommand = (program: Command) => void;

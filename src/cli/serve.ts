@@ -1,8 +1,8 @@
 import { type Command, Option } from 'commander';
+import { LOG_FORMATS, LOG_LEVELS, Logger, type LogSettings, USUAL_LOG } from '../common/log.js';
 import { BoardcastError, messageOf } from '../protocol/errors.js';
 import { TIMES } from '../protocol/limits.js';
 import { DEFAULT_PORT } from '../protocol/routes.js';
-import { LOG_FORMATS, LOG_LEVELS, Logger, type LogSettings, USUAL_LOG } from '../runtime/log.js';
 import type { ServerOptions } from '../server/options.js';
 import { dataOption } from './data-folder.js';
 import { durationMs } from './duration.js';
@@ -59,7 +59,8 @@ function fail(error: unknown, flags: Flags): void {
 }
 
 async function serve({ retain, allowHost, allowOrigin, ...options }: Flags): Promise<void> {
-  const { startServer, ThreadsLeft } = await import('../server/server.js');
+  const { startServer } = await import('../server/server.js');
+  const { ThreadsLeft } = await import('../runtime/index.js');
   const server = await startServer({
     ...options,
     nats: natsOptionsOf(options),

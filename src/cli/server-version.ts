@@ -1,7 +1,7 @@
 import { requestHttp } from '#transport';
 import { jsonOrNothing } from '../client/refusal.js';
+import { MANIFEST } from '../common/package.js';
 import { isFields } from '../protocol/json.js';
-import { MANIFEST } from '../runtime/manifest.js';
 
 /** The only release that doesn't tell its version. */
 const FIRST_RELEASE = '0.1.0';

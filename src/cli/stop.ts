@@ -3,16 +3,16 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import { requestHttp } from '#transport';
 import { causeOf, refusalFromHttp } from '../client/refusal.js';
+import { asOwner } from '../common/secrets.js';
 import { addressIn, addressStamp } from '../journal/store/address.js';
 import { isFolderLocked, lockFileOf } from '../journal/store/folder.js';
 import { BoardcastError } from '../protocol/errors.js';
-import { asOwner } from '../runtime/owner.js';
 import { dataOption } from './data-folder.js';
 import { holderOf } from './lock-holder.js';
 import { print } from './output.js';
 
 const ANSWER_MS = 3_000;
-const PATIENCE_MS = 15_000;
+const TIMEOUT_MS = 15_000;
 const PAUSE_MS = 25;
 
 export function addStopCommand(program: Command): void {
@@ -64,7 +64,7 @@ function signal(folder: string, whyNotAsked: string): void {
 }
 
 async function until(isMet: () => boolean, otherwise: string): Promise<void> {
-  for (const deadlineMs = performance.now() + PATIENCE_MS; !isMet(); await sleep(PAUSE_MS)) {
+  for (const deadlineMs = performance.now() + TIMEOUT_MS; !isMet(); await sleep(PAUSE_MS)) {
     if (performance.now() > deadlineMs) throw new BoardcastError('unavailable', otherwise);
   }
 }

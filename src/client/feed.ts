@@ -1,8 +1,8 @@
 import { BoardcastError } from '../protocol/errors.js';
-import type { FollowInput } from '../protocol/follow.js';
 import type { Message } from '../protocol/messages.js';
 import { positionOf } from '../protocol/position.js';
 import type { FeedEvent } from '../protocol/rows.js';
+import type { FollowInput } from '../protocol/streams.js';
 import type { Call } from './calls.js';
 import { Committer } from './committer.js';
 import type { LiveConnection } from './live-connection.js';

@@ -10,7 +10,7 @@ export type { FeedOptions } from './feed.js';
 export type { Timing } from './timing.js';
 
 export { BoardcastError, type ErrorCode } from '../protocol/errors.js';
-export type { FollowInput } from '../protocol/follow.js';
+export type { FollowInput } from '../protocol/streams.js';
 export type { Message } from '../protocol/messages.js';
 export type { OperationName, Output } from '../protocol/operations/index.js';
 export type {

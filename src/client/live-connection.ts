@@ -1,7 +1,7 @@
 import type { BoardcastError } from '../protocol/errors.js';
-import type { FollowInput } from '../protocol/follow.js';
 import type { Message } from '../protocol/messages.js';
 import type { FeedEvent } from '../protocol/rows.js';
+import type { FollowInput } from '../protocol/streams.js';
 import {
   type BlackboardFollower,
   type BlackboardOptions,

@@ -1,6 +1,6 @@
 import { type BoardcastError, refusalFrom } from '../protocol/errors.js';
-import type { FollowInput } from '../protocol/follow.js';
 import type { Message } from '../protocol/messages.js';
+import type { FollowInput } from '../protocol/streams.js';
 import type { Link } from './link.js';
 import { isPassing } from './refusal.js';
 import { backoffMs, type Cancel, type Timing } from './timing.js';

@@ -1,6 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import type { WebSocket } from 'ws';
-import { lazily } from '../runtime/lazy.js';
+import { lazily } from '../common/lazy.js';
 import type { OpenSocket, RequestHttp } from './transport.js';
 
 const REFUSAL_CHARACTERS = 16_384;

@@ -1,4 +1,18 @@
 import { randomUUID } from 'node:crypto';
+import { unique } from '../common/collections.js';
+import { ignore } from '../common/log.js';
+import {
+  BOARD,
+  type BoardRef,
+  BUILDER,
+  type BuilderRef,
+  type Context,
+  JOURNAL,
+  type JournalRef,
+  MONITOR,
+  type MonitorRef,
+} from '../contracts/actors.js';
+import { type Caller, handle, type Handlers } from '../contracts/operations.js';
 import { check } from '../protocol/check.js';
 import { notFound, stopping } from '../protocol/errors.js';
 import {
@@ -7,15 +21,10 @@ import {
   type OperationName,
   OPERATIONS,
   type Output,
+  type OwnedBy,
 } from '../protocol/operations/index.js';
-import { ROOT } from '../protocol/position.js';
-import { type Caller, handle, type Handlers } from '../runtime/calls.js';
-import type { Cancel } from '../runtime/clock.js';
-import { unique } from '../runtime/collections.js';
-import { ignore } from '../runtime/log.js';
-import { InFlight } from '../runtime/patience.js';
+import type { Cancel } from '../runtime/index.js';
 import type { CallInput, Grant } from './access/grant.js';
-import type { Neighbours } from './neighbours.js';
 
 /** Where a call comes from, as the surface that took it knows it. */
 export interface Origin {
@@ -27,30 +36,24 @@ export interface Origin {
   onGone?: (abandon: () => void) => Cancel;
 }
 
+/** The actors that the gateway calls. */
+export interface Neighbours {
+  board: BoardRef;
+  journal: JournalRef;
+  monitor: MonitorRef;
+  builder: BuilderRef;
+}
+
+export function neighboursOf(ref: Context['ref']): Neighbours {
+  return { board: ref(BOARD), journal: ref(JOURNAL), monitor: ref(MONITOR), builder: ref(BUILDER) };
+}
+
 /** Every call of every surface passes here: it is checked, and sent to the actor that owns it. */
 export class Dispatcher {
   readonly #neighbours: Neighbours;
-  readonly #inFlight = new InFlight();
+  #unanswered = 0;
+  #onAllAnswered: (() => void) | undefined;
   #isStopping = false;
-
-  /** The operations that are not simply the board's or the journal's. */
-  readonly #handlers: Partial<Handlers<OperationName>> = {
-    'blackboard/get': ({ project }) => this.#neighbours.builder.blackboard(project),
-    'signals/list': async (input, caller) => {
-      await this.#neighbours.builder.settle();
-      const waitSeconds = this.#isStopping ? 0 : input.waitSeconds;
-      return this.#neighbours.monitor.list({ ...input, waitSeconds }, caller);
-    },
-    'events/list': (input) => this.#listEvents(ROOT, input),
-    'graph-events/list': (input) => this.#listEvents(input.graph, input),
-    'projects/remove': async (input) => {
-      const { board, journal } = this.#neighbours;
-      const { isRepeat } = await journal.removeProject(input);
-      // A board that isn't running holds no peers.
-      if (!isRepeat) await board.removeProject(input.project, input.agent).catch(ignore);
-      return {};
-    },
-  };
 
   constructor(neighbours: Neighbours) {
     this.#neighbours = neighbours;
@@ -63,9 +66,8 @@ export class Dispatcher {
     grant.requireOperation(name);
     const input: CallInput & { waitSeconds?: number } = check(OPERATIONS[name].input, given);
     grant.requireInput(name, input);
-    if (name === 'projects/list') return this.#listProjects(input as Checked<typeof name>, grant);
     if (input.waitSeconds) return this.#wait(name, input, origin);
-    return this.#send(name, input, { connection });
+    return this.#send(name, input, grant, { connection });
   }
 
   /** A wait is given up when its caller goes away, or loses the right to its answer. */
@@ -73,17 +75,13 @@ export class Dispatcher {
     const { grant, connection, onWait, onGone } = origin;
     onWait?.();
     const { journal, monitor } = this.#neighbours;
-    const isOfMonitor = name === 'signals/list';
+    const isOfMonitor = OPERATIONS[name].owner === 'monitor';
     // Not a count: the actors also hold the waits of an earlier gateway, or of a test beside it.
     const waitId = randomUUID();
-    const abandon = (): void => {
-      (isOfMonitor ? monitor.abandon(waitId) : journal.abandon(input.project, waitId)).catch(
-        ignore,
-      );
-    };
+    const abandon = (): void => (isOfMonitor ? monitor : journal).abandon(input.project, waitId);
     const watches = [onGone?.(abandon), grant.onEnd(abandon)];
     try {
-      const answer = await this.#send(name, input, { connection, waitId });
+      const answer = await this.#send(name, input, grant, { connection, waitId });
       // A claim that was granted in time is told of, since a refusal must have changed nothing.
       if (isOfMonitor) grant.requireLive();
       return answer;
@@ -96,35 +94,41 @@ export class Dispatcher {
   }
 
   /** Takes no more calls, cuts the waits short, and resolves when every call has its answer. */
-  stop(): Promise<void> {
+  async stop(): Promise<void> {
     this.#isStopping = true;
-    this.#neighbours.journal.interruptWaits().catch(ignore);
-    this.#neighbours.monitor.interruptWaits().catch(ignore);
-    return this.#inFlight.none();
+    this.#neighbours.journal.interruptWaits();
+    this.#neighbours.monitor.interruptWaits();
+    if (this.#unanswered > 0) await new Promise<void>((resolve) => (this.#onAllAnswered = resolve));
   }
 
-  async #send(name: OperationName, input: unknown, caller: Caller): Promise<unknown> {
+  async #send(name: OperationName, input: unknown, grant: Grant, caller: Caller): Promise<unknown> {
     if (this.#isStopping) throw stopping();
-    this.#inFlight.begin();
+    const { owner } = OPERATIONS[name];
+    this.#unanswered += 1;
     try {
-      return await this.#route(name, input, caller);
+      const answer = await (owner === 'gateway'
+        ? handle(this.#handlersFor(grant), name, input, caller)
+        : this.#neighbours[owner].perform(name, input, caller));
+      return typeof answer === 'string' ? JSON.parse(answer) : answer;
     } finally {
-      this.#inFlight.end();
+      if (--this.#unanswered === 0) this.#onAllAnswered?.();
     }
   }
 
-  #route(name: OperationName, input: unknown, caller: Caller): unknown {
-    if (name in this.#handlers) return handle(this.#handlers, name, input, caller);
-    const { board, journal } = this.#neighbours;
-    return (name.startsWith('peers/') ? board : journal).call(name, input, caller);
+  #handlersFor(grant: Grant): Handlers<OwnedBy<'gateway'>> {
+    return {
+      'projects/list': (input) => this.#listProjects(input, grant),
+      'projects/remove': (input) => this.#removeProject(input),
+    };
   }
 
-  async #listEvents(log: string, input: Checked<'events/list'>): Promise<Output<'events/list'>> {
-    const json = await this.#neighbours.journal.listEventsAsJson(
-      { project: input.project, log },
-      input,
-    );
-    return JSON.parse(json) as Output<'events/list'>;
+  async #removeProject(input: Checked<'projects/remove'>): Promise<Output<'projects/remove'>> {
+    const { board, journal } = this.#neighbours;
+    if ((await journal.removeProject(input)).isRepeat) return {};
+    board.removeProject(input.project, input.agent);
+    // Its answer follows the removal. A board that isn't running holds no peers.
+    await board.ping().catch(ignore);
+    return {};
   }
 
   async #listProjects(

@@ -1,20 +1,19 @@
+import { isLoopback } from '../common/hosts.js';
+import { Logger } from '../common/log.js';
+import { BUILDER, type Context, GATEWAY } from '../contracts/actors.js';
+import type { Settings } from '../contracts/settings.js';
+import type { Delivery } from '../contracts/streams.js';
 import { BoardcastError, stopping } from '../protocol/errors.js';
 import { TIMES } from '../protocol/limits.js';
 import type { StoredToken } from '../protocol/operations/tokens.js';
-import type { Audience } from '../protocol/runtime.js';
-import type { Actor, ActorName, Surroundings } from '../runtime/actor.js';
-import { ignore, Logger } from '../runtime/log.js';
-import { isLoopback } from '../runtime/loopback.js';
-import { endsWithin } from '../runtime/patience.js';
-import type { Settings } from '../runtime/settings.js';
-import { stopwatchMs } from '../runtime/stages.js';
-import type { Delivery } from '../runtime/streams.js';
+import type { ConnectionCounts } from '../protocol/runtime.js';
+import { type Actor, finishesWithin, stopwatchMs, systemClock } from '../runtime/index.js';
 import { dismissIfDue } from './access/dismissal.js';
+import { FairLimiter } from './access/fair-limiter.js';
 import { Keyring } from './access/keyring.js';
-import { RequestTurns } from './access/request-turns.js';
+import { RequestLimiter } from './access/request-limiter.js';
 import { sessionRoutes } from './access/session-routes.js';
-import { Shares } from './access/shares.js';
-import { Dispatcher } from './dispatcher.js';
+import { Dispatcher, neighboursOf } from './dispatcher.js';
 import { Connections } from './fan-out/connections.js';
 import { FanOut } from './fan-out/fan-out.js';
 import { backupRoute } from './http/backup-route.js';
@@ -28,31 +27,30 @@ import type { Route } from './http/route.js';
 import { statusRoutes } from './http/status-routes.js';
 import { stopRoute } from './http/stop-route.js';
 import { streamRoutes } from './http/stream-routes.js';
-import { neighboursOf } from './neighbours.js';
 import type { Services } from './services.js';
 
 const ANSWERS_MS = 1_500;
 const GOODBYE_MS = 1_000;
 
 /** Holds every connection, and no state of the board's. */
-export class Gateway implements Actor {
+export class Gateway implements Actor<typeof GATEWAY> {
   readonly routes: Route[];
   readonly #services: Services;
   readonly #listener: Listener;
 
   /** `surfaces` add the routes of layers that the gateway may not import. */
-  constructor(surroundings: Surroundings, surfaces: ((services: Services) => Route[])[] = []) {
-    const { clock, settings, neighbour } = surroundings;
-    const neighbours = neighboursOf(neighbour);
+  constructor(context: Context, surfaces: ((services: Services) => Route[])[] = []) {
+    const { clock, settings, ref } = context;
+    const neighbours = neighboursOf(ref);
     const keyring = new Keyring(
       settings.data,
       settings.nats && (() => neighbours.journal.latestTokens()),
     );
     this.#services = {
-      ...surroundings,
+      ...context,
       neighbours,
       keyring,
-      shares: new Shares(),
+      limiter: new FairLimiter(),
       dispatcher: new Dispatcher(neighbours),
       connections: new Connections(clock, settings.heartbeatMs),
       fanOut: new FanOut(neighbours.builder, clock),
@@ -71,25 +69,24 @@ export class Gateway implements Actor {
     const guards = {
       origins: new Origins(settings),
       keyring,
-      turns: new RequestTurns(this.#services.shares),
-      patienceMs: TIMES.requestPatienceMs,
+      permits: new RequestLimiter(this.#services.limiter),
+      timeoutMs: TIMES.requestTimeoutMs,
     };
     this.#listener = new Listener(this.routes, guards, new RequestLog(new Logger(settings), clock));
   }
 
-  /** Returns the port that it listens on. */
-  async start(): Promise<number> {
-    const { settings, neighbours, keyring } = this.#services;
+  async start(): Promise<void> {
+    const { settings, neighbours, keyring, counters } = this.#services;
     // A journal that can't be asked fails the start: a gateway that knew no tokens would be open.
     keyring.learn(await neighbours.journal.tokens());
     if (!keyring.isRequired) requireLoopbackAlone(settings);
     // The sockets and the waiting calls of a gateway before this one went with it.
-    await neighbours.board.disconnect().catch(ignore);
-    await neighbours.journal.interruptWaits().catch(ignore);
-    return this.#listener.listen(settings.host, settings.port);
+    neighbours.board.disconnect();
+    neighbours.journal.interruptWaits();
+    const port = counters.get('port') || settings.port;
+    counters.set('port', await this.#listener.listen(settings.host, port));
   }
 
-  /** Resolves when the sockets have been written, which is the builder's credit for another pass. */
   async deliver(delivery: Delivery): Promise<void> {
     const { fanOut, connections, counters } = this.#services;
     const startMs = stopwatchMs();
@@ -98,7 +95,7 @@ export class Gateway implements Actor {
     counters.time('writes', startMs);
   }
 
-  audience(): Audience {
+  connectionCounts(): ConnectionCounts {
     const { connections, fanOut } = this.#services;
     return {
       connections: connections.size,
@@ -113,20 +110,26 @@ export class Gateway implements Actor {
     for (const connection of connections.all) dismissIfDue(connection, fanOut);
   }
 
-  linked(neighbour: ActorName): void {
-    if (neighbour === 'builder') this.#services.fanOut.restart();
+  neighbourUp(name: string): void {
+    if (name === BUILDER.name) this.#services.fanOut.restart();
   }
 
   async stop(): Promise<void> {
     const { dispatcher, connections, clock } = this.#services;
     this.#listener.stopAccepting();
-    await endsWithin(ANSWERS_MS, dispatcher.stop());
+    await finishesWithin(systemClock, ANSWERS_MS, dispatcher.stop());
     // Lets the answers that have just come be written.
     await clock.yield();
     this.#listener.refuseUnanswered(stopping());
     await connections.closeAll(stopping().message, GOODBYE_MS);
     await clock.yield();
     this.#listener.dropAll();
+  }
+
+  dispose(): void {
+    this.#listener.stopAccepting();
+    this.#listener.dropAll();
+    for (const { transport } of this.#services.connections.all) transport.socket.destroy();
   }
 }
 

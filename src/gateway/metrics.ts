@@ -1,6 +1,6 @@
 import { Counter, Gauge, Registry } from 'prom-client';
-import { ACTOR_NAMES } from '../runtime/actor.js';
-import { STAGE_NAMES } from '../runtime/stages.js';
+import { ACTOR_NAMES } from '../contracts/actors.js';
+import { STAGE_NAMES } from '../contracts/counters.js';
 import type { Services } from './services.js';
 
 /** One figure, or one for each value of a label. */
@@ -10,7 +10,8 @@ const perActor = readingsBy('actor', ACTOR_NAMES);
 const perStage = readingsBy('stage', STAGE_NAMES);
 
 /** Every figure is read when it is scraped, so the hot path pays nothing for this. */
-export function createRegistry({ connections, fanOut, generation, counters }: Services): Registry {
+export function createRegistry(services: Services): Registry {
+  const { connections, fanOut, generation, counters, stats } = services;
   const registry = new Registry();
   const add = (
     Kind: typeof Counter | typeof Gauge,
@@ -48,27 +49,27 @@ export function createRegistry({ connections, fanOut, generation, counters }: Se
   total(
     'stage_runs',
     'Runs of each stage of a change',
-    perStage((stage) => counters.get(`${stage}.runs`)),
+    perStage((stage) => counters.ofStage(stage, stats).runs),
   );
   total(
     'stage_seconds',
     'Time that those runs took',
-    perStage((stage) => counters.get(`${stage}.microseconds`) / 1e6),
+    perStage((stage) => counters.ofStage(stage, stats).totalMs / 1000),
   );
   level(
     'mailbox_depth',
-    'Calls sent to an actor and not yet received',
-    perActor((actor) => counters.mailboxDepth(actor)),
+    'Messages sent to an actor and not yet received',
+    perActor((actor) => stats(actor).mailboxDepth),
   );
   level(
     'event_loop_delay_seconds',
     "How late an actor's last timer ran",
-    perActor((actor) => counters.get(`${actor}.loopDelayMicroseconds`) / 1e6),
+    perActor((actor) => stats(actor).loopDelayMs / 1000),
   );
   total(
     'busy_seconds',
     "Time in which an actor's event loop was not waiting",
-    perActor((actor) => counters.get(`${actor}.busyMicroseconds`) / 1e6),
+    perActor((actor) => stats(actor).busyMs / 1000),
   );
   add(Counter, 'process_cpu_seconds_total', 'User and system time of all threads', () => {
     const { user, system } = process.cpuUsage();

@@ -1,23 +1,21 @@
 import { check, parseJson } from '../protocol/check.js';
 import { asRefusal, atLimit, invalid, notFound } from '../protocol/errors.js';
-import { SOCKET_OPS } from '../protocol/follow.js';
 import { isFields } from '../protocol/json.js';
 import { LIMITS } from '../protocol/limits.js';
 import { isOperationName } from '../protocol/operations/index.js';
 import { isRead } from '../protocol/routes.js';
-import { ignore } from '../runtime/log.js';
-import type { Frame, Performer, TakeTurn } from './access/intake.js';
-import type { Turn } from './access/shares.js';
+import { openStream, SOCKET_OPS } from '../protocol/streams.js';
+import type { Permit } from './access/fair-limiter.js';
+import type { Frame, OpHandler, TakePermit } from './access/inbound-queue.js';
 import type { Origin } from './dispatcher.js';
 import type { Connection } from './fan-out/connection.js';
 import type { Subscription } from './fan-out/fan-out.js';
-import { checkFollow, openingFor } from './openings.js';
-import type { Services } from './services.js';
+import { openingFor, type Services } from './services.js';
 
 type Op = Record<string, unknown>;
 
 /** The ops of one `/feed/ws` socket: its subscriptions and its calls. */
-export class Multiplexer implements Performer {
+export class Multiplexer implements OpHandler {
   readonly #connection: Connection;
   readonly #services: Services;
   /** Subscriptions whose position is still being looked up. */
@@ -30,11 +28,11 @@ export class Multiplexer implements Performer {
     this.#services = services;
   }
 
-  async perform({ data, isBinary }: Frame, takeTurn: TakeTurn): Promise<void> {
+  async perform({ data, isBinary }: Frame, takePermit: TakePermit): Promise<void> {
     let op: Op = {};
     try {
       op = parseOp(data, isBinary);
-      await this.#perform(op, takeTurn);
+      await this.#perform(op, takePermit);
     } catch (error) {
       const sub = typeof op.sub === 'string' ? op.sub.toWellFormed() : undefined;
       this.#connection.sendAhead({ event: 'stream.error', data: asRefusal(error).toJSON(), sub });
@@ -44,23 +42,22 @@ export class Multiplexer implements Performer {
   finish(): void {
     this.#opening.clear();
     for (const abandon of this.#waits) abandon();
-    if (this.#hasCalled)
-      this.#services.neighbours.board.disconnect(this.#connection.id).catch(ignore);
+    if (this.#hasCalled) this.#services.neighbours.board.disconnect(this.#connection.id);
   }
 
-  #perform(op: Op, takeTurn: TakeTurn): Promise<void> | void {
-    if (op.op === 'call') return this.#call(op, takeTurn);
-    if (op.op === 'subscribe') return this.#subscribe(op, takeTurn);
+  #perform(op: Op, takePermit: TakePermit): Promise<void> | void {
+    if (op.op === 'call') return this.#call(op, takePermit);
+    if (op.op === 'subscribe') return this.#subscribe(op, takePermit);
     if (op.op === 'unsubscribe') return this.#unsubscribe(op);
     throw invalid('op', 'must be subscribe, unsubscribe or call');
   }
 
-  async #call({ input = {}, ...envelope }: Op, takeTurn: TakeTurn): Promise<void> {
+  async #call({ input = {}, ...envelope }: Op, takePermit: TakePermit): Promise<void> {
     const { call, name } = check(SOCKET_OPS.call, envelope);
     this.#hasCalled = true;
     try {
-      const turn = takeTurn(isOperationName(name) && isRead(name));
-      const result = await this.#services.dispatcher.call(name, input, this.#originOf(turn));
+      const permit = takePermit(isOperationName(name) && isRead(name));
+      const result = await this.#services.dispatcher.call(name, input, this.#originOf(permit));
       this.#connection.sendAhead({ event: 'call.result', data: { call, result } });
     } catch (error) {
       this.#connection.sendAhead({
@@ -70,7 +67,7 @@ export class Multiplexer implements Performer {
     }
   }
 
-  #originOf({ startWaiting }: Turn): Origin {
+  #originOf({ startWaiting }: Permit): Origin {
     return {
       grant: this.#connection.grant,
       connection: this.#connection.id,
@@ -82,13 +79,13 @@ export class Multiplexer implements Performer {
     };
   }
 
-  async #subscribe(op: Op, takeTurn: TakeTurn): Promise<void> {
-    takeTurn(false);
+  async #subscribe(op: Op, takePermit: TakePermit): Promise<void> {
+    takePermit(false);
     const { fanOut, neighbours } = this.#services;
     const { sub } = check(SOCKET_OPS.subscribe, op);
     const { op: _op, sub: _sub, ...parameters } = op;
-    const follow = checkFollow(parameters);
-    this.#connection.grant.requireFollow(follow);
+    const stream = openStream(parameters);
+    this.#connection.grant.requireTopic(stream.topic);
     if (this.#opening.has(sub) || this.#find(sub)) throw invalid('sub', 'is already in use');
     if (
       this.#opening.size + this.#connection.subscriptions.length >=
@@ -100,7 +97,7 @@ export class Multiplexer implements Performer {
     const isStillWanted = (): boolean => this.#opening.get(sub) === op;
     this.#opening.set(sub, op);
     try {
-      const opening = await openingFor(follow, neighbours);
+      const opening = await openingFor(stream, neighbours);
       this.#connection.grant.requireLive();
       fanOut.requireRoom(this.#connection.grant);
       // Ops that were held back are still done after a close, and nothing would end this one.

@@ -1,17 +1,29 @@
-import type { Surroundings } from '../runtime/actor.js';
+import type { Context } from '../contracts/actors.js';
+import type { Opening } from '../contracts/streams.js';
+import { idOf } from '../protocol/position.js';
+import { openStream } from '../protocol/streams.js';
+import type { FairLimiter } from './access/fair-limiter.js';
 import type { Keyring } from './access/keyring.js';
-import type { Shares } from './access/shares.js';
-import type { Dispatcher } from './dispatcher.js';
+import type { Dispatcher, Neighbours } from './dispatcher.js';
 import type { Connections } from './fan-out/connections.js';
 import type { FanOut } from './fan-out/fan-out.js';
-import type { Neighbours } from './neighbours.js';
 
 /** What the gateway's routes and sockets are built on. */
-export interface Services extends Surroundings {
+export interface Services extends Context {
   neighbours: Neighbours;
   keyring: Keyring;
-  shares: Shares;
+  limiter: FairLimiter;
   dispatcher: Dispatcher;
   connections: Connections;
   fanOut: FanOut;
+}
+
+/** Finds the stream that some parameters ask for. A refusal comes before anything is sent. */
+export async function openingFor(
+  { topic, position, start }: ReturnType<typeof openStream>,
+  { journal }: Neighbours,
+): Promise<Opening> {
+  if (!start || !('log' in topic)) return { topic, position };
+  const { epoch, offset } = await journal.locate({ project: topic.project, log: topic.log }, start);
+  return { topic, position: idOf(epoch, offset) };
 }

@@ -1,13 +1,13 @@
 import type { IncomingMessage } from 'node:http';
 import type { Duplex, Writable } from 'node:stream';
 import { WebSocket, WebSocketServer } from 'ws';
+import { ignore } from '../common/log.js';
+import type { Encoding } from '../contracts/frames.js';
+import type { Opening } from '../contracts/streams.js';
 import { LIMITS } from '../protocol/limits.js';
-import type { Form } from '../runtime/frames.js';
-import { ignore } from '../runtime/log.js';
 import type { Grant } from './access/grant.js';
-import { Intake } from './access/intake.js';
+import { InboundQueue } from './access/inbound-queue.js';
 import type { Connection, Transport } from './fan-out/connection.js';
-import type { Opening } from './fan-out/fan-out.js';
 import type { Exchange } from './http/route.js';
 import { Multiplexer } from './multiplexer.js';
 import type { Services } from './services.js';
@@ -32,12 +32,12 @@ const handshakes = new WebSocketServer({
 });
 
 class WebSocketTransport implements Transport {
-  readonly form: Form;
+  readonly encoding: Encoding;
   readonly socket: Duplex;
   readonly #webSocket: WebSocket;
 
-  constructor(form: Form, socket: Duplex, webSocket: WebSocket) {
-    this.form = form;
+  constructor(encoding: Encoding, socket: Duplex, webSocket: WebSocket) {
+    this.encoding = encoding;
     this.socket = socket;
     this.#webSocket = webSocket;
   }
@@ -52,7 +52,7 @@ class WebSocketTransport implements Transport {
 }
 
 class EventStreamTransport implements Transport {
-  readonly form = 'sse';
+  readonly encoding = 'sse';
   readonly socket: Writable;
 
   constructor(socket: Writable) {
@@ -71,12 +71,12 @@ class EventStreamTransport implements Transport {
 /** With an opening the socket carries that one stream. Without, it takes ops. */
 export function acceptWebSocket(
   { request, socket, head, grant }: Upgrade,
-  form: Form,
+  encoding: Encoding,
   opening: Opening | undefined,
   services: Services,
 ): void {
   handshakes.handleUpgrade(request, socket, head, (webSocket) => {
-    const transport = new WebSocketTransport(form, socket, webSocket);
+    const transport = new WebSocketTransport(encoding, socket, webSocket);
     const connection = services.connections.add(transport, grant);
     listen(webSocket, connection, services);
     if (opening) services.fanOut.subscribe(connection, opening);
@@ -111,15 +111,20 @@ export function acceptEventStream(
 function listen(webSocket: WebSocket, connection: Connection, services: Services): void {
   webSocket.on('error', ignore);
   webSocket.on('ping', answerPing);
-  webSocket.on('pong', (pong) => connection.outlet.answered(pong));
+  webSocket.on('pong', (pong) => connection.writer.answered(pong));
   webSocket.on('close', () => forget(connection, services));
 }
 
 function takeOps(webSocket: WebSocket, connection: Connection, services: Services): void {
-  const intake = new Intake(connection, webSocket, services, new Multiplexer(connection, services));
-  webSocket.on('message', (data, isBinary) => intake.receive({ data: data as Buffer, isBinary }));
-  webSocket.on('close', () => intake.closed());
-  connection.transport.socket.on('drain', () => intake.proceed());
+  const inbound = new InboundQueue(
+    connection,
+    webSocket,
+    services,
+    new Multiplexer(connection, services),
+  );
+  webSocket.on('message', (data, isBinary) => inbound.receive({ data: data as Buffer, isBinary }));
+  webSocket.on('close', () => inbound.closed());
+  connection.transport.socket.on('drain', () => inbound.proceed());
 }
 
 /** Pongs must not pile up for a client that pings and doesn't read. */

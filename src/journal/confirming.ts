@@ -1,5 +1,5 @@
+import { ignore } from '../common/log.js';
 import { asRefusal } from '../protocol/errors.js';
-import { ignore } from '../runtime/log.js';
 import type { Log } from './log.js';
 
 /** What a server that is only a moment behind the others would say wrongly. */

@@ -15,7 +15,7 @@ export interface Decision<Answer> {
   provisional?: boolean;
 }
 
-export interface Moment {
+export interface DecisionContext {
   nowMs: number;
   /** The store's. */
   epoch: string;
@@ -25,7 +25,7 @@ export interface Moment {
 }
 
 /** A pure function from state to events. It changes nothing itself, and refuses by throwing. */
-export type Decide<Answer> = (project: Project, moment: Moment) => Decision<Answer>;
+export type Decide<Answer> = (project: Project, context: DecisionContext) => Decision<Answer>;
 
 export function rowEvent(
   kind: string,
@@ -40,7 +40,7 @@ export function rowEvent(
 type Commanding<Input, Answer> = (
   project: Project,
   input: Input,
-  moment: Moment,
+  context: DecisionContext,
 ) => Decision<Answer>;
 type Querying<Input, Answer> = (project: Project, input: Input) => Answer;
 

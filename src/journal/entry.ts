@@ -2,12 +2,6 @@ import type { StoredToken } from '../protocol/operations/tokens.js';
 import type { FeedEvent } from '../protocol/rows.js';
 import type { Head } from './log-state.js';
 
-export interface LogId {
-  project: string;
-  /** The root log, or a named graph's. */
-  log: string;
-}
-
 export interface Receipt {
   agent: string;
   requestId: string;

@@ -1,6 +1,6 @@
+import { unique } from '../common/collections.js';
 import { BoardcastError } from '../protocol/errors.js';
 import type { Claim, Handover, Ticket } from '../protocol/rows.js';
-import { unique } from '../runtime/collections.js';
 import { renewed } from './claims/acquire.js';
 import { ownClaim } from './claims/commands.js';
 import { type Command, type Query, rowEvent } from './decision.js';
@@ -8,19 +8,19 @@ import { pageOf } from './paging.js';
 import type { Project } from './project.js';
 import { ownTicket, revise } from './tickets/revise.js';
 
-export const publishHandover: Command<'handovers/publish'> = (project, input, moment) => {
+export const publishHandover: Command<'handovers/publish'> = (project, input, context) => {
   const { agent, to, ticket, note } = input;
   project.handovers.requireRoom();
   const ofTicket =
     ticket === undefined ? [] : project.claims.ofTicket(ownTicket(project, ticket, agent).id);
   const named = input.claims.map((id) => ownClaim(project, id, agent));
   const claims = unique([...named, ...ofTicket].map((claim) => claim.id));
-  const id = moment.newId('h');
+  const id = context.newId('h');
   const handover: Handover = { id, agent, to, ticket, note, claims, state: 'open' };
   return { answer: { handover }, events: [rowEvent('handover.published', agent, handover, [to])] };
 };
 
-export const takeHandover: Command<'handovers/take'> = (project, input, moment) => {
+export const takeHandover: Command<'handovers/take'> = (project, input, context) => {
   const { agent } = input;
   const open = openHandover(project, input.handover);
   if (open.to !== undefined && open.to !== agent) {
@@ -30,10 +30,10 @@ export const takeHandover: Command<'handovers/take'> = (project, input, moment) 
   const claims = claimsToMove(project, open, held, agent).map((claim) => {
     // A ticket that stays behind must not be able to end a claim that has left it.
     const ticket = claim.ticket === open.ticket ? claim.ticket : undefined;
-    return renewed({ ...claim, agent, ticket, fence: moment.newFence() }, moment);
+    return renewed({ ...claim, agent, ticket, fence: context.newFence() }, context);
   });
   const handedFrom = unique([...(held?.handedFrom ?? []), open.agent]).filter((by) => by !== agent);
-  const moved = held && revise(held, { assignee: agent, handedFrom }, agent, moment);
+  const moved = held && revise(held, { assignee: agent, handedFrom }, agent, context);
   const handover: Handover = { ...open, state: 'taken', takenBy: agent };
   return {
     answer: { handover, claims, ticket: moved?.ticket },

@@ -1,4 +1,5 @@
-import { type Random, randomWord } from '../runtime/random.js';
+import { randomWord } from '../protocol/ids.js';
+import type { Random } from '../runtime/index.js';
 
 /**
  * The offset makes an id unique in its log and orders it by age. The random part keeps it from

@@ -1,38 +1,77 @@
+import { profileThread } from '../common/profiler.js';
+import { type Context, GATEWAY, JOURNAL, MONITOR } from '../contracts/actors.js';
+import type { Part } from '../contracts/changes.js';
+import type {
+  EncodedPage,
+  EventPage,
+  LogId,
+  EventRange,
+  Start,
+  StartPosition,
+} from '../contracts/feed.js';
+import type { Encoding } from '../contracts/frames.js';
+import { type Caller, handle, type Handlers } from '../contracts/operations.js';
+import { Outbox } from '../contracts/outbox.js';
 import type { Area } from '../paths/area.js';
-import type { Checked, OperationName } from '../protocol/operations/index.js';
+import type { Checked, OperationName, OwnedBy } from '../protocol/operations/index.js';
 import type { StoredToken } from '../protocol/operations/tokens.js';
+import { ROOT } from '../protocol/position.js';
+import { changesState } from '../protocol/routes.js';
 import type { Claim, Sources } from '../protocol/rows.js';
-import type { Actor, ActorName, Surroundings } from '../runtime/actor.js';
-import { type Caller, handle, type Handlers } from '../runtime/calls.js';
-import type { Form } from '../runtime/frames.js';
-import { Outbox, type Report, type ReportRequest } from '../runtime/outbox.js';
+import type { Actor } from '../runtime/index.js';
 import { Leases } from './claims/leases.js';
 import { WaitingRoom } from './claims/waiting-room.js';
 import { Confirming } from './confirming.js';
-import type { Decide, Moment } from './decision.js';
-import { type Entry, type LogId, removesProject } from './entry.js';
-import type { Bulk, TaskResult } from './feed/bulk.js';
-import { Feed, type Listing, type Start } from './feed/feed.js';
-import type { Wish } from './feed/positions.js';
-import type { EventPage, Range } from './feed/reading.js';
+import type { Decide, Decision, DecisionContext } from './decision.js';
+import { type Entry, removesProject } from './entry.js';
+import { type Bulk, Pool } from './feed/bulk.js';
+import { Feed } from './feed/feed.js';
 import { Ledger } from './ledger.js';
 import { type CreateLog, localLog, type Log } from './log.js';
 import { COMMANDS, QUERIES, removeProject } from './operations.js';
 import type { Project } from './project.js';
 import { Reporter } from './reporter.js';
-import type { Store } from './store/store.js';
+import { openStore } from './store/open.js';
+import { Replica } from './store/replica.js';
+import { Store } from './store/store.js';
 import type { Write } from './store/tables.js';
 import { StoreHealth } from './store-health.js';
-import { TokenOffice } from './tokens/office.js';
+import { TokenService } from './tokens/service.js';
 import { Upkeep } from './upkeep.js';
 import { jobFor, type Submission, Writer } from './writer.js';
 
+/** The operations that need more than a project's state. */
+type OwnOperation = Exclude<OwnedBy<'journal'>, keyof typeof COMMANDS | keyof typeof QUERIES>;
+
 // The gateway checked the input against the operation's name, which the types can't carry this far.
-type AnyQuery = (project: Project, input: unknown) => unknown;
-type AnyCommand = (project: Project, input: unknown, moment: Moment) => ReturnType<Decide<unknown>>;
+const queries = QUERIES as Record<string, (project: Project, input: never) => unknown>;
+const commands = COMMANDS as Record<
+  string,
+  (project: Project, input: never, context: DecisionContext) => Decision<unknown>
+>;
+
+/** With `join`, the store is one server's copy of a log that it shares with others. */
+export async function openJournal(
+  context: Context,
+  join?: (replica: Replica) => Promise<CreateLog>,
+): Promise<Journal> {
+  const { settings, random } = context;
+  const { tables } = await openStore(settings.data, random);
+  try {
+    const replica = new Replica(tables);
+    if (!join) replica.requireLone();
+    const createLog = await join?.(replica);
+    // Joining other servers may have given the store their epoch.
+    return new Journal(context, new Store(tables), new Pool(settings.data), createLog);
+  } catch (error) {
+    await tables.close();
+    throw error;
+  }
+}
 
 /** The only writer of the store. It answers and publishes nothing before it is synced. */
-export class Journal implements Actor {
+export class Journal implements Actor<typeof JOURNAL> {
+  readonly profile = profileThread;
   readonly #ledger: Ledger;
   readonly #log: Log;
   readonly #confirming: Confirming;
@@ -46,91 +85,94 @@ export class Journal implements Actor {
   readonly #bulk: Bulk;
   readonly #folder: string;
   readonly #feed: Feed;
-  readonly #tokenOffice: TokenOffice;
+  readonly #tokenService: TokenService;
 
-  readonly #handlers: Handlers<Extract<OperationName, `tokens/${string}`> | 'claims/acquire'> = {
+  readonly #handlers: Handlers<OwnOperation> = {
+    'events/list': (input) => this.#listEvents(ROOT, input),
+    'graph-events/list': (input) => this.#listEvents(input.graph, input),
     'claims/acquire': (input, caller) => this.#waitingRoom.acquire(input, caller),
-    'tokens/create': (input) => this.#tokenOffice.create(input),
+    'tokens/create': (input) => this.#tokenService.create(input),
     'tokens/list': (input) => this.#ledger.tokens.list(input),
-    'tokens/revoke': (input) => this.#tokenOffice.revoke(input),
+    'tokens/revoke': (input) => this.#tokenService.revoke(input),
   };
 
-  constructor(
-    surroundings: Surroundings,
-    store: Store,
-    bulk: Bulk,
-    createLog: CreateLog = localLog,
-  ) {
-    const { clock, counters, generation, neighbour, settings } = surroundings;
+  constructor(context: Context, store: Store, bulk: Bulk, createLog: CreateLog = localLog) {
+    const { clock, counters, ref, settings } = context;
     this.#log = createLog({
       ingest: (entries, also) => this.#ingest(entries, also),
       opened: () => this.#leases.resume(this.#ledger.projects),
       interrupted: () => this.#leases.stop(),
-      sourcesChanged: () => generation.advance('journal'),
+      sourcesChanged: () => this.#outbox.healthChanged(),
       outdated: (reason) => void this.#dieOf(reason),
     });
     this.#confirming = new Confirming(this.#log);
     this.#ledger = new Ledger(store);
-    this.#outbox = new Outbox('journal', generation, neighbour('monitor'));
+    this.#outbox = new Outbox('journal', context, {
+      rowsOf: (project) => this.#reporter.rowsOf(project),
+      beforePush: () => this.#reporter.reportQueues(),
+      health: () => this.ping(),
+    });
     this.#reporter = new Reporter(this.#ledger, this.#outbox);
-    this.#writer = new Writer(this.#ledger, this.#log, surroundings);
+    this.#writer = new Writer(this.#ledger, this.#log, context);
     this.#leases = new Leases(clock, this.#writer, settings.nats?.clockSkewMs);
     this.#waitingRoom = new WaitingRoom(clock, this.#writer, (name) => this.#ledger.project(name));
-    this.#upkeep = new Upkeep(this.#ledger, this.#log, surroundings);
-    this.#tokenOffice = new TokenOffice(this.#ledger.tokens, this.#writer, neighbour('gateway'));
-    this.#health = new StoreHealth(this.#ledger, surroundings);
+    this.#upkeep = new Upkeep(this.#ledger, this.#log, context);
+    this.#tokenService = new TokenService(this.#ledger.tokens, this.#writer, ref(GATEWAY));
+    this.#health = new StoreHealth(this.#ledger, clock, () => this.#outbox.healthChanged());
     this.#bulk = bulk;
-    this.#folder = surroundings.settings.data;
+    this.#folder = context.settings.data;
     this.#feed = new Feed(this.#ledger, bulk, counters);
   }
 
   async start(): Promise<void> {
-    // A journal before this one may have died between a commit and its telling.
-    this.#tokenOffice.tell(this.tokens());
     await this.#log.start();
   }
 
-  linked(neighbour: ActorName): void {
-    if (neighbour === 'gateway') this.#tokenOffice.tell(this.tokens());
+  neighbourUp(name: string): void {
+    if (name === MONITOR.name) this.#outbox.reset();
+    // A journal before this one may have died between a commit and its telling.
+    else this.#tokenService.tell(this.tokens());
   }
 
-  call(name: OperationName, input: unknown, caller: Caller): unknown {
+  perform(name: OperationName, input: unknown, caller: Caller): unknown {
     const submission = input as Submission;
-    const query = QUERIES[name] as AnyQuery | undefined;
+    if (changesState(name)) this.#outbox.requireRoom();
+    const [query, command] = [queries[name], commands[name]];
     if (query) {
-      const read = (): unknown => query(this.#ledger.project(submission.project), input);
+      const read = (): unknown => query(this.#ledger.project(submission.project), input as never);
       return this.#confirming[name === 'claims/check' ? 'always' : 'refusals'](read);
     }
-
-    this.#outbox.requireRoom();
-    const command = COMMANDS[name] as AnyCommand | undefined;
     if (!command) return handle(this.#handlers, name, input, caller);
-    const decide: Decide<unknown> = (project, moment) => command(project, input, moment);
+    const decide: Decide<unknown> = (project, context) => command(project, input as never, context);
     return this.#writer.submit(jobFor(name, submission, decide));
   }
 
-  /** The board's part of a removal follows this one, and must not follow a repeated request. */
+  watch(project: string, part: Part): void {
+    this.#outbox.watch(project, part);
+  }
+
+  unwatch(project: string, part: Part): void {
+    this.#outbox.unwatch(project, part);
+  }
+
   async removeProject(input: Checked<'projects/remove'>): Promise<{ isRepeat: boolean }> {
     let isRepeat = true;
-    const decide: Decide<unknown> = (project, moment) => {
+    const decide: Decide<unknown> = (project, context) => {
       isRepeat = false;
-      return removeProject(project, input, moment);
+      return removeProject(project, input, context);
     };
     await this.#writer.submit(jobFor('projects/remove', input, decide));
     return { isRepeat };
   }
 
-  /** The caller of a waiting call has gone. */
   abandon(project: string, waitId: string): void {
     this.#waitingRoom.abandon(project, waitId);
   }
 
-  /** The server is stopping. Waiting calls are answered, and their places kept. */
   interruptWaits(): void {
     this.#waitingRoom.stop();
   }
 
-  /** The store's name, which a restart keeps. */
   epoch(): string {
     return this.#ledger.store.epoch;
   }
@@ -143,7 +185,6 @@ export class Journal implements Actor {
     return this.#ledger.tokens.all;
   }
 
-  /** With those that another server has made a moment ago. */
   async latestTokens(): Promise<StoredToken[]> {
     return this.#confirming.always(() => this.tokens());
   }
@@ -152,38 +193,27 @@ export class Journal implements Actor {
     return this.#ledger.project(project).claims.meeting(area);
   }
 
-  locate(log: LogId, wish: Wish): Start | Promise<Start> {
-    return this.#fromPosition(wish, () => this.#feed.start(log, wish));
+  locate(log: LogId, position: StartPosition): Start | Promise<Start> {
+    return this.#fromPosition(position, () => this.#feed.start(log, position));
   }
 
-  listEventsAsJson(log: LogId, listing: Listing): string | Promise<string> {
-    return this.#fromPosition(listing, () => this.#feed.listAsJson(log, listing));
-  }
-
-  readEvents(range: Range): EventPage {
+  readEvents(range: EventRange): EventPage {
     return this.#feed.read(range);
   }
 
-  readEventsInBulk(range: Range, form: Form): Promise<TaskResult<'pageAsFrames'>> {
-    return this.#feed.readInBulk(range, form);
+  readEncodedPage(range: EventRange, encoding: Encoding): Promise<EncodedPage> {
+    return this.#feed.readEncoded(range, encoding);
   }
 
-  /** Returns the path of a file, which the caller deletes. */
   backUp(): Promise<string> {
     return this.#bulk.run('backUp', this.#folder);
   }
 
-  report(request: ReportRequest): Report {
-    return { ...this.#reporter.report(request), sources: this.ping() };
-  }
-
-  /** Resolves when what has been set in motion, by calls or by timers, is in the store. */
   async settle(): Promise<void> {
     await this.#writer.idle();
     await this.#upkeep.idle();
   }
 
-  /** Answers with the health of what the journal depends on. */
   ping(): Sources {
     return { ...this.#health.sources, ...this.#log.sources };
   }
@@ -199,12 +229,24 @@ export class Journal implements Actor {
     await this.#ledger.store.close();
   }
 
+  async dispose(): Promise<void> {
+    await this.#log.stop();
+    await this.#bulk.close();
+    await this.#ledger.exclusively(() => this.#ledger.store.close());
+  }
+
+  #listEvents(log: string, input: Checked<'events/list'>): string | Promise<string> {
+    return this.#fromPosition(input, () =>
+      this.#feed.listAsJson({ project: input.project, log }, input),
+    );
+  }
+
   /** A consumer may have committed through another server a moment ago. */
   #fromPosition<Answer>(
-    wish: Wish,
+    position: StartPosition,
     read: () => Answer | Promise<Answer>,
   ): Answer | Promise<Answer> {
-    const isFromCommit = wish.consumer !== undefined && wish.after === undefined;
+    const isFromCommit = position.consumer !== undefined && position.after === undefined;
     return this.#confirming[isFromCommit ? 'ifPossible' : 'refusals'](read);
   }
 
@@ -217,7 +259,7 @@ export class Journal implements Actor {
   #ingest(entries: Entry[], also: Write[] = []): Promise<void> {
     const ingested = this.#ledger.ingest(entries, also, (entry, apply) => {
       const events = this.#reporter.record(entry, apply);
-      this.#tokenOffice.ingested(entry);
+      this.#tokenService.ingested(entry);
       const project = this.#ledger.project(entry.project);
       const ofHolds = events.filter(({ kind }) => /^(claim|wait)\./.test(kind));
       for (const { subject = '' } of ofHolds) this.#leases.watch(project, subject);

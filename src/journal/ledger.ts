@@ -1,6 +1,6 @@
+import { getOrCreate } from '../common/collections.js';
+import { ignore } from '../common/log.js';
 import { BoardcastError, messageOf } from '../protocol/errors.js';
-import { getOrCreate } from '../runtime/collections.js';
-import { ignore } from '../runtime/log.js';
 import type { Entry, Receipt } from './entry.js';
 import type { LogState } from './log-state.js';
 import { Project } from './project.js';

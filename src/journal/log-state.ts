@@ -1,5 +1,6 @@
+import type { LogId } from '../contracts/feed.js';
 import type { FeedEvent } from '../protocol/rows.js';
-import { type LogId, removesProject } from './entry.js';
+import { removesProject } from './entry.js';
 import type { Fold } from './fold.js';
 import { Entities } from './graphs/fold.js';
 import type { Trial } from './trial.js';

@@ -1,5 +1,5 @@
 // The operations that need nothing but a project's state.
-import type { OperationName } from '../protocol/operations/index.js';
+import type { OwnedBy } from '../protocol/operations/index.js';
 import { check, listClaims, release, renew } from './claims/commands.js';
 import type { Command, Query } from './decision.js';
 import { commitConsumer, listConsumers, removeConsumer } from './feed/consumers.js';
@@ -24,7 +24,7 @@ export const removeProject: Command<'projects/remove'> = (project, { agent }) =>
   events: project.exists ? [{ kind: 'project.removed', agent, subject: project.name }] : [],
 });
 
-export const COMMANDS: { [Name in OperationName]?: Command<Name> } = {
+export const COMMANDS = {
   'claims/renew': renew,
   'claims/release': release,
   'reviews/request': requestReview,
@@ -45,9 +45,9 @@ export const COMMANDS: { [Name in OperationName]?: Command<Name> } = {
   'graphs/write': writeGraph,
   'graph-events/commit': commitConsumer,
   'graph-consumers/remove': removeConsumer,
-};
+} satisfies { [Name in OwnedBy<'journal'>]?: Command<Name> };
 
-export const QUERIES: { [Name in OperationName]?: Query<Name> } = {
+export const QUERIES = {
   'claims/check': check,
   'claims/list': listClaims,
   'reviews/list': listReviews,
@@ -57,4 +57,4 @@ export const QUERIES: { [Name in OperationName]?: Query<Name> } = {
   'graphs/list': listGraphs,
   'entities/list': listEntities,
   'graph-consumers/list': listConsumers,
-};
+} satisfies { [Name in OwnedBy<'journal'>]?: Query<Name> };

@@ -1,6 +1,6 @@
+import { getOrCreate } from '../common/collections.js';
 import { notFound } from '../protocol/errors.js';
 import { ROOT } from '../protocol/position.js';
-import { getOrCreate } from '../runtime/collections.js';
 import { Claims, Fence, Waiters } from './claims/folds.js';
 import { type JournalRecord, removesProject } from './entry.js';
 import { LogState } from './log-state.js';

@@ -1,7 +1,8 @@
+import type { RowChange } from '../contracts/changes.js';
+import type { Outbox } from '../contracts/outbox.js';
 import { ROOT } from '../protocol/position.js';
 import type { FeedEvent, Ticket } from '../protocol/rows.js';
 import { isMove } from '../protocol/tickets.js';
-import type { Outbox, Report, ReportRequest, RowChange } from '../runtime/outbox.js';
 import { waitingRow } from './claims/queue.js';
 import { type Entry, removesProject } from './entry.js';
 import type { Ledger } from './ledger.js';
@@ -20,7 +21,7 @@ const LIST_OF_NOUN: Record<string, JournalList | undefined> = {
 export class Reporter {
   readonly #ledger: Ledger;
   readonly #outbox: Outbox;
-  /** A waiter's row depends on other rows, so it is worked out once per report, not per event. */
+  /** A waiter's row depends on other rows, so it is worked out once per update, not per event. */
   readonly #stirredQueues = new Set<Project>();
 
   constructor(ledger: Ledger, outbox: Outbox) {
@@ -39,32 +40,37 @@ export class Reporter {
 
     const project = this.#ledger.project(entry.project);
     for (const event of events) this.#recordEvent(project, event);
-    const { heads } = this.#outbox.of(project.name);
-    for (const { log } of appended) heads.set(log, project.log(log).head.offset);
+    for (const { log, events } of appended) this.#outbox.addTransaction(project.name, log, events);
     this.#outbox.publish(project.name, events);
     return events;
   }
 
-  report({ read, whole }: ReportRequest): Report {
-    for (const name of whole) {
-      const project = this.#ledger.project(name);
-      for (const [list, id] of rowsOf(project)) this.#setRow(project, list, id);
-    }
+  rowsOf(name: string): RowChange[] {
+    const project = this.#ledger.project(name);
+    return Array.from(rowsOf(project), ([list, id]) => rowChange(project, list, id));
+  }
+
+  reportQueues(): void {
     for (const project of this.#stirredQueues) {
       for (const { id } of project.waiters.rows()) this.#setRow(project, 'waiting', id);
     }
     this.#stirredQueues.clear();
-    return this.#outbox.report(read);
   }
 
   #recordEvent(project: Project, { kind, subject = '', data, changed }: FeedEvent): void {
     const noun = kind.slice(0, kind.indexOf('.'));
     const list = LIST_OF_NOUN[noun];
-    if (list) this.#setRow(project, list, subject);
-    if (list === 'claims' || list === 'waiting') this.#stirredQueues.add(project);
+    if (list && this.#outbox.ifWatched(project.name, 'rows')) {
+      if (list === 'claims' || list === 'waiting') this.#stirredQueues.add(project);
+      this.#setRow(project, list, subject);
+    }
     if (noun === 'ticket') {
-      const moved = changed?.some(isMove) ?? true;
-      this.#setTicket(project, subject, (data as Ticket).updatedAtMs, moved);
+      this.#outbox.ifWatched(project.name, 'tickets')?.tickets.push({
+        id: subject,
+        tsMs: (data as Ticket).updatedAtMs,
+        ticket: project.tickets.get(subject),
+        moved: changed?.some(isMove) ?? true,
+      });
     }
   }
 
@@ -72,9 +78,9 @@ export class Reporter {
     for (const [list, id] of rowsOf(project)) {
       this.#outbox.setRow(project.name, { list, id, row: undefined });
     }
-    const { tickets } = this.#outbox.of(project.name);
+    const watched = this.#outbox.ifWatched(project.name, 'tickets');
     for (const { id, updatedAtMs } of project.tickets.rows()) {
-      tickets.set(id, {
+      watched?.tickets.push({
         id,
         tsMs: Math.max(tsMs, updatedAtMs + 1),
         ticket: undefined,
@@ -85,12 +91,6 @@ export class Reporter {
 
   #setRow(project: Project, list: JournalList, id: string): void {
     this.#outbox.setRow(project.name, rowChange(project, list, id));
-  }
-
-  #setTicket(project: Project, id: string, tsMs: number, moved: boolean): void {
-    const { tickets } = this.#outbox.of(project.name);
-    const hasMoved = moved || tickets.get(id)?.moved === true;
-    tickets.set(id, { id, tsMs, ticket: project.tickets.get(id), moved: hasMoved });
   }
 }
 

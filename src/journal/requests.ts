@@ -1,8 +1,8 @@
+import { MultiMap } from '../common/collections.js';
 import { atLimit } from '../protocol/errors.js';
 import { oldestFirst } from '../protocol/ids.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { FeedEvent, Handover, Review } from '../protocol/rows.js';
-import { MultiMap } from '../runtime/collections.js';
 import { Fold } from './fold.js';
 import { SortedList } from './sorted-list.js';
 

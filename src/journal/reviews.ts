@@ -3,13 +3,13 @@ import type { Review } from '../protocol/rows.js';
 import { type Command, type Query, rowEvent } from './decision.js';
 import { pageOf } from './paging.js';
 
-export const requestReview: Command<'reviews/request'> = (project, input, moment) => {
+export const requestReview: Command<'reviews/request'> = (project, input, context) => {
   const { agent, subject, reviewer, commit, ticket } = input;
   project.reviews.requireRoom();
   const earlier =
     ticket === undefined ? [] : project.reviews.ofTicket(project.tickets.require(ticket).id);
   const superseded = earlier.filter((old) => !old.stale).map((old) => ({ ...old, stale: true }));
-  const id = moment.newId('r');
+  const id = context.newId('r');
   const review: Review = {
     id,
     agent,

@@ -1,10 +1,8 @@
+import { log } from '../common/log.js';
 import { messageOf } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Sources } from '../protocol/rows.js';
-import type { Surroundings } from '../runtime/actor.js';
-import type { Cancel, Clock } from '../runtime/clock.js';
-import type { Generation } from '../runtime/generation.js';
-import { log } from '../runtime/log.js';
+import type { Cancel, Clock } from '../runtime/index.js';
 import type { Ledger } from './ledger.js';
 import { SHARED_TABLES } from './store/layout.js';
 
@@ -17,15 +15,15 @@ const PROBE_MS = 2_000;
 export class StoreHealth {
   readonly #ledger: Ledger;
   readonly #clock: Clock;
-  readonly #generation: Generation;
+  readonly #onChange: () => void;
   #health: Sources[string] | undefined;
   #cancelProbe: Cancel | undefined;
   #isStopped = false;
 
-  constructor(ledger: Ledger, { clock, generation }: Surroundings) {
+  constructor(ledger: Ledger, clock: Clock, onChange: () => void) {
     this.#ledger = ledger;
     this.#clock = clock;
-    this.#generation = generation;
+    this.#onChange = onChange;
   }
 
   /** Empty until a write has failed. */
@@ -66,6 +64,6 @@ export class StoreHealth {
 
   #tell(health: Sources[string]): void {
     this.#health = health;
-    this.#generation.advance('journal');
+    this.#onChange();
   }
 }

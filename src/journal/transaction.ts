@@ -1,15 +1,15 @@
 import { ROOT } from '../protocol/position.js';
-import type { Random } from '../runtime/random.js';
-import type { Decision, Moment } from './decision.js';
+import type { Random } from '../runtime/index.js';
+import type { Decision, DecisionContext } from './decision.js';
 import type { JournalRecord } from './entry.js';
 import { makeId } from './ids.js';
 import type { Project } from './project.js';
 
-export function momentFor(
+export function contextFor(
   project: Project,
-  { nowMs, epoch }: Pick<Moment, 'nowMs' | 'epoch'>,
+  { nowMs, epoch }: Pick<DecisionContext, 'nowMs' | 'epoch'>,
   random: Random,
-): Moment {
+): DecisionContext {
   let offset = project.root.head.offset;
   let fence = project.fence.last;
   return {

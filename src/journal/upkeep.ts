@@ -1,8 +1,8 @@
+import { log } from '../common/log.js';
+import type { Context } from '../contracts/actors.js';
 import { messageOf } from '../protocol/errors.js';
 import { TIMES } from '../protocol/limits.js';
-import type { Surroundings } from '../runtime/actor.js';
-import { type Cancel, type Clock, every } from '../runtime/clock.js';
-import { log } from '../runtime/log.js';
+import { type Cancel, type Clock, every } from '../runtime/index.js';
 import type { Ledger } from './ledger.js';
 import type { Log } from './log.js';
 import { pruneSlice } from './store/pruning.js';
@@ -22,7 +22,7 @@ export class Upkeep {
   #round: Promise<void> | undefined;
   #lastFailure: string | undefined;
 
-  constructor(ledger: Ledger, order: Log, { clock, settings }: Surroundings) {
+  constructor(ledger: Ledger, order: Log, { clock, settings }: Context) {
     this.#log = order;
     this.#ledger = ledger;
     this.#clock = clock;

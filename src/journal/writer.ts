@@ -1,18 +1,16 @@
+import type { Context } from '../contracts/actors.js';
+import type { Counters } from '../contracts/counters.js';
+import { digestOf, firstAnswer } from '../contracts/operations.js';
 import { atLimit, BoardcastError, stopping } from '../protocol/errors.js';
 import { LIMITS, TIMES } from '../protocol/limits.js';
 import type { OperationName } from '../protocol/operations/index.js';
 import { WHOLE_SERVER } from '../protocol/projects.js';
-import type { Surroundings } from '../runtime/actor.js';
-import { digestOf, firstAnswer } from '../runtime/calls.js';
-import type { Clock } from '../runtime/clock.js';
-import type { Counters } from '../runtime/counters.js';
-import type { Random } from '../runtime/random.js';
-import { stopwatchMs } from '../runtime/stages.js';
+import { type Clock, type Random, stopwatchMs } from '../runtime/index.js';
 import type { Decide } from './decision.js';
 import type { Entry, Receipt } from './entry.js';
 import type { Ledger } from './ledger.js';
 import type { Log } from './log.js';
-import { momentFor, recordsOf } from './transaction.js';
+import { contextFor, recordsOf } from './transaction.js';
 
 export interface Job<Answer> {
   project: string;
@@ -68,7 +66,7 @@ export class Writer {
   #draining: Promise<void> | undefined;
   #isStopped = false;
 
-  constructor(ledger: Ledger, log: Log, { clock, counters, random }: Surroundings) {
+  constructor(ledger: Ledger, log: Log, { clock, counters, random }: Context) {
     this.#ledger = ledger;
     this.#log = log;
     this.#clock = clock;
@@ -156,7 +154,7 @@ export class Writer {
 
     const project = this.#ledger.project(job.project);
     const { epoch } = this.#ledger.store;
-    const decision = job.decide(project, momentFor(project, { nowMs, epoch }, this.#random));
+    const decision = job.decide(project, contextFor(project, { nowMs, epoch }, this.#random));
     const { answer, provisional } = decision;
     const entry = { project: job.project, records: recordsOf(project, decision, nowMs) };
     const receipt = request && !provisional && { ...request, answer, tsMs: nowMs };

@@ -1,6 +1,6 @@
+import { lazily } from '../common/lazy.js';
 import type { Route } from '../gateway/http/route.js';
 import type { Services } from '../gateway/services.js';
-import { lazily } from '../runtime/lazy.js';
 
 export function mcpRoutes({ dispatcher }: Services): Route[] {
   // Loaded at the first request, so that a server whose agents all use stdio never carries the SDK.

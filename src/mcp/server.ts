@@ -1,5 +1,5 @@
 import { McpServer, ProtocolError, ProtocolErrorCode } from '@modelcontextprotocol/server';
-import { MANIFEST } from '../runtime/manifest.js';
+import { MANIFEST } from '../common/package.js';
 import type { Toolbox } from './toolbox.js';
 import { TOOL_LIST, TOOLS } from './tools.js';
 

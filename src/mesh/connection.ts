@@ -4,12 +4,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { connect, credsAuthenticator, nkeyAuthenticator } from '@nats-io/transport-node';
 import { type NatsConnection, PermissionViolationError } from '@nats-io/transport-node';
 import type { NodeConnectionOptions } from '@nats-io/transport-node';
+import { unique } from '../common/collections.js';
+import { ignore } from '../common/log.js';
+import type { NatsSettings } from '../contracts/settings.js';
 import { BoardcastError, messageOf } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Sources } from '../protocol/rows.js';
-import { unique } from '../runtime/collections.js';
-import { ignore } from '../runtime/log.js';
-import type { NatsSettings } from '../runtime/settings.js';
 
 const ENVELOPE_BYTES = 64 * 1024;
 const HEARTBEATS_PER_TIMEOUT = 5;

@@ -1,4 +1,4 @@
-import type { Clock } from '../runtime/clock.js';
+import type { Clock } from '../runtime/index.js';
 
 /** A server's entry in the queue. Without topics, it has left the queue. */
 export interface QueueEntry {

@@ -1,17 +1,23 @@
 // The two ways onto a board: a server joins it, or a standalone store is moved to begin it.
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { log } from '../common/log.js';
+import type { NatsSettings } from '../contracts/settings.js';
 import type { CreateLog } from '../journal/log.js';
 import type { Replica } from '../journal/store/replica.js';
-import { log } from '../runtime/log.js';
-import { randomWord } from '../runtime/random.js';
-import type { NatsSettings } from '../runtime/settings.js';
+import { randomWord } from '../protocol/ids.js';
 import { Checkpoints } from './checkpoints.js';
-import { Dialer, heartbeatMsOf, reasonOf } from './connection.js';
-import { isPermanent, permanentError, unavailable } from './connection.js';
+import {
+  Dialer,
+  heartbeatMsOf,
+  isPermanent,
+  permanentError,
+  reasonOf,
+  unavailable,
+} from './connection.js';
 import { checkpointNeeded, requireSameHistory } from './history.js';
-import { StreamLog } from './stream-log.js';
 import { type Identity, isRefusal, Streams } from './streams.js';
+import { StreamLog } from './stream-log.js';
 
 /** How long a server with an empty store waits for a cluster that has no leader yet. */
 const ELECTION_MS = 30_000;

@@ -1,14 +1,20 @@
 import { randomUUID } from 'node:crypto';
 import type { Msg, NatsConnection } from '@nats-io/transport-node';
 import type { SharedChange, Sharer, Sharing } from '../board/sharing.js';
+import { ignore, logFault } from '../common/log.js';
+import type { NatsSettings } from '../contracts/settings.js';
 import type { Sources } from '../protocol/rows.js';
-import { ignore, logFault } from '../runtime/log.js';
-import { endsWithin } from '../runtime/patience.js';
-import type { NatsSettings } from '../runtime/settings.js';
-import { Dialer, healthOf, heartbeatMsOf, keepConnected } from './connection.js';
-import { onDenied, reasonOf } from './connection.js';
+import { finishesWithin, systemClock } from '../runtime/index.js';
+import {
+  Dialer,
+  healthOf,
+  heartbeatMsOf,
+  keepConnected,
+  onDenied,
+  reasonOf,
+} from './connection.js';
 import { Names, parseJson } from './format.js';
-import { type Packet, Membership } from './membership.js';
+import { Membership, type Packet } from './membership.js';
 
 const STALE = "other servers' peers are shown as last heard";
 const LAST_FLUSH_MS = 250;
@@ -68,7 +74,7 @@ export class SharedPresence implements Sharing {
     this.#sendSoon({ isLeaving: true });
     this.#send();
     this.#connection = undefined;
-    if (connection) await endsWithin(LAST_FLUSH_MS, connection.flush());
+    if (connection) await finishesWithin(systemClock, LAST_FLUSH_MS, connection.flush());
     this.#stopping.abort();
     void connection?.close();
   }

@@ -1,18 +1,17 @@
 import { randomUUID } from 'node:crypto';
 import { addAbortListener, setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { ignore } from '../common/log.js';
 import type { Entry } from '../journal/entry.js';
 import type { LogOwner } from '../journal/log.js';
 import type { Replica } from '../journal/store/replica.js';
-import { systemClock } from '../runtime/clock.js';
-import { ignore } from '../runtime/log.js';
-import { endsWithin } from '../runtime/patience.js';
+import { finishesWithin, systemClock } from '../runtime/index.js';
 import { heartbeatMsOf, onDenied, reasonOf, unavailable } from './connection.js';
-import { type QueueEntry, FairQueue } from './fair-queue.js';
+import { FairQueue, type QueueEntry } from './fair-queue.js';
 import { BARRIER_TOPIC, newMessage, parseJson } from './format.js';
 import { requireSameHistory } from './history.js';
+import type { JournalInfo, Streams } from './streams.js';
 import { StreamReader } from './stream-reader.js';
-import type { Streams, JournalInfo } from './streams.js';
 import { Trimmer } from './trimmer.js';
 
 const BARRIER_BYTES = 1024;
@@ -81,7 +80,11 @@ export class Session {
     const subject = streams.names.journal(topic);
     const sent = streams.publishAfter(subject, after, message).then(async (seq) => {
       // If no other message arrives, NATS has lost the subject's last, and would refuse for ever.
-      if (seq !== undefined || (await endsWithin(heartbeatMsOf(streams.settings), next))) return;
+      if (
+        seq !== undefined ||
+        (await finishesWithin(systemClock, heartbeatMsOf(streams.settings), next))
+      )
+        return;
       await streams.client.publish(subject, JSON.stringify(message));
     });
     return (await this.#withTimeout(Promise.race([next, sent.then(() => next)]))) === message.id;

@@ -1,10 +1,10 @@
+import { getOrCreate } from '../common/collections.js';
+import { log } from '../common/log.js';
+import type { NatsSettings } from '../contracts/settings.js';
 import type { Entry } from '../journal/entry.js';
 import type { Log, LogOwner } from '../journal/log.js';
 import type { Replica, StreamPosition } from '../journal/store/replica.js';
 import type { Sources } from '../protocol/rows.js';
-import { getOrCreate } from '../runtime/collections.js';
-import { log } from '../runtime/log.js';
-import type { NatsSettings } from '../runtime/settings.js';
 import { Dialer, healthOf, keepConnected, unavailable } from './connection.js';
 import { topicOfProject } from './format.js';
 import { checkpointNeeded, requireSameHistory } from './history.js';

@@ -3,7 +3,7 @@ import { jetstreamManager, StorageType } from '@nats-io/jetstream';
 import type { JetStreamClient, JetStreamManager, StoredMsg } from '@nats-io/jetstream';
 import type { JsMsg, MsgRequest, StreamInfo } from '@nats-io/jetstream';
 import { type NatsConnection, PermissionViolationError } from '@nats-io/transport-node';
-import type { NatsSettings } from '../runtime/settings.js';
+import type { NatsSettings } from '../contracts/settings.js';
 import { type Dialer, permanentError } from './connection.js';
 import { Names, parseJson } from './format.js';
 

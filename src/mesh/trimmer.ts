@@ -1,6 +1,6 @@
+import { log } from '../common/log.js';
 import type { Replica, StreamPosition } from '../journal/store/replica.js';
 import { messageOf } from '../protocol/errors.js';
-import { log } from '../runtime/log.js';
 import { type Checkpoint, Checkpoints } from './checkpoints.js';
 import type { Streams } from './streams.js';
 

@@ -1,126 +1,129 @@
 import { createHash } from 'node:crypto';
+import { getOrCreate, MultiMap } from '../common/collections.js';
+import { profileThread } from '../common/profiler.js';
+import { BUILDER, type Context, MONITOR } from '../contracts/actors.js';
+import type { Change, Cut, ProjectCut, Replay, Update } from '../contracts/changes.js';
+import { type Caller, handle, type Handlers } from '../contracts/operations.js';
 import { BoardcastError } from '../protocol/errors.js';
-import type { Checked, Output } from '../protocol/operations/index.js';
+import { randomWord } from '../protocol/ids.js';
+import type { Checked, OperationName, Output, OwnedBy } from '../protocol/operations/index.js';
 import type { Position } from '../protocol/position.js';
-import type { Signal } from '../protocol/rows.js';
-import type { Actor, Surroundings } from '../runtime/actor.js';
-import type { Caller } from '../runtime/calls.js';
-import type { Clock } from '../runtime/clock.js';
-import { getOrCreate, MultiMap } from '../runtime/collections.js';
-import type { Generation } from '../runtime/generation.js';
-import type { Happening, Observer, SourceName } from '../runtime/outbox.js';
-import { randomWord } from '../runtime/random.js';
-import { newsOf, REMOVAL } from './news.js';
+import { type Signal, Sources } from '../protocol/rows.js';
+import type { Actor } from '../runtime/index.js';
+import { type News, newsOf, REMOVAL } from './news.js';
 import { SignalLog } from './signal-log.js';
-
-export interface SignalReport {
-  epoch: string;
-  head: number;
-  /** Those that this cut added. */
-  signals: Signal[];
-}
-
-export interface Replay {
-  /** For each position that was asked about: its cursor, or why it can't be served. */
-  verdicts: (number | string)[];
-  /** Everything after the lowest of those cursors. */
-  signals: Signal[];
-}
 
 type SignalList = Output<'signals/list'>;
 
 /** Turns what happened on the board and in the journal into signals, and gives them cursors. */
-export class Monitor implements Actor, Observer {
-  readonly #clock: Clock;
-  readonly #generation: Generation;
+export class Monitor implements Actor<typeof MONITOR> {
+  readonly profile = profileThread;
+  readonly #context: Context;
+  readonly #newsOf: (change: Change) => News | undefined;
   readonly #incarnation: string;
   readonly #logs = new Map<string, SignalLog>();
-  readonly #observed = new Map<SourceName, string>();
   readonly #listeners = new MultiMap<string, () => void>();
   readonly #waits = new Map<string | symbol, () => void>();
-  #unfolded: Happening[] = [];
-  #onObserved: (() => void) | undefined;
+  #updates: Update[] = [];
 
-  constructor({ clock, generation, random }: Surroundings) {
-    this.#clock = clock;
-    this.#generation = generation;
-    this.#incarnation = randomWord(random, 16);
+  readonly #handlers: Handlers<OwnedBy<'monitor'>> = {
+    'signals/list': (input, caller) => {
+      const { after, epoch = '', waitSeconds } = input;
+      this.sync([]);
+      const found = this.#page(input, after === undefined ? undefined : { epoch, cursor: after });
+      return found.signals.length > 0 || waitSeconds === 0
+        ? found
+        : this.#wait(input, found, caller);
+    },
+  };
+
+  constructor(context: Context, findNews = newsOf) {
+    this.#newsOf = findNews;
+    this.#context = context;
+    this.#incarnation = randomWord(context.random, 16);
   }
 
-  observe(source: SourceName, read: string, happenings: Happening[]): void {
-    this.#observed.set(source, read);
-    this.#unfolded = this.#unfolded.concat(happenings);
-    this.#onObserved?.();
+  push(update: Update): void {
+    if (this.#updates.push(update) === 1) queueMicrotask(() => this.sync([]));
   }
 
-  /**
-   * Folds exactly what the builder gets from the sources in one read. It reports on every project
-   * that got a signal, and on those in `opening` in any case.
-   */
-  async cut(
-    read: string,
-    sources: SourceName[],
-    opening: string[],
-  ): Promise<Map<string, SignalReport>> {
-    while (sources.some((source) => this.#observed.get(source) !== read)) {
-      await new Promise<void>((resolve) => (this.#onObserved = resolve));
+  /** A source pushes before it answers, so whatever has been answered is here, or in the mailbox. */
+  sync(projects: string[]): void {
+    this.#context.receive();
+    const updates = this.#updates;
+    this.#updates = [];
+    if (updates.length + projects.length === 0) return;
+    const cut = this.#cut(updates, projects);
+    this.#context.ref(BUILDER).push(cut);
+    this.#context.generation.advance();
+    for (const [project, { signals }] of cut.projects) {
+      if (signals.length > 0) for (const listener of this.#listeners.get(project)) listener();
     }
-    const added = this.#fold();
-    if (added.size > 0) this.#generation.advance('monitor');
-    const reports = new Map<string, SignalReport>();
-    for (const project of [...added.keys(), ...opening]) {
-      const { epoch, head } = this.#logOf(project);
-      reports.set(project, { epoch, head, signals: added.get(project) ?? [] });
-      for (const listener of this.#listeners.get(project)) listener();
-    }
-    return reports;
   }
 
-  /** One read for all the followers of a project that resume in one pass. */
-  replay(project: string, positions: Position[]): Replay {
-    const log = this.#logOf(project);
-    const verdicts = positions.map((position) => log.judge(position));
-    const cursors = verdicts.filter((verdict) => typeof verdict === 'number');
-    return { verdicts, signals: log.after(cursors.reduce((a, b) => Math.min(a, b), log.head)) };
+  replay(project: string, positions: Position[], through: number): Replay {
+    return this.#logOf(project).replay(positions, through);
   }
 
-  async list(input: Checked<'signals/list'>, caller: Caller): Promise<SignalList> {
-    const { after, epoch = '', waitSeconds } = input;
-    const found = this.#page(input, after === undefined ? undefined : { epoch, cursor: after });
-    return found.signals.length > 0 || waitSeconds === 0 ? found : this.#wait(input, found, caller);
+  perform(name: OperationName, input: unknown, caller: Caller): unknown {
+    return handle(this.#handlers, name, input, caller);
   }
 
-  abandon(waitId: string): void {
+  abandon(_project: string, waitId: string): void {
     this.#waits.get(waitId)?.();
   }
 
-  ping(): void {}
-
-  /** Answers every waiting call with what it has found so far. */
   interruptWaits(): void {
     for (const finish of this.#waits.values()) finish();
+  }
+
+  ping(): Sources {
+    return {};
+  }
+
+  /** Wakes the builder for the cuts that have been waiting for it. */
+  neighbourUp(): void {
+    this.#context.generation.advance();
   }
 
   stop(): void {
     this.interruptWaits();
   }
 
-  #fold(): Map<string, Signal[]> {
-    const added = new Map<string, Signal[]>();
-    const happenings = this.#unfolded.sort((a, b) => a.generation - b.generation);
-    this.#unfolded = [];
-    for (const { project, what } of happenings) {
-      const news = newsOf(what);
-      if (!news) continue;
-      const log = getOrCreate(this.#logs, project, () => this.#logOf(project));
-      if (news.kind === REMOVAL.kind) {
-        // The journal and the board each tell of a removal, if they held anything.
-        if (log.after(log.head - 1)[0]?.kind === REMOVAL.kind) continue;
-        log.forgetAll();
-      }
-      getOrCreate(added, project, (): Signal[] => []).push(log.append(news));
+  #cut(updates: Update[], alsoOf: string[]): Cut {
+    const projects = new Map<string, ProjectCut>();
+    const cutOf = (project: string): ProjectCut =>
+      getOrCreate(projects, project, () => {
+        const { epoch, head } = this.#logOf(project);
+        return { changes: [], signals: [], epoch, head };
+      });
+    for (const project of alsoOf) cutOf(project);
+    for (const update of updates) {
+      for (const [project, changes] of update.projects) cutOf(project).changes.push(changes);
     }
-    return added;
+    const writes = updates.flatMap((update) => update.writes);
+    for (const { project, changes } of writes.sort((a, b) => a.generation - b.generation)) {
+      const cut = cutOf(project);
+      for (const change of changes) {
+        const signal = this.#signal(project, change);
+        if (!signal) continue;
+        cut.signals.push(signal);
+        cut.head += 1;
+      }
+    }
+    return { statuses: updates.map(({ status }) => status), projects };
+  }
+
+  #signal(project: string, change: Change): Signal | undefined {
+    const news = this.#newsOf(change);
+    if (!news) return undefined;
+    const log = getOrCreate(this.#logs, project, () => this.#logOf(project));
+    if (news.kind === REMOVAL.kind) {
+      // The journal and the board each tell of a removal, if they held anything.
+      if (log.after(log.head - 1)[0]?.kind === REMOVAL.kind) return undefined;
+      log.forgetAll();
+    }
+    return log.append(news);
   }
 
   #page(input: Checked<'signals/list'>, position: Position | undefined): SignalList {
@@ -156,7 +159,7 @@ export class Monitor implements Actor, Observer {
         }
         finish();
       };
-      const cancelTimer = this.#clock.after(input.waitSeconds * 1000, finish);
+      const cancelTimer = this.#context.clock.after(input.waitSeconds * 1000, finish);
       this.#listeners.add(input.project, look);
       this.#waits.set(key, finish);
     });

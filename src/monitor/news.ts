@@ -1,5 +1,6 @@
 // Decides what is news, and words it. A signal's kind and agent say who did what, so its summary
 // starts with the writer's own words, where no clipping can reach them first.
+import type { Change, PeerChange } from '../contracts/changes.js';
 import { LIMITS } from '../protocol/limits.js';
 import type {
   Announcement,
@@ -12,38 +13,37 @@ import type {
 } from '../protocol/rows.js';
 import { clip, oneLine, someOf } from '../protocol/text.js';
 import { isMove } from '../protocol/tickets.js';
-import type { PeerChange } from '../runtime/outbox.js';
 
 export type News = Omit<Signal, 'cursor'>;
 
 export const REMOVAL = { kind: 'project.removed', summary: 'the project was removed' } as const;
 
-export function newsOf(what: PeerChange | FeedEvent): News | undefined {
-  const isPeerChange = 'change' in what;
-  if (isPeerChange && what.change === 'removed') {
-    return { tsMs: what.tsMs, agent: what.agent, ...REMOVAL };
+export function newsOf(change: Change): News | undefined {
+  const isPeerChange = 'change' in change;
+  if (isPeerChange && change.change === 'removed') {
+    return { tsMs: change.tsMs, agent: change.agent, ...REMOVAL };
   }
-  const words = isPeerChange ? wordsForPeer(what) : wordsForEvent(what);
+  const words = isPeerChange ? wordsForPeer(change) : wordsForEvent(change);
   if (words === undefined) return undefined;
   return {
-    tsMs: what.tsMs,
-    kind: isPeerChange ? `peer.${what.change}` : what.kind,
-    agent: what.agent,
-    to: isPeerChange ? undefined : what.to,
+    tsMs: change.tsMs,
+    kind: isPeerChange ? `peer.${change.change}` : change.kind,
+    agent: change.agent,
+    to: isPeerChange ? undefined : change.to,
     summary: clip(oneLine(words), LIMITS.summaryCharacters),
   };
 }
 
-function wordsForPeer(what: Exclude<PeerChange, { change: 'removed' }>): string | undefined {
-  switch (what.change) {
+function wordsForPeer(change: Exclude<PeerChange, { change: 'removed' }>): string | undefined {
+  switch (change.change) {
     case 'announced':
       // The board keeps the very same announcement when it is repeated.
-      return what.announcement === what.previous ? undefined : describe(what.announcement);
+      return change.announcement === change.previous ? undefined : describe(change.announcement);
     case 'withdrew':
-      return describe(what.announcement);
+      return describe(change.announcement);
     case 'departed':
-      if (!what.spoke || what.superseded) return undefined;
-      return what.announcements.map(({ intent }) => intent).join('; ') || 'left the board';
+      if (!change.spoke || change.superseded) return undefined;
+      return change.announcements.map(({ intent }) => intent).join('; ') || 'left the board';
   }
 }
 

@@ -1,3 +1,4 @@
+import type { Replay } from '../contracts/changes.js';
 import { LIMITS } from '../protocol/limits.js';
 import { numberOf, type Position } from '../protocol/position.js';
 import type { Signal } from '../protocol/rows.js';
@@ -36,21 +37,29 @@ export class SignalLog {
     this.#ring.length = 0;
   }
 
-  after(cursor: number): Signal[] {
+  after(cursor: number, through = this.#head): Signal[] {
     const signals: Signal[] = [];
-    for (let index = Math.max(cursor, this.#floor); index < this.#head; index++) {
+    for (let index = Math.max(cursor, this.#floor); index < through; index++) {
       signals.push(this.#ring[index % LIMITS.signalsPerProject] as Signal);
     }
     return signals;
   }
 
+  /** The builder stands at `through`, which may be behind the head. */
+  replay(positions: Position[], through: number): Replay {
+    const verdicts = positions.map((position) => this.judge(position, through));
+    const cursors = verdicts.filter((verdict) => typeof verdict === 'number');
+    const lowest = cursors.reduce((a, b) => Math.min(a, b), through);
+    return { verdicts, signals: this.after(lowest, through) };
+  }
+
   /** The cursor as a number, or why it can't be served. */
-  judge({ epoch, cursor }: Position): number | string {
+  judge({ epoch, cursor }: Position, head = this.#head): number | string {
     if (epoch === '') return 'the cursor came without its epoch';
     if (epoch !== this.epoch) return 'the cursor belongs to another epoch';
     const number = numberOf(cursor);
     if (number === undefined) return 'the cursor is unreadable';
-    if (number > this.#head) return 'the cursor is from the future';
+    if (number > head) return 'the cursor is from the future';
     return number < this.#floor ? 'the cursor is older than the signals that are kept' : number;
   }
 }

@@ -70,7 +70,7 @@ export const TIMES = {
   /** A connection that has confirmed nothing for this many heartbeats is closed. */
   silentHeartbeats: 4,
   /** For a request's headers. The whole request has twice that. */
-  requestPatienceMs: 30_000,
+  requestTimeoutMs: 30_000,
   refreshMs: 30_000,
   idleMs: 60_000,
   presenceMs: 10 * 60_000,

@@ -1,20 +1,51 @@
-// What a client must know of an operation follows from its name, so clients load no schemas.
-import type { OperationName } from './operations/index.js';
+import type { Kind } from './operations/define.js';
+import type { KindOf, OperationName } from './operations/index.js';
 
 export const DEFAULT_PORT = 7420;
 
+/** Clients load no schemas, so the kinds of all but writes stand here too. The compiler compares. */
+const KINDS: {
+  [Name in OperationName as KindOf<Name> extends 'write' ? never : Name]: KindOf<Name>;
+} = {
+  'blackboard/get': 'read',
+  'claims/check': 'check',
+  'claims/list': 'read',
+  'consumers/list': 'read',
+  'entities/list': 'read',
+  'events/commit': 'commit',
+  'events/list': 'read',
+  'graph-consumers/list': 'read',
+  'graph-events/commit': 'commit',
+  'graph-events/list': 'read',
+  'graphs/list': 'read',
+  'handovers/list': 'read',
+  'projects/list': 'read',
+  'reviews/list': 'read',
+  'signals/list': 'read',
+  'tickets/list': 'read',
+  'tokens/list': 'read',
+};
+
+function kindOf(name: OperationName): Kind {
+  return (KINDS as Partial<Record<OperationName, Kind>>)[name] ?? 'write';
+}
+
 export function isRead(name: OperationName): boolean {
-  return name.endsWith('/list') || name.endsWith('/get');
+  return kindOf(name) === 'read';
+}
+
+export function changesState(name: OperationName): boolean {
+  return kindOf(name) === 'write' || kindOf(name) === 'commit';
 }
 
 /** Whether the input carries `agent` and `requestId`. */
 export function takesAgent(name: OperationName): boolean {
-  return !isRead(name) && !name.endsWith('/commit');
+  return kindOf(name) === 'write' || kindOf(name) === 'check';
 }
 
 /** A check changes nothing, and its repeat should see the claims as they are by then. */
 export function needsRequestId(name: OperationName): boolean {
-  return takesAgent(name) && name !== 'claims/check';
+  return kindOf(name) === 'write';
 }
 
 export function routeOf(name: OperationName): { method: 'GET' | 'POST'; path: string } {

@@ -7,7 +7,7 @@ export interface ActorLoad {
   loopDelayMs: number;
 }
 
-export interface Audience {
+export interface ConnectionCounts {
   connections: number;
   subscriptions: number;
   /** Subscriptions that are catching up, whether they fell behind or have just begun. */
@@ -15,7 +15,7 @@ export interface Audience {
 }
 
 /** The server's own state, on `follow=runtime`. Rates and means are since the sample before. */
-export interface RuntimeSample extends Audience {
+export interface RuntimeSample extends ConnectionCounts {
   tsMs: number;
   generationsPerSecond: number;
   /** Passes of the builder that had something to send. */

@@ -1,39 +1,68 @@
-const SLOTS = { all: 0, board: 1, journal: 2, monitor: 3 } as const;
-
-export type Mover = 'board' | 'journal' | 'monitor';
-
-/** The one counter that every change advances, and that the builder sleeps on. */
+/** One counter in shared memory, which any actor can advance, and any other can sleep on. */
 export interface Generation {
-  /** Returns the new generation, which also orders the changes of different actors. */
-  advance(mover: Mover): number;
+  /**
+   * Posts what the actor has told so far, and then wakes the sleepers. Returns the new generation,
+   * which also orders the changes of different actors.
+   */
+  advance(): number;
   /** How often it has advanced, in all or through one actor. */
-  count(mover?: Mover): number;
-  /** Resolves once the count is no longer `seen`. */
-  movedFrom(seen: number): Promise<void>;
+  count(actor?: string): number;
+  /** Resolves once that count is no longer `seen`. Many advances may share one wake. */
+  changed(seen: number, actor?: string): Promise<void>;
 }
 
-export class SharedGeneration implements Generation {
-  readonly memory: SharedArrayBuffer;
-  readonly #counts: BigInt64Array;
+/** Sleeping on a slot of shared memory. A simulation has its own, which a seed can replay. */
+export interface Futex {
+  wait(slots: BigInt64Array, slot: number, seen: bigint): Promise<unknown>;
+  notify(slots: BigInt64Array, slot: number): void;
+}
 
-  constructor(memory = new SharedArrayBuffer(4 * BigInt64Array.BYTES_PER_ELEMENT)) {
+export const atomicsFutex: Futex = {
+  wait: async (slots, slot, seen) => Atomics.waitAsync(slots, slot, seen).value,
+  notify: (slots, slot) => void Atomics.notify(slots, slot),
+};
+
+const TOTAL = 0;
+
+/** The total is in the first slot, and each actor's share of it in one of its own. */
+export class GenerationCounts {
+  readonly memory: SharedArrayBuffer;
+  readonly #names: readonly string[];
+  readonly #futex: Futex;
+  readonly #slots: BigInt64Array;
+
+  constructor(
+    names: readonly string[],
+    futex: Futex,
+    memory = new SharedArrayBuffer((1 + names.length) * BigInt64Array.BYTES_PER_ELEMENT),
+  ) {
     this.memory = memory;
-    this.#counts = new BigInt64Array(memory);
+    this.#names = names;
+    this.#futex = futex;
+    this.#slots = new BigInt64Array(memory);
   }
 
-  advance(mover: Mover): number {
-    // The mover's own count goes first, so that whoever wakes can see who it was.
-    Atomics.add(this.#counts, SLOTS[mover], 1n);
-    const before = Atomics.add(this.#counts, SLOTS.all, 1n);
-    Atomics.notify(this.#counts, SLOTS.all);
+  advance(actor: string): number {
+    // The actor's own count goes first, so that whoever wakes can see who it was.
+    const own = this.#slotOf(actor);
+    Atomics.add(this.#slots, own, 1n);
+    const before = Atomics.add(this.#slots, TOTAL, 1n);
+    this.#futex.notify(this.#slots, own);
+    this.#futex.notify(this.#slots, TOTAL);
     return Number(before) + 1;
   }
 
-  count(mover?: Mover): number {
-    return Number(Atomics.load(this.#counts, SLOTS[mover ?? 'all']));
+  count(actor?: string): number {
+    return Number(Atomics.load(this.#slots, this.#slotOf(actor)));
   }
 
-  async movedFrom(seen: number): Promise<void> {
-    await Atomics.waitAsync(this.#counts, SLOTS.all, BigInt(seen)).value;
+  async changed(seen: number, actor?: string): Promise<void> {
+    await this.#futex.wait(this.#slots, this.#slotOf(actor), BigInt(seen));
+  }
+
+  #slotOf(actor: string | undefined): number {
+    if (actor === undefined) return TOTAL;
+    if (!this.#names.includes(actor)) throw new TypeError(`there is no actor named ${actor}`);
+    return 1 + this.#names.indexOf(actor);
   }
 }

@@ -1,113 +1,159 @@
-import { createRequire } from 'node:module';
-import type { MessagePort } from 'node:worker_threads';
-import { type Endpoint, expose, wrap } from 'comlink';
+// Calls and tells, at both ends of a channel. comlink matches each call with its answer. A tell has
+// nothing to match, so it goes around comlink, in the same batches and so in the same order.
+import { type Endpoint, expose, transfer as comlinkTransfer, wrap } from 'comlink';
+import { ActorError, type Definition, type Ref } from './actor.js';
 import {
-  asRefusal,
-  atLimit,
-  BoardcastError,
-  type ErrorBody,
-  refusalFrom,
-} from '../protocol/errors.js';
-import { LIMITS } from '../protocol/limits.js';
-import type { Port } from './actor.js';
-import { logFault } from './log.js';
-import { stopwatchMs } from './stages.js';
+  type Channel,
+  type ChannelListener,
+  type Channels,
+  type Outgoing,
+  type Port,
+  transfersIn,
+} from './channel.js';
 
-type Dispatch = (method: string, ...values: unknown[]) => Promise<unknown>;
-
-const endpointOf = createRequire(import.meta.url)('comlink/dist/umd/node-adapter.js') as (
-  port: MessagePort,
-) => Endpoint;
+type Request = [method: string, ...values: unknown[]];
 
 /**
- * A refusal travels as its plain body, since comlink would drop the code of an Error. A transfer
- * handler could keep it, but those are global, and would reach the embedding program's own calls.
+ * A failure travels as a value, since a copy of an Error loses its own fields, such as a code.
+ * comlink's transfer handlers could keep them, but they are global, and would reach the embedding
+ * program's own calls.
  */
-export function serve(target: object, port: MessagePort): void {
-  const dispatch: Dispatch = async (method, ...values) => {
-    try {
-      return await Reflect.apply(Reflect.get(target, method), target, values);
-    } catch (error) {
-      if (!(error instanceof BoardcastError)) logFault('a call failed', error);
-      throw asRefusal(error).toJSON();
-    }
-  };
-  expose(dispatch, endpointOf(port));
+type Outcome = { answer: unknown } | { failure: Error };
+
+export interface LinkOptions extends Pick<ChannelListener, 'onPosted'> {
+  /** How many calls may be unanswered at once. */
+  mailboxLimit?: number;
+  onDown?: () => void;
+  /** A tell could not be sent, and it has no caller to refuse. */
+  onFault: (error: Error) => void;
 }
 
-/** What a link adds to each of comlink's messages. */
-export interface Stamp {
-  sentAtMs?: number;
-}
+/** The calling end. It outlives its callee: no call hangs when that one dies. */
+export class Link<Defined extends Definition = Definition> {
+  readonly ref: Ref<Defined>;
+  readonly #callee: Defined;
+  readonly #channels: Channels;
+  readonly #options: LinkOptions;
+  readonly #unanswered = new Set<(error: Error) => void>();
+  /** The tells that were sent while the callee was away. */
+  #held: Outgoing[] = [];
+  #open: { channel: Channel; dispatch: (request: Request) => Promise<Outcome> } | undefined;
 
-function stampingEndpointOf(port: MessagePort): Endpoint {
-  const endpoint = endpointOf(port);
-  return {
-    ...endpoint,
-    postMessage(message: Stamp, transfers) {
-      message.sentAtMs = stopwatchMs();
-      endpoint.postMessage(message, transfers);
-    },
-  };
-}
-
-/** The calling end of a channel. It outlives its callee: no call hangs when that one dies. */
-export class Link<Target> {
-  readonly port: Port<Target>;
-  readonly #name: string;
-  readonly #onSend: (() => void) | undefined;
-  readonly #unanswered = new Set<(error: unknown) => void>();
-  #channel: { port: MessagePort; dispatch: Dispatch } | undefined;
-
-  constructor(name: string, onSend?: () => void) {
-    this.#name = name;
-    this.#onSend = onSend;
-    this.port = new Proxy({} as Port<Target>, {
-      get: (_target, method: string) =>
-        method === 'then' ? undefined : (...values: unknown[]) => this.#call(method, values),
-    });
+  constructor(callee: Defined, channels: Channels, options: LinkOptions) {
+    this.#callee = callee;
+    this.#channels = channels;
+    this.#options = options;
+    const senders = Object.entries(callee.methods).map(([method, { kind }]) => [
+      method,
+      (...values: unknown[]) =>
+        kind === 'call' ? this.#call([method, ...values]) : this.#tell([method, ...values]),
+    ]);
+    this.ref = Object.fromEntries(senders) as Ref<Defined>;
   }
 
-  connect(port: MessagePort): void {
-    this.close();
-    this.#channel = { port, dispatch: wrap<Dispatch>(stampingEndpointOf(port)) };
-    port.once('close', () => {
-      if (this.#channel?.port === port) this.close();
-    });
+  get isConnected(): boolean {
+    return this.#open !== undefined;
   }
 
-  close(): void {
-    this.#channel?.port.close();
-    this.#channel = undefined;
-    for (const reject of this.#unanswered) reject(this.#notRunning());
+  connect(port: Port): void {
+    this.#open?.channel.close();
+    const { endpoint, deliver } = endpointOf((outgoing) => channel.send(outgoing), 'caller');
+    const channel = this.#channels.open(port, 'callee', {
+      onMessage: deliver,
+      onPosted: this.#options.onPosted,
+      onClose: () => this.#closed(),
+    });
+    this.#open = { channel, dispatch: wrap<(request: Request) => Promise<Outcome>>(endpoint) };
+    for (const outgoing of this.#held) channel.send(outgoing);
+    this.#held = [];
+  }
+
+  #closed(): void {
+    this.#open = undefined;
+    for (const fail of this.#unanswered) fail(new ActorError('not_running', this.#callee.name));
     this.#unanswered.clear();
+    this.#options.onDown?.();
   }
 
-  #call(name: string, values: unknown[]): Promise<unknown> {
+  #tell(request: Request): void {
+    const { onFault } = this.#options;
+    const outgoing = { message: request, transfers: transfersIn(request), onUnsendable: onFault };
+    if (this.#open) this.#open.channel.send(outgoing);
+    else this.#held.push(outgoing);
+  }
+
+  #call(request: Request): Promise<unknown> {
+    const { name, mapError } = this.#callee;
     return new Promise((resolve, reject) => {
-      const dispatch = this.#channel?.dispatch;
-      if (!dispatch) throw this.#notRunning();
-      if (this.#unanswered.size >= LIMITS.callsPerMailbox) {
-        throw atLimit(`unanswered calls to the ${this.#name}`, LIMITS.callsPerMailbox);
+      const fail = (error: Error): void => reject(mapError?.(error) ?? error);
+      if (!this.#open) return fail(new ActorError('not_running', name));
+      if (this.#unanswered.size >= (this.#options.mailboxLimit ?? Infinity)) {
+        return fail(new ActorError('mailbox_full', name));
       }
-      this.#unanswered.add(reject);
-      this.#onSend?.();
-      dispatch(name, ...values).then(
-        (answer) => {
-          this.#unanswered.delete(reject);
-          resolve(answer);
-        },
-        (failure: ErrorBody | Error) => {
-          this.#unanswered.delete(reject);
-          reject(failure instanceof Error ? asRefusal(failure) : refusalFrom(failure));
-        },
-      );
+      this.#unanswered.add(fail);
+      void this.#open.dispatch(comlinkTransfer(request, transfersIn(request))).then((outcome) => {
+        this.#unanswered.delete(fail);
+        if ('answer' in outcome) resolve(outcome.answer);
+        else fail(Object.assign(new Error(), outcome.failure));
+      });
     });
   }
+}
 
-  #notRunning(): BoardcastError {
-    return new BoardcastError('unavailable', `the ${this.#name} is not running`, {
-      actor: this.#name,
-    });
-  }
+export interface ServeOptions extends Pick<ChannelListener, 'onArrived'> {
+  /** The handler of a tell failed, and it has no caller to tell. */
+  onFault: (error: unknown) => void;
+}
+
+/** The answering end. Only what the definition declares can be reached. */
+export function serve(
+  { name, methods }: Definition,
+  actor: object,
+  { channels, port }: { channels: Channels; port: Port },
+  { onArrived, onFault }: ServeOptions,
+): Channel {
+  const handle = async ([method, ...values]: Request): Promise<unknown> => {
+    if (!Object.hasOwn(methods, method)) throw new TypeError(`the ${name} declares no ${method}`);
+    return Reflect.apply(Reflect.get(actor, method), actor, values);
+  };
+  const { endpoint, deliver } = endpointOf((outgoing) => channel.send(outgoing), 'callee');
+  const answering = (answer: unknown): Outcome =>
+    comlinkTransfer({ answer }, transfersIn([answer]));
+  expose((request: Request) => handle(request).then(answering, failing), endpoint);
+  const channel = channels.open(port, 'caller', {
+    onArrived,
+    onMessage: (message) =>
+      Array.isArray(message) ? void handle(message as Request).catch(onFault) : deliver(message),
+  });
+  return channel;
+}
+
+function failing(thrown: unknown): Outcome {
+  const error = thrown instanceof Error ? thrown : new Error(String(thrown));
+  const { name, message, stack } = error;
+  return { failure: Object.assign({}, error, { name, message, stack }) };
+}
+
+/** Shows comlink a channel as the port that it expects. */
+function endpointOf(
+  send: (outgoing: Outgoing) => void,
+  end: 'caller' | 'callee',
+): { endpoint: Endpoint; deliver: (data: unknown) => void } {
+  let listener: ((event: { data: unknown }) => void) | undefined;
+  const deliver = (data: unknown): void => listener?.({ data });
+  const postMessage = (message: { id: string }, transfers: Outgoing['transfers'] = []): void => {
+    // Whichever way it couldn't go, the caller is answered with the reason, in comlink's own form.
+    const onUnsendable = (error: Error): void => {
+      const answer = { id: message.id, type: 'RAW', value: failing(error) };
+      if (end === 'caller') deliver(answer);
+      else postMessage(answer);
+    };
+    send({ message, transfers, onUnsendable });
+  };
+  const endpoint = {
+    postMessage,
+    addEventListener: (_type: string, added: typeof listener) => (listener = added),
+    removeEventListener: () => (listener = undefined),
+  };
+  return { endpoint: endpoint as unknown as Endpoint, deliver };
 }

@@ -1,18 +1,21 @@
-import type { ActorName } from './actor.js';
-import { type Cancel, type Clock, every } from './clock.js';
-import type { Counters } from './counters.js';
+import { type Clock, every } from './clock.js';
 
-export const LOOK_MS = 1_000;
+const STUCK_MS = 30_000;
+/** How many looks in a row may find a thread where it was. A start may do all its work in one go. */
+const LOOKS = { running: 30, starting: 600 };
 
-/** How many looks in a row may find a thread where it was. A start loads every row in one go. */
-const PATIENCE_LOOKS = { running: 30, starting: 600 };
-
-export type Phase = keyof typeof PATIENCE_LOOKS;
+type Phase = keyof typeof LOOKS;
 
 interface Watched {
   phase: Phase;
   beats: number;
   stillLooks: number;
+}
+
+interface WatchdogOptions {
+  clock: Clock;
+  beatsOf: (name: string) => number;
+  stuckMs?: number | undefined;
 }
 
 /**
@@ -21,39 +24,38 @@ interface Watched {
  * and that is held against nobody.
  */
 export class Watchdog {
-  readonly #counters: Counters;
-  readonly #onStuck: (name: ActorName, stillMs: number) => void;
+  readonly #beatsOf: (name: string) => number;
+  readonly #onStuck: (name: string, stillMs: number) => void;
   readonly #lookMs: number;
-  readonly #watched = new Map<ActorName, Watched>();
-  readonly stop: Cancel;
+  readonly #watched = new Map<string, Watched>();
 
   constructor(
-    { clock, counters, lookMs }: { clock: Clock; counters: Counters; lookMs: number },
-    onStuck: (name: ActorName, stillMs: number) => void,
+    { clock, beatsOf, stuckMs = STUCK_MS }: WatchdogOptions,
+    onStuck: (name: string, stillMs: number) => void,
   ) {
-    this.#counters = counters;
+    this.#beatsOf = beatsOf;
     this.#onStuck = onStuck;
-    this.#lookMs = lookMs;
+    this.#lookMs = stuckMs / LOOKS.running;
     let lookedAtMs = clock.monotonic();
-    this.stop = every(clock, lookMs, () => {
+    every(clock, this.#lookMs, () => {
       const sinceMs = clock.monotonic() - lookedAtMs;
       lookedAtMs += sinceMs;
-      this.#look(sinceMs < 1.5 * lookMs);
+      this.#look(sinceMs < 1.5 * this.#lookMs);
     });
   }
 
-  watch(name: ActorName, phase: Phase): void {
-    this.#watched.set(name, { phase, beats: this.#counters.get(`${name}.beats`), stillLooks: 0 });
+  watch(name: string, phase: Phase): void {
+    this.#watched.set(name, { phase, beats: this.#beatsOf(name), stillLooks: 0 });
   }
 
-  forget(name: ActorName): void {
+  forget(name: string): void {
     this.#watched.delete(name);
   }
 
   #look(isOnTime: boolean): void {
     for (const [name, watched] of this.#watched) {
-      if (this.#counters.get(`${name}.beats`) !== watched.beats) this.watch(name, watched.phase);
-      else if (isOnTime && ++watched.stillLooks >= PATIENCE_LOOKS[watched.phase]) {
+      if (this.#beatsOf(name) !== watched.beats) this.watch(name, watched.phase);
+      else if (isOnTime && ++watched.stillLooks >= LOOKS[watched.phase]) {
         this.forget(name);
         this.#onStuck(name, watched.stillLooks * this.#lookMs);
       }

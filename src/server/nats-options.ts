@@ -2,8 +2,8 @@ import { createHash, randomUUID } from 'node:crypto';
 import { accessSync, constants, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join, resolve } from 'node:path';
+import type { NatsSettings } from '../contracts/settings.js';
 import { invalid, messageOf } from '../protocol/errors.js';
-import type { NatsSettings } from '../runtime/settings.js';
 import { wholeOption } from './whole-option.js';
 
 /** A URL stands for `{ url }`. */

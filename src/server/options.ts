@@ -1,12 +1,12 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
+import { LOG_FORMATS, LOG_LEVELS, USUAL_LOG } from '../common/log.js';
+import type { Settings } from '../contracts/settings.js';
 import { hasStore, lockFolder } from '../journal/store/folder.js';
 import { invalid } from '../protocol/errors.js';
 import { TIMES } from '../protocol/limits.js';
 import { DEFAULT_PORT } from '../protocol/routes.js';
-import { LOG_FORMATS, LOG_LEVELS, USUAL_LOG } from '../runtime/log.js';
-import type { Settings } from '../runtime/settings.js';
 import { hostnameOf, originOf } from './allowances.js';
 import { type NatsOptions, natsSettings } from './nats-options.js';
 import { wholeOption } from './whole-option.js';

@@ -1,9 +1,17 @@
+import { Logger, setUpLog } from '../common/log.js';
+import { MANIFEST } from '../common/package.js';
+import { onStopRequest } from '../common/stop-request.js';
+import { Counters } from '../contracts/counters.js';
 import { publishAddress } from '../journal/store/address.js';
-import type { ActorName } from '../runtime/actor.js';
-import { Logger, setUpLog } from '../runtime/log.js';
-import { MANIFEST } from '../runtime/manifest.js';
-import { onStopRequest } from '../runtime/stop-request.js';
-import { Supervisor } from '../runtime/supervisor.js';
+import { LIMITS } from '../protocol/limits.js';
+import {
+  type ActorSystem,
+  startActors,
+  type SupervisorEvent,
+  type SystemOptions,
+  ThreadsLeft,
+} from '../runtime/index.js';
+import { ACTORS, onItsThread, type ActorRow } from './actors.js';
 import { prepare, type ServerOptions, urlOf } from './options.js';
 
 export interface Server {
@@ -15,52 +23,64 @@ export interface Server {
   close: () => Promise<void>;
 }
 
-/** A thread that hangs in the kernel or in native code can't be ended, and holds its process. */
-export class ThreadsLeft extends Error {
-  constructor(names: ActorName[], failure: Error | undefined) {
-    const left = `the thread of the ${names.join(' and the ')} could not be ended`;
-    super(failure ? `${failure.message}; ${left}` : left);
-  }
-}
-
 export async function startServer(options: ServerOptions = {}): Promise<Server> {
-  return (await startSupervised(options)).server;
+  return (await startSystem(ACTORS.map(onItsThread), options)).server;
 }
 
-export async function startSupervised(
+/** Runs these actors on the data folder of `options`, which it holds until they have stopped. */
+export async function startSystem(
+  rows: readonly ActorRow[],
   options: ServerOptions,
-  watchdogLookMs?: number,
-): Promise<{ server: Server; supervisor: Supervisor }> {
+  systemOptions: Omit<SystemOptions, 'data'> = {},
+): Promise<{ server: Server; system: ActorSystem; counters: Counters }> {
   const { settings, release } = prepare(options);
-  setUpLog(settings);
   const logger = new Logger(settings);
-  let end!: (failure?: Error) => void;
-  const closed = new Promise<Error | undefined>((resolve) => (end = resolve)).then(
-    async (failure) => {
-      stopListening();
-      logger.write('info', 'stopping');
-      const left = await supervisor.stop();
-      // Such a thread may yet write to the store, so the folder stays locked.
-      if (left.length > 0) return new ThreadsLeft(left, failure);
-      release();
-      logger.write('info', 'stopped');
-      return failure;
-    },
-  );
+  const counters = new Counters();
+  // A thread that could not be ended may yet write to the store, so the folder stays locked.
+  const releaseAfter = (failure: unknown): unknown => failure instanceof ThreadsLeft || release();
+  setUpLog(settings);
+
+  const system = await startActors(rows, {
+    data: { settings, counters: counters.memory },
+    mailboxLimit: LIMITS.callsPerMailbox,
+    onEvent: (event) => logger.write('warn', wordsFor(event)),
+    ...systemOptions,
+  }).catch((error: unknown) => {
+    releaseAfter(error);
+    throw error;
+  });
+
+  let isStopping = false;
   const close = async (): Promise<void> => {
-    end();
+    if (!isStopping) logger.write('info', 'stopping');
+    isStopping = true;
+    await system.stop();
     await closed;
   };
-  const stopListening = onStopRequest(settings.data, () => end());
-  const supervisor = new Supervisor(settings, (failure) => end(failure), watchdogLookMs);
-  try {
-    const url = urlOf(settings.host, await supervisor.start());
-    publishAddress(settings.data, url);
-    const { version } = MANIFEST;
-    logger.write('info', 'started', { url, version, pid: process.pid, data: settings.data });
-    return { server: { url, closed, close }, supervisor };
-  } catch (error) {
-    end();
-    throw (await closed) ?? error;
+  const stopListening = onStopRequest(settings.data, () => void close());
+  const closed = system.closed.then((failure) => {
+    stopListening();
+    releaseAfter(failure);
+    logger.write('info', 'stopped');
+    return failure;
+  });
+
+  const url = urlOf(settings.host, counters.get('port'));
+  if (counters.get('port') > 0) publishAddress(settings.data, url);
+  const { version } = MANIFEST;
+  logger.write('info', 'started', { url, version, pid: process.pid, data: settings.data });
+  return { server: { url, closed, close }, system, counters };
+}
+
+function wordsFor(event: SupervisorEvent): string {
+  switch (event.type) {
+    case 'died':
+      return `the ${event.actor} died: ${event.cause}`;
+    case 'restart_failed':
+      return `a restart of the ${event.actor} failed: ${event.cause}`;
+    case 'restarted':
+      return `the ${event.actor} is running again`;
+    case 'stop_timed_out':
+      return `the ${event.actor} did not stop in time, so its thread is ended`;
   }
 }

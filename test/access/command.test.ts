@@ -1,7 +1,7 @@
 import { chmodSync, readdirSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { asOwner } from '../../src/runtime/owner.js';
+import { asOwner } from '../../src/common/secrets.js';
 import { run } from '../cli/run.js';
 import { projectAt } from '../support/http.js';
 import { ownActor, ownServer, temporaryFolder } from '../support/server.js';

@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { ConnectionLoad, FairLimiter } from '../../src/gateway/access/fair-limiter.js';
 import { Grant } from '../../src/gateway/access/grant.js';
-import { Lane, Shares } from '../../src/gateway/access/shares.js';
 import { Journal } from '../../src/journal/journal.js';
 import { LIMITS } from '../../src/protocol/limits.js';
 import { metric } from '../support/http.js';
@@ -14,10 +14,10 @@ const times = (count, make) => Array.from({ length: count }, (_, index) => make(
 
 /** Keeps the journal from answering about one project, so that a flood stands still. */
 function stall(project) {
-  const call = Reflect.get(Journal.prototype, 'call');
+  const call = Reflect.get(Journal.prototype, 'perform');
   const jam = { held: 0 };
   const released = new Promise((resolve) => (jam.release = resolve));
-  const spy = vi.spyOn(Journal.prototype, 'call').mockImplementation(function (...values) {
+  const spy = vi.spyOn(Journal.prototype, 'perform').mockImplementation(function (...values) {
     if (values[1].project !== project) return call.apply(this, values);
     jam.held += 1;
     return released.then(() => call.apply(this, values));
@@ -129,21 +129,22 @@ test('a flood of pipelined requests gets 429, and 200 writers at once do not', a
 });
 
 test('a client at its limits is refused, leaves others room, and can fill no mailbox', () => {
-  const shares = new Shares();
-  const laneOf = (id) => new Lane(new Grant({ role: 'read' }, id), { remoteAddress: '127.0.0.1' });
-  const begin = (id) => shares.begin(laneOf(id), 1);
+  const limiter = new FairLimiter();
+  const laneOf = (id) =>
+    new ConnectionLoad(new Grant({ role: 'read' }, id), { remoteAddress: '127.0.0.1' });
+  const begin = (id) => limiter.begin(laneOf(id), 1);
   const waits = times(LIMITS.waitsPerClient, () => begin('greedy'));
-  for (const turn of waits) turn.startWaiting();
+  for (const permit of waits) permit.startWaiting();
   const calls = times(LIMITS.callsPerClient, () => begin('greedy'));
 
   expect(() => calls[0].startWaiting()).toThrow('12000 waiting calls of one client');
   expect(() => begin('greedy')).toThrow('20000 unanswered calls of one client');
   expect(waits.length + calls.length).toBeLessThan(LIMITS.callsPerMailbox);
   const modest = laneOf('modest');
-  const room = () => times(3_000, () => shares.hasRoom(modest) && shares.begin(modest, 1));
+  const room = () => times(3_000, () => limiter.hasRoom(modest) && limiter.begin(modest, 1));
   expect(room().filter(Boolean)).toHaveLength(LIMITS.sharedCalls / 2);
 
-  for (const turn of [...waits, ...calls]) turn.end();
+  for (const permit of [...waits, ...calls]) permit.end();
   // Too late to count.
   calls[0].startWaiting();
   expect(room().filter(Boolean)).toHaveLength(LIMITS.sharedCalls / 2);

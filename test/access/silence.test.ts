@@ -2,16 +2,16 @@ import { once } from 'node:events';
 import { connect } from 'node:net';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { WebSocket } from 'ws';
+import { Logger, USUAL_LOG } from '../../src/common/log.js';
+import { FairLimiter } from '../../src/gateway/access/fair-limiter.js';
 import { Keyring } from '../../src/gateway/access/keyring.js';
-import { RequestTurns } from '../../src/gateway/access/request-turns.js';
-import { Shares } from '../../src/gateway/access/shares.js';
+import { RequestLimiter } from '../../src/gateway/access/request-limiter.js';
 import { readJson, sendJson } from '../../src/gateway/http/json.js';
 import { Listener } from '../../src/gateway/http/listener.js';
 import { Origins } from '../../src/gateway/http/origins.js';
 import { RequestLog } from '../../src/gateway/http/request-log.js';
-import { systemClock } from '../../src/runtime/clock.js';
-import { Logger, USUAL_LOG } from '../../src/runtime/log.js';
 import { TIMES } from '../../src/protocol/limits.js';
+import { systemClock } from '../../src/runtime/index.js';
 import { metric, projectAt } from '../support/http.js';
 import { ownActor } from '../support/server.js';
 
@@ -23,8 +23,8 @@ async function impatientListener(answer) {
   const guards = {
     origins: new Origins({ host, allowHosts: [], allowOrigins: [] }),
     keyring: new Keyring(''),
-    turns: new RequestTurns(new Shares()),
-    patienceMs: 100,
+    permits: new RequestLimiter(new FairLimiter()),
+    timeoutMs: 100,
   };
   const listener = new Listener(routes, guards, new RequestLog(new Logger(USUAL_LOG), systemClock));
   const port = await listener.listen(host, 0);

@@ -2,10 +2,10 @@
 import { beforeAll, expect, test, vi } from 'vitest';
 import { Gateway } from '../../src/gateway/gateway.js';
 import { fieldsOf } from '../../src/protocol/describe.js';
-import { FOLLOWS, SOCKET_OPS } from '../../src/protocol/follow.js';
 import { OPERATION_NAMES, OPERATIONS } from '../../src/protocol/operations/index.js';
 import { isRead, routeOf, takesAgent } from '../../src/protocol/routes.js';
-import { openStream } from '../support/streams.js';
+import { SOCKET_OPS } from '../../src/protocol/streams.js';
+import { openStream, PARAMETERS } from '../support/streams.js';
 import { ask, bearer, guardedGateway, issue } from './guarded.js';
 
 const starts = vi.spyOn(Gateway.prototype, 'start');
@@ -175,7 +175,7 @@ test('no stream shows another project, or the whole server, to a token that is h
   const held = await issue(gateway, { role: 'admin', projects: ['ours'] });
   const socket = await held.multiplex();
   const paths = { events: '/events/stream', 'graph-events': '/events/graph/stream' };
-  for (const [follow, { shape }] of Object.entries(FOLLOWS)) {
+  for (const [follow, { shape }] of Object.entries(PARAMETERS)) {
     const given = { project: shape.project && 'theirs', graph: shape.graph && 'g' };
     const refusal = await socket.subscribe(follow, { follow, ...given }).next('stream.error');
     expect(refusal.data.code, follow).toBe('forbidden');

@@ -1,10 +1,9 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { TIMES } from '../../src/protocol/limits.js';
-import { startSupervised } from '../../src/server/server.js';
 import { projectAt } from '../support/http.js';
-import { ownActor, temporaryFolder } from '../support/server.js';
+import { ownActor, ownSystem, temporaryFolder } from '../support/server.js';
 import { ask, bearer, guardedGateway, issue } from './guarded.js';
 
 const gateway = guardedGateway();
@@ -99,18 +98,18 @@ test('no secret reaches the disk, and a server whose tokens are all revoked stay
 });
 
 test('a restarted gateway or journal is never open, and goes on hearing of changes', async () => {
-  const { server, supervisor } = await startSupervised({ port: 0 });
-  onTestFinished(() => server.close());
+  const { server, system } = await ownSystem();
   const { secret } = await projectAt(server).call('tokens/create', { agent, role: 'admin' });
   const admin = projectAt(server, 'any', bearer(secret));
   const statusOf = (path) => ask(server, path).then(({ status }) => status, String);
 
   for (const actor of ['gateway', 'journal']) {
     const made = await admin.call('tokens/create', { agent, role: 'read' });
-    await supervisor.ensemble.running.get(actor).kill();
+    let isBack = false;
+    void system.crash(actor).then(() => (isBack = true));
     const seen = new Set();
     await expect
-      .poll(async () => (seen.add(await statusOf('/session')), statusOf('/healthz')))
+      .poll(async () => (seen.add(await statusOf('/session')), isBack && statusOf('/healthz')))
       .toBe(200);
     expect([...seen.add(await statusOf('/session'))].filter(Number.isInteger)).toEqual([401]);
 

@@ -2,22 +2,17 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { BroadcastChannel } from 'node:worker_threads';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { ACTOR_NAMES } from '../../src/contracts/actors.js';
 import { applyPatch, byId } from '../../src/protocol/blackboard.js';
 import { TicketReducer } from '../../src/protocol/tickets.js';
-import { ACTOR_NAMES } from '../../src/runtime/actor.js';
-import { startSupervised } from '../../src/server/server.js';
 import { projectAt } from '../support/http.js';
-import { temporaryFolder } from '../support/server.js';
+import { ownSystem, temporaryFolder } from '../support/server.js';
 import { allTickets, keepDoing, wholeFeed } from './load.js';
 import { health, serveProcess, WITH_SABOTEUR } from './process.js';
 
-async function supervised(options = {}, lookMs) {
-  const { server, supervisor } = await startSupervised({ port: 0, ...options }, lookMs);
-  onTestFinished(() => server.close());
-  const { running } = supervisor.ensemble;
-  const mended = () =>
-    expect.poll(() => health(server).catch(() => ({}))).toMatchObject({ ok: true });
-  return { server, api: projectAt(server), kill: (name) => running.get(name).kill(), mended };
+async function supervised(stuckMs) {
+  const { server, system } = await ownSystem({}, { stuckMs });
+  return { server, api: projectAt(server), crash: (name) => system.crash(name) };
 }
 
 function follow(api, { blackboard, feed } = {}) {
@@ -49,7 +44,7 @@ const eventsOf = (messages) =>
   messages.flatMap(({ event, data }) => (event === 'feed.events' ? data.events : []));
 
 test.each(ACTOR_NAMES)('followers end up right when the %s dies under load', async (victim) => {
-  const { api, kill, mended } = await supervised();
+  const { api, crash } = await supervised();
   const { epoch } = await api.call('blackboard/get');
   const first = await follow(api);
   const statuses = new Set();
@@ -74,8 +69,7 @@ test.each(ACTOR_NAMES)('followers end up right when the %s dies under load', asy
     await expect.poll(() => acknowledged.length).toBeGreaterThan(goal);
   };
   await progress();
-  await kill(victim);
-  await mended();
+  await crash(victim);
   await progress();
   await load.stop();
 
@@ -101,41 +95,40 @@ test.each(ACTOR_NAMES)('followers end up right when the %s dies under load', asy
 });
 
 test('waiting calls get 503 when the journal dies, and health and sources say why', async () => {
-  const { server, api, kill, mended } = await supervised();
+  const { server, api, crash } = await supervised();
   await api.call('claims/acquire', { agent: 'ann', paths: ['a'] });
   const stream = await api.follow();
   const waiting = api.refusal('claims/acquire', { agent: 'bob', paths: ['a'], waitSeconds: 45 });
   await stream.next('blackboard.snapshot', ({ blackboard }) => blackboard.waiting.length === 1);
 
-  await kill('journal');
+  const mended = crash('journal');
   const down = { ok: false, reason: 'the journal is not running' };
-  expect(await health(server)).toMatchObject({ status: 503, actors: { journal: down } });
   expect(await waiting).toMatchObject({ status: 503, message: down.reason });
+  expect(await health(server)).toMatchObject({ status: 503, actors: { journal: down } });
   const { data } = await stream.next('blackboard.snapshot');
   expect(data.blackboard).toMatchObject({ complete: false, sources: { journal: down } });
   expect(data.blackboard.claims).toHaveLength(1);
-  await mended();
+  await mended;
   await stream.next('blackboard.snapshot', ({ blackboard }) => blackboard.complete);
 });
 
 test('a call that waited through a dead gateway is not granted in its absence', async () => {
-  const { api, kill, mended } = await supervised();
+  const { api, crash } = await supervised();
   await api.call('claims/acquire', { agent: 'ann', paths: ['a'] });
   const waiting = api.call('claims/acquire', { agent: 'bob', paths: ['a'], waitSeconds: 45 });
   const dropped = expect(waiting).rejects.toThrow('fetch failed');
   await expect
     .poll(async () => (await api.call('blackboard/get')).blackboard.waiting)
     .toHaveLength(1);
-  await kill('gateway');
+  await crash('gateway');
   await dropped;
-  await mended();
   await api.call('claims/release', { agent: 'ann' });
   await api.call('tickets/create', { agent: 'ann', title: 'comes after any grant' });
   expect((await api.call('claims/list')).claims).toEqual([]);
 });
 
 test('a journal that is killed in the middle of large commits leaves a whole store', async () => {
-  const { api, kill, mended } = await supervised();
+  const { api, crash } = await supervised();
   const acknowledged = [];
   const append = async (n) => {
     const events = Array.from({ length: 200 }, () => ({ kind: 'app.part', subject: `w${n}` }));
@@ -147,8 +140,7 @@ test('a journal that is killed in the middle of large commits leaves a whole sto
   for (let round = 0; round < 3; round += 1) {
     const before = acknowledged.length;
     await expect.poll(() => acknowledged.length).toBeGreaterThan(before + 3);
-    await kill('journal');
-    await mended();
+    await crash('journal');
   }
   await load.stop();
   const parts = new Map(acknowledged.map((write) => [write, 0]));
@@ -174,7 +166,7 @@ test('a crash loop ends the process with its cause', async () => {
 test('a stuck thread fails the health check, and then closes the server', async () => {
   vi.stubEnv('NODE_OPTIONS', WITH_SABOTEUR);
   onTestFinished(() => void vi.unstubAllEnvs());
-  const { server, api } = await supervised({}, 100);
+  const { server, api } = await supervised(3_000);
   const channel = new BroadcastChannel('sabotage');
   channel.postMessage('board spin');
   channel.close();

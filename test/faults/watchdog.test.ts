@@ -1,5 +1,4 @@
 import { expect, test } from 'vitest';
-import { Counters } from '../../src/runtime/counters.js';
 import { Watchdog } from '../../src/runtime/watchdog.js';
 
 /** Each look comes as long after the last as the test says. */
@@ -7,9 +6,9 @@ function watching(phase) {
   let nowMs = 0;
   let due;
   const clock = { monotonic: () => nowMs, after: (_ms, task) => ((due = task), () => {}) };
-  const counters = new Counters();
+  let beats = 0;
   const stuck = [];
-  const watchdog = new Watchdog({ clock, counters, lookMs: 1_000 }, (...what) => stuck.push(what));
+  const watchdog = new Watchdog({ clock, beatsOf: () => beats }, (...what) => stuck.push(what));
   watchdog.watch('board', phase);
   const look = (times, afterMs = 1_000) => {
     for (let time = 0; time < times; time += 1) {
@@ -17,7 +16,7 @@ function watching(phase) {
       due();
     }
   };
-  return { look, stuck, beat: () => counters.add('board.beats') };
+  return { look, stuck, beat: () => (beats += 1) };
 }
 
 test('a thread is stuck after 30 s without a beat, and is reported once', () => {

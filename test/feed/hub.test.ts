@@ -40,7 +40,7 @@ test('a page ends between transactions, and says where to go on', async () => {
   expect(await page({ consumer: 'ci' })).toEqual([[7, 8, 9], 9, 0]);
 });
 
-test('a commit is read once for one live subscriber or a thousand, and idle ones cost no read', async () => {
+test('a commit costs no read of the store, for one live subscriber or a thousand', async () => {
   const own = await ownServer();
   const board = projectAt(own);
   const filters = [undefined, 'app.*', 'app.tick,claim.*', 'ticket.*'];
@@ -64,10 +64,10 @@ test('a commit is read once for one live subscriber or a thousand, and idle ones
     return all;
   };
 
-  expect(await readsForTenCommits(await subscribe(1))).toBe(10);
+  expect(await readsForTenCommits(await subscribe(1))).toBe(0);
   const crowd = await subscribe(999);
-  expect(await metric(own, 'feed_reads_total')).toBe(10);
-  expect(await readsForTenCommits(crowd)).toBe(10);
+  expect(await metric(own, 'feed_reads_total')).toBe(0);
+  expect(await readsForTenCommits(crowd)).toBe(0);
   await crowd[998].until((last) => offsetsOf(last).length === 20);
 });
 

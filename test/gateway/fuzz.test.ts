@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { afterEach, beforeEach, expect, test } from 'vitest';
 import { fieldsOf } from '../../src/protocol/describe.js';
-import { FOLLOWS } from '../../src/protocol/follow.js';
+import { PARAMETERS } from '../support/streams.js';
 import { OPERATION_NAMES, OPERATIONS } from '../../src/protocol/operations/index.js';
 import { isRead, routeOf } from '../../src/protocol/routes.js';
 import { projectAt } from '../support/http.js';
@@ -131,10 +131,10 @@ test('no query or cursor is answered with a fault', async () => {
   const strings = fc.oneof(word, fc.constantFrom('g', ...epochs), id);
   const routes = [
     ...NAMES.filter(isRead).map((name) => [`${routeOf(name).path}?`, OPERATIONS[name].input]),
-    ['/events?follow=blackboard&', FOLLOWS.blackboard],
-    ['/events?follow=tickets&', FOLLOWS.tickets],
-    ['/events/stream?', FOLLOWS.events],
-    ['/events/graph/stream?', FOLLOWS['graph-events']],
+    ['/events?follow=blackboard&', PARAMETERS.blackboard],
+    ['/events?follow=tickets&', PARAMETERS.tickets],
+    ['/events/stream?', PARAMETERS.events],
+    ['/events/graph/stream?', PARAMETERS['graph-events']],
   ];
   const tail = fc.constantFrom(
     '',
@@ -173,7 +173,7 @@ test('no query or cursor is answered with a fault', async () => {
 test('every op on a socket, however broken, gets one answer that is no fault', async () => {
   const board = projectAt(server);
   const socket = await board.multiplex('json');
-  const subscriptions = Object.entries(FOLLOWS).map(([follow, schema]) =>
+  const subscriptions = Object.entries(PARAMETERS).map(([follow, schema]) =>
     inputFor(schema, word).map((input) => ({
       op: 'subscribe',
       sub: 's',

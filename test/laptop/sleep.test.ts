@@ -5,7 +5,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { Presence } from '../../src/board/presence.js';
 import { BoardcastClient } from '../../src/client/index.js';
 import { Leases } from '../../src/journal/claims/leases.js';
-import { ManualClock } from '../../src/runtime/manual-clock.js';
+import { ManualClock } from '../../src/runtime/index.js';
 import { startCommand } from '../cli/run.js';
 import { ownActor, temporaryFolder } from '../support/server.js';
 

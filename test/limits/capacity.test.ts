@@ -2,11 +2,11 @@ import { Writable } from 'node:stream';
 import { expect, test, vi } from 'vitest';
 import { Roster } from '../../src/board/roster.js';
 import { fullGrant } from '../../src/gateway/access/grant.js';
-import { Intake } from '../../src/gateway/access/intake.js';
+import { InboundQueue } from '../../src/gateway/access/inbound-queue.js';
 import { Connections } from '../../src/gateway/fan-out/connections.js';
 import { FanOut } from '../../src/gateway/fan-out/fan-out.js';
-import { Outlet } from '../../src/gateway/fan-out/outlet.js';
-import { ManualClock } from '../../src/runtime/manual-clock.js';
+import { SocketWriter } from '../../src/gateway/fan-out/socket-writer.js';
+import { ManualClock } from '../../src/runtime/index.js';
 import { refusalOf, upTo } from '../support/calls.js';
 import { ownActor } from '../support/server.js';
 
@@ -17,7 +17,7 @@ const newConnections = () => new Connections(new ManualClock(0), 15_000);
 
 test('20,000 connections', () => {
   const [connections, grant] = [newConnections(), fullGrant()];
-  const transport = { form: 'sse', socket: stuckSocket() };
+  const transport = { encoding: 'sse', socket: stuckSocket() };
   const open = upTo(20_000).map(
     () => (connections.requireRoom(grant), connections.add(transport, grant)),
   );
@@ -27,14 +27,14 @@ test('20,000 connections', () => {
 });
 
 test('100,000 subscriptions in all', () => {
-  const fanOut = new FanOut({ follow: async () => {} }, new ManualClock(0));
+  const fanOut = new FanOut({ follow: () => {} }, new ManualClock(0));
   const opening = { topic: { follow: 'tickets', project: 'p' } };
   const grant = fullGrant();
   let connection;
   for (const _ of upTo(100_000)) {
     fanOut.requireRoom(grant);
     fanOut.subscribe(
-      (connection = { transport: { form: 'sse' }, subscriptions: [], grant }),
+      (connection = { transport: { encoding: 'sse' }, subscriptions: [], grant }),
       opening,
     );
   }
@@ -44,13 +44,13 @@ test('100,000 subscriptions in all', () => {
 });
 
 test('1 MiB of unsent live bytes for one connection, whatever else it was sent', () => {
-  const outlet = new Outlet(stuckSocket(), newConnections().plumbing.backlog, true);
-  outlet.queue(new Uint8Array(2 * MIB));
-  outlet.queueLive(new Uint8Array(MIB));
-  outlet.flush();
-  expect(outlet.isLagging).toBe(false);
-  outlet.queueLive(new Uint8Array(1));
-  expect(outlet.isLagging).toBe(true);
+  const writer = new SocketWriter(stuckSocket(), newConnections().plumbing.backlog, true);
+  writer.queue(new Uint8Array(2 * MIB));
+  writer.queueLive(new Uint8Array(MIB));
+  writer.flush();
+  expect(writer.isLagging).toBe(false);
+  writer.queueLive(new Uint8Array(1));
+  expect(writer.isLagging).toBe(true);
 });
 
 test('512 MiB of distinct unsent bytes, past which the longest stuck is dropped', () => {
@@ -90,17 +90,17 @@ test.each([
 
 test('a socket with 4,096 unanswered calls is not read until one is answered', async () => {
   const connections = newConnections();
-  const connection = connections.add({ form: 'json', socket: stuckSocket() }, fullGrant());
-  const valve = { pause: vi.fn(), resume: vi.fn() };
+  const connection = connections.add({ encoding: 'json', socket: stuckSocket() }, fullGrant());
+  const reader = { pause: vi.fn(), resume: vi.fn() };
   const answers = [];
-  const performer = { perform: () => new Promise((resolve) => answers.push(resolve)) };
-  const intake = new Intake(connection, valve, { clock: new ManualClock(0) }, performer);
+  const handler = { perform: () => new Promise((resolve) => answers.push(resolve)) };
+  const inbound = new InboundQueue(connection, reader, { clock: new ManualClock(0) }, handler);
   const frame = { data: Buffer.from('{}'), isBinary: false };
-  for (const _ of upTo(4_096)) intake.receive(frame);
-  expect(valve.pause).not.toHaveBeenCalled();
-  intake.receive(frame);
-  expect([answers.length, valve.pause.mock.calls.length]).toEqual([4_096, 1]);
+  for (const _ of upTo(4_096)) inbound.receive(frame);
+  expect(reader.pause).not.toHaveBeenCalled();
+  inbound.receive(frame);
+  expect([answers.length, reader.pause.mock.calls.length]).toEqual([4_096, 1]);
   answers[0]();
-  await expect.poll(() => valve.resume).toHaveBeenCalled();
+  await expect.poll(() => reader.resume).toHaveBeenCalled();
   expect(answers).toHaveLength(4_097);
 });

@@ -88,12 +88,12 @@ test('it says when the limit was not the server', () => {
 test("a profile's summary leaves out waiting, and the profiler itself", () => {
   const nodes = ['(idle)', 'dispatch', 'flush'].map((functionName, id) => ({
     id,
-    callFrame: { functionName, url: id === 2 ? 'file:///a/outlet.js' : '', lineNumber: 4 },
+    callFrame: { functionName, url: id === 2 ? 'file:///a/writer.js' : '', lineNumber: 4 },
   }));
   const profile = { nodes, samples: [2, 1, 0, 2], timeDeltas: [9_000, 9_000, 3_000, 1_000] };
   expect(summarize(profile, 5)).toEqual({
     busy: 0.25,
-    hotSpots: [{ name: 'flush outlet.js:5', ownMs: 1 }],
+    hotSpots: [{ name: 'flush writer.js:5', ownMs: 1 }],
   });
 });
 

@@ -7,7 +7,7 @@ import manifest from '../../package.json' with { type: 'json' };
 import { describeServer, isOutdated, serverVersion } from '../../src/cli/server-version.js';
 import { RequestLog } from '../../src/gateway/http/request-log.js';
 import { startServer } from '../../src/index.js';
-import { ManualClock } from '../../src/runtime/manual-clock.js';
+import { ManualClock } from '../../src/runtime/index.js';
 import { ask, bearer } from '../access/guarded.js';
 import { jsonLines, startCommand } from '../cli/run.js';
 import { boardcast } from '../faults/process.js';

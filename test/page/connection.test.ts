@@ -1,8 +1,7 @@
-import { expect, onTestFinished, test } from 'vitest';
-import { startSupervised } from '../../src/server/server.js';
+import { expect, test } from 'vitest';
 import { startRelay } from '../client/relay.js';
 import { projectAt } from '../support/http.js';
-import { ownServer, sharedServer, temporaryFolder } from '../support/server.js';
+import { ownServer, ownSystem, sharedServer, temporaryFolder } from '../support/server.js';
 import { sharedBrowser } from './browser.js';
 
 const server = sharedServer();
@@ -62,11 +61,9 @@ test('a ticket whose answer was lost is made once, though it is sent again', asy
 
 test('it says when the board is incomplete, and is right after a restart', async () => {
   const data = temporaryFolder();
-  const { server: first, supervisor } = await startSupervised({ port: 0, data });
-  onTestFinished(() => first.close());
+  const { server: first } = await ownSystem({ data }, { without: 'board' });
   const api = projectAt(first);
   const { ticket } = await api.call('tickets/create', { agent: 'bob', title: 'Removed later' });
-  await supervisor.ensemble.stop('board');
 
   const { page, becomes, region, titles } = await open(first.url, api.project, {
     health: 'Incomplete',

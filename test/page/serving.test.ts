@@ -1,9 +1,8 @@
 import { existsSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { RuntimeSampler } from '../../src/builder/runtime-sampler.js';
-import { Counters } from '../../src/runtime/counters.js';
-import { SharedGeneration } from '../../src/runtime/generation.js';
-import { ManualClock } from '../../src/runtime/manual-clock.js';
+import { Counters } from '../../src/contracts/counters.js';
+import { ManualClock } from '../../src/runtime/index.js';
 import { metric, projectAt } from '../support/http.js';
 import { ownActor } from '../support/server.js';
 
@@ -58,12 +57,12 @@ test('all followers of the runtime share one sample a second, which reads no sou
 test('a sample is of the time since the last, and a stuck thread shows as late', () => {
   const [clock, counters] = [new ManualClock(0), new Counters()];
   counters.time('writes', 0, 500);
-  const sampler = new RuntimeSampler({ clock, counters, generation: new SharedGeneration() });
+  const idle = { beats: 0, mailboxDepth: 0, loopDelayMs: 0 };
+  const stats = (name) =>
+    name === 'journal' ? { beats: 1, mailboxDepth: 7, loopDelayMs: 1.5 } : idle;
+  const sampler = new RuntimeSampler({ clock, counters, stats, generation: { count: () => 0 } });
   counters.time('writes', 0, 1);
   counters.time('writes', 0, 4);
-  counters.add('journal.beats');
-  counters.add('journal.callsSent', 7);
-  counters.set('journal.loopDelayMicroseconds', 1_500);
   clock.advance(2_000);
   expect(sampler.sample()).toMatchObject({
     passesPerSecond: 1,

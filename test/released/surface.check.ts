@@ -4,7 +4,7 @@ import { programFor } from '../../src/cli/commands.js';
 import { EXIT_OF_REFUSAL } from '../../src/cli/exit-codes.js';
 import { jsonSchemaOf } from '../../src/protocol/describe.js';
 import { ERROR_STATUS } from '../../src/protocol/errors.js';
-import { FOLLOWS } from '../../src/protocol/follow.js';
+import { PARAMETERS } from '../support/streams.js';
 import { LIMITS } from '../../src/protocol/limits.js';
 import { breaksOf } from './breaks.js';
 import { openApiAt, operationsAt, released, today } from './builds.js';
@@ -71,7 +71,7 @@ test("the streams' parameters", async () => {
     ...(await releasedSource('protocol/describe')),
   };
   const was = mapOf(old.FOLLOWS, (schema) => old.jsonSchemaOf(schema, 'input'));
-  const now = mapOf(FOLLOWS, (schema) => jsonSchemaOf(schema, 'input'));
+  const now = mapOf(PARAMETERS, (schema) => jsonSchemaOf(schema, 'input'));
   expect(breaksOf(was, now, 'input', 'follow')).toEqual([]);
 });
 

@@ -1,6 +1,7 @@
 import { Writable } from 'node:stream';
 import { fullGrant } from '../../src/gateway/access/grant.js';
-import { checkFollow, openingFor } from '../../src/gateway/openings.js';
+import { openStream } from '../../src/protocol/streams.js';
+import { openingFor } from '../../src/gateway/services.js';
 
 const PING = 0x9;
 
@@ -45,7 +46,7 @@ export class Follower {
     const wire = (this.#wire = { isOpen: true, isStalled: false, unread: [] });
     const { neighbours, connections, fanOut } = this.#cluster.gateway;
     const lastEventId = this.messages.findLast(({ id }) => id)?.id;
-    const follow = checkFollow({ ...this.parameters, lastEventId });
+    const follow = openStream({ ...this.parameters, lastEventId });
     const opening = await openingFor(follow, neighbours).catch(() => undefined);
     if (this.#wire !== wire) return;
     if (!opening) return this.drop();
@@ -56,7 +57,7 @@ export class Follower {
     wire.read = () => {
       while (wire.isOpen && !wire.isStalled && wire.unread.length > 0) {
         for (const { opcode, payload } of framesIn(wire.unread.shift())) {
-          if (opcode === PING) up(() => wire.isOpen && connection.outlet.answered(payload));
+          if (opcode === PING) up(() => wire.isOpen && connection.writer.answered(payload));
           else session.messages.push(JSON.parse(payload));
         }
       }
@@ -69,7 +70,10 @@ export class Follower {
       },
     });
     const end = () => down(() => this.#wire === wire && this.drop());
-    const connection = connections.add({ form: 'json', socket, isOpen: true, end }, fullGrant());
+    const connection = connections.add(
+      { encoding: 'json', socket, isOpen: true, end },
+      fullGrant(),
+    );
     wire.close = () =>
       up(() => {
         connections.delete(connection);

@@ -27,7 +27,7 @@ export class MemoryDisk {
       write: (writes) =>
         new Promise((resolve, reject) => {
           const { isFull } = this;
-          const clock = this.#world.clockFor(life);
+          const clock = { after: (ms, run) => this.#world.after(ms, () => life.isAlive && run()) };
           clock.after(this.#world.delayMs(), () => {
             if (isFull) return reject(new Error('No space left on device'));
             for (const write of writes) this.#apply(write);

@@ -41,6 +41,6 @@ export const PLANTED_FAULTS = {
     }
   },
   durable(method, [name, input]) {
-    if (method === 'call' && name === 'events/append') delete input.requestId;
+    if (method === 'perform' && name === 'events/append') delete input.requestId;
   },
 };

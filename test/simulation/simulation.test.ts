@@ -16,12 +16,6 @@ vi.mock('../../src/protocol/limits.js', async (importOriginal) => {
   return { ...original, LIMITS: { ...original.LIMITS, ...small } };
 });
 
-// A full disk is part of the story, and not worth a line on standard error.
-vi.mock('../../src/runtime/log.js', async (importOriginal) => ({
-  ...(await importOriginal()),
-  log() {},
-}));
-
 const { SEED, SOAK } = process.env;
 const USUAL_SEEDS = 40;
 const SEEDS_PER_TEST = SOAK ? 100 : 10;

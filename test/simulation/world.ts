@@ -47,12 +47,12 @@ export class World {
     };
   }
 
-  /** A clock whose timers end with their owner. */
-  clockFor(life) {
-    const after = (delayMs, run) => this.after(delayMs, () => life.isAlive && run());
-    const now = () => this.nowMs;
-    return { now, monotonic: now, after, yield: () => new Promise((go) => after(0, go)) };
-  }
+  clock = {
+    now: () => this.nowMs,
+    monotonic: () => this.nowMs,
+    after: (delayMs, run) => this.after(delayMs, run),
+    yield: () => this.sleep(0),
+  };
 
   /** Runs tasks until `story` has ended. Each task's promises settle before the next one starts. */
   async play(story, limitMs) {

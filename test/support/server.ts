@@ -4,6 +4,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { beforeAll, onTestFinished } from 'vitest';
 import { startServer } from '../../src/index.js';
+import { ACTORS, onItsThread } from '../../src/server/actors.js';
+import { startSystem } from '../../src/server/server.js';
 import { startActor } from '../../src/testing/index.js';
 
 export function temporaryFolder() {
@@ -17,6 +19,14 @@ export async function ownServer(options = {}) {
   const server = await startServer({ port: 0, ...options });
   onTestFinished(() => server.close());
   return server;
+}
+
+/** As `ownServer`, with its supervisor at hand. */
+export async function ownSystem(options = {}, { without, ...systemOptions } = {}) {
+  const rows = ACTORS.filter(({ actor }) => actor.name !== without).map(onItsThread);
+  const started = await startSystem(rows, { port: 0, ...options }, systemOptions);
+  onTestFinished(() => started.server.close());
+  return started;
 }
 
 let serverOfWorker;

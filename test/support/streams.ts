@@ -3,8 +3,9 @@ import { text as readText } from 'node:stream/consumers';
 import { decode } from '@msgpack/msgpack';
 import { onTestFinished } from 'vitest';
 import { WebSocket } from 'ws';
+import { STREAMS } from '../../src/protocol/streams.js';
 
-const PATIENCE_MS = 15_000;
+const TIMEOUT_MS = 15_000;
 
 /** Keeps every message of a stream, and lets a test wait for one. */
 class Recording {
@@ -54,7 +55,7 @@ class Recording {
         if (found) finish(resolve, found);
         else if (this.isClosed) fail('the stream closed');
       };
-      const timer = setTimeout(() => fail(`never saw ${look}`), PATIENCE_MS);
+      const timer = setTimeout(() => fail(`never saw ${look}`), TIMEOUT_MS);
       this.#listeners.add(listener);
       listener();
     });
@@ -157,3 +158,8 @@ export async function openMultiplexed(url, project, transport, headers) {
     },
   });
 }
+
+/** The schema of each stream's parameters. */
+export const PARAMETERS = Object.fromEntries(
+  Object.entries(STREAMS).map(([name, { parameters }]) => [name, parameters]),
+);

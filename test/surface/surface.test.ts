@@ -5,7 +5,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import manifest from '../../package.json' with { type: 'json' };
 import { programFor } from '../../src/cli/commands.js';
 import { jsonSchemaOf } from '../../src/protocol/describe.js';
-import { FOLLOWS } from '../../src/protocol/follow.js';
+import { PARAMETERS } from '../support/streams.js';
 import { sharedServer } from '../support/server.js';
 import { declarationsOf } from './declarations.js';
 
@@ -40,7 +40,7 @@ test('the OpenAPI document', async () => {
 });
 
 test("the streams' parameters", async () => {
-  const schemas = Object.entries(FOLLOWS).map(([name, schema]) => [
+  const schemas = Object.entries(PARAMETERS).map(([name, schema]) => [
     name,
     jsonSchemaOf(schema, 'input'),
   ]);

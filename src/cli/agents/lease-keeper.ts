@@ -1,9 +1,9 @@
 import type { BoardcastClient, BoardcastError, Claim } from '../../client/index.js';
 import { isPassing } from '../../client/refusal.js';
+import { AwakeClock } from '../../common/awake-clock.js';
+import { Deadlines } from '../../common/deadlines.js';
 import { asRefusal } from '../../protocol/errors.js';
-import { AwakeClock } from '../../runtime/awake-clock.js';
-import { systemClock } from '../../runtime/clock.js';
-import { Deadlines } from '../../runtime/deadlines.js';
+import { systemClock } from '../../runtime/index.js';
 
 const RETRY_MS = 1_000;
 const SHORTEST_PAUSE_MS = 100;

@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { createHistogram, performance, type RecordableHistogram } from 'node:perf_hooks';
 import type { MessagePort } from 'node:worker_threads';
-import type { Form } from '../../runtime/frames.js';
-import { serve } from '../../runtime/link.js';
-import { stopwatchMs } from '../../runtime/stages.js';
+import { type Endpoint, expose } from 'comlink';
+import type { Encoding } from '../../contracts/frames.js';
+import { stopwatchMs } from '../../runtime/index.js';
 import { Continuity, type Place } from './continuity.js';
 import type { Digest, Read } from './digest.js';
 import { followsSignals, type Plan, type Role, streamPathOf } from './plan.js';
@@ -55,7 +55,7 @@ const REMEMBERED_DIGESTS = 20_000;
 /** Serves one thread's share of the sockets, until the port closes. */
 export async function hostAudience({ plan, roles, port }: AudienceTask, read: Read): Promise<void> {
   const audience = new Audience(plan, roles, read);
-  serve(audience, port);
+  expose(audience, port as unknown as Endpoint);
   await once(port, 'close');
   audience.disconnect();
 }
@@ -67,7 +67,7 @@ export async function hostAudience({ plan, roles, port }: AudienceTask, read: Re
 export class Audience {
   readonly #plan: Plan;
   readonly #read: Read;
-  readonly #form: Form;
+  readonly #form: Encoding;
   readonly #hasSignals: boolean;
   readonly #followers: Follower[];
   readonly #digests = new Map<string, { length: number; digest: Digest }>();

@@ -1,11 +1,11 @@
 import { type ChildProcess, fork } from 'node:child_process';
+import { workerFile } from '../../common/package.js';
 import { BoardcastError } from '../../protocol/errors.js';
-import { workerFile } from '../../runtime/placement.js';
 import type { ServerOptions } from '../../server/options.js';
 
 export type Greeting = { url: string } | { failure: string };
 
-const PATIENCE_MS = 10_000;
+const TIMEOUT_MS = 10_000;
 
 /**
  * A server in a process of its own, so that its CPU, memory and open files are not the client's.
@@ -42,7 +42,7 @@ export class ChildServer {
 
   async stop(): Promise<void> {
     if (this.#child.connected) this.#child.disconnect();
-    const timer = setTimeout(() => void this.kill(), PATIENCE_MS);
+    const timer = setTimeout(() => void this.kill(), TIMEOUT_MS);
     await this.#exited;
     clearTimeout(timer);
   }

@@ -1,11 +1,10 @@
 import { createHistogram } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { MessageChannel } from 'node:worker_threads';
+import { MessageChannel, type MessagePort } from 'node:worker_threads';
+import { type Endpoint, type Remote, wrap } from 'comlink';
 import { Piscina } from 'piscina';
-import type { Port } from '../../runtime/actor.js';
-import { Link } from '../../runtime/link.js';
-import { logFault } from '../../runtime/log.js';
-import { workerFile } from '../../runtime/placement.js';
+import { logFault } from '../../common/log.js';
+import { workerFile } from '../../common/package.js';
 import type { Audience, AudienceTask, Faults, Notices, Progress, Reception } from './audience.js';
 import type { Place } from './continuity.js';
 import { type Plan, rolesOf } from './plan.js';
@@ -17,7 +16,7 @@ const PATIENCE = { quietMs: 5_000, totalMs: 60_000 };
 /** All the sockets of a run: an audience on each thread of a pool, and their figures added up. */
 export class Crowd {
   readonly #pool: Piscina;
-  readonly #links: Link<Audience>[] = [];
+  readonly #links: { port: MessagePort; audience: Remote<Audience> }[] = [];
   readonly #tasks: Promise<unknown>[] = [];
 
   constructor(plan: Plan) {
@@ -33,8 +32,7 @@ export class Crowd {
     const share = Math.ceil(roles.length / threads);
     for (let start = 0; start < roles.length; start += share) {
       const { port1, port2 } = new MessageChannel();
-      const link = new Link<Audience>('load thread');
-      link.connect(port1);
+      const link = { port: port1, audience: wrap<Audience>(port1 as unknown as Endpoint) };
       const task: AudienceTask = { plan, roles: roles.slice(start, start + share), port: port2 };
       const running = this.#pool.run(task, { transferList: [port2] as never });
       this.#links.push(link);
@@ -42,8 +40,8 @@ export class Crowd {
     }
   }
 
-  each<Result>(ask: (audience: Port<Audience>) => Promise<Result>): Promise<Result[]> {
-    return Promise.all(this.#links.map(({ port }) => ask(port)));
+  each<Result>(ask: (audience: Remote<Audience>) => Promise<Result>): Promise<Result[]> {
+    return Promise.all(this.#links.map(({ audience }) => ask(audience)));
   }
 
   async progress(place: Place = {}): Promise<Progress> {
@@ -92,7 +90,7 @@ export class Crowd {
   }
 
   async close(): Promise<void> {
-    for (const link of this.#links) link.close();
+    for (const { port } of this.#links) port.close();
     await Promise.all(this.#tasks);
     await this.#pool.destroy();
   }

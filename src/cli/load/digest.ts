@@ -1,7 +1,7 @@
 import { Unpackr } from 'msgpackr';
+import type { Encoding } from '../../contracts/frames.js';
 import type { Message } from '../../protocol/messages.js';
 import type { Peer } from '../../protocol/rows.js';
-import type { Form } from '../../runtime/frames.js';
 
 /** All that a follower needs of a message. It keeps none of the message's bytes. */
 export interface Digest {
@@ -19,7 +19,7 @@ export interface Digest {
   reply?: string;
 }
 
-export type Read = (payload: Buffer, form: Form) => Digest;
+export type Read = (payload: Buffer, form: Encoding) => Digest;
 
 const STAMP = 'load at ';
 const unpackr = new Unpackr({ useRecords: false, int64AsType: 'number' });

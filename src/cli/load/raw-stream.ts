@@ -3,7 +3,7 @@ import { connect, isIP, type Socket } from 'node:net';
 import { connect as connectSecurely, TLSSocket } from 'node:tls';
 import { headersOf } from '../../client/http.js';
 import { causeOf, refusalFromHttp, unreachable } from '../../client/refusal.js';
-import { bareHost } from '../../runtime/loopback.js';
+import { bareHost } from '../../common/hosts.js';
 import type { Target } from '../connection.js';
 import {
   OPCODES,

@@ -1,5 +1,5 @@
 import { availableParallelism } from 'node:os';
-import { isLoopback } from '../../runtime/loopback.js';
+import { isLoopback } from '../../common/hosts.js';
 import type { Work } from '../profile/readings.js';
 import { workLines } from '../profile/work-lines.js';
 import { table } from '../table.js';

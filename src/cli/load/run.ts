@@ -1,8 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { availableParallelism } from 'node:os';
-import { type Cancel, every, systemClock } from '../../runtime/clock.js';
-import { ignore } from '../../runtime/log.js';
-import { stopwatchMs } from '../../runtime/stages.js';
+import { ignore } from '../../common/log.js';
+import { type Cancel, every, stopwatchMs, systemClock } from '../../runtime/index.js';
 import { type Reading, readMetrics, workBetween } from '../profile/readings.js';
 import type { Place } from './continuity.js';
 import { Crowd } from './crowd.js';

@@ -1,7 +1,7 @@
 import { createHistogram, performance } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BoardcastError, messageOf } from '../../protocol/errors.js';
-import { stopwatchMs } from '../../runtime/stages.js';
+import { stopwatchMs } from '../../runtime/index.js';
 import type { Place } from './continuity.js';
 import { stampedIntent } from './digest.js';
 import { FeedSocket } from './feed-socket.js';

@@ -1,5 +1,5 @@
-import { ACTOR_NAMES } from '../../runtime/actor.js';
-import { STAGE_NAMES, STAGES } from '../../runtime/stages.js';
+import { ACTOR_NAMES } from '../../contracts/actors.js';
+import { STAGE_NAMES, STAGES } from '../../contracts/counters.js';
 import { percent, rounded } from '../load/numbers.js';
 import { table } from '../table.js';
 import type { Work } from './readings.js';

@@ -9,7 +9,7 @@ import { note, print, printJson } from '../output.js';
 import { existingStore } from '../store/existing-store.js';
 import { table } from '../table.js';
 import { fromNow } from '../wording.js';
-import type { Desk } from './desk.js';
+import type { TokenAdmin } from './admin.js';
 
 interface Flags {
   data: string;
@@ -53,7 +53,7 @@ export function addTokenCommand(program: Command): void {
 async function create({ data, json, role, name, project, agent }: CreateFlags): Promise<void> {
   const given = { agent: defaultIdentity().agent, role, name, projects: project, agents: agent };
   const input = check(TOKEN_OPERATIONS['tokens/create'].input, given);
-  const { token, secret } = await at(data, (desk) => desk.create(input));
+  const { token, secret } = await at(data, (admin) => admin.create(input));
   if (secret === undefined) {
     const message = `${token.id} was made, but its secret was lost on the way: revoke it`;
     throw new BoardcastError('unavailable', message);
@@ -64,11 +64,11 @@ async function create({ data, json, role, name, project, agent }: CreateFlags): 
 }
 
 async function list({ data, json }: Flags): Promise<void> {
-  const tokens = await at(existingStore(data), async (desk) => {
+  const tokens = await at(existingStore(data), async (admin) => {
     const all: Token[] = [];
     let after: string | undefined;
     do {
-      const page = await desk.list(check(TOKEN_OPERATIONS['tokens/list'].input, { after }));
+      const page = await admin.list(check(TOKEN_OPERATIONS['tokens/list'].input, { after }));
       all.push(...page.tokens);
       after = page.next;
     } while (after !== undefined);
@@ -81,13 +81,16 @@ async function list({ data, json }: Flags): Promise<void> {
 async function revoke(id: string, { data, json }: Flags): Promise<void> {
   const given = { agent: defaultIdentity().agent, id };
   const input = check(TOKEN_OPERATIONS['tokens/revoke'].input, given);
-  const { token } = await at(existingStore(data), (desk) => desk.revoke(input));
+  const { token } = await at(existingStore(data), (admin) => admin.revoke(input));
   await (json ? printJson({ token }) : print([`Revoked ${token.id}.`]));
 }
 
 /** Loaded late, so that `--help` doesn't load the store's library. */
-async function at<Result>(folder: string, work: (desk: Desk) => Promise<Result>): Promise<Result> {
-  return (await import('./desk.js')).atDesk(folder, work);
+async function at<Result>(
+  folder: string,
+  work: (admin: TokenAdmin) => Promise<Result>,
+): Promise<Result> {
+  return (await import('./admin.js')).atDesk(folder, work);
 }
 
 function tableOf(tokens: Token[]): string[] {

@@ -1,10 +1,11 @@
 import { atLimit, BoardcastError } from '../../protocol/errors.js';
-import type { Follow } from '../../protocol/follow.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { Role } from '../../protocol/operations/define.js';
 import { type OperationName, OPERATIONS } from '../../protocol/operations/index.js';
 import type { Token } from '../../protocol/operations/tokens.js';
-import type { Cancel } from '../../runtime/clock.js';
+import { WHOLE_SERVER } from '../../protocol/projects.js';
+import type { Topic } from '../../protocol/streams.js';
+import type { Cancel } from '../../runtime/index.js';
 
 export type Rights = Pick<Token, 'role' | 'projects' | 'agents'>;
 
@@ -21,9 +22,6 @@ export interface CallInput {
 }
 
 const RANKS: Record<Role, number> = { read: 0, write: 1, admin: 2 };
-
-/** Any stream that is not named here is taken to show the whole server. */
-const PROJECT_STREAMS = new Set<string>(['blackboard', 'tickets', 'events', 'graph-events']);
 
 /** What the holder of one token may do. All of that token's connections share it. */
 export class Grant {
@@ -93,10 +91,9 @@ export class Grant {
     throw forbidden(`this token can't act as ${JSON.stringify(agent)}, only as ${held}`);
   }
 
-  requireFollow(follow: Follow): void {
-    const isOfProject = PROJECT_STREAMS.has(follow.follow);
-    this.require({ role: 'read', allProjects: !isOfProject }, `follow=${follow.follow}`);
-    if (isOfProject && 'project' in follow) this.#requireProject(follow.project);
+  requireTopic({ follow, project }: Topic): void {
+    this.require({ role: 'read', allProjects: project === WHOLE_SERVER }, `follow=${follow}`);
+    if (project !== WHOLE_SERVER) this.#requireProject(project);
   }
 
   /** Leaves the other tokens some room. Callers without one can't be told apart. */

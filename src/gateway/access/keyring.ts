@@ -1,7 +1,6 @@
+import { getOrCreate } from '../../common/collections.js';
+import { hashOf, isOwnerProven } from '../../common/secrets.js';
 import type { StoredToken } from '../../protocol/operations/tokens.js';
-import { getOrCreate } from '../../runtime/collections.js';
-import { isOwnerProven } from '../../runtime/owner.js';
-import { hashOf } from '../../runtime/secrets.js';
 import { fullGrant, Grant } from './grant.js';
 
 const UNKNOWN = fullGrant().end('the token is not known to this server');

@@ -1,16 +1,16 @@
 import type { Writable } from 'node:stream';
+import { encode, type Encoding } from '../../contracts/frames.js';
 import type { Message } from '../../protocol/messages.js';
-import { encode, type Form } from '../../runtime/frames.js';
 import type { Grant } from '../access/grant.js';
 import type { Backlog } from './backlog.js';
 import type { Subscription } from './fan-out.js';
 import type { Flusher } from './flusher.js';
 import { chunksOf } from './framing.js';
-import { Outlet } from './outlet.js';
+import { SocketWriter } from './socket-writer.js';
 
 /** What differs between a WebSocket and an event stream. */
 export interface Transport {
-  readonly form: Form;
+  readonly encoding: Encoding;
   /** Takes whole frames. */
   readonly socket: Writable;
   readonly isOpen: boolean;
@@ -28,7 +28,7 @@ export class Connection {
   readonly id: number;
   readonly transport: Transport;
   readonly grant: Grant;
-  readonly outlet: Outlet;
+  readonly writer: SocketWriter;
   /** Its client has sent ops that are not answered yet. */
   isAnswering = false;
   subscriptions: Subscription[] = [];
@@ -42,42 +42,42 @@ export class Connection {
     this.id = id;
     this.transport = transport;
     this.grant = grant;
-    this.outlet = new Outlet(transport.socket, backlog, transport.form !== 'sse', id);
+    this.writer = new SocketWriter(transport.socket, backlog, transport.encoding !== 'sse', id);
     this.#flusher = flusher;
   }
 
   sendLive(bytes: Uint8Array): void {
     this.#willSend();
-    this.outlet.queueLive(bytes);
+    this.writer.queueLive(bytes);
   }
 
   sendFrames(frames: readonly Uint8Array[], sub: string | undefined): void {
     if (frames.length === 0) return;
     this.#willSend();
-    for (const chunk of chunksOf(frames, this.transport.form, sub)) this.outlet.queue(chunk);
+    for (const chunk of chunksOf(frames, this.transport.encoding, sub)) this.writer.queue(chunk);
   }
 
   /** For what is meant for this connection alone. */
   send(message: Message): void {
-    this.sendFrames([encode(message, this.transport.form)], undefined);
+    this.sendFrames([encode(message, this.transport.encoding)], undefined);
   }
 
   /** As `send`, but the caller flushes, so that it needn't wait its turn among all connections. */
   sendAhead(message: Message): void {
-    const { form } = this.transport;
+    const { encoding } = this.transport;
     this.silentSweeps = 0;
-    for (const chunk of chunksOf([encode(message, form)], form)) this.outlet.queue(chunk);
+    for (const chunk of chunksOf([encode(message, encoding)], encoding)) this.writer.queue(chunk);
   }
 
   /** Calls back when the client has read all that it has been sent so far. */
   whenRead(onRead?: () => void): void {
     this.#willWrite();
-    this.outlet.mark(onRead);
+    this.writer.mark(onRead);
   }
 
   flush(): void {
-    if (this.transport.isOpen) this.outlet.flush();
-    else this.outlet.discard();
+    if (this.transport.isOpen) this.writer.flush();
+    else this.writer.discard();
   }
 
   end(isGoingAway = false): void {
@@ -91,6 +91,6 @@ export class Connection {
   }
 
   #willWrite(): void {
-    if (!this.outlet.hasQueue) this.#flusher.add(this);
+    if (!this.writer.hasQueue) this.#flusher.add(this);
   }
 }

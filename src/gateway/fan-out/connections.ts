@@ -1,8 +1,8 @@
 import { once } from 'node:events';
+import { ignore } from '../../common/log.js';
 import { atLimit, stopping } from '../../protocol/errors.js';
 import { LIMITS, TIMES } from '../../protocol/limits.js';
-import { type Cancel, type Clock, every } from '../../runtime/clock.js';
-import { ignore } from '../../runtime/log.js';
+import { type Cancel, type Clock, every } from '../../runtime/index.js';
 import type { Grant } from '../access/grant.js';
 import { Backlog } from './backlog.js';
 import { Connection, type Plumbing, type Transport } from './connection.js';
@@ -53,10 +53,10 @@ export class Connections {
   }
 
   /** Tells every client why, and resolves when they have gone or their time is up. */
-  async closeAll(reason: string, patienceMs: number): Promise<void> {
+  async closeAll(reason: string, timeoutMs: number): Promise<void> {
     this.#isClosing = true;
     this.#cancelSweep();
-    const signal = AbortSignal.timeout(patienceMs);
+    const signal = AbortSignal.timeout(timeoutMs);
     for (const connection of this.#open) {
       connection.send({ event: 'stream.closing', data: { reason } });
       connection.end(true);
@@ -81,13 +81,13 @@ export class Connections {
   }
 
   #checkReader(connection: Connection): void {
-    const { outlet } = connection;
-    if (outlet.progress !== connection.sweptProgress) connection.unconfirmedSweeps = 0;
-    connection.sweptProgress = outlet.progress;
+    const { writer } = connection;
+    if (writer.progress !== connection.sweptProgress) connection.unconfirmedSweeps = 0;
+    connection.sweptProgress = writer.progress;
     // A manual clock runs many sweeps in one go, and nobody can answer what hasn't been sent.
-    if (outlet.isAboutToAsk) return;
+    if (writer.isAboutToAsk) return;
     const sweeps = ++connection.unconfirmedSweeps;
     if (sweeps >= SWEEPS_BEFORE_DROPPING) connection.transport.socket.destroy();
-    else if (sweeps >= SWEEPS_BEFORE_ASKING && !outlet.hasOpenMark) connection.whenRead();
+    else if (sweeps >= SWEEPS_BEFORE_ASKING && !writer.hasOpenMark) connection.whenRead();
   }
 }

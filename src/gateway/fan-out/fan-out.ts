@@ -1,26 +1,24 @@
-import type { Builder } from '../../builder/builder.js';
+import { getOrCreate } from '../../common/collections.js';
+import type { BuilderRef } from '../../contracts/actors.js';
+import type {
+  Channel,
+  Delivery,
+  EncodedChunk,
+  Opening,
+  PageRequest,
+  ResumePoint,
+} from '../../contracts/streams.js';
 import { atLimit } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
-import type { Port } from '../../runtime/actor.js';
-import type { Clock } from '../../runtime/clock.js';
-import { getOrCreate } from '../../runtime/collections.js';
-import { ignore } from '../../runtime/log.js';
-import type { Channel, Delivery, PageRequest, Standing } from '../../runtime/streams.js';
-import type { Stretch, Topic } from '../../runtime/streams.js';
+import type { Clock } from '../../runtime/index.js';
 import type { Grant } from '../access/grant.js';
 import type { Connection } from './connection.js';
 import { chunksOf } from './framing.js';
 
 const REQUESTS_PER_MESSAGE = 200;
 
-/** A stream, and where in it to start. */
-export interface Opening {
-  topic: Topic;
-  position: string | undefined;
-}
-
 /** The subscribers of one channel. */
-interface Audience {
+interface Subscribers {
   channel: Channel;
   members: Set<Subscription>;
   /** Each of these has been sent everything up to the channel's last batch. */
@@ -31,7 +29,7 @@ export interface Subscription {
   readonly connection: Connection;
   /** Its name on a connection that carries several. */
   readonly sub: string | undefined;
-  readonly audience: Audience;
+  readonly subscribers: Subscribers;
   /** It has been sent everything up to here. */
   position: string | undefined;
   hasStarted: boolean;
@@ -46,15 +44,15 @@ export interface Subscription {
  */
 export class FanOut {
   laggedTotal = 0;
-  readonly #builder: Port<Builder>;
+  readonly #builder: BuilderRef;
   readonly #clock: Clock;
-  readonly #audiences = new Map<string, Audience>();
+  readonly #channels = new Map<string, Subscribers>();
   readonly #asking = new Map<number, Subscription>();
   #unsent: PageRequest[] = [];
   #lastRequest = 0;
   #size = 0;
 
-  constructor(builder: Port<Builder>, clock: Clock) {
+  constructor(builder: BuilderRef, clock: Clock) {
     this.#builder = builder;
     this.#clock = clock;
   }
@@ -65,7 +63,7 @@ export class FanOut {
 
   /** How many subscribers are not live. */
   get catchingUp(): number {
-    return [...this.#audiences.values()].reduce((sum, { live }) => sum - live.size, this.#size);
+    return [...this.#channels.values()].reduce((sum, { live }) => sum - live.size, this.#size);
   }
 
   requireRoom(grant: Grant): void {
@@ -74,22 +72,22 @@ export class FanOut {
   }
 
   subscribe(connection: Connection, { topic, position }: Opening, sub?: string): void {
-    const { form } = connection.transport;
-    const key = JSON.stringify([topic, form]);
-    const audience = getOrCreate(this.#audiences, key, () => ({
-      channel: { key, topic, form },
+    const { encoding } = connection.transport;
+    const key = JSON.stringify([topic, encoding]);
+    const subscribers = getOrCreate(this.#channels, key, () => ({
+      channel: { key, topic, encoding },
       members: new Set<Subscription>(),
       live: new Set<Subscription>(),
     }));
     const subscription = {
       connection,
       sub,
-      audience,
+      subscribers,
       position,
       hasStarted: false,
       request: undefined,
     };
-    audience.members.add(subscription);
+    subscribers.members.add(subscription);
     connection.subscriptions = connection.subscriptions.concat(subscription);
     this.#size += 1;
     connection.grant.held.subscriptions += 1;
@@ -97,23 +95,23 @@ export class FanOut {
   }
 
   unsubscribe(subscription: Subscription): void {
-    const { connection, audience } = subscription;
-    if (!audience.members.delete(subscription)) return;
-    audience.live.delete(subscription);
+    const { connection, subscribers } = subscription;
+    if (!subscribers.members.delete(subscription)) return;
+    subscribers.live.delete(subscription);
     connection.subscriptions = connection.subscriptions.filter((other) => other !== subscription);
     this.#size -= 1;
     connection.grant.held.subscriptions -= 1;
     this.#voidRequest(subscription);
-    if (audience.members.size > 0) return;
-    this.#audiences.delete(audience.channel.key);
-    this.#builder.unfollow(audience.channel).catch(ignore);
+    if (subscribers.members.size > 0) return;
+    this.#channels.delete(subscribers.channel.key);
+    this.#builder.unfollow(subscribers.channel);
   }
 
   /** Only queues bytes, and never yields: so nobody can join or leave halfway through a pass. */
   deliver({ batches, pages }: Delivery): void {
     for (const batch of batches) {
-      const audience = this.#audiences.get(batch.channel);
-      if (audience) this.#broadcast(audience, batch);
+      const subscribers = this.#channels.get(batch.channel);
+      if (subscribers) this.#broadcast(subscribers, batch);
     }
     for (const page of pages) {
       const subscription = this.#asking.get(page.request);
@@ -123,7 +121,7 @@ export class FanOut {
 
   /** A new builder knows of no channel, so everybody catches up from where they stand. */
   restart(): void {
-    for (const { members, live } of this.#audiences.values()) {
+    for (const { members, live } of this.#channels.values()) {
       live.clear();
       for (const subscription of members) {
         if (subscription.hasStarted) this.#askWhenRead(subscription, 'restart');
@@ -132,44 +130,51 @@ export class FanOut {
     }
   }
 
-  #broadcast({ channel, live }: Audience, { frames, position, ended }: Stretch): void {
+  #broadcast({ channel, live }: Subscribers, { frames, position, ended }: EncodedChunk): void {
     const wires = new Map<string | undefined, Uint8Array>();
     for (const subscription of live) {
       const { connection, sub } = subscription;
-      if (connection.outlet.isLagging && !ended) {
+      if (connection.writer.isLagging && !ended) {
         this.#moveToCatchUp(subscription);
         continue;
       }
       let wire = wires.get(sub);
-      if (!wire) wires.set(sub, (wire = Buffer.concat(chunksOf(frames, channel.form, sub))));
+      if (!wire) wires.set(sub, (wire = Buffer.concat(chunksOf(frames, channel.encoding, sub))));
       connection.sendLive(wire);
       subscription.position = position ?? subscription.position;
       if (ended) this.#end(subscription);
     }
   }
 
-  #sendPage(subscription: Subscription, { frames, position, live, more, ended }: Stretch): void {
+  #sendPage(
+    subscription: Subscription,
+    { frames, position, live, more, ended }: EncodedChunk,
+  ): void {
     this.#voidRequest(subscription);
     subscription.connection.sendFrames(frames, subscription.sub);
     subscription.position = position ?? subscription.position;
     subscription.hasStarted = true;
-    if (live) subscription.audience.live.add(subscription);
+    if (live) subscription.subscribers.live.add(subscription);
     if (more) this.#askWhenRead(subscription, 'more');
     if (ended) this.#end(subscription);
   }
 
   #moveToCatchUp(subscription: Subscription): void {
-    const { connection, audience, sub } = subscription;
+    const { connection, subscribers, sub } = subscription;
     const sinceMs = this.#clock.now();
     this.laggedTotal += 1;
-    audience.live.delete(subscription);
+    subscribers.live.delete(subscription);
     this.#askWhenRead(subscription, 'lagged', () => {
       const behindMs = Math.max(0, this.#clock.now() - sinceMs);
       connection.send({ event: 'stream.lagged', data: { behindMs }, sub });
     });
   }
 
-  #askWhenRead(subscription: Subscription, reason: Standing['reason'], first?: () => void): void {
+  #askWhenRead(
+    subscription: Subscription,
+    reason: ResumePoint['reason'],
+    first?: () => void,
+  ): void {
     const request = this.#newRequest(subscription);
     subscription.connection.whenRead(() => {
       if (subscription.request !== request) return;
@@ -178,11 +183,11 @@ export class FanOut {
     });
   }
 
-  #ask(subscription: Subscription, reason: Standing['reason']): void {
+  #ask(subscription: Subscription, reason: ResumePoint['reason']): void {
     const id = this.#newRequest(subscription);
-    const { audience, position } = subscription;
+    const { subscribers, position } = subscription;
     this.#asking.set(id, subscription);
-    if (this.#unsent.push({ id, channel: audience.channel, reason, position }) > 1) return;
+    if (this.#unsent.push({ id, channel: subscribers.channel, reason, position }) > 1) return;
     void this.#sendRequests();
   }
 
@@ -195,8 +200,7 @@ export class FanOut {
     }
     const requests = this.#unsent.filter(({ id }) => this.#asking.has(id));
     this.#unsent = [];
-    // If the builder is away, `restart` asks again when it is back.
-    if (requests.length > 0) this.#builder.follow(requests).catch(ignore);
+    if (requests.length > 0) this.#builder.follow(requests);
   }
 
   #newRequest(subscription: Subscription): number {

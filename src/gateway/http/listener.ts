@@ -1,12 +1,12 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { ignore, logFault } from '../../common/log.js';
 import { asRefusal, BoardcastError, invalid, messageOf } from '../../protocol/errors.js';
-import { ignore, logFault } from '../../runtime/log.js';
 import { secretOf } from '../access/credentials.js';
+import type { Permit } from '../access/fair-limiter.js';
 import type { Keyring } from '../access/keyring.js';
-import type { RequestTurns } from '../access/request-turns.js';
-import type { Turn } from '../access/shares.js';
+import type { RequestLimiter } from '../access/request-limiter.js';
 import type { Upgrade } from '../transports.js';
 import { refuseUpgrade, sendRefusal } from './json.js';
 import { answerPreflight, type Origins } from './origins.js';
@@ -23,8 +23,8 @@ type Arrival = Omit<Upgrade, 'grant'>;
 export interface Guards {
   origins: Origins;
   keyring: Keyring;
-  turns: RequestTurns;
-  patienceMs: number;
+  permits: RequestLimiter;
+  timeoutMs: number;
 }
 
 /** The HTTP server: it admits a request, finds its route, and words any refusal. */
@@ -39,7 +39,7 @@ export class Listener {
     this.#log = log;
     this.#guards = guards;
     this.#routes = new Map(routes.map((route) => [`${route.method} ${route.path}`, route]));
-    const options = { ...timeoutsFor(guards.patienceMs), shouldUpgradeCallback: opensWebSocket };
+    const options = { ...timeoutsFor(guards.timeoutMs), shouldUpgradeCallback: opensWebSocket };
     this.#server = createServer(options);
     this.#server.on('request', (request, response) => void this.#answer(request, response));
     this.#server.on(
@@ -77,24 +77,24 @@ export class Listener {
   }
 
   async #answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    const { origins, turns, patienceMs } = this.#guards;
+    const { origins, permits, timeoutMs } = this.#guards;
     const visit: Visit = { request, startMs: performance.now() };
-    let turn: Turn | undefined;
+    let permit: Permit | undefined;
     this.#unanswered.add(response);
-    dropIfUnread(response, patienceMs);
+    dropIfUnread(response, timeoutMs);
     try {
       const isShared = origins.share(request.headers, response);
       if (isShared && request.method === 'OPTIONS') return answerPreflight(response);
       const { route, query, grant } = await this.#admit(visit);
-      turn = turns.begin(request, grant);
-      await route.answer({ request, response, query, grant, onWait: turn.startWaiting });
+      permit = permits.begin(request, grant);
+      await route.answer({ request, response, query, grant, onWait: permit.startWaiting });
     } catch (thrown) {
       if (response.writableEnded) return;
       visit.refusal = refusalFor(thrown);
       if (response.headersSent) response.destroy();
       else sendRefusal(response, visit.refusal);
     } finally {
-      turn?.end();
+      permit?.end();
       this.#unanswered.delete(response);
       this.#log.answered(visit, response.statusCode);
     }

@@ -1,9 +1,9 @@
 import { z } from 'zod';
+import { profileThread } from '../../common/profiler.js';
+import { ACTOR_NAMES, type ActorName } from '../../contracts/actors.js';
 import { check } from '../../protocol/check.js';
 import { BoardcastError } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
-import { ACTOR_NAMES, type ActorName } from '../../runtime/actor.js';
-import { type Profiled, profileThread } from '../../runtime/profiler.js';
 import type { Services } from '../services.js';
 import { readJson, sendJson } from './json.js';
 import type { Route } from './route.js';
@@ -13,11 +13,11 @@ const Input = z.strictObject({
 });
 
 /** Samples every actor's thread at once, and answers with the text of each one's .cpuprofile. */
-export function profileRoute({ neighbour }: Services): Route {
+export function profileRoute({ neighbours }: Services): Route {
   let isRunning = false;
   const profile = async (actor: ActorName, durationMs: number): Promise<[ActorName, string]> => {
-    const thread = actor === 'gateway' ? { profileThread } : neighbour<Profiled>(actor);
-    return [actor, await thread.profileThread(durationMs)];
+    const take = actor === 'gateway' ? profileThread : neighbours[actor].profile;
+    return [actor, await take(durationMs)];
   };
   return {
     method: 'POST',

@@ -1,8 +1,8 @@
 import type { IncomingMessage } from 'node:http';
+import type { LogFields, Logger } from '../../common/log.js';
 import type { BoardcastError } from '../../protocol/errors.js';
 import { clip } from '../../protocol/text.js';
-import type { Cancel, Clock } from '../../runtime/clock.js';
-import type { LogFields, Logger } from '../../runtime/log.js';
+import type { Cancel, Clock } from '../../runtime/index.js';
 import type { Grant } from '../access/grant.js';
 import type { Route } from './route.js';
 

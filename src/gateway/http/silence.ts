@@ -3,19 +3,19 @@ import type { ServerOptions, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 
 /** Node counts from the connect, so these also end a connection that never sends a byte. */
-export function timeoutsFor(patienceMs: number): ServerOptions {
+export function timeoutsFor(timeoutMs: number): ServerOptions {
   return {
-    headersTimeout: patienceMs,
-    requestTimeout: 2 * patienceMs,
-    connectionsCheckingInterval: Math.ceil(patienceMs / 6),
+    headersTimeout: timeoutMs,
+    requestTimeout: 2 * timeoutMs,
+    connectionsCheckingInterval: Math.ceil(timeoutMs / 6),
     // Longer than most clients and proxies keep a connection, so that it is they who close it.
-    keepAliveTimeout: Math.ceil((patienceMs * 13) / 6),
+    keepAliveTimeout: Math.ceil((timeoutMs * 13) / 6),
   };
 }
 
 /** Node has no limit for an answer that isn't read. One that is slow to come is left alone. */
-export function dropIfUnread(response: ServerResponse, patienceMs: number): void {
-  response.setTimeout(patienceMs).on('timeout', dropIfStuck);
+export function dropIfUnread(response: ServerResponse, timeoutMs: number): void {
+  response.setTimeout(timeoutMs).on('timeout', dropIfStuck);
 }
 
 function dropIfStuck(socket: Socket): void {

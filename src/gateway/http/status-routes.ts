@@ -1,9 +1,9 @@
+import { lazily } from '../../common/lazy.js';
+import { MANIFEST } from '../../common/package.js';
 import { messageOf } from '../../protocol/errors.js';
 import { openApiDocument } from '../../protocol/openapi.js';
 import type { Sources } from '../../protocol/rows.js';
-import type { Clock } from '../../runtime/clock.js';
-import { lazily } from '../../runtime/lazy.js';
-import { MANIFEST } from '../../runtime/manifest.js';
+import type { Clock } from '../../runtime/index.js';
 import type { Services } from '../services.js';
 import { sendJson } from './json.js';
 import type { Route } from './route.js';
@@ -47,11 +47,11 @@ export function statusRoutes(services: Services): Route[] {
 
 async function healthOfActors(
   { neighbours, clock }: Services,
-  onAnswer: (sources: Sources | void) => void,
+  onAnswer: (sources: Sources) => void,
 ): Promise<Sources> {
   const names = Object.keys(neighbours) as (keyof typeof neighbours)[];
   const asked = names.map(async (name) => {
-    const ping: Promise<Sources | void> = neighbours[name].ping();
+    const ping: Promise<Sources> = neighbours[name].ping();
     return [name, await healthOf(ping.then(onAnswer), clock)];
   });
   return { ...(Object.fromEntries(await Promise.all(asked)) as Sources), gateway: { ok: true } };

@@ -1,9 +1,9 @@
 import { z } from 'zod';
+import { isOwnerProven } from '../../common/secrets.js';
+import { requestStop } from '../../common/stop-request.js';
 import { check } from '../../protocol/check.js';
 import { BoardcastError } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
-import { isOwnerProven } from '../../runtime/owner.js';
-import { requestStop } from '../../runtime/stop-request.js';
 import type { Services } from '../services.js';
 import { readJson, sendJson } from './json.js';
 import type { Route } from './route.js';

@@ -1,11 +1,16 @@
+import type { Encoding } from '../../contracts/frames.js';
+import type { Opening } from '../../contracts/streams.js';
 import { check } from '../../protocol/check.js';
 import { invalid } from '../../protocol/errors.js';
-import { Encoding, FollowChoice, type FollowName, FOLLOWS } from '../../protocol/follow.js';
 import { inputFromQuery } from '../../protocol/query.js';
-import type { Form } from '../../runtime/frames.js';
-import type { Opening } from '../fan-out/fan-out.js';
-import { checkFollow, openingFor } from '../openings.js';
-import type { Services } from '../services.js';
+import {
+  EncodingChoice,
+  FollowChoice,
+  type FollowName,
+  openStream,
+  STREAMS,
+} from '../../protocol/streams.js';
+import { openingFor, type Services } from '../services.js';
 import { acceptEventStream, acceptWebSocket } from '../transports.js';
 import { answerWith, calling } from './operation-routes.js';
 import type { Exchange, Route } from './route.js';
@@ -45,11 +50,11 @@ function streamRoute(path: string, follow: FollowName | undefined, services: Ser
   ): Promise<Opening> => {
     if (follow && query.has('follow')) throw invalid('follow', 'is not a known parameter');
     const name = follow ?? check(FollowChoice, { follow: query.get('follow') ?? undefined }).follow;
-    const { encoding: _encoding, ...given } = inputFromQuery(FOLLOWS[name], query);
+    const { encoding: _encoding, ...given } = inputFromQuery(STREAMS[name].parameters, query);
     const lastEventId = request.headers['last-event-id'] || given.lastEventId;
-    const parameters = checkFollow({ ...given, follow: name, lastEventId });
-    grant.requireFollow(parameters);
-    const opening = await openingFor(parameters, services.neighbours);
+    const stream = openStream({ ...given, follow: name, lastEventId });
+    grant.requireTopic(stream.topic);
+    const opening = await openingFor(stream, services.neighbours);
     grant.requireLive();
     services.connections.requireRoom(grant);
     services.fanOut.requireRoom(grant);
@@ -60,13 +65,13 @@ function streamRoute(path: string, follow: FollowName | undefined, services: Ser
     path,
     access: { role: 'read' },
     async answer(exchange) {
-      formOf(exchange.query);
+      encodingOf(exchange.query);
       const opening = await open(exchange, exchange.query);
       if (exchange.request.method === 'HEAD') exchange.response.writeHead(200, EVENT_STREAM).end();
       else acceptEventStream(exchange, opening, services);
     },
     async upgrade(upgrade, query) {
-      acceptWebSocket(upgrade, formOf(query), await open(upgrade, query), services);
+      acceptWebSocket(upgrade, encodingOf(query), await open(upgrade, query), services);
     },
   };
 }
@@ -80,13 +85,13 @@ function multiplexedRoute(services: Services): Route {
       throw invalid('Upgrade', 'is required: /feed/ws is a WebSocket');
     },
     upgrade(upgrade, query) {
-      const { encoding } = check(Encoding, inputFromQuery(Encoding, query));
+      const { encoding } = check(EncodingChoice, inputFromQuery(EncodingChoice, query));
       services.connections.requireRoom(upgrade.grant);
       acceptWebSocket(upgrade, encoding, undefined, services);
     },
   };
 }
 
-function formOf(query: URLSearchParams): Form {
-  return check(Encoding, { encoding: query.get('encoding') ?? undefined }).encoding;
+function encodingOf(query: URLSearchParams): Encoding {
+  return check(EncodingChoice, { encoding: query.get('encoding') ?? undefined }).encoding;
 }

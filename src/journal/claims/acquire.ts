@@ -1,10 +1,10 @@
+import { unique } from '../../common/collections.js';
 import { normalizeFiles, normalizePaths } from '../../paths/spelling.js';
 import { atLimit, BoardcastError, invalid } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { Checked } from '../../protocol/operations/index.js';
 import type { Claim } from '../../protocol/rows.js';
-import { unique } from '../../runtime/collections.js';
-import { type Decision, type Moment, rowEvent } from '../decision.js';
+import { type Decision, type DecisionContext, rowEvent } from '../decision.js';
 import type { Project } from '../project.js';
 import type { Hold, Waiter } from './folds.js';
 import { termMsOf } from './lease.js';
@@ -39,7 +39,7 @@ export function acquire(
   project: Project,
   request: ClaimRequest,
   patience: Patience,
-  moment: Moment,
+  context: DecisionContext,
 ): Decision<Acquired> {
   const { agent, intent, ttlSeconds } = request;
   const place = project.waiters
@@ -49,11 +49,11 @@ export function acquire(
 
   const held = project.claims.meeting(request).find((claim) => isSameHold(claim, request));
   if (held && request.locks.length === 0) {
-    const claim = renewed({ ...held, intent: intent ?? held.intent, ttlSeconds }, moment);
+    const claim = renewed({ ...held, intent: intent ?? held.intent, ttlSeconds }, context);
     return { answer: { claim }, events: [...leaving, rowEvent('claim.renewed', agent, claim)] };
   }
   if (isFree(project, place ?? request)) {
-    const claim = newClaim(project, request, moment);
+    const claim = newClaim(project, request, context);
     return { answer: { claim }, events: [...leaving, rowEvent('claim.granted', agent, claim)] };
   }
   if (patience.keepForMs === undefined) throw conflict(project, place ?? request);
@@ -64,18 +64,18 @@ export function acquire(
     throw new BoardcastError('deadlock', message, { cycle });
   }
   return place
-    ? keepPlace(place, moment.nowMs + patience.keepForMs, moment)
-    : joinQueue(project, request, moment.nowMs + patience.keepForMs, moment);
+    ? keepPlace(place, context.nowMs + patience.keepForMs, context)
+    : joinQueue(project, request, context.nowMs + patience.keepForMs, context);
 }
 
-export function newClaim(project: Project, request: ClaimRequest, moment: Moment): Claim {
+export function newClaim(project: Project, request: ClaimRequest, context: DecisionContext): Claim {
   if (project.claims.size >= LIMITS.claimsPerProject) {
     throw atLimit('claims in one project', LIMITS.claimsPerProject);
   }
-  return renewed({ id: moment.newId('c'), ...request, fence: moment.newFence() }, moment);
+  return renewed({ id: context.newId('c'), ...request, fence: context.newFence() }, context);
 }
 
-export function renewed(claim: Omit<Claim, 'expiresAtMs'>, { nowMs }: Moment): Claim {
+export function renewed(claim: Omit<Claim, 'expiresAtMs'>, { nowMs }: DecisionContext): Claim {
   return { ...claim, expiresAtMs: nowMs + Math.ceil(claim.ttlSeconds * 1000) };
 }
 
@@ -83,19 +83,23 @@ function joinQueue(
   project: Project,
   request: ClaimRequest,
   expiresAtMs: number,
-  moment: Moment,
+  context: DecisionContext,
 ): Decision<Acquired> {
   if (project.waiters.size >= LIMITS.waitersPerProject) {
     throw atLimit('waiters in one project', LIMITS.waitersPerProject);
   }
   const { agent, paths, files, locks, mode, intent } = request;
-  const waiter = { id: moment.newId('w'), agent, paths, files, locks, mode, intent, expiresAtMs };
+  const waiter = { id: context.newId('w'), agent, paths, files, locks, mode, intent, expiresAtMs };
   const holders = project.claims.rivalsOf(request).map((claim) => claim.agent);
   const events = [rowEvent('wait.joined', agent, waiter, holders)];
   return { answer: { waiter }, events, provisional: true };
 }
 
-function keepPlace(place: Waiter, expiresAtMs: number, { nowMs }: Moment): Decision<Acquired> {
+function keepPlace(
+  place: Waiter,
+  expiresAtMs: number,
+  { nowMs }: DecisionContext,
+): Decision<Acquired> {
   // A place that shows more than its term was given before the clock stepped back.
   const isKept = expiresAtMs <= place.expiresAtMs && place.expiresAtMs <= nowMs + termMsOf(place);
   if (isKept) return { answer: { waiter: place }, provisional: true };

@@ -1,8 +1,8 @@
+import { unique } from '../../common/collections.js';
 import { normalizeFiles } from '../../paths/spelling.js';
 import { BoardcastError } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { Claim } from '../../protocol/rows.js';
-import { unique } from '../../runtime/collections.js';
 import { type Command, type NewEvent, type Query, rowEvent } from '../decision.js';
 import { pageOf } from '../paging.js';
 import type { Project } from '../project.js';
@@ -22,8 +22,8 @@ export function releaseEvent(claim: Claim, agent: string): NewEvent {
   return rowEvent('claim.released', agent, taken, [claim.agent]);
 }
 
-export const renew: Command<'claims/renew'> = (project, { agent, claims: ids }, moment) => {
-  const claims = unique(ids).map((id) => renewed(ownClaim(project, id, agent), moment));
+export const renew: Command<'claims/renew'> = (project, { agent, claims: ids }, context) => {
+  const claims = unique(ids).map((id) => renewed(ownClaim(project, id, agent), context));
   const events = claims.map((claim) => rowEvent('claim.renewed', agent, claim));
   return { answer: { claims }, events };
 };

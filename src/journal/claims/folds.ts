@@ -1,8 +1,8 @@
+import { MultiMap } from '../../common/collections.js';
 import type { Area } from '../../paths/area.js';
 import { PathIndex } from '../../paths/path-index.js';
 import { oldestFirst } from '../../protocol/ids.js';
 import type { Claim, FeedEvent } from '../../protocol/rows.js';
-import { MultiMap } from '../../runtime/collections.js';
 import { Fold } from '../fold.js';
 
 /** What is held, or asked for. */

@@ -1,18 +1,22 @@
 // What the journal decides by itself, because time has passed.
 import type { Claim } from '../../protocol/rows.js';
-import { type Decide, type Moment, type NewEvent, rowEvent } from '../decision.js';
+import { type Decide, type DecisionContext, type NewEvent, rowEvent } from '../decision.js';
 import type { Project } from '../project.js';
 import { revise } from '../tickets/revise.js';
 import type { Waiter } from './folds.js';
 import { graceMsOf } from './lease.js';
 
 /** Ends a claim, which returns its ticket, or a place in the queue. */
-export function expiry(project: Project, row: Claim | Waiter, moment: Moment): NewEvent[] {
+export function expiry(
+  project: Project,
+  row: Claim | Waiter,
+  context: DecisionContext,
+): NewEvent[] {
   if (!('fence' in row)) return [rowEvent('wait.left', row.agent, row)];
   const events = [rowEvent('claim.expired', row.agent, row, [row.agent])];
   const ticket = row.ticket === undefined ? undefined : project.tickets.get(row.ticket);
   if (ticket?.status === 'doing' && ticket.assignee === row.agent) {
-    events.push(...revise(ticket, { status: 'todo', assignee: null }, row.agent, moment).events);
+    events.push(...revise(ticket, { status: 'todo', assignee: null }, row.agent, context).events);
   }
   return events;
 }

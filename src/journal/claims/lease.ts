@@ -1,6 +1,6 @@
+import { STEP_MS } from '../../common/awake-clock.js';
 import { LIMITS, TIMES } from '../../protocol/limits.js';
 import type { Claim } from '../../protocol/rows.js';
-import { STEP_MS } from '../../runtime/awake-clock.js';
 import type { Waiter } from './folds.js';
 
 /** The time of day, and the time that the server has been awake. */

@@ -1,7 +1,7 @@
-import { AwakeClock } from '../../runtime/awake-clock.js';
-import type { Clock } from '../../runtime/clock.js';
-import { Deadlines } from '../../runtime/deadlines.js';
-import { ignore } from '../../runtime/log.js';
+import { AwakeClock } from '../../common/awake-clock.js';
+import { Deadlines } from '../../common/deadlines.js';
+import { ignore } from '../../common/log.js';
+import type { Clock } from '../../runtime/index.js';
 import type { Decide } from '../decision.js';
 import type { Project } from '../project.js';
 import type { Writer } from '../writer.js';
@@ -83,13 +83,13 @@ export class Leases {
 
   /** Extends or ends a lease if that is due, and it hasn't been renewed in the meantime. */
   #review(lease: Lease): Decide<void> {
-    return (project, moment) => {
+    return (project, context) => {
       const { row } = lease;
       const reading = this.#read();
       const { step, inMs } = lease.next(reading, this.#clockSkewMs);
       if (rowOf(project, row.id) !== row || inMs > 0) return { answer: undefined };
       const events =
-        step === 'end' ? expiry(project, row, moment) : extension(row, lease.extend(reading));
+        step === 'end' ? expiry(project, row, context) : extension(row, lease.extend(reading));
       return { answer: undefined, events };
     };
   }

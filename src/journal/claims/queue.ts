@@ -1,8 +1,8 @@
+import { unique } from '../../common/collections.js';
 import { BoardcastError } from '../../protocol/errors.js';
 import { oldestFirst } from '../../protocol/ids.js';
 import type { Claim, Waiting } from '../../protocol/rows.js';
 import { someOf } from '../../protocol/text.js';
-import { unique } from '../../runtime/collections.js';
 import type { Project } from '../project.js';
 import type { Hold, Waiter } from './folds.js';
 

@@ -1,9 +1,9 @@
+import { MultiMap } from '../../common/collections.js';
+import type { Caller } from '../../contracts/operations.js';
 import { BoardcastError } from '../../protocol/errors.js';
 import { TIMES } from '../../protocol/limits.js';
 import type { Checked, Output } from '../../protocol/operations/index.js';
-import type { Caller } from '../../runtime/calls.js';
-import type { Clock } from '../../runtime/clock.js';
-import { MultiMap } from '../../runtime/collections.js';
+import type { Clock } from '../../runtime/index.js';
 import type { Decide } from '../decision.js';
 import type { Project } from '../project.js';
 import { jobFor, type Writer } from '../writer.js';
@@ -86,11 +86,11 @@ export class WaitingRoom {
       other !== call && (call.requestId === undefined || other.requestId !== call.requestId);
     const mayContinue = ({ id }: Waiter): boolean =>
       id === call.waiterId || !this.#waitingAs(input.project, id).some(isStranger);
-    return (project, moment) => {
+    return (project, context) => {
       if (call.ending === 'abandoned') throw interruption(call);
       const leftMs = Math.max(0, Math.round(endMs - this.#clock.monotonic()));
       const keepForMs = waitMs > 0 ? leftMs + TIMES.keepPlaceMs : undefined;
-      const decision = acquire(project, request, { keepForMs, mayContinue }, moment);
+      const decision = acquire(project, request, { keepForMs, mayContinue }, context);
       call.waiterId = 'waiter' in decision.answer ? decision.answer.waiter.id : undefined;
       return decision;
     };

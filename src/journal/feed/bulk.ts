@@ -1,10 +1,10 @@
 import { createRequire } from 'node:module';
 import type { Piscina } from 'piscina';
+import { requireSpareDescriptors } from '../../common/lazy.js';
+import { ignore, logFault } from '../../common/log.js';
+import { workerFile } from '../../common/package.js';
 import { type ErrorBody, refusalFrom } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
-import { requireSpareDescriptors } from '../../runtime/lazy.js';
-import { ignore, logFault } from '../../runtime/log.js';
-import { workerFile } from '../../runtime/placement.js';
 import { backUp } from '../store/live-backup.js';
 import type { Store } from '../store/store.js';
 import { READS } from './reading.js';

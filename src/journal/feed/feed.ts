@@ -1,19 +1,22 @@
+import type { Counters } from '../../contracts/counters.js';
+import type {
+  EncodedPage,
+  EventPage,
+  LogId,
+  EventRange,
+  Start,
+  StartPosition,
+} from '../../contracts/feed.js';
+import type { Encoding } from '../../contracts/frames.js';
 import { LIMITS } from '../../protocol/limits.js';
-import type { Counters } from '../../runtime/counters.js';
-import type { Form } from '../../runtime/frames.js';
-import type { LogId } from '../entry.js';
+import { transfer } from '../../runtime/index.js';
 import type { Ledger } from '../ledger.js';
 import type { LogState } from '../log-state.js';
-import type { Bulk, TaskResult } from './bulk.js';
-import { locate, type Wish } from './positions.js';
-import { type EventPage, type Range, readEvents, READS } from './reading.js';
+import type { Bulk } from './bulk.js';
+import { locate } from './positions.js';
+import { readEvents, READS } from './reading.js';
 
-export interface Start {
-  epoch: string;
-  offset: number;
-}
-
-export interface Listing extends Wish {
+export interface Listing extends StartPosition {
   kinds?: string | undefined;
   limit: number;
 }
@@ -31,17 +34,17 @@ export class Feed {
   }
 
   /** Where a stream starts: as for a list, but from now when there is no position at all. */
-  start(id: LogId, wish: Wish): Start {
+  start(id: LogId, position: StartPosition): Start {
     const log = this.#logOf(id);
     const { epoch } = this.#ledger.store;
-    const after = wish.after ?? (wish.consumer === undefined ? log.head.offset : undefined);
-    return { epoch, offset: locate(log, epoch, { ...wish, after }) };
+    const after = position.after ?? (position.consumer === undefined ? log.head.offset : undefined);
+    return { epoch, offset: locate(log, epoch, { ...position, after }) };
   }
 
-  listAsJson(id: LogId, { kinds, limit, ...wish }: Listing): string | Promise<string> {
+  listAsJson(id: LogId, { kinds, limit, ...position }: Listing): string | Promise<string> {
     const { store } = this.#ledger;
     const log = this.#logOf(id);
-    const after = locate(log, store.epoch, wish);
+    const after = locate(log, store.epoch, position);
     const through = log.head.offset;
     const range = { log: id, after, through, kinds, limit, bytes: LIMITS.pageBytes };
     const toScan = Math.min(through - after, kinds === undefined ? limit : Infinity);
@@ -51,14 +54,15 @@ export class Feed {
       : READS.listAsJson(store, range);
   }
 
-  read(range: Range): EventPage {
+  read(range: EventRange): EventPage {
     this.#counters.add('feedReads');
     return readEvents(this.#ledger.store, range);
   }
 
-  readInBulk(range: Range, form: Form): Promise<TaskResult<'pageAsFrames'>> {
+  async readEncoded(range: EventRange, encoding: Encoding): Promise<EncodedPage> {
     this.#counters.add('feedReads');
-    return this.#bulk.run('pageAsFrames', { ...range, form });
+    const page = await this.#bulk.run('encodedPage', { ...range, encoding });
+    return transfer(page, [page.frame.buffer]);
   }
 
   #logOf({ project, log }: LogId): LogState {

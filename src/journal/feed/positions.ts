@@ -1,12 +1,7 @@
+import type { StartPosition } from '../../contracts/feed.js';
 import { BoardcastError } from '../../protocol/errors.js';
 import type { LogState } from '../log-state.js';
 import { pruned } from './reading.js';
-
-export interface Wish {
-  after?: number | undefined;
-  consumer?: string | undefined;
-  epoch?: string | undefined;
-}
 
 export function requireEpoch(epoch: string, given: string | undefined): void {
   if (given === undefined || given === epoch) return;
@@ -21,10 +16,11 @@ export function requireWritten({ head }: LogState, offset: number): void {
 }
 
 /** The offset that a reader starts after. One that can't be served is refused, never moved. */
-export function locate(log: LogState, epoch: string, wish: Wish): number {
-  requireEpoch(epoch, wish.epoch);
-  const committed = wish.consumer === undefined ? undefined : log.consumers.get(wish.consumer);
-  const after = wish.after ?? committed ?? log.floor;
+export function locate(log: LogState, epoch: string, position: StartPosition): number {
+  requireEpoch(epoch, position.epoch);
+  const committed =
+    position.consumer === undefined ? undefined : log.consumers.get(position.consumer);
+  const after = position.after ?? committed ?? log.floor;
   requireWritten(log, after);
   if (after < log.floor) throw pruned(after, log.floor);
   return after;

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
+import { getOrCreate } from '../../common/collections.js';
 import { atLimit } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { ROOT } from '../../protocol/position.js';
 import type { Entity } from '../../protocol/rows.js';
-import { getOrCreate } from '../../runtime/collections.js';
 import { type Command, type NewEvent, type Query, rowEvent } from '../decision.js';
 import { pageOf, pageOfList } from '../paging.js';
 import { edgesBeyond, EntityDraft, isEmpty } from './draft.js';

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
+import { getOrCreate } from '../../common/collections.js';
 import type { Entity } from '../../protocol/rows.js';
-import { getOrCreate } from '../../runtime/collections.js';
 
 export interface Fact {
   entity: string;

@@ -1,7 +1,7 @@
 // Where the server that holds a data folder listens, for commands that are given only the folder.
 import { readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { logFault } from '../../runtime/log.js';
+import { logFault } from '../../common/log.js';
 
 const FILE = 'server.url';
 

@@ -7,7 +7,7 @@ import { BoardcastError } from '../../protocol/errors.js';
 import { type LockMode, tryLock, unlock } from './file-lock.js';
 import { dataFileOf } from './folder.js';
 
-const PATIENCE_MS = 10_000;
+const TIMEOUT_MS = 10_000;
 
 /** Runs `open` while no process commits. */
 export function betweenCommits<Opened>(folder: string, open: () => Opened): Opened {
@@ -49,7 +49,7 @@ export class CommitLock {
 /** It blocks the thread: the wait is rare and short, and writes keep their order. */
 function waitFor(descriptor: number, mode: LockMode, holder: string): void {
   for (let waitedMs = 0; !tryLock(descriptor, mode); waitedMs += 1) {
-    if (waitedMs === PATIENCE_MS) {
+    if (waitedMs === TIMEOUT_MS) {
       throw new BoardcastError('unavailable', `${holder} has held the store for ${waitedMs} ms`);
     }
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);

@@ -3,7 +3,7 @@
 // the first release reads only its own in each place, and must read what later ones write.
 import { pipeline, Readable } from 'node:stream';
 import { createGunzip, createGzip } from 'node:zlib';
-import { ignore } from '../../runtime/log.js';
+import { ignore } from '../../common/log.js';
 import type { Write } from './tables.js';
 
 const READ_BYTES = 2 ** 20;

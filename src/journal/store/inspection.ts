@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
+import { workerFile } from '../../common/package.js';
 import { BoardcastError } from '../../protocol/errors.js';
-import { workerFile } from '../../runtime/placement.js';
 import type { Extent, Findings } from './verify.js';
 
 export interface Inspection {

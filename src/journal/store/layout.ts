@@ -1,7 +1,7 @@
 // Where things are stored. A later build may add tables, but never changes what one of these means.
 // Its tables hold checksummed JSON too, so that this build verifies them and backs them up.
+import type { LogId } from '../../contracts/feed.js';
 import { ROOT } from '../../protocol/position.js';
-import type { LogId } from '../entry.js';
 import type { Key } from './tables.js';
 
 export const FORMAT = 1;

@@ -1,7 +1,7 @@
 import { statfsSync } from 'node:fs';
 import { open as openFile } from 'node:fs/promises';
 import { type Database, type Key as LmdbKey, open, type RootDatabase } from 'lmdb';
-import { logFault } from '../../runtime/log.js';
+import { logFault } from '../../common/log.js';
 import { betweenCommits, CommitLock } from './commit-lock.js';
 import { dataFileOf } from './folder.js';
 import { TABLE_NAMES } from './layout.js';

@@ -1,6 +1,7 @@
 import { mkdirSync, rmSync } from 'node:fs';
 import { BoardcastError } from '../../protocol/errors.js';
-import { type Random, randomWord } from '../../runtime/random.js';
+import { randomWord } from '../../protocol/ids.js';
+import type { Random } from '../../runtime/index.js';
 import { clearScratch, hasStore, install, isMarked, markAsStore, scratchPath } from './folder.js';
 import { inspect } from './inspection.js';
 import { LmdbTables } from './lmdb-tables.js';

@@ -1,6 +1,7 @@
+import type { LogId } from '../../contracts/feed.js';
 import { ROOT } from '../../protocol/position.js';
 import type { FeedEvent } from '../../protocol/rows.js';
-import { type Entry, type LogId, type Receipt, removesProject } from '../entry.js';
+import { type Entry, type Receipt, removesProject } from '../entry.js';
 import { type Head, headAfter, NO_HEAD } from '../log-state.js';
 import { Batch } from './batch.js';
 import { GRAPH_TABLES, placeOf, ROOT_TABLES, SHARED_TABLES } from './layout.js';

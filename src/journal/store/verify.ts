@@ -1,7 +1,7 @@
 // Runs in a process of its own, as damage that these checks miss can crash whoever reads it.
 import { existsSync, statSync } from 'node:fs';
+import type { LogId } from '../../contracts/feed.js';
 import { messageOf } from '../../protocol/errors.js';
-import type { LogId } from '../entry.js';
 import type { Checkpoint } from './checkpoints.js';
 import { dataFileOf } from './folder.js';
 import { FIRST_TABLE_NAMES, GRAPH_TABLES, placeOf, ROOT_TABLES, SHARED_TABLES } from './layout.js';

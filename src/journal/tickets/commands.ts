@@ -1,8 +1,8 @@
+import { unique } from '../../common/collections.js';
 import { normalizePaths } from '../../paths/spelling.js';
 import { BoardcastError, invalid } from '../../protocol/errors.js';
 import type { Checked } from '../../protocol/operations/index.js';
 import type { Ticket } from '../../protocol/rows.js';
-import { unique } from '../../runtime/collections.js';
 import { releaseEvent } from '../claims/commands.js';
 import { type Command, type Query, rowEvent } from '../decision.js';
 import { pageOf } from '../paging.js';
@@ -11,14 +11,14 @@ import { findCycle } from './cycles.js';
 import { create, heldByAnother, requireRoom, revise, reviseAndRelease, stamped } from './revise.js';
 import { isReady } from './take.js';
 
-export const createTicket: Command<'tickets/create'> = (project, input, moment) => {
+export const createTicket: Command<'tickets/create'> = (project, input, context) => {
   requireRoom(project, 1);
   const given = { ...input, ...references(project, input) };
-  const { ticket, events } = create(moment.newId('t'), given, input.agent, moment);
+  const { ticket, events } = create(context.newId('t'), given, input.agent, context);
   return { answer: { ticket }, events };
 };
 
-export const updateTicket: Command<'tickets/update'> = (project, input, moment) => {
+export const updateTicket: Command<'tickets/update'> = (project, input, context) => {
   const { agent, ifVersion, title, body, status, priority, fields, progress } = input;
   const before = project.tickets.require(input.ticket);
   if (!input.force) requirePermission(before, input);
@@ -34,20 +34,24 @@ export const updateTicket: Command<'tickets/update'> = (project, input, moment) 
   const handedFrom = assignee === undefined || assignee === before.assignee ? undefined : null;
   const changes = { title, body, status, priority, paths, dependsOn, fields, progress };
   const all = { ...changes, assignee, handedFrom };
-  const { ticket, events } = reviseAndRelease(project, before, all, agent, moment);
+  const { ticket, events } = reviseAndRelease(project, before, all, agent, context);
   return { answer: { ticket }, events };
 };
 
-export const removeTicket: Command<'tickets/remove'> = (project, { agent, ticket: id }, moment) => {
+export const removeTicket: Command<'tickets/remove'> = (
+  project,
+  { agent, ticket: id },
+  context,
+) => {
   const ticket = project.tickets.require(id);
   if (hasHandedOver(ticket, agent)) throw heldByAnother(ticket);
   const freed = project.tickets.dependentsOf(id).flatMap((dependent) => {
     const dependsOn = dependent.dependsOn.filter((other) => other !== id);
-    return revise(dependent, { dependsOn }, agent, moment).events;
+    return revise(dependent, { dependsOn }, agent, context).events;
   });
   const released = project.claims.ofTicket(id).map((claim) => releaseEvent(claim, agent));
   const concerned = ticket.assignee === agent ? [] : [ticket.assignee];
-  const removed = rowEvent('ticket.removed', agent, stamped(ticket, moment), concerned);
+  const removed = rowEvent('ticket.removed', agent, stamped(ticket, context), concerned);
   return { answer: {}, events: [removed, ...released, ...freed] };
 };
 

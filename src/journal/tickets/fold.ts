@@ -1,6 +1,6 @@
+import { MultiMap } from '../../common/collections.js';
 import { oldestFirst, oldestRowFirst } from '../../protocol/ids.js';
 import type { FeedEvent, Ticket } from '../../protocol/rows.js';
-import { MultiMap } from '../../runtime/collections.js';
 import { Fold } from '../fold.js';
 import { SortedList } from '../sorted-list.js';
 

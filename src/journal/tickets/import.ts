@@ -1,17 +1,17 @@
+import { unique } from '../../common/collections.js';
 import { normalizePaths } from '../../paths/spelling.js';
 import { invalid } from '../../protocol/errors.js';
 import type { Ticket } from '../../protocol/rows.js';
-import { unique } from '../../runtime/collections.js';
 import type { Command } from '../decision.js';
 import type { Project } from '../project.js';
 import { findCycle } from './cycles.js';
 import { create, requireRoom, reviseAndRelease } from './revise.js';
 
-export const importTickets: Command<'tickets/import'> = (project, { agent, tickets }, moment) => {
+export const importTickets: Command<'tickets/import'> = (project, { agent, tickets }, context) => {
   const idsByKey = new Map<string, string>();
   for (const [index, { key }] of tickets.entries()) {
     if (idsByKey.has(key)) throw invalid(`tickets[${index}].key`, `${key} is given twice`);
-    idsByKey.set(key, project.tickets.withKey(key)?.id ?? moment.newId('t'));
+    idsByKey.set(key, project.tickets.withKey(key)?.id ?? context.newId('t'));
   }
   const idOf = (reference: string, field: string): string => {
     const known = project.tickets.withKey(reference) ?? project.tickets.get(reference);
@@ -26,12 +26,12 @@ export const importTickets: Command<'tickets/import'> = (project, { agent, ticke
     const ids = row.dependsOn?.map((reference) => idOf(reference, `${place}.dependsOn`));
     const given = { ...row, paths, dependsOn: ids && unique(ids) };
     const before = project.tickets.withKey(row.key);
-    if (!before) return create(idOf(row.key, place), given, agent, moment);
+    if (!before) return create(idOf(row.key, place), given, agent, context);
     // A tracker calls work under way "open" too, and importing again must not take it from anyone.
     const isUnderWay = before.assignee !== undefined && before.status !== 'done';
     const status = isUnderWay && row.status !== 'done' ? undefined : row.status;
     const assignee = status === 'todo' && before.status === 'done' ? null : undefined;
-    return reviseAndRelease(project, before, { ...given, status, assignee }, agent, moment);
+    return reviseAndRelease(project, before, { ...given, status, assignee }, agent, context);
   });
 
   const imported = revisions.map(({ ticket }) => ticket);

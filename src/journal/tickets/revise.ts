@@ -4,7 +4,7 @@ import { atLimit, BoardcastError } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { Ticket } from '../../protocol/rows.js';
 import { releaseEvent } from '../claims/commands.js';
-import { type Moment, type NewEvent, rowEvent } from '../decision.js';
+import { type DecisionContext, type NewEvent, rowEvent } from '../decision.js';
 import type { Project } from '../project.js';
 
 type Editable = Omit<Ticket, 'id' | 'version' | 'updatedAtMs'>;
@@ -29,7 +29,7 @@ export function create(
   id: string,
   given: Partial<Editable> & { title: string },
   agent: string,
-  { nowMs }: Moment,
+  { nowMs }: DecisionContext,
 ): Revision {
   const { key, title, body, fields, paths = [], dependsOn = [] } = given;
   const { status = 'todo', priority = DEFAULT_PRIORITY } = given;
@@ -39,18 +39,23 @@ export function create(
 }
 
 /** Followers keep the record with the highest time, so it must rise even if the clock steps back. */
-export function stamped(ticket: Ticket, { nowMs }: Moment): Ticket {
+export function stamped(ticket: Ticket, { nowMs }: DecisionContext): Ticket {
   const updatedAtMs = Math.max(nowMs, ticket.updatedAtMs + 1);
   return { ...ticket, version: ticket.version + 1, updatedAtMs };
 }
 
-export function revise(before: Ticket, changes: Changes, agent: string, moment: Moment): Revision {
+export function revise(
+  before: Ticket,
+  changes: Changes,
+  agent: string,
+  context: DecisionContext,
+): Revision {
   const edits = Object.entries(changes)
     .filter(([, value]) => value !== undefined)
     .map(([field, value]) => [field, value ?? undefined] as const)
     .filter(([field, value]) => !isDeepStrictEqual(before[field as keyof Editable], value));
   if (edits.length === 0) return { ticket: before, events: [] };
-  const ticket = stamped({ ...before, ...Object.fromEntries(edits) }, moment);
+  const ticket = stamped({ ...before, ...Object.fromEntries(edits) }, context);
   const concerned = [before.assignee, ticket.assignee].filter((other) => other !== agent);
   const changed = edits.map(([field]) => field);
   return { ticket, events: [{ ...rowEvent('ticket.updated', agent, ticket, concerned), changed }] };
@@ -62,9 +67,9 @@ export function reviseAndRelease(
   before: Ticket,
   changes: Changes,
   agent: string,
-  moment: Moment,
+  context: DecisionContext,
 ): Revision {
-  const { ticket, events } = revise(before, changes, agent, moment);
+  const { ticket, events } = revise(before, changes, agent, context);
   const goesOn = ticket.assignee === before.assignee && ['doing', 'review'].includes(ticket.status);
   const ended = goesOn ? [] : project.claims.ofTicket(before.id);
   return { ticket, events: [...events, ...ended.map((claim) => releaseEvent(claim, agent))] };

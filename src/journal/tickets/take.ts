@@ -8,7 +8,7 @@ import type { Project } from '../project.js';
 import { isUntaken } from './fold.js';
 import { ownTicket, revise } from './revise.js';
 
-export const takeTicket: Command<'tickets/take'> = (project, input, moment) => {
+export const takeTicket: Command<'tickets/take'> = (project, input, context) => {
   const { agent, ttlSeconds } = input;
   const found =
     input.ticket === undefined ? mostUrgent(project, agent) : named(project, input.ticket, agent);
@@ -16,14 +16,14 @@ export const takeTicket: Command<'tickets/take'> = (project, input, moment) => {
 
   const changes = { status: 'doing', assignee: agent } as const;
   const handedFrom = found.assignee === undefined ? null : undefined;
-  const { ticket, events } = revise(found, { ...changes, handedFrom }, agent, moment);
+  const { ticket, events } = revise(found, { ...changes, handedFrom }, agent, context);
   const held = project.claims.ofTicket(ticket.id).find((claim) => claim.agent === agent);
   if (held || ticket.paths.length === 0) return { answer: { ticket, claim: held }, events };
 
   const hold = holdFor(ticket, agent);
   if (!isFree(project, hold)) throw conflict(project, hold);
   const request = { ...hold, intent: ticket.title, ttlSeconds, ticket: ticket.id };
-  const claim = newClaim(project, request, moment);
+  const claim = newClaim(project, request, context);
   return {
     answer: { ticket, claim },
     events: [...events, rowEvent('claim.granted', agent, claim)],

@@ -1,8 +1,8 @@
 import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 import type { Blackboard } from '../../client/index.js';
+import { unique } from '../../common/collections.js';
 import { someOf } from '../../protocol/text.js';
-import { unique } from '../../runtime/collections.js';
 import { type AgentRow, agentRowsOf } from '../model/agents.js';
 import { heldBy } from '../model/queues.js';
 import { searchFor } from '../model/search.js';

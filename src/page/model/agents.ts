@@ -1,5 +1,5 @@
 import type { Announcement, Blackboard, Peer, Waiting } from '../../client/index.js';
-import { getOrCreate } from '../../runtime/collections.js';
+import { getOrCreate } from '../../common/collections.js';
 
 /** In the order that they are listed. `away` holds claims, but has no peer on the board. */
 const STATES = ['waiting', 'active', 'away', 'idle', 'departed'] as const;

@@ -1,6 +1,6 @@
 import type { Claim } from '../../client/index.js';
+import { getOrCreate } from '../../common/collections.js';
 import { compareText } from '../../protocol/text.js';
-import { getOrCreate } from '../../runtime/collections.js';
 
 export interface PathNode {
   claims: Claim[];

@@ -1,6 +1,6 @@
 import type { Blackboard, Claim, Overlap, Waiting } from '../../client/index.js';
+import { getOrCreate, unique } from '../../common/collections.js';
 import type { OpenHandover, OpenReview } from '../../protocol/rows.js';
-import { getOrCreate, unique } from '../../runtime/collections.js';
 import type { Queues } from './queues.js';
 
 export type Need = {

@@ -1,7 +1,7 @@
 import type { Claim, Waiting } from '../../client/index.js';
+import { getOrCreate, MultiMap } from '../../common/collections.js';
 import { PathIndex } from '../../paths/path-index.js';
 import { oldestRowFirst } from '../../protocol/ids.js';
-import { getOrCreate, MultiMap } from '../../runtime/collections.js';
 
 type Hold = Claim | Waiting;
 

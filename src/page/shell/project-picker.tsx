@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useEffect } from 'preact/hooks';
-import { unique } from '../../runtime/collections.js';
+import { unique } from '../../common/collections.js';
 import { Cell, useCell } from '../live/cell.js';
 import { useDesk } from '../live/desk.js';
 import { goTo } from '../live/place.js';

@@ -7,12 +7,12 @@ import { next, read, write } from './define.js';
 const position = { epoch: z.string(), cursor: z.string() };
 
 export const BOARD_OPERATIONS = {
-  'blackboard/get': read({
+  'blackboard/get': read('builder', {
     description: 'Read the whole board: who is here, who holds what, what waits for whom.',
     input: {},
     output: { ...position, version: z.number(), blackboard: Blackboard },
   }),
-  'signals/list': read({
+  'signals/list': read('monitor', {
     description: 'Read the news after a cursor, and wait for some if there is none.',
     input: {
       after: z.string().optional().describe('A cursor; by default from the oldest kept'),
@@ -23,13 +23,13 @@ export const BOARD_OPERATIONS = {
     },
     output: { ...position, signals: z.array(Signal), next },
   }),
-  'projects/list': read({
+  'projects/list': read('gateway', {
     description: 'List the projects.',
     scope: 'visible',
     input: { ...field.paging, limit: field.pageSize.default(LIMITS.projects) },
     output: { projects: z.array(z.object({ id: z.string() })), next },
   }),
-  'projects/remove': write({
+  'projects/remove': write('gateway', {
     description: 'Delete a project and all that it holds, for good.',
     role: 'admin',
     input: { project: field.name.describe('The project to delete') },

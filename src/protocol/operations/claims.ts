@@ -2,12 +2,12 @@ import { z } from 'zod';
 import * as field from '../fields.js';
 import { LIMITS, TIMES } from '../limits.js';
 import { Claim, Mode } from '../rows.js';
-import { next, read, write } from './define.js';
+import { checkOnly, next, read, write } from './define.js';
 
 const LITERAL_FILES = 'Files relative to the repository root; no character is a wildcard';
 
 export const CLAIM_OPERATIONS = {
-  'claims/acquire': write({
+  'claims/acquire': write('journal', {
     description: 'Lease paths or named locks, so that other agents are refused them.',
     input: {
       paths: field.paths.default([]),
@@ -23,12 +23,12 @@ export const CLAIM_OPERATIONS = {
     },
     output: { claim: Claim },
   }),
-  'claims/renew': write({
+  'claims/renew': write('journal', {
     description: 'Start the leases of your claims afresh.',
     input: { claims: field.listOf(field.id, LIMITS.pathsPerClaim).describe('Claim ids') },
     output: { claims: z.array(Claim) },
   }),
-  'claims/release': write({
+  'claims/release': write('journal', {
     description: 'Give up one claim, or all of yours.',
     input: {
       claim: field.id.optional().describe("A claim's id; by default all of yours"),
@@ -39,16 +39,15 @@ export const CLAIM_OPERATIONS = {
       remaining: z.number().optional().describe('Claims that did not fit in one transaction'),
     },
   }),
-  'claims/check': write({
+  'claims/check': checkOnly('journal', {
     description: "Find which files fall under other agents' exclusive claims. Changes nothing.",
-    role: 'read',
     input: {
       files: field.listOf(z.string(), LIMITS.filesPerCheck).describe(LITERAL_FILES),
       fence: z.int().optional().describe('Refuse unless this is the fence of a claim you hold'),
     },
     output: { blocked: z.array(z.object({ file: z.string(), claim: Claim })) },
   }),
-  'claims/list': read({
+  'claims/list': read('journal', {
     description: 'List the claims that are held, oldest first.',
     input: { holder: field.agent.optional().describe("Only this agent's"), ...field.paging },
     output: { claims: z.array(Claim), next },

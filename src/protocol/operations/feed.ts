@@ -42,13 +42,16 @@ export const consumerListing = {
 };
 
 export const FEED_OPERATIONS = {
-  'events/list': read({ description: 'Read a page of events, in order.', ...listing }),
-  'events/commit': commit({ description: 'Record how far a consumer has read.', ...committing }),
-  'consumers/list': read({
+  'events/list': read('journal', { description: 'Read a page of events, in order.', ...listing }),
+  'events/commit': commit('journal', {
+    description: 'Record how far a consumer has read.',
+    ...committing,
+  }),
+  'consumers/list': read('journal', {
     description: 'List the consumers. Events above the lowest commit are never pruned.',
     ...consumerListing,
   }),
-  'consumers/remove': write({
+  'consumers/remove': write('journal', {
     description: 'Forget a consumer, so that it no longer holds events back from pruning.',
     input: { consumer },
     output: {},

@@ -34,12 +34,12 @@ const facts = z
 // Named graphs have operations of their own, not a parameter on the root's: a build that doesn't
 // know them answers 404, where it might ignore a parameter and move the root's cursor.
 export const GRAPH_OPERATIONS = {
-  'graphs/register': write({
+  'graphs/register': write('journal', {
     description: 'Create a named graph, with an event log of its own.',
     input: { graph: namedGraph },
     output: { graph: z.object({ id: z.string() }) },
   }),
-  'graphs/write': write({
+  'graphs/write': write('journal', {
     description: 'Leave facts for other agents, in one transaction. Retractions come first.',
     input: {
       graph: anyGraph,
@@ -50,12 +50,12 @@ export const GRAPH_OPERATIONS = {
       offsets: z.array(z.number()).describe("In the graph's log; none if nothing changed"),
     },
   }),
-  'graphs/list': read({
+  'graphs/list': read('journal', {
     description: 'List the named graphs.',
     input: field.paging,
     output: { graphs: z.array(z.object({ id: z.string() })), next },
   }),
-  'entities/list': read({
+  'entities/list': read('journal', {
     description: "Read one of a graph's entities, or a page of them.",
     input: {
       graph: anyGraph,
@@ -65,22 +65,22 @@ export const GRAPH_OPERATIONS = {
     },
     output: { entities: z.array(Entity), next },
   }),
-  'graph-events/list': read({
+  'graph-events/list': read('journal', {
     description: "Read a page of a named graph's events, in order.",
     input: { graph: namedGraph, ...listing.input },
     output: listing.output,
   }),
-  'graph-events/commit': commit({
+  'graph-events/commit': commit('journal', {
     description: "Record how far a consumer has read a named graph's events.",
     input: { graph: namedGraph, ...committing.input },
     output: committing.output,
   }),
-  'graph-consumers/list': read({
+  'graph-consumers/list': read('journal', {
     description: "List the consumers of a named graph's events.",
     input: { graph: namedGraph, ...consumerListing.input },
     output: consumerListing.output,
   }),
-  'graph-consumers/remove': write({
+  'graph-consumers/remove': write('journal', {
     description: "Forget a consumer of a named graph's events.",
     input: { graph: namedGraph, consumer },
     output: {},

@@ -7,7 +7,7 @@ import { next, read, write } from './define.js';
 const handover = field.id.describe("The handover's id");
 
 export const HANDOVER_OPERATIONS = {
-  'handovers/publish': write({
+  'handovers/publish': write('journal', {
     description: 'Offer your work to another agent. You hold it until somebody takes it.',
     input: {
       note: field.text.describe('What the taker needs to know'),
@@ -17,12 +17,12 @@ export const HANDOVER_OPERATIONS = {
     },
     output: { handover: Handover },
   }),
-  'handovers/take': write({
+  'handovers/take': write('journal', {
     description: 'Take a handover: its ticket and claims become yours at once, with new fences.',
     input: { handover },
     output: { handover: Handover, claims: z.array(Claim), ticket: Ticket.optional() },
   }),
-  'handovers/withdraw': write({
+  'handovers/withdraw': write('journal', {
     description: 'Withdraw a handover that nobody has taken.',
     input: {
       handover,
@@ -30,7 +30,7 @@ export const HANDOVER_OPERATIONS = {
     },
     output: { handover: Handover },
   }),
-  'handovers/list': read({
+  'handovers/list': read('journal', {
     description: 'List handovers with their notes, ended ones too, oldest first.',
     input: {
       handover: handover.optional(),

@@ -1,6 +1,7 @@
 import type { z } from 'zod';
 import { BOARD_OPERATIONS } from './board.js';
 import { CLAIM_OPERATIONS } from './claims.js';
+import type { Owner } from './define.js';
 import { EVENT_OPERATIONS } from './events.js';
 import { FEED_OPERATIONS } from './feed.js';
 import { GRAPH_OPERATIONS } from './graphs.js';
@@ -27,6 +28,12 @@ export const OPERATIONS = {
 type Operations = typeof OPERATIONS;
 
 export type OperationName = keyof Operations;
+
+export type OwnedBy<Actor extends Owner> = {
+  [Name in OperationName]: Operations[Name]['owner'] extends Actor ? Name : never;
+}[OperationName];
+
+export type KindOf<Name extends OperationName> = Operations[Name]['kind'];
 
 /** What a caller sends. */
 export type Input<Name extends OperationName> = z.input<Operations[Name]['input']>;

@@ -6,7 +6,7 @@ import { next, read, write } from './define.js';
 const review = field.id.describe("The review's id");
 
 export const REVIEW_OPERATIONS = {
-  'reviews/request': write({
+  'reviews/request': write('journal', {
     description: 'Ask for a review. Earlier reviews of the same ticket turn stale.',
     input: {
       subject: field.text.describe('What to review'),
@@ -16,7 +16,7 @@ export const REVIEW_OPERATIONS = {
     },
     output: { review: Review },
   }),
-  'reviews/answer': write({
+  'reviews/answer': write('journal', {
     description: 'Give a verdict on an open review. Nobody approves their own.',
     input: {
       review,
@@ -26,12 +26,12 @@ export const REVIEW_OPERATIONS = {
     },
     output: { review: Review },
   }),
-  'reviews/withdraw': write({
+  'reviews/withdraw': write('journal', {
     description: 'Withdraw your request for a review.',
     input: { review },
     output: { review: Review },
   }),
-  'reviews/list': read({
+  'reviews/list': read('journal', {
     description: 'List reviews, ended ones too, oldest first.',
     input: {
       review: review.optional(),

@@ -20,12 +20,12 @@ const details = {
 };
 
 export const TICKET_OPERATIONS = {
-  'tickets/create': write({
+  'tickets/create': write('journal', {
     description: 'Put a piece of work on the board.',
     input: { title, ...details },
     output: { ticket: Ticket },
   }),
-  'tickets/import': write({
+  'tickets/import': write('journal', {
     description: 'Create or update many tickets by key, all or none.',
     input: {
       tickets: z
@@ -34,7 +34,7 @@ export const TICKET_OPERATIONS = {
     },
     output: { created: z.number(), updated: z.number() },
   }),
-  'tickets/update': write({
+  'tickets/update': write('journal', {
     description: 'Change a ticket. Status done releases its claim.',
     input: {
       ticket,
@@ -47,17 +47,17 @@ export const TICKET_OPERATIONS = {
     },
     output: { ticket: Ticket },
   }),
-  'tickets/take': write({
+  'tickets/take': write('journal', {
     description: 'Take a ticket and claim its paths. Without an id: the most urgent ready one.',
     input: { ticket: ticket.optional(), ttlSeconds: field.ttlSeconds.default(TIMES.leaseSeconds) },
     output: { ticket: Ticket.nullable(), claim: Claim.optional() },
   }),
-  'tickets/remove': write({
+  'tickets/remove': write('journal', {
     description: 'Remove a ticket, with its claim and every dependency on it.',
     input: { ticket },
     output: {},
   }),
-  'tickets/list': read({
+  'tickets/list': read('journal', {
     description: 'List tickets, oldest first.',
     input: {
       ticket: ticket.optional(),

@@ -26,7 +26,7 @@ export interface StoredToken extends Token {
 const forAdmins = { role: 'admin', scope: 'server' } as const;
 
 export const TOKEN_OPERATIONS = {
-  'tokens/create': write({
+  'tokens/create': write('journal', {
     description: 'Make a token. From the first one on, every caller needs one.',
     ...forAdmins,
     input: {
@@ -40,13 +40,13 @@ export const TOKEN_OPERATIONS = {
       secret: z.string().optional().describe('Told once: a repeated requestId does not get it'),
     },
   }),
-  'tokens/list': read({
+  'tokens/list': read('journal', {
     description: 'List the tokens, oldest first, revoked ones too.',
     ...forAdmins,
     input: field.paging,
     output: { tokens: z.array(Token), next },
   }),
-  'tokens/revoke': write({
+  'tokens/revoke': write('journal', {
     description: 'End a token for good, with its streams and waits.',
     ...forAdmins,
     input: { id: field.id.describe("The token's id") },

@@ -4,8 +4,8 @@ import type {
   LiveConnection,
   Presence,
 } from '../../../client/index.js';
+import { ignore } from '../../../common/log.js';
 import type { Fields } from '../../../protocol/json.js';
-import { ignore } from '../../../runtime/log.js';
 import { showActivity } from '../activity.js';
 
 /**

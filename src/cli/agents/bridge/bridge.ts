@@ -2,20 +2,20 @@ import { randomUUID } from 'node:crypto';
 import { isAbsolute } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { BoardcastClient, CallInput, Claim, OperationName } from '../../../client/index.js';
+import { ignore } from '../../../common/log.js';
 import type { CallBoard } from '../../../mcp/backend.js';
 import { Inbox } from '../../../mcp/inbox.js';
 import { Toolbox } from '../../../mcp/toolbox.js';
 import { asRefusal } from '../../../protocol/errors.js';
 import type { Fields } from '../../../protocol/json.js';
 import { isRead, needsRequestId } from '../../../protocol/routes.js';
-import { ignore } from '../../../runtime/log.js';
 import { repositoryPath } from '../../repository.js';
 import { LeaseKeeper } from '../lease-keeper.js';
 import { Attendance } from './attendance.js';
 import { LocalServer } from './local-server.js';
 
 /** How long a call waits for a server to come back: well inside the minute that clients allow. */
-const PATIENCE_MS = 20_000;
+const TIMEOUT_MS = 20_000;
 const RETRY_MS = 200;
 
 /** Stands between one MCP client and the server, and does what a model would forget to. */
@@ -93,7 +93,7 @@ export class Bridge {
         // Neither waiting nor another server gets past a certificate or a sandbox.
         if (details?.obstacle) throw error;
         lostAtMs ??= performance.now();
-        if (code !== 'unavailable' || performance.now() - lostAtMs > PATIENCE_MS) throw error;
+        if (code !== 'unavailable' || performance.now() - lostAtMs > TIMEOUT_MS) throw error;
         if (details?.unreachable) this.#server.missed(performance.now() - lostAtMs);
       }
       await sleep(RETRY_MS, undefined, { signal });

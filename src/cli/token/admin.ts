@@ -1,0 +1,88 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { BoardcastClient } from '../../client/index.js';
+import { asOwner, hashOf, newSecret } from '../../common/secrets.js';
+import type { Decision } from '../../journal/decision.js';
+import { addressIn } from '../../journal/store/address.js';
+import { lockFolder } from '../../journal/store/folder.js';
+import { openStore } from '../../journal/store/open.js';
+import { Replica } from '../../journal/store/replica.js';
+import type { Store } from '../../journal/store/store.js';
+import { Tokens } from '../../journal/tokens/tokens.js';
+import { Trial } from '../../journal/trial.js';
+import { BoardcastError } from '../../protocol/errors.js';
+import type { Checked, Output } from '../../protocol/operations/index.js';
+import { WHOLE_SERVER } from '../../protocol/projects.js';
+
+type Answer<Name extends `tokens/${keyof TokenAdmin}`> = Promise<Output<Name>>;
+
+/** The token operations of one data folder. */
+export interface TokenAdmin {
+  create(input: Checked<'tokens/create'>): Answer<'tokens/create'>;
+  list(input: Checked<'tokens/list'>): Answer<'tokens/list'>;
+  revoke(input: Checked<'tokens/revoke'>): Answer<'tokens/revoke'>;
+}
+
+/** For a server that is starting or stopping, or another command that holds the folder. */
+const TIMEOUT_MS = 15_000;
+const PAUSE_MS = 50;
+
+/** Works on the store itself if nobody holds the folder, and else through the server that does. */
+export async function atDesk<Result>(
+  folder: string,
+  work: (admin: TokenAdmin) => Promise<Result>,
+): Promise<Result> {
+  for (const deadlineMs = performance.now() + TIMEOUT_MS; ; await sleep(PAUSE_MS)) {
+    let unlock: () => void;
+    try {
+      unlock = lockFolder(folder);
+    } catch (error) {
+      if (!(error instanceof BoardcastError) || performance.now() > deadlineMs) throw error;
+      const url = addressIn(folder);
+      if (url === undefined) continue;
+      return asOwner(folder, (token) => work(deskOfServer(new BoardcastClient({ url, token }))));
+    }
+    return onStore(folder, work).finally(unlock);
+  }
+}
+
+function deskOfServer(client: BoardcastClient): TokenAdmin {
+  return {
+    create: (input) => client.call('tokens/create', input),
+    list: (input) => client.call('tokens/list', input),
+    revoke: (input) => client.call('tokens/revoke', input),
+  };
+}
+
+async function onStore<Result>(
+  folder: string,
+  work: (admin: TokenAdmin) => Promise<Result>,
+): Promise<Result> {
+  const store = await openStore(folder, Math.random);
+  try {
+    return await work(deskOfStore(store));
+  } finally {
+    await store.close();
+  }
+}
+
+/** Not a whole journal, which would also end leases and prune, without the server's settings. */
+function deskOfStore(store: Store): TokenAdmin {
+  const stored = (): Tokens => new Tokens(store, new Trial());
+  const commit = async <Given>({ answer, records = [] }: Decision<Given>): Promise<Given> => {
+    if (new Replica(store.tables).position) {
+      const message = 'the tokens of a board on NATS change only through a server: start this one';
+      throw new BoardcastError('unavailable', message);
+    }
+    await store.commit([{ project: WHOLE_SERVER, records }]);
+    return answer;
+  };
+  return {
+    async create(input) {
+      const secret = newSecret();
+      const { token } = await commit(stored().decideCreation(input, hashOf(secret), Date.now()));
+      return { token, secret };
+    },
+    list: async (input) => stored().list(input),
+    revoke: ({ id }) => commit(stored().decideRevocation(id, Date.now())),
+  };
+}

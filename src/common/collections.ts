@@ -1,0 +1,41 @@
+export function getOrCreate<Key, Value>(
+  map: { get(key: Key): Value | undefined; set(key: Key, value: Value): unknown },
+  key: Key,
+  create: () => Value,
+): Value {
+  let value = map.get(key);
+  if (value === undefined) map.set(key, (value = create()));
+  return value;
+}
+
+const NOTHING: ReadonlySet<never> = new Set();
+
+/** Sets of values by key. A key lasts as long as it has a value. */
+export class MultiMap<Key, Value> {
+  readonly #sets = new Map<Key, Set<Value>>();
+
+  get(key: Key): ReadonlySet<Value> {
+    return this.#sets.get(key) ?? NOTHING;
+  }
+
+  keys(): Iterable<Key> {
+    return this.#sets.keys();
+  }
+
+  add(key: Key, value: Value): void {
+    getOrCreate(this.#sets, key, () => new Set<Value>()).add(value);
+  }
+
+  clear(): void {
+    this.#sets.clear();
+  }
+
+  delete(key: Key, value: Value): void {
+    const values = this.#sets.get(key);
+    if (values?.delete(value) && values.size === 0) this.#sets.delete(key);
+  }
+}
+
+export function unique<Value>(values: Iterable<Value>): Value[] {
+  return [...new Set(values)];
+}

@@ -1,0 +1,43 @@
+import { createHash, randomBytes } from 'node:crypto';
+import { lstatSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+
+/** Not from an actor's `random`, which a seed can replay. The prefix lets a scanner find a leak. */
+export function newSecret(): string {
+  return `bct_${randomBytes(32).toString('base64url')}`;
+}
+
+/** A secret is 256 random bits, so it needs neither a salt nor a slow hash. */
+export function hashOf(secret: string): string {
+  return createHash('sha256').update(secret).digest('hex');
+}
+
+// Whoever can write in the data folder may do anything. To show that to the server that holds the
+// folder, they leave a file there that is named by the hash of a fresh secret, and send the secret.
+const PREFIX = 'owner.';
+
+/** The secret is good until `use` has settled. */
+export async function asOwner<Result>(
+  folder: string,
+  use: (secret: string) => Promise<Result>,
+): Promise<Result> {
+  const secret = PREFIX + newSecret();
+  const file = proofFile(folder, secret);
+  writeFileSync(file, '', { mode: 0o600, flag: 'wx' });
+  try {
+    return await use(secret);
+  } finally {
+    rmSync(file, { force: true });
+  }
+}
+
+export function isOwnerProven(folder: string, secret: string): boolean {
+  if (!secret.startsWith(PREFIX)) return false;
+  const proof = lstatSync(proofFile(folder, secret), { throwIfNoEntry: false });
+  // The store may be in a folder that other users can write in too.
+  return proof !== undefined && [0, process.getuid?.()].includes(proof.uid);
+}
+
+function proofFile(folder: string, secret: string): string {
+  return join(folder, PREFIX + hashOf(secret));
+}

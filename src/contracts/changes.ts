@@ -1,0 +1,91 @@
+// What travels one way, from the board and the journal through the monitor to the builder.
+import type { ListName, RowOf } from '../protocol/blackboard.js';
+import type { Announcement, FeedEvent, Signal, Sources, Ticket } from '../protocol/rows.js';
+
+export const SOURCE_NAMES = ['board', 'journal'] as const;
+export type SourceName = (typeof SOURCE_NAMES)[number];
+
+/** What the builder can watch of a project. A part that nobody watches is not worked out. */
+export type Part = 'rows' | 'tickets' | `log ${string}`;
+
+export type RowChange = {
+  [List in ListName]: { list: List; id: string; row: RowOf<List> | undefined };
+}[ListName];
+
+export interface TicketChange {
+  id: string;
+  tsMs: number;
+  ticket: Ticket | undefined;
+  /** It was created or removed, or its status or assignee changed. */
+  moved: boolean;
+}
+
+export interface Transaction {
+  log: string;
+  events: FeedEvent[];
+  /** As JSON. */
+  bytes: number;
+}
+
+/** What one source changed in the watched parts of one project, oldest first. */
+export interface ProjectChanges {
+  source: SourceName;
+  /** False when nothing was written, and the rows are what a refresh or a new watch found. */
+  written: boolean;
+  /** The rows are all that the source has, and void those that it pushed before. */
+  whole: boolean;
+  rows: RowChange[];
+  tickets: TicketChange[];
+  transactions: Transaction[];
+}
+
+export type PeerChange = { agent: string; tsMs: number } & (
+  | { change: 'announced'; announcement: Announcement; previous: Announcement | undefined }
+  | { change: 'withdrew'; announcement: Announcement }
+  | { change: 'departed'; announcements: Announcement[]; spoke: boolean; superseded: boolean }
+  /** The whole project was. */
+  | { change: 'removed' }
+);
+
+/** Something that may be news. */
+export type Change = PeerChange | FeedEvent;
+
+/** What an update says of its source, beside the changes. */
+export interface SourceStatus {
+  source: SourceName;
+  /** How many changes it has pushed so far. The builder hands this back as credit. */
+  pushed: number;
+  /** When the oldest write in the update was made, by the stopwatch. */
+  writtenAtMs: number | undefined;
+  /** The health of what the source itself depends on, if that has changed. */
+  health: Sources | undefined;
+}
+
+/** From a source to the monitor. Rows and news travel together, so they are always one cut. */
+export interface Update {
+  status: SourceStatus;
+  projects: Map<string, ProjectChanges>;
+  writes: { project: string; generation: number; changes: readonly Change[] }[];
+}
+
+/** A project's changes, with the signals of exactly those. */
+export interface ProjectCut {
+  changes: ProjectChanges[];
+  signals: Signal[];
+  epoch: string;
+  /** The cursor of its newest signal. */
+  head: number;
+}
+
+/** From the monitor to the builder. */
+export interface Cut {
+  statuses: SourceStatus[];
+  projects: Map<string, ProjectCut>;
+}
+
+export interface Replay {
+  /** For each position that was asked about: its cursor, or why it can't be served. */
+  verdicts: (number | string)[];
+  /** Everything after the lowest of those cursors. */
+  signals: Signal[];
+}

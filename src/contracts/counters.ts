@@ -1,0 +1,72 @@
+import { type ActorContext, stopwatchMs } from '../runtime/index.js';
+
+/** The stages of a change's way from a call to the sockets, in order. */
+export const STAGES = {
+  mailbox: 'a call waits for the board or the journal',
+  commit: 'a group of journal writes is synced',
+  wake: 'the oldest unread write waits for a pass',
+  build: 'a pass takes in the changes and encodes',
+  transfer: 'its frames cross to the gateway',
+  writes: 'the gateway writes them to every socket',
+} as const;
+
+export type Stage = keyof typeof STAGES;
+export const STAGE_NAMES = Object.keys(STAGES) as Stage[];
+
+/** The runtime times the other two, which are waits in a mailbox. */
+const TIMED = ['commit', 'wake', 'build', 'writes'] as const;
+type Timed = (typeof TIMED)[number];
+
+const NAMES = [
+  'snapshotReads',
+  'feedReads',
+  /** Where the gateway listens, so that its successor comes back there. */
+  'port',
+  /** How many of a source's changes the builder has passed on: the source's credit. */
+  'board.built',
+  'journal.built',
+  ...TIMED.flatMap((stage) => [`${stage}.runs`, `${stage}.microseconds`] as const),
+] as const;
+
+export type CounterName = (typeof NAMES)[number];
+
+/** Figures in shared memory: any thread reads them without a call, and they outlive a restart. */
+export class Counters {
+  readonly memory: SharedArrayBuffer;
+  readonly #slots: BigInt64Array;
+
+  constructor(memory = new SharedArrayBuffer(NAMES.length * BigInt64Array.BYTES_PER_ELEMENT)) {
+    this.memory = memory;
+    this.#slots = new BigInt64Array(memory);
+  }
+
+  get(name: CounterName): number {
+    return Number(Atomics.load(this.#slots, NAMES.indexOf(name)));
+  }
+
+  set(name: CounterName, value: number): void {
+    Atomics.store(this.#slots, NAMES.indexOf(name), BigInt(Math.round(value)));
+  }
+
+  add(name: CounterName, amount = 1): void {
+    Atomics.add(this.#slots, NAMES.indexOf(name), BigInt(Math.round(amount)));
+  }
+
+  /** Records one run of a stage. Both times are of `stopwatchMs`. */
+  time(stage: Timed, fromMs: number, toMs = stopwatchMs()): void {
+    this.add(`${stage}.runs`);
+    this.add(`${stage}.microseconds`, Math.max(0, toMs - fromMs) * 1000);
+  }
+
+  /** How often a stage has run, and for how long in all. */
+  ofStage(stage: Stage, stats: ActorContext['stats']): { runs: number; totalMs: number } {
+    if (stage !== 'mailbox' && stage !== 'transfer') {
+      return { runs: this.get(`${stage}.runs`), totalMs: this.get(`${stage}.microseconds`) / 1000 };
+    }
+    const mailboxes = stage === 'mailbox' ? [stats('board'), stats('journal')] : [stats('gateway')];
+    return {
+      runs: mailboxes.reduce((sum, { received }) => sum + received, 0),
+      totalMs: mailboxes.reduce((sum, { mailboxMs }) => sum + mailboxMs, 0),
+    };
+  }
+}

@@ -1,0 +1,48 @@
+import { createHash } from 'node:crypto';
+import { BoardcastError, invalid } from '../protocol/errors.js';
+import { isFields } from '../protocol/json.js';
+import type { Checked, OperationName, Output } from '../protocol/operations/index.js';
+import { compareText } from '../protocol/text.js';
+
+/** Where a call came from. */
+export interface Caller {
+  /** The socket that it came by, if it came by one. */
+  connection?: number;
+  /** Names a call that may wait, so that it can be abandoned. */
+  waitId?: string;
+}
+
+/** One for each of these operations, so that a missing one doesn't compile. A string is JSON text. */
+export type Handlers<Names extends OperationName> = {
+  [Name in Names]: (
+    input: Checked<Name>,
+    caller: Caller,
+  ) => Output<Name> | string | Promise<Output<Name> | string>;
+};
+
+export function handle(
+  handlers: Partial<Handlers<OperationName>>,
+  name: OperationName,
+  input: unknown,
+  caller: Caller,
+): unknown {
+  // The gateway checked the input against this very name, which the types can't carry this far.
+  const handler = handlers[name] as ((input: unknown, caller: Caller) => unknown) | undefined;
+  if (!handler) throw new BoardcastError('not_found', `this actor does not answer ${name}`);
+  return handler(input, caller);
+}
+
+/** Tells a true repeat from a reused `requestId`. The order of keys doesn't count. */
+export function digestOf(name: OperationName, input: unknown): string {
+  const text = JSON.stringify([name, input], (_key, value: unknown) =>
+    isFields(value)
+      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => compareText(a, b)))
+      : value,
+  );
+  return createHash('sha256').update(text).digest('base64url').slice(0, 22);
+}
+
+export function firstAnswer(receipt: { digest: string; answer: unknown }, digest: string): unknown {
+  if (receipt.digest !== digest) throw invalid('requestId', 'was already used with other input');
+  return receipt.answer;
+}

@@ -1,0 +1,96 @@
+import type { Socket } from 'node:net';
+import type { Writable } from 'node:stream';
+import { getOrCreate } from '../../common/collections.js';
+import { atLimit } from '../../protocol/errors.js';
+import { LIMITS } from '../../protocol/limits.js';
+import type { Grant } from './grant.js';
+
+/** A read may be answered with megabytes, so it counts for many small writes. */
+const READ_WEIGHT = 32;
+const BYTES_PER_WEIGHT = 4_096;
+
+/** One token at one address. */
+interface Client {
+  busyConnections: number;
+  calls: number;
+  waits: number;
+}
+
+/** One connection, and the weight of its calls that are being worked on. */
+export class ConnectionLoad {
+  readonly clientName: string;
+  weight = 0;
+
+  constructor(grant: Grant, socket: Writable) {
+    this.clientName = `${grant.id} ${(socket as Socket).remoteAddress}`;
+  }
+}
+
+/** One call's place in the work. */
+export interface Permit {
+  /** It waits for news from now on, which holds nobody up. */
+  startWaiting: () => void;
+  end: () => void;
+}
+
+export function weightOf(isRead: boolean, bytes: number): number {
+  const sizeWeight = Math.floor(Math.min(bytes, LIMITS.requestBytes) / BYTES_PER_WEIGHT);
+  return (isRead ? READ_WEIGHT : 1) + sizeWeight;
+}
+
+/**
+ * The actors answer in order, so whatever one client has queued there, all others wait behind.
+ * This keeps that queue short: it is split evenly among the busy clients, and each one's part among
+ * its busy connections. A connection with nothing under way always has room for one call.
+ */
+export class FairLimiter {
+  readonly #clients = new Map<string, Client>();
+  #busyClients = 0;
+
+  hasRoom(load: ConnectionLoad): boolean {
+    if (load.weight === 0) return true;
+    const loads = this.#clients.get(load.clientName)?.busyConnections ?? 1;
+    return load.weight * loads * this.#busyClients < LIMITS.sharedCalls;
+  }
+
+  /** Refuses a client that has reached its own limit, over however many connections. */
+  begin(load: ConnectionLoad, weight: number): Permit {
+    const name = load.clientName;
+    const client = getOrCreate(this.#clients, name, () => ({
+      busyConnections: 0,
+      calls: 0,
+      waits: 0,
+    }));
+    if (client.calls >= LIMITS.callsPerClient) {
+      throw atLimit('unanswered calls of one client', LIMITS.callsPerClient);
+    }
+    this.#count(client, load, weight);
+    let state: 'working' | 'waiting' | 'ended' = 'working';
+    return {
+      startWaiting: () => {
+        // A tool call makes several calls, and may go on when its request has been dropped.
+        if (state !== 'working') return;
+        if (client.waits >= LIMITS.waitsPerClient) {
+          throw atLimit('waiting calls of one client', LIMITS.waitsPerClient);
+        }
+        state = 'waiting';
+        client.waits += 1;
+        this.#count(client, load, -weight);
+      },
+      end: () => {
+        if (state === 'waiting') client.waits -= 1;
+        else this.#count(client, load, -weight);
+        state = 'ended';
+        if (client.calls + client.waits === 0) this.#clients.delete(name);
+      },
+    };
+  }
+
+  #count(client: Client, load: ConnectionLoad, weight: number): void {
+    const step = Math.sign(weight);
+    if (load.weight === 0 || load.weight + weight === 0) client.busyConnections += step;
+    if (client.calls === 0 || client.calls + step === 0) this.#busyClients += step;
+    load.weight += weight;
+    client.calls += step;
+  }
+}

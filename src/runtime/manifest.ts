@@ -1,6 +1,0 @@
-import { createRequire } from 'node:module';
-
-export const MANIFEST = createRequire(import.meta.url)('#manifest') as {
-  version: string;
-  description: string;
-};

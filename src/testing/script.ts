@@ -1,0 +1,203 @@
+// Stand-ins for the actors upstream of the monitor and the builder. They decide nothing: they push
+// what the test says, and answer from what it has said so far.
+import { changesBetween } from '../board/remote-peers.js';
+import { getOrCreate } from '../common/collections.js';
+import { ignore } from '../common/log.js';
+import {
+  type ActorName,
+  BOARD,
+  BUILDER,
+  type Context,
+  JOURNAL,
+  MONITOR,
+} from '../contracts/actors.js';
+import {
+  type Change,
+  type RowChange,
+  SOURCE_NAMES,
+  type SourceName,
+} from '../contracts/changes.js';
+import type { EventPage, EventRange } from '../contracts/feed.js';
+import { encodedPage } from '../contracts/frames.js';
+import { Outbox } from '../contracts/outbox.js';
+import { Monitor } from '../monitor/monitor.js';
+import type { News } from '../monitor/news.js';
+import { type BlackboardPatch, LISTS } from '../protocol/blackboard.js';
+import { BoardcastError } from '../protocol/errors.js';
+import { kindFilter } from '../protocol/kinds.js';
+import { ROOT } from '../protocol/position.js';
+import { DEFAULT_PROJECT } from '../protocol/projects.js';
+import { type FeedEvent, type Peer, type Signal, Sources, type Ticket } from '../protocol/rows.js';
+import type { Actor } from '../runtime/index.js';
+import { row, type ActorRow } from '../server/actors.js';
+
+/** One write, as the actors upstream would tell of it. */
+export interface Step extends Pick<BlackboardPatch, 'upsert' | 'remove'> {
+  project?: string;
+  tickets?: Ticket[];
+  /** One transaction of the project's log. Their offsets and times are filled in. */
+  events?: Omit<FeedEvent, 'offset' | 'tx' | 'tsMs'>[];
+  /** What a scripted monitor makes of the step. A real one finds its own, in peers and events. */
+  signals?: Omit<Signal, 'cursor' | 'tsMs'>[];
+}
+
+interface ScriptedProject {
+  rows: Map<string, RowChange>;
+  tickets: Map<string, Ticket>;
+  events: FeedEvent[];
+}
+
+const EPOCH = 'scripted';
+
+export class Script {
+  readonly #held: 'monitor' | 'builder';
+  readonly #projects = new Map<string, ScriptedProject>();
+  readonly #outboxes = new Map<string, Outbox>();
+
+  constructor(held: 'monitor' | 'builder') {
+    this.#held = held;
+  }
+
+  /** Each takes the place of the real actor of its name. */
+  get standIns(): ActorRow[] {
+    const board = row(
+      BOARD,
+      (context) => ({ ...this.#source('board', context), ...BOARD_REST }),
+      {},
+    );
+    const journal = row(JOURNAL, (context) => this.#journal(context), {});
+    const other =
+      this.#held === 'monitor'
+        ? row(BUILDER, idleBuilder, {})
+        : row(MONITOR, (context) => new Monitor(context, (signal) => signal as News), {});
+    return [board, journal, other];
+  }
+
+  play({ project = DEFAULT_PROJECT, ...step }: Step, tsMs: number): void {
+    const state = this.#project(project);
+    const [board, journal] = SOURCE_NAMES.map((name) => this.#outboxes.get(name)) as [
+      Outbox,
+      Outbox,
+    ];
+    const peerChanges: Change[] = [];
+    const rows = rowChangesOf(step);
+    for (const change of rows) {
+      const before = state.rows.get(change.id)?.row as Peer | undefined;
+      if (change.list === 'peers' && change.row) {
+        peerChanges.push(...changesBetween(before?.announcements ?? [], change.row, tsMs));
+      }
+      state.rows.set(change.id, change);
+      (change.list === 'peers' ? board : journal).setRow(project, change);
+    }
+    for (const ticket of step.tickets ?? []) {
+      state.tickets.set(ticket.id, ticket);
+      const change = { id: ticket.id, tsMs: ticket.updatedAtMs, ticket, moved: true };
+      journal.ifWatched(project, 'tickets')?.tickets.push(change);
+    }
+    const { offset = 0, tx = 0 } = state.events.at(-1) ?? {};
+    const events = (step.events ?? []).map((it, at) => ({
+      offset: offset + 1 + at,
+      tx: tx + 1,
+      tsMs,
+      ...it,
+    }));
+    state.events.push(...events);
+    if (events.length > 0) journal.addTransaction(project, ROOT, events);
+
+    const signals = (step.signals ?? []).map((signal) => ({ tsMs, ...signal }));
+    const news = this.#held === 'builder' ? (signals as Change[]) : [...peerChanges, ...events];
+    // One publication for a step, so that it is one generation.
+    const isOfBoard = rows.length > 0 && rows.every(({ list }) => list === 'peers');
+    (isOfBoard ? board : journal).publish(project, news);
+  }
+
+  #project(name: string): ScriptedProject {
+    return getOrCreate(this.#projects, name, () => ({
+      rows: new Map(),
+      tickets: new Map(),
+      events: [],
+    }));
+  }
+
+  #source(name: SourceName, context: Context): Omit<Actor<typeof BOARD>, keyof typeof BOARD_REST> {
+    const outbox = new Outbox(name, context, {
+      rowsOf: (project) =>
+        [...this.#project(project).rows.values()].filter(
+          ({ list }) => (list === 'peers') === (name === 'board'),
+        ),
+      health: () => ({}),
+    });
+    this.#outboxes.set(name, outbox);
+    return {
+      ...answering(name),
+      neighbourUp: (neighbour) => neighbour === MONITOR.name && outbox.reset(),
+      watch: (project, part) => outbox.watch(project, part),
+      unwatch: (project, part) => outbox.unwatch(project, part),
+      projects: () => [...this.#projects.keys()],
+    };
+  }
+
+  #journal(context: Context): Actor<typeof JOURNAL> {
+    const refuse = answering('journal').perform;
+    const readEvents = ({ log, after, through, kinds }: EventRange): EventPage => {
+      const isWanted = kindFilter(kinds);
+      const events = this.#project(log.project).events.slice(after, through);
+      return { events: events.filter(({ kind }) => isWanted(kind)), lastOffset: through };
+    };
+    return {
+      ...this.#source('journal', context),
+      perform: (name, input) =>
+        name === 'tickets/list'
+          ? { tickets: [...this.#project((input as { project: string }).project).tickets.values()] }
+          : refuse(),
+      epoch: () => EPOCH,
+      locate: ({ project }, { after }) => ({
+        epoch: EPOCH,
+        offset: after ?? this.#project(project).events.length,
+      }),
+      readEvents,
+      readEncodedPage: (range, encoding) => encodedPage(EPOCH, readEvents(range), encoding),
+      settle: ignore,
+      abandon: ignore,
+      interruptWaits: ignore,
+      removeProject: refuse,
+      claimsMeeting: refuse,
+      tokens: refuse,
+      latestTokens: refuse,
+      backUp: refuse,
+    };
+  }
+}
+
+const BOARD_REST = { refresh: ignore, disconnect: ignore, removeProject: ignore };
+
+/** It takes the monitor's cuts, so that the sources have credit, and makes nothing of them. */
+function idleBuilder({ counters }: Context): Actor<typeof BUILDER> {
+  return {
+    ...answering('builder'),
+    push({ statuses }) {
+      for (const { source, pushed } of statuses) counters.set(`${source}.built`, pushed);
+    },
+    follow: ignore,
+    unfollow: ignore,
+    settle: ignore,
+  };
+}
+
+function answering(name: ActorName): {
+  perform: () => never;
+  profile: () => never;
+  ping: () => Sources;
+} {
+  const refuse = (): never => {
+    throw new BoardcastError('unavailable', `the ${name} is scripted`);
+  };
+  return { perform: refuse, profile: refuse, ping: () => ({}) };
+}
+
+function rowChangesOf({ upsert = {}, remove = {} }: Step): RowChange[] {
+  return LISTS.flatMap((list) => [
+    ...(upsert[list] ?? []).map((row) => ({ list, id: row.id, row }) as RowChange),
+    ...(remove[list] ?? []).map((id) => ({ list, id, row: undefined })),
+  ]);
+}
