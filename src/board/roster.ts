@@ -7,7 +7,6 @@ import { splitAgent } from '../protocol/agents.js';
 import { atLimit, BoardcastError, notFound } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Announcement, Peer } from '../protocol/rows.js';
-import { supersedes } from './departures.js';
 import type { SharedPeer } from './sharing.js';
 
 export interface Member {
@@ -203,4 +202,11 @@ export function isRepeat(previous: Announcement, said: Omit<Announcement, 'tsMs'
   if (previous.intent !== said.intent || previous.paths.length !== said.paths.length) return false;
   const paths = new Set(previous.paths);
   return said.paths.every((path) => paths.has(path));
+}
+
+/** Whether all that `older` announced is named, and `newer` holds every one of those names. */
+function supersedes(newer: Peer, older: Peer): boolean {
+  const holds = (name: string | undefined): boolean =>
+    name !== undefined && newer.announcements.some((held) => held.name === name);
+  return newer.agent === older.agent && older.announcements.every(({ name }) => holds(name));
 }

@@ -2,7 +2,7 @@ import { getOrCreate, MultiMap } from '../common/collections.js';
 import { ignore } from '../common/log.js';
 import { JOURNAL, type JournalRef } from '../contracts/actors.js';
 import type { ProjectCut } from '../contracts/changes.js';
-import type { EncodedPage, EventPage, LogId, EventRange } from '../contracts/feed.js';
+import type { EncodedPage, EventPage, EventRange, LogId } from '../contracts/feed.js';
 import { asRefusal } from '../protocol/errors.js';
 import { kindFilter } from '../protocol/kinds.js';
 import { LIMITS } from '../protocol/limits.js';

@@ -1,4 +1,5 @@
 // What each of the five actors answers. They import this, and never each other.
+import { BroadcastChannel } from 'node:worker_threads';
 import { logFault } from '../common/log.js';
 import type { Area } from '../paths/area.js';
 import { asRefusal, atLimit, BoardcastError, refusalFrom } from '../protocol/errors.js';
@@ -12,13 +13,14 @@ import {
   type ActorContext,
   ActorError,
   call,
+  type Cancel,
   defineActor,
   type Ref,
   tell,
 } from '../runtime/index.js';
 import type { Cut, Part, Replay, Update } from './changes.js';
 import { Counters } from './counters.js';
-import type { EncodedPage, EventPage, LogId, EventRange, Start, StartPosition } from './feed.js';
+import type { EncodedPage, EventPage, EventRange, LogId, Start, StartPosition } from './feed.js';
 import type { Encoding } from './frames.js';
 import type { Caller } from './operations.js';
 import type { Settings } from './settings.js';
@@ -162,3 +164,21 @@ export type JournalRef = Ref<typeof JOURNAL>;
 export type MonitorRef = Ref<typeof MONITOR>;
 export type BuilderRef = Ref<typeof BUILDER>;
 export type GatewayRef = Ref<typeof GATEWAY>;
+
+// How a thread asks whoever started its server to stop it. A data folder has only one server.
+export function requestStop(folder: string): void {
+  const channel = channelOf(folder);
+  channel.postMessage('stop');
+  channel.close();
+}
+
+export function onStopRequest(folder: string, stop: () => void): Cancel {
+  const channel = channelOf(folder);
+  channel.onmessage = stop;
+  channel.unref();
+  return () => channel.close();
+}
+
+function channelOf(folder: string): BroadcastChannel {
+  return new BroadcastChannel(`boardcast stop ${folder}`);
+}

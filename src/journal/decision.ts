@@ -1,5 +1,8 @@
+import { randomWord } from '../protocol/ids.js';
 import type { Checked, OperationName, Output } from '../protocol/operations/index.js';
+import { ROOT } from '../protocol/position.js';
 import type { FeedEvent } from '../protocol/rows.js';
+import type { Random } from '../runtime/index.js';
 import type { JournalRecord } from './entry.js';
 import type { Project } from './project.js';
 
@@ -46,3 +49,44 @@ type Querying<Input, Answer> = (project: Project, input: Input) => Answer;
 
 export type Command<Name extends OperationName> = Commanding<Checked<Name>, Output<Name>>;
 export type Query<Name extends OperationName> = Querying<Checked<Name>, Output<Name>>;
+
+export function contextFor(
+  project: Project,
+  { nowMs, epoch }: Pick<DecisionContext, 'nowMs' | 'epoch'>,
+  random: Random,
+): DecisionContext {
+  let offset = project.root.head.offset;
+  let fence = project.fence.last;
+  return {
+    nowMs,
+    epoch,
+    newId: (prefix) => makeId(prefix, ++offset, random),
+    // Following the clock makes a fence grow across a restore from an older backup too.
+    newFence: () => (fence = Math.max(fence + 1, nowMs * 1000)),
+  };
+}
+
+/** Gives a decision's events their offsets. */
+export function recordsOf(
+  project: Project,
+  { events = [], log = ROOT, records = [] }: Decision<unknown>,
+  tsMs: number,
+): JournalRecord[] {
+  if (events.length === 0) return [...records];
+  const { offset, tx } = project.log(log).head;
+  const numbered = events.map((event, index) => ({
+    offset: offset + 1 + index,
+    tx: tx + 1,
+    tsMs,
+    ...event,
+  }));
+  return [{ type: 'events', log, events: numbered }, ...records];
+}
+
+/**
+ * The offset makes an id unique in its log and orders it by age. The random part keeps it from
+ * meaning something else in another project, or after a restore has wound the offsets back.
+ */
+function makeId(prefix: string, offset: number, random: Random): string {
+  return `${prefix}${offset.toString(36)}-${randomWord(random, 4)}`;
+}

@@ -4,8 +4,8 @@ import type { Part } from '../contracts/changes.js';
 import type {
   EncodedPage,
   EventPage,
-  LogId,
   EventRange,
+  LogId,
   Start,
   StartPosition,
 } from '../contracts/feed.js';
@@ -27,10 +27,10 @@ import { type Entry, removesProject } from './entry.js';
 import { type Bulk, Pool } from './feed/bulk.js';
 import { Feed } from './feed/feed.js';
 import { Ledger } from './ledger.js';
-import { type CreateLog, localLog, type Log } from './log.js';
 import { COMMANDS, QUERIES, removeProject } from './operations.js';
 import type { Project } from './project.js';
 import { Reporter } from './reporter.js';
+import { type CreateSequencer, localSequencer, type Sequencer } from './sequencer.js';
 import { openStore } from './store/open.js';
 import { Replica } from './store/replica.js';
 import { Store } from './store/store.js';
@@ -53,16 +53,16 @@ const commands = COMMANDS as Record<
 /** With `join`, the store is one server's copy of a log that it shares with others. */
 export async function openJournal(
   context: Context,
-  join?: (replica: Replica) => Promise<CreateLog>,
+  join?: (replica: Replica) => Promise<CreateSequencer>,
 ): Promise<Journal> {
   const { settings, random } = context;
   const { tables } = await openStore(settings.data, random);
   try {
     const replica = new Replica(tables);
     if (!join) replica.requireLone();
-    const createLog = await join?.(replica);
+    const createSequencer = await join?.(replica);
     // Joining other servers may have given the store their epoch.
-    return new Journal(context, new Store(tables), new Pool(settings.data), createLog);
+    return new Journal(context, new Store(tables), new Pool(settings.data), createSequencer);
   } catch (error) {
     await tables.close();
     throw error;
@@ -73,7 +73,7 @@ export async function openJournal(
 export class Journal implements Actor<typeof JOURNAL> {
   readonly profile = profileThread;
   readonly #ledger: Ledger;
-  readonly #log: Log;
+  readonly #sequencer: Sequencer;
   readonly #confirming: Confirming;
   readonly #outbox: Outbox;
   readonly #reporter: Reporter;
@@ -96,16 +96,21 @@ export class Journal implements Actor<typeof JOURNAL> {
     'tokens/revoke': (input) => this.#tokenService.revoke(input),
   };
 
-  constructor(context: Context, store: Store, bulk: Bulk, createLog: CreateLog = localLog) {
+  constructor(
+    context: Context,
+    store: Store,
+    bulk: Bulk,
+    createSequencer: CreateSequencer = localSequencer,
+  ) {
     const { clock, counters, ref, settings } = context;
-    this.#log = createLog({
+    this.#sequencer = createSequencer({
       ingest: (entries, also) => this.#ingest(entries, also),
       opened: () => this.#leases.resume(this.#ledger.projects),
       interrupted: () => this.#leases.stop(),
       sourcesChanged: () => this.#outbox.healthChanged(),
       outdated: (reason) => void this.#dieOf(reason),
     });
-    this.#confirming = new Confirming(this.#log);
+    this.#confirming = new Confirming(this.#sequencer);
     this.#ledger = new Ledger(store);
     this.#outbox = new Outbox('journal', context, {
       rowsOf: (project) => this.#reporter.rowsOf(project),
@@ -113,10 +118,10 @@ export class Journal implements Actor<typeof JOURNAL> {
       health: () => this.ping(),
     });
     this.#reporter = new Reporter(this.#ledger, this.#outbox);
-    this.#writer = new Writer(this.#ledger, this.#log, context);
+    this.#writer = new Writer(this.#ledger, this.#sequencer, context);
     this.#leases = new Leases(clock, this.#writer, settings.nats?.clockSkewMs);
     this.#waitingRoom = new WaitingRoom(clock, this.#writer, (name) => this.#ledger.project(name));
-    this.#upkeep = new Upkeep(this.#ledger, this.#log, context);
+    this.#upkeep = new Upkeep(this.#ledger, this.#sequencer, context);
     this.#tokenService = new TokenService(this.#ledger.tokens, this.#writer, ref(GATEWAY));
     this.#health = new StoreHealth(this.#ledger, clock, () => this.#outbox.healthChanged());
     this.#bulk = bulk;
@@ -125,7 +130,7 @@ export class Journal implements Actor<typeof JOURNAL> {
   }
 
   async start(): Promise<void> {
-    await this.#log.start();
+    await this.#sequencer.start();
   }
 
   neighbourUp(name: string): void {
@@ -215,14 +220,14 @@ export class Journal implements Actor<typeof JOURNAL> {
   }
 
   ping(): Sources {
-    return { ...this.#health.sources, ...this.#log.sources };
+    return { ...this.#health.sources, ...this.#sequencer.sources };
   }
 
   async stop(): Promise<void> {
     this.#leases.stop();
     this.#waitingRoom.stop();
     this.#health.stop();
-    await this.#log.stop();
+    await this.#sequencer.stop();
     await this.#writer.stop();
     await this.#upkeep.stop();
     await this.#bulk.close();
@@ -230,7 +235,7 @@ export class Journal implements Actor<typeof JOURNAL> {
   }
 
   async dispose(): Promise<void> {
-    await this.#log.stop();
+    await this.#sequencer.stop();
     await this.#bulk.close();
     await this.#ledger.exclusively(() => this.#ledger.store.close());
   }

@@ -4,7 +4,7 @@ import { messageOf } from '../protocol/errors.js';
 import { TIMES } from '../protocol/limits.js';
 import { type Cancel, type Clock, every } from '../runtime/index.js';
 import type { Ledger } from './ledger.js';
-import type { Log } from './log.js';
+import type { Sequencer } from './sequencer.js';
 import { pruneSlice } from './store/pruning.js';
 
 const PERIOD_MS = 2_000;
@@ -13,7 +13,7 @@ const PRUNING_PERIOD_MS = 60_000;
 /** The store's housekeeping. It keeps the tail that a restart replays to a few seconds of events. */
 export class Upkeep {
   readonly #ledger: Ledger;
-  readonly #log: Log;
+  readonly #sequencer: Sequencer;
   readonly #clock: Clock;
   readonly #cancelTimer: Cancel;
   readonly #retainMs: number;
@@ -22,8 +22,8 @@ export class Upkeep {
   #round: Promise<void> | undefined;
   #lastFailure: string | undefined;
 
-  constructor(ledger: Ledger, order: Log, { clock, settings }: Context) {
-    this.#log = order;
+  constructor(ledger: Ledger, sequencer: Sequencer, { clock, settings }: Context) {
+    this.#sequencer = sequencer;
     this.#ledger = ledger;
     this.#clock = clock;
     this.#retainMs = settings.retainMs;
@@ -46,7 +46,7 @@ export class Upkeep {
   async #tidy(): Promise<void> {
     await this.#ledger.checkpoint();
     // A server that is cut off may not know of a consumer that still needs the events.
-    if (Object.values(this.#log.sources).every(({ ok }) => ok)) await this.#prune();
+    if (Object.values(this.#sequencer.sources).every(({ ok }) => ok)) await this.#prune();
   }
 
   async #prune(): Promise<void> {

@@ -6,11 +6,10 @@ import { LIMITS, TIMES } from '../protocol/limits.js';
 import type { OperationName } from '../protocol/operations/index.js';
 import { WHOLE_SERVER } from '../protocol/projects.js';
 import { type Clock, type Random, stopwatchMs } from '../runtime/index.js';
-import type { Decide } from './decision.js';
+import { contextFor, type Decide, recordsOf } from './decision.js';
 import type { Entry, Receipt } from './entry.js';
 import type { Ledger } from './ledger.js';
-import type { Log } from './log.js';
-import { contextFor, recordsOf } from './transaction.js';
+import type { Sequencer } from './sequencer.js';
 
 export interface Job<Answer> {
   project: string;
@@ -58,7 +57,7 @@ export function jobFor<Answer>(
  */
 export class Writer {
   readonly #ledger: Ledger;
-  readonly #log: Log;
+  readonly #sequencer: Sequencer;
   readonly #clock: Clock;
   readonly #counters: Counters;
   readonly #random: Random;
@@ -66,9 +65,9 @@ export class Writer {
   #draining: Promise<void> | undefined;
   #isStopped = false;
 
-  constructor(ledger: Ledger, log: Log, { clock, counters, random }: Context) {
+  constructor(ledger: Ledger, sequencer: Sequencer, { clock, counters, random }: Context) {
     this.#ledger = ledger;
-    this.#log = log;
+    this.#sequencer = sequencer;
     this.#clock = clock;
     this.#counters = counters;
     this.#random = random;
@@ -89,7 +88,7 @@ export class Writer {
 
   /** Resolves once the state holds every write that any server has answered. */
   async catchUp(): Promise<void> {
-    await this.#log.catchUp?.();
+    await this.#sequencer.catchUp?.();
   }
 
   /** Resolves when every job that was submitted has been answered. */
@@ -121,7 +120,7 @@ export class Writer {
   async #commit({ entries, outcomes }: Group): Promise<Queued[]> {
     const startMs = stopwatchMs();
     const jobs = outcomes.map(({ queued }) => queued);
-    const overtaken = await this.#log.append(entries, jobs);
+    const overtaken = await this.#sequencer.append(entries, jobs);
     if (entries.length > 0) this.#counters.time('commit', startMs);
     return overtaken;
   }

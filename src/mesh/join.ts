@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { log } from '../common/log.js';
 import type { NatsSettings } from '../contracts/settings.js';
-import type { CreateLog } from '../journal/log.js';
+import type { CreateSequencer } from '../journal/sequencer.js';
 import type { Replica } from '../journal/store/replica.js';
 import { randomWord } from '../protocol/ids.js';
 import { Checkpoints } from './checkpoints.js';
@@ -16,8 +16,8 @@ import {
   unavailable,
 } from './connection.js';
 import { checkpointNeeded, requireSameHistory } from './history.js';
+import { StreamSequencer } from './sequencer.js';
 import { type Identity, isRefusal, Streams } from './streams.js';
-import { StreamLog } from './stream-log.js';
 
 /** How long a server with an empty store waits for a cluster that has no leader yet. */
 const ELECTION_MS = 30_000;
@@ -27,14 +27,14 @@ const START = { sequence: 0, id: '', bytes: 0 };
  * Prepares the store to continue from the stream, before the journal reads it. A store that
  * has joined before needs no NATS to start: it serves reads, and catches up when it can.
  */
-export async function join(replica: Replica, settings: NatsSettings): Promise<CreateLog> {
+export async function join(replica: Replica, settings: NatsSettings): Promise<CreateSequencer> {
   if (!replica.position && !replica.isBlank) {
     throw permanentError(
       'this store has a history of its own: put it on NATS with `boardcast move --nats URL`, ' +
         'or join the board that is there from an empty data folder',
     );
   }
-  const createLog: CreateLog = (owner) => new StreamLog(owner, replica, settings);
+  const createSequencer: CreateSequencer = (owner) => new StreamSequencer(owner, replica, settings);
   const dialer = new Dialer(settings, 'joining');
   const deadlineMs = performance.now() + ELECTION_MS;
   for (let attempts = 0; ; attempts += 1) {
@@ -42,10 +42,10 @@ export async function join(replica: Replica, settings: NatsSettings): Promise<Cr
     try {
       streams = await Streams.open(dialer);
       await prepareStore(streams, replica);
-      return createLog;
+      return createSequencer;
     } catch (error) {
       if (isPermanent(error)) throw error;
-      if (replica.position && !replica.position.isPartial) return createLog;
+      if (replica.position && !replica.position.isPartial) return createSequencer;
       const isFinal = isRefusal(error) || (!streams && attempts === 0);
       if (isFinal || performance.now() > deadlineMs) throw unavailable(reasonOf(error));
       if (attempts === 0) log(`waiting for JetStream: ${reasonOf(error)}`);

@@ -3,7 +3,7 @@ import { addAbortListener, setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ignore } from '../common/log.js';
 import type { Entry } from '../journal/entry.js';
-import type { LogOwner } from '../journal/log.js';
+import type { SequencerOwner } from '../journal/sequencer.js';
 import type { Replica } from '../journal/store/replica.js';
 import { finishesWithin, systemClock } from '../runtime/index.js';
 import { heartbeatMsOf, onDenied, reasonOf, unavailable } from './connection.js';
@@ -28,7 +28,7 @@ export class Session {
   #lastBarrier: Promise<unknown> = Promise.resolve();
   #nextBarrier: Promise<void> | undefined;
 
-  constructor(streams: Streams, replica: Replica, owner: LogOwner) {
+  constructor(streams: Streams, replica: Replica, owner: SequencerOwner) {
     const { connection, names, settings } = streams;
     this.#streams = streams;
     this.reader = new StreamReader(streams, replica, owner);

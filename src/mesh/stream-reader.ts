@@ -2,7 +2,7 @@ import { EventEmitter, once } from 'node:events';
 import { AckPolicy, DeliverPolicy, type JsMsg } from '@nats-io/jetstream';
 import { createInbox, nanos } from '@nats-io/transport-node';
 import type { Entry } from '../journal/entry.js';
-import type { LogOwner } from '../journal/log.js';
+import type { SequencerOwner } from '../journal/sequencer.js';
 import type { Replica, StreamPosition } from '../journal/store/replica.js';
 import { readMessage } from './format.js';
 import { isHole, lostMessage } from './history.js';
@@ -21,13 +21,13 @@ export class StreamReader {
   readonly #events = new EventEmitter();
   readonly #streams: Streams;
   readonly #replica: Replica;
-  readonly #owner: LogOwner;
+  readonly #owner: SequencerOwner;
   #arrived: JsMsg[] = [];
   #arrivedBytes = 0;
   #ingesting: Promise<void> | undefined;
   #isStopped = false;
 
-  constructor(streams: Streams, replica: Replica, owner: LogOwner) {
+  constructor(streams: Streams, replica: Replica, owner: SequencerOwner) {
     this.#streams = streams;
     this.#replica = replica;
     this.#owner = owner;

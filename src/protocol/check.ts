@@ -2,7 +2,7 @@ import type { z } from 'zod';
 import { BoardcastError, invalid, messageOf } from './errors.js';
 import { LIMITS } from './limits.js';
 
-type Place = readonly PropertyKey[];
+type FieldPath = readonly PropertyKey[];
 
 export function parseJson(text: string, what: string): unknown {
   try {
@@ -32,25 +32,32 @@ function refusalFor(issues: z.core.$ZodIssue[]): BoardcastError {
 }
 
 /** Whatever is accepted must come back unchanged from the store and in either encoding. */
-function checkStorable(value: unknown, place: PropertyKey[]): void {
+function checkStorable(value: unknown, path: PropertyKey[]): void {
   if (typeof value === 'string') {
-    if (!value.isWellFormed()) throw invalid(nameOf(place), 'holds half of a surrogate pair');
+    if (!value.isWellFormed()) throw invalid(nameOf(path), 'holds half of a surrogate pair');
   } else if (typeof value === 'number') {
-    if (!Number.isFinite(value)) throw invalid(nameOf(place), 'is not a finite number');
+    if (!Number.isFinite(value)) throw invalid(nameOf(path), 'is not a finite number');
   } else if (typeof value === 'object' && value !== null) {
-    if (place.length >= LIMITS.nestingLevels) {
-      throw invalid(nameOf(place), `is nested past the limit of ${LIMITS.nestingLevels} levels`);
+    if (path.length >= LIMITS.nestingLevels) {
+      throw invalid(nameOf(path), `is nested past the limit of ${LIMITS.nestingLevels} levels`);
     }
     for (const [key, inner] of Object.entries(value)) {
-      place.push(Array.isArray(value) ? Number(key) : key);
-      checkStorable(key, place);
-      checkStorable(inner, place);
-      place.pop();
+      path.push(Array.isArray(value) ? Number(key) : key);
+      checkStorable(key, path);
+      checkStorable(inner, path);
+      path.pop();
     }
   }
 }
 
-function nameOf(place: Place): string {
-  const steps = place.map((step) => (typeof step === 'number' ? `[${step}]` : `.${String(step)}`));
+function nameOf(path: FieldPath): string {
+  const steps = path.map((step) => (typeof step === 'number' ? `[${step}]` : `.${String(step)}`));
   return steps.join('').replace(/^\./, '') || 'input';
+}
+
+export function wholeOption(name: string, value: unknown, least: number, most: number): number {
+  if (typeof value === 'number' && Number.isInteger(value) && value >= least && value <= most) {
+    return value;
+  }
+  throw invalid(name, `must be a whole number from ${least} to ${most}`);
 }

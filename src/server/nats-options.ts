@@ -3,8 +3,8 @@ import { accessSync, constants, existsSync, mkdirSync, readFileSync, writeFileSy
 import { hostname } from 'node:os';
 import { join, resolve } from 'node:path';
 import type { NatsSettings } from '../contracts/settings.js';
+import { wholeOption } from '../protocol/check.js';
 import { invalid, messageOf } from '../protocol/errors.js';
-import { wholeOption } from './whole-option.js';
 
 /** A URL stands for `{ url }`. */
 export type NatsOptions = string | (Pick<NatsSettings, 'url'> & Partial<NatsSettings>);

@@ -4,12 +4,11 @@ import { join, resolve } from 'node:path';
 import { LOG_FORMATS, LOG_LEVELS, USUAL_LOG } from '../common/log.js';
 import type { Settings } from '../contracts/settings.js';
 import { hasStore, lockFolder } from '../journal/store/folder.js';
+import { wholeOption } from '../protocol/check.js';
 import { invalid } from '../protocol/errors.js';
 import { TIMES } from '../protocol/limits.js';
 import { DEFAULT_PORT } from '../protocol/routes.js';
-import { hostnameOf, originOf } from './allowances.js';
 import { type NatsOptions, natsSettings } from './nats-options.js';
-import { wholeOption } from './whole-option.js';
 
 /** Without `data`, the store is in a temporary folder that is deleted on close. */
 export type ServerOptions = Partial<Omit<Settings, 'nats'>> & { nats?: NatsOptions | undefined };
@@ -51,4 +50,24 @@ function oneOf<Choice>(name: string, given: Choice, choices: readonly Choice[]):
 
 export function urlOf(host: string, port: number): string {
   return `http://${host.includes(':') ? `[${host}]` : host}:${port}`;
+}
+
+/** A name as a Host header spells it, without its port. */
+function hostnameOf(text: string): string {
+  const url = bareUrl(`http://${text}`);
+  if (url) return url.hostname;
+  throw invalid('allowHosts', `${JSON.stringify(text)} is not a name such as board.example.com`);
+}
+
+/** An origin as a browser spells it. */
+function originOf(text: string): string {
+  const url = bareUrl(text);
+  if (url && /^https?:$/.test(url.protocol)) return url.origin;
+  const example = 'https://board.example.com';
+  throw invalid('allowOrigins', `${JSON.stringify(text)} is not an origin such as ${example}`);
+}
+
+function bareUrl(text: string): URL | undefined {
+  const url = URL.canParse(text) && !text.includes('*') ? new URL(text) : undefined;
+  return url?.href === `${url?.origin}/` ? url : undefined;
 }

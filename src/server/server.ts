@@ -1,6 +1,6 @@
 import { Logger, setUpLog } from '../common/log.js';
 import { MANIFEST } from '../common/package.js';
-import { onStopRequest } from '../common/stop-request.js';
+import { onStopRequest } from '../contracts/actors.js';
 import { Counters } from '../contracts/counters.js';
 import { publishAddress } from '../journal/store/address.js';
 import { LIMITS } from '../protocol/limits.js';
@@ -11,7 +11,7 @@ import {
   type SystemOptions,
   ThreadsLeft,
 } from '../runtime/index.js';
-import { ACTORS, onItsThread, type ActorRow } from './actors.js';
+import { type ActorRow, ACTORS, onItsThread } from './actors.js';
 import { prepare, type ServerOptions, urlOf } from './options.js';
 
 export interface Server {

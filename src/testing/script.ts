@@ -29,7 +29,7 @@ import { ROOT } from '../protocol/position.js';
 import { DEFAULT_PROJECT } from '../protocol/projects.js';
 import { type FeedEvent, type Peer, type Signal, Sources, type Ticket } from '../protocol/rows.js';
 import type { Actor } from '../runtime/index.js';
-import { row, type ActorRow } from '../server/actors.js';
+import { type ActorRow, row } from '../server/actors.js';
 
 /** One write, as the actors upstream would tell of it. */
 export interface Step extends Pick<BlackboardPatch, 'upsert' | 'remove'> {

@@ -49,8 +49,8 @@ export class FairLimiter {
 
   hasRoom(load: ConnectionLoad): boolean {
     if (load.weight === 0) return true;
-    const loads = this.#clients.get(load.clientName)?.busyConnections ?? 1;
-    return load.weight * loads * this.#busyClients < LIMITS.sharedCalls;
+    const connections = this.#clients.get(load.clientName)?.busyConnections ?? 1;
+    return load.weight * connections * this.#busyClients < LIMITS.sharedCalls;
   }
 
   /** Refuses a client that has reached its own limit, over however many connections. */

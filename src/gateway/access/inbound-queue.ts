@@ -1,7 +1,7 @@
 import { LIMITS } from '../../protocol/limits.js';
 import type { Connection } from '../fan-out/connection.js';
+import { dismissIfDue } from '../fan-out/fan-out.js';
 import type { Services } from '../services.js';
-import { dismissIfDue } from './dismissal.js';
 import { ConnectionLoad, type Permit, weightOf } from './fair-limiter.js';
 
 export interface Pausable {

@@ -218,3 +218,17 @@ export class FanOut {
     if (subscription.sub === undefined) subscription.connection.end();
   }
 }
+
+/**
+ * Ends a connection if its grant has ended. Its streams stop at once, but it stays open until its
+ * calls are answered: one of those may be the very call that made the first token.
+ */
+export function dismissIfDue(connection: Connection, fanOut: FanOut): void {
+  const { ending } = connection.grant;
+  if (ending === undefined || !connection.transport.isOpen) return;
+  for (const subscription of connection.subscriptions) fanOut.unsubscribe(subscription);
+  if (connection.isAnswering) return;
+  connection.send({ event: 'stream.error', data: { code: 'unauthorized', message: ending } });
+  connection.send({ event: 'stream.closing', data: { reason: ending } });
+  connection.end();
+}

@@ -1,8 +1,8 @@
 import type { Writable } from 'node:stream';
 import { LIMITS } from '../../protocol/limits.js';
 import type { Backlog } from './backlog.js';
-import { descriptorOf, writeDirectly } from './direct-write.js';
 import { pingFrame } from './framing.js';
+import { writeSync } from 'node:fs';
 
 /** A reader is asked to confirm after this many live bytes. */
 const WINDOW_BYTES = LIMITS.liveBytesPerConnection / 4;
@@ -155,4 +155,25 @@ export class SocketWriter {
 function joinedIfSmall(chunks: Uint8Array[]): Uint8Array | undefined {
   const bytes = chunks.reduce((sum, chunk) => sum + chunk.length, 0);
   return bytes <= COPIED_BYTES ? Buffer.concat(chunks, bytes) : undefined;
+}
+
+/** Node doesn't promise a socket's descriptor, and on Windows there is none. */
+function descriptorOf(socket: Writable): number | undefined {
+  const { _handle: handle } = socket as { _handle?: { fd?: number } };
+  return handle?.fd !== undefined && handle.fd >= 0 ? handle.fd : undefined;
+}
+
+/**
+ * Writes past the stream, which would allocate a request and a callback for each of thousands of
+ * sockets. Returns how many bytes the kernel took; the rest is the stream's to send.
+ */
+function writeDirectly(socket: Writable, descriptor: number, chunk: Uint8Array): number {
+  // A destroyed socket's descriptor may be another client's by now, and queued bytes go first.
+  if (socket.destroyed || socket.writableLength > 0) return 0;
+  try {
+    return writeSync(descriptor, chunk);
+  } catch {
+    // The kernel is full or the peer is gone. The stream finds that out too, and deals with it.
+    return 0;
+  }
 }

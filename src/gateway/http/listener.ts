@@ -1,6 +1,13 @@
 import { once } from 'node:events';
-import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
+import {
+  createServer,
+  type IncomingMessage,
+  type Server,
+  type ServerOptions,
+  type ServerResponse,
+} from 'node:http';
 import type { AddressInfo } from 'node:net';
+import type { Socket } from 'node:net';
 import { ignore, logFault } from '../../common/log.js';
 import { asRefusal, BoardcastError, invalid, messageOf } from '../../protocol/errors.js';
 import { secretOf } from '../access/credentials.js';
@@ -12,7 +19,6 @@ import { refuseUpgrade, sendRefusal } from './json.js';
 import { answerPreflight, type Origins } from './origins.js';
 import type { RequestLog, Visit } from './request-log.js';
 import type { Exchange, Route } from './route.js';
-import { dropIfUnread, timeoutsFor } from './silence.js';
 
 /** Lets thousands of clients connect at once. The kernel may allow fewer. */
 const CONNECT_BACKLOG = 16_384;
@@ -156,4 +162,25 @@ function opensWebSocket({ headers }: IncomingMessage): boolean {
 function refusalFor(thrown: unknown): BoardcastError {
   if (!(thrown instanceof BoardcastError)) logFault('a request failed', thrown);
   return asRefusal(thrown);
+}
+
+// How long an HTTP client may keep the server waiting. Streams have a sweep of their own.
+/** Node counts from the connect, so these also end a connection that never sends a byte. */
+export function timeoutsFor(timeoutMs: number): ServerOptions {
+  return {
+    headersTimeout: timeoutMs,
+    requestTimeout: 2 * timeoutMs,
+    connectionsCheckingInterval: Math.ceil(timeoutMs / 6),
+    // Longer than most clients and proxies keep a connection, so that it is they who close it.
+    keepAliveTimeout: Math.ceil((timeoutMs * 13) / 6),
+  };
+}
+
+/** Node has no limit for an answer that isn't read. One that is slow to come is left alone. */
+export function dropIfUnread(response: ServerResponse, timeoutMs: number): void {
+  response.setTimeout(timeoutMs).on('timeout', dropIfStuck);
+}
+
+function dropIfStuck(socket: Socket): void {
+  if (socket.writableLength > 0) socket.destroy();
 }

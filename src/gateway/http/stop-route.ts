@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { isOwnerProven } from '../../common/secrets.js';
-import { requestStop } from '../../common/stop-request.js';
+import { requestStop } from '../../contracts/actors.js';
 import { check } from '../../protocol/check.js';
 import { BoardcastError } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';

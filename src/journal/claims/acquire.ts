@@ -12,7 +12,7 @@ import { conflict, cycleClosedBy, isFree } from './queue.js';
 
 export type ClaimRequest = Omit<Claim, 'id' | 'fence' | 'expiresAtMs'>;
 
-export interface Patience {
+export interface Queueing {
   /** How long the place in the queue is kept. Without it, the request doesn't join the queue. */
   keepForMs?: number;
   /** Whether this call may continue a waiter, which another call may be waiting as. */
@@ -38,13 +38,13 @@ export function claimRequest(input: Checked<'claims/acquire'>): ClaimRequest {
 export function acquire(
   project: Project,
   request: ClaimRequest,
-  patience: Patience,
+  queueing: Queueing,
   context: DecisionContext,
 ): Decision<Acquired> {
   const { agent, intent, ttlSeconds } = request;
   const place = project.waiters
     .ofAgent(agent)
-    .find((waiter) => isSameHold(waiter, request) && patience.mayContinue(waiter));
+    .find((waiter) => isSameHold(waiter, request) && queueing.mayContinue(waiter));
   const leaving = place ? [rowEvent('wait.left', agent, place)] : [];
 
   const held = project.claims.meeting(request).find((claim) => isSameHold(claim, request));
@@ -56,7 +56,7 @@ export function acquire(
     const claim = newClaim(project, request, context);
     return { answer: { claim }, events: [...leaving, rowEvent('claim.granted', agent, claim)] };
   }
-  if (patience.keepForMs === undefined) throw conflict(project, place ?? request);
+  if (queueing.keepForMs === undefined) throw conflict(project, place ?? request);
 
   const cycle = cycleClosedBy(project, place ?? request);
   if (cycle) {
@@ -64,8 +64,8 @@ export function acquire(
     throw new BoardcastError('deadlock', message, { cycle });
   }
   return place
-    ? keepPlace(place, context.nowMs + patience.keepForMs, context)
-    : joinQueue(project, request, context.nowMs + patience.keepForMs, context);
+    ? keepPlace(place, context.nowMs + queueing.keepForMs, context)
+    : joinQueue(project, request, context.nowMs + queueing.keepForMs, context);
 }
 
 export function newClaim(project: Project, request: ClaimRequest, context: DecisionContext): Claim {

@@ -5,7 +5,7 @@ import type { Command, Query } from '../decision.js';
 import type { LogState } from '../log-state.js';
 import { pageOfList } from '../paging.js';
 import type { Project } from '../project.js';
-import { requireEpoch, requireWritten } from './positions.js';
+import { requireEpoch, requireWritten } from './reading.js';
 
 type Log = '' | 'graph-';
 

@@ -2,8 +2,8 @@ import type { Counters } from '../../contracts/counters.js';
 import type {
   EncodedPage,
   EventPage,
-  LogId,
   EventRange,
+  LogId,
   Start,
   StartPosition,
 } from '../../contracts/feed.js';
@@ -13,8 +13,7 @@ import { transfer } from '../../runtime/index.js';
 import type { Ledger } from '../ledger.js';
 import type { LogState } from '../log-state.js';
 import type { Bulk } from './bulk.js';
-import { locate } from './positions.js';
-import { readEvents, READS } from './reading.js';
+import { locate, readEvents, READS } from './reading.js';
 
 export interface Listing extends StartPosition {
   kinds?: string | undefined;

@@ -2,10 +2,10 @@
 // doesn't know a fold leaves its checkpoint behind, and one that does replays from there.
 import type { Row } from '../fold.js';
 import type { LogState } from '../log-state.js';
-import { Batch } from './batch.js';
-import { placeOf } from './layout.js';
+import { tablesOf } from './layout.js';
 import { damage } from './records.js';
 import type { Store } from './store.js';
+import { Batch } from './tables.js';
 
 export interface Checkpoint {
   offset: number;
@@ -14,7 +14,7 @@ export interface Checkpoint {
 
 /** Fills a log's folds from their checkpoints and the tail. Returns the length of that tail. */
 export function loadLog(store: Store, log: LogState): number {
-  const { checkpoints, rows, consumers, prefix } = placeOf(log.id);
+  const { checkpoints, rows, consumers, prefix } = tablesOf(log.id);
   log.head = store.head(log.id);
   log.floor = store.floor(log.id);
   for (const { key, value } of store.tables.scan<number>(consumers, prefix)) {
@@ -40,7 +40,7 @@ export function loadLog(store: Store, log: LogState): number {
 export async function saveFolds(store: Store, logs: readonly LogState[]): Promise<void> {
   const batch = new Batch(store.tables);
   for (const log of logs) {
-    const { checkpoints, rows, prefix } = placeOf(log.id);
+    const { checkpoints, rows, prefix } = tablesOf(log.id);
     for (const fold of log.folds) {
       const checkpoint: Checkpoint = { offset: log.head.offset, rows: fold.size };
       batch.put(checkpoints, [...prefix, fold.name], checkpoint);

@@ -58,9 +58,9 @@ export const FIRST_TABLE_NAMES = [
   SHARED_TABLES.receiptTimes,
 ];
 
-export type Place = typeof ROOT_TABLES & { prefix: Key };
+export type LogTables = typeof ROOT_TABLES & { prefix: Key };
 
-export function placeOf({ project, log }: LogId): Place {
+export function tablesOf({ project, log }: LogId): LogTables {
   return log === ROOT
     ? { ...ROOT_TABLES, prefix: [project] }
     : { ...GRAPH_TABLES, prefix: [project, log] };

@@ -1,9 +1,9 @@
 import type { FeedEvent } from '../../protocol/rows.js';
 import type { LogState } from '../log-state.js';
-import { Batch } from './batch.js';
 import type { Checkpoint } from './checkpoints.js';
-import { placeOf } from './layout.js';
+import { tablesOf } from './layout.js';
 import type { Store } from './store.js';
+import { Batch } from './tables.js';
 
 const EVENTS_PER_SLICE = 2_000;
 
@@ -13,7 +13,7 @@ const EVENTS_PER_SLICE = 2_000;
  * also a fold that only a later build knows. Returns whether there may be more to delete.
  */
 export async function pruneSlice(store: Store, log: LogState, beforeMs: number): Promise<boolean> {
-  const { events, floors, prefix } = placeOf(log.id);
+  const { events, floors, prefix } = tablesOf(log.id);
   let floor = log.floor;
   for (const transaction of store.transactions(log.id, floor, prunableThrough(store, log))) {
     if (transaction.some(({ value }) => value.tsMs > beforeMs)) break;
@@ -36,7 +36,7 @@ export async function pruneSlice(store: Store, log: LogState, beforeMs: number):
 }
 
 function prunableThrough(store: Store, log: LogState): number {
-  const { checkpoints, prefix } = placeOf(log.id);
+  const { checkpoints, prefix } = tablesOf(log.id);
   const stored = [...store.tables.scan<Checkpoint>(checkpoints, prefix)];
   const isCovered = log.folds.every(({ name }) => stored.some(({ key }) => key.at(-1) === name));
   if (!isCovered) return log.floor;

@@ -3,10 +3,9 @@ import { ROOT } from '../../protocol/position.js';
 import type { FeedEvent } from '../../protocol/rows.js';
 import { type Entry, type Receipt, removesProject } from '../entry.js';
 import { type Head, headAfter, NO_HEAD } from '../log-state.js';
-import { Batch } from './batch.js';
-import { GRAPH_TABLES, placeOf, ROOT_TABLES, SHARED_TABLES } from './layout.js';
+import { GRAPH_TABLES, ROOT_TABLES, SHARED_TABLES, tablesOf } from './layout.js';
 import { damage } from './records.js';
-import type { Key, Stored, Tables, Write } from './tables.js';
+import { Batch, type Key, type Stored, type Tables, type Write } from './tables.js';
 
 const { meta, receipts, receiptTimes, stream } = SHARED_TABLES;
 const RECEIPTS_PER_SWEEP = 50_000;
@@ -44,18 +43,18 @@ export class Store {
   }
 
   head(id: LogId): Head {
-    const { heads, prefix } = placeOf(id);
+    const { heads, prefix } = tablesOf(id);
     return this.tables.get<Head>(heads, prefix) ?? NO_HEAD;
   }
 
   floor(id: LogId): number {
-    const { floors, prefix } = placeOf(id);
+    const { floors, prefix } = tablesOf(id);
     return this.tables.get<number>(floors, prefix) ?? 0;
   }
 
   /** Every event from `after` to the head. Damage can end a scan silently, so gaps are looked for. */
   *events(id: LogId, after: number): Iterable<Stored<FeedEvent>> {
-    const { events, prefix } = placeOf(id);
+    const { events, prefix } = tablesOf(id);
     const head = this.head(id).offset;
     let offset = after;
     for (const stored of this.tables.scan<FeedEvent>(events, prefix, after + 1)) {
@@ -95,7 +94,7 @@ export class Store {
             putEvents(batch, { project, log: record.log }, record.events);
             break;
           case 'consumer': {
-            const { consumers, prefix } = placeOf({ project, log: record.log });
+            const { consumers, prefix } = tablesOf({ project, log: record.log });
             batch.put(consumers, [...prefix, record.consumer], record.offset);
             break;
           }
@@ -141,7 +140,7 @@ function unknownRecord(record: never): Error {
 }
 
 function putEvents(batch: Batch, id: LogId, events: FeedEvent[]): void {
-  const place = placeOf(id);
+  const place = tablesOf(id);
   for (const event of events) {
     if (removesProject(event)) eraseProject(batch, id.project, event.offset - 1);
     batch.put(place.events, [...place.prefix, event.offset], event);

@@ -4,7 +4,7 @@ import type { LogId } from '../../contracts/feed.js';
 import { messageOf } from '../../protocol/errors.js';
 import type { Checkpoint } from './checkpoints.js';
 import { dataFileOf } from './folder.js';
-import { FIRST_TABLE_NAMES, GRAPH_TABLES, placeOf, ROOT_TABLES, SHARED_TABLES } from './layout.js';
+import { FIRST_TABLE_NAMES, GRAPH_TABLES, tablesOf, ROOT_TABLES, SHARED_TABLES } from './layout.js';
 import { LmdbTables } from './lmdb-tables.js';
 import { checkHeaders, checkPages } from './pages.js';
 import { Damage, damage } from './records.js';
@@ -95,7 +95,7 @@ function checkRecords(
 
 /** That its checkpoints have their rows, and that no event is missing from them to the head. */
 export function checkLog(store: Store, id: LogId, withHistory: boolean): void {
-  const { checkpoints, rows, prefix } = placeOf(id);
+  const { checkpoints, rows, prefix } = tablesOf(id);
   const head = store.head(id).offset;
   const floor = store.floor(id);
   const offsets: number[] = [];

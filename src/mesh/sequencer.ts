@@ -2,7 +2,7 @@ import { getOrCreate } from '../common/collections.js';
 import { log } from '../common/log.js';
 import type { NatsSettings } from '../contracts/settings.js';
 import type { Entry } from '../journal/entry.js';
-import type { Log, LogOwner } from '../journal/log.js';
+import type { Sequencer, SequencerOwner } from '../journal/sequencer.js';
 import type { Replica, StreamPosition } from '../journal/store/replica.js';
 import type { Sources } from '../protocol/rows.js';
 import { Dialer, healthOf, keepConnected, unavailable } from './connection.js';
@@ -14,8 +14,8 @@ import { Streams } from './streams.js';
 const STARTING = 'the server is starting';
 
 /** The log of several servers: JetStream puts their transactions in order. */
-export class StreamLog implements Log {
-  readonly #owner: LogOwner;
+export class StreamSequencer implements Sequencer {
+  readonly #owner: SequencerOwner;
   readonly #replica: Replica;
   readonly #dialer: Dialer;
   readonly #stopping = new AbortController();
@@ -26,7 +26,7 @@ export class StreamLog implements Log {
   /** Why it takes no writes, as long as it doesn't. */
   #outage: string | undefined = STARTING;
 
-  constructor(owner: LogOwner, replica: Replica, settings: NatsSettings) {
+  constructor(owner: SequencerOwner, replica: Replica, settings: NatsSettings) {
     this.#owner = owner;
     this.#replica = replica;
     this.#dialer = new Dialer(settings, 'journal');

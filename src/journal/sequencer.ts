@@ -2,13 +2,13 @@ import type { Sources } from '../protocol/rows.js';
 import type { Entry } from './entry.js';
 import type { Write } from './store/tables.js';
 
-/** What a log asks of its journal. */
-export interface LogOwner {
+/** What a sequencer asks of its journal. */
+export interface SequencerOwner {
   /** Syncs entries to the store, in one commit with `also`, then applies and publishes them. */
   ingest(entries: Entry[], also?: Write[]): Promise<void>;
-  /** The log takes writes, for the first time or again. */
+  /** The sequencer takes writes, for the first time or again. */
   opened(): Promise<void>;
-  /** The log takes none until it is opened again. */
+  /** The sequencer takes none until it is opened again. */
   interrupted(): void;
   sourcesChanged(): void;
   /** The state in memory can't be brought up to date: only a new journal can go on. */
@@ -16,7 +16,7 @@ export interface LogOwner {
 }
 
 /** What puts transactions in order. */
-export interface Log {
+export interface Sequencer {
   /** The health of what it depends on. */
   readonly sources: Sources;
   start(): Promise<void>;
@@ -25,15 +25,15 @@ export interface Log {
    * state that another server had left behind; the entries of all the rest have been ingested.
    */
   append<Job extends { project: string }>(entries: Entry[], jobs: Job[]): Promise<Job[]>;
-  /** Resolves once all that any server has answered so far is ingested. A lone log needs none. */
+  /** Resolves once all that any server has answered so far is ingested. A lone sequencer needs none. */
   catchUp?(): Promise<void>;
   stop(): Promise<void>;
 }
 
-export type CreateLog = (owner: LogOwner) => Log;
+export type CreateSequencer = (owner: SequencerOwner) => Sequencer;
 
 /** A server that stands alone orders its own transactions. */
-export const localLog: CreateLog = (owner) => ({
+export const localSequencer: CreateSequencer = (owner) => ({
   sources: {},
   start: () => owner.opened(),
   async append(entries) {
