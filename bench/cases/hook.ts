@@ -1,6 +1,6 @@
 import { execFileSync, spawnSync } from 'node:child_process';
 import { join } from 'node:path';
-import { MAIN_FILE } from '../../src/cli/agents/launcher.js';
+import { MAIN_FILE } from '../../src/agents/launcher.js';
 import { rounded } from '../../src/cli/load/numbers.js';
 import { BoardcastClient } from '../../src/client/index.js';
 import type { Bench } from '../bench.js';

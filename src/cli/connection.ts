@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
+import { defaultIdentity } from '../agents/identity.js';
 import { BoardcastClient, type LiveConnection } from '../client/index.js';
 import { DEFAULT_PORT } from '../protocol/routes.js';
-import { defaultIdentity } from './identity.js';
 import { note } from './output.js';
 
 export interface ConnectionOptions {

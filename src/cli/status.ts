@@ -1,4 +1,10 @@
 import type { Command } from 'commander';
+import {
+  describeServer,
+  isOutdated,
+  serverVersion,
+  UPGRADE_ADVICE,
+} from '../agents/server-version.js';
 import type { BoardcastClient, Ticket } from '../client/index.js';
 import { LIMITS } from '../protocol/limits.js';
 import { someOf } from '../protocol/text.js';
@@ -10,7 +16,6 @@ import {
 } from './connection.js';
 import { print, printJson } from './output.js';
 import { projectNames } from './projects.js';
-import { describeServer, isOutdated, serverVersion, UPGRADE_ADVICE } from './server-version.js';
 import { blackboardLines } from './views.js';
 
 export function addStatusCommand(program: Command): void {

@@ -1,8 +1,8 @@
+import { clockTime, fromNow } from '../common/wording.js';
 import { LISTS } from '../protocol/blackboard.js';
 import type * as Row from '../protocol/rows.js';
 import { clip, someOf } from '../protocol/text.js';
 import { type Columns, indented, table } from './table.js';
-import { clockTime, fromNow } from './wording.js';
 
 type Hold = Pick<Row.Claim, 'paths' | 'files' | 'locks'>;
 type Announced = { peer: Row.Peer; announcement?: Row.Announcement };

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import type { Command } from 'commander';
 import type { BoardcastClient, LiveConnection, Message, Signal } from '../client/index.js';
+import { clockTime } from '../common/wording.js';
 import { LIMITS } from '../protocol/limits.js';
 import { DEFAULT_PROJECT } from '../protocol/projects.js';
 import { someOf } from '../protocol/text.js';
@@ -12,7 +13,6 @@ import {
 } from './connection.js';
 import { note, print, printJson } from './output.js';
 import { projectNames } from './projects.js';
-import { clockTime } from './wording.js';
 
 // Past this much unwritten output the stream is paused, so a stalled pager can't fill the memory.
 const UNWRITTEN_BYTES = 1024 * 1024;

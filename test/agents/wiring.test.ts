@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { parse as parseJson } from 'jsonc-parser';
 import { parse as parseToml } from 'smol-toml';
 import { expect, test } from 'vitest';
-import { CLIENTS } from '../../src/cli/agents/init/clients.js';
+import { CLIENTS } from '../../src/agents/init/clients.js';
 
 const [mcp, hooks] = CLIENTS.claude.wirings;
 const [codex] = CLIENTS.codex.wirings;

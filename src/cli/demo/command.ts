@@ -1,12 +1,12 @@
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
+import { counted } from '../../common/wording.js';
 import { shellWord } from '../../protocol/text.js';
 import { clientFor, type ConnectionOptions, withConnectionOptions } from '../connection.js';
 import { print } from '../output.js';
 import { projectNames } from '../projects.js';
 import { wholeNumber } from '../whole-number.js';
-import { counted } from '../wording.js';
 import { readHistory } from './history.js';
 import { playLastScene } from './last-scene.js';
 import { replay } from './replay.js';

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { type BoardcastClient, BoardcastError, type CallInput } from '../../client/index.js';
+import { counted } from '../../common/wording.js';
 import { check } from '../../protocol/check.js';
 import { OPERATIONS, type Output } from '../../protocol/operations/index.js';
 import {
@@ -10,7 +11,6 @@ import {
 } from '../connection.js';
 import { print, printJson } from '../output.js';
 import { nameOfFile, readTextFile } from '../text-file.js';
-import { counted } from '../wording.js';
 import { type JsonRow, jsonRowsOf } from './json-rows.js';
 import { ticketsOf } from './ticket-rows.js';
 

@@ -1,9 +1,9 @@
 import type { Blackboard, Peer } from '../../client/index.js';
+import { fromNow } from '../../common/wording.js';
 import { type Fields, isFields } from '../../protocol/json.js';
 import { shellWord } from '../../protocol/text.js';
 import { type Columns, indented, table } from '../table.js';
 import { blackboardLines, VIEWS } from '../views.js';
-import { fromNow } from '../wording.js';
 
 /** Lays out any operation's answer by its shape, so that a new operation needs no code here. */
 export function answerLines(answer: Fields, input: Fields): string[] {

@@ -1,10 +1,10 @@
 import { type Command, Option } from 'commander';
+import { repositoryPath } from '../../agents/worktree.js';
 import { parseJson } from '../../protocol/check.js';
 import { type FieldDescription, fieldsOf } from '../../protocol/describe.js';
 import { invalid } from '../../protocol/errors.js';
 import { type OperationName, OPERATIONS } from '../../protocol/operations/index.js';
 import { valueFromText } from '../../protocol/query.js';
-import { repositoryPath } from '../repository.js';
 import { readTextFile } from '../text-file.js';
 
 /** Every required field may be given by position. These optional ones may follow them. */

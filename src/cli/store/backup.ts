@@ -6,13 +6,13 @@ import { pipeline } from 'node:stream/promises';
 import { type Command, Option } from 'commander';
 import { headersOf } from '../../client/http.js';
 import { causeOf, refusalFromHttp, unreachable } from '../../client/refusal.js';
+import { counted } from '../../common/wording.js';
 import { readBackup } from '../../journal/store/backup-file.js';
 import { inspect } from '../../journal/store/inspection.js';
 import { BoardcastError } from '../../protocol/errors.js';
 import { DEFAULT_PORT } from '../../protocol/routes.js';
 import { type ConnectionOptions, targetFor } from '../connection.js';
 import { print } from '../output.js';
-import { counted } from '../wording.js';
 import { existingStore } from './existing-store.js';
 
 interface Flags extends ConnectionOptions {

@@ -1,5 +1,5 @@
+import { counted } from '../../common/wording.js';
 import type { Findings } from '../../journal/store/verify.js';
-import { counted } from '../wording.js';
 
 export function summaryOf(records: Findings['records']): string {
   const all = Object.values(records).reduce((sum, count) => sum + count, 0);

@@ -1,14 +1,14 @@
 import { type Command, Option } from 'commander';
+import { defaultIdentity } from '../../agents/identity.js';
+import { fromNow } from '../../common/wording.js';
 import { check } from '../../protocol/check.js';
 import { BoardcastError } from '../../protocol/errors.js';
 import { type Token, TOKEN_OPERATIONS } from '../../protocol/operations/tokens.js';
 import { JSON_OPTION } from '../connection.js';
 import { dataOption } from '../data-folder.js';
-import { defaultIdentity } from '../identity.js';
 import { note, print, printJson } from '../output.js';
 import { existingStore } from '../store/existing-store.js';
 import { table } from '../table.js';
-import { fromNow } from '../wording.js';
 import type { TokenAdmin } from './admin.js';
 
 interface Flags {

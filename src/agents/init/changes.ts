@@ -1,0 +1,69 @@
+import {
+  chmodSync,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmdirSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
+import { dirname } from 'node:path';
+import { invalid, messageOf } from '../../protocol/errors.js';
+
+/** Every change is worked out before any is made, so one bad file leaves all of them as they were. */
+export interface Change {
+  verb: 'create' | 'update' | 'delete' | 'move';
+  file: string;
+  make(): void;
+}
+
+const BOM = '\uFEFF';
+
+/** Gives a file's text, without its byte order mark, to `use`, and names the file in any fault. */
+export function withTextOf<Result>(
+  file: string,
+  use: (text: string, mark: string) => Result,
+): Result {
+  try {
+    const bytes = existsSync(file) ? readFileSync(file) : Buffer.alloc(0);
+    const text = bytes.toString();
+    if (bytes.includes(0) || !bytes.equals(Buffer.from(text))) {
+      throw new Error('is not UTF-8; save it as that');
+    }
+    return text.startsWith(BOM) ? use(text.slice(1), BOM) : use(text, '');
+  } catch (error) {
+    throw invalid(file, messageOf(error));
+  }
+}
+
+export function editOf(file: string, edit: (text: string) => string): Change[] {
+  return withTextOf(file, (before, mark) => {
+    const after = edit(before);
+    if (after === before) return [];
+    if (after !== '') return [writing(file, mark + after)];
+    // The file behind a link may be shared with other repositories.
+    const isLink = lstatSync(file).isSymbolicLink();
+    return [isLink ? writing(file, file.endsWith('.json') ? '{}\n' : '') : deleting(file)];
+  });
+}
+
+/** In place, so that the file keeps its mode, and a link stays one. */
+export function writing(file: string, text: string | Buffer, mode?: number): Change {
+  const make = (): void => {
+    mkdirSync(dirname(file), { recursive: true });
+    writeFileSync(file, text);
+    if (mode !== undefined) chmodSync(file, mode);
+  };
+  return { verb: existsSync(file) ? 'update' : 'create', file, make };
+}
+
+export function deleting(file: string): Change {
+  const make = (): void => {
+    rmSync(file);
+    const folder = dirname(file);
+    if (lstatSync(folder).isDirectory() && readdirSync(folder).length === 0) rmdirSync(folder);
+  };
+  return { verb: 'delete', file, make };
+}

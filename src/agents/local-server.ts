@@ -1,0 +1,64 @@
+import { spawn } from 'node:child_process';
+import { closeSync, mkdirSync, openSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { bareHost, isLoopback } from '../common/hosts.js';
+import { messageOf } from '../protocol/errors.js';
+import { MAIN_FILE } from './launcher.js';
+
+/** Somebody who restarts their own server gets this long, before one of ours takes its port. */
+const RESTART_GRACE_MS = 10_000;
+const BETWEEN_STARTS_MS = 3_000;
+
+/** Starts the server when none runs. Bridges may race: the data folder's lock lets one win. */
+export class LocalServer {
+  readonly #url: URL;
+  readonly #data: string | undefined;
+  readonly #log: (line: string) => void;
+  #isAnothers = false;
+  #hasChild = false;
+  #startedAtMs: number | undefined;
+
+  constructor(url: string, data: string | undefined, log: (line: string) => void) {
+    this.#log = log;
+    this.#url = new URL(url);
+    const { protocol, hostname, pathname } = this.#url;
+    const isLocal = protocol === 'http:' && isLoopback(hostname) && pathname === '/';
+    this.#data = isLocal && data !== undefined ? resolve(data) : undefined;
+  }
+
+  answered(): void {
+    this.#isAnothers = this.#startedAtMs === undefined;
+  }
+
+  missed(forMs: number): void {
+    if (this.#data === undefined || this.#hasChild) return;
+    if (this.#isAnothers && forMs < RESTART_GRACE_MS) return;
+    if (performance.now() - (this.#startedAtMs ?? -Infinity) < BETWEEN_STARTS_MS) return;
+    this.#startedAtMs = performance.now();
+    try {
+      this.#start(this.#data);
+    } catch (error) {
+      this.#log(`boardcast: cannot start a server: ${messageOf(error)}`);
+    }
+  }
+
+  #start(data: string): void {
+    mkdirSync(data, { recursive: true, mode: 0o700 });
+    const logFile = join(data, 'server.log');
+    const log = openSync(logFile, 'a');
+    const host = bareHost(this.#url.hostname);
+    const words = ['serve', '--host', host, '--port', this.#url.port || '80', '--data', data];
+    // In a session and a folder of its own, so that it outlives this agent and its worktree.
+    const child = spawn(process.execPath, [MAIN_FILE, ...words], {
+      cwd: data,
+      detached: true,
+      stdio: ['ignore', log, log],
+      windowsHide: true,
+    });
+    closeSync(log);
+    this.#hasChild = true;
+    for (const end of ['error', 'exit']) child.once(end, () => (this.#hasChild = false));
+    child.unref();
+    this.#log(`boardcast: starting a server, process ${child.pid}; its log is ${logFile}`);
+  }
+}

@@ -1,0 +1,78 @@
+import { sep } from 'node:path';
+import { type Command, InvalidArgumentError } from 'commander';
+import { examine, type Finding } from '../agents/doctor/doctor.js';
+import { CLIENT_NAMES, type ClientName } from '../agents/init/clients.js';
+import { type InitOptions, planRemoval, planWiring } from '../agents/init/plan.js';
+import { currentWorktree } from '../agents/worktree.js';
+import {
+  clientFor,
+  type ConnectionOptions,
+  JSON_OPTION,
+  withConnectionOptions,
+} from './connection.js';
+import { EXIT } from './exit-codes.js';
+import { note, print, printJson } from './output.js';
+
+export function addInitCommand(program: Command): void {
+  program
+    .command('init')
+    .description("Wire this repository's coding agents to the board, and install the git guard")
+    .option(
+      '--client <names...>',
+      `${CLIENT_NAMES.join(', ')} or all (default: those found)`,
+      clients,
+    )
+    .option('--project <name>', "The board (default: named after the repository's origin)")
+    .option('--url <url>', 'A server other than the local one, for this clone')
+    .option('--strict', 'Stop edits and commits while the board cannot be asked')
+    .option('--no-strict', 'Let them through with a warning, as at first')
+    .option('--dry-run', 'Say what would change, and change nothing')
+    .option('--remove', 'Take all of it out again, or only that of the clients named')
+    .action(init);
+}
+
+function clients(text: string, earlier: ClientName[] = []): ClientName[] {
+  const named = text.split(',').flatMap((word) => {
+    const name = word.trim().replace(/-(code|cli)$/, '');
+    const known = CLIENT_NAMES.filter((each) => each === name || name === 'all');
+    if (known.length > 0) return known;
+    throw new InvalidArgumentError(`The clients are ${CLIENT_NAMES.join(', ')}.`);
+  });
+  return [...new Set([...earlier, ...named])];
+}
+
+async function init(options: InitOptions & { dryRun?: true; remove?: true }): Promise<void> {
+  const worktree = currentWorktree();
+  const { changes, remarks, failure } = (options.remove ? planRemoval : planWiring)(
+    worktree,
+    options,
+  );
+  if (failure) {
+    note(...failure);
+    process.exitCode = EXIT.failed;
+  }
+  for (const change of changes) {
+    if (!options.dryRun) change.make();
+    const done = options.dryRun ? `would ${change.verb}` : `${change.verb}d`;
+    await print([`${done} ${change.file.replace(worktree.root + sep, '')}`]);
+  }
+  await print([...(changes.length === 0 ? ['Nothing to change.'] : []), ...remarks]);
+}
+
+export function addDoctorCommand(program: Command): void {
+  const command = program
+    .command('doctor')
+    .description('Check the server, the wiring and the guard, and say how to mend each')
+    .option(...JSON_OPTION);
+  withConnectionOptions(command, { agent: true }).action(
+    async (options: ConnectionOptions & { json?: true }) => {
+      const findings = await examine(() => clientFor(options));
+      if (findings.some(({ verdict }) => verdict === 'FAIL')) process.exitCode = EXIT.failed;
+      await (options.json ? printJson({ findings }) : print(findings.flatMap(linesOf)));
+    },
+  );
+}
+
+function linesOf({ verdict, what, mend }: Finding): string[] {
+  return [`${verdict.padEnd(4)}  ${what}`, ...(mend ? [`      ${mend}`] : [])];
+}
