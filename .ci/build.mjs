@@ -8,6 +8,10 @@ function run(command) {
   if (status !== 0) process.exit(status ?? 1);
 }
 
+function notice(name, licenceFile) {
+  return `/*! Includes ${name}.\n\n${readFileSync(`node_modules/${name}/${licenceFile}`, 'utf8')}*/`;
+}
+
 if (!existsSync('node_modules/typescript')) run('npm ci --include=dev --ignore-scripts');
 rmSync('dist', { recursive: true, force: true });
 run('tsc');
@@ -22,9 +26,7 @@ await build({
   bundle: true,
   minify: true,
   format: 'esm',
-  footer: {
-    js: `/*! Includes Preact.\n\n${readFileSync('node_modules/preact/LICENSE', 'utf8')}*/`,
-  },
+  footer: { js: notice('preact', 'LICENSE') },
   logLevel: 'warning',
 });
 
@@ -41,7 +43,16 @@ const asOneFile = {
   logLevel: 'warning',
 };
 await build({ ...asOneFile, entryPoints: ['dist/workers/*.js'], outdir: 'dist/workers' });
-await build({ ...asOneFile, entryPoints: ['dist/src/cli/commands.js'], outdir: 'dist' });
+
+// fast-string-width is an ES module, which Node before 22.12 can't require, so it is bundled.
+await build({
+  ...asOneFile,
+  entryPoints: ['dist/src/cli/commands.js'],
+  outdir: 'dist',
+  packages: 'bundle',
+  external: Object.keys(JSON.parse(readFileSync('package.json', 'utf8')).dependencies),
+  footer: { js: notice('fast-string-width', 'license') },
+});
 
 // The hook runs before every edit, and shouldn't have to parse the other commands.
 const commandsApart = {

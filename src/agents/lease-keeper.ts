@@ -1,5 +1,5 @@
 import type { BoardcastClient, BoardcastError, Claim } from '../client/index.js';
-import { isPassing } from '../client/refusal.js';
+import { isTransient } from '../client/refusal.js';
 import { AwakeClock } from '../common/awake-clock.js';
 import { Deadlines } from '../common/deadlines.js';
 import { asRefusal } from '../protocol/errors.js';
@@ -56,7 +56,7 @@ export class LeaseKeeper {
     } catch (error) {
       if (!this.#kept.has(id)) return;
       const refusal = asRefusal(error);
-      if (isPassing(refusal)) return this.#renewAfter(RETRY_MS, claim, project);
+      if (isTransient(refusal)) return this.#renewAfter(RETRY_MS, claim, project);
       this.#kept.delete(id);
       this.#onLost?.(refusal);
     }

@@ -5,7 +5,7 @@ import { isFields } from '../protocol/json.js';
 
 /** The only release that doesn't tell its version. */
 const FIRST_RELEASE = '0.1.0';
-const ANSWER_MS = 5_000;
+const TIMEOUT_MS = 5_000;
 
 export const UPGRADE_ADVICE = 'Run `boardcast stop` on its machine, and start it again.';
 
@@ -15,7 +15,7 @@ export async function serverVersion(url: string): Promise<string | undefined> {
     method: 'GET',
     headers: {},
     body: undefined,
-    signal: AbortSignal.timeout(ANSWER_MS),
+    signal: AbortSignal.timeout(TIMEOUT_MS),
   }).catch(() => undefined);
   const health = answer && jsonOrNothing(answer.body);
   if (!isFields(health) || !('actors' in health)) return undefined;

@@ -3,8 +3,8 @@ import { checkStaged } from '../agents/guard.js';
 import { isStrict } from '../agents/identity.js';
 import { messageOf } from '../protocol/errors.js';
 import { clientFor, type ConnectionOptions, withConnectionOptions } from './connection.js';
-import { dataOption } from './data-folder.js';
 import { EXIT } from './exit-codes.js';
+import { dataOption } from './flags.js';
 import { runHook } from './hook.js';
 import { note } from './output.js';
 

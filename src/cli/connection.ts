@@ -1,6 +1,11 @@
 import type { Command } from 'commander';
 import { defaultIdentity } from '../agents/identity.js';
-import { BoardcastClient, type LiveConnection } from '../client/index.js';
+import {
+  BoardcastClient,
+  BoardcastError,
+  type Call,
+  type LiveConnection,
+} from '../client/index.js';
 import { DEFAULT_PORT } from '../protocol/routes.js';
 import { note } from './output.js';
 
@@ -73,5 +78,15 @@ export async function whileConnected(
     await follow(connection, interruption.signal);
   } finally {
     connection.close();
+  }
+}
+
+/** The projects on the server; none for a token that may not list them. */
+export async function projectNames(client: { call: Call }): Promise<string[]> {
+  try {
+    return (await client.call('projects/list', {})).projects.map(({ id }) => id);
+  } catch (error) {
+    if (error instanceof BoardcastError && error.code === 'forbidden') return [];
+    throw error;
   }
 }

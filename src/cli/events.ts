@@ -6,8 +6,8 @@ import {
   whileConnected,
   withConnectionOptions,
 } from './connection.js';
+import { wholeNumber } from './flags.js';
 import { printJson } from './output.js';
-import { wholeNumber } from './whole-number.js';
 
 interface Query {
   consumer?: string;

@@ -3,10 +3,10 @@ import type { NatsSettings } from '../contracts/settings.js';
 import { lockFolder } from '../journal/store/folder.js';
 import { invalid } from '../protocol/errors.js';
 import { natsSettings } from '../server/nats-options.js';
-import { dataOption } from './data-folder.js';
+import { dataOption } from './flags.js';
 import { addNatsFlags, type NatsFlags, natsOptionsOf } from './nats-flags.js';
 import { print } from './output.js';
-import { existingStore } from './store/existing-store.js';
+import { existingStore } from './store.js';
 
 export function addMoveCommand(program: Command): void {
   const command = program

@@ -1,8 +1,7 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { invalid } from '../protocol/errors.js';
 import type { NatsOptions } from '../server/nats-options.js';
-import { durationMs } from './duration.js';
-import { wholeNumber } from './whole-number.js';
+import { durationMs, wholeNumber } from './flags.js';
 
 export interface NatsFlags {
   nats?: string;

@@ -1,6 +1,9 @@
 import { Command, CommanderError } from 'commander';
 import { MANIFEST } from '../common/package.js';
-import { EXIT } from './exit-codes.js';
+import { BoardcastError, messageOf } from '../protocol/errors.js';
+import type { Claim } from '../protocol/rows.js';
+import { EXIT, EXIT_OF_REFUSAL } from './exit-codes.js';
+import { note, printJson } from './output.js';
 
 export type AddCommand = (program: Command) => void;
 
@@ -29,6 +32,23 @@ export async function runProgram(program: Command): Promise<void> {
   } catch (error) {
     if (error instanceof CommanderError) {
       process.exitCode = error.exitCode === 1 ? EXIT.invalid : error.exitCode;
-    } else await (await import('./failure.js')).reportFailure(error, asJson);
+    } else await reportFailure(error, asJson);
+  }
+}
+
+async function reportFailure(error: unknown, asJson: boolean): Promise<void> {
+  note(`boardcast: ${messageOf(error)}`);
+  process.exitCode = EXIT.failed;
+  if (!(error instanceof BoardcastError)) return;
+
+  process.exitCode = EXIT_OF_REFUSAL[error.code] ?? EXIT.failed;
+  if (asJson) return printJson({ error });
+  const { unreachable, obstacle, holders } = error.details ?? {};
+  if (unreachable && !obstacle)
+    note('Start one with `boardcast serve`, or name another with --url.');
+  if (error.code === 'unauthorized') note('Give a token in BOARDCAST_TOKEN.');
+  if (Array.isArray(holders) && holders.length > 0) {
+    const { VIEWS } = await import('./views.js');
+    note(...VIEWS.claims(holders as Claim[]));
   }
 }

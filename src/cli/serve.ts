@@ -4,11 +4,9 @@ import { BoardcastError, messageOf } from '../protocol/errors.js';
 import { TIMES } from '../protocol/limits.js';
 import { DEFAULT_PORT } from '../protocol/routes.js';
 import type { ServerOptions } from '../server/options.js';
-import { dataOption } from './data-folder.js';
-import { durationMs } from './duration.js';
 import { EXIT, EXIT_OF_REFUSAL } from './exit-codes.js';
+import { dataOption, durationMs, wholeNumber } from './flags.js';
 import { addNatsServerFlags, type NatsFlags, natsOptionsOf } from './nats-flags.js';
-import { wholeNumber } from './whole-number.js';
 
 type Flags = ServerOptions &
   LogSettings &

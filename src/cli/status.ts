@@ -12,10 +12,10 @@ import {
   clientFor,
   type ConnectionOptions,
   JSON_OPTION,
+  projectNames,
   withConnectionOptions,
 } from './connection.js';
 import { print, printJson } from './output.js';
-import { projectNames } from './projects.js';
 import { blackboardLines } from './views.js';
 
 export function addStatusCommand(program: Command): void {

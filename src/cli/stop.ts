@@ -1,3 +1,4 @@
+import { readdirSync, readFileSync, readlinkSync, realpathSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
@@ -7,13 +8,12 @@ import { asOwner } from '../common/secrets.js';
 import { addressIn, addressStamp } from '../journal/store/address.js';
 import { isFolderLocked, lockFileOf } from '../journal/store/folder.js';
 import { BoardcastError } from '../protocol/errors.js';
-import { dataOption } from './data-folder.js';
-import { holderOf } from './lock-holder.js';
+import { dataOption } from './flags.js';
 import { print } from './output.js';
 
-const ANSWER_MS = 3_000;
+const REQUEST_TIMEOUT_MS = 3_000;
 const TIMEOUT_MS = 15_000;
-const PAUSE_MS = 25;
+const POLL_MS = 25;
 
 export function addStopCommand(program: Command): void {
   program
@@ -46,7 +46,7 @@ function ask(url: string, folder: string): Promise<void> {
       method: 'POST',
       headers: {},
       body: JSON.stringify({ proof }),
-      signal: AbortSignal.timeout(ANSWER_MS),
+      signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS),
     });
     if (status !== 200) throw new Error(refusalFromHttp(url, status, body).message);
   });
@@ -64,7 +64,40 @@ function signal(folder: string, whyNotAsked: string): void {
 }
 
 async function until(isMet: () => boolean, otherwise: string): Promise<void> {
-  for (const deadlineMs = performance.now() + TIMEOUT_MS; !isMet(); await sleep(PAUSE_MS)) {
+  for (const deadlineMs = performance.now() + TIMEOUT_MS; !isMet(); await sleep(POLL_MS)) {
     if (performance.now() > deadlineMs) throw new BoardcastError('unavailable', otherwise);
+  }
+}
+
+interface LockHolder {
+  pid: number;
+  /** Its command line. */
+  words: string[];
+}
+
+/** Who has locked a file, as Linux's /proc tells. Unlike a pid in a file, that can't be stale. */
+function holderOf(file: string): LockHolder | undefined {
+  const path = realpathSync(file);
+  const pid = ifVisible(() => readdirSync('/proc'))
+    ?.filter((name) => /^\d+$/.test(name))
+    .find((each) => holds(each, path));
+  const line = pid && ifVisible(() => readFileSync(`/proc/${pid}/cmdline`, 'utf8'));
+  return line ? { pid: Number(pid), words: line.split('\0') } : undefined;
+}
+
+function holds(pid: string, path: string): boolean {
+  const isTheLock = (descriptor: string): boolean =>
+    readlinkSync(`/proc/${pid}/fd/${descriptor}`) === path &&
+    /^lock:.* WRITE /m.test(readFileSync(`/proc/${pid}/fdinfo/${descriptor}`, 'utf8'));
+  const descriptors = ifVisible(() => readdirSync(`/proc/${pid}/fd`)) ?? [];
+  return descriptors.some((descriptor) => ifVisible(() => isTheLock(descriptor)));
+}
+
+/** Processes and their files come and go, and those of other users are hidden. */
+function ifVisible<Seen>(look: () => Seen): Seen | undefined {
+  try {
+    return look();
+  } catch {
+    return undefined;
   }
 }

@@ -11,8 +11,8 @@ import {
   JSON_OPTION,
   withConnectionOptions,
 } from './connection.js';
-import { durationMs } from './duration.js';
 import { EXIT } from './exit-codes.js';
+import { durationMs } from './flags.js';
 import { note, print, printJson } from './output.js';
 
 interface Options extends ConnectionOptions {

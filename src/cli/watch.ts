@@ -8,11 +8,11 @@ import { someOf } from '../protocol/text.js';
 import {
   clientFor,
   type ConnectionOptions,
+  projectNames,
   whileConnected,
   withConnectionOptions,
 } from './connection.js';
 import { note, print, printJson } from './output.js';
-import { projectNames } from './projects.js';
 
 // Past this much unwritten output the stream is paused, so a stalled pager can't fill the memory.
 const UNWRITTEN_BYTES = 1024 * 1024;
@@ -160,12 +160,14 @@ class Watcher {
 
   #show(project: string, signals: readonly Signal[]): Promise<void> {
     if (this.#asJson) return printJson(...signals.map((signal) => ({ project, ...signal })));
-    const place = this.#namesProjects && project !== DEFAULT_PROJECT ? `[${project}] ` : '';
-    return print(signals.map((signal) => `${clockTime(signal.tsMs)}  ${place}${newsOf(signal)}`));
+    const prefix = this.#namesProjects && project !== DEFAULT_PROJECT ? `[${project}] ` : '';
+    return print(
+      signals.map((signal) => `${clockTime(signal.tsMs)}  ${prefix}${describeSignal(signal)}`),
+    );
   }
 }
 
-function newsOf({ kind, agent, to = [], summary }: Signal): string {
+function describeSignal({ kind, agent, to = [], summary }: Signal): string {
   const who = to.length > 0 ? `${agent ?? ''} → ${someOf(to)}`.trim() : agent;
   return `${kind.padEnd(KIND_CHARACTERS)}  ${who === undefined ? '' : `${who}: `}${summary}`;
 }

@@ -72,13 +72,13 @@ let requestsMade = 0;
 
 /** It must be unique, not secret, and loading `crypto` would slow the edit hook by a tenth. */
 export function newRequestId(): string {
-  const chance = (): number => Math.floor(Math.random() * Number.MAX_SAFE_INTEGER);
-  return [Date.now(), ++requestsMade, chance(), chance()]
+  const random = (): number => Math.floor(Math.random() * Number.MAX_SAFE_INTEGER);
+  return [Date.now(), ++requestsMade, random(), random()]
     .map((part) => part.toString(36))
     .join('-');
 }
 
-const OVERSLEPT_MS = 250;
+const SUSPENDED_MS = 250;
 
 async function attempt(
   send: Send,
@@ -91,16 +91,16 @@ async function attempt(
   const answerMs = timeoutMs ?? settings.timeoutMs;
   const deadlineMs = answerMs + Math.max(waitMs, 0);
   const controller = new AbortController();
-  const giveUp = (): void => {
+  const timeOut = (): void => {
     const message = `the server at ${settings.url} gave no answer in ${deadlineMs} ms`;
     controller.abort(new BoardcastError('unavailable', message));
   };
   const dueMs = performance.now() + deadlineMs;
   let cancelDeadline = settings.timing.after(deadlineMs, () => {
-    // So late, this process was asleep, and perhaps the server too. To hang up on it now would
-    // give up the call's place in a queue.
-    if (performance.now() - dueMs < OVERSLEPT_MS) return giveUp();
-    cancelDeadline = settings.timing.after(answerMs, giveUp);
+    // A timer this late means that the process was suspended, and perhaps the server too.
+    // Aborting now would lose the call's position in a queue.
+    if (performance.now() - dueMs < SUSPENDED_MS) return timeOut();
+    cancelDeadline = settings.timing.after(answerMs, timeOut);
   });
   const abort = (): void => controller.abort(signal?.reason);
   signal?.addEventListener('abort', abort);

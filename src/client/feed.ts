@@ -1,15 +1,15 @@
-import { BoardcastError } from '../protocol/errors.js';
+import { asRefusal, BoardcastError } from '../protocol/errors.js';
 import type { Message } from '../protocol/messages.js';
 import { positionOf } from '../protocol/position.js';
 import type { FeedEvent } from '../protocol/rows.js';
 import type { FollowInput } from '../protocol/streams.js';
 import type { Call } from './calls.js';
-import { Committer } from './committer.js';
 import type { LiveConnection } from './live-connection.js';
+import { isTransient } from './refusal.js';
 
 export interface FeedOptions {
   project?: string;
-  /** A registered graph, whose log is followed in place of the root's. */
+  /** A registered graph, whose log is followed in position of the root's. */
   graph?: string;
   /** Starts after this consumer's commit, and commits each transaction once it is handled. */
   consumer?: string;
@@ -20,11 +20,11 @@ export interface FeedOptions {
   kinds?: string;
   /** Holding more events than this, the iterator stops receiving until the loop has caught up. */
   bufferEvents?: number;
-  /** Ends the loop, without an error, after the transaction in hand. */
+  /** Ends the loop, without an error, after the current transaction. */
   signal?: AbortSignal;
 }
 
-/** One message of the stream: whole transactions, and the place after them. */
+/** One message of the stream: whole transactions, and the position after them. */
 interface Batch {
   events: FeedEvent[];
   id: string;
@@ -40,7 +40,7 @@ export async function* readFeed(
   let isPaused = false;
   let failure: unknown;
   let wake = (): void => {};
-  const stir = (): void => wake();
+  const onInterrupt = (): void => wake();
   const isStopped = (): boolean => signal?.aborted === true || connection.status === 'closed';
   const weightOf = ({ events }: Batch): number => Math.max(events.length, 1);
 
@@ -70,8 +70,8 @@ export async function* readFeed(
       : { ...position, follow: 'graph-events', graph };
   const subscription = connection.subscribe(follow, { onMessage, onError });
   const committer = new Committer(call, query, onError);
-  const stopListening = connection.onStatus(stir);
-  signal?.addEventListener('abort', stir);
+  const stopListening = connection.onStatus(onInterrupt);
+  signal?.addEventListener('abort', onInterrupt);
 
   try {
     while (!isStopped()) {
@@ -94,7 +94,7 @@ export async function* readFeed(
   } finally {
     subscription.close();
     stopListening();
-    signal?.removeEventListener('abort', stir);
+    signal?.removeEventListener('abort', onInterrupt);
     await committer.settled();
   }
   failure ??= connection.status === 'closed' ? connection.error : undefined;
@@ -109,4 +109,57 @@ function transactionsOf(events: readonly FeedEvent[]): FeedEvent[][] {
     else transactions.push([event]);
   }
   return transactions;
+}
+
+interface Consumer {
+  project?: string;
+  graph?: string;
+  consumer?: string;
+}
+
+/** Commits a consumer's newest position, one commit at a time, so its loop never waits for a sync. */
+class Committer {
+  readonly #call: Call;
+  readonly #consumer: Consumer;
+  readonly #onRefusal: (error: unknown) => void;
+  #wanted: { epoch: string; offset: number } | undefined;
+  #committedOffset: number | undefined;
+  #running: Promise<void> | undefined;
+
+  constructor(call: Call, consumer: Consumer, onRefusal: (error: unknown) => void) {
+    this.#call = call;
+    this.#consumer = consumer;
+    this.#onRefusal = onRefusal;
+  }
+
+  advance(epoch: string, offset: number): void {
+    if (this.#consumer.consumer === undefined || offset === this.#committedOffset) return;
+    this.#wanted = { epoch, offset };
+    this.#running ??= this.#commitNewest();
+  }
+
+  async settled(): Promise<void> {
+    await this.#running;
+  }
+
+  async #commitNewest(): Promise<void> {
+    try {
+      while (this.#wanted && this.#wanted.offset !== this.#committedOffset) {
+        const position = this.#wanted;
+        await this.#commit(position);
+        this.#committedOffset = position.offset;
+      }
+    } catch (error) {
+      // A lost commit costs only a repeat, and the next one, or the next reconnect, replaces it.
+      if (!isTransient(asRefusal(error))) this.#onRefusal(error);
+    }
+    this.#running = undefined;
+  }
+
+  async #commit(position: { epoch: string; offset: number }): Promise<void> {
+    const { project, graph, consumer } = this.#consumer;
+    const input = { project, consumer, ...position };
+    if (graph === undefined) await this.#call('events/commit', input);
+    else await this.#call('graph-events/commit', { ...input, graph });
+  }
 }

@@ -1,10 +1,14 @@
 export { BoardcastClient, type ClientOptions } from './client.js';
 export type { LiveConnection } from './live-connection.js';
 export type { Call, CallInput, CallOptions } from './calls.js';
-export type { ConnectionStatus } from './link.js';
+export type { ConnectionStatus } from './reconnecting-socket.js';
 export type { Subscription, SubscriptionListeners } from './subscription.js';
-export type { BlackboardFollower, BlackboardOptions } from './blackboard-follower.js';
-export type { TicketsFollower, TicketsOptions } from './tickets-follower.js';
+export type {
+  BlackboardFollower,
+  BlackboardOptions,
+  TicketsFollower,
+  TicketsOptions,
+} from './followers.js';
 export type { Presence, PresenceOptions } from './presence.js';
 export type { FeedOptions } from './feed.js';
 export type { Timing } from './timing.js';

@@ -2,19 +2,21 @@ import type { BoardcastError } from '../protocol/errors.js';
 import type { Message } from '../protocol/messages.js';
 import type { FeedEvent } from '../protocol/rows.js';
 import type { FollowInput } from '../protocol/streams.js';
+import { type Call, callsOver, type Settings } from './calls.js';
+import { type FeedOptions, readFeed } from './feed.js';
 import {
   type BlackboardFollower,
   type BlackboardOptions,
   followBlackboard,
-} from './blackboard-follower.js';
-import { type Call, callsOver, type Settings } from './calls.js';
-import { type FeedOptions, readFeed } from './feed.js';
+  followTickets,
+  type TicketsFollower,
+  type TicketsOptions,
+} from './followers.js';
 import { sendOverHttp } from './http.js';
-import { type ConnectionStatus, Link } from './link.js';
 import { Presence, type PresenceOptions } from './presence.js';
+import { type ConnectionStatus, ReconnectingSocket } from './reconnecting-socket.js';
 import { SocketCalls } from './socket-calls.js';
 import { type Subscription, type SubscriptionListeners, Subscriptions } from './subscription.js';
-import { followTickets, type TicketsFollower, type TicketsOptions } from './tickets-follower.js';
 
 /** One socket for any number of subscriptions and calls. It reconnects until it is closed. */
 export class LiveConnection {
@@ -22,29 +24,29 @@ export class LiveConnection {
   readonly call: Call;
 
   readonly #settings: Settings;
-  readonly #link: Link;
+  readonly #socket: ReconnectingSocket;
   readonly #calls: SocketCalls;
   readonly #subscriptions: Subscriptions;
   readonly #statusListeners = new Set<(status: ConnectionStatus) => void>();
 
   constructor(settings: Settings) {
     this.#settings = settings;
-    this.#link = new Link(settings, {
+    this.#socket = new ReconnectingSocket(settings, {
       onStatus: (status) => this.#onStatus(status),
       onMessage: (message) => this.#onMessage(message),
     });
-    this.#calls = new SocketCalls(this.#link);
-    this.#subscriptions = new Subscriptions(this.#link, settings.timing);
+    this.#calls = new SocketCalls(this.#socket);
+    this.#subscriptions = new Subscriptions(this.#socket, settings.timing);
     this.call = callsOver(this.#calls.send.bind(this.#calls), settings);
   }
 
   get status(): ConnectionStatus {
-    return this.#link.status;
+    return this.#socket.status;
   }
 
   /** Why it is reconnecting, or the refusal that closed it for good. */
   get error(): BoardcastError | undefined {
-    return this.#link.error;
+    return this.#socket.error;
   }
 
   /** Returns the function that removes the listener. */
@@ -79,7 +81,7 @@ export class LiveConnection {
   }
 
   close(): void {
-    this.#link.close();
+    this.#socket.close();
   }
 
   #onStatus(status: ConnectionStatus): void {

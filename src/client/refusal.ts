@@ -11,12 +11,12 @@ export function refusalFromHttp(url: string, status: number, body: string): Boar
   if (typeof error?.code === 'string' && typeof error.message === 'string') {
     return new BoardcastError(error.code, error.message, error.details);
   }
-  const telling: ErrorCode[] = ['unauthorized', 'forbidden', 'too_large', 'busy'];
-  const code = telling.find((each) => ERROR_STATUS[each] === status) ?? 'unavailable';
+  const unambiguous: ErrorCode[] = ['unauthorized', 'forbidden', 'too_large', 'busy'];
+  const code = unambiguous.find((each) => ERROR_STATUS[each] === status) ?? 'unavailable';
   return new BoardcastError(code, `${url} answered HTTP ${status}, but not as Boardcast does`);
 }
 
-/** What keeps a client from a server that may well be running, by the system's words for it. */
+/** What keeps a client from a server that may well be running, by error code. */
 const OBSTACLES = [
   {
     obstacle: 'certificate',
@@ -55,14 +55,14 @@ export function unreachable(url: string, cause: string): BoardcastError {
   });
 }
 
-/** The system's word for a network fault, such as ECONNREFUSED. */
+/** The error code of a network fault, such as ECONNREFUSED. */
 export function causeOf(error: unknown): string {
   if (!(error instanceof Error)) return String(error);
   return 'code' in error && typeof error.code === 'string' ? error.code : error.message;
 }
 
-/** Whether the same request may fare better later. */
-export function isPassing(refusal: BoardcastError): boolean {
+/** Whether the same request may succeed later. */
+export function isTransient(refusal: BoardcastError): boolean {
   return refusal.code === 'unavailable' || refusal.code === 'busy';
 }
 

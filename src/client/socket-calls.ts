@@ -2,7 +2,7 @@ import { BoardcastError, refusalFrom } from '../protocol/errors.js';
 import type { Fields } from '../protocol/json.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Message } from '../protocol/messages.js';
-import type { Link } from './link.js';
+import type { ReconnectingSocket } from './reconnecting-socket.js';
 
 interface OpenCall {
   text: string;
@@ -10,18 +10,18 @@ interface OpenCall {
   reject(error: unknown): void;
 }
 
-/** The calls on a link. One made while the link is down waits for it; none is sent twice. */
+/** The calls on a socket. One made while the socket is down waits for it; none is sent twice. */
 export class SocketCalls {
-  readonly #link: Link;
+  readonly #socket: ReconnectingSocket;
   readonly #open = new Map<string | number, OpenCall>();
   #lastCall = 0;
 
-  constructor(link: Link) {
-    this.#link = link;
+  constructor(socket: ReconnectingSocket) {
+    this.#socket = socket;
   }
 
   async send(name: string, input: Fields, signal: AbortSignal): Promise<unknown> {
-    if (this.#link.status === 'closed') throw this.#linkError();
+    if (this.#socket.status === 'closed') throw this.#socketError();
     const call = ++this.#lastCall;
     const text = JSON.stringify({ op: 'call', call, name, input });
     checkSize(text);
@@ -29,7 +29,7 @@ export class SocketCalls {
       return await new Promise((resolve, reject) => {
         this.#open.set(call, { text, resolve, reject });
         signal.addEventListener('abort', () => reject(signal.reason));
-        this.#link.send(text);
+        this.#socket.send(text);
       });
     } finally {
       this.#open.delete(call);
@@ -43,16 +43,16 @@ export class SocketCalls {
   }
 
   sendWaiting(): void {
-    for (const { text } of this.#open.values()) this.#link.send(text);
+    for (const { text } of this.#open.values()) this.#socket.send(text);
   }
 
   failAll(): void {
-    for (const call of this.#open.values()) call.reject(this.#linkError());
+    for (const call of this.#open.values()) call.reject(this.#socketError());
     this.#open.clear();
   }
 
-  #linkError(): BoardcastError {
-    return this.#link.error ?? new BoardcastError('unavailable', 'the connection is closed');
+  #socketError(): BoardcastError {
+    return this.#socket.error ?? new BoardcastError('unavailable', 'the connection is closed');
   }
 }
 

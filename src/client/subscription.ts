@@ -1,8 +1,8 @@
 import { type BoardcastError, refusalFrom } from '../protocol/errors.js';
 import type { Message } from '../protocol/messages.js';
 import type { FollowInput } from '../protocol/streams.js';
-import type { Link } from './link.js';
-import { isPassing } from './refusal.js';
+import type { ReconnectingSocket } from './reconnecting-socket.js';
+import { isTransient } from './refusal.js';
 import { backoffMs, type Cancel, type Timing } from './timing.js';
 
 export interface SubscriptionListeners {
@@ -24,7 +24,7 @@ export type Subscribe = (follow: FollowInput, listeners: SubscriptionListeners) 
 interface Stream {
   follow: FollowInput;
   listeners: SubscriptionListeners;
-  /** Its name on the socket. Each subscribing takes a new one, so stragglers find no stream. */
+  /** Its name on the socket. Each subscribing takes a new one, so late messages are dropped. */
   sub?: string | undefined;
   lastEventId?: string;
   isPaused: boolean;
@@ -32,23 +32,23 @@ interface Stream {
   cancelRetry?: Cancel;
 }
 
-/** The subscriptions on a link, each of which resumes from its own last `id`. */
+/** The subscriptions on a socket, each of which resumes from its own last `id`. */
 export class Subscriptions {
-  readonly #link: Link;
+  readonly #socket: ReconnectingSocket;
   readonly #timing: Timing;
   readonly #streams = new Set<Stream>();
   readonly #bySub = new Map<string, Stream>();
   #lastSub = 0;
 
-  constructor(link: Link, timing: Timing) {
-    this.#link = link;
+  constructor(socket: ReconnectingSocket, timing: Timing) {
+    this.#socket = socket;
     this.#timing = timing;
   }
 
   add(follow: FollowInput, listeners: SubscriptionListeners): Subscription {
     const stream: Stream = { follow, listeners, isPaused: false, failures: 0 };
     this.#streams.add(stream);
-    if (this.#link.status === 'closed') queueMicrotask(() => this.endAll());
+    if (this.#socket.status === 'closed') queueMicrotask(() => this.endAll());
     this.#subscribe(stream);
     return {
       pause: () => {
@@ -69,7 +69,7 @@ export class Subscriptions {
     if (message.event === 'stream.error') {
       this.#forgetSub(stream);
       const error = refusalFrom(message.data);
-      return isPassing(error) ? this.#retry(stream) : this.#end(stream, error);
+      return isTransient(error) ? this.#retry(stream) : this.#end(stream, error);
     }
     if (message.event === 'stream.closing') {
       this.#forgetSub(stream);
@@ -87,20 +87,20 @@ export class Subscriptions {
   }
 
   endAll(): void {
-    for (const stream of this.#streams) this.#end(stream, this.#link.error);
+    for (const stream of this.#streams) this.#end(stream, this.#socket.error);
   }
 
   #subscribe(stream: Stream): void {
     this.#unsubscribe(stream);
-    if (stream.isPaused || !this.#streams.has(stream) || this.#link.status !== 'live') return;
+    if (stream.isPaused || !this.#streams.has(stream) || this.#socket.status !== 'live') return;
     const sub = (stream.sub = `s${++this.#lastSub}`);
     this.#bySub.set(sub, stream);
     const lastEventId = stream.lastEventId ?? stream.follow.lastEventId;
-    this.#link.send(JSON.stringify({ ...stream.follow, op: 'subscribe', sub, lastEventId }));
+    this.#socket.send(JSON.stringify({ ...stream.follow, op: 'subscribe', sub, lastEventId }));
   }
 
   #unsubscribe(stream: Stream): void {
-    if (stream.sub) this.#link.send(JSON.stringify({ op: 'unsubscribe', sub: stream.sub }));
+    if (stream.sub) this.#socket.send(JSON.stringify({ op: 'unsubscribe', sub: stream.sub }));
     this.#forgetSub(stream);
   }
 

@@ -2,7 +2,7 @@ import { TIMES } from '../protocol/limits.js';
 
 export type Cancel = () => void;
 
-/** The client's only sources of time and chance, so that a test can supply its own. */
+/** The client's only sources of time and randomness, so that a test can supply its own. */
 export interface Timing {
   after(delayMs: number, task: () => void): Cancel;
   /** From 0 up to 1. */
@@ -20,7 +20,7 @@ export const SYSTEM_TIMING: Timing = {
 const FIRST_BACKOFF_MS = 250;
 const LONGEST_BACKOFF_MS = 10_000;
 
-/** Doubles with each failure. Half of it is chance, so that a fleet doesn't come back in step. */
+/** Doubles with each failure. Half of it is jitter, so that clients don't all retry at once. */
 export function backoffMs(timing: Timing, earlierFailures: number): number {
   const ceilingMs = Math.min(FIRST_BACKOFF_MS * 2 ** earlierFailures, LONGEST_BACKOFF_MS);
   return (ceilingMs * (1 + timing.random())) / 2;

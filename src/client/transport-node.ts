@@ -4,7 +4,7 @@ import { lazily } from '../common/lazy.js';
 import type { OpenSocket, RequestHttp } from './transport.js';
 
 const REFUSAL_CHARACTERS = 16_384;
-const GOODBYE_MS = 500;
+const CLOSE_TIMEOUT_MS = 500;
 
 /** Not `fetch`, whose first use takes longer than all the rest of a short command. */
 export const requestHttp: RequestHttp = async (url, { body, ...options }) => {
@@ -47,7 +47,7 @@ export const openSocket: OpenSocket = (url, headers, listeners) => {
     close() {
       isClosed = true;
       socket?.close();
-      setTimeout(() => socket?.terminate(), GOODBYE_MS).unref();
+      setTimeout(() => socket?.terminate(), CLOSE_TIMEOUT_MS).unref();
     },
   };
 };

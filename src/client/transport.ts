@@ -16,7 +16,7 @@ export type RequestHttp = (url: string, request: HttpRequest) => Promise<HttpAns
 
 export interface Socket {
   send(text: string): void;
-  /** Lets go at once, without waiting for a server that may be gone. */
+  /** Returns at once, without waiting for a server that may be gone. */
   close(): void;
 }
 

@@ -10,10 +10,9 @@ import type { Exchange } from '../gateway/http/route.js';
 import { invalid } from '../protocol/errors.js';
 import { isFields } from '../protocol/json.js';
 import { DEFAULT_PROJECT } from '../protocol/projects.js';
-import type { CallBoard, Caller } from './backend.js';
 import { Inbox } from './inbox.js';
 import { createMcpServer } from './server.js';
-import { Toolbox } from './toolbox.js';
+import { type CallBoard, type Identity, Toolbox } from './toolbox.js';
 
 /** Streamable HTTP. Every request stands alone, so a restart costs a client nothing. */
 export class McpEndpoint {
@@ -27,13 +26,15 @@ export class McpEndpoint {
 
   async answer(exchange: Exchange): Promise<void> {
     const { request, response } = exchange;
-    const caller = callerOf(exchange);
+    const identity = identityOf(exchange);
     const message = request.method === 'POST' ? await readJson(request) : undefined;
     this.#followCancellation(exchange, message);
 
     const origin = originOf(exchange);
     const call = ((name, input) => this.#dispatcher.call(name, input, origin)) as CallBoard;
-    const handler = createMcpHandler(() => createMcpServer(new Toolbox(call, caller, this.#inbox)));
+    const handler = createMcpHandler(() =>
+      createMcpServer(new Toolbox(call, identity, this.#inbox)),
+    );
     const fetch: typeof handler.fetch = async (...given) =>
       withWholeLines(await handler.fetch(...given));
     await toNodeHandler({ fetch })(request, response, message);
@@ -74,7 +75,7 @@ function withWholeLines(answer: Response): Response {
 }
 
 /** Who calls, for the tool calls that don't say. */
-function callerOf({ request, query, grant }: Exchange): Caller {
+function identityOf({ request, query, grant }: Exchange): Identity {
   for (const name of query.keys()) {
     if (name !== 'agent' && name !== 'project') throw invalid(name, 'is not a known parameter');
   }

@@ -15,7 +15,7 @@ export function createMcpServer(toolbox: Toolbox, onUse?: () => void): McpServer
     { name: 'boardcast', version: MANIFEST.version },
     { instructions: INSTRUCTIONS },
   );
-  // Not `registerTool`, which would refuse the near misses that the toolbox reads as meant.
+  // Not `registerTool`, which would refuse the near misses that the toolbox coerces.
   mcp.server.registerCapabilities({ tools: {} });
   mcp.server.oninitialized = onUse;
   mcp.server.setRequestHandler('tools/list', () => {

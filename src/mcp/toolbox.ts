@@ -1,15 +1,27 @@
 import { check } from '../protocol/check.js';
 import { asRefusal, invalid } from '../protocol/errors.js';
 import type { Fields } from '../protocol/json.js';
-import type { Output } from '../protocol/operations/index.js';
+import type { OperationName, Output } from '../protocol/operations/index.js';
 import { takesAgent } from '../protocol/routes.js';
 import { adviceFor } from './advice.js';
-import { asMeant } from './arguments.js';
-import type { CallBoard, Caller } from './backend.js';
+import { coerceArguments } from './arguments.js';
 import type { Inbox } from './inbox.js';
 import { abridged, boardPage, firstEvents, largestPage } from './pages.js';
 import type { ToolDefinition } from './tools.js';
 import { DATA_NOTICE } from './waiting-for.js';
+
+/** How a tool reaches the board: the dispatcher inside the server, a client in `boardcast mcp`. */
+export type CallBoard = <Name extends OperationName>(
+  name: Name,
+  input: Fields,
+  signal?: AbortSignal,
+) => Promise<Output<Name>>;
+
+export interface Identity {
+  project: string;
+  /** Over HTTP nothing need name one. Without one, only reads work. */
+  agent: string | undefined;
+}
 
 export interface Outcome {
   result: Fields;
@@ -22,26 +34,26 @@ const UNNAMED =
 /** Runs the tools for one connection. It knows nothing of MCP's transports or revisions. */
 export class Toolbox {
   readonly #call: CallBoard;
-  readonly #usual: Caller;
+  readonly #defaults: Identity;
   readonly #inbox: Inbox;
 
-  constructor(call: CallBoard, usual: Caller, inbox: Inbox) {
+  constructor(call: CallBoard, defaults: Identity, inbox: Inbox) {
     this.#call = call;
-    this.#usual = usual;
+    this.#defaults = defaults;
     this.#inbox = inbox;
   }
 
   async run(tool: ToolDefinition, given: Fields, signal: AbortSignal): Promise<Outcome> {
-    const meant = asMeant(tool.input, given);
-    const caller = {
-      project: typeof meant.project === 'string' ? meant.project : this.#usual.project,
-      agent: typeof meant.agent === 'string' ? meant.agent : this.#usual.agent,
+    const coerced = coerceArguments(tool.input, given);
+    const identity = {
+      project: typeof coerced.project === 'string' ? coerced.project : this.#defaults.project,
+      agent: typeof coerced.agent === 'string' ? coerced.agent : this.#defaults.agent,
     };
     let answer: Fields;
     let advice: string | undefined;
     try {
-      const { agent: _agent, project: _project, ...input } = check(tool.input, meant);
-      answer = await this.#answer(tool, caller, input, signal);
+      const { agent: _agent, project: _project, ...input } = check(tool.input, coerced);
+      answer = await this.#answer(tool, identity, input, signal);
     } catch (thrown) {
       signal.throwIfAborted();
       const error = asRefusal(thrown);
@@ -49,25 +61,25 @@ export class Toolbox {
       advice = adviceFor(tool.operation, error);
     }
     const waitingForYou = await this.#inbox
-      .summary(this.#call, caller)
+      .summary(this.#call, identity)
       .catch(() => ['Unknown: the board could not be read']);
-    const notes = { whatToDo: advice, you: caller.agent, waitingForYou, notice: DATA_NOTICE };
+    const notes = { whatToDo: advice, you: identity.agent, waitingForYou, notice: DATA_NOTICE };
     return { result: { ...abridged(answer), ...notes }, isRefusal: advice !== undefined };
   }
 
   async #answer(
     { operation }: ToolDefinition,
-    caller: Caller,
+    identity: Identity,
     input: Fields,
     signal: AbortSignal,
   ): Promise<Fields> {
-    const { project, agent } = caller;
+    const { project, agent } = identity;
     const isWait = operation === 'signals/list';
     if (agent === undefined && (isWait || takesAgent(operation))) throw invalid('agent', UNNAMED);
     if (takesAgent(operation)) return this.#call(operation, { ...input, project, agent }, signal);
 
     if (isWait) {
-      const { signals, next } = await this.#inbox.take(this.#call, caller, input, signal);
+      const { signals, next } = await this.#inbox.take(this.#call, identity, input, signal);
       return { signals, hasMore: next !== undefined };
     }
 

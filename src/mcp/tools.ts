@@ -4,7 +4,7 @@ import { jsonSchemaOf } from '../protocol/describe.js';
 import * as field from '../protocol/fields.js';
 import { LIMITS } from '../protocol/limits.js';
 import { type OperationName, OPERATIONS } from '../protocol/operations/index.js';
-import { forModels } from './schemas.js';
+import { forModels } from './arguments.js';
 
 export interface ToolDefinition {
   name: string;

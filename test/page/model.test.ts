@@ -6,7 +6,7 @@ import { needsOf } from '../../src/page/model/needs.js';
 import { queuesOf } from '../../src/page/model/queues.js';
 import { axisTop, runsOf } from '../../src/page/model/scale.js';
 import { SignalLog } from '../../src/page/model/signal-log.js';
-import { timeLeft } from '../../src/page/model/wording.js';
+import { timeLeft } from '../../src/page/model/text.js';
 
 const hold = (id, agent, fields) => ({ id, agent, paths: [], files: [], locks: [], ...fields });
 const EMPTY = { peers: [], claims: [], waiting: [], overlaps: [], reviews: [], handovers: [] };

@@ -3,10 +3,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import { counted } from '../../common/wording.js';
 import { shellWord } from '../../protocol/text.js';
-import { clientFor, type ConnectionOptions, withConnectionOptions } from '../connection.js';
+import {
+  clientFor,
+  type ConnectionOptions,
+  projectNames,
+  withConnectionOptions,
+} from '../connection.js';
+import { wholeNumber } from '../flags.js';
 import { print } from '../output.js';
-import { projectNames } from '../projects.js';
-import { wholeNumber } from '../whole-number.js';
 import { readHistory } from './history.js';
 import { playLastScene } from './last-scene.js';
 import { replay } from './replay.js';

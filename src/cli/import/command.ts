@@ -49,7 +49,7 @@ async function importFile(
     if (!(error instanceof BoardcastError) || error.code === 'unavailable') throw error;
     const problem = error.message.replace(
       /^tickets\[(\d+)\](?:\.|: )?/,
-      (field, index: string) => `${rows[Number(index)]?.place ?? field}: `,
+      (field, index: string) => `${rows[Number(index)]?.location ?? field}: `,
     );
     const advice = error.code === 'too_large' ? ' Split the file, and import each part.' : '';
     const message = `${nameOfFile(file)}: ${problem}. Nothing was imported.${advice}`;

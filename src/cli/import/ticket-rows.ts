@@ -8,19 +8,20 @@ import type { JsonRow } from './json-rows.js';
 
 /** The rows as `tickets/import` takes them, in the same order. Their schema is checked later. */
 export function ticketsOf(rows: readonly JsonRow[]): Fields[] {
-  const places = new Map<unknown, string>();
-  return rows.map(({ place, fields }) => {
+  const locations = new Map<unknown, string>();
+  return rows.map(({ location, fields }) => {
     const given = Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== null));
-    const ticket = 'number' in fields ? fromIssue(given, place) : fromTicket(given);
+    const ticket = 'number' in fields ? fromIssue(given, location) : fromTicket(given);
 
     if (typeof ticket.priority === 'string')
       ticket.priority = valueFromText(['number'], ticket.priority);
     // A new ticket is `todo` anyway, and a known one may have been taken since the last import.
     if (ticket.status === 'todo') delete ticket.status;
 
-    const twin = ticket.key === undefined ? undefined : places.get(ticket.key);
-    if (twin) throw invalid(place, `has the same key as ${twin}: ${JSON.stringify(ticket.key)}`);
-    places.set(ticket.key, place);
+    const duplicate = ticket.key === undefined ? undefined : locations.get(ticket.key);
+    if (duplicate)
+      throw invalid(location, `has the same key as ${duplicate}: ${JSON.stringify(ticket.key)}`);
+    locations.set(ticket.key, location);
     return ticket;
   });
 }
@@ -43,15 +44,15 @@ function keyFromTitle(title: unknown): string {
 }
 
 /** A row of `gh issue list --json`. What a ticket has no field for is kept in `fields`. */
-function fromIssue(issue: Fields, place: string): Fields {
+function fromIssue(issue: Fields, location: string): Fields {
   const { number, title, body, state = 'open', labels, ...rest } = issue;
   const { key, status, priority, paths, dependsOn, ...others } = rest;
-  if (!/^[1-9]\d*$/.test(String(number))) throw invalid(place, 'number: must be a whole number');
+  if (!/^[1-9]\d*$/.test(String(number))) throw invalid(location, 'number: must be a whole number');
   if (typeof state !== 'string' || !/^(open|closed|merged)$/i.test(state)) {
-    throw invalid(place, `state: must be OPEN or CLOSED, not ${JSON.stringify(state)}`);
+    throw invalid(location, `state: must be OPEN or CLOSED, not ${JSON.stringify(state)}`);
   }
   if (labels !== undefined && !Array.isArray(labels))
-    throw invalid(place, 'labels: must be a list');
+    throw invalid(location, 'labels: must be a list');
   const names = labels?.map((label: Fields | string | null) =>
     typeof label === 'object' ? label?.name : label,
   );

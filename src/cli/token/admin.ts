@@ -24,14 +24,14 @@ export interface TokenAdmin {
 
 /** For a server that is starting or stopping, or another command that holds the folder. */
 const TIMEOUT_MS = 15_000;
-const PAUSE_MS = 50;
+const POLL_MS = 50;
 
 /** Works on the store itself if nobody holds the folder, and else through the server that does. */
-export async function atDesk<Result>(
+export async function withTokenAdmin<Result>(
   folder: string,
   work: (admin: TokenAdmin) => Promise<Result>,
 ): Promise<Result> {
-  for (const deadlineMs = performance.now() + TIMEOUT_MS; ; await sleep(PAUSE_MS)) {
+  for (const deadlineMs = performance.now() + TIMEOUT_MS; ; await sleep(POLL_MS)) {
     let unlock: () => void;
     try {
       unlock = lockFolder(folder);
@@ -39,13 +39,13 @@ export async function atDesk<Result>(
       if (!(error instanceof BoardcastError) || performance.now() > deadlineMs) throw error;
       const url = addressIn(folder);
       if (url === undefined) continue;
-      return asOwner(folder, (token) => work(deskOfServer(new BoardcastClient({ url, token }))));
+      return asOwner(folder, (token) => work(serverAdmin(new BoardcastClient({ url, token }))));
     }
     return onStore(folder, work).finally(unlock);
   }
 }
 
-function deskOfServer(client: BoardcastClient): TokenAdmin {
+function serverAdmin(client: BoardcastClient): TokenAdmin {
   return {
     create: (input) => client.call('tokens/create', input),
     list: (input) => client.call('tokens/list', input),
@@ -59,14 +59,14 @@ async function onStore<Result>(
 ): Promise<Result> {
   const store = await openStore(folder, Math.random);
   try {
-    return await work(deskOfStore(store));
+    return await work(storeAdmin(store));
   } finally {
     await store.close();
   }
 }
 
 /** Not a whole journal, which would also end leases and prune, without the server's settings. */
-function deskOfStore(store: Store): TokenAdmin {
+function storeAdmin(store: Store): TokenAdmin {
   const stored = (): Tokens => new Tokens(store, new Trial());
   const commit = async <Given>({ answer, records = [] }: Decision<Given>): Promise<Given> => {
     if (new Replica(store.tables).position) {

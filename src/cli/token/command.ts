@@ -5,9 +5,9 @@ import { check } from '../../protocol/check.js';
 import { BoardcastError } from '../../protocol/errors.js';
 import { type Token, TOKEN_OPERATIONS } from '../../protocol/operations/tokens.js';
 import { JSON_OPTION } from '../connection.js';
-import { dataOption } from '../data-folder.js';
+import { dataOption } from '../flags.js';
 import { note, print, printJson } from '../output.js';
-import { existingStore } from '../store/existing-store.js';
+import { existingStore } from '../store.js';
 import { table } from '../table.js';
 import type { TokenAdmin } from './admin.js';
 
@@ -53,7 +53,7 @@ export function addTokenCommand(program: Command): void {
 async function create({ data, json, role, name, project, agent }: CreateFlags): Promise<void> {
   const given = { agent: defaultIdentity().agent, role, name, projects: project, agents: agent };
   const input = check(TOKEN_OPERATIONS['tokens/create'].input, given);
-  const { token, secret } = await at(data, (admin) => admin.create(input));
+  const { token, secret } = await withAdmin(data, (admin) => admin.create(input));
   if (secret === undefined) {
     const message = `${token.id} was made, but its secret was lost on the way: revoke it`;
     throw new BoardcastError('unavailable', message);
@@ -64,7 +64,7 @@ async function create({ data, json, role, name, project, agent }: CreateFlags): 
 }
 
 async function list({ data, json }: Flags): Promise<void> {
-  const tokens = await at(existingStore(data), async (admin) => {
+  const tokens = await withAdmin(existingStore(data), async (admin) => {
     const all: Token[] = [];
     let after: string | undefined;
     do {
@@ -81,16 +81,16 @@ async function list({ data, json }: Flags): Promise<void> {
 async function revoke(id: string, { data, json }: Flags): Promise<void> {
   const given = { agent: defaultIdentity().agent, id };
   const input = check(TOKEN_OPERATIONS['tokens/revoke'].input, given);
-  const { token } = await at(existingStore(data), (admin) => admin.revoke(input));
+  const { token } = await withAdmin(existingStore(data), (admin) => admin.revoke(input));
   await (json ? printJson({ token }) : print([`Revoked ${token.id}.`]));
 }
 
 /** Loaded late, so that `--help` doesn't load the store's library. */
-async function at<Result>(
+async function withAdmin<Result>(
   folder: string,
   work: (admin: TokenAdmin) => Promise<Result>,
 ): Promise<Result> {
-  return (await import('./admin.js')).atDesk(folder, work);
+  return (await import('./admin.js')).withTokenAdmin(folder, work);
 }
 
 function tableOf(tokens: Token[]): string[] {

@@ -4,15 +4,18 @@ import { useEffect, useState } from 'preact/hooks';
 import type { Claim, Handover } from '../../client/index.js';
 import type { OpenHandover, OpenReview } from '../../protocol/rows.js';
 import { someOf } from '../../protocol/text.js';
-import { type Desk, useDesk } from '../live/desk.js';
+import { type ProjectClient, useProjectClient } from '../live/project-client.js';
 import { heldBy } from '../model/queues.js';
-import { counted } from '../model/wording.js';
-import { Agent } from '../ui/agent.js';
+import { counted } from '../model/text.js';
 import { ask, type Close, confirm, Dialog, Reason } from '../ui/dialog.js';
+import { Agent, TimeLeft } from '../ui/labels.js';
 import { reasonOf, tell } from '../ui/notices.js';
-import { TimeLeft } from '../ui/time.js';
 
-export function forceRelease(desk: Desk, claim: Claim, waiters: readonly string[]): void {
+export function forceRelease(
+  client: ProjectClient,
+  claim: Claim,
+  waiters: readonly string[],
+): void {
   void confirm({
     title: 'Force a release?',
     verb: 'Force release',
@@ -31,7 +34,7 @@ export function forceRelease(desk: Desk, claim: Claim, waiters: readonly string[
       </>
     ),
     async act() {
-      await desk.write('claims/release', { claim: claim.id, force: true });
+      await client.write('claims/release', { claim: claim.id, force: true });
       tell(`Released the claim of ${claim.agent}.`);
     },
   });
@@ -46,12 +49,12 @@ export function openHandover(handover: OpenHandover, title: string): void {
 }
 
 function ReviewDialog({ review, close }: { review: OpenReview; close: Close }): VNode {
-  const desk = useDesk();
+  const client = useProjectClient();
   const [note, setNote] = useState('');
   const { id, subject, agent, reviewer, commit, ticket } = review;
   const answer = async (choice: string): Promise<void> => {
     const verdict = choice === 'approve' ? 'approve' : 'changes';
-    await desk.write('reviews/answer', { review: id, verdict, commit, note: note || undefined });
+    await client.write('reviews/answer', { review: id, verdict, commit, note: note || undefined });
     tell(verdict === 'approve' ? `Approved the work of ${agent}.` : `Asked ${agent} for changes.`);
     close();
   };
@@ -91,21 +94,21 @@ interface HandoverDialogProps {
 }
 
 function HandoverDialog({ handover: { id, agent, to }, title, close }: HandoverDialogProps): VNode {
-  const desk = useDesk();
+  const client = useProjectClient();
   const [whole, setWhole] = useState<Handover>();
   const [reason, setReason] = useState<string>();
   useEffect(() => {
-    desk.read('handovers/list', { handover: id }).then(
+    client.read('handovers/list', { handover: id }).then(
       ({ handovers }) => setWhole(handovers[0]),
       (error: unknown) => setReason(reasonOf(error)),
     );
   }, [id]);
   const take = async (): Promise<void> => {
-    await desk.write('handovers/take', { handover: id });
+    await client.write('handovers/take', { handover: id });
     tell(`Took over from ${agent}.`);
     close();
   };
-  const buttons = desk.canWrite && <button class="button primary">Take it over</button>;
+  const buttons = client.canWrite && <button class="button primary">Take it over</button>;
   return (
     <Dialog title="Handover" close={close} onSubmit={take} buttons={buttons}>
       {reason === undefined && <p class="quoted">{whole?.note ?? 'Reading the note…'}</p>}

@@ -5,12 +5,10 @@ import { unique } from '../../common/collections.js';
 import { someOf } from '../../protocol/text.js';
 import { type AgentRow, agentRowsOf } from '../model/agents.js';
 import { heldBy } from '../model/queues.js';
-import { searchFor } from '../model/search.js';
-import { counted } from '../model/wording.js';
-import { AgentName, Avatar } from '../ui/agent.js';
+import { counted, searchFor } from '../model/text.js';
+import { Age, AgentName, Avatar } from '../ui/labels.js';
 import { LongList } from '../ui/long-list.js';
 import { Filter, Nothing, Panel } from '../ui/panel.js';
-import { Age } from '../ui/time.js';
 
 const LINES_PER_AGENT = 5;
 

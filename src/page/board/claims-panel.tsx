@@ -2,16 +2,15 @@ import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 import type { Claim, Waiting } from '../../client/index.js';
 import { someOf } from '../../protocol/text.js';
-import { useDesk } from '../live/desk.js';
+import { useProjectClient } from '../live/project-client.js';
 import { lockRowsOf, pathRowsOf, pathTreeOf, type TreeRow } from '../model/claim-tree.js';
 import { agentsOf } from '../model/needs.js';
 import { heldBy, type Queues } from '../model/queues.js';
-import { searchFor } from '../model/search.js';
-import { Agent } from '../ui/agent.js';
+import { searchFor } from '../model/text.js';
 import { Icon } from '../ui/icon.js';
+import { Agent, TimeLeft } from '../ui/labels.js';
 import { LongList } from '../ui/long-list.js';
 import { Filter, Nothing, Panel } from '../ui/panel.js';
-import { TimeLeft } from '../ui/time.js';
 import { forceRelease } from './actions.js';
 
 interface ClaimsPanelProps {
@@ -95,19 +94,19 @@ function Queue({ waiting = [] }: { waiting: Waiting[] | undefined }): VNode | nu
 }
 
 function Holding({ claim, path, queues }: { claim: Claim; path: string; queues: Queues }): VNode {
-  const desk = useDesk();
+  const client = useProjectClient();
   const waiters = agentsOf(queues.get(claim.id) ?? []);
   return (
     <>
       {claim.mode === 'shared' && <span class="tag">shared</span>}
       <Agent agent={claim.agent} />
       <TimeLeft untilMs={claim.expiresAtMs} />
-      {desk.canForce && (
+      {client.canForce && (
         <button
           class="icon-button"
           title="Force a release"
           aria-label={`Force a release of ${path}, held by ${claim.agent}`}
-          onClick={() => forceRelease(desk, claim, waiters)}
+          onClick={() => forceRelease(client, claim, waiters)}
         >
           <Icon name="unlock" />
         </button>

@@ -1,11 +1,11 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { someOf } from '../../protocol/text.js';
-import { type Desk, useDesk } from '../live/desk.js';
+import { type ProjectClient, useProjectClient } from '../live/project-client.js';
 import type { Tickets } from '../model/columns.js';
 import type { Need } from '../model/needs.js';
 import { heldBy } from '../model/queues.js';
-import { counted, figure } from '../model/wording.js';
+import { counted, figure } from '../model/text.js';
 import { Icon } from '../ui/icon.js';
 import { LongList } from '../ui/long-list.js';
 import { Nothing, Panel } from '../ui/panel.js';
@@ -22,7 +22,7 @@ interface NeedsPanelProps {
 }
 
 export function NeedsPanel({ needs, tickets, isComplete }: NeedsPanelProps): VNode {
-  const desk = useDesk();
+  const client = useProjectClient();
   const [showsAll, setShowsAll] = useState(false);
   const toggle = needs.length > SHOWN_AT_FIRST && (
     <>
@@ -48,7 +48,7 @@ export function NeedsPanel({ needs, tickets, isComplete }: NeedsPanelProps): VNo
             <NeedCard
               key={`${need.kind} ${need.row.id}`}
               need={need}
-              {...wordsFor(need, tickets, desk)}
+              {...wordsFor(need, tickets, client)}
             />
           )}
         </LongList>
@@ -70,13 +70,17 @@ interface Words {
   action?: { verb: string; run: () => void } | false;
 }
 
-function wordsFor({ kind, row, waiters }: Need, tickets: Tickets | undefined, desk: Desk): Words {
+function wordsFor(
+  { kind, row, waiters }: Need,
+  tickets: Tickets | undefined,
+  client: ProjectClient,
+): Words {
   switch (kind) {
     case 'review':
       return {
         title: row.subject,
         detail: `${row.agent} asks ${row.reviewer ?? 'anyone'}`,
-        action: desk.canWrite && { verb: 'Answer', run: () => openReview(row) },
+        action: client.canWrite && { verb: 'Answer', run: () => openReview(row) },
       };
     case 'handover': {
       const title = tickets?.get(row.ticket ?? '')?.title ?? `The work of ${row.agent}`;
@@ -90,7 +94,10 @@ function wordsFor({ kind, row, waiters }: Need, tickets: Tickets | undefined, de
       return {
         title: someOf(heldBy(row)),
         detail: `${row.agent} holds it, ${waiters[0]} is next`,
-        action: desk.canForce && { verb: 'Release', run: () => forceRelease(desk, row, waiters) },
+        action: client.canForce && {
+          verb: 'Release',
+          run: () => forceRelease(client, row, waiters),
+        },
       };
     case 'overlap':
       return { title: someOf(row.paths), detail: `${row.agents.join(' and ')} both work here` };

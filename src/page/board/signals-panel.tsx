@@ -2,12 +2,11 @@ import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 import type { Signal } from '../../client/index.js';
 import { someOf } from '../../protocol/text.js';
-import { searchFor } from '../model/search.js';
-import { AgentName } from '../ui/agent.js';
+import { searchFor } from '../model/text.js';
 import { Icon, type IconName } from '../ui/icon.js';
-import { LongList } from '../ui/long-list.js';
+import { AgentName } from '../ui/labels.js';
+import { LongList, memo } from '../ui/long-list.js';
 import { Filter, Nothing, Panel } from '../ui/panel.js';
-import { still } from '../ui/still.js';
 
 const ICONS = new Map<string, IconName>([
   ['peer', 'person'],
@@ -52,7 +51,7 @@ export function SignalsPanel({ signals, gap, isComplete }: SignalsPanelProps): V
   );
 }
 
-const SignalLine = still(
+const SignalLine = memo(
   ({ signal: { kind, agent, to = [], summary, tsMs } }: { signal: Signal }) => {
     const [noun = ''] = kind.split('.');
     return (

@@ -2,8 +2,8 @@ import type { VNode } from 'preact';
 import { DEFAULT_PORT } from '../../protocol/routes.js';
 import { shellWord } from '../../protocol/text.js';
 import { useCell } from '../live/cell.js';
-import { useDesk } from '../live/desk.js';
-import { follow, linkTo, SERVER_URL } from '../live/place.js';
+import { useProjectClient } from '../live/project-client.js';
+import { follow, linkTo, SERVER_URL } from '../live/route.js';
 import { knownProjects } from '../shell/project-picker.js';
 import { Icon } from '../ui/icon.js';
 import { tell } from '../ui/notices.js';
@@ -18,7 +18,7 @@ const STEPS = [
 const PROJECTS_OFFERED = 8;
 
 export function Welcome(): VNode {
-  const { project } = useDesk();
+  const { project } = useProjectClient();
   const others = useCell(knownProjects).filter((other) => other !== project);
   const isUsualUrl = ['127.0.0.1', 'localhost'].some(
     (host) => SERVER_URL === `http://${host}:${DEFAULT_PORT}`,

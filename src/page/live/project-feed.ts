@@ -13,20 +13,20 @@ import { SignalLog } from '../model/signal-log.js';
 import { Cell } from './cell.js';
 
 export interface ProjectState {
-  /** The last that was heard. It stays while the connection is down. */
+  /** The last that was received. It stays while the connection is down. */
   board: Blackboard | undefined;
   tickets: Tickets | undefined;
   signals: readonly Signal[];
   /** Why earlier signals are not shown. */
   signalGap: string | undefined;
-  /** Whether the board and the tickets have both been heard whole on this connection. */
+  /** Whether the board and the tickets have both been received whole on this connection. */
   isCurrent: boolean;
   /** The server won't show this project. */
   refusal: BoardcastError | undefined;
 }
 
 /** However fast changes come, they are drawn this often at most. The first is drawn at once. */
-const DRAW_PAUSE_MS = 100;
+const THROTTLE_MS = 100;
 
 /** Follows one project, and publishes all that is known of it at a pace that a page can draw. */
 export class ProjectFeed {
@@ -50,7 +50,7 @@ export class ProjectFeed {
   #hasTickets = false;
   #haveTicketsChanged = false;
   #isDue = false;
-  #isPausing = false;
+  #isThrottled = false;
 
   constructor(connection: LiveConnection, project: string) {
     this.#connection = connection;
@@ -127,14 +127,14 @@ export class ProjectFeed {
   #change(change: Partial<ProjectState>): void {
     this.#next = { ...this.#next, ...change };
     this.#isDue = true;
-    if (!this.#isPausing) this.#publishAndPause();
+    if (!this.#isThrottled) this.#publishThrottled();
   }
 
-  #publishAndPause(): void {
-    this.#isPausing = this.#isDue;
+  #publishThrottled(): void {
+    this.#isThrottled = this.#isDue;
     if (!this.#isDue) return;
     this.#publish();
-    setTimeout(() => this.#publishAndPause(), DRAW_PAUSE_MS);
+    setTimeout(() => this.#publishThrottled(), THROTTLE_MS);
   }
 
   #publish(): void {

@@ -1,6 +1,6 @@
 import { causeOf, refusalFromHttp, unreachable } from '../../client/refusal.js';
-import { setClockBy } from './clock.js';
-import { SERVER_URL } from './place.js';
+import { SERVER_URL } from './route.js';
+import { Cell } from './cell.js';
 
 /** What the server lets this browser do. The token itself stays in a cookie that no script reads. */
 export interface Session {
@@ -33,4 +33,24 @@ async function request(path: string, input?: object): Promise<Response> {
   });
   if (!response.ok) throw refusalFromHttp(SERVER_URL, response.status, await response.text());
   return response;
+}
+
+/** A `Date` header counts whole seconds and spends time on its way, so it can't tell less. */
+const NOTICEABLE_SKEW_MS = 3_000;
+
+let skewMs = 0;
+
+/** The server's time, once a second. Leases end by its clock, not by this machine's. */
+export const serverNow = new Cell(Date.now());
+
+setInterval(tick, 1_000);
+
+function setClockBy(response: Response): void {
+  const aheadMs = Date.parse(response.headers.get('date') ?? '') - Date.now();
+  skewMs = Math.abs(aheadMs) > NOTICEABLE_SKEW_MS ? aheadMs : 0;
+  tick();
+}
+
+function tick(): void {
+  serverNow.set(Date.now() + skewMs);
 }

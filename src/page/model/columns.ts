@@ -2,7 +2,7 @@ import type { Ticket } from '../../client/index.js';
 import { oldestRowFirst } from '../../protocol/ids.js';
 import type { Status } from '../../protocol/rows.js';
 import { someOf } from '../../protocol/text.js';
-import { searchFor } from './search.js';
+import { searchFor } from './text.js';
 
 export type Tickets = ReadonlyMap<string, Ticket>;
 

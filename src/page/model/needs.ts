@@ -14,7 +14,7 @@ export type Need = {
   | { kind: 'overlap'; row: Overlap }
 );
 
-/** What wants a person: where most wait first, and among equals what was asked of `me`. */
+/** What needs a person: where most wait first, and among equals what was asked of `me`. */
 export function needsOf(board: Blackboard, queues: Queues, me: string | undefined): Need[] {
   const queued = board.claims.filter(({ id }) => queues.has(id));
   const queueOf = ({ id }: Claim): string[] => agentsOf(queues.get(id) ?? []);

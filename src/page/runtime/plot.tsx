@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { SAMPLE_MS } from '../../protocol/runtime.js';
 import { axisTop, runsOf } from '../model/scale.js';
-import { figure } from '../model/wording.js';
+import { figure } from '../model/text.js';
 
 export const WINDOW_MS = 60_000;
 

@@ -2,9 +2,9 @@ import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import type { LiveConnection } from '../../client/index.js';
 import type { RuntimeSample } from '../../protocol/runtime.js';
-import { useDesk } from '../live/desk.js';
-import { SERVER_URL } from '../live/place.js';
-import { counted, figure, sentence } from '../model/wording.js';
+import { useProjectClient } from '../live/project-client.js';
+import { SERVER_URL } from '../live/route.js';
+import { counted, figure, sentence } from '../model/text.js';
 import { Reason } from '../ui/dialog.js';
 import { Panel } from '../ui/panel.js';
 import { Plot, type Point, Sparkline, WINDOW_MS } from './plot.js';
@@ -22,9 +22,9 @@ const DUTIES: Record<ActorName, string> = {
 /** Past either of these, an actor is what the others are waiting for. */
 const BUSY = { mailboxDepth: 100, loopDelayMs: 50 };
 
-/** The server samples only while this is on show. */
+/** The server samples only while this is visible. */
 export function RuntimeView({ connection }: { connection: LiveConnection }): VNode {
-  const { project } = useDesk();
+  const { project } = useProjectClient();
   const [samples, setSamples] = useState<RuntimeSample[]>([]);
   const [reason, setReason] = useState<string>();
   useEffect(() => {

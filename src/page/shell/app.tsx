@@ -4,12 +4,12 @@ import { BoardcastClient, type LiveConnection } from '../../client/index.js';
 import { backoffMs, SYSTEM_TIMING } from '../../client/timing.js';
 import { DEFAULT_PROJECT } from '../../protocol/projects.js';
 import { useCell } from '../live/cell.js';
-import { isRefusal } from '../live/desk.js';
-import { place, SERVER_URL } from '../live/place.js';
+import { isRefusal } from '../live/project-client.js';
+import { route, SERVER_URL } from '../live/route.js';
 import { theme } from '../live/preferences.js';
 import { readSession, type Session, signOut } from '../live/session.js';
 import { Notices } from '../ui/notices.js';
-import { SignIn, Splash } from './gate.js';
+import { SignIn, Splash } from './sign-in.js';
 import { knownProjects } from './project-picker.js';
 import { Workspace } from './workspace.js';
 
@@ -24,7 +24,7 @@ type Stage =
 /** Finds out whether the server wants a token, then keeps the page's one connection. */
 export function App(): VNode {
   const [stage, setStage] = useState<Stage>({ name: 'asking', failures: 0 });
-  const { project, view } = useCell(place);
+  const { project, view } = useCell(route);
   const chosenTheme = useCell(theme);
   const askAgain = (): void => setStage({ name: 'asking', failures: 0 });
 

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import type { LiveConnection } from '../../client/index.js';
 import type { ProjectState } from '../live/project-feed.js';
-import { sentence } from '../model/wording.js';
+import { sentence } from '../model/text.js';
 import { Icon } from '../ui/icon.js';
 
 /** How far what is on the page can be trusted. */

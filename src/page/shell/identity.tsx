@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { invalid } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
-import { Cancelled } from '../live/desk.js';
+import { Cancelled } from '../live/project-client.js';
 import { myName } from '../live/preferences.js';
 import type { Session } from '../live/session.js';
 import { ask, type Close, Dialog } from '../ui/dialog.js';

@@ -2,8 +2,8 @@ import type { VNode } from 'preact';
 import { useEffect } from 'preact/hooks';
 import { unique } from '../../common/collections.js';
 import { Cell, useCell } from '../live/cell.js';
-import { useDesk } from '../live/desk.js';
-import { goTo } from '../live/place.js';
+import { useProjectClient } from '../live/project-client.js';
+import { goTo } from '../live/route.js';
 import { Icon } from '../ui/icon.js';
 
 export const knownProjects = new Cell<string[]>([]);
@@ -13,12 +13,12 @@ export const knownProjects = new Cell<string[]>([]);
  * also asked for whenever the person may be looking.
  */
 export function ProjectPicker({ isConnected }: { isConnected: boolean }): VNode {
-  const desk = useDesk();
-  const projects = unique([...useCell(knownProjects), desk.project]).sort();
+  const client = useProjectClient();
+  const projects = unique([...useCell(knownProjects), client.project]).sort();
   const refresh = (): void => {
     if (!isConnected) return;
     // On a failure the list stays as it was, and the top bar already says what is wrong.
-    desk.read('projects/list', {}).then(
+    client.read('projects/list', {}).then(
       (answer) => knownProjects.set(answer.projects.map(({ id }) => id)),
       () => {},
     );
@@ -27,17 +27,17 @@ export function ProjectPicker({ isConnected }: { isConnected: boolean }): VNode 
     refresh();
     addEventListener('focus', refresh);
     return () => removeEventListener('focus', refresh);
-  }, [desk, isConnected]);
+  }, [client, isConnected]);
   useEffect(
-    () => desk.onProjects((seen) => knownProjects.set(unique([...knownProjects.value, ...seen]))),
-    [desk],
+    () => client.onProjects((seen) => knownProjects.set(unique([...knownProjects.value, ...seen]))),
+    [client],
   );
 
   return (
     <label class="picker">
       <select
         aria-label="Project"
-        value={desk.project}
+        value={client.project}
         onFocus={refresh}
         onPointerEnter={refresh}
         onChange={(event) => goTo({ project: event.currentTarget.value })}

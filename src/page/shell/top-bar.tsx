@@ -1,10 +1,10 @@
 import type { VNode } from 'preact';
 import { useCell } from '../live/cell.js';
-import { useDesk } from '../live/desk.js';
-import { follow, linkTo, type Place } from '../live/place.js';
+import { useProjectClient } from '../live/project-client.js';
+import { follow, linkTo, type Route } from '../live/route.js';
 import { myName, systemIsDark, theme } from '../live/preferences.js';
 import type { Session } from '../live/session.js';
-import { Agent } from '../ui/agent.js';
+import { Agent } from '../ui/labels.js';
 import { Icon } from '../ui/icon.js';
 import { tellFailure } from '../ui/notices.js';
 import type { Health } from './health.js';
@@ -17,7 +17,7 @@ const VIEWS = [
 ] as const;
 
 interface TopBarProps {
-  view: Place['view'];
+  view: Route['view'];
   health: Health;
   session: Session;
   onSignOut: () => Promise<void>;
@@ -25,7 +25,7 @@ interface TopBarProps {
 
 export function TopBar({ view: current, health, session, onSignOut }: TopBarProps): VNode {
   const me = useCell(myName);
-  const { canWrite, isConnected } = useDesk();
+  const { canWrite, isConnected } = useProjectClient();
   const signOut = (): void =>
     void onSignOut().catch((error: unknown) => tellFailure('You are still signed in.', error));
   return (

@@ -3,8 +3,8 @@ import { useEffect, useMemo } from 'preact/hooks';
 import type { LiveConnection } from '../../client/index.js';
 import { BoardView } from '../board/board-view.js';
 import { useCell } from '../live/cell.js';
-import { Desk, DeskContext } from '../live/desk.js';
-import type { Place } from '../live/place.js';
+import { ProjectClient, ProjectClientContext } from '../live/project-client.js';
+import type { Route } from '../live/route.js';
 import { myName } from '../live/preferences.js';
 import { ProjectFeed } from '../live/project-feed.js';
 import type { Session } from '../live/session.js';
@@ -20,16 +20,16 @@ interface WorkspaceProps {
   connection: LiveConnection;
   session: Session;
   project: string;
-  view: Place['view'];
+  view: Route['view'];
   onSignOut: () => Promise<void>;
 }
 
 /** All that is shown of one project. Another project gets another of these. */
 export function Workspace(props: WorkspaceProps): VNode {
   const { connection, session, project, view, onSignOut } = props;
-  const desk = useMemo(() => {
+  const client = useMemo(() => {
     const feed = new ProjectFeed(connection, project);
-    return new Desk({
+    return new ProjectClient({
       connection,
       project,
       feed,
@@ -37,9 +37,9 @@ export function Workspace(props: WorkspaceProps): VNode {
       requireName: () => requireName(session),
     });
   }, [connection, project, session]);
-  useEffect(() => () => desk.feed.close(), [desk]);
+  useEffect(() => () => client.feed.close(), [client]);
 
-  const state = useCell(desk.feed.state);
+  const state = useCell(client.feed.state);
   const me = useCell(myName);
   const { board } = state;
   const queues = useMemo(
@@ -56,7 +56,7 @@ export function Workspace(props: WorkspaceProps): VNode {
   }, [needs.length, project, health.word]);
 
   return (
-    <DeskContext value={desk}>
+    <ProjectClientContext value={client}>
       <div class="top">
         <TopBar view={view} health={health} session={session} onSignOut={onSignOut} />
         <Banner health={health} />
@@ -67,6 +67,6 @@ export function Workspace(props: WorkspaceProps): VNode {
         <BoardView state={state} queues={queues} needs={needs} />
       )}
       <Dialogs />
-    </DeskContext>
+    </ProjectClientContext>
   );
 }

@@ -1,10 +1,10 @@
 import type { VNode } from 'preact';
 import type { Ticket } from '../../client/index.js';
 import { progressOf } from '../model/columns.js';
-import { counted } from '../model/wording.js';
-import { Agent } from '../ui/agent.js';
+import { counted } from '../model/text.js';
+import { Agent } from '../ui/labels.js';
 import { Icon } from '../ui/icon.js';
-import { still } from '../ui/still.js';
+import { memo } from '../ui/long-list.js';
 
 export const KEYS_HINT_ID = 'ticket-keys';
 
@@ -25,7 +25,7 @@ interface CardProps {
   isMovable: boolean;
 }
 
-export const Card = still(({ ticket, waitsFor, isTabStop, isMovable }: CardProps) => {
+export const Card = memo(({ ticket, waitsFor, isTabStop, isMovable }: CardProps) => {
   const { id, key, title, status, priority, assignee, dependsOn } = ticket;
   const isOpen = status !== 'done';
   return (

@@ -1,9 +1,9 @@
 import type { VNode } from 'preact';
 import { useId, useMemo, useRef, useState } from 'preact/hooks';
 import { useCell } from '../live/cell.js';
-import { useDesk } from '../live/desk.js';
+import { useProjectClient } from '../live/project-client.js';
 import { COLUMN_NAMES } from '../model/columns.js';
-import { searchFor } from '../model/search.js';
+import { searchFor } from '../model/text.js';
 import { Icon } from '../ui/icon.js';
 
 const OFFERED = 5;
@@ -16,7 +16,7 @@ interface DependencyPickerProps {
 }
 
 export function DependencyPicker({ own, ids, onChange }: DependencyPickerProps): VNode {
-  const { tickets } = useCell(useDesk().feed.state);
+  const { tickets } = useCell(useProjectClient().feed.state);
   const [query, setQuery] = useState('');
   const field = useRef<HTMLInputElement>(null);
   const fieldId = useId();

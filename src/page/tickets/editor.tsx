@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { BoardcastError, type Ticket } from '../../client/index.js';
-import { isRefusal, useDesk } from '../live/desk.js';
+import { isRefusal, useProjectClient } from '../live/project-client.js';
 import { COLUMN_NAMES, progressOf, STATUSES } from '../model/columns.js';
 import { changesOf, type Draft, draftOf, fieldsOf } from '../model/ticket-draft.js';
 import { ask, type Close, confirm, Dialog } from '../ui/dialog.js';
@@ -20,7 +20,7 @@ interface Binding {
 }
 
 function Editor({ ticket, close }: { ticket: Ticket | undefined; close: Close }): VNode {
-  const desk = useDesk();
+  const client = useProjectClient();
   const [draft, setDraft] = useState(() => draftOf(ticket ?? {}));
   const [seen, setSeen] = useState(ticket);
   const bind = (field: Exclude<keyof Draft, 'dependsOn'>): Binding => ({
@@ -30,8 +30,8 @@ function Editor({ ticket, close }: { ticket: Ticket | undefined; close: Close })
 
   async function create(): Promise<void> {
     const { assignee: _assignee, body, ...fields } = fieldsOf(draft);
-    const made = await desk.write('tickets/create', { ...fields, body: body || undefined });
-    desk.feed.show(made.ticket);
+    const made = await client.write('tickets/create', { ...fields, body: body || undefined });
+    client.feed.show(made.ticket);
     tell(`Made ticket ${made.ticket.id}.`);
   }
 
@@ -39,7 +39,7 @@ function Editor({ ticket, close }: { ticket: Ticket | undefined; close: Close })
     const changes = changesOf(draftOf(opened), draft);
     if (Object.keys(changes).length === 0) return;
     try {
-      await saveTicket(desk, seen ?? opened, changes);
+      await saveTicket(client, seen ?? opened, changes);
       tell(`Saved ticket ${opened.id}.`);
     } catch (error) {
       if (!isRefusal(error, 'version_conflict')) throw error;
@@ -61,12 +61,12 @@ function Editor({ ticket, close }: { ticket: Ticket | undefined; close: Close })
           <p>Its claim ends, and nothing depends on it any longer. This can’t be undone.</p>
         </>
       ),
-      act: () => desk.write('tickets/remove', { ticket: id }),
+      act: () => client.write('tickets/remove', { ticket: id }),
     });
     if (isRemoved) close();
   }
 
-  const buttons = desk.canWrite && (
+  const buttons = client.canWrite && (
     <>
       {ticket && (
         <button type="button" class="button quiet apart" onClick={() => void remove(ticket)}>
@@ -85,7 +85,7 @@ function Editor({ ticket, close }: { ticket: Ticket | undefined; close: Close })
       onSubmit={() => (ticket ? update(ticket) : create()).then(() => close())}
       buttons={buttons}
     >
-      <fieldset disabled={!desk.canWrite}>
+      <fieldset disabled={!client.canWrite}>
         <label class="field">
           Title
           <input required {...bind('title')} />

@@ -3,9 +3,9 @@ import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import type { Ticket } from '../../client/index.js';
 import type { Status } from '../../protocol/rows.js';
 import { clip } from '../../protocol/text.js';
-import { useDesk } from '../live/desk.js';
+import { useProjectClient } from '../live/project-client.js';
 import { COLUMN_NAMES, columnsOf, STATUSES, type Tickets, waitsFor } from '../model/columns.js';
-import { figure } from '../model/wording.js';
+import { figure } from '../model/text.js';
 import { Icon } from '../ui/icon.js';
 import { LongList } from '../ui/long-list.js';
 import { tell, tellFailure } from '../ui/notices.js';
@@ -22,7 +22,7 @@ const ARROWS: Record<string, { across: number; down: number } | undefined> = {
 };
 
 export function TicketsPanel({ tickets }: { tickets: Tickets }): VNode {
-  const desk = useDesk();
+  const client = useProjectClient();
   const [query, setQuery] = useState('');
   const [dropTarget, setDropTarget] = useState<Status>();
   /** The ticket that the person last moved or went to. A new object asks for the focus again. */
@@ -35,10 +35,10 @@ export function TicketsPanel({ tickets }: { tickets: Tickets }): VNode {
   }, [chosen]);
 
   async function move(ticket: Ticket, status: Status | undefined): Promise<void> {
-    if (!desk.canWrite || status === undefined || status === ticket.status) return;
+    if (!client.canWrite || status === undefined || status === ticket.status) return;
     const name = `“${clip(ticket.title, 60)}”`;
     try {
-      await saveTicket(desk, ticket, { status });
+      await saveTicket(client, ticket, { status });
       setChosen({ id: ticket.id });
       tell(`Moved ${name} to ${COLUMN_NAMES[status]}.`);
     } catch (error) {
@@ -86,11 +86,11 @@ export function TicketsPanel({ tickets }: { tickets: Tickets }): VNode {
 
   const tools = (
     <>
-      <p id={KEYS_HINT_ID} class="hint keys" hidden={!desk.canWrite}>
+      <p id={KEYS_HINT_ID} class="hint keys" hidden={!client.canWrite}>
         Drag a card, or press <kbd>Shift</kbd> <kbd>←</kbd> <kbd>→</kbd>
       </p>
       <Filter label="Filter tickets" value={query} onChange={setQuery} />
-      {desk.canWrite && (
+      {client.canWrite && (
         <button class="button primary" onClick={() => openEditor()}>
           <Icon name="plus" />
           New ticket
@@ -142,7 +142,7 @@ export function TicketsPanel({ tickets }: { tickets: Tickets }): VNode {
                     ticket={ticket}
                     waitsFor={waitsFor(ticket, tickets)}
                     isTabStop={ticket === (pinned ?? rows[0])}
-                    isMovable={desk.canWrite}
+                    isMovable={client.canWrite}
                   />
                 )}
               </LongList>

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
-import { useEffect, useRef, useState } from 'preact/hooks';
-import { figure } from '../model/wording.js';
+import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { figure } from '../model/text.js';
 
 const ROWS_PER_STEP = 30;
 
@@ -52,4 +52,9 @@ export function LongList<Row>(props: LongListProps<Row>): VNode {
       )}
     </ul>
   );
+}
+
+/** A component, without hooks of its own, that is drawn again only when one of its props changes. */
+export function memo<Props extends object>(draw: (props: Props) => VNode): (props: Props) => VNode {
+  return (props) => useMemo(() => draw(props), Object.values(props));
 }

@@ -1,8 +1,8 @@
 import type { VNode } from 'preact';
 import { messageOf } from '../../protocol/errors.js';
 import { Cell, useCell } from '../live/cell.js';
-import { Cancelled, isRefusal } from '../live/desk.js';
-import { sentence } from '../model/wording.js';
+import { Cancelled, isRefusal } from '../live/project-client.js';
+import { sentence } from '../model/text.js';
 import { Icon } from './icon.js';
 
 const SHOWN_MS = 4_000;

@@ -1,6 +1,6 @@
 import type { ComponentChildren, VNode } from 'preact';
 
-import { figure } from '../model/wording.js';
+import { figure } from '../model/text.js';
 import { Icon } from './icon.js';
 
 interface PanelProps {

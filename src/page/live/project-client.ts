@@ -16,7 +16,7 @@ import type { Session } from './session.js';
 /** Thrown when the person backs out of a question on the way to a write. It is never shown. */
 export class Cancelled extends Error {}
 
-export interface DeskParts {
+export interface ProjectClientOptions {
   connection: LiveConnection;
   project: string;
   feed: ProjectFeed;
@@ -28,35 +28,35 @@ export interface DeskParts {
 /** An agent that reports progress may get in between again, but not for ever. */
 const RETRIES_PAST_OTHER_WRITES = 3;
 
-/** Where the person acts on one project. */
-export class Desk {
+/** Reads and writes one project, as the person at the page. */
+export class ProjectClient {
   readonly feed: ProjectFeed;
   readonly project: string;
-  readonly #parts: DeskParts;
+  readonly #options: ProjectClientOptions;
   /** The request ids of writes whose outcome is unknown, so that a second try can't do it twice. */
   readonly #unanswered = new Map<string, string>();
 
-  constructor(parts: DeskParts) {
-    this.#parts = parts;
-    this.feed = parts.feed;
-    this.project = parts.project;
+  constructor(options: ProjectClientOptions) {
+    this.#options = options;
+    this.feed = options.feed;
+    this.project = options.project;
   }
 
   get isConnected(): boolean {
-    return this.#parts.connection.status === 'live';
+    return this.#options.connection.status === 'live';
   }
 
   get canWrite(): boolean {
-    return this.#parts.session.role !== 'read';
+    return this.#options.session.role !== 'read';
   }
 
   get canForce(): boolean {
-    return this.#parts.session.role === 'admin';
+    return this.#options.session.role === 'admin';
   }
 
   /** Returns the function that stops listening. */
   onProjects(listener: (projects: string[]) => void): () => void {
-    const subscription = this.#parts.connection.subscribe(
+    const subscription = this.#options.connection.subscribe(
       { follow: 'projects' },
       { onMessage: ({ event, data }) => event === 'projects.seen' && listener(data.projects) },
     );
@@ -64,14 +64,14 @@ export class Desk {
   }
 
   read<Name extends OperationName>(name: Name, input: CallInput<Name>): Promise<Output<Name>> {
-    return this.#parts.connection.call(name, { ...input, project: this.project });
+    return this.#options.connection.call(name, { ...input, project: this.project });
   }
 
   async write<Name extends OperationName>(
     name: Name,
     input: CallInput<Name>,
   ): Promise<Output<Name>> {
-    const fields = { ...input, agent: await this.#parts.requireName() };
+    const fields = { ...input, agent: await this.#options.requireName() };
     const key = JSON.stringify([name, fields]);
     const requestId = this.#unanswered.get(key) ?? newRequestId();
     this.#unanswered.delete(key);
@@ -109,10 +109,10 @@ export function isRefusal(error: unknown, code: BoardcastError['code']): error i
   return error instanceof BoardcastError && error.code === code;
 }
 
-export const DeskContext = createContext<Desk | undefined>(undefined);
+export const ProjectClientContext = createContext<ProjectClient | undefined>(undefined);
 
-export function useDesk(): Desk {
-  const desk = useContext(DeskContext);
-  if (!desk) throw new Error('there is no open project');
-  return desk;
+export function useProjectClient(): ProjectClient {
+  const client = useContext(ProjectClientContext);
+  if (!client) throw new Error('there is no open project');
+  return client;
 }

@@ -1,5 +1,9 @@
+// The small labels that rows and cards share.
 import type { VNode } from 'preact';
 import { splitAgent } from '../../protocol/agents.js';
+import { useCell } from '../live/cell.js';
+import { serverNow } from '../live/session.js';
+import { age, timeLeft } from '../model/text.js';
 
 /** An agent's initial, on a colour that follows from its name. */
 export function Avatar({ agent }: { agent: string }): VNode {
@@ -27,4 +31,17 @@ export function Agent({ agent }: { agent: string }): VNode {
       <AgentName agent={agent} />
     </span>
   );
+}
+
+export function TimeLeft({ untilMs }: { untilMs: number }): VNode {
+  const words = timeLeft(untilMs - useCell(serverNow));
+  return (
+    <span class="time" title="Time left on the lease">
+      {words}
+    </span>
+  );
+}
+
+export function Age({ sinceMs }: { sinceMs: number }): VNode {
+  return <span class="time">{age(useCell(serverNow) - sinceMs)}</span>;
 }

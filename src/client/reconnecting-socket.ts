@@ -4,13 +4,13 @@ import { TIMES } from '../protocol/limits.js';
 import type { Message } from '../protocol/messages.js';
 import type { Settings } from './calls.js';
 import { headersOf } from './http.js';
-import { causeOf, isPassing, jsonOrNothing, refusalFromHttp, unreachable } from './refusal.js';
+import { causeOf, isTransient, jsonOrNothing, refusalFromHttp, unreachable } from './refusal.js';
 import { backoffMs, type Cancel } from './timing.js';
 import type { Socket, SocketEnd } from './transport.js';
 
 export type ConnectionStatus = 'connecting' | 'live' | 'reconnecting' | 'closed';
 
-export interface LinkListeners {
+export interface ReconnectingSocketListeners {
   onStatus(status: ConnectionStatus): void;
   onMessage(message: Message): void;
 }
@@ -23,9 +23,9 @@ const TICKS_PER_HEARTBEAT = 2;
 const SILENT_TICKS = 6;
 
 /** Keeps one socket open: it opens another whenever the last one ends or falls silent. */
-export class Link {
+export class ReconnectingSocket {
   readonly #settings: Settings;
-  readonly #listeners: LinkListeners;
+  readonly #listeners: ReconnectingSocketListeners;
   #status: ConnectionStatus = 'connecting';
   #error: BoardcastError | undefined;
   #socket: Socket | undefined;
@@ -34,7 +34,7 @@ export class Link {
   #heartbeatMs: number = TIMES.heartbeatMs;
   #silentTicks = 0;
 
-  constructor(settings: Settings, listeners: LinkListeners) {
+  constructor(settings: Settings, listeners: ReconnectingSocketListeners) {
     this.#settings = settings;
     this.#listeners = listeners;
     this.#open();
@@ -48,69 +48,69 @@ export class Link {
     return this.#error;
   }
 
-  /** Sends nothing unless the link is live. */
+  /** Sends nothing unless the socket is live. */
   send(text: string): void {
     if (this.#status === 'live') this.#socket?.send(text);
   }
 
   close(): void {
     if (this.#status === 'closed') return;
-    this.#letGo();
-    this.#become('closed', undefined);
+    this.#disconnect();
+    this.#setStatus('closed', undefined);
   }
 
   #open(): void {
     const { url } = this.#settings;
     const isCurrent = (): boolean => this.#socket === socket;
     const socket: Socket = openSocket(`${url}/feed/ws?encoding=json`, headersOf(this.#settings), {
-      onOpen: () => isCurrent() && this.#opened(),
-      onText: (text) => isCurrent() && this.#hear(text),
-      onEnd: (end) => isCurrent() && this.#lose(end),
+      onOpen: () => isCurrent() && this.#onOpen(),
+      onText: (text) => isCurrent() && this.#onText(text),
+      onEnd: (end) => isCurrent() && this.#onEnd(end),
     });
     this.#socket = socket;
-    this.#setTimer(OPENING_MS, () => this.#lose({ fault: 'no answer' }));
+    this.#setTimer(OPENING_MS, () => this.#onEnd({ fault: 'no answer' }));
   }
 
-  #opened(): void {
+  #onOpen(): void {
     this.#silentTicks = 0;
-    this.#awaitTick();
-    this.#become('live', undefined);
+    this.#scheduleTick();
+    this.#setStatus('live', undefined);
   }
 
-  #hear(text: string): void {
+  #onText(text: string): void {
     const message = jsonOrNothing(text) as Message | undefined;
-    if (typeof message?.event !== 'string') return this.#lose({ fault: 'an unreadable message' });
+    if (typeof message?.event !== 'string') return this.#onEnd({ fault: 'an unreadable message' });
     this.#silentTicks = 0;
-    // A server that accepts a socket only to turn it away must not be asked at the fastest pace.
+    // A server that accepts a socket only to refuse it must not reset the backoff.
     if (message.event !== 'stream.error' && message.event !== 'stream.closing') this.#failures = 0;
     if (message.event === 'stream.ready' && message.data.heartbeatMs !== this.#heartbeatMs) {
       this.#heartbeatMs = message.data.heartbeatMs;
-      this.#awaitTick();
+      this.#scheduleTick();
     }
     this.#listeners.onMessage(message);
   }
 
-  #awaitTick(): void {
+  #scheduleTick(): void {
     this.#setTimer(this.#heartbeatMs / TICKS_PER_HEARTBEAT, () => {
       this.#silentTicks += 1;
-      if (this.#silentTicks < SILENT_TICKS) this.#awaitTick();
-      else this.#lose({ fault: 'its heartbeats stopped' });
+      if (this.#silentTicks < SILENT_TICKS) this.#scheduleTick();
+      else this.#onEnd({ fault: 'its heartbeats stopped' });
     });
   }
 
-  #lose(end: SocketEnd): void {
+  #onEnd(end: SocketEnd): void {
     const { url, timing } = this.#settings;
     const error =
       'fault' in end
         ? unreachable(url, causeOf(end.fault))
         : refusalFromHttp(url, end.status, end.body);
-    this.#letGo();
-    if (!isPassing(error)) return this.#become('closed', error);
+    this.#disconnect();
+    if (!isTransient(error)) return this.#setStatus('closed', error);
     this.#setTimer(backoffMs(timing, this.#failures++), () => this.#open());
-    this.#become('reconnecting', error);
+    this.#setStatus('reconnecting', error);
   }
 
-  #letGo(): void {
+  #disconnect(): void {
     this.#cancelTimer?.();
     this.#socket?.close();
     this.#socket = undefined;
@@ -121,7 +121,7 @@ export class Link {
     this.#cancelTimer = this.#settings.timing.after(delayMs, task);
   }
 
-  #become(status: ConnectionStatus, error: BoardcastError | undefined): void {
+  #setStatus(status: ConnectionStatus, error: BoardcastError | undefined): void {
     this.#error = error;
     if (status === this.#status) return;
     this.#status = status;

@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
 import { messageOf } from '../../protocol/errors.js';
 import { signIn } from '../live/session.js';
-import { sentence } from '../model/wording.js';
+import { sentence } from '../model/text.js';
 import { Reason, useSubmission } from '../ui/dialog.js';
 
 export function Splash({ error }: { error: unknown }): VNode {
