@@ -3,7 +3,7 @@ import { BOARD, type Context, JOURNAL, type JournalRef, MONITOR } from '../contr
 import type { Part, PeerChange } from '../contracts/changes.js';
 import { type Caller, digestOf, handle, type Handlers } from '../contracts/operations.js';
 import { Outbox } from '../contracts/outbox.js';
-import { areaOfPeer } from '../paths/peer-area.js';
+import { areaOfPeer } from '../paths/area.js';
 import { normalizePaths } from '../paths/spelling.js';
 import { atLimit, notFound } from '../protocol/errors.js';
 import { randomWord } from '../protocol/ids.js';

@@ -1,8 +1,7 @@
 import { MultiMap } from '../common/collections.js';
 import type { PeerChange } from '../contracts/changes.js';
-import type { Area } from '../paths/area.js';
 import { PathIndex } from '../paths/path-index.js';
-import { areaOfPeer } from '../paths/peer-area.js';
+import { type Area, areaOfPeer } from '../paths/area.js';
 import { splitAgent } from '../protocol/agents.js';
 import { atLimit, BoardcastError, notFound } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { RowChange } from '../contracts/changes.js';
 import { OverlapTracker } from '../paths/overlaps.js';
-import { areaOfPeer } from '../paths/peer-area.js';
+import { areaOfPeer } from '../paths/area.js';
 import { type BlackboardPatch, byId, type ListName, LISTS } from '../protocol/blackboard.js';
 import type { Blackboard, Overlap, Sources } from '../protocol/rows.js';
 

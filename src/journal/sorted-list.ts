@@ -1,4 +1,4 @@
-import { partitionPoint } from '../paths/sorted.js';
+import { partitionPoint } from '../common/collections.js';
 
 export class SortedList<Item> implements Iterable<Item> {
   readonly #items: Item[] = [];

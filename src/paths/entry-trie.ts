@@ -1,5 +1,5 @@
 import { ChurnMap } from './churn-map.js';
-import { type Entry, shapesOf, textOf } from './entry.js';
+import { type Entry, shapesOf, textOf } from './area.js';
 import { Segment } from './segment.js';
 import { type Shape, shapesMeet } from './shape.js';
 

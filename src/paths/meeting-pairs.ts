@@ -1,8 +1,8 @@
 import { ChurnMap } from './churn-map.js';
-import { type Entry, textOf } from './entry.js';
+import { type Entry, textOf } from './area.js';
 import { EntryTrie } from './entry-trie.js';
 import { type AgentPair, type MeetingPair, pairOf, PairWindow } from './pair-window.js';
-import { insertSorted, partitionPoint, removeSorted } from './sorted.js';
+import { insertSorted, partitionPoint, removeSorted } from '../common/collections.js';
 
 /** Keeps the first pairs of agents whose entries meet, as entries come and go. */
 export class MeetingPairs {

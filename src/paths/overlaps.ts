@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import { LIMITS } from '../protocol/limits.js';
 import type { Overlap } from '../protocol/rows.js';
-import { meetingPaths } from './area.js';
+import { meetingPaths } from './path-index.js';
 import { ChurnMap } from './churn-map.js';
-import { type Area, entriesOf, type Entry } from './entry.js';
+import { type Area, entriesOf, type Entry } from './area.js';
 import { MeetingPairs } from './meeting-pairs.js';
 import { type AgentPair, type MeetingPair, pairOf } from './pair-window.js';
 

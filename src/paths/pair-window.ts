@@ -1,4 +1,4 @@
-import { partitionPoint } from './sorted.js';
+import { partitionPoint } from '../common/collections.js';
 
 export interface AgentPair {
   readonly first: string;

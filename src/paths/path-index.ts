@@ -1,5 +1,5 @@
 import { ChurnMap } from './churn-map.js';
-import { type Area, entriesOf, type Entry } from './entry.js';
+import { type Area, entriesOf, type Entry, textOf } from './area.js';
 import { EntryTrie } from './entry-trie.js';
 
 /** Who holds what: finds the keys whose areas meet a given one. */
@@ -35,4 +35,17 @@ export class PathIndex<Key> {
     keys?.delete(key);
     if (keys?.size === 0) this.#keysByEntry.delete(entry);
   }
+}
+
+/** The entries of both sides that meet something of the other, sorted. Empty if none do. */
+export function meetingPaths(a: Area, b: Area): string[] {
+  const trie = new EntryTrie<null>();
+  for (const entry of entriesOf(a)) trie.getOrInsert(entry, null);
+  const paths = new Set<string>();
+  for (const entry of entriesOf(b)) {
+    const met = trie.meeting([entry]);
+    if (met.size > 0) paths.add(textOf(entry));
+    for (const { text } of met) paths.add(text);
+  }
+  return [...paths].toSorted();
 }

@@ -1,7 +1,8 @@
 import fc from 'fast-check';
 import picomatch from 'picomatch';
 import { expect, test } from 'vitest';
-import { type Area, meetingPaths } from '../../src/paths/area.js';
+import type { Area } from '../../src/paths/area.js';
+import { meetingPaths } from '../../src/paths/path-index.js';
 import { normalizePaths } from '../../src/paths/spelling.js';
 import { files, pathOf, paths, SEED } from './areas.js';
 

@@ -1,7 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import type { Area } from '../../src/paths/area.js';
-import { entriesOf, shapesOf } from '../../src/paths/entry.js';
+import { type Area, entriesOf, shapesOf } from '../../src/paths/area.js';
 import { EntryTrie } from '../../src/paths/entry-trie.js';
 import { PathIndex } from '../../src/paths/path-index.js';
 import { shapesMeet } from '../../src/paths/shape.js';

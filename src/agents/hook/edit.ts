@@ -73,7 +73,7 @@ async function claimCovering(client: BoardcastClient, file: string): Promise<Cla
   const claims = await ownClaims(client);
   const exact = claims.find(({ files }) => files.includes(file.normalize()));
   if (exact || claims.every(({ paths }) => paths.length === 0)) return exact;
-  const { meetingPaths } = await import('../../paths/area.js');
+  const { meetingPaths } = await import('../../paths/path-index.js');
   return claims.find(
     (claim) => meetingPaths(claim, { paths: [], files: [file.normalize()] }).length > 0,
   );
