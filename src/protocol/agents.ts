@@ -2,3 +2,14 @@ export function splitAgent(agent: string): { client: string; address?: string } 
   const at = agent.indexOf('@');
   return at < 0 ? { client: agent } : { client: agent.slice(0, at), address: agent.slice(at + 1) };
 }
+
+/** Whether a name in `to`, `reviewer` or `assignee` means this agent: `auth` reaches `auth@3fa1c2`. */
+export function reaches(name: string, agent: string): boolean {
+  return namesReaching(agent).includes(name);
+}
+
+/** The keys under which to look for what is addressed to an agent. */
+export function namesReaching(agent: string): string[] {
+  const { client } = splitAgent(agent);
+  return client === agent ? [agent] : [agent, client];
+}
