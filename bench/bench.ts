@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { ChildServer } from '../src/cli/load/child-server.js';
+import { ChildServer } from '../src/load/child-server.js';
 import type { ServerOptions } from '../src/server/options.js';
 import type { Figure } from './figures.js';
 

@@ -1,4 +1,4 @@
-import { rounded } from '../src/cli/load/numbers.js';
+import { rounded } from '../src/load/figures.js';
 
 export interface Figure {
   what: string;

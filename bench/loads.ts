@@ -1,7 +1,7 @@
-import { rounded } from '../src/cli/load/numbers.js';
-import type { Plan } from '../src/cli/load/plan.js';
-import { clientLimit, faultLines, type Report } from '../src/cli/load/report.js';
-import { LoadRun } from '../src/cli/load/run.js';
+import { rounded } from '../src/load/figures.js';
+import type { Plan } from '../src/load/plan.js';
+import { clientLimit, faultLines, type Report } from '../src/load/report.js';
+import { LoadRun } from '../src/load/run.js';
 import type { Bench } from './bench.js';
 
 export type Load = Partial<Plan> & { rate: number; seconds: number };
@@ -27,11 +27,11 @@ export function describe({ sockets = 0, writers = 0, rate }: Load): string {
 /** Connects to a fresh server. */
 export async function openLoad(
   bench: Bench,
-  wishes: Partial<Plan>,
+  planned: Partial<Plan>,
   entry?: URL,
 ): Promise<OpenLoad> {
   const server = await bench.server({}, entry);
-  const run = new LoadRun({ ...wishes, url: server.url });
+  const run = new LoadRun({ ...planned, url: server.url });
   bench.defer(() => run.close());
   await run.connect();
   return { run, close: () => run.close().then(() => server.stop()) };
@@ -40,9 +40,9 @@ export async function openLoad(
 /** One run of `boardcast load` on a fresh server. A fault in any stream fails the case. */
 export async function measureLoad(
   bench: Bench,
-  { rate, seconds, ...wishes }: Load,
+  { rate, seconds, ...planned }: Load,
 ): Promise<Report> {
-  const { run, close } = await openLoad(bench, wishes);
+  const { run, close } = await openLoad(bench, planned);
   await run.warmUp({ rate, durationMs: bench.size(1_500, 200) });
   const report = await run.measure({ rate, durationMs: seconds * 1000 });
   await close();

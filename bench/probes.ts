@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Target } from '../src/cli/connection.js';
+import type { Target } from '../src/load/plan.js';
 import type { Message } from '../src/protocol/messages.js';
 import type { FollowInput } from '../src/protocol/streams.js';
 import type { Bench } from './bench.js';

@@ -1,5 +1,5 @@
-import type { Target } from '../src/cli/connection.js';
-import { FeedSocket } from '../src/cli/load/feed-socket.js';
+import { FeedSocket } from '../src/load/feed-socket.js';
+import type { Target } from '../src/load/plan.js';
 import type { Bench } from './bench.js';
 import { percentile } from './figures.js';
 

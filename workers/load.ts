@@ -1,6 +1,6 @@
-import { type AudienceTask, hostAudience } from '../src/cli/load/audience.js';
-import { readMessage } from '../src/cli/load/digest.js';
+// A thread of the load tool's followers.
+import { readMessage } from '../src/load/digest.js';
+import { followersChild } from '../src/load/followers.js';
+import { hostActor } from '../src/runtime/index.js';
 
-export default function listen(task: AudienceTask): Promise<void> {
-  return hostAudience(task, readMessage);
-}
+hostActor([followersChild(readMessage)]);

@@ -1,5 +1,5 @@
 // A process, and not a thread: the server that `ChildServer` starts.
-import type { Greeting } from '../src/cli/load/child-server.js';
+import type { Greeting } from '../src/load/child-server.js';
 import { messageOf } from '../src/protocol/errors.js';
 import type { ServerOptions } from '../src/server/options.js';
 import { startServer } from '../src/server/server.js';

@@ -1,5 +1,5 @@
-import { rounded } from '../../src/cli/load/numbers.js';
-import { readMetrics, workBetween } from '../../src/cli/profile/readings.js';
+import { rounded } from '../../src/load/figures.js';
+import { readMetrics, workBetween } from '../../src/load/metrics.js';
 import type { Bench } from '../bench.js';
 import type { Figure } from '../figures.js';
 import { connect, sampleEvent } from '../support.js';

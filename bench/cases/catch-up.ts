@@ -1,7 +1,7 @@
-import type { Target } from '../../src/cli/connection.js';
-import { rounded } from '../../src/cli/load/numbers.js';
-import { keepPace } from '../../src/cli/load/pace.js';
-import { RawStream } from '../../src/cli/load/raw-stream.js';
+import { rounded } from '../../src/load/figures.js';
+import { keepPace } from '../../src/load/pace.js';
+import type { Target } from '../../src/load/plan.js';
+import { StreamClient } from '../../src/load/stream-client.js';
 import { stopwatchMs } from '../../src/runtime/index.js';
 import type { Bench } from '../bench.js';
 import { type Figure, percentile, ratio } from '../figures.js';
@@ -72,8 +72,8 @@ async function readFromStart(bench: Bench, { url }: Target, through: number): Pr
   let finish: (offset: number) => void;
   const finished = new Promise<number>((resolve) => (finish = resolve));
   const path = '/events/stream?after=0&encoding=json';
-  const stream = new RawStream({ url, path, transport: 'ws' }, (bytes, start, end) => {
-    const head = bytes.toString('latin1', start, Math.min(end, start + 100));
+  const stream = new StreamClient({ url, path, transport: 'ws' }, (payload) => {
+    const head = payload.toString('latin1', 0, 100);
     const offset = Number(/^\{"event":"feed\.events","id":"[^"]*?(\d+)"/.exec(head)?.[1]);
     if (offset >= through) finish(offset);
   });

@@ -2,9 +2,9 @@ import { writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { rounded } from '../../src/cli/load/numbers.js';
-import type { Plan } from '../../src/cli/load/plan.js';
-import { clientLimit, isSound, type Report } from '../../src/cli/load/report.js';
+import { rounded } from '../../src/load/figures.js';
+import type { Plan } from '../../src/load/plan.js';
+import { clientLimit, isSound, type Report } from '../../src/load/report.js';
 import type { Bench } from '../bench.js';
 import { drawChart, type Series } from '../chart.js';
 import { type Figure, ratio } from '../figures.js';
@@ -89,7 +89,7 @@ export default async function* compare(bench: Bench): AsyncIterable<Figure> {
 
 /** Raises the rate until some socket waits over a second, or doesn't get everything. */
 async function climb(bench: Bench, { entry, rival }: Contender, sockets: number): Promise<Step[]> {
-  const wishes = {
+  const planned = {
     sockets,
     writers: 10,
     sample: 20,
@@ -97,7 +97,7 @@ async function climb(bench: Bench, { entry, rival }: Contender, sockets: number)
     encoding: 'json',
     rival,
   } as const;
-  const { run, close } = await openLoad(bench, wishes, entry);
+  const { run, close } = await openLoad(bench, planned, entry);
   await run.warmUp({ rate: 3, durationMs: bench.size(1_000, 300) });
   const steps: Step[] = [];
   for (const rate of RATES.slice(0, bench.size(RATES.length, 3))) {

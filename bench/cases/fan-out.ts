@@ -1,4 +1,4 @@
-import { rounded } from '../../src/cli/load/numbers.js';
+import { rounded } from '../../src/load/figures.js';
 import type { Bench } from '../bench.js';
 import { type Figure, ratio } from '../figures.js';
 import { cpuMsPerChange, describe, fullLoad, measureLoad } from '../loads.js';

@@ -1,8 +1,8 @@
 import { execFileSync, spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 import { MAIN_FILE } from '../../src/agents/launcher.js';
-import { rounded } from '../../src/cli/load/numbers.js';
 import { BoardcastClient } from '../../src/client/index.js';
+import { rounded } from '../../src/load/figures.js';
 import type { Bench } from '../bench.js';
 import { type Figure, percentile } from '../figures.js';
 

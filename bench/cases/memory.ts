@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { rounded } from '../../src/cli/load/numbers.js';
-import { LoadRun } from '../../src/cli/load/run.js';
-import { readMetrics } from '../../src/cli/profile/readings.js';
+import { rounded } from '../../src/load/figures.js';
+import { readMetrics } from '../../src/load/metrics.js';
+import { LoadRun } from '../../src/load/run.js';
 import type { Bench } from '../bench.js';
 import type { Figure } from '../figures.js';
 

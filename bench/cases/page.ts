@@ -1,8 +1,8 @@
 import { execFileSync } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Browser, chromium } from 'playwright-core';
-import type { FeedSocket } from '../../src/cli/load/feed-socket.js';
-import { rounded } from '../../src/cli/load/numbers.js';
+import type { FeedSocket } from '../../src/load/feed-socket.js';
+import { rounded } from '../../src/load/figures.js';
 import type { Bench } from '../bench.js';
 import { type Figure, ratio } from '../figures.js';
 import { agent, connect, repeat } from '../support.js';

@@ -1,5 +1,5 @@
-import type { FeedSocket } from '../../src/cli/load/feed-socket.js';
-import { rounded } from '../../src/cli/load/numbers.js';
+import type { FeedSocket } from '../../src/load/feed-socket.js';
+import { rounded } from '../../src/load/figures.js';
 import type { Bench } from '../bench.js';
 import { type Figure, percentile } from '../figures.js';
 import { NatsServer } from '../nats-server.js';

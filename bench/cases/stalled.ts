@@ -1,5 +1,5 @@
-import { rounded } from '../../src/cli/load/numbers.js';
-import type { Report } from '../../src/cli/load/report.js';
+import { rounded } from '../../src/load/figures.js';
+import type { Report } from '../../src/load/report.js';
 import type { Bench } from '../bench.js';
 import { type Figure, ratio } from '../figures.js';
 import { fullLoad, measureLoad } from '../loads.js';

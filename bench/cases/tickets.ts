@@ -1,7 +1,7 @@
-import type { Target } from '../../src/cli/connection.js';
-import type { FeedSocket } from '../../src/cli/load/feed-socket.js';
-import { rounded } from '../../src/cli/load/numbers.js';
-import { readMetrics, workBetween } from '../../src/cli/profile/readings.js';
+import type { FeedSocket } from '../../src/load/feed-socket.js';
+import { rounded } from '../../src/load/figures.js';
+import { readMetrics, workBetween } from '../../src/load/metrics.js';
+import type { Target } from '../../src/load/plan.js';
 import { LIMITS } from '../../src/protocol/limits.js';
 import type { Bench } from '../bench.js';
 import { type Figure, ratio } from '../figures.js';

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { type WebSocket, WebSocketServer } from 'ws';
-import type { Greeting } from '../../src/cli/load/child-server.js';
+import type { Greeting } from '../../src/load/child-server.js';
 import type { Message } from '../../src/protocol/messages.js';
 import { idOf } from '../../src/protocol/position.js';
 

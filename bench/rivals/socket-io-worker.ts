@@ -1,6 +1,7 @@
-import { type AudienceTask, hostAudience } from '../../src/cli/load/audience.js';
-import { type Digest, digestOf } from '../../src/cli/load/digest.js';
+import { type Digest, digestOf } from '../../src/load/digest.js';
+import { followersChild } from '../../src/load/followers.js';
 import type { Message } from '../../src/protocol/messages.js';
+import { hostActor } from '../../src/runtime/index.js';
 
 const EVENT = '42';
 /** An open packet is answered by joining the default namespace, and a ping by a pong. */
@@ -13,6 +14,4 @@ function readPacket(payload: Buffer): Digest {
   return digestOf((JSON.parse(text.slice(EVENT.length)) as [string, Message])[1]);
 }
 
-export default function listen(task: AudienceTask): Promise<void> {
-  return hostAudience(task, readPacket);
-}
+hostActor([followersChild(readPacket)]);

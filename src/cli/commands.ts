@@ -19,8 +19,8 @@ const COMMANDS: Record<string, () => Promise<AddCommand>> = {
   restore: async () => (await import('./store.js')).addRestoreCommand,
   verify: async () => (await import('./store.js')).addVerifyCommand,
   demo: async () => (await import('./demo/command.js')).addDemoCommand,
-  load: async () => (await import('./load/command.js')).addLoadCommand,
-  profile: async () => (await import('./profile/command.js')).addProfileCommand,
+  load: async () => (await import('./load.js')).addLoadCommand,
+  profile: async () => (await import('./profile.js')).addProfileCommand,
 };
 
 const operations = async (): Promise<AddCommand> =>

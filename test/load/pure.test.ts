@@ -1,40 +1,22 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { markdownTable, ratio, verdictOf } from '../../bench/figures.js';
-import { Continuity } from '../../src/cli/load/continuity.js';
-import { digestOf } from '../../src/cli/load/digest.js';
-import { rolesOf } from '../../src/cli/load/plan.js';
-import { clientLimit } from '../../src/cli/load/report.js';
-import { scanEventStream, scanWebSocket } from '../../src/cli/load/scanners.js';
-import { summarize } from '../../src/cli/profile/hot-spots.js';
-import { chunksOf, pingFrame } from '../../src/gateway/fan-out/framing.js';
+import { digestOf } from '../../src/load/digest.js';
+import { Continuity } from '../../src/load/continuity.js';
+import { rolesOf } from '../../src/load/plan.js';
+import { summarize } from '../../src/load/profile.js';
+import { clientLimit } from '../../src/load/report.js';
+import { eventReader } from '../../src/load/stream-client.js';
 
-function scanned(scan, wire, cuts) {
-  const found = [];
-  const sink = {
-    message: (bytes, start, end) => found.push(bytes.toString('latin1', start, end)),
-    ping: (payload) => found.push(payload.readUInt32BE()),
-  };
-  let used = 0;
-  for (const end of [...cuts.toSorted((a, b) => a - b), wire.length]) {
-    used += scan(wire.subarray(used, end), sink);
-  }
-  return found;
-}
-
-test('the scanners find the same messages wherever the reads end', () => {
-  const lengths = fc.array(fc.constantFrom(1, 125, 126, 65_535, 65_536), { maxLength: 4 });
-  const cuts = fc.array(fc.oneof(fc.nat(300), fc.nat(200_000)));
-  const property = fc.property(lengths, cuts, (lengths, cuts) => {
-    const texts = lengths.map((length, index) => String(index).repeat(length));
-    const frames = chunksOf(
-      texts.map((text) => Buffer.from(text)),
-      'json',
-    );
-    const wire = Buffer.concat([...frames, pingFrame(7)]);
-    expect(scanned(scanWebSocket, wire, cuts)).toEqual([...texts, 7]);
-    const stream = Buffer.from(texts.map((text) => `${text}\n\n`).join(''));
-    expect(scanned(scanEventStream, stream, cuts)).toEqual(texts);
+test('an event stream gives the same events wherever the reads end', () => {
+  const texts = fc.array(fc.stringMatching(/^\w+(\n\w+)?$/));
+  const property = fc.property(texts, fc.array(fc.nat(100)), (texts, cuts) => {
+    const wire = Buffer.from(texts.map((text) => `${text}\n\n`).join(''));
+    const found = [];
+    const read = eventReader((payload) => found.push(String(payload)));
+    const ends = [...cuts.toSorted((a, b) => a - b), Infinity];
+    ends.forEach((end, index) => read(wire.subarray(ends[index - 1] ?? 0, end)));
+    expect(found).toEqual(texts);
   });
   fc.assert(property, { seed: 1, numRuns: 100 });
 });

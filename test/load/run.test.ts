@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { LoadRun } from '../../src/cli/load/run.js';
+import { LoadRun } from '../../src/load/run.js';
 import { sharedServer } from '../support/server.js';
 import { faultyServer } from './faulty-server.js';
 

@@ -1,5 +1,5 @@
 import { expect, it, onTestFinished } from 'vitest';
-import { ChildServer } from '../../src/cli/load/child-server.js';
+import { ChildServer } from '../../src/load/child-server.js';
 import { projectAt } from '../support/http.js';
 import { ownActor, ownServer, temporaryFolder } from '../support/server.js';
 import { boardAt, eventsAt, insist, startWriters, untilComplete } from './load.js';

@@ -1,5 +1,5 @@
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
-import { stopwatchMs } from '../../runtime/index.js';
+import { stopwatchMs } from '../runtime/index.js';
 
 export interface Pace {
   /** In a second, over all writers. */

@@ -1,11 +1,11 @@
 import { WebSocket } from 'ws';
-import { headersOf } from '../../client/http.js';
-import { causeOf, refusalFromHttp, unreachable } from '../../client/refusal.js';
-import { BoardcastError, refusalFrom } from '../../protocol/errors.js';
-import type { Message } from '../../protocol/messages.js';
-import type { Input, OperationName, Output } from '../../protocol/operations/index.js';
-import type { FollowInput } from '../../protocol/streams.js';
-import type { Target } from '../connection.js';
+import { headersOf } from '../client/http.js';
+import { causeOf, refusalFromHttp, unreachable } from '../client/refusal.js';
+import { BoardcastError, refusalFrom } from '../protocol/errors.js';
+import type { Message } from '../protocol/messages.js';
+import type { Input, OperationName, Output } from '../protocol/operations/index.js';
+import type { FollowInput } from '../protocol/streams.js';
+import type { Target } from './plan.js';
 
 const HANDSHAKE_MS = 10_000;
 

@@ -1,20 +1,20 @@
 import { createHistogram, performance } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { BoardcastError, messageOf } from '../../protocol/errors.js';
-import { stopwatchMs } from '../../runtime/index.js';
-import type { Place } from './continuity.js';
+import { BoardcastError, messageOf } from '../protocol/errors.js';
+import { stopwatchMs } from '../runtime/index.js';
+import type { StreamPosition } from './continuity.js';
 import { stampedIntent } from './digest.js';
 import { FeedSocket } from './feed-socket.js';
+import { type Percentiles, percentilesOf, recordMs } from './figures.js';
 import { keepPace, type Pace } from './pace.js';
 import type { Plan } from './plan.js';
-import { recordMs, type Spread, spreadOf } from './spread.js';
 
 export interface Written {
   sent: number;
   answered: number;
   refused: number;
   firstRefusal: string | undefined;
-  callMs: Spread;
+  callMs: Percentiles;
   /** The share of the time in which the writers' thread was working. */
   busy: number;
 }
@@ -73,11 +73,11 @@ export class Writers {
     const deadlineMs = stopwatchMs() + ANSWER_WITHIN_MS;
     while (tally.answered + tally.refused < tally.sent && stopwatchMs() < deadlineMs)
       await sleep(5);
-    return { ...tally, callMs: spreadOf(calls), busy };
+    return { ...tally, callMs: percentilesOf(calls), busy };
   }
 
   /** Where a stream stands once it has carried every answered write. */
-  async head(): Promise<Place> {
+  async head(): Promise<StreamPosition> {
     const asked = this.#socket(0).call('blackboard/get', { project: this.#plan.project });
     const { cursor, version } = await inTime(asked);
     return { cursor: Number(cursor), version };

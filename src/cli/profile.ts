@@ -2,17 +2,17 @@ import { mkdir, writeFile } from 'node:fs/promises';
 import type { Profiler } from 'node:inspector';
 import { join } from 'node:path';
 import { type Command, Option } from 'commander';
-import { ACTOR_NAMES, type ActorName } from '../../contracts/actors.js';
-import { invalid, messageOf } from '../../protocol/errors.js';
-import { LIMITS } from '../../protocol/limits.js';
-import { type ConnectionOptions, JSON_OPTION, targetFor } from '../connection.js';
-import { durationMs, wholeNumber } from '../flags.js';
-import { megabytes, rounded } from '../load/numbers.js';
-import { note, print, printJson } from '../output.js';
-import { table } from '../table.js';
-import { summarize } from './hot-spots.js';
-import { readMetrics, request, workBetween } from './readings.js';
-import { workLines } from './work-lines.js';
+import { ACTOR_NAMES, type ActorName } from '../contracts/actors.js';
+import { megabytes, rounded } from '../load/figures.js';
+import { readMetrics, request, workBetween } from '../load/metrics.js';
+import { summarize } from '../load/profile.js';
+import { invalid, messageOf } from '../protocol/errors.js';
+import { LIMITS } from '../protocol/limits.js';
+import { type ConnectionOptions, JSON_OPTION, targetFor } from './connection.js';
+import { durationMs, wholeNumber } from './flags.js';
+import { workLines } from './load-text.js';
+import { note, print, printJson } from './output.js';
+import { table } from './table.js';
 
 interface ProfileOptions extends ConnectionOptions {
   duration: number;

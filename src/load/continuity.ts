@@ -1,7 +1,7 @@
 import type { Digest } from './digest.js';
 
-/** A place in a blackboard's stream. A part that isn't followed is left out. */
-export interface Place {
+/** A position in a blackboard's stream. A part that isn't followed is left out. */
+export interface StreamPosition {
   cursor?: number;
   version?: number;
 }
@@ -36,7 +36,7 @@ export class Continuity {
     this.#cursor = this.#version = -1;
   }
 
-  hasReached({ cursor = 0, version = -1 }: Place): boolean {
+  hasReached({ cursor = 0, version = -1 }: StreamPosition): boolean {
     return this.#cursor >= cursor && this.#version >= version;
   }
 

@@ -1,12 +1,8 @@
 import { availableParallelism } from 'node:os';
-import { isLoopback } from '../../common/hosts.js';
-import type { Work } from '../profile/readings.js';
-import { workLines } from '../profile/work-lines.js';
-import { table } from '../table.js';
-import type { Faults, Notices } from './audience.js';
-import { megabytes, percent, rounded } from './numbers.js';
-import type { Plan } from './plan.js';
-import type { Spread } from './spread.js';
+import { isLoopback } from '../common/hosts.js';
+import { percent, type Percentiles, rounded } from './figures.js';
+import type { Faults, Notices } from './followers.js';
+import type { Work } from './metrics.js';
 import type { Written } from './writers.js';
 
 export interface Report {
@@ -18,8 +14,8 @@ export interface Report {
   deliveriesPerSecond: number;
   bytesPerDelivery: number;
   /** The percentiles are the sample's, and `max` is of all sockets but the slow ones. */
-  latencyMs: Spread;
-  callMs: Spread;
+  latencyMs: Percentiles;
+  callMs: Percentiles;
   faults: Faults;
   notices: Notices;
   client: { cores: number; busy: { sockets: number; writers: number } };
@@ -70,52 +66,8 @@ export function clientLimit(
   return `The machine was the limit: the client took ${rounded(client.cores)} of its ${cores} cores from the server. Run the client on another.`;
 }
 
-export function reportLines(report: Report, { url, slow }: Plan): string[] {
-  const { changes, server, client } = report;
-  const unanswered = changes.sent - changes.answered - changes.refused;
-  const spreads = [
-    { what: 'change to socket', ...report.latencyMs },
-    { what: 'call to answer', ...report.callMs },
-  ];
-  const column = (name: keyof Spread) => (spread: Spread) =>
-    Number.isNaN(spread[name]) ? '' : rounded(spread[name]);
-  const faults = faultLines(report);
-  const limit = clientLimit(report, url);
-  return [
-    `${rounded(changes.answered)} changes made ${rounded(report.deliveries)} deliveries in ${rounded(report.seconds)} s: ${rounded(report.deliveriesPerSecond)} a second${slow > 0 ? ', slow sockets apart' : ''}`,
-    '',
-    ...table(spreads, {
-      ms: ({ what }) => what,
-      p50: column('p50'),
-      p95: column('p95'),
-      p99: column('p99'),
-      max: column('max'),
-    }),
-    '',
-    ...(server
-      ? [...workLines(server), '', serverLine(server, report)]
-      : ['Server: its /metrics could not be read']),
-    `Client: ${rounded(client.cores)} cores, its busiest thread ${percent(Math.max(...Object.values(client.busy)))} busy`,
-    '',
-    ...(changes.refused > 0
-      ? [
-          `Calls that failed: ${rounded(changes.refused)}, the first because ${changes.firstRefusal}`,
-        ]
-      : []),
-    ...(unanswered > 0 ? [`Calls that were never answered: ${rounded(unanswered)}`] : []),
-    ...(faults.length > 0 ? faults : ['No socket missed or repeated anything.']),
-    ...countLines(report.notices, NOTICE_WORDS),
-    ...(limit ? [limit] : []),
-  ];
-}
-
-function serverLine(
-  { cores, cpuSeconds, residentBytes }: NonNullable<Report['server']>,
-  { deliveries }: Report,
-): string {
-  const each = deliveries > 0 ? `, ${rounded((cpuSeconds * 1e6) / deliveries)} µs a delivery` : '';
-  const peakBytes = residentBytes.reduce((most, bytes) => Math.max(most, bytes));
-  return `Server: ${rounded(cores)} cores${each}; ${megabytes(residentBytes[0] ?? 0)} at the start, ${megabytes(peakBytes)} at most`;
+export function noticeLines({ notices }: Report): string[] {
+  return countLines(notices, NOTICE_WORDS);
 }
 
 function countLines<Name extends string>(

@@ -1,23 +1,32 @@
-import { once } from 'node:events';
 import { createHistogram, performance, type RecordableHistogram } from 'node:perf_hooks';
-import type { MessagePort } from 'node:worker_threads';
-import { type Endpoint, expose } from 'comlink';
-import type { Encoding } from '../../contracts/frames.js';
-import { stopwatchMs } from '../../runtime/index.js';
-import { Continuity, type Place } from './continuity.js';
+import type { Encoding } from '../contracts/frames.js';
+import { call, type Child, defineActor, type Definition, stopwatchMs } from '../runtime/index.js';
+import { type BoardcastError, refusalFrom } from '../protocol/errors.js';
+import { Continuity, type StreamPosition } from './continuity.js';
 import type { Digest, Read } from './digest.js';
+import { recordMs } from './figures.js';
 import { followsSignals, type Plan, type Role, streamPathOf } from './plan.js';
-import { RawStream } from './raw-stream.js';
-import { recordMs } from './spread.js';
+import { StreamClient } from './stream-client.js';
 
-export interface AudienceTask {
-  plan: Plan;
-  roles: Role[];
-  port: MessagePort;
-}
+export const FOLLOWERS = defineActor(
+  'followers',
+  {
+    connect: call<(atOnce: number) => void>(),
+    disconnect: call<() => void>(),
+    begin: call<(sinceMs: number) => void>(),
+    stall: call<(isPaused: boolean) => void>(),
+    progress: call<Followers['progress']>(),
+    reception: call<Followers['reception']>(),
+    audit: call<Followers['audit']>(),
+  },
+  {
+    mapError: (error) =>
+      error.name === 'BoardcastError' ? refusalFrom(error as BoardcastError) : error,
+  },
+);
 
 export interface Progress {
-  /** Sockets that are open and reading, and how many of those have not reached the place. */
+  /** Sockets that are open and reading, and how many of those have not reached the position. */
   reading: number;
   behind: number;
   deliveries: number;
@@ -42,32 +51,29 @@ export interface Reception {
 interface Follower {
   role: Role;
   continuity: Continuity;
-  stream: RawStream | undefined;
+  stream: StreamClient | undefined;
   isPaused: boolean;
   deliveries: number;
   newestStampMs: number;
 }
 
-/** On every form, a message's event and its id or version lie within so many bytes. */
+/** On every encoding, a message's event and its id or version lie within so many bytes. */
 const HEAD_BYTES = 112;
 const REMEMBERED_DIGESTS = 20_000;
 
-/** Serves one thread's share of the sockets, until the port closes. */
-export async function hostAudience({ plan, roles, port }: AudienceTask, read: Read): Promise<void> {
-  const audience = new Audience(plan, roles, read);
-  expose(audience, port as unknown as Endpoint);
-  await once(port, 'close');
-  audience.disconnect();
+/** One thread's share of the sockets. */
+export function followersChild(read: Read): Child<Definition, { plan: Plan; roles: Role[] }> {
+  return { actor: FOLLOWERS, create: ({ data }) => new Followers(data.plan, data.roles, read) };
 }
 
 /**
  * A sample of the sockets decodes every frame. The rest know a frame by its length and its first
  * bytes, and share one digest of it: so every socket is checked, for little more than its read.
  */
-export class Audience {
+export class Followers {
   readonly #plan: Plan;
   readonly #read: Read;
-  readonly #form: Encoding;
+  readonly #encoding: Encoding;
   readonly #hasSignals: boolean;
   readonly #followers: Follower[];
   readonly #digests = new Map<string, { length: number; digest: Digest }>();
@@ -78,7 +84,7 @@ export class Audience {
   constructor(plan: Plan, roles: Role[], read: Read) {
     this.#plan = plan;
     this.#read = read;
-    this.#form = plan.transport === 'sse' ? 'sse' : plan.encoding;
+    this.#encoding = plan.transport === 'sse' ? 'sse' : plan.encoding;
     this.#hasSignals = followsSignals(plan);
     this.#followers = roles.map((role) => ({
       role,
@@ -98,9 +104,9 @@ export class Audience {
     const connectInTurn = async (): Promise<void> => {
       for (let next = waiting.pop(); next; next = waiting.pop()) {
         const follower = next;
-        follower.stream = new RawStream(
+        follower.stream = new StreamClient(
           { ...request, lastEventId: follower.continuity.lastEventId },
-          (bytes, start, end) => this.#receive(follower, bytes, start, end),
+          (payload) => this.#receive(follower, payload),
         );
         await follower.stream.opened;
       }
@@ -119,6 +125,10 @@ export class Audience {
     }
   }
 
+  stop(): void {
+    this.disconnect();
+  }
+
   /** Forgets what has been received so far. Breaks are never forgotten. */
   begin(sinceMs: number): void {
     this.#reception = newReception();
@@ -135,9 +145,9 @@ export class Audience {
     }
   }
 
-  progress(place: Place): Progress {
+  progress(position: StreamPosition): Progress {
     const reading = this.#followers.filter((each) => isOpen(each) && !each.isPaused);
-    const behind = reading.filter(({ continuity }) => !continuity.hasReached(place)).length;
+    const behind = reading.filter(({ continuity }) => !continuity.hasReached(position)).length;
     const { deliveries, bytes } = this.#reception;
     return { reading: reading.length, behind, deliveries, bytes };
   }
@@ -150,11 +160,15 @@ export class Audience {
   }
 
   /** Each change is a signal, so a socket that has all signals has from `least` to `most` of them. */
-  audit(place: Place, least: number, most: number): { faults: Faults; notices: Notices } {
+  audit(
+    position: StreamPosition,
+    least: number,
+    most: number,
+  ): { faults: Faults; notices: Notices } {
     const count = (test: (follower: Follower) => boolean): number =>
       this.#followers.filter(test).length;
     const hasAll = ({ continuity }: Follower): boolean =>
-      this.#hasSignals && continuity.resyncs === 0 && continuity.hasReached(place);
+      this.#hasSignals && continuity.resyncs === 0 && continuity.hasReached(position);
     return {
       faults: {
         missed: count(
@@ -163,7 +177,7 @@ export class Audience {
         repeated: count(
           (each) => each.continuity.repeated > 0 || (hasAll(each) && each.deliveries > most),
         ),
-        behind: count((each) => isOpen(each) && !each.continuity.hasReached(place)),
+        behind: count((each) => isOpen(each) && !each.continuity.hasReached(position)),
         closed: count((each) => !isOpen(each) && each.role !== 'stalls'),
       },
       notices: {
@@ -174,14 +188,14 @@ export class Audience {
     };
   }
 
-  #receive(follower: Follower, bytes: Buffer, start: number, end: number): void {
+  #receive(follower: Follower, payload: Buffer): void {
     const digest =
       follower.role === 'decodes'
-        ? this.#read(bytes.subarray(start, end), this.#form)
-        : this.#sharedDigest(bytes, start, end);
+        ? this.#read(payload, this.#encoding)
+        : this.#sharedDigest(payload);
     follower.continuity.take(digest);
-    if (digest.reply) follower.stream?.sendShortText(digest.reply);
-    this.#reception.bytes += end - start;
+    if (digest.reply) follower.stream?.send(digest.reply);
+    this.#reception.bytes += payload.length;
     // With signals on, a change counts when its signal comes, which is after its patch.
     if (digest.signals || !this.#hasSignals) this.#deliver(follower, digest);
   }
@@ -202,13 +216,13 @@ export class Audience {
     for (const stampMs of stampsMs.slice(first)) recordMs(reception.latencies, nowMs - stampMs);
   }
 
-  #sharedDigest(bytes: Buffer, start: number, end: number): Digest {
-    const head = bytes.toString('latin1', start, Math.min(end, start + HEAD_BYTES));
+  #sharedDigest(payload: Buffer): Digest {
+    const head = payload.toString('latin1', 0, HEAD_BYTES);
     const known = this.#digests.get(head);
-    if (known?.length === end - start) return known.digest;
+    if (known?.length === payload.length) return known.digest;
     if (this.#digests.size >= REMEMBERED_DIGESTS) this.#digests.clear();
-    const digest = this.#read(bytes.subarray(start, end), this.#form);
-    this.#digests.set(head, { length: end - start, digest });
+    const digest = this.#read(payload, this.#encoding);
+    this.#digests.set(head, { length: payload.length, digest });
     return digest;
   }
 }

@@ -1,4 +1,4 @@
-import { BoardcastError, invalid, messageOf } from '../../protocol/errors.js';
+import { BoardcastError, invalid, messageOf } from '../protocol/errors.js';
 
 /** Node's own descriptors: its threads, pipes and libraries. */
 const SPARE_FILES = 200;

@@ -1,7 +1,7 @@
 import { type ChildProcess, fork } from 'node:child_process';
-import { workerFile } from '../../common/package.js';
-import { BoardcastError } from '../../protocol/errors.js';
-import type { ServerOptions } from '../../server/options.js';
+import { workerFile } from '../common/package.js';
+import { BoardcastError } from '../protocol/errors.js';
+import type { ServerOptions } from '../server/options.js';
 
 export type Greeting = { url: string } | { failure: string };
 

@@ -1,15 +1,16 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { invalid, messageOf } from '../../protocol/errors.js';
-import { LIMITS } from '../../protocol/limits.js';
-import { clientFor, type ConnectionOptions, JSON_OPTION, targetFor } from '../connection.js';
-import { EXIT } from '../exit-codes.js';
-import { durationMs, wholeNumber } from '../flags.js';
-import { note, print, printJson } from '../output.js';
-import { ChildServer } from './child-server.js';
-import { megabytes, rounded } from './numbers.js';
-import { FRAME_SETS, type Plan, USUAL } from './plan.js';
-import { clientLimit, isSound, reportLines } from './report.js';
-import type { Tick } from './run.js';
+import { ChildServer } from '../load/child-server.js';
+import { megabytes, rounded } from '../load/figures.js';
+import { DEFAULTS, FRAME_SETS, type Plan } from '../load/plan.js';
+import { clientLimit, isSound } from '../load/report.js';
+import type { Tick } from '../load/run.js';
+import { invalid, messageOf } from '../protocol/errors.js';
+import { LIMITS } from '../protocol/limits.js';
+import { clientFor, type ConnectionOptions, JSON_OPTION, targetFor } from './connection.js';
+import { EXIT } from './exit-codes.js';
+import { durationMs, wholeNumber } from './flags.js';
+import { reportLines } from './load-text.js';
+import { note, print, printJson } from './output.js';
 
 type LoadOptions = ConnectionOptions &
   Omit<Plan, 'url' | 'project' | 'rival' | 'threads'> & {
@@ -30,12 +31,12 @@ export function addLoadCommand(program: Command): void {
   program
     .command('load')
     .description('Measure the fan-out, on a server of its own or at --url')
-    .option('--sockets <count>', 'Followers of the board', wholeNumber(1), USUAL.sockets)
+    .option('--sockets <count>', 'Followers of the board', wholeNumber(1), DEFAULTS.sockets)
     .option(
       '--writers <count>',
       'Agents that announce',
       wholeNumber(1, LIMITS.peersPerProject),
-      USUAL.writers,
+      DEFAULTS.writers,
     )
     .option('--rate <changes>', 'Changes a second, by all writers together', rate, 100)
     .addOption(time('--duration <time>', 'How long to measure', '10s'))
@@ -43,8 +44,13 @@ export function addLoadCommand(program: Command): void {
     .addOption(choice('--transport <name>', 'How the followers connect', ['ws', 'sse']))
     .addOption(choice('--encoding <name>', 'Of WebSocket frames', ['msgpack', 'json']))
     .addOption(choice('--frames <list>', 'What the followers ask for', FRAME_SETS))
-    .option('--slow <share>', 'Followers that stop reading, as 0.1 or 10%', share, USUAL.slow)
-    .option('--sample <count>', 'Followers that decode every frame', wholeNumber(1), USUAL.sample)
+    .option('--slow <share>', 'Followers that stop reading, as 0.1 or 10%', share, DEFAULTS.slow)
+    .option(
+      '--sample <count>',
+      'Followers that decode every frame',
+      wholeNumber(1),
+      DEFAULTS.sample,
+    )
     .option(
       '--threads <count>',
       'Threads for the followers (default: up to half the cores)',
@@ -82,9 +88,9 @@ async function loadServer(
   options: LoadOptions & { url: string },
   outlivesRun: boolean,
 ): Promise<void> {
-  const { rate, duration, warmUp, json, ...wishes } = options;
-  const { LoadRun } = await import('./run.js');
-  const run = new LoadRun(wishes);
+  const { rate, duration, warmUp, json, ...planned } = options;
+  const { LoadRun } = await import('../load/run.js');
+  const run = new LoadRun(planned);
   const { token: _token, ...plan } = run.plan;
   try {
     note(

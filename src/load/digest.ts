@@ -1,7 +1,7 @@
 import { Unpackr } from 'msgpackr';
-import type { Encoding } from '../../contracts/frames.js';
-import type { Message } from '../../protocol/messages.js';
-import type { Peer } from '../../protocol/rows.js';
+import type { Encoding } from '../contracts/frames.js';
+import type { Message } from '../protocol/messages.js';
+import type { Peer } from '../protocol/rows.js';
 
 /** All that a follower needs of a message. It keeps none of the message's bytes. */
 export interface Digest {
@@ -19,7 +19,7 @@ export interface Digest {
   reply?: string;
 }
 
-export type Read = (payload: Buffer, form: Encoding) => Digest;
+export type Read = (payload: Buffer, encoding: Encoding) => Digest;
 
 const STAMP = 'load at ';
 const unpackr = new Unpackr({ useRecords: false, int64AsType: 'number' });
@@ -29,10 +29,10 @@ export function stampedIntent(stampMs: number): string {
   return STAMP + stampMs.toFixed(3);
 }
 
-export const readMessage: Read = (payload, form) => {
-  if (form === 'msgpack') return digestOf(unpackr.unpack(payload) as Message);
+export const readMessage: Read = (payload, encoding) => {
+  if (encoding === 'msgpack') return digestOf(unpackr.unpack(payload) as Message);
   const text = payload.toString();
-  if (form === 'json') return digestOf(JSON.parse(text) as Message);
+  if (encoding === 'json') return digestOf(JSON.parse(text) as Message);
   const [, event, id, data] = /^event: (.*)\n(?:id: (.*)\n)?data: ([^]*)/.exec(text) ?? [];
   if (data === undefined) return { stampsMs: [] };
   return digestOf({ event, id, data: JSON.parse(data) as unknown } as Message);

@@ -1,18 +1,18 @@
 import { randomUUID } from 'node:crypto';
 import { availableParallelism } from 'node:os';
-import { ignore } from '../../common/log.js';
-import { type Cancel, every, stopwatchMs, systemClock } from '../../runtime/index.js';
-import { type Reading, readMetrics, workBetween } from '../profile/readings.js';
-import type { Place } from './continuity.js';
+import { ignore } from '../common/log.js';
+import { type Cancel, every, stopwatchMs, systemClock } from '../runtime/index.js';
+import type { StreamPosition } from './continuity.js';
 import { Crowd } from './crowd.js';
+import { percentilesOf } from './figures.js';
+import { type Reading, readMetrics, workBetween } from './metrics.js';
 import { explainExhaustion, requireOpenFiles } from './open-files.js';
 import type { Pace } from './pace.js';
-import { placeFor, type Plan, USUAL } from './plan.js';
+import { DEFAULTS, type Plan, positionFor } from './plan.js';
 import type { Report } from './report.js';
-import { spreadOf } from './spread.js';
 import { Writers } from './writers.js';
 
-export type Wishes = Pick<Plan, 'url'> & Partial<Plan>;
+export type PlanOptions = Pick<Plan, 'url'> & Partial<Plan>;
 
 /** What is known once a second. */
 export interface Tick {
@@ -29,19 +29,18 @@ const SOCKETS_PER_THREAD = 1_000;
 export class LoadRun {
   readonly plan: Plan;
   readonly #writers: Writers;
-  readonly #crowd: Crowd;
+  readonly #crowd = new Crowd();
 
-  constructor({ project, threads, ...wishes }: Wishes) {
-    const sockets = wishes.sockets ?? USUAL.sockets;
+  constructor({ project, threads, ...options }: PlanOptions) {
+    const sockets = options.sockets ?? DEFAULTS.sockets;
     this.plan = {
-      ...USUAL,
-      ...wishes,
+      ...DEFAULTS,
+      ...options,
       project: project ?? `load-${randomUUID().slice(0, 8)}`,
-      threads: Math.min(sockets, threads ?? usualThreads(sockets)),
+      threads: Math.min(sockets, threads ?? defaultThreads(sockets)),
     };
     requireOpenFiles(sockets + this.plan.writers);
     this.#writers = new Writers(this.plan);
-    this.#crowd = new Crowd(this.plan);
   }
 
   get hasWritten(): boolean {
@@ -52,6 +51,7 @@ export class LoadRun {
   async connect(onTick: (tick: Tick) => void = ignore): Promise<void> {
     const stopTicking = this.#tick(onTick);
     try {
+      await this.#crowd.start(this.plan);
       await this.#writers.connect();
       await this.#goLive(Math.ceil(CONNECTS_AT_ONCE / this.plan.threads), await this.#head());
     } catch (error) {
@@ -71,8 +71,8 @@ export class LoadRun {
     const crowd = this.#crowd;
     const before = await this.#readServer();
     const sinceMs = stopwatchMs();
-    await crowd.each((audience) => audience.begin(sinceMs));
-    await crowd.each((audience) => audience.stall(true));
+    await crowd.each((followers) => followers.begin(sinceMs));
+    await crowd.each((followers) => followers.stall(true));
     const residentBytes: number[] = [];
     const stopTicking = this.#tick((tick) => {
       if (tick.residentBytes !== undefined) residentBytes.push(tick.residentBytes);
@@ -83,18 +83,18 @@ export class LoadRun {
       const { callMs, busy: writersBusy, ...changes } = await this.#writers.write(pace);
       const writtenMs = Math.min(stopwatchMs() - startMs, pace.durationMs);
       // If the server can't say where the stream ends, no socket can be said to be there.
-      const head = await this.#head().catch((): Place => ({ cursor: Infinity }));
+      const head = await this.#head().catch((): StreamPosition => ({ cursor: Infinity }));
       await crowd.reach(head);
       stopTicking();
       const { user, system } = process.cpuUsage(cpu);
       const clientCores = (user + system) / 1000 / (stopwatchMs() - startMs);
       const [received, after] = await Promise.all([crowd.reception(), this.#readServer()]);
-      await crowd.each((audience) => audience.stall(false));
+      await crowd.each((followers) => followers.stall(false));
       if (this.plan.slow > 0) await crowd.reach(head);
 
       const { deliveries, bytes, latencies, worstMs, lastDeliveryAtMs, busy } = received;
       const seconds = Math.max(writtenMs, lastDeliveryAtMs - startMs) / 1000;
-      const sampled = spreadOf(latencies);
+      const sampled = percentilesOf(latencies);
       return {
         seconds,
         changes,
@@ -121,8 +121,8 @@ export class LoadRun {
     meanwhile: Pace,
   ): Promise<{ liveMs: number } & Pick<Report, 'faults' | 'notices' | 'server'>> {
     const sinceMs = stopwatchMs();
-    await this.#crowd.each((audience) => audience.disconnect());
-    await this.#crowd.each((audience) => audience.begin(sinceMs));
+    await this.#crowd.each((followers) => followers.disconnect());
+    await this.#crowd.each((followers) => followers.begin(sinceMs));
     const { answered, sent } = await this.#writers.write(meanwhile);
     const head = await this.#head();
     const before = await this.#readServer();
@@ -146,14 +146,14 @@ export class LoadRun {
     this.#writers.close();
   }
 
-  async #goLive(atOnce: number, head: Place): Promise<void> {
-    await this.#crowd.each((audience) => audience.connect(atOnce));
+  async #goLive(atOnce: number, head: StreamPosition): Promise<void> {
+    await this.#crowd.each((followers) => followers.connect(atOnce));
     const behind = await this.#crowd.reach(head);
     if (behind > 0) throw new Error(`${behind} sockets connected, but were not sent the board`);
   }
 
-  async #head(): Promise<Place> {
-    return placeFor(this.plan, await this.#writers.head());
+  async #head(): Promise<StreamPosition> {
+    return positionFor(this.plan, await this.#writers.head());
   }
 
   /** A token may not be good for `/metrics`, and the client's own figures stand without it. */
@@ -187,7 +187,7 @@ export class LoadRun {
 }
 
 /** Half the cores are left for a server on the same machine. */
-function usualThreads(sockets: number): number {
+function defaultThreads(sockets: number): number {
   const most = Math.max(1, Math.floor(availableParallelism() / 2));
   return Math.min(most, Math.ceil(sockets / SOCKETS_PER_THREAD));
 }

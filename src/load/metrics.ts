@@ -1,9 +1,9 @@
 import { requestHttp } from '#transport';
-import { headersOf } from '../../client/http.js';
-import { causeOf, refusalFromHttp, unreachable } from '../../client/refusal.js';
-import { ACTOR_NAMES, type ActorName } from '../../contracts/actors.js';
-import { type Stage, STAGE_NAMES } from '../../contracts/counters.js';
-import type { Target } from '../connection.js';
+import { headersOf } from '../client/http.js';
+import { causeOf, refusalFromHttp, unreachable } from '../client/refusal.js';
+import { ACTOR_NAMES, type ActorName } from '../contracts/actors.js';
+import { type Stage, STAGE_NAMES } from '../contracts/counters.js';
+import type { Target } from './plan.js';
 
 /** One scrape of `/metrics`. */
 export interface Reading {

@@ -1,6 +1,5 @@
-import type { Target } from '../connection.js';
-import type { Place } from './continuity.js';
-import type { TransportName } from './raw-stream.js';
+import type { StreamPosition } from './continuity.js';
+import type { TransportName } from './stream-client.js';
 
 export const FRAME_SETS = [
   'patch,signals',
@@ -9,6 +8,12 @@ export const FRAME_SETS = [
   'snapshot',
   'signals',
 ] as const;
+
+/** A server. The URL has no trailing slash. */
+export interface Target {
+  url: string;
+  token?: string;
+}
 
 /** Who takes part in a run. */
 export interface Plan extends Target {
@@ -27,7 +32,7 @@ export interface Plan extends Target {
   rival?: { path: string; workerFile: string };
 }
 
-export const USUAL = {
+export const DEFAULTS = {
   sockets: 1_000,
   writers: 10,
   transport: 'ws',
@@ -61,8 +66,8 @@ export function followsSignals({ frames }: Plan): boolean {
   return frames.endsWith('signals');
 }
 
-/** As much of a place as the plan's frames can show. */
-export function placeFor(plan: Plan, { cursor, version }: Place): Place {
+/** As much of a position as the plan's frames can show. */
+export function positionFor(plan: Plan, { cursor, version }: StreamPosition): StreamPosition {
   return {
     cursor: followsSignals(plan) ? cursor : undefined,
     version: plan.frames === 'signals' ? undefined : version,
