@@ -1,8 +1,9 @@
 import { availableParallelism, cpus, totalmem } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Argument, Command } from 'commander';
+import { Command } from 'commander';
 import { messageOf } from '../src/protocol/errors.js';
 import { Bench, type Case } from './bench.js';
+import { contentionCases } from './contention/index.js';
 import { type Figure, markdownTable, measuredText, targetText, verdictOf } from './figures.js';
 
 const CASES: Record<string, () => Promise<{ default: Case }>> = {
@@ -24,10 +25,14 @@ const CASES: Record<string, () => Promise<{ default: Case }>> = {
   page: () => import('./cases/page.js'),
 };
 
+for (const [name, measure] of Object.entries(await contentionCases())) {
+  CASES[name] = () => Promise.resolve({ default: measure });
+}
+
 const CASE_LIMIT_MS = 180_000;
 
 const program = new Command('npm run bench --')
-  .addArgument(new Argument('[case...]', 'By default, all').choices(Object.keys(CASES)))
+  .argument('[case...]', 'A name, or its start up to a slash; by default, all')
   .option('--quick', 'Small sizes: shows that the cases work, and judges no target')
   .option('--markdown', 'End with the table of docs/performance.md')
   .parse();
@@ -35,6 +40,12 @@ const program = new Command('npm run bench --')
 const has = (flag: string): boolean =>
   program.getOptionValue(flag) === true || process.env[`npm_config_${flag}`] === 'true';
 const results: [string, Figure][] = [];
+
+function casesNamed(start: string): string[] {
+  const names = Object.keys(CASES).filter((name) => `${name}/`.startsWith(`${start}/`));
+  if (names.length > 0) return names;
+  return program.error(`There is no case ${start}. There are:\n${Object.keys(CASES).join('\n')}`);
+}
 
 async function record(name: string, bench: Bench): Promise<void> {
   const { default: measure } = await (CASES[name] as (typeof CASES)[string])();
@@ -61,7 +72,9 @@ const memory = `${Math.round(totalmem() / 2 ** 30)} GiB`;
 const machine = `${availableParallelism()} cores of ${cpus()[0]?.model}, ${memory}, Node ${process.versions.node}`;
 console.log(machine);
 
-for (const name of program.args.length > 0 ? program.args : Object.keys(CASES)) {
+for (const name of program.args.length > 0
+  ? program.args.flatMap(casesNamed)
+  : Object.keys(CASES)) {
   if (isInterrupted) break;
   console.log(`\n${name}`);
   const bench = new Bench(has('quick'));
