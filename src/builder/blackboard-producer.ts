@@ -73,7 +73,8 @@ export class BlackboardProducer implements Producer<BlackboardTopic> {
 
   /** All the rows of both sources have been taken. What came before is no news to anybody. */
   open(): void {
-    if (this.#isOpen) return;
+    // Without an epoch the monitor has died before it sent anything.
+    if (this.#isOpen || this.#epoch === undefined) return;
     this.#isOpen = true;
     this.#apply();
     this.#gathering = new News();
@@ -124,10 +125,11 @@ export class BlackboardProducer implements Producer<BlackboardTopic> {
   }
 
   read(): Output<'blackboard/get'> {
+    const epoch = this.#requireEpoch();
     this.#apply();
     const { version } = this.#projection;
     const blackboard = this.#projection.snapshot();
-    return { epoch: this.#requireEpoch(), cursor: String(this.#cursor), version, blackboard };
+    return { epoch, cursor: String(this.#cursor), version, blackboard };
   }
 
   stop(): void {

@@ -30,6 +30,8 @@ export class Builder implements Actor<typeof BUILDER> {
   /** The streams that the next pass advances, and the blackboards that it refreshes first. */
   #due = new Set<OpenStream>();
   #toRefresh = new Set<OpenStream>();
+  readonly #latePages: ((delivery: DeliveryBuilder) => Promise<void>)[] = [];
+  #sendingLate: Promise<void> | undefined;
   #knownHealth: Sources;
   #working: Promise<void> | undefined;
   #isStopped = false;
@@ -123,17 +125,25 @@ export class Builder implements Actor<typeof BUILDER> {
 
   async #pass(): Promise<void> {
     const startMs = stopwatchMs();
+    const delivery = new DeliveryBuilder();
     // A request that comes during the sync may know of later writes, and waits for the next pass.
     const asked = new Map(Array.from(this.#due, (stream) => [stream, stream.requests.splice(0)]));
     const toRefresh = [...this.#toRefresh];
     this.#toRefresh.clear();
-    if (toRefresh.length > 0) await this.#sync(toRefresh);
-    else this.#takeCuts();
+    if (toRefresh.length > 0) {
+      await this.#sync(toRefresh).catch((error: unknown) => {
+        for (const stream of toRefresh) {
+          for (const request of asked.get(stream)?.splice(0) ?? []) {
+            this.#retryOrEnd(delivery, stream, request, error);
+          }
+        }
+      });
+    }
+    this.#takeCuts();
     this.#upstream.giveCredit(startMs);
 
     const due = [...this.#due];
     this.#due = new Set(due.filter((it) => it.requests.length > 0 || this.#toRefresh.has(it)));
-    const delivery = new DeliveryBuilder();
     await Promise.all(due.map((stream) => this.#build(delivery, stream, asked.get(stream) ?? [])));
     if (!delivery.isEmpty) this.#context.counters.time('build', startMs);
     await this.#send(delivery);
@@ -218,10 +228,20 @@ export class Builder implements Actor<typeof BUILDER> {
     requests: PageRequest[],
     page: Promise<Chunk>,
   ): Promise<void> {
-    const delivery = new DeliveryBuilder();
     const pages = page.then((one) => requests.map(() => one));
-    await this.#addPages(delivery, stream, requests, pages);
-    await this.#send(delivery);
+    await pages.catch(ignore);
+    this.#latePages.push((delivery) => this.#addPages(delivery, stream, requests, pages));
+    this.#sendingLate ??= this.#sendLatePages();
+  }
+
+  /** One delivery at a time: more could fill the gateway's mailbox, and a pass's would be lost. */
+  async #sendLatePages(): Promise<void> {
+    while (this.#latePages.length > 0) {
+      const delivery = new DeliveryBuilder();
+      await Promise.all(this.#latePages.splice(0).map((addTo) => addTo(delivery)));
+      await this.#send(delivery);
+    }
+    this.#sendingLate = undefined;
   }
 
   #retryOrEnd(

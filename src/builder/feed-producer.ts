@@ -24,6 +24,7 @@ type FeedTopic = TopicOf<'events'>;
 
 const PAGE = { limit: LIMITS.pageRows, bytes: LIMITS.feedMessageBytes };
 const BOOKMARK_MS = 1_000;
+const BUSY_PAUSE_MS = 250;
 const PAGES_READ_AHEAD = 16;
 
 /** The event feed of one log: live subscribers get what the journal pushes, and others pages of the store. */
@@ -132,8 +133,14 @@ export class FeedProducer implements Producer<FeedTopic> {
     try {
       this.#gap = { page: await this.#journal.readEvents(this.#range(live, head)) };
     } catch (error) {
-      // The journal's return restarts the builder. Any other failure is final for those who are live.
-      if (asRefusal(error).details?.actor !== undefined) return;
+      // The journal's return restarts the builder, and a full mailbox passes. Any other failure is
+      // final for those who are live.
+      const { code, details } = asRefusal(error);
+      if (details?.actor !== undefined) return;
+      if (code === 'busy') {
+        this.#context.clock.after(BUSY_PAUSE_MS, () => void this.#readGap(live, head));
+        return;
+      }
       this.#gap = { failure: errorChunk(error) };
     }
     this.#context.wake();

@@ -40,12 +40,16 @@ export class Upstream {
 
   /**
    * Resolves once every write that has been answered has arrived, with what time has changed in
-   * these projects. An actor's answer follows what it has pushed, so each call is a barrier.
+   * these projects. An actor's answer follows what it has pushed, so each call is a barrier. One
+   * that is refused, as by a full mailbox, is none, and fails this. A dead actor is only marked.
    */
   async sync(projects: string[], isOpening: boolean): Promise<void> {
     const { ref, receive } = this.#context;
     const ask = (name: string, call: Promise<unknown>): Promise<unknown> =>
-      call.catch((error: BoardcastError) => error.details?.actor === name && this.lose(name));
+      call.catch((error: BoardcastError) => {
+        if (error.details?.actor !== name) throw error;
+        this.lose(name);
+      });
     await Promise.all([
       projects.length > 0 && ask(BOARD.name, ref(BOARD).refresh(projects)),
       isOpening && ask(JOURNAL.name, ref(JOURNAL).ping()),
