@@ -37,6 +37,7 @@ export class Board implements Actor<typeof BOARD> {
   readonly #receipts: Receipts;
   readonly #presence: Presence<Member>;
   readonly #rosters = new Map<string, Roster>();
+  readonly #createdAtMs = new Map<string, number>();
   readonly #sharing: Sharing | undefined;
 
   readonly #handlers: Handlers<OwnedBy<'board'>> = {
@@ -113,7 +114,9 @@ export class Board implements Actor<typeof BOARD> {
     return [...this.#rosters.keys()];
   }
 
-  removeProject(project: string, agent: string): void {
+  removeProject(project: string, agent: string, firstAtMs?: number): void {
+    const createdAtMs = this.#createdAtMs.get(project) ?? Infinity;
+    if (firstAtMs !== undefined && createdAtMs >= firstAtMs) return;
     this.#removeProject(project, agent);
     this.#sharing?.tell({ removedProject: project, agent });
   }
@@ -201,6 +204,7 @@ export class Board implements Actor<typeof BOARD> {
       this.#outbox.setRow(project, { list: 'peers', id: member.row.id, row: undefined });
     }
     this.#receipts.forgetProject(project);
+    this.#createdAtMs.delete(project);
     if (!this.#rosters.delete(project)) return;
     this.#outbox.publish(project, [{ change: 'removed', agent, tsMs: this.#clock.now() }]);
   }
@@ -211,6 +215,7 @@ export class Board implements Actor<typeof BOARD> {
       () => this.#clock.monotonic(),
     );
     this.#rosters.set(project, roster);
+    this.#createdAtMs.set(project, this.#clock.now());
     return roster;
   }
 }

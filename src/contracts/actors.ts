@@ -85,7 +85,8 @@ export const BOARD = defineActor(
     refresh: call<(projects: string[]) => void>(),
     /** A socket has closed; without a number, all of them have. */
     disconnect: tell<(connection?: number) => void>(),
-    removeProject: tell<(project: string, agent: string) => void>(),
+    /** With `firstAtMs`, only if the project has been on the board since before then. */
+    removeProject: call<(project: string, agent: string, firstAtMs?: number) => void>(),
   },
   REFUSING,
 );
@@ -96,8 +97,8 @@ export const JOURNAL = defineActor(
     ...owner,
     ...waiting,
     ...source,
-    /** The board's part of a removal follows this one, and must not follow a repeated request. */
-    removeProject: call<(input: Checked<'projects/remove'>) => { isRepeat: boolean }>(),
+    /** The board's part of a removal follows this one. A repeat is told when the first was. */
+    removeProject: call<(input: Checked<'projects/remove'>) => { firstAtMs?: number }>(),
     claimsMeeting: call<(project: string, area: Area) => Claim[]>(),
     /** The store's name, which a restart keeps. */
     epoch: call<() => string>(),

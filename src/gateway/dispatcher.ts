@@ -1,6 +1,5 @@
 import { randomUUID } from 'node:crypto';
 import { unique } from '../common/collections.js';
-import { ignore } from '../common/log.js';
 import {
   BOARD,
   type BoardRef,
@@ -14,7 +13,7 @@ import {
 } from '../contracts/actors.js';
 import { type Caller, handle, type Handlers } from '../contracts/operations.js';
 import { check } from '../protocol/check.js';
-import { notFound, stopping } from '../protocol/errors.js';
+import { type BoardcastError, notFound, stopping } from '../protocol/errors.js';
 import {
   type Checked,
   isOperationName,
@@ -124,10 +123,14 @@ export class Dispatcher {
 
   async #removeProject(input: Checked<'projects/remove'>): Promise<Output<'projects/remove'>> {
     const { board, journal } = this.#neighbours;
-    if ((await journal.removeProject(input)).isRepeat) return {};
-    board.removeProject(input.project, input.agent);
-    // Its answer follows the removal. A board that isn't running holds no peers.
-    await board.ping().catch(ignore);
+    const { firstAtMs } = await journal.removeProject(input);
+    // A repeat goes on too, since the first may have been cut off here.
+    await board
+      .removeProject(input.project, input.agent, firstAtMs)
+      .catch((error: BoardcastError) => {
+        // A board that isn't running holds no peers.
+        if (error.details?.actor !== BOARD.name) throw error;
+      });
     return {};
   }
 

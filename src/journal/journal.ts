@@ -160,14 +160,16 @@ export class Journal implements Actor<typeof JOURNAL> {
     this.#outbox.unwatch(project, part);
   }
 
-  async removeProject(input: Checked<'projects/remove'>): Promise<{ isRepeat: boolean }> {
+  async removeProject(input: Checked<'projects/remove'>): Promise<{ firstAtMs?: number }> {
     let isRepeat = true;
     const decide: Decide<unknown> = (project, context) => {
       isRepeat = false;
       return removeProject(project, input, context);
     };
-    await this.#writer.submit(jobFor('projects/remove', input, decide));
-    return { isRepeat };
+    const job = jobFor('projects/remove', input, decide);
+    await this.#writer.submit(job);
+    if (!isRepeat || !job.request) return {};
+    return { firstAtMs: this.#ledger.receipt(job.project, job.request)?.tsMs ?? 0 };
   }
 
   abandon(project: string, waitId: string): void {
