@@ -3,26 +3,34 @@ import { isDeepStrictEqual } from 'node:util';
 import { applyPatch, byId } from '../../src/protocol/blackboard.js';
 import { LIMITS } from '../../src/protocol/limits.js';
 import { TicketReducer } from '../../src/protocol/tickets.js';
+import { fresh } from './fresh-reads.js';
 
 const plain = (value) => JSON.parse(JSON.stringify(value ?? null));
 const isSame = (left, right) => isDeepStrictEqual(plain(left), plain(right));
 const itemsOf = ({ data }) => data.events ?? data.signals ?? [];
 const placeOf = (item) => item.offset ?? Number(item.cursor);
+const isRemoval = ({ kind }) => kind === 'project.removed';
 const idOf = (id) => ({ epoch: id.split(':')[0], place: Number(id.split(':')[1]) });
 
 /**
  * What followers of signals and of the feed read, cut wherever the stream said that it starts anew.
  * `owed` is all that such a run should hold, however far it came.
  */
-function* runsOf({ followers, events, signals }) {
+function* runsOf({ followers, projects, signals }) {
   for (const { parameters, sessions } of followers) {
+    const { events } = projects[parameters.project];
     const isWanted = ({ kind }) =>
       !parameters.kinds || kind.startsWith('claim.') || kind === 'app.odd';
     const runs = [];
-    for (const message of sessions.flatMap(({ messages }) => messages).filter(({ id }) => id)) {
+    let wasPruned = false;
+    for (const message of sessions.flatMap(({ messages }) => messages)) {
+      wasPruned ||= message.data.code === 'cursor_pruned';
+      if (!message.id) continue;
       const { epoch, place } = idOf(message.id);
-      const isNewEpoch = message.event === 'stream.ready' && runs.at(-1)?.epoch !== epoch;
-      if (isNewEpoch || message.event === 'stream.resync') {
+      const isAnew =
+        message.event === 'stream.ready' && (wasPruned || runs.at(-1)?.epoch !== epoch);
+      wasPruned = false;
+      if (isAnew || message.event === 'stream.resync') {
         const all = parameters.follow === 'events' ? events : (signals.get(epoch) ?? []);
         const owed = all.filter((item) => placeOf(item) > place && isWanted(item));
         runs.push({ epoch, owed, messages: [] });
@@ -69,10 +77,12 @@ function* atomic(history) {
 function* resumable({ followers, signals }) {
   for (const { resumedFrom, messages } of followers.flatMap(({ sessions }) => sessions)) {
     const [ready] = messages;
+    if (ready?.event === 'stream.error') continue;
     if (ready && ready.event !== 'stream.ready') yield `began with ${ready.event}`;
     if (!resumedFrom || !ready || ready.id === resumedFrom) continue;
     const { epoch, place } = idOf(resumedFrom);
-    const isForgotten = (signals.get(epoch)?.length ?? 0) - place > LIMITS.signalsPerProject;
+    const later = signals.get(epoch)?.slice(place) ?? [];
+    const isForgotten = later.length > LIMITS.signalsPerProject || later.slice(1).some(isRemoval);
     const mayResync = ready.data.epoch !== epoch || isForgotten;
     if (!mayResync || messages[1]?.event !== 'stream.resync') {
       yield `asked to resume from ${resumedFrom}, and began at ${ready.id}`;
@@ -126,21 +136,53 @@ const FINAL_STATES = {
 function* convergent(history) {
   for (const { parameters, sessions } of history.followers) {
     const messages = sessions.flatMap((session) => session.messages);
-    const [held, truth] = FINAL_STATES[parameters.follow](messages, history);
+    const project = history.projects[parameters.project];
+    const [held, truth] = FINAL_STATES[parameters.follow](messages, project);
     if (!isSame(held, truth)) {
       yield `${parameters.follow} ends with ${JSON.stringify(held)}, not ${JSON.stringify(truth)}`;
     }
   }
-  const { board, claims } = history;
-  if (!isSame(board.blackboard.claims, claims.toSorted(byId)))
-    yield 'the claims shown are not those held';
+  for (const { board, claims } of Object.values(history.projects)) {
+    if (!isSame(board.blackboard.claims, claims.toSorted(byId)))
+      yield 'the claims shown are not those held';
+  }
 }
 
-/** Every acknowledged append is stored where its answer said, and once, however often it was sent. */
-function* durable({ acknowledged, events }) {
-  for (const { input, answer } of acknowledged.filter(({ name }) => name === 'events/append')) {
-    const stored = events.filter(({ summary }) => summary === input.requestId).map(placeOf);
+/** A stream ends only at a position that is gone. A full mailbox may refuse one that hasn't begun. */
+function* unbroken({ followers }) {
+  for (const { resumedFrom, messages, floor } of followers.flatMap(({ sessions }) => sessions)) {
+    const error = messages.find(({ event }) => event === 'stream.error')?.data;
+    if (!error || (messages.length === 1 && ['busy', 'unavailable'].includes(error.code))) continue;
+    const { place } = idOf(messages.findLast(({ id }) => id)?.id ?? resumedFrom ?? ':0');
+    if (error.code !== 'cursor_pruned' || place >= floor) {
+      yield `ended at ${place}, with a floor of ${floor}, by ${JSON.stringify(error)}`;
+    }
+  }
+}
+
+/**
+ * Every acknowledged append is stored where its answer said, and once, however often it was sent.
+ * A removal takes the receipts with it, so after one a repeat is a new write.
+ */
+function* durable({ writes, projects }) {
+  for (const { name, input, answer } of writes) {
+    if (name !== 'events/append' || !answer) continue;
+    const { events } = projects[input.project];
+    const removal = events.slice(0, answer.offsets[0]).findLast(isRemoval);
+    const stored = events
+      .slice(removal?.offset)
+      .filter(({ summary }) => summary === input.requestId)
+      .map(placeOf);
     if (!isSame(stored, answer.offsets)) yield `${input.requestId} is stored at [${stored.join()}]`;
+  }
+}
+
+/** An event is deleted only when it is old enough, or its project has been removed since. */
+function* retained({ deletions, projects, retainMs }) {
+  for (const { project, offset, tsMs } of deletions) {
+    const [event, ...later] = projects[project].events.slice(offset - 1);
+    const isRemoved = later.some((it) => isRemoval(it) && it.tsMs <= tsMs);
+    if (!isRemoved && tsMs - event.tsMs < retainMs) yield `${project} lost ${offset} too soon`;
   }
 }
 
@@ -152,7 +194,10 @@ export const CHECKERS = {
   resumable,
   bookmarkable,
   convergent,
+  unbroken,
   durable,
+  retained,
+  fresh,
 };
 
 export function faultsIn(history) {

@@ -1,5 +1,6 @@
 import { Counters } from '../../src/contracts/counters.js';
 import { BUILDER } from '../../src/contracts/actors.js';
+import { FairLimiter } from '../../src/gateway/access/fair-limiter.js';
 import { fullGrant } from '../../src/gateway/access/grant.js';
 import { Dispatcher, neighboursOf } from '../../src/gateway/dispatcher.js';
 import { Connections } from '../../src/gateway/fan-out/connections.js';
@@ -8,6 +9,7 @@ import { runTask } from '../../src/journal/feed/bulk.js';
 import { Journal } from '../../src/journal/journal.js';
 import { Store } from '../../src/journal/store/store.js';
 import { BoardcastError } from '../../src/protocol/errors.js';
+import { ROOT } from '../../src/protocol/position.js';
 import { Supervisor } from '../../src/runtime/supervisor.js';
 import { ACTORS, row } from '../../src/server/actors.js';
 import { Board } from '../../src/board/board.js';
@@ -16,24 +18,32 @@ import { Monitor } from '../../src/monitor/monitor.js';
 import { MemoryDisk } from './memory-tables.js';
 import { simulatedPlatform } from './platform.js';
 
-const SETTINGS = {
+export const SETTINGS = {
   refreshMs: 700,
   idleMs: 500,
-  retainMs: 3_600_000,
+  retainMs: 1_500,
   heartbeatMs: 15_000,
   logLevel: 'error',
 };
 
-/** The gateway without its HTTP server: followers are handed connections directly. */
+/** The gateway without its HTTP server: clients are handed connections directly. */
 class BareGateway {
+  isAlive = true;
+  /** Each ends one client's socket. */
+  sockets = new Set();
+
   constructor({ clock, ref }) {
+    this.clock = clock;
     this.neighbours = neighboursOf(ref);
-    const dispatcher = new Dispatcher(this.neighbours);
-    this.dispatcher = {
-      call: (name, input) => dispatcher.call(name, input, { grant: fullGrant() }),
-    };
+    this.dispatcher = new Dispatcher(this.neighbours);
+    this.limiter = new FairLimiter();
     this.connections = new Connections(clock, SETTINGS.heartbeatMs);
     this.fanOut = new FanOut(this.neighbours.builder, clock);
+  }
+
+  start() {
+    this.neighbours.board.disconnect();
+    this.neighbours.journal.interruptWaits();
   }
 
   deliver(delivery) {
@@ -48,6 +58,11 @@ class BareGateway {
   neighbourUp(name) {
     if (name === BUILDER.name) this.fanOut.restart();
   }
+
+  dispose() {
+    this.isAlive = false;
+    for (const end of this.sockets) end();
+  }
 }
 
 /** The server's own table of actors under its own supervisor, on a simulated machine. */
@@ -56,42 +71,68 @@ export class Cluster {
   gateway;
   /** Every signal that any monitor has passed on, by epoch. */
   signals = new Map();
+  /** By `requestId`, the offset that the journal stood at when it first answered. */
+  offsets = new Map();
   /** Faults that are no refusal. There should be none. */
   crashes = [];
+  /** The rare things that have happened, in words. */
+  reached = new Set();
   #world;
   #tamper;
   #supervisor;
 
-  /** `tamper` sees, and may change, the arguments of every message between actors. */
+  /** `tamper` sees, and may change, each actor's context and the arguments of every message. */
   constructor(world, tamper) {
     this.#world = world;
     this.#tamper = tamper;
     this.disk = new MemoryDisk(world);
   }
 
-  get store() {
-    return new Store(this.disk.open({ isAlive: true }));
+  floorOf(project) {
+    return new Store(this.disk.open({ isAlive: true })).floor({ project, log: ROOT });
   }
 
-  async start() {
+  async start(mailboxLimit) {
     await Store.begin(this.disk.open({ isAlive: true }), 'simulated');
     // The table loads each class when it is needed, which would take real time.
-    const create = {
+    const classes = {
       journal: (context) => this.#journal(context),
-      board: (context) => new Board(context),
+      board: (context) => this.#board(context),
       monitor: (context) => new Monitor(context),
       builder: (context) => new Builder(context),
       gateway: (context) => (this.gateway = new BareGateway(context)),
     };
+    const create = (actor, real) => {
+      const context = {
+        ...real,
+        ref: (callee) => this.#watchedRef(actor, callee, real.ref(callee)),
+      };
+      this.#tamper?.('create', [context]);
+      return this.#watched(actor, classes[actor.name](context));
+    };
     const rows = ACTORS.map(({ actor, create: _real, ...rules }) =>
-      row(actor, (context) => this.#watched(actor, create[actor.name](context)), rules),
+      row(actor, (context) => create(actor, context), rules),
     );
     const options = {
       data: { settings: SETTINGS, counters: new Counters().memory },
       seed: this.#world.random(),
+      mailboxLimit,
       onEvent: (event) => event.cause && this.crashes.push(new Error(event.cause)),
     };
     this.#supervisor = await new Supervisor(rows, options, simulatedPlatform(this.#world)).start();
+  }
+
+  /** As over HTTP: whatever a gateway would have said after its death is never heard. */
+  async call(name, input) {
+    const { gateway } = this;
+    const requireAlive = () => {
+      if (!gateway.isAlive) throw new BoardcastError('unavailable', 'the connection was lost');
+    };
+    requireAlive();
+    return gateway.dispatcher.call(name, input, { grant: fullGrant() }).finally(() => {
+      if (!gateway.isAlive) this.reached.add('the gateway died in a call');
+      requireAlive();
+    });
   }
 
   crash(name) {
@@ -106,8 +147,46 @@ export class Cluster {
         runTask(store, { name, input }),
       );
     const journal = new Journal(context, store, { run, close: async () => {} });
+    const locate = journal.locate.bind(journal);
+    for (const method of ['perform', 'removeProject']) {
+      const real = journal[method].bind(journal);
+      journal[method] = async (...values) => {
+        const answer = await real(...values);
+        const { project, requestId } = values[1] ?? values[0];
+        if (requestId && !this.offsets.has(requestId)) {
+          this.offsets.set(requestId, (await locate({ project, log: ROOT }, {})).offset);
+        }
+        return answer;
+      };
+    }
     // As when its thread is ended, a commit that is under way may or may not happen.
     return Object.assign(journal, { dispose: () => void (life.isAlive = false) });
+  }
+
+  #watchedRef(caller, callee, ref) {
+    const watched = Object.entries(ref).map(([method, send]) => [
+      method,
+      (...values) => {
+        const answer = send(...values);
+        answer?.catch(({ message }) => {
+          if (message.includes('unanswered calls'))
+            this.reached.add(`the ${caller.name} found the ${callee.name}'s mailbox full`);
+        });
+        return answer;
+      },
+    ]);
+    return Object.fromEntries(watched);
+  }
+
+  #board(context) {
+    const board = new Board(context);
+    const [remove, projects] = [board.removeProject.bind(board), board.projects.bind(board)];
+    board.removeProject = (project, agent, firstAtMs) => {
+      const before = projects().length;
+      remove(project, agent, firstAtMs);
+      if (firstAtMs && projects().length < before) this.reached.add('a repeat finished a removal');
+    };
+    return board;
   }
 
   #watched(definition, actor) {

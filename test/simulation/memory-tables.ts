@@ -1,3 +1,6 @@
+import { getOrCreate } from '../../src/common/collections.js';
+import { ROOT_TABLES } from '../../src/journal/store/layout.js';
+
 function compare(left, right) {
   for (const [index, part] of left.entries()) {
     if (index >= right.length) return 1;
@@ -9,6 +12,9 @@ function compare(left, right) {
 /** A disk that outlives its journal. Its writes take time, and fail while it is full. */
 export class MemoryDisk {
   isFull = false;
+  /** Every event that was ever committed, by project, and when each deleted one went. */
+  events = new Map();
+  deletions = [];
   #world;
   #tables = new Map();
 
@@ -47,6 +53,7 @@ export class MemoryDisk {
   }
 
   #apply({ table, key, value }) {
+    if (table === ROOT_TABLES.events) this.#witness(key, value);
     const rows = this.#rows(table);
     const index = this.#indexOf(table, key);
     const replaced = rows[index] && compare(rows[index].key, key) === 0 ? 1 : 0;
@@ -55,6 +62,11 @@ export class MemoryDisk {
       replaced,
       ...(value === undefined ? [] : [{ key, json: JSON.stringify(value) }]),
     );
+  }
+
+  #witness([project, offset], event) {
+    if (event) getOrCreate(this.events, project, () => []).push(structuredClone(event));
+    else this.deletions.push({ project, offset, tsMs: this.#world.nowMs });
   }
 
   #indexOf(table, key) {

@@ -43,4 +43,11 @@ export const PLANTED_FAULTS = {
   durable(method, [name, input]) {
     if (method === 'perform' && name === 'events/append') delete input.requestId;
   },
+  fresh(method, values) {
+    if (method === 'watch' && values[1] === 'rows') values[0] = 'elsewhere';
+  },
+  unbroken: inFeed(() => ({ event: 'stream.error', data: { code: 'cursor_pruned' } })),
+  retained(method, [context]) {
+    if (method === 'create') context.settings = { ...context.settings, retainMs: 1 };
+  },
 };

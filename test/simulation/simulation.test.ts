@@ -1,9 +1,10 @@
 import { expect, test, vi } from 'vitest';
 import { CHECKERS, faultsIn } from './checkers.js';
+import { HARD_PATHS, pathsIn } from './hard-paths.js';
 import { PLANTED_FAULTS } from './planted-faults.js';
 import { simulate } from './story.js';
 
-// Limits so small that a short story lags, pages and outruns the monitor.
+// Limits so small that a short story lags, pages, outruns the monitor and runs out of credit.
 vi.mock('../../src/protocol/limits.js', async (importOriginal) => {
   const original = await importOriginal();
   const small = {
@@ -12,6 +13,7 @@ vi.mock('../../src/protocol/limits.js', async (importOriginal) => {
     feedMessageBytes: 1_000,
     nearEvents: 6,
     ticketsPerPage: 2,
+    unreadChanges: 15,
   };
   return { ...original, LIMITS: { ...original.LIMITS, ...small } };
 });
@@ -24,30 +26,28 @@ const seeds = SEED
   : Array.from({ length: SOAK ? 10_000 : USUAL_SEEDS }, (_, seed) => seed);
 const groups = seeds.filter((_, at) => at % SEEDS_PER_TEST === 0);
 
+/** Several tests look at the usual seeds' stories, and each is told only once. */
+const usual = [];
+const storyOf = (seed) => (seed < USUAL_SEEDS ? (usual[seed] ??= simulate(seed)) : simulate(seed));
+
 test.each(groups)('every promise holds from seed %i on', { timeout: 300_000 }, async (first) => {
   for (const seed of seeds.filter((each) => each >= first && each < first + SEEDS_PER_TEST)) {
-    const faults = await simulate(seed).then(faultsIn, (error) => [error.stack]);
+    const faults = await storyOf(seed).then(faultsIn, (error) => [error.stack]);
     expect(faults, `replay it with SEED=${seed} npm test -- simulation`).toEqual([]);
   }
 });
 
 test('a seed replays exactly', async () => {
-  expect(await simulate(7)).toEqual(await simulate(7));
+  for (const seed of [7, 8, 13]) {
+    const first = await storyOf(seed);
+    expect(await simulate(seed)).toEqual(first);
+  }
 });
 
-test('the stories reach the hard paths', async () => {
-  const unseen = new Set([
-    'blackboard stream.lagged',
-    'blackboard stream.resync',
-    'events stream.lagged',
-    'tickets stream.lagged',
-    'tickets stream.resync',
-  ]);
-  for (let seed = 0; seed < USUAL_SEEDS && unseen.size > 0; seed++) {
-    for (const { parameters, sessions } of (await simulate(seed)).followers) {
-      const events = sessions.flatMap(({ messages }) => messages.map(({ event }) => event));
-      for (const event of events) unseen.delete(`${parameters.follow} ${event}`);
-    }
+test.skipIf(SEED)('the stories reach the hard paths', async () => {
+  const unseen = new Set(HARD_PATHS);
+  for (let seed = 0; seed < USUAL_SEEDS; seed++) {
+    for (const path of pathsIn(await storyOf(seed))) unseen.delete(path);
   }
   expect([...unseen]).toEqual([]);
 });

@@ -1,20 +1,27 @@
-import { Cluster } from './cluster.js';
+import { Client } from './client.js';
+import { Cluster, SETTINGS } from './cluster.js';
 import { Follower } from './follower.js';
 import { World } from './world.js';
 
 const STEPS = 60;
 const AGENTS = ['a', 'b@one', 'b@two'];
 const PATHS = ['src', 'src/a.ts', 'docs/*.md', 'lib/**'];
+const PROJECTS = ['busy', 'quiet', 'unfollowed'];
+const VICTIMS = ['board', 'journal', 'monitor', 'builder', 'gateway', 'disk'];
+const ACTS = ['connect', 'connect', 'connect', 'connect', 'drop', 'unsubscribe', 'stall', 'resume'];
 
-const FOLLOWS = [
-  { follow: 'blackboard', frames: 'patch,signals' },
-  { follow: 'blackboard', frames: 'patch,signals' },
-  { follow: 'blackboard', frames: 'snapshot,signals' },
-  { follow: 'events', after: 0 },
-  { follow: 'events', after: 0 },
-  { follow: 'events', after: 0, kinds: 'claim.*,app.odd' },
-  { follow: 'tickets' },
-  { follow: 'tickets' },
+const PATCHES = { follow: 'blackboard', frames: 'patch,signals' };
+const SNAPSHOTS = { follow: 'blackboard', frames: 'snapshot,signals' };
+const FEED = { follow: 'events', after: 0 };
+const SOME_EVENTS = { ...FEED, kinds: 'claim.*,app.odd' };
+const TICKETS = { follow: 'tickets' };
+const of = (project, ...follows) => follows.map((follow) => ({ ...follow, project }));
+
+/** What each socket follows. */
+const SOCKETS = [
+  ...of('busy', PATCHES, SNAPSHOTS, FEED, TICKETS).map((follow) => [follow]),
+  [...of('busy', PATCHES, FEED, TICKETS), ...of('quiet', PATCHES)],
+  [...of('quiet', FEED, TICKETS), ...of('busy', SOME_EVENTS, FEED)],
 ];
 
 function randomCall({ pick, below }, step, tickets) {
@@ -46,72 +53,158 @@ function randomCall({ pick, below }, step, tickets) {
   ]);
 }
 
-/** Random writes, crashes, stalls and reconnects, and then calm. Returns what the checkers need. */
-async function tell(world, cluster) {
-  await cluster.start();
-  const { dispatcher } = cluster.gateway;
-  const followers = FOLLOWS.map((parameters) => new Follower(world, cluster, parameters));
-  const [acknowledged, tickets] = [[], []];
-  const pending: Promise<unknown>[] = [];
-  let trouble;
+/** Random writes, reads, crashes, stalls and reconnects, and then calm. */
+class Story {
+  #world;
+  #cluster;
+  #clients;
+  #writes = [];
+  #reads = [];
+  #boardDeaths = [];
+  #tickets = [];
+  #moments = 0;
+  #trouble;
 
-  const write = async (step) => {
-    const [name, fields] = randomCall(world, step, tickets);
-    const input = { agent: world.pick(AGENTS), requestId: `step ${step}`, ...fields };
+  constructor(world, cluster) {
+    this.#world = world;
+    this.#cluster = cluster;
+    this.#clients = SOCKETS.map(
+      (follows) =>
+        new Client(
+          world,
+          cluster,
+          follows.map((it) => new Follower(cluster, it)),
+        ),
+    );
+  }
+
+  /** Returns what the checkers need. */
+  async tell() {
+    const world = this.#world;
+    await this.#cluster.start(world.pick([undefined, 3]));
+    const pending = [];
+    for (let step = 0; step < STEPS; step++) {
+      pending.push(this.#write(step), world.pick(this.#clients)[world.pick(ACTS)]());
+      const readers = world.chance(0.03) ? 4 : Number(world.chance(0.1));
+      for (let reader = 0; reader < readers; reader++)
+        pending.push(this.#read(world.pick(PROJECTS)));
+      if (world.chance(0.04)) this.#trouble ??= this.#makeTrouble(world.pick(VICTIMS));
+      // Now and then the story pauses for long enough that a checkpoint is taken, and events pruned.
+      await world.sleep(world.chance(0.02) ? 2_000 : world.below(12));
+    }
+    await Promise.all([...pending, this.#trouble]);
+    await this.#calm();
+    return this.#history();
+  }
+
+  async #write(step) {
+    const world = this.#world;
+    const project = world.chance(0.7) ? 'busy' : world.pick(PROJECTS);
+    const [name, fields] = world.chance(0.02)
+      ? ['projects/remove', {}]
+      : randomCall(world, step, this.#tickets);
+    const input = { project, agent: world.pick(AGENTS), requestId: `step ${step}`, ...fields };
+    const isReadBack = world.chance(name === 'projects/remove' ? 1 : 0.2);
+    const calling = this.#call(name, input);
+    // A removal has a part in the journal and one on the board, and a death may come between them.
+    if (name === 'projects/remove' && world.chance(0.3)) {
+      this.#trouble ??= world.sleep(world.below(8)).then(() => this.#makeTrouble('gateway'));
+    }
+    const call = await calling;
+    this.#writes.push({ ...call, offset: this.#cluster.offsets.get(input.requestId) });
+    if (name === 'tickets/create' && call.answer) this.#tickets.push(call.answer.ticket.id);
+    if (isReadBack) await this.#read(project);
+  }
+
+  async #read(project) {
+    this.#reads.push(await this.#call('blackboard/get', { project }));
+  }
+
+  /** Repeats the call while the server says that it can't just now. A refusal has no `answer`. */
+  async #call(name, input) {
+    const began = ++this.#moments;
     for (;;) {
       try {
-        const answer = await dispatcher.call(name, input);
-        if (name === 'tickets/create') tickets.push(answer.ticket.id);
-        return acknowledged.push({ name, input, answer });
-      } catch (error) {
-        if (error.code !== 'unavailable') return undefined;
-        await world.sleep(50);
+        const answer = await this.#cluster.call(name, input);
+        return { name, input, answer, began, ended: ++this.#moments };
+      } catch ({ code, message }) {
+        if (message.includes('changes waiting'))
+          this.#cluster.reached.add('a source ran out of credit');
+        if (code !== 'unavailable' && code !== 'busy')
+          return { name, input, began, ended: ++this.#moments };
+        await this.#world.sleep(20 + this.#world.below(60));
       }
     }
-  };
-  const fillDisk = async () => {
-    cluster.disk.isFull = true;
-    await world.sleep(world.below(100));
-    cluster.disk.isFull = false;
-  };
-
-  for (let step = 0; step < STEPS; step++) {
-    pending.push(write(step));
-    const follower = world.pick(followers);
-    const act = world.pick(['connect', 'connect', 'connect', 'drop', 'stall', 'resume']);
-    pending.push(follower[act]());
-    if (!trouble && world.chance(0.04)) {
-      const victim = world.pick(['board', 'journal', 'monitor', 'builder', 'disk']);
-      trouble = (victim === 'disk' ? fillDisk() : cluster.crash(victim)).then(
-        () => (trouble = undefined),
-      );
-    }
-    // Now and then the story pauses for long enough that a checkpoint is taken.
-    await world.sleep(world.chance(0.02) ? 2_000 : world.below(12));
   }
-  await Promise.all(pending);
-  await trouble;
-  for (const follower of followers) follower.resume();
-  await world.sleep(1_000);
-  await Promise.all(followers.map((follower) => follower.connect()));
-  await world.sleep(4_000);
 
-  return {
-    followers: followers.map(({ parameters, sessions }) => ({ parameters, sessions })),
-    acknowledged,
-    crashes: cluster.crashes,
-    signals: cluster.signals,
-    events: Array.from(
-      cluster.store.events({ project: 'default', log: 'root' }, 0),
-      ({ value }) => value,
-    ),
-    board: await dispatcher.call('blackboard/get', {}),
-    claims: (await dispatcher.call('claims/list', {})).claims,
-    tickets: (await dispatcher.call('tickets/list', {})).tickets,
-  };
+  async #makeTrouble(victim) {
+    const began = ++this.#moments;
+    const { disk } = this.#cluster;
+    if (victim === 'disk') {
+      disk.isFull = true;
+      await this.#world.sleep(this.#world.below(100));
+      disk.isFull = false;
+    } else await this.#cluster.crash(victim);
+    if (victim === 'board') this.#boardDeaths.push({ began, ended: ++this.#moments });
+    this.#trouble = undefined;
+  }
+
+  /** A follower may be refused, or find its place pruned, and so each gets several tries. */
+  async #calm() {
+    for (const client of this.#clients) client.resume();
+    for (let tries = 0, sessions = -1; tries < 3 || sessions < this.#sessionCount; tries++) {
+      sessions = this.#sessionCount;
+      await Promise.all(this.#clients.map((client) => client.connect()));
+      await this.#world.sleep(1_500);
+    }
+  }
+
+  get #sessionCount() {
+    return this.#clients.flatMap(({ followers }) => followers).flatMap(({ sessions }) => sessions)
+      .length;
+  }
+
+  async #history() {
+    const { crashes, signals, reached, disk } = this.#cluster;
+    const projects = {};
+    for (const project of PROJECTS) {
+      const ask = async (name) => (await this.#call(name, { project })).answer;
+      await this.#read(project);
+      projects[project] = {
+        events: disk.events.get(project) ?? [],
+        board: this.#reads.at(-1).answer,
+        claims: (await ask('claims/list')).claims,
+        tickets: (await ask('tickets/list')).tickets,
+      };
+    }
+    return {
+      followers: this.#clients.flatMap(({ followers }, socket) =>
+        followers.map(({ parameters, sessions }) => ({ parameters, sessions, socket })),
+      ),
+      writes: this.#writes,
+      reads: this.#reads,
+      boardDeaths: this.#boardDeaths,
+      deletions: disk.deletions,
+      retainMs: SETTINGS.retainMs,
+      projects,
+      crashes,
+      signals,
+      reached,
+    };
+  }
 }
 
-export function simulate(seed, tamper) {
+export async function simulate(seed, tamper) {
   const world = new World(seed);
-  return world.play(tell(world, new Cluster(world, tamper)), 45_000);
+  const cluster = new Cluster(world, tamper);
+  // On a thread of its own, this would be the actor's death.
+  const note = (error) => cluster.crashes.push(error);
+  process.on('unhandledRejection', note);
+  try {
+    return await world.play(new Story(world, cluster).tell(), 60_000);
+  } catch (error) {
+    throw cluster.crashes[0] ?? error;
+  } finally {
+    process.off('unhandledRejection', note);
+  }
 }
