@@ -280,7 +280,7 @@ export class Supervisor implements ActorSystem {
     // Restarts that are slow to fail would never fill the window.
     const deaths = Math.max(this.#recentDeaths, this.#failedRestarts + 1);
     if (deaths < CRASH_LOOP.deaths) return this.#restartLater(FIRST_BACKOFF_MS * 2 ** (deaths - 1));
-    const last = `the ${event.actor}, of ${event.cause}`;
+    const last = `${event.cause} (the ${event.actor})`;
     this.#giveUp(`giving up on a crash loop, after ${deaths} failures; the last: ${last}`);
   }
 

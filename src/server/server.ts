@@ -38,12 +38,17 @@ export async function startSystem(
   const counters = new Counters();
   // A thread that could not be ended may yet write to the store, so the folder stays locked.
   const releaseAfter = (failure: unknown): unknown => failure instanceof ThreadsLeft || release();
+  let hasFailed = false;
   setUpLog(settings);
 
   const system = await startActors(rows, {
     data: { settings, counters: counters.memory },
     mailboxLimit: LIMITS.callsPerMailbox,
-    onEvent: (event) => logger.write('warn', wordsFor(event)),
+    onEvent(event) {
+      // A restart that a test has asked for is no trouble.
+      hasFailed ||= event.type !== 'restarted';
+      logger.write(hasFailed ? 'warn' : 'info', wordsFor(event));
+    },
     ...systemOptions,
   }).catch((error: unknown) => {
     releaseAfter(error);

@@ -30,9 +30,10 @@ function saveModule(name, code) {
   return file;
 }
 
-const scripts = PAGES.map((page) => [page, examplesOf(page, 'js')]).filter(
-  ([, all]) => all.length > 0,
-);
+// The example of actors.md is run from the packed package, by .ci/check-package.
+const scripts = PAGES.filter((page) => page !== 'docs/actors.md')
+  .map((page) => [page, examplesOf(page, 'js')])
+  .filter(([, all]) => all.length > 0);
 const isVitest = ([, examples]) => examples[0].includes("from 'vitest'");
 
 describe.each(scripts.filter(isVitest))('the tests in %s', async (page, examples) => {

@@ -5,6 +5,7 @@ import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import { promisify } from 'node:util';
 import { startServer } from 'boardcast';
+import { type Actor, call, defineActor, startActors } from 'boardcast/actors';
 import { BoardcastClient, type Claim } from 'boardcast/client';
 import { startActor } from 'boardcast/testing';
 
@@ -56,4 +57,19 @@ bridge.stdin.end();
 await once(bridge, 'exit');
 
 await server.close();
+
+const ADDER = defineActor('adder', { add: call<(left: number, right: number) => number>() });
+class Adder implements Actor<typeof ADDER> {
+  add(left: number, right: number): number {
+    return left + right;
+  }
+}
+const system = await startActors([{ actor: ADDER, create: () => new Adder() }]);
+const sum: number = await system.ref(ADDER).add(1, 2);
+assert.equal(sum, 3);
+// @ts-expect-error Only what is declared can be called.
+assert.equal(system.ref(ADDER).subtract, undefined);
+// @ts-expect-error An actor must have all that it declares.
+await assert.rejects(startActors([{ actor: ADDER, create: () => ({}) }]));
+await system.stop();
 console.log('The installed package works.');

@@ -1,0 +1,113 @@
+import { expect, onTestFinished, test } from 'vitest';
+import { call, defineActor, startActors, tell } from '../../src/runtime/index.js';
+import { nodePlatform } from '../../src/runtime/placement.js';
+import { Supervisor } from '../../src/runtime/supervisor.js';
+
+const METHODS = { die: tell(), roll: call(), later: tell() };
+const [A, B, C] = ['a', 'b', 'c'].map((name) => defineActor(name, METHODS));
+
+/** An actor that notes all that happens to it. */
+function noting(notes, actor, rules = {}, more = {}) {
+  const note = (what) => () => void notes.push(`${actor.name} ${what}`);
+  const create = ({ clock, random }) => ({
+    start: note('starts'),
+    stop: note('stops'),
+    dispose: note('is disposed of'),
+    neighbourUp: (name) => note(`has ${name}`)(),
+    neighbourDown: (name) => note(`loses ${name}`)(),
+    die: () => Promise.reject(new Error('boom')),
+    roll: () => random(),
+    later: (ms) => void clock.after(ms, () => note(`rings at ${clock.now()}`)()),
+    ...more,
+  });
+  return { actor, create, ...rules };
+}
+
+async function own(starting) {
+  const system = await starting;
+  onTestFinished(() => system.stop());
+  return system;
+}
+
+test('children start in order, restart by their rules, and stop in the reverse', async () => {
+  const notes = [];
+  const system = await own(
+    startActors([
+      noting(notes, A),
+      noting(notes, B, { restartOn: 'any-death' }),
+      noting(notes, C, { neighbours: [A] }),
+    ]),
+  );
+  expect(notes.splice(0)).toEqual(['a starts', 'b starts', 'c starts', 'c has a']);
+  await system.crash('a');
+  expect(notes.splice(0)).toEqual([
+    'a is disposed of',
+    'c loses a',
+    'b stops',
+    'a starts',
+    'c has a',
+    'b starts',
+  ]);
+  await system.stop();
+  expect(notes).toEqual(['c stops', 'b stops', 'a stops']);
+  expect(await system.closed).toBeUndefined();
+});
+
+test('a failed start stops those before it', async () => {
+  const notes = [];
+  const start = () => Promise.reject(new Error('no disk'));
+  await expect(startActors([noting(notes, A), noting(notes, B, {}, { start })])).rejects.toThrow(
+    'no disk',
+  );
+  expect(notes).toEqual(['a starts', 'b is disposed of', 'a stops']);
+});
+
+test('each death doubles the pause, and the sixth ends the system', async () => {
+  const pauses = [];
+  const after = (ms, task) =>
+    ms >= 50 && ms < 1_000
+      ? (pauses.push(ms), nodePlatform.clock.after(0, task))
+      : nodePlatform.clock.after(ms, task);
+  const platform = { ...nodePlatform, clock: { ...nodePlatform.clock, after } };
+  const onEvent = ({ type }) => type === 'restarted' && system.ref(A).die();
+  const system = await own(new Supervisor([noting([], A)], { onEvent }, platform).start());
+  system.ref(A).die();
+  expect((await system.closed).message).toMatch(/crash loop, after 6 failures.*boom/);
+  expect(pauses.slice(0, 5)).toEqual([50, 100, 200, 400, 800]);
+});
+
+test('one that overstays its stop is killed, and the rest still stop', async () => {
+  const [notes, events] = [[], []];
+  const slow = noting(notes, B, { stopMs: 10 }, { stop: () => new Promise(() => {}) });
+  const system = await startActors([noting(notes, A), slow], { onEvent: (it) => events.push(it) });
+  await system.stop();
+  expect(events).toEqual([{ type: 'stop_timed_out', actor: 'b' }]);
+  expect(notes.at(-1)).toBe('a stops');
+});
+
+test('timers run on the manual clock, and end with their actor', async () => {
+  const notes = [];
+  const system = await own(startActors([noting(notes, A)], { manualTimeMs: 1_000 }));
+  const ring = async (ms) => (system.ref(A).later(ms), system.ref(A).roll());
+  await Promise.all([ring(5), ring(50)]);
+  await system.advance(10);
+  await system.crash('a');
+  await ring(7);
+  await system.advance(100);
+  expect(notes.filter((note) => note.includes('rings'))).toEqual([
+    'a rings at 1005',
+    'a rings at 1017',
+  ]);
+});
+
+test('a seed repeats, and no two actors or lives share their chance', async () => {
+  const rolls = async (seed) => {
+    const system = await own(startActors([noting([], A), noting([], B)], { seed }));
+    const before = [await system.ref(A).roll(), await system.ref(B).roll()];
+    await system.crash('a');
+    return [...before, await system.ref(A).roll()];
+  };
+  const [first, again, other] = await Promise.all([rolls(1), rolls(1), rolls(2)]);
+  expect(again).toEqual(first);
+  expect(new Set([...first, ...other]).size).toBe(6);
+});
