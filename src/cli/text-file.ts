@@ -1,5 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { buffer } from 'node:stream/consumers';
+import { type DecodedText, decodeText } from '../common/text-encoding.js';
 import { invalid, messageOf } from '../protocol/errors.js';
 
 const READ_FAULTS: Record<string, string> = {
@@ -12,26 +13,12 @@ export function nameOfFile(path: string): string {
   return path === '-' ? 'standard input' : path;
 }
 
-/** Reads a file, or standard input for `-`, in UTF-8 or UTF-16. */
-export async function readTextFile(path: string): Promise<string> {
-  const bytes = await (path === '-' ? buffer(process.stdin) : readFile(path)).catch(
-    (error: NodeJS.ErrnoException) => {
-      throw invalid(nameOfFile(path), READ_FAULTS[error.code ?? ''] ?? messageOf(error));
-    },
-  );
-  const encoding = encodingOf(bytes);
+/** Reads a file, or standard input for `-`. */
+export async function readTextFile(path: string): Promise<DecodedText> {
   try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
-  } catch {
-    const line = new TextDecoder(encoding).decode(bytes).split('\ufffd')[0]?.split('\n').length;
-    const problem = `is not valid ${encoding.toUpperCase()}; save the file as UTF-8`;
-    throw invalid(`${nameOfFile(path)}, line ${line}`, problem);
+    return decodeText(await (path === '-' ? buffer(process.stdin) : readFile(path)));
+  } catch (error) {
+    const { code = '' } = error as NodeJS.ErrnoException;
+    throw invalid(nameOfFile(path), READ_FAULTS[code] ?? messageOf(error));
   }
-}
-
-/** JSON begins with an ASCII character, so UTF-16 shows by its zero byte even without a mark. */
-function encodingOf([first, second]: Uint8Array): string {
-  if ((first === 0xff && second === 0xfe) || second === 0) return 'utf-16le';
-  if ((first === 0xfe && second === 0xff) || first === 0) return 'utf-16be';
-  return 'utf-8';
 }

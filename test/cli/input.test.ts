@@ -81,7 +81,7 @@ describe('a file of tickets', () => {
   async function read(bytes: string | Buffer) {
     const file = join(temporaryFolder(), 'tickets.json');
     writeFileSync(file, bytes);
-    return ticketsOf(jsonRowsOf(await readTextFile(file)));
+    return ticketsOf(jsonRowsOf((await readTextFile(file)).text));
   }
 
   test.each([
@@ -113,7 +113,6 @@ describe('a file of tickets', () => {
     ['{"title":"a"}\n{"title":"a"}', 'row 2 (line 2): has the same key as row 1 (line 1)'],
     ['{"number":null,"title":"a"}', 'row 1 (line 1): number: must be a whole number'],
     ['{"number":1,"title":"a","state":"WIP"}', 'row 1 (line 1): state: must be OPEN or CLOSED'],
-    [Buffer.from('\n{"title":"Café"}', 'latin1'), 'line 2: is not valid UTF-8'],
   ])('is refused for %j', async (bytes, message) => {
     await expect(read(bytes)).rejects.toThrow(message);
   });

@@ -10,6 +10,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { dirname } from 'node:path';
+import { decodeText } from '../../common/text-encoding.js';
 import { invalid, messageOf } from '../../protocol/errors.js';
 
 /** Every change is worked out before any is made, so one bad file leaves all of them as they were. */
@@ -20,6 +21,7 @@ export interface Change {
 }
 
 const BOM = '\uFEFF';
+const EMPTY = { text: '', encoding: 'utf-8' };
 
 /** Gives a file's text, without its byte order mark, to `use`, and names the file in any fault. */
 export function withTextOf<Result>(
@@ -27,12 +29,10 @@ export function withTextOf<Result>(
   use: (text: string, mark: string) => Result,
 ): Result {
   try {
-    const bytes = existsSync(file) ? readFileSync(file) : Buffer.alloc(0);
-    const text = bytes.toString();
-    if (bytes.includes(0) || !bytes.equals(Buffer.from(text))) {
-      throw new Error('is not UTF-8; save it as that');
-    }
-    return text.startsWith(BOM) ? use(text.slice(1), BOM) : use(text, '');
+    const { text, encoding } = existsSync(file) ? decodeText(readFileSync(file)) : EMPTY;
+    // An edit is saved as UTF-8, the one that clients read, and a code page is only a guess.
+    if (!/^(ascii|utf)/i.test(encoding)) throw new Error('is not UTF-8; save it as that');
+    return use(text, /-sig$/i.test(encoding) ? BOM : '');
   } catch (error) {
     throw invalid(file, messageOf(error));
   }

@@ -36,7 +36,7 @@ async function importFile(
   client: BoardcastClient,
   file: string,
 ): Promise<Output<'tickets/import'>> {
-  const text = await readTextFile(file);
+  const { text } = await readTextFile(file);
   let rows: JsonRow[] = [];
   try {
     // What a failed `gh` leaves in a pipe. An export with no issues is `[]`.

@@ -94,7 +94,7 @@ async function valueOf(field: FieldDescription, typed: Typed): Promise<unknown> 
 
 async function jsonOf(text: string, field: string): Promise<unknown> {
   const isFile = text === '-' || text.startsWith('@');
-  return parseJson(isFile ? await readTextFile(text.replace(/^@/, '')) : text, field);
+  return parseJson(isFile ? (await readTextFile(text.replace(/^@/, ''))).text : text, field);
 }
 
 function emptyValueOf(field: FieldDescription): unknown {
