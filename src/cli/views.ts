@@ -30,6 +30,17 @@ const announcements = view<Announced>({
   intent: ({ announcement }) => announcement?.intent,
 });
 
+const messages = view<Row.BoardMessage>({
+  id: (message) => message.id,
+  when: (message) => fromNow(message.tsMs),
+  from: (message) => message.agent,
+  to: (message) => someOf(message.to),
+  ticket: (message) => message.ticket,
+  'reply to': (message) => message.replyTo,
+  state: ({ ask, reply }) => (ask ? (reply ? 'answered' : 'open') : undefined),
+  text: (message) => message.text,
+});
+
 /** The table for each kind of list, under the name that answers give it. */
 export const VIEWS = {
   peers: (peers: readonly Row.Peer[]): string[] =>
@@ -83,6 +94,9 @@ export const VIEWS = {
     ticket: (handover) => handover.ticket,
     note: (handover) => clip(handover.note ?? '', 100),
   }),
+  questions: messages,
+  messages,
+  comments: messages,
   tickets: view<Row.Ticket>({
     id: (ticket) => ticket.id,
     status: (ticket) => ticket.status,
@@ -97,7 +111,9 @@ export const VIEWS = {
     kind: (signal) => signal.kind,
     agent: (signal) => signal.agent,
     for: (signal) => someOf(signal.to ?? []),
+    id: (signal) => signal.subject,
     summary: (signal) => signal.summary,
+    note: (signal) => signal.note,
   }),
   events: view<Row.FeedEvent>({
     offset: (event) => event.offset,
@@ -113,7 +129,8 @@ export function blackboardLines(blackboard: Row.Blackboard): string[] {
   const faults = Object.entries(blackboard.sources).flatMap(([name, { ok, reason }]) =>
     ok ? [] : [`Incomplete: could not read ${name} (${reason ?? 'no reason given'})`],
   );
-  const sections = LISTS.filter((list) => blackboard[list].length > 0).flatMap((list) => [
+  // An older server has no `questions`.
+  const sections = LISTS.filter((list) => blackboard[list]?.length > 0).flatMap((list) => [
     '',
     `${list.charAt(0).toUpperCase()}${list.slice(1)} (${blackboard[list].length})`,
     ...indented(VIEWS[list](blackboard[list] as never)),

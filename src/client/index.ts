@@ -20,11 +20,13 @@ export type { OperationName, Output } from '../protocol/operations/index.js';
 export type {
   Announcement,
   Blackboard,
+  BoardMessage,
   Claim,
   FeedEvent,
   Handover,
   Overlap,
   Peer,
+  Question,
   Review,
   Signal,
   Ticket,

@@ -63,8 +63,9 @@ export class Dispatcher {
     const { grant, connection } = origin;
     if (!isOperationName(name)) throw notFound('operation', name);
     grant.requireOperation(name);
-    const input: CallInput & { waitSeconds?: number } = check(OPERATIONS[name].input, given);
+    let input: CallInput & { waitSeconds?: number } = check(OPERATIONS[name].input, given);
     grant.requireInput(name, input);
+    if (name === 'inbox/take') input = grant.asReader(input as Checked<typeof name>);
     if (input.waitSeconds) return this.#wait(name, input, origin);
     return this.#send(name, input, grant, { connection });
   }

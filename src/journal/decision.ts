@@ -79,6 +79,7 @@ export function recordsOf(
     tx: tx + 1,
     tsMs,
     ...event,
+    ...(event.to && { inbox: true }),
   }));
   return [{ type: 'events', log, events: numbered }, ...records];
 }

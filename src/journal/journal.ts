@@ -26,6 +26,7 @@ import type { Decide, Decision, DecisionContext } from './decision.js';
 import { type Entry, removesProject } from './entry.js';
 import { type Bulk, Pool } from './feed/bulk.js';
 import { Feed } from './feed/feed.js';
+import { LongPolls } from './inbox/long-polls.js';
 import { Ledger } from './ledger.js';
 import { COMMANDS, QUERIES, removeProject } from './operations.js';
 import type { Project } from './project.js';
@@ -80,6 +81,7 @@ export class Journal implements Actor<typeof JOURNAL> {
   readonly #writer: Writer;
   readonly #leases: Leases;
   readonly #waitingRoom: WaitingRoom;
+  readonly #longPolls: LongPolls;
   readonly #upkeep: Upkeep;
   readonly #health: StoreHealth;
   readonly #bulk: Bulk;
@@ -91,6 +93,9 @@ export class Journal implements Actor<typeof JOURNAL> {
     'events/list': (input) => this.#listEvents(ROOT, input),
     'graph-events/list': (input) => this.#listEvents(input.graph, input),
     'claims/acquire': (input, caller) => this.#waitingRoom.acquire(input, caller),
+    'messages/send': (input, caller) => this.#longPolls.send(input, caller),
+    'inbox/list': (input, caller) => this.#longPolls.list(input, caller),
+    'inbox/take': (input, caller) => this.#longPolls.take(input, caller),
     'tokens/create': (input) => this.#tokenService.create(input),
     'tokens/list': (input) => this.#ledger.tokens.list(input),
     'tokens/revoke': (input) => this.#tokenService.revoke(input),
@@ -111,7 +116,7 @@ export class Journal implements Actor<typeof JOURNAL> {
       outdated: (reason) => void this.#dieOf(reason),
     });
     this.#confirming = new Confirming(this.#sequencer);
-    this.#ledger = new Ledger(store);
+    this.#ledger = new Ledger(store, clock.now());
     this.#outbox = new Outbox('journal', context, {
       rowsOf: (project) => this.#reporter.rowsOf(project),
       beforePush: () => this.#reporter.reportQueues(),
@@ -121,6 +126,7 @@ export class Journal implements Actor<typeof JOURNAL> {
     this.#writer = new Writer(this.#ledger, this.#sequencer, context);
     this.#leases = new Leases(clock, this.#writer, settings.nats?.clockSkewMs);
     this.#waitingRoom = new WaitingRoom(clock, this.#writer, (name) => this.#ledger.project(name));
+    this.#longPolls = new LongPolls(clock, this.#writer, (name) => this.#ledger.project(name));
     this.#upkeep = new Upkeep(this.#ledger, this.#sequencer, context);
     this.#tokenService = new TokenService(this.#ledger.tokens, this.#writer, ref(GATEWAY));
     this.#health = new StoreHealth(this.#ledger, clock, () => this.#outbox.healthChanged());
@@ -174,10 +180,12 @@ export class Journal implements Actor<typeof JOURNAL> {
 
   abandon(project: string, waitId: string): void {
     this.#waitingRoom.abandon(project, waitId);
+    this.#longPolls.abandon(waitId);
   }
 
   interruptWaits(): void {
     this.#waitingRoom.stop();
+    this.#longPolls.stop();
   }
 
   epoch(): string {
@@ -228,6 +236,7 @@ export class Journal implements Actor<typeof JOURNAL> {
   async stop(): Promise<void> {
     this.#leases.stop();
     this.#waitingRoom.stop();
+    this.#longPolls.stop();
     this.#health.stop();
     await this.#sequencer.stop();
     await this.#writer.stop();
@@ -267,6 +276,7 @@ export class Journal implements Actor<typeof JOURNAL> {
     const ingested = this.#ledger.ingest(entries, also, (entry, apply) => {
       const events = this.#reporter.record(entry, apply);
       this.#tokenService.ingested(entry);
+      this.#longPolls.ingested(entry.project, events);
       const project = this.#ledger.project(entry.project);
       const ofHolds = events.filter(({ kind }) => /^(claim|wait)\./.test(kind));
       for (const { subject = '' } of ofHolds) this.#leases.watch(project, subject);

@@ -18,9 +18,11 @@ export class Ledger {
   readonly #projects = new Map<string, Project>();
   /** The logs that are ahead of their checkpoints. */
   readonly #unsaved = new Set<LogState>();
+  readonly #startedAtMs: number;
   #lastWrite: Promise<unknown> = Promise.resolve();
 
-  constructor(store: Store) {
+  constructor(store: Store, startedAtMs = 0) {
+    this.#startedAtMs = startedAtMs;
     this.store = store;
     this.tokens = new Tokens(store, this.trial);
     for (const id of store.logs()) {
@@ -92,7 +94,7 @@ export class Ledger {
   #kept(name: string): Project {
     return getOrCreate(this.#projects, name, () => {
       this.trial.onEnd(() => this.#projects.delete(name));
-      return new Project(name, this.trial);
+      return new Project(name, this.trial, this.#startedAtMs);
     });
   }
 }

@@ -5,6 +5,7 @@ import type { Command, Query } from './decision.js';
 import { commitConsumer, listConsumers, removeConsumer } from './feed/consumers.js';
 import { listEntities, listGraphs, registerGraph, writeGraph } from './graphs/commands.js';
 import { listHandovers, publishHandover, takeHandover, withdrawHandover } from './handovers.js';
+import { listMessages, withComments } from './messages/commands.js';
 import { answerReview, listReviews, requestReview, withdrawReview } from './reviews.js';
 import { createTicket, listTickets, removeTicket, updateTicket } from './tickets/commands.js';
 import { importTickets } from './tickets/import.js';
@@ -31,12 +32,12 @@ export const COMMANDS = {
   'reviews/answer': answerReview,
   'reviews/withdraw': withdrawReview,
   'handovers/publish': publishHandover,
-  'handovers/take': takeHandover,
+  'handovers/take': withComments(takeHandover),
   'handovers/withdraw': withdrawHandover,
   'tickets/create': createTicket,
   'tickets/import': importTickets,
   'tickets/update': updateTicket,
-  'tickets/take': takeTicket,
+  'tickets/take': withComments(takeTicket),
   'tickets/remove': removeTicket,
   'events/append': appendEvents,
   'events/commit': commitConsumer,
@@ -53,6 +54,7 @@ export const QUERIES = {
   'reviews/list': listReviews,
   'handovers/list': listHandovers,
   'tickets/list': listTickets,
+  'messages/list': listMessages,
   'consumers/list': listConsumers,
   'graphs/list': listGraphs,
   'entities/list': listEntities,

@@ -14,11 +14,21 @@ export function pageOf<Kept extends Row>(
   { limit, after, id }: Paging,
   isWanted: (row: Kept) => boolean = () => true,
 ): { rows: Kept[]; next?: string } {
+  return pageOfRows(id === undefined ? fold.rows(after) : [fold.get(id)], limit, isWanted);
+}
+
+/** The last row may take a page over `pageBytes`. */
+export function pageOfRows<Kept extends Row>(
+  candidates: Iterable<Kept | undefined>,
+  limit: number,
+  isWanted: (row: Kept) => boolean,
+  pageBytes: number = LIMITS.pageBytes,
+): { rows: Kept[]; next?: string } {
   const rows: Kept[] = [];
   let bytes = 0;
-  for (const row of id === undefined ? fold.rows(after) : [fold.get(id)]) {
+  for (const row of candidates) {
     if (!row || !isWanted(row)) continue;
-    if (rows.length >= limit || bytes >= LIMITS.pageBytes) return { rows, next: rows.at(-1)?.id };
+    if (rows.length >= limit || bytes >= pageBytes) return { rows, next: rows.at(-1)?.id };
     rows.push(row);
     bytes += JSON.stringify(row).length;
   }

@@ -3,7 +3,9 @@ import { notFound } from '../protocol/errors.js';
 import { ROOT } from '../protocol/position.js';
 import { Claims, Fence, Waiters } from './claims/folds.js';
 import { type JournalRecord, removesProject } from './entry.js';
+import { Inboxes } from './inbox/fold.js';
 import { LogState } from './log-state.js';
+import { Messages } from './messages/fold.js';
 import { Handovers, Reviews } from './requests.js';
 import { Tickets } from './tickets/fold.js';
 import type { Trial } from './trial.js';
@@ -18,10 +20,12 @@ export class Project {
   readonly reviews: Reviews;
   readonly handovers: Handovers;
   readonly tickets: Tickets;
+  readonly messages: Messages;
+  readonly inboxes: Inboxes;
   readonly #graphs = new Map<string, LogState>();
   readonly #trial: Trial;
 
-  constructor(name: string, trial: Trial) {
+  constructor(name: string, trial: Trial, startedAtMs = 0) {
     this.name = name;
     this.#trial = trial;
     const folds = [
@@ -31,6 +35,8 @@ export class Project {
       (this.reviews = new Reviews(trial)),
       (this.handovers = new Handovers(trial)),
       (this.tickets = new Tickets(trial)),
+      (this.messages = new Messages(trial)),
+      (this.inboxes = new Inboxes(trial, startedAtMs)),
     ];
     this.root = new LogState({ project: name, log: ROOT }, folds, trial);
   }

@@ -1,14 +1,15 @@
 import type { RowChange } from '../contracts/changes.js';
 import type { Outbox } from '../contracts/outbox.js';
 import { ROOT } from '../protocol/position.js';
-import type { FeedEvent, Ticket } from '../protocol/rows.js';
+import type { BoardMessage, FeedEvent, Ticket } from '../protocol/rows.js';
 import { isMove } from '../protocol/tickets.js';
 import { waitingRow } from './claims/queue.js';
 import { type Entry, removesProject } from './entry.js';
 import type { Ledger } from './ledger.js';
+import { isOpen, questionRow } from './messages/fold.js';
 import type { Project } from './project.js';
 
-type JournalList = 'claims' | 'waiting' | 'reviews' | 'handovers';
+type JournalList = 'claims' | 'waiting' | 'reviews' | 'handovers' | 'questions';
 
 const LIST_OF_NOUN: Record<string, JournalList | undefined> = {
   claim: 'claims',
@@ -64,6 +65,11 @@ export class Reporter {
       if (list === 'claims' || list === 'waiting') this.#stirredQueues.add(project);
       this.#setRow(project, list, subject);
     }
+    if (noun === 'message' && this.#outbox.ifWatched(project.name, 'rows')) {
+      const { ask, replyTo } = data as BoardMessage;
+      if (ask) this.#setRow(project, 'questions', subject);
+      if (replyTo !== undefined) this.#setRow(project, 'questions', replyTo);
+    }
     if (noun === 'ticket') {
       this.#outbox.ifWatched(project.name, 'tickets')?.tickets.push({
         id: subject,
@@ -97,6 +103,7 @@ export class Reporter {
 function* rowsOf(project: Project): Iterable<[JournalList, string]> {
   for (const { id } of project.claims.rows()) yield ['claims', id];
   for (const { id } of project.waiters.rows()) yield ['waiting', id];
+  for (const id of project.messages.openIds) yield ['questions', id];
   for (const list of ['reviews', 'handovers'] as const) {
     for (const { id, state } of project[list].rows()) if (state === 'open') yield [list, id];
   }
@@ -108,6 +115,10 @@ function rowChange(project: Project, list: JournalList, id: string): RowChange {
   if (list === 'waiting') {
     const waiter = project.waiters.get(id);
     return { list, id, row: waiter && waitingRow(project, waiter) };
+  }
+  if (list === 'questions') {
+    const message = project.messages.get(id);
+    return { list, id, row: message && isOpen(message) ? questionRow(message) : undefined };
   }
   const request = project[list].get(id);
   if (request?.state !== 'open') return { list, id, row: undefined };

@@ -4,13 +4,15 @@ import { profileThread } from '../common/profiler.js';
 import { BUILDER, type Context, MONITOR } from '../contracts/actors.js';
 import type { Change, Cut, ProjectCut, Replay, Update } from '../contracts/changes.js';
 import { type Caller, handle, type Handlers } from '../contracts/operations.js';
+import { reaches } from '../protocol/agents.js';
 import { BoardcastError } from '../protocol/errors.js';
 import { randomWord } from '../protocol/ids.js';
 import type { Checked, OperationName, Output, OwnedBy } from '../protocol/operations/index.js';
 import type { Position } from '../protocol/position.js';
 import { type Signal, Sources } from '../protocol/rows.js';
+import { type News, REMOVAL } from '../protocol/signals.js';
 import type { Actor } from '../runtime/index.js';
-import { type News, newsOf, REMOVAL } from './news.js';
+import { newsOf } from './news.js';
 import { SignalLog } from './signal-log.js';
 
 type SignalList = Output<'signals/list'>;
@@ -134,7 +136,9 @@ export class Monitor implements Actor<typeof MONITOR> {
       throw new BoardcastError('cursor_pruned', `${cursor}; list again without \`after\``, details);
     }
     const addressee = input.for;
-    const matching = log.after(cursor).filter(({ to }) => !addressee || to?.includes(addressee));
+    const matching = log
+      .after(cursor)
+      .filter(({ to }) => !addressee || to?.some((name) => reaches(name, addressee)));
     const signals = matching.slice(0, input.limit);
     const next = matching.length > signals.length ? signals.at(-1)?.cursor : undefined;
     return { epoch: log.epoch, cursor: next ?? String(log.head), signals, next };

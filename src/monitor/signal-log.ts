@@ -2,7 +2,7 @@ import type { Replay } from '../contracts/changes.js';
 import { LIMITS } from '../protocol/limits.js';
 import { numberOf, type Position } from '../protocol/position.js';
 import type { Signal } from '../protocol/rows.js';
-import type { News } from './news.js';
+import type { News } from '../protocol/signals.js';
 
 /** The newest signals of one project. Cursors count from 1, so a cursor is also an index. */
 export class SignalLog {

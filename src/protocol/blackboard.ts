@@ -1,7 +1,15 @@
 import type { Blackboard, Sources } from './rows.js';
 import { compareText } from './text.js';
 
-export const LISTS = ['peers', 'claims', 'waiting', 'overlaps', 'reviews', 'handovers'] as const;
+export const LISTS = [
+  'peers',
+  'claims',
+  'waiting',
+  'overlaps',
+  'reviews',
+  'handovers',
+  'questions',
+] as const;
 
 export type ListName = (typeof LISTS)[number];
 export type RowOf<List extends ListName> = Blackboard[List][number];

@@ -8,6 +8,10 @@ export const LIMITS = {
   transactionBytes: 900 * KIB,
   nameBytes: 200,
   summaryCharacters: 200,
+  /** Of a message or a note, in a signal and on the blackboard. */
+  noteCharacters: 2_000,
+  messageCharacters: 16_000,
+  namesPerMessage: 100,
 
   pathsPerClaim: 1_000,
   filesPerCheck: 20_000,
@@ -44,6 +48,14 @@ export const LIMITS = {
   ticketsPerProject: 100_000,
   /** Reviews, and handovers: this many open ones, and the newest this many that ended. */
   requestsPerProject: 10_000,
+  questionsPerProject: 1_000,
+  /** Comments, and other messages: the newest this many of each, within this size. */
+  messagesPerProject: 50_000,
+  messageBytesPerProject: 16 * MIB,
+  /** What inboxes hold for one name, and for all. Beyond these, the oldest goes. */
+  newsPerName: 1_000,
+  newsPerProject: 50_000,
+  newsBytesPerProject: 16 * MIB,
   consumersPerLog: 10_000,
   graphsPerProject: 1_000,
   entitiesPerGraph: 1_000_000,
@@ -55,6 +67,8 @@ export const LIMITS = {
   pageBytes: 4 * MIB,
   /** One message of the feed, and one page of a ticket bootstrap. */
   feedMessageBytes: 256 * KIB,
+  /** One page of an inbox, and the comments that come with a ticket. */
+  newsBytes: 12 * KIB,
   ticketsPerPage: 500,
   /** So few events are read on the spot: the trip to the pool would cost more. */
   nearEvents: 500,
@@ -75,6 +89,8 @@ export const TIMES = {
   idleMs: 60_000,
   presenceMs: 10 * 60_000,
   receiptMs: 24 * 3_600_000,
+  /** News for a client's name waits this long for its other agents, once one has read it. */
+  sharedNewsMs: 24 * 3_600_000,
   retainMs: 30 * 24 * 3_600_000,
   leaseSeconds: 600,
   graceMs: 60_000,

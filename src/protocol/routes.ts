@@ -19,6 +19,8 @@ const KINDS: {
   'graph-events/list': 'read',
   'graphs/list': 'read',
   'handovers/list': 'read',
+  'inbox/list': 'read',
+  'messages/list': 'read',
   'projects/list': 'read',
   'reviews/list': 'read',
   'signals/list': 'read',

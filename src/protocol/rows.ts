@@ -81,6 +81,24 @@ export const Handover = OpenHandover.extend({
 });
 export type Handover = z.infer<typeof Handover>;
 
+export const Question = z.object({
+  id: z.string(),
+  agent: z.string(),
+  to: strings,
+  ticket: z.string().optional(),
+  text: z.string(),
+  tsMs: z.number(),
+});
+export type Question = z.infer<typeof Question>;
+
+/** Not `Message`, which is what a stream sends. */
+export const BoardMessage = Question.extend({
+  replyTo: z.string().optional(),
+  ask: z.boolean().optional(),
+  reply: z.string().optional().describe("A question's first reply"),
+});
+export type BoardMessage = z.infer<typeof BoardMessage>;
+
 export const Status = z.enum(['todo', 'doing', 'review', 'done']);
 export type Status = z.infer<typeof Status>;
 
@@ -127,6 +145,7 @@ export const Blackboard = z.object({
   overlaps: z.array(Overlap),
   reviews: z.array(OpenReview),
   handovers: z.array(OpenHandover),
+  questions: z.array(Question),
 });
 export type Blackboard = z.infer<typeof Blackboard>;
 
@@ -137,6 +156,9 @@ export const Signal = z.object({
   agent: z.string().optional(),
   to: strings.optional(),
   summary: z.string(),
+  subject: z.string().optional().describe('The id of the review, handover, message or the like'),
+  about: z.string().optional().describe('The message that it answers, or else its ticket'),
+  note: z.string().optional().describe("The writer's words, where the summary lacks some"),
 });
 export type Signal = z.infer<typeof Signal>;
 
@@ -150,6 +172,7 @@ export const FeedEvent = z.object({
   data: z.unknown().optional(),
   summary: z.string().optional(),
   to: strings.optional().describe('The agents that it concerns'),
+  inbox: z.boolean().optional().describe('Its server keeps inboxes'),
   changed: strings.optional().describe('On ticket.updated, the fields that changed'),
 });
 export type FeedEvent = z.infer<typeof FeedEvent>;

@@ -21,7 +21,7 @@ import type { EventPage, EventRange } from '../contracts/feed.js';
 import { encodedPage } from '../contracts/frames.js';
 import { Outbox } from '../contracts/outbox.js';
 import { Monitor } from '../monitor/monitor.js';
-import type { News } from '../monitor/news.js';
+import type { News } from '../protocol/signals.js';
 import { type BlackboardPatch, LISTS } from '../protocol/blackboard.js';
 import { BoardcastError } from '../protocol/errors.js';
 import { kindFilter } from '../protocol/kinds.js';

@@ -41,7 +41,7 @@ const NEEDS = {
 function needOfOperation(name) {
   if (name.startsWith('tokens/')) return 'admin+';
   if (name === 'projects/remove') return 'admin';
-  return isRead(name) || name === 'claims/check' ? 'read' : 'write';
+  return isRead(name) || ['claims/check', 'inbox/take'].includes(name) ? 'read' : 'write';
 }
 
 /** The least input that passes the check, which comes before those of project, agent and force. */

@@ -38,6 +38,9 @@ test('every operation answers over HTTP and on a socket as the table says', asyn
     await call('handovers/withdraw', { handover: await offer() });
     await call('handovers/take', { agent: 'b', handover: await offer() });
     await call('events/append', { events: [{ kind: 'app.a', summary: 's', to: 'b' }] });
+    await call('messages/send', { text: 't', to: ['b'], ticket, ask: true });
+    await call('inbox/list', { for: 'b' });
+    await call('inbox/take', { agent: 'b' });
     const graph = 'g';
     await call('graphs/register', { graph });
     await call('graphs/write', { graph, assert: [{ entity: 'e', attribute: 'a', ref: 'f' }] });

@@ -104,7 +104,19 @@ const RELEASED = {
 };
 
 /** Later features, as in `async 'notes/add'({ ann }) { await ann('notes/add', { text: 'Hi' }); }`. */
-const LATER = {};
+const LATER = {
+  async 'messages/send'({ as, ann, bob, once }) {
+    const { message } = await once('messages/send', {
+      text: 'Which port?',
+      to: ['bob'],
+      ask: true,
+    });
+    await bob('inbox/take', { kinds: 'message.*' });
+    await bob('messages/send', { text: 'The usual\none 🔌', replyTo: message.id });
+    await ann('messages/send', { text: 'Mind the cache', ticket: 'gh-2' });
+    await as('cy')('messages/send', { text: 'Still open?', to: ['bob@laptop'], ask: true });
+  },
+};
 
 /** Time stands still from here on, so this is in the log and in no checkpoint. */
 async function tail({ as, ann }) {
@@ -143,6 +155,7 @@ const NOT_STORED = ['signals/list', 'blackboard/get'];
 
 /** What to ask for where a read requires it. A read that requires something else fails. */
 const SUBJECTS = {
+  'inbox/list': [{ for: 'ann' }, { for: 'bob@laptop' }, { for: 'bob@desk' }],
   'entities/list': [{ graph: 'root' }, { graph: 'modules' }],
   'graph-events/list': [{ graph: 'modules' }],
   'graph-consumers/list': [{ graph: 'modules' }],

@@ -1,7 +1,7 @@
 // What a client knows, worked out from a recording as the protocol describes it.
 import { expect } from 'vitest';
 
-const LISTS = ['peers', 'claims', 'waiting', 'overlaps', 'reviews', 'handovers'];
+const LISTS = ['peers', 'claims', 'waiting', 'overlaps', 'reviews', 'handovers', 'questions'];
 
 export const byId = (left, right) => (left.id < right.id ? -1 : 1);
 

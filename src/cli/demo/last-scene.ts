@@ -37,6 +37,7 @@ export async function playLastScene({ call, beat }: Stage, work: Work): Promise<
   }
   await beat();
 
+  await call('messages/send', { agent: RELEASER, text: 'Major or minor release?', ask: true });
   const note = 'The usual cases pass. The error cases are still to be written.';
   await call('handovers/publish', { agent: TESTER, ticket, note });
 }

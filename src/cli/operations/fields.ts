@@ -15,6 +15,7 @@ const OPTIONAL_POSITIONALS: Partial<Record<OperationName, string>> = {
   'claims/release': 'claim',
   'reviews/list': 'review',
   'handovers/list': 'handover',
+  'messages/list': 'message',
   'tickets/take': 'ticket',
   'tickets/list': 'ticket',
 };

@@ -3,6 +3,7 @@ import * as field from '../fields.js';
 import { LIMITS } from '../limits.js';
 import { Claim, Handover, Ticket } from '../rows.js';
 import { next, read, write } from './define.js';
+import { comments } from './messages.js';
 
 const handover = field.id.describe("The handover's id");
 
@@ -20,7 +21,7 @@ export const HANDOVER_OPERATIONS = {
   'handovers/take': write('journal', {
     description: 'Take a handover: its ticket and claims become yours at once, with new fences.',
     input: { handover },
-    output: { handover: Handover, claims: z.array(Claim), ticket: Ticket.optional() },
+    output: { handover: Handover, claims: z.array(Claim), ticket: Ticket.optional(), ...comments },
   }),
   'handovers/withdraw': write('journal', {
     description: 'Withdraw a handover that nobody has taken.',

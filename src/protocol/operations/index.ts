@@ -5,6 +5,7 @@ import type { Owner } from './define.js';
 import { EVENT_OPERATIONS, FEED_OPERATIONS } from './feed.js';
 import { GRAPH_OPERATIONS } from './graphs.js';
 import { HANDOVER_OPERATIONS } from './handovers.js';
+import { MESSAGE_OPERATIONS } from './messages.js';
 import { PEER_OPERATIONS } from './peers.js';
 import { REVIEW_OPERATIONS } from './reviews.js';
 import { TICKET_OPERATIONS } from './tickets.js';
@@ -18,6 +19,7 @@ export const OPERATIONS = {
   ...REVIEW_OPERATIONS,
   ...HANDOVER_OPERATIONS,
   ...TICKET_OPERATIONS,
+  ...MESSAGE_OPERATIONS,
   ...EVENT_OPERATIONS,
   ...FEED_OPERATIONS,
   ...GRAPH_OPERATIONS,

@@ -3,6 +3,7 @@ import * as field from '../fields.js';
 import { LIMITS, TIMES } from '../limits.js';
 import { Claim, Progress, Status, Ticket } from '../rows.js';
 import { next, read, write } from './define.js';
+import { comments } from './messages.js';
 
 const ticket = field.id.describe("The ticket's id");
 const title = field.text.describe('One line on the work');
@@ -50,7 +51,7 @@ export const TICKET_OPERATIONS = {
   'tickets/take': write('journal', {
     description: 'Take a ticket and claim its paths. Without an id: the most urgent ready one.',
     input: { ticket: ticket.optional(), ttlSeconds: field.ttlSeconds.default(TIMES.leaseSeconds) },
-    output: { ticket: Ticket.nullable(), claim: Claim.optional() },
+    output: { ticket: Ticket.nullable(), claim: Claim.optional(), ...comments },
   }),
   'tickets/remove': write('journal', {
     description: 'Remove a ticket, with its claim and every dependency on it.',
