@@ -1,3 +1,5 @@
+import { rmSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { projectAt } from '../support/http.js';
@@ -8,6 +10,7 @@ import { boardcast, serveProcess } from './process.js';
 const KILLS = process.env.SOAK ? 200 : 3;
 const WRITERS = 8;
 const PARTS = 3;
+const NODE_OPTIONS = `--require ${JSON.stringify(resolve('test/faults/kill-in-checkpoint.cjs'))}`;
 
 /** Each is one transaction of several events, all of which bear its name. */
 function writeOf(requestId, n) {
@@ -37,7 +40,21 @@ async function storedParts(api) {
 
 const wholly = (writes) => new Map(writes.map(({ input }) => [input.requestId, PARTS]));
 
-async function writeUntilKilled(server, api, round) {
+async function killAtRandom(server) {
+  await sleep(Math.random() * 150);
+  server.child.kill('SIGKILL');
+  await server.ended;
+}
+
+async function killInCheckpoint(server, project, killFile) {
+  writeFileSync(killFile, '');
+  const { signal, stderr } = await server.ended;
+  rmSync(killFile);
+  expect(signal).toBe('SIGKILL');
+  expect(stderr).toMatch(new RegExp(`killed in the checkpoint of .*${project}\\b`));
+}
+
+async function writeUntilKilled(api, kill) {
   const writes = [];
   const load = keepDoing(
     Array.from({ length: WRITERS }, () => async (n) => {
@@ -49,25 +66,26 @@ async function writeUntilKilled(server, api, round) {
     }),
   );
   await expect.poll(() => writes.length).toBeGreaterThan(2 * WRITERS);
-  // Every tenth kill comes late enough to meet a checkpoint.
-  await sleep(round % 10 === 9 ? 1_500 + Math.random() * 700 : Math.random() * 150);
-  server.child.kill('SIGKILL');
-  await Promise.all([load.stop(), server.ended]);
+  await kill();
+  await load.stop();
   return writes;
 }
 
 test(
-  `${KILLS} kills lose no acknowledged write, split none and repeat none`,
+  `${KILLS} kills, one in three during a checkpoint, lose no acknowledged write, split none and repeat none`,
   { timeout: KILLS * 30_000 },
   async () => {
     const data = temporaryFolder();
-    let server = await serveProcess(data);
+    const env = { NODE_OPTIONS, KILL_FILE: join(temporaryFolder(), 'kill') };
+    let server = await serveProcess(data, env);
     const counts = new Map();
     let unanswered = 0;
     for (let round = 0; round < KILLS; round += 1) {
       const project = `round-${round}`;
-      const writes = await writeUntilKilled(server, projectAt(server, project), round);
-      server = await serveProcess(data);
+      const writes = await writeUntilKilled(projectAt(server, project), () =>
+        round % 3 === 1 ? killInCheckpoint(server, project, env.KILL_FILE) : killAtRandom(server),
+      );
+      server = await serveProcess(data, env);
       const api = projectAt(server, project);
 
       const answered = writes.filter(({ outcome }) => outcome);
