@@ -27,9 +27,9 @@ export class Builder implements Actor<typeof BUILDER> {
   readonly #upstream: Upstream;
   readonly #streams: OpenStreams;
   readonly #retries = new WeakMap<PageRequest, number>();
-  /** The streams that the next pass advances, and the blackboards that it refreshes first. */
+  /** The streams that the next pass advances, and those that it syncs first. */
   #due = new Set<OpenStream>();
-  #toRefresh = new Set<OpenStream>();
+  #toSync = new Set<OpenStream>();
   readonly #latePages: ((delivery: DeliveryBuilder) => Promise<void>)[] = [];
   #sendingLate: Promise<void> | undefined;
   #knownHealth: Sources;
@@ -68,7 +68,9 @@ export class Builder implements Actor<typeof BUILDER> {
       stream.channels.set(channel.key, channel);
       stream.requests.push(request);
       this.#due.add(stream);
-      if (stream.producer instanceof BlackboardProducer) this.#toRefresh.add(stream);
+      const { producer } = stream;
+      if (producer instanceof BlackboardProducer || producer.isOpen === false)
+        this.#toSync.add(stream);
     }
     void this.#work();
   }
@@ -128,11 +130,11 @@ export class Builder implements Actor<typeof BUILDER> {
     const delivery = new DeliveryBuilder();
     // A request that comes during the sync may know of later writes, and waits for the next pass.
     const asked = new Map(Array.from(this.#due, (stream) => [stream, stream.requests.splice(0)]));
-    const toRefresh = [...this.#toRefresh];
-    this.#toRefresh.clear();
-    if (toRefresh.length > 0) {
-      await this.#sync(toRefresh).catch((error: unknown) => {
-        for (const stream of toRefresh) {
+    const toSync = [...this.#toSync];
+    this.#toSync.clear();
+    if (toSync.length > 0) {
+      await this.#sync(toSync).catch((error: unknown) => {
+        for (const stream of toSync) {
           for (const request of asked.get(stream)?.splice(0) ?? []) {
             this.#retryOrEnd(delivery, stream, request, error);
           }
@@ -143,7 +145,7 @@ export class Builder implements Actor<typeof BUILDER> {
     this.#upstream.giveCredit(startMs);
 
     const due = [...this.#due];
-    this.#due = new Set(due.filter((it) => it.requests.length > 0 || this.#toRefresh.has(it)));
+    this.#due = new Set(due.filter((it) => it.requests.length > 0 || this.#toSync.has(it)));
     await Promise.all(due.map((stream) => this.#build(delivery, stream, asked.get(stream) ?? [])));
     if (!delivery.isEmpty) this.#context.counters.time('build', startMs);
     await this.#send(delivery);
@@ -177,16 +179,15 @@ export class Builder implements Actor<typeof BUILDER> {
     for (const stream of this.#streams.all) this.#due.add(stream);
   }
 
-  /** Brings the producers up to every answered write, and opens these blackboards. */
-  async #sync(blackboards: OpenStream[]): Promise<void> {
-    const producers = blackboards.map(({ producer }) => producer as BlackboardProducer);
-    const isOpening = producers.some(({ isOpen }) => !isOpen);
+  /** Brings the producers up to every answered write, and opens these streams. */
+  async #sync(streams: OpenStream[]): Promise<void> {
+    const isOpening = streams.some(({ producer }) => !producer.isOpen);
     await this.#upstream.sync(
-      blackboards.map(({ project }) => project),
+      streams.map(({ project }) => project),
       isOpening,
     );
     this.#takeCuts();
-    for (const producer of producers) producer.open();
+    for (const { producer } of streams) producer.open?.();
   }
 
   /** It needs no pass, and so doesn't wait for the gateway's writes. */
@@ -270,13 +271,13 @@ export class Builder implements Actor<typeof BUILDER> {
   #closeIfUnused(stream: OpenStream): void {
     if (!this.#streams.closeIfUnused(stream)) return;
     this.#due.delete(stream);
-    this.#toRefresh.delete(stream);
+    this.#toSync.delete(stream);
   }
 
   #refreshFollowed(): void {
     for (const stream of this.#streams.all) {
       if (!(stream.producer instanceof BlackboardProducer) || stream.channels.size === 0) continue;
-      this.#toRefresh.add(stream);
+      this.#toSync.add(stream);
       this.#due.add(stream);
     }
     if (this.#due.size > 0) void this.#work();

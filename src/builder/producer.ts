@@ -20,6 +20,10 @@ export type Request<Followed extends Topic> = PageRequest & { channel: { topic: 
 export interface Producer<Followed extends Topic = Topic> {
   /** Whether it is kept up to date while nobody follows it. */
   readonly isWorthKeeping?: boolean;
+  /** While this is false, what it takes may be left over from an earlier watch, and incomplete. */
+  readonly isOpen?: boolean;
+  /** All that the sources pushed up to its own watch has been taken. It comes before any page. */
+  open?(): void;
   /** Takes in changes as they arrive. A stream of the whole server gets every project's. */
   take?(cut: ProjectCut, project: string): void;
   /** Begins a pass. Returns whether the live subscribers may have something to hear. */

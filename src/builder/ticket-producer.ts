@@ -28,6 +28,7 @@ interface Bootstrap {
  * nothing falls between the two, and where they overlap the higher `tsMs` wins.
  */
 export class TicketProducer implements Producer<TopicOf<'tickets'>> {
+  isOpen = false;
   readonly #context: ProducerContext;
   readonly #project: string;
   readonly #announcer: TicketFeed;
@@ -46,7 +47,13 @@ export class TicketProducer implements Producer<TopicOf<'tickets'>> {
     });
   }
 
+  open(): void {
+    this.isOpen = true;
+  }
+
   take({ changes }: ProjectCut): void {
+    // Its ticket may have been removed while nobody watched. If not, the bootstrap has it.
+    if (!this.isOpen) return;
     for (const change of changes.flatMap(({ tickets }) => tickets)) this.#pacer.hold(change);
   }
 

@@ -1,7 +1,9 @@
 import { expect, test, vi } from 'vitest';
+import { TicketReducer } from '../../src/protocol/tickets.js';
 import { CHECKERS, faultsIn } from './checkers.js';
 import { HARD_PATHS, pathsIn } from './hard-paths.js';
 import { PLANTED_FAULTS } from './planted-faults.js';
+import { tailOverflowsAtFullMailbox, ticketRemovedBetweenWatches } from './scenes.js';
 import { simulate } from './story.js';
 
 // Limits so small that a short story lags, pages, outruns the monitor and runs out of credit.
@@ -58,4 +60,17 @@ test.each(Object.keys(CHECKERS))('the %s checker catches its planted fault', asy
     faults = [...CHECKERS[name](await simulate(seed, PLANTED_FAULTS[name]))];
   }
   expect(faults).not.toEqual([]);
+});
+
+test('a ticket that was removed while nobody followed does not come back', async () => {
+  const reducer = new TicketReducer();
+  for (const message of await ticketRemovedBetweenWatches()) reducer.apply(message);
+  expect(reducer.tickets.map(({ title }) => title)).toEqual(['kept']);
+});
+
+test('what overflows the tail comes from the store, once there is room to ask', async () => {
+  const { messages, refusals } = await tailOverflowsAtFullMailbox(10);
+  const offsets = messages.flatMap(({ data }) => data.events ?? []).map(({ offset }) => offset);
+  expect(refusals).toBe(1);
+  expect(offsets).toEqual([1, 2, 3, 4, 5, 6, 7, 8, 9, 10]);
 });

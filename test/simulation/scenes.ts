@@ -1,0 +1,75 @@
+// Races that random stories meet too seldom, each staged on purpose.
+import { onTestFinished, vi } from 'vitest';
+import { Journal } from '../../src/journal/journal.js';
+import { Monitor } from '../../src/monitor/monitor.js';
+import { atLimit } from '../../src/protocol/errors.js';
+import { Client } from './client.js';
+import { Cluster } from './cluster.js';
+import { Follower } from './follower.js';
+import { World } from './world.js';
+
+/** Plays a scene for one follower. Returns what that has read since it last connected. */
+function stage(parameters, scene) {
+  const world = new World(0);
+  const cluster = new Cluster(world);
+  const follower = new Follower(cluster, { project: 'default', ...parameters });
+  const client = new Client(world, cluster, [follower]);
+  const sync = vi.spyOn(Monitor.prototype, 'sync');
+  onTestFinished(() => void vi.restoreAllMocks());
+
+  const calm = () => world.sleep(500);
+  const whileMonitorStalls = async (meanwhile) => {
+    const { promise: released, resolve: release } = deferred();
+    sync.mockImplementation(function (projects) {
+      return released.then(() => this.sync(projects));
+    });
+    await meanwhile();
+    sync.mockReset();
+    release();
+  };
+  const play = async () => {
+    await cluster.start();
+    await client.connect();
+    await calm();
+    const call = (name, input) => cluster.call(name, { agent: 'a', ...input });
+    await scene({ client, call, calm, whileMonitorStalls });
+    await calm();
+    return follower.sessions.at(-1).messages;
+  };
+  return world.play(play(), 60_000);
+}
+
+function deferred() {
+  let resolve;
+  return { promise: new Promise((done) => (resolve = done)), resolve };
+}
+
+/** A ticket is made under one watch, removed under none, and its making arrives under the next. */
+export function ticketRemovedBetweenWatches() {
+  return stage({ follow: 'tickets' }, ({ client, call, calm, whileMonitorStalls }) =>
+    whileMonitorStalls(async () => {
+      await call('tickets/create', { title: 'kept' });
+      const { ticket } = await call('tickets/create', { title: 'removed' });
+      client.drop();
+      await calm();
+      await call('tickets/remove', { ticket: ticket.id });
+      await client.connect();
+      await calm();
+    }),
+  );
+}
+
+/** More arrives at once than the feed's tail holds, and the first read of the rest is refused. */
+export async function tailOverflowsAtFullMailbox(count) {
+  const read = vi.spyOn(Journal.prototype, 'readEvents').mockImplementationOnce(() => {
+    throw atLimit('unanswered calls to the journal', 1);
+  });
+  const events = [{ kind: 'app.long', data: { text: 'x'.repeat(4_000) } }];
+  const messages = await stage({ follow: 'events' }, async ({ call, calm, whileMonitorStalls }) => {
+    await whileMonitorStalls(async () => {
+      for (let sent = 0; sent < count; sent++) await call('events/append', { events });
+    });
+    await calm();
+  });
+  return { messages, refusals: read.mock.results.filter(({ type }) => type === 'throw').length };
+}
