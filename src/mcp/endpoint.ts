@@ -10,14 +10,12 @@ import type { Exchange } from '../gateway/http/route.js';
 import { invalid } from '../protocol/errors.js';
 import { isFields } from '../protocol/json.js';
 import { DEFAULT_PROJECT } from '../protocol/projects.js';
-import { Inbox } from './inbox.js';
 import { createMcpServer } from './server.js';
 import { type CallBoard, type Identity, Toolbox } from './toolbox.js';
 
 /** Streamable HTTP. Every request stands alone, so a restart costs a client nothing. */
 export class McpEndpoint {
   readonly #dispatcher: Dispatcher;
-  readonly #inbox = new Inbox();
   readonly #cancellable = new Map<string, ServerResponse>();
 
   constructor(dispatcher: Dispatcher) {
@@ -32,9 +30,7 @@ export class McpEndpoint {
 
     const origin = originOf(exchange);
     const call = ((name, input) => this.#dispatcher.call(name, input, origin)) as CallBoard;
-    const handler = createMcpHandler(() =>
-      createMcpServer(new Toolbox(call, identity, this.#inbox)),
-    );
+    const handler = createMcpHandler(() => createMcpServer(new Toolbox(call, identity)));
     const fetch: typeof handler.fetch = async (...given) =>
       withWholeLines(await handler.fetch(...given));
     await toNodeHandler({ fetch })(request, response, message);

@@ -7,7 +7,15 @@ import type { Output } from '../protocol/operations/index.js';
 export const RESULT_CHARACTERS = 20_000;
 
 /** Claims come last, since they are the many, and `claims_list` has them too. */
-const LISTS = ['waiting', 'reviews', 'handovers', 'peers', 'overlaps', 'claims'] as const;
+const LISTS = [
+  'waiting',
+  'questions',
+  'reviews',
+  'handovers',
+  'peers',
+  'overlaps',
+  'claims',
+] as const;
 
 function fits(value: unknown, characters = RESULT_CHARACTERS): boolean {
   return JSON.stringify(value).length <= characters;
@@ -24,7 +32,7 @@ export async function largestPage(
   }
 }
 
-/** The six lists, paged as if they were one. A position is `LIST:ID`. */
+/** The lists, paged as if they were one. A position is `LIST:ID`. */
 export function boardPage(answer: Output<'blackboard/get'>, limit: number, after = ''): Fields {
   const { blackboard } = answer;
   const [, afterList, afterId = ''] = /^(\w+):(.*)$/s.exec(after) ?? [];

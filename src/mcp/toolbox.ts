@@ -5,10 +5,9 @@ import type { OperationName, Output } from '../protocol/operations/index.js';
 import { takesAgent } from '../protocol/routes.js';
 import { adviceFor } from './advice.js';
 import { coerceArguments } from './arguments.js';
-import type { Inbox } from './inbox.js';
 import { abridged, boardPage, firstEvents, largestPage } from './pages.js';
 import type { ToolDefinition } from './tools.js';
-import { DATA_NOTICE } from './waiting-for.js';
+import { DATA_NOTICE, unreadLines, waitingFor } from './waiting-for.js';
 
 /** How a tool reaches the board: the dispatcher inside the server, a client in `boardcast mcp`. */
 export type CallBoard = <Name extends OperationName>(
@@ -35,12 +34,10 @@ const UNNAMED =
 export class Toolbox {
   readonly #call: CallBoard;
   readonly #defaults: Identity;
-  readonly #inbox: Inbox;
 
-  constructor(call: CallBoard, defaults: Identity, inbox: Inbox) {
+  constructor(call: CallBoard, defaults: Identity) {
     this.#call = call;
     this.#defaults = defaults;
-    this.#inbox = inbox;
   }
 
   async run(tool: ToolDefinition, given: Fields, signal: AbortSignal): Promise<Outcome> {
@@ -60,11 +57,17 @@ export class Toolbox {
       answer = { error: error.toJSON() };
       advice = adviceFor(tool.operation, error);
     }
-    const waitingForYou = await this.#inbox
-      .summary(this.#call, identity)
-      .catch(() => ['Unknown: the board could not be read']);
+    const waitingForYou = await this.#waitingFor(identity).catch(() => [
+      'Unknown: the board could not be read',
+    ]);
     const notes = { whatToDo: advice, you: identity.agent, waitingForYou, notice: DATA_NOTICE };
     return { result: { ...abridged(answer), ...notes }, isRefusal: advice !== undefined };
+  }
+
+  async #waitingFor({ project, agent }: Identity): Promise<string[]> {
+    if (agent === undefined) return [];
+    const inbox = await this.#call('inbox/list', { project, for: agent, limit: 1 });
+    return [...waitingFor(inbox.open), ...unreadLines(inbox)];
   }
 
   async #answer(
@@ -74,14 +77,13 @@ export class Toolbox {
     signal: AbortSignal,
   ): Promise<Fields> {
     const { project, agent } = identity;
-    const isWait = operation === 'signals/list';
-    if (agent === undefined && (isWait || takesAgent(operation))) throw invalid('agent', UNNAMED);
-    if (takesAgent(operation)) return this.#call(operation, { ...input, project, agent }, signal);
-
-    if (isWait) {
-      const { signals, next } = await this.#inbox.take(this.#call, identity, input, signal);
-      return { signals, hasMore: next !== undefined };
+    if (agent === undefined && takesAgent(operation)) throw invalid('agent', UNNAMED);
+    if (operation === 'inbox/take') {
+      const { signals, unread } = await this.#call(operation, { ...input, project, agent }, signal);
+      return { signals, hasMore: unread > 0 };
     }
+    if (takesAgent(operation)) return this.#call(operation, { ...input, project, agent }, signal);
+    if (operation === 'messages/list' && input.unread) input.for ??= agent;
 
     const { limit, after } = input;
     if (typeof limit !== 'number') return this.#call(operation, { ...input, project }, signal);

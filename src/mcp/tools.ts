@@ -35,6 +35,8 @@ const OFFERED: OperationName[] = [
   'handovers/take',
   'handovers/withdraw',
   'handovers/list',
+  'messages/send',
+  'messages/list',
   'graphs/register',
   'graphs/write',
   'graphs/list',
@@ -70,9 +72,9 @@ const WAIT_INPUT = z.strictObject({
 
 const WAIT_TOOL: ToolDefinition = {
   name: 'signals_wait',
-  operation: 'signals/list',
+  operation: 'inbox/take',
   description:
-    'Wait for news addressed to you: a review asked or answered, a handover, an agent queueing behind your claim. Answers at once if some is unread. Use it instead of polling.',
+    'Wait for news addressed to you: a message, a review or verdict, a handover, a ticket, a queue. Answers at once if some is unread. Use it instead of polling.',
   input: WAIT_INPUT,
 };
 

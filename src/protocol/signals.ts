@@ -1,6 +1,5 @@
 // Decides which events are news, and words them. A signal's kind and agent say who did what, so its
 // summary starts with the writer's own words, where no clipping can reach them first.
-import { kindFilter } from './kinds.js';
 import { LIMITS } from './limits.js';
 import type { BoardMessage, Claim, FeedEvent, Handover, Review, Signal, Ticket } from './rows.js';
 import { clip, oneLine, someOf } from './text.js';
@@ -28,19 +27,6 @@ export function newsOfEvent(event: FeedEvent): News | undefined {
 
 export function summaryOf(words: string): string {
   return clip(oneLine(words), LIMITS.summaryCharacters);
-}
-
-export function signalFilter(wanted: {
-  kinds?: string;
-  from?: string;
-  match?: string;
-}): (signal: Signal) => boolean {
-  const { kinds, from, match = '' } = wanted;
-  const isOfKind = kindFilter(kinds);
-  return ({ kind, agent, summary }) =>
-    isOfKind(kind) &&
-    (from === undefined || agent === from) &&
-    summary.toLowerCase().includes(match.toLowerCase());
 }
 
 function detailsOf({ kind, data }: FeedEvent): Pick<Signal, 'about' | 'note'> {

@@ -3,7 +3,6 @@ import { isAbsolute } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { BoardcastClient, CallInput, Claim, OperationName } from '../../client/index.js';
 import { ignore } from '../../common/log.js';
-import { Inbox } from '../../mcp/inbox.js';
 import { type CallBoard, Toolbox } from '../../mcp/toolbox.js';
 import { asRefusal } from '../../protocol/errors.js';
 import type { Fields } from '../../protocol/json.js';
@@ -32,7 +31,7 @@ export class Bridge {
     this.#server = new LocalServer(client.url, data, log);
     this.#leases = new LeaseKeeper(client);
     const call = ((name, input, signal) => this.#call(name, input, signal)) as CallBoard;
-    this.toolbox = new Toolbox(call, { project: client.project, agent: client.agent }, new Inbox());
+    this.toolbox = new Toolbox(call, { project: client.project, agent: client.agent });
   }
 
   /** Brings up the server if need be, since the hooks need it before any tool is called. */
@@ -96,8 +95,8 @@ export class Bridge {
         if (details?.unreachable) this.#server.missed(performance.now() - lostAtMs);
       }
       await sleep(RETRY_MS, undefined, { signal });
-      // A wait for signals goes on for what is left of it. A write must be repeated unchanged.
-      if (!isOnce && typeof given.waitSeconds === 'number') {
+      // A wait for signals goes on for what is left of it. Any other write is repeated unchanged.
+      if (name === 'inbox/take' && typeof given.waitSeconds === 'number') {
         input.waitSeconds = Math.max(
           0,
           given.waitSeconds - Math.round((performance.now() - startMs) / 1_000),

@@ -1,6 +1,13 @@
 import type { BoardcastClient, Claim } from '../../client/index.js';
 import { fromNow } from '../../common/wording.js';
-import { DATA_NOTICE, firstLines, quoted, waitingFor } from '../../mcp/waiting-for.js';
+import {
+  DATA_NOTICE,
+  firstLines,
+  NEWS_AT_ONCE,
+  newsLines,
+  quoted,
+  waitingFor,
+} from '../../mcp/waiting-for.js';
 import { asRefusal } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { someOf } from '../../protocol/text.js';
@@ -12,11 +19,14 @@ const LINES_OF_A_SECTION = 10;
 /** Joins the board, and returns the briefing. */
 export async function arrive(client: BoardcastClient): Promise<string[]> {
   const { agent = '', project } = client;
-  const [{ blackboard }, { tickets }] = await Promise.all([
+  const [{ blackboard }, { open }, { tickets }] = await Promise.all([
     client.call('blackboard/get', {}),
+    client.call('inbox/list', { for: agent, limit: 1 }),
     client.call('tickets/list', { assignee: agent, limit: LIMITS.pageRows }),
     showActivity(client.call),
   ]);
+  // Last, so that no failure of the others can lose what it has marked as read.
+  const news = newsLines(await client.call('inbox/take', { limit: NEWS_AT_ONCE }));
   const ticketLines = tickets
     .filter(({ status }) => status !== 'done')
     .map(({ id, title, status }) => `${id} ${quoted(title)} (${status})`);
@@ -26,7 +36,8 @@ export async function arrive(client: BoardcastClient): Promise<string[]> {
     ...(blackboard.complete ? [] : ['Part of the board could not be read, so this may lack rows.']),
     ...section('Your tickets', ticketLines, 'none (tickets_take gives you the next)'),
     ...section('Your claims', claimLines, 'none'),
-    ...section('Waiting for you', waitingFor(agent, blackboard), 'nothing'),
+    ...section('Waiting for you', waitingFor(open), 'nothing'),
+    ...section('News', news, 'none'),
     DATA_NOTICE,
   ];
 }

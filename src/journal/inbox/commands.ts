@@ -1,9 +1,10 @@
 import { invalid } from '../../protocol/errors.js';
+import { kindFilter } from '../../protocol/kinds.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { Checked, Output } from '../../protocol/operations/index.js';
 import { numberOf } from '../../protocol/position.js';
 import type { Signal } from '../../protocol/rows.js';
-import { signalFilter, summaryOf } from '../../protocol/signals.js';
+import { summaryOf } from '../../protocol/signals.js';
 import { someOf } from '../../protocol/text.js';
 import type { Command, Decide, NewEvent, Query } from '../decision.js';
 import { pageOfRows } from '../paging.js';
@@ -17,7 +18,11 @@ const ROWS_SHOWN = 3;
 export const takeNews: Command<'inbox/take'> = ({ inboxes }, input) => {
   const { agent, for: owner = agent } = input;
   const items = inboxes.unread(owner, agent);
-  const { signals, unread } = pageOfNews(items, input);
+  const { signals, unread } = pageOfNews(
+    items,
+    input,
+    (cursor) => cursor === (input.cursor ?? cursor),
+  );
   const answer = { signals, unread: unread - signals.length };
   // Looking into an empty inbox is what hooks do all day, so it stores not even a receipt.
   if (signals.length === 0) return { answer, provisional: true };
@@ -29,7 +34,7 @@ export const takeNews: Command<'inbox/take'> = ({ inboxes }, input) => {
 /** For a message that its reader was given in another way. */
 export function markRead(agent: string, message: string): Decide<void> {
   return ({ inboxes }) => {
-    const items = inboxes.unread(agent).filter(({ signal }) => signal.subject === message);
+    const items = inboxes.unreadAbout(message, agent);
     return { answer: undefined, events: readEvents(agent, items) };
   };
 }
@@ -37,21 +42,31 @@ export function markRead(agent: string, message: string): Decide<void> {
 export const listNews: Query<'inbox/list'> = (project, input) => {
   const after = numberOf(input.after ?? '0');
   if (after === undefined) throw invalid('after', 'must be the `next` of the page before');
-  const { signals, unread, next } = pageOfNews(project.inboxes.unread(input.for), input, after);
-  return { signals, unread, open: openFor(project, input.for), next };
+  const { signals, unread, next } = pageOfNews(
+    project.inboxes.unread(input.for),
+    input,
+    (cursor) => Number(cursor) > after,
+  );
+  return {
+    signals,
+    unread,
+    cursor: String(project.root.head.offset),
+    open: openFor(project, input.for),
+    next,
+  };
 };
 
 function pageOfNews(
   items: Item[],
   wanted: Checked<'inbox/list' | 'inbox/take'>,
-  after = 0,
+  isWanted: (cursor: string) => boolean,
 ): { signals: Signal[]; unread: number; next?: string } {
   const byCursor = new Map(items.map(({ signal }) => [signal.cursor, signal]));
-  const isMatch = signalFilter(wanted);
+  const isOfKind = kindFilter(wanted.kinds);
   const { rows, next } = pageOfRows(
     Array.from(byCursor, ([id, signal]) => ({ id, signal })),
     wanted.limit,
-    ({ id, signal }) => Number(id) > after && isMatch(signal),
+    ({ id, signal }) => isWanted(id) && isOfKind(signal.kind),
     LIMITS.newsBytes,
   );
   return { signals: rows.map(({ signal }) => signal), unread: byCursor.size, next };

@@ -1,6 +1,7 @@
+import { MultiMap } from '../../common/collections.js';
 import { namesReaching, reaches } from '../../protocol/agents.js';
 import { LIMITS, TIMES } from '../../protocol/limits.js';
-import type { FeedEvent, Signal } from '../../protocol/rows.js';
+import type { BoardMessage, FeedEvent, Signal } from '../../protocol/rows.js';
 import { newsOfEvent } from '../../protocol/signals.js';
 import { Fold } from '../fold.js';
 import { IdIndex } from '../id-index.js';
@@ -23,11 +24,16 @@ export interface Reading {
   items: string[];
 }
 
+/** What asks for an act is no news once its subject has ended. */
+const REQUESTS = new Set(['review.requested', 'handover.published', 'wait.joined', 'wait.turn']);
+const ENDING = /^(review\.(answered|withdrawn|superseded)|handover\.(taken|withdrawn)|wait\.left)$/;
+
 /** Every agent's inbox: the events that are addressed to it, and who has read them. */
 export class Inboxes extends Fold<Item> {
   readonly name = 'inboxes';
   protected readonly noun = 'item of an inbox';
   readonly #byName = new IdIndex();
+  readonly #bySubject = new MultiMap<string | undefined, string>();
   readonly #unread = new Retention(LIMITS.newsPerProject, LIMITS.newsBytesPerProject);
   readonly #read = new Retention(LIMITS.newsPerProject, LIMITS.newsBytesPerProject);
   readonly #startedAtMs: number;
@@ -46,8 +52,28 @@ export class Inboxes extends Fold<Item> {
     });
   }
 
+  unreadAbout(subject: string | undefined, agent: string): Item[] {
+    return this.#about(subject).filter(
+      ({ name, readBy }) => reaches(name, agent) && !readBy.includes(agent),
+    );
+  }
+
   apply(event: FeedEvent): void {
-    if (event.kind === 'inbox.read') this.#markRead(event);
+    const { kind, agent = '', subject, data } = event;
+    if (ENDING.test(kind)) {
+      for (const { id, signal } of this.#about(subject)) {
+        if (REQUESTS.has(signal.kind)) this.set(id, undefined);
+      }
+    }
+    if (kind.startsWith('message.')) {
+      // Whoever replies to a message has read it.
+      const answered = this.unreadAbout((data as BoardMessage).replyTo, agent);
+      this.#markRead(
+        answered.map(({ id }) => id),
+        event,
+      );
+    }
+    if (kind === 'inbox.read') this.#markRead((data as Reading).items, event);
     // A build without inboxes doesn't mark its events. Those from before this start are history,
     // and a later one comes from such a server on the same stream.
     else if (event.to && (event.inbox || event.tsMs > this.#startedAtMs)) this.#deliver(event);
@@ -63,8 +89,13 @@ export class Inboxes extends Fold<Item> {
     if (after) this.#index('add', after);
   }
 
+  #about(subject: string | undefined): Item[] {
+    return Array.from(this.#bySubject.get(subject), (id) => this.require(id));
+  }
+
   #index(change: 'add' | 'delete', item: Item): void {
     this.#byName[change](item.name, item.id);
+    if (item.signal.subject) this.#bySubject[change](item.signal.subject, item.id);
     (item.readAtMs === undefined ? this.#unread : this.#read)[change](item);
   }
 
@@ -84,8 +115,8 @@ export class Inboxes extends Fold<Item> {
     }
   }
 
-  #markRead({ agent = '', data, tsMs }: FeedEvent): void {
-    for (const id of (data as Reading).items) {
+  #markRead(ids: string[], { agent = '', tsMs }: FeedEvent): void {
+    for (const id of ids) {
       const item = this.get(id);
       if (!item) continue;
       const isForOneAgent = item.name === agent && agent.includes('@');

@@ -11,13 +11,11 @@ const text = field.text.max(
 
 const reading = {
   kinds: field.kinds.optional().describe('Only these kinds, such as review.answered,message.*'),
-  from: field.agent.optional().describe('Only what this agent caused'),
-  match: field.name.optional().describe('Only with this text in the summary, in any letter case'),
   waitSeconds: field.waitSeconds.default(0).describe('Wait this long for a first one'),
   limit: field.pageSize.default(20),
 };
 
-const unread = z.number().describe('How many are unread, whatever the filters');
+const unread = z.number().describe('How many are unread, of any kind');
 
 const pending = z.object({
   count: z.number(),
@@ -64,6 +62,7 @@ export const MESSAGE_OPERATIONS = {
     output: {
       signals: z.array(Signal),
       unread,
+      cursor: z.string().describe('Whatever comes later has a higher one'),
       open: z
         .object({ questions: pending, reviews: pending, handovers: pending, waiting: pending })
         .describe('What stays on the board until the agent acts'),
@@ -76,6 +75,7 @@ export const MESSAGE_OPERATIONS = {
     role: 'read',
     input: {
       for: field.agent.optional().describe("Follow another's inbox; it stays unread for its owner"),
+      cursor: field.name.optional().describe('Only the one with this cursor'),
       ...reading,
     },
     output: { signals: z.array(Signal), unread },
