@@ -41,6 +41,21 @@ describeWithNats('three servers on one NATS', () => {
     expect(await eventsAt(ats[2])).toHaveLength(1);
   });
 
+  it('gives a question once among them, and its reply to the asker on another', async () => {
+    const [a, b, c] = everywhere();
+    const asking = a.call('messages/send', {
+      agent: 'ann',
+      text: 'Why?',
+      to: ['bob'],
+      waitSeconds: 45,
+    });
+    const [{ subject }] = (await b.call('inbox/list', { for: 'bob', waitSeconds: 45 })).signals;
+    const takes = await Promise.all([a, b, c].map((at) => at.call('inbox/take', { agent: 'bob' })));
+    expect(takes.flatMap(({ signals }) => signals)).toMatchObject([{ summary: 'Why?' }]);
+    await c.call('messages/send', { agent: 'bob', text: 'Because', replyTo: subject });
+    expect((await asking).reply.text).toBe('Because');
+  });
+
   it('continues a feed cursor and a consumer on another server', async () => {
     const [a, b, c] = everywhere();
     const append = (at, kind) => at.call('events/append', { agent: 'ann', events: [{ kind }] });
