@@ -28,6 +28,6 @@ export interface Entry {
   records: JournalRecord[];
 }
 
-export function removesProject(event: FeedEvent): boolean {
+export function removesProject(event: Pick<FeedEvent, 'kind'>): boolean {
   return event.kind === 'project.removed';
 }

@@ -23,7 +23,7 @@ import { Leases } from './claims/leases.js';
 import { WaitingRoom } from './claims/waiting-room.js';
 import { Confirming } from './confirming.js';
 import type { Decide, Decision, DecisionContext } from './decision.js';
-import { type Entry, removesProject } from './entry.js';
+import type { Entry } from './entry.js';
 import { type Bulk, Pool } from './feed/bulk.js';
 import { Feed } from './feed/feed.js';
 import { LongPolls } from './inbox/long-polls.js';
@@ -123,7 +123,9 @@ export class Journal implements Actor<typeof JOURNAL> {
       health: () => this.ping(),
     });
     this.#reporter = new Reporter(this.#ledger, this.#outbox);
-    this.#writer = new Writer(this.#ledger, this.#sequencer, context);
+    this.#writer = new Writer(this.#ledger, this.#sequencer, context, (project, events) =>
+      this.#waitingRoom.foresee(project, events),
+    );
     this.#leases = new Leases(clock, this.#writer, settings.nats?.clockSkewMs);
     this.#waitingRoom = new WaitingRoom(clock, this.#writer, (name) => this.#ledger.project(name));
     this.#longPolls = new LongPolls(clock, this.#writer, (name) => this.#ledger.project(name));
@@ -225,6 +227,7 @@ export class Journal implements Actor<typeof JOURNAL> {
   }
 
   async settle(): Promise<void> {
+    await this.#leases.idle();
     await this.#writer.idle();
     await this.#upkeep.idle();
   }
@@ -278,9 +281,8 @@ export class Journal implements Actor<typeof JOURNAL> {
       this.#tokenService.ingested(entry);
       this.#longPolls.ingested(entry.project, events);
       const project = this.#ledger.project(entry.project);
-      const ofHolds = events.filter(({ kind }) => /^(claim|wait)\./.test(kind));
-      for (const { subject = '' } of ofHolds) this.#leases.watch(project, subject);
-      if (ofHolds.length > 0 || events.some(removesProject)) this.#waitingRoom.stir(project);
+      this.#leases.follow(project, events);
+      this.#waitingRoom.stir(project, events);
     });
     ingested.catch((error: unknown) => this.#health.failed(error));
     return ingested;

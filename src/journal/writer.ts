@@ -6,9 +6,10 @@ import { LIMITS, TIMES } from '../protocol/limits.js';
 import type { OperationName } from '../protocol/operations/index.js';
 import { WHOLE_SERVER } from '../protocol/projects.js';
 import { type Clock, type Random, stopwatchMs } from '../runtime/index.js';
-import { contextFor, type Decide, recordsOf } from './decision.js';
+import { contextFor, type Decide, type NewEvent, recordsOf } from './decision.js';
 import type { Entry, Receipt } from './entry.js';
 import type { Ledger } from './ledger.js';
+import type { Project } from './project.js';
 import type { Sequencer } from './sequencer.js';
 
 export interface Job<Answer> {
@@ -24,6 +25,8 @@ export interface Submission {
   agent?: string;
   requestId?: string;
 }
+
+type OnDecided = (project: Project, events: readonly NewEvent[]) => void;
 
 interface Queued {
   project: string;
@@ -61,11 +64,19 @@ export class Writer {
   readonly #clock: Clock;
   readonly #counters: Counters;
   readonly #random: Random;
+  readonly #onDecided: OnDecided;
   #queue: Queued[] = [];
   #draining: Promise<void> | undefined;
   #isStopped = false;
 
-  constructor(ledger: Ledger, sequencer: Sequencer, { clock, counters, random }: Context) {
+  /** `onDecided` sees the state that a job would leave. What it submits joins the same group. */
+  constructor(
+    ledger: Ledger,
+    sequencer: Sequencer,
+    { clock, counters, random }: Context,
+    onDecided: OnDecided,
+  ) {
+    this.#onDecided = onDecided;
     this.#ledger = ledger;
     this.#sequencer = sequencer;
     this.#clock = clock;
@@ -167,6 +178,7 @@ export class Writer {
     group.entries.push(entry);
     group.bytes += bytes;
     if (receipt) group.receipts.set(receiptKey, receipt);
+    this.#onDecided(project, decision.events ?? []);
     return { answer };
   }
 

@@ -15,6 +15,9 @@ export const LIMITS = {
 
   pathsPerClaim: 1_000,
   filesPerCheck: 20_000,
+  /** Past these, a check's answer names one claim for each further file, and cuts claims short. */
+  rowsPerCheck: 100_000,
+  checkBytes: 32 * MIB,
   pathBytes: 1_024,
   pathAlternatives: 64,
 

@@ -135,3 +135,18 @@ test('after a restart a lease has 60 s, or its own length if that is shorter', a
   await after.clock.advance(60_000);
   expect(await ends()).toEqual([7_200_000]);
 });
+
+test('more leases than fit in a batch all get their grace, and all end', async () => {
+  const data = temporaryFolder();
+  const before = await ownActor('journal', { data });
+  const take = (n) => before.call('claims/acquire', { agent: 'a', locks: [`${n}`], ttlSeconds: 5 });
+  await Promise.all(Array.from({ length: 450 }, (_, n) => take(n)));
+  await before.stop();
+
+  const after = await ownActor('journal', { data, nowMs: before.clock.now() + 3_600_000 });
+  const held = async () => (await after.call('claims/list', { limit: 1_000 })).claims.length;
+  await after.clock.advance(4_999);
+  expect(await held()).toBe(450);
+  await after.clock.advance(1);
+  expect(await held()).toBe(0);
+});

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { ownActor } from '../support/server.js';
+import { areRivals } from './rules.js';
 
 const hold = fc.record({
   agent: fc.constantFrom('a', 'b', 'c', 'd'),
@@ -11,15 +12,6 @@ const hold = fc.record({
 });
 const action = fc.constantFrom('try', 'wait', 'wait', 'wait', 'release', 'take', 'hand', 'tick');
 const story = fc.array(fc.record({ action, hold, isHasty: fc.boolean() }), { minLength: 30 });
-
-const covers = (outer, inner) => `${inner}/`.startsWith(`${outer}/`);
-
-function areRivals(left, right) {
-  if (left.mode === 'shared' && right.mode === 'shared') return false;
-  if (left.locks.some((lock) => right.locks.includes(lock))) return true;
-  const meet = left.paths.some((a) => right.paths.some((b) => covers(a, b) || covers(b, a)));
-  return meet && left.agent !== right.agent;
-}
 
 /** Plays the log on a model of two plain maps, and checks it after every transaction. */
 function checkHistory(events) {

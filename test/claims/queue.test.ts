@@ -168,3 +168,31 @@ test('the queue outlives a restart', async () => {
   expect((await refusalOf(after.acquire('c', ['x']))).code).toBe('claim_conflict');
   expect((await after.acquire('b', ['x'])).claim.agent).toBe('b');
 });
+
+test('a release and the grants that it frees share one commit', async () => {
+  const { actor, acquire, release, wait, holders } = await startQueue('gateway');
+  const commits = async () => {
+    const metrics = await (await fetch(`${actor.url}/metrics`)).text();
+    return Number(/stage_runs_total\{stage="commit"\} (\d+)/.exec(metrics)[1]);
+  };
+  await acquire('a', ['x']);
+  const readers = [];
+  for (const agent of ['b', 'c']) readers.push(await wait(agent, ['x'], { mode: 'shared' }));
+  await wait('d', ['x']);
+  const before = await commits();
+  await release('a');
+  await Promise.all(readers.map(({ ended }) => ended));
+  expect([await holders(), await commits()]).toEqual([['b', 'c'], before + 1]);
+});
+
+test('a waiter that a release frees does not bring back a project removed just after', async () => {
+  const { actor, acquire, release, wait } = await startQueue();
+  await acquire('a', ['x']);
+  const next = await wait('b', ['x']);
+  await Promise.all([
+    release('a'),
+    actor.call('projects/remove', { agent: 'a', project: 'default' }),
+  ]);
+  await next.ended;
+  expect((await actor.call('claims/list')).claims).toEqual([]);
+});

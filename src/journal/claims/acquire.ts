@@ -6,9 +6,10 @@ import type { Checked } from '../../protocol/operations/index.js';
 import type { Claim } from '../../protocol/rows.js';
 import { type Decision, type DecisionContext, rowEvent } from '../decision.js';
 import type { Project } from '../project.js';
-import type { Hold, Waiter } from './folds.js';
+import { cycleClosedBy } from './deadlock.js';
+import type { Waiter } from './folds.js';
 import { termMsOf } from './lease.js';
-import { conflict, cycleClosedBy, isFree } from './queue.js';
+import { conflict, isFree } from './queue.js';
 
 export type ClaimRequest = Omit<Claim, 'id' | 'fence' | 'expiresAtMs'>;
 
@@ -16,7 +17,7 @@ export interface Queueing {
   /** How long the place in the queue is kept. Without it, the request doesn't join the queue. */
   keepForMs?: number;
   /** Whether this call may continue a waiter, which another call may be waiting as. */
-  mayContinue(waiter: Waiter): boolean;
+  mayContinue: (waiter: Waiter) => boolean;
 }
 
 export type Acquired = { claim: Claim } | { waiter: Waiter };
@@ -42,13 +43,11 @@ export function acquire(
   context: DecisionContext,
 ): Decision<Acquired> {
   const { agent, intent, ttlSeconds } = request;
-  const place = project.waiters
-    .ofAgent(agent)
-    .find((waiter) => isSameHold(waiter, request) && queueing.mayContinue(waiter));
+  const place = project.waiters.index.findSame(request, queueing.mayContinue);
   const leaving = place ? [rowEvent('wait.left', agent, place)] : [];
 
-  const held = project.claims.meeting(request).find((claim) => isSameHold(claim, request));
-  if (held && request.locks.length === 0) {
+  const held = request.locks.length === 0 && project.claims.index.findSame(request);
+  if (held) {
     const claim = renewed({ ...held, intent: intent ?? held.intent, ttlSeconds }, context);
     return { answer: { claim }, events: [...leaving, rowEvent('claim.renewed', agent, claim)] };
   }
@@ -106,10 +105,4 @@ function keepPlace(
   const waiter = { ...place, expiresAtMs };
   const events = [rowEvent('wait.continued', waiter.agent, waiter)];
   return { answer: { waiter }, events, provisional: true };
-}
-
-function isSameHold(left: Hold, right: Hold): boolean {
-  const spell = ({ paths, files, locks }: Hold): string =>
-    JSON.stringify([paths.toSorted(), files.toSorted(), locks.toSorted()]);
-  return left.agent === right.agent && left.mode === right.mode && spell(left) === spell(right);
 }

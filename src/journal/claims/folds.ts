@@ -1,53 +1,31 @@
 import { MultiMap } from '../../common/collections.js';
 import type { Area } from '../../paths/area.js';
-import { PathIndex } from '../../paths/path-index.js';
-import { oldestFirst } from '../../protocol/ids.js';
+import { type Hold, HoldIndex } from '../../paths/hold-index.js';
 import type { Claim, FeedEvent } from '../../protocol/rows.js';
 import { Fold } from '../fold.js';
 
-/** What is held, or asked for. */
-export type Hold = Pick<Claim, 'agent' | 'paths' | 'files' | 'locks' | 'mode'>;
+export type { Hold };
 
 export type Waiter = Omit<Claim, 'fence' | 'ttlSeconds' | 'ticket'>;
 
 abstract class Holds<Kept extends Hold & { id: string }> extends Fold<Kept> {
-  readonly #byArea = new PathIndex<string>();
-  readonly #byLock = new MultiMap<string, string>();
-  readonly #byAgent = new MultiMap<string, string>();
+  readonly index = new HoldIndex<Kept>();
 
-  ofAgent(agent: string): Kept[] {
-    return this.#inOrder(this.#byAgent.get(agent));
+  ofAgent(agent: string): readonly Kept[] {
+    return this.index.ofAgent(agent);
   }
 
   meeting(area: Area): Kept[] {
-    return this.size === 0 ? [] : this.#inOrder(this.#byArea.meeting(area));
+    return this.index.meeting(area);
   }
 
   /** Those that can't be held beside `hold`. An agent's own paths can; its own locks can't. */
   rivalsOf(hold: Hold): Kept[] {
-    if (this.size === 0) return [];
-    const ids = new Set(hold.locks.flatMap((lock) => [...this.#byLock.get(lock)]));
-    for (const id of this.#byArea.meeting(hold)) {
-      if (this.require(id).agent !== hold.agent) ids.add(id);
-    }
-    return this.#inOrder(ids).filter(({ mode }) => [mode, hold.mode].includes('exclusive'));
+    return this.index.rivalsOf(hold);
   }
 
   protected override reindex(before: Kept | undefined, after: Kept | undefined): void {
-    if (before) this.#byAgent.delete(before.agent, before.id);
-    if (after) this.#byAgent.add(after.agent, after.id);
-    // What a row holds never changes; only who holds it, and until when.
-    if (before && !after) {
-      this.#byArea.delete(before.id);
-      for (const lock of before.locks) this.#byLock.delete(lock, before.id);
-    } else if (after && !before) {
-      this.#byArea.set(after.id, after);
-      for (const lock of after.locks) this.#byLock.add(lock, after.id);
-    }
-  }
-
-  #inOrder(ids: Iterable<string>): Kept[] {
-    return [...ids].sort(oldestFirst).map((id) => this.require(id));
+    this.index.replace(before, after);
   }
 }
 
@@ -55,6 +33,11 @@ export class Claims extends Holds<Claim> {
   readonly name = 'claims';
   protected readonly noun = 'live claim';
   readonly #byTicket = new MultiMap<string, string>();
+  readonly #byFence = new Map<number, Claim>();
+
+  withFence(fence: number): Claim | undefined {
+    return this.#byFence.get(fence);
+  }
 
   ofTicket(ticket: string): Claim[] {
     return Array.from(this.#byTicket.get(ticket), (id) => this.require(id));
@@ -68,6 +51,8 @@ export class Claims extends Holds<Claim> {
 
   protected override reindex(before: Claim | undefined, after: Claim | undefined): void {
     super.reindex(before, after);
+    if (before && before.fence !== after?.fence) this.#byFence.delete(before.fence);
+    if (after) this.#byFence.set(after.fence, after);
     if (before?.ticket !== undefined) this.#byTicket.delete(before.ticket, before.id);
     if (after?.ticket !== undefined) this.#byTicket.add(after.ticket, after.id);
   }

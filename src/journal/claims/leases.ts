@@ -1,21 +1,40 @@
 import { AwakeClock } from '../../common/awake-clock.js';
-import { Deadlines } from '../../common/deadlines.js';
-import { ignore } from '../../common/log.js';
+import { getOrCreate } from '../../common/collections.js';
 import type { Clock } from '../../runtime/index.js';
-import type { Decide } from '../decision.js';
+import type { Decide, NewEvent } from '../decision.js';
+import { removesProject } from '../entry.js';
 import type { Project } from '../project.js';
 import type { Writer } from '../writer.js';
+import { Agenda, type Due } from './agenda.js';
 import { expiry, extension, grace } from './lapse.js';
 import { Lease, type Reading, termMsOf } from './lease.js';
 
 const RETRY_MS = 1_000;
+/** Of one project, so many are written at a time, and others' writes come between. */
+const BATCH = 200;
+
+interface Timer extends Due {
+  readonly book: Book;
+  readonly id: string;
+  /** None while the claim is still owed its grace. */
+  lease: Lease | undefined;
+}
+
+/** One project's timers. */
+interface Book {
+  readonly project: Project;
+  readonly timers: Map<string, Timer>;
+  /** Those that have fallen due, and wait for their batch. */
+  readonly due: Timer[];
+  draining?: Promise<void> | undefined;
+}
 
 /** The timers that end leases and places in the queue. */
 export class Leases {
   readonly #clock: Clock;
   readonly #writer: Writer;
-  readonly #deadlines: Deadlines<string>;
-  readonly #leases = new Map<string, { project: Project; lease: Lease }>();
+  readonly #agenda: Agenda<Timer>;
+  readonly #books = new Map<string, Book>();
   readonly #clockSkewMs: number;
   #isRunning = false;
   #wokeAtMs = -Infinity;
@@ -25,7 +44,7 @@ export class Leases {
     this.#clockSkewMs = clockSkewMs;
     this.#clock = new AwakeClock(clock, (lostMs) => this.#afterJump(lostMs));
     this.#writer = writer;
-    this.#deadlines = new Deadlines(this.#clock);
+    this.#agenda = new Agenda(this.#clock, (timers) => this.#fallDue(timers));
   }
 
   /** Grants every lease its grace, and only then starts its timer. */
@@ -34,33 +53,62 @@ export class Leases {
     const graces: Promise<void>[] = [];
     for (const project of projects) {
       for (const { id } of project.waiters.rows()) this.watch(project, id);
-      for (const { id } of project.claims.rows()) graces.push(this.#insist(project, id, grace(id)));
+      graces.push(
+        this.#giveGrace(Array.from(project.claims.rows(), ({ id }) => this.#timerOf(project, id))),
+      );
     }
     await Promise.all(graces);
   }
 
-  /** Brings the timer of a claim or waiter in line with its row. */
-  watch(project: Project, id: string): void {
-    if (!this.#isRunning) return;
-    const key = keyOf(project, id);
-    const row = rowOf(project, id);
-    if (!row) {
-      this.#leases.delete(key);
-      return this.#deadlines.delete(key);
+  /** Brings the timers in line with these committed events. */
+  follow(project: Project, events: readonly NewEvent[]): void {
+    for (const event of events) {
+      if (removesProject(event)) this.#forget(project.name);
+      else if (/^(claim|wait)\./.test(event.kind)) this.watch(project, event.subject ?? '');
     }
-    const reading = this.#read();
-    const lease = this.#leases.get(key)?.lease.following(row, reading) ?? new Lease(row, reading);
-    // The server may have been suspended between deciding the row and committing it.
-    if (row.expiresAtMs - termMsOf(row) < this.#wokeAtMs) lease.giveGrace(reading);
-    this.#leases.set(key, { project, lease });
-    this.#setTimer(project, lease, reading);
+  }
+
+  /** Resolves when all that has fallen due is written. */
+  async idle(): Promise<void> {
+    for (const book of this.#books.values()) await book.draining;
   }
 
   /** No lease ends until `resume`. */
   stop(): void {
     this.#isRunning = false;
-    this.#leases.clear();
-    this.#deadlines.clear();
+    this.#agenda.clear();
+    for (const name of this.#books.keys()) this.#forget(name);
+  }
+
+  /** Brings the timer of a claim or waiter in line with its row. */
+  watch(project: Project, id: string): void {
+    if (!this.#isRunning) return;
+    const row = rowOf(project, id);
+    if (!row) {
+      const timer = this.#books.get(project.name)?.timers.get(id);
+      if (timer) this.#agenda.delete(timer);
+      return void timer?.book.timers.delete(id);
+    }
+    const reading = this.#read();
+    const timer = this.#timerOf(project, id);
+    const lease = (timer.lease = timer.lease?.following(row, reading) ?? new Lease(row, reading));
+    // The server may have been suspended between deciding the row and committing it.
+    if (row.expiresAtMs - termMsOf(row) < this.#wokeAtMs) lease.giveGrace(reading);
+    this.#set(timer, lease, reading);
+  }
+
+  #timerOf(project: Project, id: string): Timer {
+    const newBook = (): Book => ({ project, timers: new Map(), due: [] });
+    const book = getOrCreate(this.#books, project.name, newBook);
+    const newTimer = (): Timer => ({ book, id, lease: undefined, dueMs: 0, slot: undefined });
+    return getOrCreate(book.timers, id, newTimer);
+  }
+
+  #forget(name: string): void {
+    const timers = this.#books.get(name)?.timers;
+    for (const timer of timers?.values() ?? []) this.#agenda.delete(timer);
+    timers?.clear();
+    this.#books.delete(name);
   }
 
   #read(): Reading {
@@ -70,15 +118,59 @@ export class Leases {
   #afterJump(lostMs: number): void {
     const reading = this.#read();
     this.#wokeAtMs = lostMs > 0 ? reading.nowMs : -Infinity;
-    for (const { project, lease } of this.#leases.values()) {
-      if (lostMs > 0) lease.giveGrace(reading);
-      this.#setTimer(project, lease, reading);
+    for (const { timers } of this.#books.values()) {
+      for (const timer of timers.values()) {
+        if (lostMs > 0) timer.lease?.giveGrace(reading);
+        if (timer.lease) this.#set(timer, timer.lease, reading);
+      }
     }
   }
 
-  #setTimer(project: Project, lease: Lease, reading: Reading): void {
-    const { inMs } = lease.next(reading, this.#clockSkewMs);
-    this.#schedule(project, lease.row.id, inMs, this.#review(lease));
+  #set(timer: Timer, lease: Lease, reading: Reading): void {
+    this.#agenda.set(timer, reading.awakeMs + lease.next(reading, this.#clockSkewMs).inMs);
+  }
+
+  async #giveGrace(timers: Timer[]): Promise<void> {
+    for (let from = 0; from < timers.length; from += BATCH) {
+      await Promise.all(timers.slice(from, from + BATCH).map((timer) => this.#insist(timer)));
+    }
+  }
+
+  #fallDue(timers: Timer[]): void {
+    for (const timer of timers) {
+      timer.book.due.push(timer);
+      timer.book.draining ??= this.#drain(timer.book);
+    }
+  }
+
+  async #drain(book: Book): Promise<void> {
+    do {
+      // An expiry that was sent into an outage would arrive after it, and before the grace.
+      const isCurrent = await this.#writer.catchUp().then(
+        () => true,
+        () => false,
+      );
+      const batch = book.due.splice(0, BATCH);
+      if (isCurrent) await Promise.all(batch.map((timer) => this.#insist(timer)));
+      else for (const timer of batch) this.#retry(timer);
+    } while (book.due.length > 0);
+    book.draining = undefined;
+  }
+
+  async #insist(timer: Timer): Promise<void> {
+    if (!isKept(timer)) return;
+    const { book, id, lease } = timer;
+    const decide = lease ? this.#review(lease) : grace(id);
+    try {
+      await this.#writer.submit({ project: book.project.name, decide, isOwn: true });
+      if (isKept(timer)) this.watch(book.project, id);
+    } catch {
+      this.#retry(timer);
+    }
+  }
+
+  #retry(timer: Timer): void {
+    if (isKept(timer)) this.#agenda.set(timer, this.#clock.monotonic() + RETRY_MS);
   }
 
   /** Extends or ends a lease if that is due, and it hasn't been renewed in the meantime. */
@@ -93,29 +185,12 @@ export class Leases {
       return { answer: undefined, events };
     };
   }
+}
 
-  #schedule(project: Project, id: string, delayMs: number, decide: Decide<void>): void {
-    if (!this.#isRunning) return;
-    this.#deadlines.after(keyOf(project, id), delayMs, () => {
-      // An expiry that was sent into an outage would arrive after it, and before the grace.
-      this.#writer.catchUp().then(() => this.#insist(project, id, decide), ignore);
-    });
-  }
-
-  async #insist(project: Project, id: string, decide: Decide<void>): Promise<void> {
-    try {
-      await this.#writer.submit({ project: project.name, decide, isOwn: true });
-      this.watch(project, id);
-    } catch {
-      this.#schedule(project, id, RETRY_MS, decide);
-    }
-  }
+function isKept(timer: Timer): boolean {
+  return timer.book.timers.get(timer.id) === timer;
 }
 
 function rowOf(project: Project, id: string): Lease['row'] | undefined {
   return project.claims.get(id) ?? project.waiters.get(id);
-}
-
-function keyOf(project: Project, id: string): string {
-  return `${project.name}\n${id}`;
 }

@@ -1,13 +1,13 @@
 import { unique } from '../../common/collections.js';
 import { BoardcastError } from '../../protocol/errors.js';
-import { oldestFirst } from '../../protocol/ids.js';
+import { oldestRowFirst } from '../../protocol/ids.js';
 import type { Claim, Waiting } from '../../protocol/rows.js';
 import { someOf } from '../../protocol/text.js';
 import type { Project } from '../project.js';
 import type { Hold, Waiter } from './folds.js';
 
 /** A request that has no place in the queue has no id, and stands behind everybody. */
-type Request = Hold & { id?: string };
+export type Request = Hold & { id?: string };
 
 interface Obstacles {
   holders: Claim[];
@@ -16,18 +16,32 @@ interface Obstacles {
 
 const HOLDERS_SHOWN = 100;
 
-function obstaclesTo(project: Project, request: Request): Obstacles {
-  const { id } = request;
-  const rivals = project.waiters.rivalsOf(request);
-  return {
-    holders: project.claims.rivalsOf(request),
-    ahead: id === undefined ? rivals : rivals.filter((rival) => oldestFirst(rival.id, id) < 0),
-  };
+function obstaclesTo({ claims, waiters }: Project, request: Request): Obstacles {
+  return { holders: claims.rivalsOf(request), ahead: waiters.index.rivalsOf(request, request.id) };
+}
+
+/** One thing in the request's way: the newest, since that is likely to be the last to go. */
+export function obstacleTo(project: Project, request: Request): Claim | Waiter | undefined {
+  const { claims, waiters } = project;
+  return waiters.index.lastRivalOf(request, request.id) ?? claims.index.lastRivalOf(request);
 }
 
 export function isFree(project: Project, request: Request): boolean {
-  const { holders, ahead } = obstaclesTo(project, request);
-  return holders.length === 0 && ahead.length === 0;
+  return obstacleTo(project, request) === undefined;
+}
+
+/** The other agents' waiters that a claim of this agent stands in the way of, first in line first. */
+export function queuedBehind({ claims, waiters }: Project, agent: string): Waiter[] {
+  const held = claims.ofAgent(agent);
+  const isHeldUp = (waiter: Waiter): boolean =>
+    claims.rivalsOf(waiter).some((claim) => claim.agent === agent);
+  const rivalsOf = waiters.index.sweep('oldest');
+  // From whichever side has fewer rows.
+  const queued =
+    held.length > waiters.size
+      ? [...waiters.rows()].filter(isHeldUp)
+      : unique(held.flatMap((claim) => [...rivalsOf(claim)])).sort(oldestRowFirst);
+  return queued.filter((waiter) => waiter.agent !== agent);
 }
 
 export function waitingRow(project: Project, waiter: Waiter): Waiting {
@@ -57,30 +71,4 @@ function describeHolder({ agent, paths, files, locks, intent, expiresAtMs }: Cla
   const held = someOf([...paths, ...files, ...locks]);
   const why = intent ? ` for ${JSON.stringify(intent)}` : '';
   return `${agent} holds ${held}${why} until ${new Date(expiresAtMs).toISOString()}`;
-}
-
-/**
- * The agents, from the requester round to the requester, who would wait for each other for ever.
- * A request waits for the waiters ahead of it, and for whatever a holder in its way waits for.
- */
-export function cycleClosedBy(project: Project, request: Request): string[] | undefined {
-  // Queueing for a lock that the agent itself holds shows two separate tasks, not a cycle.
-  const ownLocks = new Set(project.claims.rivalsOf(request));
-  const visited = new Set([request.id]);
-  const trails: [Request, string[]][] = [[request, [request.agent]]];
-  for (const [waiter, trail] of trails) {
-    const { holders, ahead } = obstaclesTo(project, waiter);
-    if (holders.some((claim) => claim.agent === request.agent && !ownLocks.has(claim))) {
-      return [...trail, request.agent];
-    }
-    const others = unique(holders.map((claim) => claim.agent)).filter(
-      (agent) => agent !== waiter.agent && agent !== request.agent,
-    );
-    for (const next of [...ahead, ...others.flatMap((agent) => project.waiters.ofAgent(agent))]) {
-      if (visited.has(next.id)) continue;
-      visited.add(next.id);
-      trails.push([next, [...trail, next.agent]]);
-    }
-  }
-  return undefined;
 }

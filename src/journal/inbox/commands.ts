@@ -6,6 +6,7 @@ import { numberOf } from '../../protocol/position.js';
 import type { Signal } from '../../protocol/rows.js';
 import { summaryOf } from '../../protocol/signals.js';
 import { someOf } from '../../protocol/text.js';
+import { queuedBehind } from '../claims/queue.js';
 import type { Command, Decide, NewEvent, Query } from '../decision.js';
 import { pageOfRows } from '../paging.js';
 import type { Project } from '../project.js';
@@ -93,9 +94,8 @@ function openFor(project: Project, agent: string): Open {
     questions: firstOf(project.messages.openFor(agent), ({ text }) => text),
     reviews: firstOf(project.reviews.openFor(agent), ({ subject }) => subject),
     handovers: firstOf(project.handovers.openFor(agent), ({ note }) => note),
-    waiting: firstOf(
-      new Set(project.claims.ofAgent(agent).flatMap((claim) => project.waiters.rivalsOf(claim))),
-      ({ paths, files, locks }) => someOf([...paths, ...files, ...locks]),
+    waiting: firstOf(queuedBehind(project, agent), ({ paths, files, locks }) =>
+      someOf([...paths, ...files, ...locks]),
     ),
   };
 }
