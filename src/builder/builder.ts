@@ -31,7 +31,7 @@ export class Builder implements Actor<typeof BUILDER> {
   #due = new Set<OpenStream>();
   #toSync = new Set<OpenStream>();
   readonly #latePages: ((delivery: DeliveryBuilder) => Promise<void>)[] = [];
-  #sendingLate: Promise<void> | undefined;
+  #isSendingLate = false;
   #knownHealth: Sources;
   #working: Promise<void> | undefined;
   #isStopped = false;
@@ -232,17 +232,18 @@ export class Builder implements Actor<typeof BUILDER> {
     const pages = page.then((one) => requests.map(() => one));
     await pages.catch(ignore);
     this.#latePages.push((delivery) => this.#addPages(delivery, stream, requests, pages));
-    this.#sendingLate ??= this.#sendLatePages();
+    if (!this.#isSendingLate) await this.#sendLatePages();
   }
 
   /** One delivery at a time: more could fill the gateway's mailbox, and a pass's would be lost. */
   async #sendLatePages(): Promise<void> {
+    this.#isSendingLate = true;
     while (this.#latePages.length > 0) {
       const delivery = new DeliveryBuilder();
       await Promise.all(this.#latePages.splice(0).map((addTo) => addTo(delivery)));
       await this.#send(delivery);
     }
-    this.#sendingLate = undefined;
+    this.#isSendingLate = false;
   }
 
   #retryOrEnd(

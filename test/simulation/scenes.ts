@@ -14,7 +14,7 @@ function stage(parameters, scene) {
   const cluster = new Cluster(world);
   const follower = new Follower(cluster, { project: 'default', ...parameters });
   const client = new Client(world, cluster, [follower]);
-  const sync = vi.spyOn(Monitor.prototype, 'sync');
+  const sync = vi.spyOn(Monitor.prototype as { sync(projects): unknown }, 'sync');
   onTestFinished(() => void vi.restoreAllMocks());
 
   const calm = () => world.sleep(500);
@@ -32,7 +32,7 @@ function stage(parameters, scene) {
     await client.connect();
     await calm();
     const call = (name, input) => cluster.call(name, { agent: 'a', ...input });
-    await scene({ client, call, calm, whileMonitorStalls });
+    await scene({ world, cluster, client, sync, call, calm, whileMonitorStalls });
     await calm();
     return follower.sessions.at(-1).messages;
   };
@@ -72,4 +72,36 @@ export async function tailOverflowsAtFullMailbox(count) {
     await calm();
   });
   return { messages, refusals: read.mock.results.filter(({ type }) => type === 'throw').length };
+}
+
+/** The monitor holds an answered write back, and refuses the read's barrier. Returns the outcome. */
+export async function readAtRefusedBarrier() {
+  let outcome;
+  await stage({ follow: 'blackboard' }, ({ cluster, sync, call, whileMonitorStalls }) =>
+    whileMonitorStalls(async () => {
+      await call('peers/announce', { intent: 'answered' });
+      sync.mockImplementation((projects) => {
+        if (projects.length > 0) throw atLimit('unanswered calls to the monitor', 1);
+      });
+      outcome = await cluster.call('blackboard/get', {}).catch((refusal) => refusal);
+    }),
+  );
+  return outcome;
+}
+
+/** The monitor dies before a new blackboard has heard from it, and then the board does. */
+export function deathsAsBlackboardOpens() {
+  return stage({ follow: 'blackboard' }, async (scene) => {
+    const { world, cluster, client, calm, whileMonitorStalls } = scene;
+    client.drop();
+    await calm();
+    await whileMonitorStalls(async () => {
+      await client.connect();
+      await calm();
+      await Promise.all([
+        cluster.crash('monitor'),
+        world.sleep(25).then(() => cluster.crash('board')),
+      ]);
+    });
+  });
 }

@@ -3,7 +3,12 @@ import { TicketReducer } from '../../src/protocol/tickets.js';
 import { CHECKERS, faultsIn } from './checkers.js';
 import { HARD_PATHS, pathsIn } from './hard-paths.js';
 import { PLANTED_FAULTS } from './planted-faults.js';
-import { tailOverflowsAtFullMailbox, ticketRemovedBetweenWatches } from './scenes.js';
+import {
+  deathsAsBlackboardOpens,
+  readAtRefusedBarrier,
+  tailOverflowsAtFullMailbox,
+  ticketRemovedBetweenWatches,
+} from './scenes.js';
 import { simulate } from './story.js';
 
 // Limits so small that a short story lags, pages, outruns the monitor and runs out of credit.
@@ -73,4 +78,19 @@ test('what overflows the tail comes from the store, once there is room to ask', 
   const offsets = messages.flatMap(({ data }) => data.events ?? []).map(({ offset }) => offset);
   expect(refusals).toBe(1);
   expect(offsets).toEqual([1, 2, 3, 4, 5, 6, 7, 8, 9, 10]);
+});
+
+test('a read whose barrier is refused is refused too, and shows nothing stale', async () => {
+  expect(await readAtRefusedBarrier()).toMatchObject({ code: 'busy' });
+});
+
+// A builder that dies of it fails the run, by a rejection that nothing handles.
+test('a blackboard that opens as the monitor dies is served after the restart', async () => {
+  const messages = await deathsAsBlackboardOpens();
+  expect(messages.map(({ event }) => event)).toEqual([
+    'stream.ready',
+    'stream.resync',
+    'blackboard.snapshot',
+  ]);
+  expect(messages.at(-1).data.blackboard.complete).toBe(true);
 });
