@@ -110,6 +110,10 @@ export class Board implements Actor<typeof BOARD> {
     this.#presence.closed(connection);
   }
 
+  absent(project: string, names: string[]): string[] {
+    return names.filter((name) => !this.#rosters.get(project)?.isReached(name));
+  }
+
   projects(): string[] {
     return [...this.#rosters.keys()];
   }

@@ -23,6 +23,7 @@ export interface Member {
 export class Roster {
   readonly #members = new Map<string, Member>();
   readonly #attachedByAgent = new MultiMap<string, Member>();
+  readonly #attachedByClient = new MultiMap<string, Member>();
   /** Oldest departure first. */
   readonly #departed = new Set<Member>();
   /** Attached and not idle, longest quiet first. */
@@ -48,6 +49,10 @@ export class Roster {
 
   get(id: string): Member | undefined {
     return this.#members.get(id);
+  }
+
+  isReached(name: string): boolean {
+    return this.#attachedByAgent.get(name).size + this.#attachedByClient.get(name).size > 0;
   }
 
   /** The attached peer that a call means: the one that it names, or else the agent's newest. */
@@ -87,6 +92,7 @@ export class Roster {
     const member = { row, arrival: this.#arrivals, activeMs: 0, spoke: false };
     this.#members.set(id, member);
     this.#attachedByAgent.add(agent, member);
+    this.#attachedByClient.add(member.row.client, member);
     this.#act(member, []);
     return member;
   }
@@ -98,6 +104,7 @@ export class Roster {
     this.#members.set(row.id, member);
     this.#departed.delete(member);
     this.#attachedByAgent.add(row.agent, member);
+    this.#attachedByClient.add(member.row.client, member);
     Object.assign(member, { row: { ...row, presence: 'attached' }, spoke });
     this.#act(member, row.announcements);
     if (row.idle) this.#rest(member);
@@ -132,6 +139,7 @@ export class Roster {
   depart(member: Member, nowMs: number): PeerChange {
     const { agent, announcements } = member.row;
     this.#attachedByAgent.delete(agent, member);
+    this.#attachedByClient.delete(member.row.client, member);
     this.#active.delete(member);
     this.#announced.delete(member);
     // An old connection may close after its successor has announced the same things.

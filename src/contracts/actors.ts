@@ -83,6 +83,8 @@ export const BOARD = defineActor(
     ...source,
     /** Looks these projects over for what time alone has changed. */
     refresh: call<(projects: string[]) => void>(),
+    /** Those of the names that reach no attached peer. */
+    absent: call<(project: string, names: string[]) => string[]>(),
     /** A socket has closed; without a number, all of them have. */
     disconnect: tell<(connection?: number) => void>(),
     /** With `firstAtMs`, only if the project has been on the board since before then. */

@@ -10,6 +10,8 @@ export interface Caller {
   connection?: number;
   /** Names a call that may wait, so that it can be abandoned. */
   waitId?: string;
+  /** The agent names that its token is held to. */
+  heldTo?: string[];
 }
 
 /** One for each of these operations, so that a missing one doesn't compile. A string is JSON text. */

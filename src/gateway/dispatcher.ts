@@ -14,6 +14,7 @@ import {
 import { type Caller, handle, type Handlers } from '../contracts/operations.js';
 import { check } from '../protocol/check.js';
 import { type BoardcastError, notFound, stopping } from '../protocol/errors.js';
+import { isFields } from '../protocol/json.js';
 import {
   type Checked,
   isOperationName,
@@ -108,11 +109,19 @@ export class Dispatcher {
     try {
       const answer = await (owner === 'gateway'
         ? handle(this.#handlersFor(grant), name, input, caller)
-        : this.#neighbours[owner].perform(name, input, caller));
-      return typeof answer === 'string' ? JSON.parse(answer) : answer;
+        : this.#neighbours[owner].perform(name, input, { ...caller, heldTo: grant.rights.agents }));
+      if (typeof answer === 'string') return JSON.parse(answer);
+      return namesUnknown(answer) ? await this.#withoutPeers(input as CallInput, answer) : answer;
     } finally {
       if (--this.#unanswered === 0) this.#onAllAnswered?.();
     }
+  }
+
+  /** The journal knows only the agents that have written to it. */
+  async #withoutPeers({ project }: CallInput, answer: { unknownNames: string[] }): Promise<object> {
+    const { unknownNames: names, ...rest } = answer;
+    const unknownNames = await this.#neighbours.board.absent(project, names).catch(() => names);
+    return unknownNames.length > 0 ? { ...rest, unknownNames } : rest;
   }
 
   #handlersFor(grant: Grant): Handlers<OwnedBy<'gateway'>> {
@@ -149,4 +158,8 @@ export class Dispatcher {
     const next = ids.length > limit ? page.at(-1) : undefined;
     return { projects: page.map((id) => ({ id })), next };
   }
+}
+
+function namesUnknown(answer: unknown): answer is { unknownNames: string[] } {
+  return isFields(answer) && Array.isArray(answer.unknownNames);
 }

@@ -8,6 +8,9 @@ import type { Project } from './project.js';
 
 export type NewEvent = Omit<FeedEvent, 'offset' | 'tx' | 'tsMs'>;
 
+/** More than `recordsOf` adds to an event. */
+const NUMBERING_BYTES = 100;
+
 export interface Decision<Answer> {
   answer: Answer;
   /** One transaction. Without a `log`, of the root log. */
@@ -90,4 +93,19 @@ export function recordsOf(
  */
 function makeId(prefix: string, offset: number, random: Random): string {
   return `${prefix}${offset.toString(36)}-${randomWord(random, 4)}`;
+}
+
+export function bytesOf(value: unknown): number {
+  return Buffer.byteLength(JSON.stringify(value));
+}
+
+/** The events of the first steps that fit in so many bytes. Later steps are not worked out. */
+export function eventsThatFit(steps: Iterable<NewEvent[]>, bytes: number): NewEvent[] {
+  const events: NewEvent[] = [];
+  for (const step of steps) {
+    bytes -= bytesOf(step) + step.length * NUMBERING_BYTES;
+    if (bytes < 0) break;
+    events.push(...step);
+  }
+  return events;
 }

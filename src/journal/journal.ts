@@ -37,6 +37,7 @@ import { Replica } from './store/replica.js';
 import { Store } from './store/store.js';
 import type { Write } from './store/tables.js';
 import { StoreHealth } from './store-health.js';
+import { TicketService } from './tickets/service.js';
 import { TokenService } from './tokens/service.js';
 import { Upkeep } from './upkeep.js';
 import { jobFor, type Submission, Writer } from './writer.js';
@@ -82,6 +83,7 @@ export class Journal implements Actor<typeof JOURNAL> {
   readonly #leases: Leases;
   readonly #waitingRoom: WaitingRoom;
   readonly #longPolls: LongPolls;
+  readonly #tickets: TicketService;
   readonly #upkeep: Upkeep;
   readonly #health: StoreHealth;
   readonly #bulk: Bulk;
@@ -96,6 +98,10 @@ export class Journal implements Actor<typeof JOURNAL> {
     'messages/send': (input, caller) => this.#longPolls.send(input, caller),
     'inbox/list': (input, caller) => this.#longPolls.list(input, caller),
     'inbox/take': (input, caller) => this.#longPolls.take(input, caller),
+    'tickets/import': (input, caller) => this.#tickets.import(input, caller),
+    'tickets/take': (input) => this.#tickets.take(input),
+    'tickets/remove': (input, caller) => this.#tickets.remove(input, caller),
+    'tickets/list': (input) => this.#tickets.list(input),
     'tokens/create': (input) => this.#tokenService.create(input),
     'tokens/list': (input) => this.#ledger.tokens.list(input),
     'tokens/revoke': (input) => this.#tokenService.revoke(input),
@@ -129,6 +135,7 @@ export class Journal implements Actor<typeof JOURNAL> {
     this.#leases = new Leases(clock, this.#writer, settings.nats?.clockSkewMs);
     this.#waitingRoom = new WaitingRoom(clock, this.#writer, (name) => this.#ledger.project(name));
     this.#longPolls = new LongPolls(clock, this.#writer, (name) => this.#ledger.project(name));
+    this.#tickets = new TicketService(clock, this.#writer, (name) => this.#ledger.project(name));
     this.#upkeep = new Upkeep(this.#ledger, this.#sequencer, context);
     this.#tokenService = new TokenService(this.#ledger.tokens, this.#writer, ref(GATEWAY));
     this.#health = new StoreHealth(this.#ledger, clock, () => this.#outbox.healthChanged());

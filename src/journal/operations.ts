@@ -7,9 +7,7 @@ import { listEntities, listGraphs, registerGraph, writeGraph } from './graphs/co
 import { listHandovers, publishHandover, takeHandover, withdrawHandover } from './handovers.js';
 import { listMessages, withComments } from './messages/commands.js';
 import { answerReview, listReviews, requestReview, withdrawReview } from './reviews.js';
-import { createTicket, listTickets, removeTicket, updateTicket } from './tickets/commands.js';
-import { importTickets } from './tickets/import.js';
-import { takeTicket } from './tickets/take.js';
+import { createTicket, updateTicket } from './tickets/commands.js';
 
 const appendEvents: Command<'events/append'> = ({ root }, { agent, events }) => ({
   answer: { offsets: events.map((_event, index) => root.head.offset + 1 + index) },
@@ -35,10 +33,7 @@ export const COMMANDS = {
   'handovers/take': withComments(takeHandover),
   'handovers/withdraw': withdrawHandover,
   'tickets/create': createTicket,
-  'tickets/import': importTickets,
   'tickets/update': updateTicket,
-  'tickets/take': withComments(takeTicket),
-  'tickets/remove': removeTicket,
   'events/append': appendEvents,
   'events/commit': commitConsumer,
   'consumers/remove': removeConsumer,
@@ -53,7 +48,6 @@ export const QUERIES = {
   'claims/list': listClaims,
   'reviews/list': listReviews,
   'handovers/list': listHandovers,
-  'tickets/list': listTickets,
   'messages/list': listMessages,
   'consumers/list': listConsumers,
   'graphs/list': listGraphs,

@@ -1,6 +1,7 @@
 import { getOrCreate } from '../common/collections.js';
 import { notFound } from '../protocol/errors.js';
 import { ROOT } from '../protocol/position.js';
+import { Agents } from './agents.js';
 import { Claims, Fence, Waiters } from './claims/folds.js';
 import { type JournalRecord, removesProject } from './entry.js';
 import { Inboxes } from './inbox/fold.js';
@@ -20,6 +21,7 @@ export class Project {
   readonly reviews: Reviews;
   readonly handovers: Handovers;
   readonly tickets: Tickets;
+  readonly agents: Agents;
   readonly messages: Messages;
   readonly inboxes: Inboxes;
   readonly #graphs = new Map<string, LogState>();
@@ -35,6 +37,7 @@ export class Project {
       (this.reviews = new Reviews(trial)),
       (this.handovers = new Handovers(trial)),
       (this.tickets = new Tickets(trial)),
+      (this.agents = new Agents(trial)),
       (this.messages = new Messages(trial)),
       (this.inboxes = new Inboxes(trial, startedAtMs)),
     ];

@@ -5,9 +5,11 @@ import type { BoardMessage, FeedEvent, Ticket } from '../protocol/rows.js';
 import { isMove } from '../protocol/tickets.js';
 import { waitingRow } from './claims/queue.js';
 import { type Entry, removesProject } from './entry.js';
+import { whyDead } from './handovers.js';
 import type { Ledger } from './ledger.js';
 import { isOpen, questionRow } from './messages/fold.js';
 import type { Project } from './project.js';
+import { isStale } from './reviews.js';
 
 type JournalList = 'claims' | 'waiting' | 'reviews' | 'handovers' | 'questions';
 
@@ -71,11 +73,16 @@ export class Reporter {
       if (replyTo !== undefined) this.#setRow(project, 'questions', replyTo);
     }
     if (noun === 'ticket') {
+      const moved = changed?.some(isMove) ?? true;
+      if (moved && this.#outbox.ifWatched(project.name, 'rows')) {
+        for (const { id } of project.handovers.currentOf(subject))
+          this.#setRow(project, 'handovers', id);
+      }
       this.#outbox.ifWatched(project.name, 'tickets')?.tickets.push({
         id: subject,
         tsMs: (data as Ticket).updatedAtMs,
         ticket: project.tickets.get(subject),
-        moved: changed?.some(isMove) ?? true,
+        moved,
       });
     }
   }
@@ -122,10 +129,16 @@ function rowChange(project: Project, list: JournalList, id: string): RowChange {
   }
   const request = project[list].get(id);
   if (request?.state !== 'open') return { list, id, row: undefined };
-  const { agent, ticket } = request;
+  const { agent, ticket, createdAtMs } = request;
   if (!('subject' in request)) {
-    return { list: 'handovers', id, row: { id, agent, to: request.to, ticket } };
+    const dead = whyDead(project, request);
+    return { list: 'handovers', id, row: { id, agent, to: request.to, ticket, createdAtMs, dead } };
   }
+  if (isStale(project, request)) return { list, id, row: undefined };
   const { subject, reviewer, commit } = request;
-  return { list: 'reviews', id, row: { id, agent, subject, reviewer, commit, ticket } };
+  return {
+    list: 'reviews',
+    id,
+    row: { id, agent, subject, reviewer, commit, ticket, createdAtMs },
+  };
 }

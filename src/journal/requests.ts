@@ -1,4 +1,3 @@
-import { MultiMap } from '../common/collections.js';
 import { namesReaching } from '../protocol/agents.js';
 import { atLimit } from '../protocol/errors.js';
 import { oldestFirst } from '../protocol/ids.js';
@@ -8,18 +7,40 @@ import { Fold } from './fold.js';
 import { IdIndex } from './id-index.js';
 import { SortedList } from './sorted-list.js';
 
+interface Filters {
+  id?: string;
+  ticket?: string;
+  after?: string;
+}
+
 /** Something that one agent asks of another: open at first, and kept for a while once it ends. */
 abstract class Requests<Kept extends Review | Handover> extends Fold<Kept> {
   readonly #ended = new SortedList(oldestFirst);
-  readonly #byTicket = new MultiMap<string, string>();
+  readonly #byTicket = new IdIndex();
+  readonly #currentByTicket = new IdIndex();
   readonly #openByName = new IdIndex();
+
+  /** Whether somebody is still to act on it. */
+  protected abstract isPending(row: Kept): boolean;
+
+  /** Whether a change to its ticket bears on it. */
+  protected abstract isCurrent(row: Kept): boolean;
 
   openFor(agent: string): Kept[] {
     return Array.from(this.#openByName.ids(namesReaching(agent)), (id) => this.require(id));
   }
 
-  ofTicket(ticket: string): Kept[] {
-    return [...this.#byTicket.get(ticket)].sort(oldestFirst).map((id) => this.require(id));
+  /** Oldest first. */
+  currentOf(ticket: string): Kept[] {
+    return Array.from(this.#currentByTicket.ids([ticket]), (id) => this.require(id));
+  }
+
+  *matching({ id, ticket, after }: Filters): Iterable<Kept> {
+    if (id !== undefined) {
+      const row = this.get(id);
+      if (row && (ticket === undefined || row.ticket === ticket)) yield row;
+    } else if (ticket === undefined) yield* this.rows(after);
+    else for (const other of this.#byTicket.ids([ticket], after)) yield this.require(other);
   }
 
   requireRoom(): void {
@@ -37,29 +58,43 @@ abstract class Requests<Kept extends Review | Handover> extends Fold<Kept> {
   }
 
   protected override reindex(before: Kept | undefined, after: Kept | undefined): void {
-    if (before && before.state !== 'open') this.#ended.delete(before.id);
-    if (after && after.state !== 'open') this.#ended.add(after.id);
-    if (before?.ticket !== undefined) this.#byTicket.delete(before.ticket, before.id);
-    if (after?.ticket !== undefined) this.#byTicket.add(after.ticket, after.id);
-    const [was, is] = [before, after].map((row) => row && awaited(row));
-    if (before && was !== undefined) this.#openByName.delete(was, before.id);
-    if (after && is !== undefined) this.#openByName.add(is, after.id);
+    if (before) this.#index('delete', before);
+    if (after) this.#index('add', after);
+  }
+
+  #index(change: 'add' | 'delete', row: Kept): void {
+    const request: Review | Handover = row;
+    const name = 'subject' in request ? request.reviewer : request.to;
+    if (!this.isPending(row)) this.#ended[change](row.id);
+    else if (name !== undefined) this.#openByName[change](name, row.id);
+    if (row.ticket === undefined) return;
+    this.#byTicket[change](row.ticket, row.id);
+    if (this.isCurrent(row)) this.#currentByTicket[change](row.ticket, row.id);
   }
 }
 
 export class Reviews extends Requests<Review> {
   readonly name = 'reviews';
   protected readonly noun = 'review';
+
+  protected isPending({ state, stale }: Review): boolean {
+    return state === 'open' && !stale;
+  }
+
+  protected isCurrent({ stale }: Review): boolean {
+    return !stale;
+  }
 }
 
 export class Handovers extends Requests<Handover> {
   readonly name = 'handovers';
   protected readonly noun = 'handover';
-}
 
-/** Who it waits for, if it names anybody. */
-function awaited(request: Review | Handover): string | undefined {
-  if (request.state !== 'open') return undefined;
-  if (!('subject' in request)) return request.to;
-  return request.stale ? undefined : request.reviewer;
+  protected isPending({ state }: Handover): boolean {
+    return state === 'open';
+  }
+
+  protected isCurrent(handover: Handover): boolean {
+    return this.isPending(handover);
+  }
 }

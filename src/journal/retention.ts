@@ -1,4 +1,5 @@
 import { oldestFirst } from '../protocol/ids.js';
+import { bytesOf } from './decision.js';
 import { SortedList } from './sorted-list.js';
 
 /** Counts some of a fold's rows, and names the oldest while they are too many or too large. */
@@ -30,8 +31,4 @@ export class Retention {
     this.#ids.delete(row.id);
     this.#bytes -= bytesOf(row);
   }
-}
-
-function bytesOf(row: object): number {
-  return Buffer.byteLength(JSON.stringify(row));
 }

@@ -1,14 +1,16 @@
 import { BoardcastError } from '../protocol/errors.js';
 import type { Review } from '../protocol/rows.js';
-import { type Command, type Query, rowEvent } from './decision.js';
-import { pageOf } from './paging.js';
+import { clip, oneLine } from '../protocol/text.js';
+import { type Command, type NewEvent, type Query, rowEvent } from './decision.js';
+import { pageOfRows } from './paging.js';
+import type { Project } from './project.js';
+
+const SUBJECT_CHARACTERS = 120;
 
 export const requestReview: Command<'reviews/request'> = (project, input, context) => {
-  const { agent, subject, reviewer, commit, ticket } = input;
+  const { agent, subject, reviewer, commit } = input;
   project.reviews.requireRoom();
-  const earlier =
-    ticket === undefined ? [] : project.reviews.ofTicket(project.tickets.require(ticket).id);
-  const superseded = earlier.filter((old) => !old.stale).map((old) => ({ ...old, stale: true }));
+  const ticket = input.ticket && project.tickets.named(input.ticket).id;
   const id = context.newId('r');
   const review: Review = {
     id,
@@ -19,13 +21,35 @@ export const requestReview: Command<'reviews/request'> = (project, input, contex
     ticket,
     state: 'open',
     stale: false,
+    createdAtMs: context.nowMs,
   };
   const events = [
     rowEvent('review.requested', agent, review, [reviewer]),
-    ...superseded.map((old) => rowEvent('review.superseded', agent, old)),
+    ...(ticket === undefined ? [] : supersede(project, ticket, agent, reviewer)),
   ];
-  return { answer: { review }, events };
+  return { answer: { review, unknownNames: project.agents.unknown([reviewer], agent) }, events };
 };
+
+/** Makes a ticket's reviews stale. Who still owed a verdict is told, unless asked again. */
+export function supersede(
+  project: Project,
+  ticket: string,
+  agent: string,
+  askedAgain?: string,
+): NewEvent[] {
+  return project.reviews.currentOf(ticket).map((old) => {
+    const stale = { ...old, stale: true };
+    const isOwed = old.state === 'open' && ![undefined, askedAgain].includes(old.reviewer);
+    if (!isOwed) return rowEvent('review.superseded', agent, stale);
+    const summary = `${clip(oneLine(old.subject), SUBJECT_CHARACTERS)} (${old.id}) needs no verdict`;
+    return { ...rowEvent('review.superseded', agent, stale, [old.reviewer]), summary };
+  });
+}
+
+/** Older builds removed a ticket without marking its reviews. */
+export function isStale(project: Project, { stale, ticket }: Review): boolean {
+  return stale || (ticket !== undefined && !project.tickets.get(ticket));
+}
 
 export const answerReview: Command<'reviews/answer'> = (project, input) => {
   const { agent, verdict, commit, note } = input;
@@ -59,10 +83,12 @@ export const withdrawReview: Command<'reviews/withdraw'> = (project, { agent, re
   return { answer: { review }, events: [rowEvent('review.withdrawn', agent, review)] };
 };
 
-export const listReviews: Query<'reviews/list'> = (project, { review: id, ticket, ...paging }) => {
-  const isWanted = (review: Review): boolean => ticket === undefined || review.ticket === ticket;
-  const { rows, next } = pageOf(project.reviews, { ...paging, id }, isWanted);
-  return { reviews: rows, next };
+export const listReviews: Query<'reviews/list'> = (project, input) => {
+  const { review: id, ticket: name, limit, after } = input;
+  const ticket = name && (project.tickets.find(name)?.id ?? name);
+  const page = pageOfRows(project.reviews.matching({ id, ticket, after }), limit, () => true);
+  const reviews = page.rows.map((row) => ({ ...row, stale: isStale(project, row) }));
+  return { reviews, next: page.next };
 };
 
 function requireOpen({ id, state }: Review): void {

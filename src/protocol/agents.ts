@@ -13,3 +13,10 @@ export function namesReaching(agent: string): string[] {
   const { client } = splitAgent(agent);
   return client === agent ? [agent] : [agent, client];
 }
+
+/** Whether a token that is held to these names, or to none, covers the agent. `ci*` is a prefix. */
+export function mayActAs(agent: string, heldTo: readonly string[] | undefined): boolean {
+  const fits = (held: string): boolean =>
+    held.endsWith('*') ? agent.startsWith(held.slice(0, -1)) : agent === held;
+  return heldTo?.some(fits) ?? true;
+}

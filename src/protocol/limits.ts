@@ -49,6 +49,10 @@ export const LIMITS = {
   claimsPerProject: 100_000,
   waitersPerProject: 500,
   ticketsPerProject: 100_000,
+  /** Further ones are kept, but nothing is found by them. */
+  labelsPerTicket: 100,
+  /** Of larger claims a handover keeps no copy, so they are not granted anew to a late taker. */
+  heldBytesPerHandover: 64 * KIB,
   /** Reviews, and handovers: this many open ones, and the newest this many that ended. */
   requestsPerProject: 10_000,
   questionsPerProject: 1_000,

@@ -51,6 +51,7 @@ export const OpenReview = z.object({
   reviewer: z.string().optional(),
   commit: z.string().optional(),
   ticket: z.string().optional(),
+  createdAtMs: z.number().optional(),
 });
 export type OpenReview = z.infer<typeof OpenReview>;
 
@@ -70,12 +71,21 @@ export const OpenHandover = z.object({
   agent: z.string(),
   to: z.string().optional(),
   ticket: z.string().optional(),
+  createdAtMs: z.number().optional(),
+  dead: z
+    .enum(['removed', 'done', 'reassigned'])
+    .optional()
+    .describe('What has become of its ticket, if that leaves nothing to take over'),
 });
 export type OpenHandover = z.infer<typeof OpenHandover>;
 
 export const Handover = OpenHandover.extend({
   note: z.string(),
   claims: strings,
+  held: z
+    .array(Claim.omit({ agent: true, fence: true, expiresAtMs: true, ticket: true }))
+    .optional()
+    .describe("Its claims other than the ticket's, for a taker who comes after they have ended"),
   state: z.enum(['open', 'taken', 'withdrawn']),
   takenBy: z.string().optional(),
 });
@@ -113,6 +123,9 @@ export const Ticket = z.object({
   priority: z.number(),
   assignee: z.string().optional(),
   handedFrom: strings.optional().describe('Agents who handed it over and may no longer change it'),
+  person: z.boolean().optional().describe('Its assignee keeps it when the claim runs out'),
+  abandonedBy: z.string().optional().describe('Who had it until the claim ran out'),
+  importedStatus: Status.optional().describe('What the last import said'),
   paths: strings,
   dependsOn: strings,
   progress: Progress.optional(),

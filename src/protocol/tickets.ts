@@ -1,3 +1,4 @@
+import { LIMITS } from './limits.js';
 import type { Message } from './messages.js';
 import type { Ticket } from './rows.js';
 
@@ -8,6 +9,17 @@ export type TicketRecord = { producerId: string; seq: number; tsMs: number } & (
 /** Whether a change of this field moves a ticket, which is news, and not only edits it. */
 export function isMove(field: string): boolean {
   return field === 'status' || field === 'assignee';
+}
+
+/** What people call it. */
+export function nameOf({ id, key }: Ticket): string {
+  return key ?? id;
+}
+
+export function labelsOf({ fields }: Ticket): string[] {
+  const labels: unknown[] = Array.isArray(fields?.labels) ? fields.labels : [];
+  const first = new Set(labels.slice(0, LIMITS.labelsPerTicket));
+  return [...first].filter((label): label is string => typeof label === 'string' && label !== '');
 }
 
 interface Entry {

@@ -169,7 +169,12 @@ export class Script {
   }
 }
 
-const BOARD_REST = { refresh: ignore, disconnect: ignore, removeProject: ignore };
+const BOARD_REST = {
+  absent: (_project: string, names: string[]) => names,
+  refresh: ignore,
+  disconnect: ignore,
+  removeProject: ignore,
+};
 
 /** It takes the monitor's cuts, so that the sources have credit, and makes nothing of them. */
 function idleBuilder({ counters }: Context): Actor<typeof BUILDER> {

@@ -73,10 +73,10 @@ function fromScratch(events, peers) {
     claims: claims.sort(byId),
     waiting: waiting.sort(byId),
     reviews: rows('review', isOpen)
-      .map(({ id, agent, subject }) => ({ id, agent, subject }))
+      .map(({ id, agent, subject, createdAtMs }) => ({ id, agent, subject, createdAtMs }))
       .sort(byId),
     handovers: rows('handover', isOpen)
-      .map(({ id, agent }) => ({ id, agent }))
+      .map(({ id, agent, createdAtMs }) => ({ id, agent, createdAtMs }))
       .sort(byId),
     overlaps: Array.from(new Set(overlaps), String).sort(),
   };

@@ -64,8 +64,8 @@ test('one of eight takers wins, and a handover for somebody is theirs alone', as
   expect(outcomes.filter(({ status }) => status === 'fulfilled')).toHaveLength(1);
 });
 
-test('nothing moves if a claim meets one that stays behind, or has ended', async () => {
-  const { journal, giver, taker, claim, publish } = await atWork();
+test('nothing moves if a claim meets one that stays behind', async () => {
+  const { journal, giver, taker, publish } = await atWork();
   const staying = (await giver('claims/acquire', { paths: ['src/a.ts'] })).claim;
   const handover = await publish();
   const refusal = () => refusalOf(taker('handovers/take', { handover }));
@@ -73,9 +73,6 @@ test('nothing moves if a claim meets one that stays behind, or has ended', async
     code: 'claim_conflict',
     details: { holders: [staying] },
   });
-  await giver('claims/release', { claim: staying.id });
-  await giver('claims/release', { claim: claim.id });
-  expect((await refusal()).code).toBe('claim_conflict');
   expect((await journal.call('tickets/list')).tickets).toMatchObject([{ assignee: 'giver' }]);
   expect((await journal.call('handovers/list')).handovers).toMatchObject([{ state: 'open' }]);
 });
@@ -89,4 +86,53 @@ test("a ticket's claim that is handed over alone is no longer the ticket's", asy
   expect((await journal.call('claims/list')).claims).toMatchObject([
     { id: claim.id, agent: 'taker' },
   ]);
+});
+
+test('a late taker gets the ticket, and new claims of what is free', async () => {
+  const { journal, as, giver, ticket, claim, publish } = await atWork();
+  const others = await Promise.all(
+    ['port:1', 'port:2'].map((lock) => giver('claims/acquire', { locks: [lock] })),
+  );
+  const handover = await publish({ to: 'ada', claims: others.map(({ claim }) => claim.id) });
+  await journal.clock.advance(600_000);
+  await as('other')('claims/acquire', { locks: ['port:2'] });
+
+  const taken = await as('ada@laptop')('handovers/take', { handover, person: true });
+  expect(taken).toMatchObject({
+    ticket: { status: 'doing', assignee: 'ada@laptop' },
+    claims: [{ paths: ['src'], ticket: ticket.id }, { locks: ['port:1'] }],
+    unclaimed: ['port:2'],
+  });
+  expect(taken.claims[0].fence).toBeGreaterThan(claim.fence);
+  await journal.clock.advance(600_000);
+  expect((await journal.call('tickets/list')).tickets).toMatchObject([{ assignee: 'ada@laptop' }]);
+});
+
+test('whoever takes an abandoned ticket gets the note, and a handover to another is dead', async () => {
+  const { journal, as, taker, publish } = await atWork();
+  const personal = await publish({ to: 'friend' });
+  await publish({ note: 'Half done' });
+  await journal.clock.advance(600_000);
+  expect((await taker('tickets/take')).handover).toMatchObject({ note: 'Half done' });
+  expect((await journal.call('handovers/list')).handovers).toMatchObject([
+    { state: 'open', dead: 'reassigned' },
+    { state: 'taken', takenBy: 'taker' },
+  ]);
+  const refusal = await refusalOf(as('friend')('handovers/take', { handover: personal }));
+  expect(refusal.code).toBe('not_holder');
+});
+
+test('the lease of a ticket without paths passes only to a taker that asks for one', async () => {
+  const { journal, as } = await atWork();
+  const { id } = (await as('a')('tickets/create', { title: 'no paths' })).ticket;
+  await as('a')('tickets/take', { ticket: id, lease: true });
+  const pass = async (from, to, input) => {
+    const { handover } = await as(from)('handovers/publish', { note: 'n', ticket: id });
+    return (await as(to)('handovers/take', { handover: handover.id, ...input })).claims;
+  };
+  expect(await pass('a', 'b', { lease: true })).toMatchObject([{ agent: 'b', ticket: id }]);
+  expect(await pass('b', 'script')).toEqual([]);
+  await journal.clock.advance(600_000);
+  const { tickets } = await journal.call('tickets/list', { ticket: id });
+  expect(tickets).toMatchObject([{ status: 'doing', assignee: 'script' }]);
 });

@@ -105,6 +105,27 @@ const RELEASED = {
 
 /** Later features, as in `async 'notes/add'({ ann }) { await ann('notes/add', { text: 'Hi' }); }`. */
 const LATER = {
+  async 'inbox/list'({ as, ann, bob, advance }) {
+    const after = { title: 'After', body: 'x'.repeat(10_000), dependsOn: ['base'] };
+    const tickets = [
+      { key: 'base', title: 'Removed in slices' },
+      { key: 'left', title: 'Abandoned', status: 'doing' },
+      { key: 'kept', title: "A person's", paths: ['kept'] },
+      ...Array.from({ length: 100 }, (_, at) => ({ ...after, key: `after-${at}` })),
+    ];
+    await ann('tickets/import', { tickets: tickets.slice(0, 50) });
+    await ann('tickets/import', { tickets: tickets.slice(50) });
+    await ann('tickets/update', { ticket: 'after-0', assignee: 'bob' });
+    await ann('reviews/request', { subject: 'Outlives its ticket', ticket: 'base' });
+    await ann('tickets/remove', { ticket: 'base' });
+    await as('gone')('tickets/take', { ticket: 'left', lease: true, ttlSeconds: 1 });
+    await as('gone')('tickets/take', { ticket: 'kept', ttlSeconds: 1 });
+    const { handover } = await as('gone')('handovers/publish', { note: 'Late', ticket: 'kept' });
+    await advance(1_000);
+    await bob('handovers/take', { handover: handover.id, person: true });
+    await bob('tickets/take', { lease: true, ttlSeconds });
+  },
+
   async 'messages/send'({ as, ann, bob, once }) {
     const { message } = await once('messages/send', {
       text: 'Which port?',

@@ -1,3 +1,4 @@
+import { mayActAs } from '../../protocol/agents.js';
 import { atLimit, BoardcastError } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { Role } from '../../protocol/operations/define.js';
@@ -84,9 +85,7 @@ export class Grant {
   requireInput(name: OperationName, { project, agent, force }: CallInput): void {
     if (force) this.require({ role: 'admin' }, 'force');
     if (OPERATIONS[name].scope === 'project') this.#requireProject(project);
-    if (agent === undefined || (this.rights.agents?.some((held) => fits(agent, held)) ?? true)) {
-      return;
-    }
+    if (agent === undefined || mayActAs(agent, this.rights.agents)) return;
     const held = this.rights.agents?.join(', ');
     throw forbidden(`this token can't act as ${JSON.stringify(agent)}, only as ${held}`);
   }
@@ -123,10 +122,6 @@ export function needOf(name: OperationName): Need {
 
 export function fullGrant(id?: string): Grant {
   return new Grant({ role: 'admin' }, id);
-}
-
-function fits(agent: string, held: string): boolean {
-  return held.endsWith('*') ? agent.startsWith(held.slice(0, -1)) : agent === held;
 }
 
 function forbidden(message: string): BoardcastError {

@@ -5,7 +5,7 @@ import { LIMITS } from '../../protocol/limits.js';
 import type { Output } from '../../protocol/operations/index.js';
 import type { Claim } from '../../protocol/rows.js';
 import { clip } from '../../protocol/text.js';
-import { type Command, type NewEvent, type Query, rowEvent } from '../decision.js';
+import { bytesOf, type Command, type NewEvent, type Query, rowEvent } from '../decision.js';
 import { pageOf, pageOfRows } from '../paging.js';
 import type { Project } from '../project.js';
 import { renewed } from './acquire.js';
@@ -38,11 +38,17 @@ export const renew: Command<'claims/renew'> = (project, { agent, claims: ids }, 
   return { answer: { claims }, events };
 };
 
-export const release: Command<'claims/release'> = (project, { agent, claim: id, force }) => {
+export const release: Command<'claims/release'> = (project, input) => {
+  const { agent, claim: id, force, ifHolder } = input;
   const wanted =
     id === undefined
       ? project.claims.ofAgent(agent)
       : [force ? project.claims.require(id) : ownClaim(project, id, agent)];
+  const moved = wanted.find((claim) => claim.agent !== (ifHolder ?? claim.agent));
+  if (moved) {
+    const message = `claim ${moved.id} is held by ${moved.agent}, not by ${ifHolder}`;
+    throw new BoardcastError('version_conflict', message, { claim: moved });
+  }
   // An event, with its share of the answer, is less than twice the size of the claim in it.
   const claims = asManyAsFit(wanted, LIMITS.transactionBytes / 2);
   return {
@@ -102,7 +108,3 @@ export const listClaims: Query<'claims/list'> = ({ claims }, { holder, ...paging
       : pageOfRows(claims.index.ofAgentAfter(holder, paging.after), paging.limit, () => true);
   return { claims: rows, next };
 };
-
-function bytesOf(claim: Claim): number {
-  return Buffer.byteLength(JSON.stringify(claim));
-}

@@ -6,7 +6,7 @@ import { revise } from '../tickets/revise.js';
 import type { Waiter } from './folds.js';
 import { graceMsOf } from './lease.js';
 
-/** Ends a claim, which returns its ticket, or a place in the queue. */
+/** Ends a claim, which returns an agent's ticket, or a place in the queue. */
 export function expiry(
   project: Project,
   row: Claim | Waiter,
@@ -15,8 +15,9 @@ export function expiry(
   if (!('fence' in row)) return [rowEvent('wait.left', row.agent, row)];
   const events = [rowEvent('claim.expired', row.agent, row, [row.agent])];
   const ticket = row.ticket === undefined ? undefined : project.tickets.get(row.ticket);
-  if (ticket?.status === 'doing' && ticket.assignee === row.agent) {
-    events.push(...revise(ticket, { status: 'todo', assignee: null }, row.agent, context).events);
+  if (ticket?.status === 'doing' && ticket.assignee === row.agent && !ticket.person) {
+    const changes = { status: 'todo', assignee: null, abandonedBy: row.agent } as const;
+    events.push(...revise(ticket, changes, row.agent, context).events);
   }
   return events;
 }

@@ -8,6 +8,7 @@ import { summaryOf } from '../../protocol/signals.js';
 import { someOf } from '../../protocol/text.js';
 import { queuedBehind } from '../claims/queue.js';
 import type { Command, Decide, NewEvent, Query } from '../decision.js';
+import { whyDead } from '../handovers.js';
 import { pageOfRows } from '../paging.js';
 import type { Project } from '../project.js';
 import type { Item, Reading } from './fold.js';
@@ -93,7 +94,10 @@ function openFor(project: Project, agent: string): Open {
   return {
     questions: firstOf(project.messages.openFor(agent), ({ text }) => text),
     reviews: firstOf(project.reviews.openFor(agent), ({ subject }) => subject),
-    handovers: firstOf(project.handovers.openFor(agent), ({ note }) => note),
+    handovers: firstOf(
+      project.handovers.openFor(agent).filter((row) => !whyDead(project, row)),
+      ({ note }) => note,
+    ),
     waiting: firstOf(queuedBehind(project, agent), ({ paths, files, locks }) =>
       someOf([...paths, ...files, ...locks]),
     ),

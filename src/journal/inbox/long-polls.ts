@@ -58,16 +58,17 @@ export class LongPolls {
   send(input: Checked<'messages/send'>, caller: Caller): Promise<Output<'messages/send'>> {
     const { project, agent } = input;
     return this.#open(input, caller, async (poll) => {
-      const { message } = await this.#writer.submit(
+      const sent = await this.#writer.submit(
         jobFor('messages/send', input, (state, context) => sendMessage(state, input, context)),
       );
-      if (input.waitSeconds === 0) return { message };
+      if (input.waitSeconds === 0) return sent;
+      const { message } = sent;
       const look = (): BoardMessage | undefined => {
         const { messages } = this.#projectNamed(project);
         return messages.get(messages.get(message.id)?.reply ?? '');
       };
       const reply = await this.#repeat(poll, [message.id], look, Boolean);
-      if (!reply || poll.ending === 'abandoned') return { message };
+      if (!reply || poll.ending === 'abandoned') return sent;
       // At worst the asker hears the reply twice.
       await this.#writer.submit({ project, decide: markRead(agent, reply.id) }).catch(ignore);
       return { message: { ...message, reply: reply.id }, reply };

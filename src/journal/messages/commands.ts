@@ -19,7 +19,7 @@ export const sendMessage: Command<'messages/send'> = (project, input, context) =
   const ticket =
     input.ticket === undefined
       ? project.tickets.get(original?.ticket ?? '')
-      : (project.tickets.withKey(input.ticket) ?? project.tickets.require(input.ticket));
+      : project.tickets.named(input.ticket);
   const implied = [original?.agent, ticket?.assignee].filter((name) => name !== undefined);
   const to = unique([...(input.to ?? []), ...implied.filter((name) => name !== agent)]);
   const id = context.newId('m');
@@ -27,7 +27,10 @@ export const sendMessage: Command<'messages/send'> = (project, input, context) =
   const kind = ask ? 'message.asked' : original ? 'message.replied' : 'message.sent';
   // With a summary, it is a signal on a server that knows no messages too.
   const event = { ...rowEvent(kind, agent, message, to), summary: summaryOf(text) };
-  return { answer: { message }, events: [event] };
+  return {
+    answer: { message, unknownNames: project.agents.unknown(input.to ?? [], agent) },
+    events: [event],
+  };
 };
 
 export const listMessages: Query<'messages/list'> = (project, input) => {
@@ -35,7 +38,7 @@ export const listMessages: Query<'messages/list'> = (project, input) => {
   if (unread && agent === undefined) throw invalid('unread', 'needs `for`, to say whose');
   const { messages, inboxes, tickets } = project;
   // Comments outlast their ticket, and are then found by its id.
-  const ticket = input.ticket && (tickets.withKey(input.ticket)?.id ?? input.ticket);
+  const ticket = input.ticket && (tickets.find(input.ticket)?.id ?? input.ticket);
   const unreadIds =
     agent && unread
       ? new Set(inboxes.unread(agent).map(({ signal }) => signal.subject))

@@ -1,27 +1,73 @@
-/** A cycle of dependencies that can be reached from `starts`, from a ticket round to itself. */
-export function findCycle(
-  starts: Iterable<string>,
-  dependenciesOf: (id: string) => readonly string[],
-): string[] | undefined {
+import { MultiMap } from '../../common/collections.js';
+import type { Ticket } from '../../protocol/rows.js';
+import { nameOf } from '../../protocol/tickets.js';
+import type { Tickets } from './fold.js';
+
+type Neighbours = (id: string) => Iterable<string>;
+
+/**
+ * The cycle that writing these tickets would close, from a ticket round to itself. It searches along
+ * the dependencies and against them by turns, so it costs the smaller of the two sides.
+ */
+export function cycleClosedBy(tickets: Tickets, written: readonly Ticket[]): Ticket[] | undefined {
+  const byId = new Map(written.map((ticket) => [ticket.id, ticket]));
+  const ticketOf = (id: string): Ticket => byId.get(id) ?? tickets.require(id);
+  const writtenDependents = new MultiMap<string, string>();
+  for (const { id, dependsOn } of written) {
+    for (const other of dependsOn) writtenDependents.add(other, id);
+  }
+  function* dependentsOf(id: string): Iterable<string> {
+    yield* writtenDependents.get(id);
+    for (const other of tickets.dependentsOf(id)) if (!byId.has(other)) yield other;
+  }
+
+  const starts = written
+    .filter(({ id, dependsOn }) => dependsOn.some((other) => !tickets.dependentsOf(other).has(id)))
+    .map(({ id }) => id);
+  const along = findCycle(starts, (id) => ticketOf(id).dependsOn);
+  const against = findCycle(starts, dependentsOf);
+  for (;;) {
+    const forward = along.next();
+    if (forward.done) return forward.value?.map(ticketOf);
+    const backward = against.next();
+    if (backward.done) return backward.value?.reverse().map(ticketOf);
+  }
+}
+
+/** Depth first, yielding at each step. */
+function* findCycle(starts: string[], of: Neighbours): Generator<void, string[] | undefined> {
   const cleared = new Set<string>();
+  // A stack of its own, since a chain may be longer than the call stack is deep.
+  const trail: { id: string; unvisited: Iterator<string> }[] = [];
+  const onTrail = new Set<string>();
+  const enter = (id: string): void => {
+    if (cleared.has(id)) return;
+    onTrail.add(id);
+    trail.push({ id, unvisited: of(id)[Symbol.iterator]() });
+  };
   for (const start of starts) {
-    // A stack of its own, since a chain may be longer than the call stack is deep.
-    const trail = [{ id: start, unvisited: [...dependenciesOf(start)] }];
-    const onTrail = new Set([start]);
+    enter(start);
     for (let step = trail.at(-1); step; step = trail.at(-1)) {
-      const next = step.unvisited.pop();
-      if (next === undefined) {
+      yield;
+      const next = step.unvisited.next();
+      if (next.done) {
         cleared.add(step.id);
         onTrail.delete(step.id);
         trail.pop();
-      } else if (onTrail.has(next)) {
+      } else if (onTrail.has(next.value)) {
         const ids = trail.map(({ id }) => id);
-        return [...ids.slice(ids.indexOf(next)), next];
-      } else if (!cleared.has(next)) {
-        onTrail.add(next);
-        trail.push({ id: next, unvisited: [...dependenciesOf(next)] });
-      }
+        return [...ids.slice(ids.indexOf(next.value)), next.value];
+      } else enter(next.value);
     }
   }
   return undefined;
+}
+
+const STEPS_SHOWN = 20;
+
+export function describeCycle(cycle: Ticket[]): string {
+  const names = cycle.map(nameOf);
+  const hidden = names.length - STEPS_SHOWN;
+  if (hidden > 1) names.splice(STEPS_SHOWN / 2, hidden, `${hidden} more`);
+  return `would close the cycle ${names.join(' → ')}`;
 }

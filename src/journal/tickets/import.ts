@@ -1,11 +1,12 @@
 import { unique } from '../../common/collections.js';
 import { normalizePaths } from '../../paths/spelling.js';
 import { invalid } from '../../protocol/errors.js';
-import type { Ticket } from '../../protocol/rows.js';
+import { Status, type Ticket } from '../../protocol/rows.js';
 import type { Command } from '../decision.js';
 import type { Project } from '../project.js';
-import { findCycle } from './cycles.js';
-import { create, requireRoom, reviseAndRelease } from './revise.js';
+import { cycleClosedBy, describeCycle } from './cycles.js';
+import { readyNotices } from './notices.js';
+import { type Changes, create, requireRoom, reviseAndRelease } from './revise.js';
 
 export const importTickets: Command<'tickets/import'> = (project, { agent, tickets }, context) => {
   const idsByKey = new Map<string, string>();
@@ -22,34 +23,56 @@ export const importTickets: Command<'tickets/import'> = (project, { agent, ticke
 
   const revisions = tickets.map((row, index) => {
     const place = `tickets[${index}]`;
-    const paths = row.paths && normalizePaths(row.paths, `${place}.paths`);
+    const paths =
+      row.paths &&
+      normalizePaths(
+        row.paths.map((path) => path.trim()),
+        `${place}.paths`,
+      );
     const ids = row.dependsOn?.map((reference) => idOf(reference, `${place}.dependsOn`));
     const given = { ...row, paths, dependsOn: ids && unique(ids) };
     const before = project.tickets.withKey(row.key);
-    if (!before) return create(idOf(row.key, place), given, agent, context);
-    // A tracker calls work under way "open" too, and importing again must not take it from anyone.
-    const isUnderWay = before.assignee !== undefined && before.status !== 'done';
-    const status = isUnderWay && row.status !== 'done' ? undefined : row.status;
-    const assignee = status === 'todo' && before.status === 'done' ? null : undefined;
-    return reviseAndRelease(project, before, { ...given, status, assignee }, agent, context);
+    // Most tickets come as `todo`, which is not worth recording.
+    const isUsual = row.status === 'todo' && before?.importedStatus === undefined;
+    const importedStatus = isUsual ? undefined : row.status;
+    if (!before) return create(idOf(row.key, place), { ...given, importedStatus }, agent, context);
+    const fields = row.fields && { ...before.fields, ...row.fields };
+    const changes = { ...given, ...moveOf(before, row.status), fields, importedStatus };
+    return reviseAndRelease(project, before, changes, agent, context);
   });
 
   const imported = revisions.map(({ ticket }) => ticket);
   refuseCycles(project, imported);
   const created = imported.filter(({ id }) => !project.tickets.get(id)).length;
   requireRoom(project, created);
+  const events = revisions.flatMap((revision) => revision.events);
   return {
     answer: { created, updated: imported.length - created },
-    events: revisions.flatMap(({ events }) => events),
+    events: [...events, ...readyNotices(project, events, agent)],
   };
 };
 
+function moveOf(before: Ticket, status: Status | undefined): Changes {
+  // A tracker calls work under way "open" too, and importing again must not take it from anyone.
+  const isUnderWay = before.assignee !== undefined && before.status !== 'done';
+  if (!status || !isNewStatus(before, status) || (isUnderWay && status !== 'done')) {
+    return { status: undefined };
+  }
+  return { status, assignee: status === 'todo' && before.status === 'done' ? null : undefined };
+}
+
+/** Whether the backlog says something else than at the last import. */
+function isNewStatus(before: Ticket, status: Status): boolean {
+  const last = before.importedStatus ?? (before.version === 1 ? before.status : undefined);
+  if (last !== undefined) return status !== last;
+  // Nothing records what it said, so only a step forward is surely new.
+  return Status.options.indexOf(status) > Status.options.indexOf(before.status);
+}
+
 function refuseCycles(project: Project, imported: Ticket[]): void {
-  const byId = new Map(imported.map((ticket) => [ticket.id, ticket]));
-  const ticketOf = (id: string): Ticket => byId.get(id) ?? project.tickets.require(id);
-  const cycle = findCycle(byId.keys(), (id) => ticketOf(id).dependsOn);
+  const cycle = cycleClosedBy(project.tickets, imported);
   if (!cycle) return;
-  const index = imported.findIndex(({ id }) => cycle.includes(id));
-  const names = cycle.map((id) => ticketOf(id).key ?? id);
-  throw invalid(`tickets[${index}].dependsOn`, `would close the cycle ${names.join(' → ')}`);
+  const members = new Set(cycle);
+  const index = imported.findIndex((ticket) => members.has(ticket));
+  throw invalid(`tickets[${index}].dependsOn`, describeCycle(cycle));
 }

@@ -1,11 +1,12 @@
 // What every write to a ticket shares.
 import { isDeepStrictEqual } from 'node:util';
-import { atLimit, BoardcastError } from '../../protocol/errors.js';
+import { atLimit } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { Ticket } from '../../protocol/rows.js';
 import { releaseEvent } from '../claims/commands.js';
 import { type DecisionContext, type NewEvent, rowEvent } from '../decision.js';
 import type { Project } from '../project.js';
+import { describeEdit } from './notices.js';
 
 type Editable = Omit<Ticket, 'id' | 'version' | 'updatedAtMs'>;
 
@@ -31,11 +32,12 @@ export function create(
   agent: string,
   { nowMs }: DecisionContext,
 ): Revision {
-  const { key, title, body, fields, paths = [], dependsOn = [] } = given;
+  const { key, title, body, assignee, fields, importedStatus, paths = [], dependsOn = [] } = given;
   const { status = 'todo', priority = DEFAULT_PRIORITY } = given;
-  const content = { key, title, body, status, priority, paths, dependsOn, fields };
-  const ticket = { id, ...content, version: 1, updatedAtMs: nowMs };
-  return { ticket, events: [rowEvent('ticket.created', agent, ticket)] };
+  const content = { key, title, body, status, priority, assignee, paths, dependsOn, fields };
+  const ticket = { id, ...content, importedStatus, version: 1, updatedAtMs: nowMs };
+  const concerned = assignee === agent ? [] : [assignee];
+  return { ticket, events: [rowEvent('ticket.created', agent, ticket, concerned)] };
 }
 
 /** Followers keep the record with the highest time, so it must rise even if the clock steps back. */
@@ -50,7 +52,7 @@ export function revise(
   agent: string,
   context: DecisionContext,
 ): Revision {
-  const edits = Object.entries(changes)
+  const edits = Object.entries(withMarksCleared(before, changes))
     .filter(([, value]) => value !== undefined)
     .map(([field, value]) => [field, value ?? undefined] as const)
     .filter(([field, value]) => !isDeepStrictEqual(before[field as keyof Editable], value));
@@ -59,6 +61,18 @@ export function revise(
   const concerned = [before.assignee, ticket.assignee].filter((other) => other !== agent);
   const changed = edits.map(([field]) => field);
   return { ticket, events: [{ ...rowEvent('ticket.updated', agent, ticket, concerned), changed }] };
+}
+
+/** `person` is said of one assignee, and `abandonedBy` of a ticket that nobody has picked up. */
+function withMarksCleared(before: Ticket, changes: Changes): Changes {
+  const { assignee = before.assignee, status = before.status } = changes;
+  const isReassigned = (assignee ?? undefined) !== before.assignee;
+  const isMoved = isReassigned || status !== before.status;
+  return {
+    ...changes,
+    person: changes.person ?? (isReassigned ? null : undefined),
+    abandonedBy: changes.abandonedBy ?? (isMoved ? null : undefined),
+  };
 }
 
 /** As `revise`, and the ticket's claim ends when its holder's work on it does. */
@@ -71,17 +85,11 @@ export function reviseAndRelease(
 ): Revision {
   const { ticket, events } = revise(before, changes, agent, context);
   const goesOn = ticket.assignee === before.assignee && ['doing', 'review'].includes(ticket.status);
-  const ended = goesOn ? [] : project.claims.ofTicket(before.id);
-  return { ticket, events: [...events, ...ended.map((claim) => releaseEvent(claim, agent))] };
-}
-
-/** The ticket, unless it is another agent's. */
-export function ownTicket(project: Project, id: string, agent: string): Ticket {
-  const ticket = project.tickets.require(id);
-  if (ticket.assignee !== undefined && ticket.assignee !== agent) throw heldByAnother(ticket);
-  return ticket;
-}
-
-export function heldByAnother({ id, assignee }: Ticket): BoardcastError {
-  return new BoardcastError('not_holder', `ticket ${id} is assigned to ${assignee}`, { assignee });
+  const claims = project.claims.ofTicket(before.id);
+  const told = events.map((event) => {
+    if (!event.to || ticket.assignee !== before.assignee) return event;
+    return { ...event, summary: describeEdit(ticket, event.changed ?? [], goesOn ? claims : []) };
+  });
+  const released = goesOn ? [] : claims.map((claim) => releaseEvent(claim, agent));
+  return { ticket, events: [...told, ...released] };
 }

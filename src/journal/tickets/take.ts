@@ -1,59 +1,88 @@
+import { namesReaching } from '../../protocol/agents.js';
 import { BoardcastError } from '../../protocol/errors.js';
+import type { Checked, Output } from '../../protocol/operations/index.js';
 import type { Ticket } from '../../protocol/rows.js';
+import { nameOf } from '../../protocol/tickets.js';
 import { newClaim } from '../claims/acquire.js';
-import type { Hold } from '../claims/folds.js';
+import { releaseEvent } from '../claims/commands.js';
 import { conflict, isFree } from '../claims/queue.js';
-import { type Command, rowEvent } from '../decision.js';
+import { type Command, type Decision, type DecisionContext, rowEvent } from '../decision.js';
+import { takenWithTicket } from '../handovers.js';
 import type { Project } from '../project.js';
-import { isUntaken } from './fold.js';
-import { ownTicket, revise } from './revise.js';
+import { laneOf } from './fold.js';
+import { bareLease, isBareLease, ownTicket, pathsClaim } from './holding.js';
+import { Search } from './readiness.js';
+import { revise } from './revise.js';
 
+type Taken = Decision<Output<'tickets/take'>>;
+
+/** Provisional if it has met too many blocked tickets for one go. The next starts behind them. */
 export const takeTicket: Command<'tickets/take'> = (project, input, context) => {
-  const { agent, ttlSeconds } = input;
-  const found =
-    input.ticket === undefined ? mostUrgent(project, agent) : named(project, input.ticket, agent);
-  if (!found) return { answer: { ticket: null } };
+  const { agent, label, ticket: name } = input;
+  if (name !== undefined) return take(project, named(project, name, agent), input, context);
 
-  const changes = { status: 'doing', assignee: agent } as const;
-  const handedFrom = found.assignee === undefined ? null : undefined;
-  const { ticket, events } = revise(found, { ...changes, handedFrom }, agent, context);
-  const held = project.claims.ofTicket(ticket.id).find((claim) => claim.agent === agent);
-  if (held || ticket.paths.length === 0) return { answer: { ticket, claim: held }, events };
-
-  const hold = holdFor(ticket, agent);
-  if (!isFree(project, hold)) throw conflict(project, hold);
-  const request = { ...hold, intent: ticket.title, ttlSeconds, ticket: ticket.id };
-  const claim = newClaim(project, request, context);
-  return {
-    answer: { ticket, claim },
-    events: [...events, rowEvent('claim.granted', agent, claim)],
-  };
+  const { toDo } = project.tickets;
+  const search = new Search(project, agent);
+  const own = namesReaching(agent).map((assignee) => laneOf(assignee, label));
+  for (const lanes of [own, [laneOf(undefined, label)]]) {
+    for (let entry; (entry = toDo.first(lanes, agent));) {
+      if (search.isSpent) return { answer: { ticket: null }, provisional: true };
+      if (search.isReady(entry)) return take(project, entry.ticket, input, context);
+    }
+  }
+  return { answer: { ticket: null } };
 };
 
-export function isReady(project: Project, ticket: Ticket, agent: string): boolean {
-  return (
-    isUntaken(ticket) &&
-    project.tickets.unfinishedDependencies(ticket).length === 0 &&
-    isFree(project, holdFor(ticket, agent))
-  );
+function take(
+  project: Project,
+  found: Ticket,
+  input: Checked<'tickets/take'>,
+  context: DecisionContext,
+): Taken {
+  const { agent } = input;
+  const handedFrom = found.assignee === undefined ? null : undefined;
+  const changes = { status: 'doing', assignee: agent, person: input.person || undefined } as const;
+  const { ticket, events } = revise(found, { ...changes, handedFrom }, agent, context);
+  const claimed = claim(project, ticket, input, context);
+  const handover = takenWithTicket(project, found, agent);
+  return {
+    answer: { ...claimed.answer, handover: handover?.answer },
+    events: [...events, ...(claimed.events ?? []), ...(handover?.events ?? [])],
+  };
 }
 
-function holdFor({ paths }: Ticket, agent: string): Hold {
-  return { agent, paths, files: [], locks: [], mode: 'exclusive' };
+function claim(
+  project: Project,
+  ticket: Ticket,
+  { agent, ttlSeconds, lease }: Checked<'tickets/take'>,
+  context: DecisionContext,
+): Taken {
+  const hasPaths = ticket.paths.length > 0;
+  const held = project.claims.ofTicket(ticket.id).find((each) => each.agent === agent);
+  if (held && !(hasPaths && isBareLease(held))) return { answer: { ticket, claim: held } };
+
+  const request = (hasPaths ? pathsClaim : bareLease)(ticket, agent, ttlSeconds);
+  if (!hasPaths && !(lease && isFree(project, request))) return { answer: { ticket } };
+  if (!isFree(project, request)) throw conflict(project, request);
+  const granted = newClaim(project, request, context);
+  return {
+    answer: { ticket, claim: granted },
+    events: [
+      rowEvent('claim.granted', agent, granted),
+      ...(held ? [releaseEvent(held, agent)] : []),
+    ],
+  };
 }
 
-function mostUrgent(project: Project, agent: string): Ticket | undefined {
-  for (const ticket of project.tickets.untaken) if (isReady(project, ticket, agent)) return ticket;
-  return undefined;
-}
-
-function named(project: Project, id: string, agent: string): Ticket {
-  const ticket = ownTicket(project, id, agent);
+function named(project: Project, name: string, agent: string): Ticket {
+  const { tickets } = project;
+  const ticket = ownTicket(project, name, agent);
   if (ticket.status === 'done') {
-    throw new BoardcastError('version_conflict', `ticket ${id} is done; reopen it first`);
+    throw new BoardcastError('version_conflict', `ticket ${name} is done; reopen it first`);
   }
-  const dependsOn = project.tickets.unfinishedDependencies(ticket);
+  const dependsOn = ticket.dependsOn.filter((id) => !tickets.isDone(id));
   if (dependsOn.length === 0) return ticket;
-  const message = `ticket ${id} depends on ${dependsOn.join(', ')}, not yet done`;
+  const names = dependsOn.map((id) => nameOf(tickets.require(id)));
+  const message = `ticket ${name} depends on ${names.join(', ')}, not yet done`;
   throw new BoardcastError('claim_conflict', message, { holders: [], dependsOn });
 }

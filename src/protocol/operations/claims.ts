@@ -33,6 +33,7 @@ export const CLAIM_OPERATIONS = {
     input: {
       claim: field.id.optional().describe("A claim's id; by default all of yours"),
       force: z.boolean().optional().describe("Release another agent's claim, on the record"),
+      ifHolder: field.agent.optional().describe('Refuse unless this agent still holds it'),
     },
     output: {
       released: z.array(z.string()),

@@ -80,3 +80,8 @@ export const write = defineWith('write', writeFields, 'write');
 export const commit = defineWith('commit', readFields, 'write');
 
 export const next = z.string().optional().describe('Pass it as `after` for the next page');
+
+export const unknownNames = z
+  .array(z.string())
+  .optional()
+  .describe('Names that no agent here has had yet. Check their spelling');

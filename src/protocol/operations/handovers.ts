@@ -2,7 +2,8 @@ import { z } from 'zod';
 import * as field from '../fields.js';
 import { LIMITS } from '../limits.js';
 import { Claim, Handover, Ticket } from '../rows.js';
-import { next, read, write } from './define.js';
+import { next, read, unknownNames, write } from './define.js';
+import { holding } from './tickets.js';
 import { comments } from './messages.js';
 
 const handover = field.id.describe("The handover's id");
@@ -16,15 +17,24 @@ export const HANDOVER_OPERATIONS = {
       ticket: field.id.optional().describe('A ticket of yours; its claim goes with it'),
       claims: field.listOf(field.id, LIMITS.pathsPerClaim).default([]).describe('Claims to move'),
     },
-    output: { handover: Handover },
+    output: { handover: Handover, unknownNames },
   }),
   'handovers/take': write('journal', {
     description: 'Take a handover: its ticket and claims become yours at once, with new fences.',
-    input: { handover },
-    output: { handover: Handover, claims: z.array(Claim), ticket: Ticket.optional(), ...comments },
+    input: { handover, ...holding },
+    output: {
+      handover: Handover,
+      claims: z.array(Claim),
+      ticket: Ticket.optional(),
+      unclaimed: z
+        .array(z.string())
+        .optional()
+        .describe('Paths and locks whose claim had ended, and that are not free'),
+      ...comments,
+    },
   }),
   'handovers/withdraw': write('journal', {
-    description: 'Withdraw a handover that nobody has taken.',
+    description: 'Withdraw a handover that nobody has taken. Anybody may withdraw a dead one.',
     input: {
       handover,
       force: z.boolean().optional().describe("Withdraw another agent's handover"),

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import * as field from '../fields.js';
 import { LIMITS } from '../limits.js';
 import { BoardMessage, Signal } from '../rows.js';
-import { next, read, write } from './define.js';
+import { next, read, unknownNames, write } from './define.js';
 
 const text = field.text.max(
   LIMITS.messageCharacters,
@@ -39,7 +39,7 @@ export const MESSAGE_OPERATIONS = {
       ask: z.boolean().optional().describe('Keep it on the board until it has a reply'),
       waitSeconds: field.waitSeconds.default(0).describe('Ask, and wait this long for the reply'),
     },
-    output: { message: BoardMessage, reply: BoardMessage.optional() },
+    output: { message: BoardMessage, reply: BoardMessage.optional(), unknownNames },
   }),
   'messages/list': read('journal', {
     description: 'List messages and comments, oldest first.',

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import * as field from '../fields.js';
 import { Review, Verdict } from '../rows.js';
-import { next, read, write } from './define.js';
+import { next, read, unknownNames, write } from './define.js';
 
 const review = field.id.describe("The review's id");
 
@@ -14,7 +14,7 @@ export const REVIEW_OPERATIONS = {
       commit: field.name.optional().describe('The commit that the verdict will hold for'),
       ticket: field.id.optional().describe('The ticket that it belongs to'),
     },
-    output: { review: Review },
+    output: { review: Review, unknownNames },
   }),
   'reviews/answer': write('journal', {
     description: 'Give a verdict on an open review. Nobody approves their own.',

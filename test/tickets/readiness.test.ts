@@ -1,0 +1,170 @@
+// On a project alone, with no store, so that thousands of decisions are cheap.
+import fc from 'fast-check';
+import { afterEach, expect, test, vi } from 'vitest';
+import { acquire, claimRequest } from '../../src/journal/claims/acquire.js';
+import { isFree } from '../../src/journal/claims/queue.js';
+import { contextFor, recordsOf } from '../../src/journal/decision.js';
+import { COMMANDS } from '../../src/journal/operations.js';
+import { Project } from '../../src/journal/project.js';
+import { Tickets } from '../../src/journal/tickets/fold.js';
+import { importTickets } from '../../src/journal/tickets/import.js';
+import { listTickets } from '../../src/journal/tickets/list.js';
+import { holdFor } from '../../src/journal/tickets/readiness.js';
+import { removeTicket } from '../../src/journal/tickets/remove.js';
+import { takeTicket } from '../../src/journal/tickets/take.js';
+import { Trial } from '../../src/journal/trial.js';
+import { BoardcastError } from '../../src/protocol/errors.js';
+import { OPERATIONS } from '../../src/protocol/operations/index.js';
+import { upTo } from '../support/calls.js';
+
+const queueing = { keepForMs: 1_000, mayContinue: () => true };
+const DECIDERS = {
+  ...COMMANDS,
+  'tickets/import': importTickets,
+  'tickets/take': takeTicket,
+  'tickets/remove': removeTicket,
+  'claims/acquire': (project, input, context) =>
+    acquire(project, claimRequest(input), queueing, context),
+};
+
+afterEach(() => vi.restoreAllMocks());
+
+function newProject() {
+  const trial = new Trial();
+  const project = new Project('p', trial);
+  function write(name, input) {
+    const context = contextFor(project, { nowMs: 1, epoch: 'e' }, () => 0);
+    const checked = OPERATIONS[name].input.parse({ agent: 'a', ...input });
+    const decision = DECIDERS[name](project, checked, context);
+    for (const record of recordsOf(project, decision, 1)) project.apply(record);
+    return decision;
+  }
+  function take(input) {
+    for (let slices = 1; ; slices++) {
+      const { provisional, answer } = write('tickets/take', input);
+      if (!provisional) return { ...answer, slices };
+    }
+  }
+  function list(filters) {
+    const slices = listTickets(project, { limit: 100, ...filters });
+    for (let slice; ;) if ((slice = slices.next()).done) return slice.value.tickets;
+  }
+  const load = (tickets) =>
+    write('tickets/import', { tickets: tickets.map((row) => ({ title: 't', ...row })) });
+  return { trial, project, write, take, list, load };
+}
+
+const agent = fc.constantFrom('a', 'b', 'c');
+const key = fc.constantFrom(...'123456');
+const paths = fc.subarray(['x', 'x/1', 'y'], { maxLength: 2 });
+const label = fc.constantFrom(undefined, 'ui');
+const status = fc.constantFrom('todo', 'todo', 'done');
+const row = fc.record({
+  key,
+  title: fc.constant('t'),
+  priority: fc.nat(2),
+  paths,
+  dependsOn: fc.array(key, { maxLength: 1 }),
+  fields: fc.record({ labels: fc.subarray(['ui']) }),
+});
+const call = (name, fields) => fc.tuple(fc.constant(name), fc.record({ agent, ...fields }));
+const calls = fc.oneof(
+  call('tickets/import', { tickets: fc.tuple(row) }),
+  call('tickets/update', { ticket: key, status, force: fc.constant(true) }),
+  call('tickets/update', { ticket: key, assignee: agent }),
+  call('tickets/remove', { ticket: key }),
+  call('tickets/take', { label }),
+  call('claims/acquire', { paths, mode: fc.constantFrom('shared', 'exclusive') }),
+  call('claims/acquire', { paths, mode: fc.constant('shared') }),
+  call('claims/release', {}),
+);
+
+test('take and list agree with a search of every ticket, also after writes that are undone', () => {
+  const groups = fc.array(fc.tuple(fc.boolean(), fc.array(calls, { maxLength: 3 })), {
+    minLength: 15,
+    maxLength: 15,
+  });
+  const property = fc.property(groups, (story) => {
+    const { trial, project, write, take, list, load } = newProject();
+    load([...'123456'].map((key) => ({ key, paths: [['x/1'], ['x', 'y'], []][key % 3] })));
+    const ready = (who, assignee, wanted) =>
+      [...project.tickets.rows()].filter(
+        (ticket) =>
+          ticket.status === 'todo' &&
+          ticket.assignee === assignee &&
+          (!wanted || ticket.fields?.labels.includes(wanted)) &&
+          ticket.dependsOn.every((id) => project.tickets.require(id).status === 'done') &&
+          isFree(project, holdFor(ticket, who)),
+      );
+    const next = (who, wanted) =>
+      [who, undefined].flatMap((assignee) =>
+        ready(who, assignee, wanted).sort((left, right) => left.priority - right.priority),
+      )[0];
+
+    for (const [isUndone, group] of story) {
+      const run = () => {
+        for (const [name, input] of group) {
+          try {
+            write(name, input);
+          } catch (error) {
+            if (!(error instanceof BoardcastError)) throw error;
+          }
+        }
+        expect(list({ ready: true })).toEqual(ready('', undefined));
+      };
+      if (isUndone) trial.run(run);
+      else run();
+      for (const [who, wanted] of [['a'], ['b'], ['a'], ['c', 'ui']]) {
+        const expected = next(who, wanted)?.id;
+        expect(trial.run(() => take({ agent: who, label: wanted })).ticket?.id).toBe(expected);
+      }
+    }
+  });
+  fc.assert(property, { seed: 1, numRuns: 25 });
+});
+
+/** How many tickets are read, or checked for readiness. */
+function workOf(action) {
+  const spies = ['get', 'require', 'blockingDependency'].map((method) =>
+    vi.spyOn(Tickets.prototype, method),
+  );
+  action();
+  const count = spies.reduce((sum, spy) => sum + spy.mock.calls.length, 0);
+  vi.restoreAllMocks();
+  return count;
+}
+
+test('tickets under claims are passed over once, in slices, whoever claims them next', () => {
+  const { write, take, list, load } = newProject();
+  load(upTo(1_500).map((at) => ({ key: `k${at}`, paths: [`src/${at}.ts`] })));
+  const claim = (agent) => write('claims/acquire', { agent, paths: ['src'], mode: 'shared' });
+  claim('one');
+  expect(take({ agent: 'b' }).slices).toBeGreaterThan(1);
+  const work = workOf(() => {
+    write('claims/release', { agent: 'one' });
+    claim('two');
+    for (const at of upTo(100)) expect(take({ agent: `b${at}` }).ticket).toBeNull();
+    expect(list({ ready: true })).toEqual([]);
+  });
+  expect(work).toBeLessThan(5);
+  claim('three');
+  take({ agent: 'two' });
+  expect(workOf(() => ['three', 'two', 'three'].map((agent) => take({ agent })))).toBe(0);
+});
+
+test('beside a long chain, takes, filtered lists and cycle searches read few tickets', () => {
+  const { write, take, list, load } = newProject();
+  const chain = upTo(1_500).map((at) => ({ key: `k${at}`, dependsOn: [`k${at - 1}`] }));
+  load([{ key: 'k0', status: 'review' }, ...chain, { key: 'end', status: 'done' }]);
+  const work = workOf(() => {
+    expect(take({}).ticket).toBeNull();
+    expect([{ ready: true }, { assignee: 'a' }, { label: 'ui' }].flatMap(list)).toEqual([]);
+    expect(list({ status: 'done' })).toHaveLength(1);
+    write('tickets/update', { ticket: 'end', dependsOn: ['k1500'] });
+    load([{ key: 'start' }, { key: 'k0', dependsOn: ['start'] }]);
+  });
+  expect(work).toBeLessThan(100);
+  expect(() => write('tickets/update', { ticket: 'k0', dependsOn: ['end'] })).toThrow(
+    /cycle k0 → end → k1500 .* → 1483 more → .* k1 → k0$/,
+  );
+});
