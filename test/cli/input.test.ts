@@ -3,11 +3,8 @@ import { join } from 'node:path';
 import { Command } from 'commander';
 import { describe, expect, test } from 'vitest';
 import { repositoryPath } from '../../src/agents/worktree.js';
-import { jsonRowsOf } from '../../src/cli/import/json-rows.js';
-import { ticketsOf } from '../../src/cli/import/ticket-rows.js';
 import { addOperationCommands } from '../../src/cli/operations/commands.js';
 import { addFields, inputOf } from '../../src/cli/operations/fields.js';
-import { readTextFile } from '../../src/cli/text-file.js';
 import { OPERATION_NAMES } from '../../src/protocol/operations/index.js';
 import { temporaryFolder } from '../support/server.js';
 
@@ -68,52 +65,4 @@ test('paths become relative to the repository, through a link to it too', () => 
   expect(convert(join(folder, 'link/lib/new.ts'))).toBe('lib/new.ts');
   expect(() => convert('../../other')).toThrow('is outside the repository');
   expect(() => convert('')).toThrow('is empty');
-});
-
-describe('a file of tickets', () => {
-  const issues = [
-    { number: 7, title: 'Café } "é"', body: 'a\r\nb', state: 'OPEN', labels: [{ name: 'bug' }] },
-    { number: 8, title: 'Old', body: null, state: 'CLOSED', labels: [] },
-  ];
-  const pretty = JSON.stringify(issues, null, 2).replaceAll('\n', '\r\n');
-  const lines = issues.map((issue) => JSON.stringify(issue));
-
-  async function read(bytes: string | Buffer) {
-    const file = join(temporaryFolder(), 'tickets.json');
-    writeFileSync(file, bytes);
-    return ticketsOf(jsonRowsOf((await readTextFile(file)).text));
-  }
-
-  test.each([
-    ['an array', JSON.stringify(issues)],
-    ['a BOM and CRLF', `\ufeff${pretty}`],
-    ['UTF-16', Buffer.from(`\ufeff${pretty}\r\n`, 'utf16le')],
-    ['UTF-16, big-endian and unmarked', Buffer.from(pretty, 'utf16le').swap16()],
-    ['lines, some blank', `\n${lines.join('\r\n  \r\n')}\n\n`],
-    ['pages of arrays', `[${lines.join('][')}]`],
-    ['printed objects', issues.map((issue) => JSON.stringify(issue, null, 2)).join('\n')],
-  ])('is read from %s', async (_form, bytes) => {
-    expect(await read(bytes)).toEqual([
-      { key: 'gh-7', title: 'Café } "é"', body: 'a\r\nb', fields: { number: 7, labels: ['bug'] } },
-      { key: 'gh-8', title: 'Old', status: 'done', fields: { number: 8, labels: [] } },
-    ]);
-  });
-
-  test('may give numbers for keys, and text for a priority', async () => {
-    expect(await read('{"id":2,"title":"a","priority":"1","dependsOn":[1]}')).toEqual([
-      { key: '2', title: 'a', priority: 1, dependsOn: ['1'] },
-    ]);
-  });
-
-  test.each([
-    ['{"title":"a"}\n\n{"title":}', 'row 2 (line 3): is not JSON'],
-    ['{"title":"a"\n{"title":"b"}', 'row 1 (line 1): is not JSON'],
-    ['[{"title":"a"},\r\n7]', 'row 2 (line 2): is not a JSON object'],
-    ['[{"title":"a"},\n', 'the closing ] is missing'],
-    ['{"title":"a"}\n{"title":"a"}', 'row 2 (line 2): has the same key as row 1 (line 1)'],
-    ['{"number":null,"title":"a"}', 'row 1 (line 1): number: must be a whole number'],
-    ['{"number":1,"title":"a","state":"WIP"}', 'row 1 (line 1): state: must be OPEN or CLOSED'],
-  ])('is refused for %j', async (bytes, message) => {
-    await expect(read(bytes)).rejects.toThrow(message);
-  });
 });

@@ -15,7 +15,7 @@ import {
 } from '../connection.js';
 import { addEventsAction } from '../events.js';
 import { EXIT } from '../exit-codes.js';
-import { addImportCommand } from '../import/command.js';
+import { addImportCommand } from '../import.js';
 import { print, printJson } from '../output.js';
 import { answerLines } from './answer.js';
 import { addFields, inputOf } from './fields.js';
