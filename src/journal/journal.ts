@@ -13,13 +13,14 @@ import type { Encoding } from '../contracts/frames.js';
 import { type Caller, handle, type Handlers } from '../contracts/operations.js';
 import { Outbox } from '../contracts/outbox.js';
 import type { Area } from '../paths/area.js';
-import type { Checked, OperationName, OwnedBy } from '../protocol/operations/index.js';
+import type { Checked, OperationName, Output, OwnedBy } from '../protocol/operations/index.js';
 import type { StoredToken } from '../protocol/operations/tokens.js';
 import { ROOT } from '../protocol/position.js';
 import { changesState } from '../protocol/routes.js';
 import type { Claim, Sources } from '../protocol/rows.js';
 import type { Actor } from '../runtime/index.js';
 import { Leases } from './claims/leases.js';
+import { Turns } from './claims/turns.js';
 import { WaitingRoom } from './claims/waiting-room.js';
 import { Confirming } from './confirming.js';
 import type { Decide, Decision, DecisionContext } from './decision.js';
@@ -82,6 +83,7 @@ export class Journal implements Actor<typeof JOURNAL> {
   readonly #writer: Writer;
   readonly #leases: Leases;
   readonly #waitingRoom: WaitingRoom;
+  readonly #turns: Turns;
   readonly #longPolls: LongPolls;
   readonly #tickets: TicketService;
   readonly #upkeep: Upkeep;
@@ -94,7 +96,7 @@ export class Journal implements Actor<typeof JOURNAL> {
   readonly #handlers: Handlers<OwnOperation> = {
     'events/list': (input) => this.#listEvents(ROOT, input),
     'graph-events/list': (input) => this.#listEvents(input.graph, input),
-    'claims/acquire': (input, caller) => this.#waitingRoom.acquire(input, caller),
+    'claims/acquire': (input, caller) => this.#acquire(input, caller),
     'messages/send': (input, caller) => this.#longPolls.send(input, caller),
     'inbox/list': (input, caller) => this.#longPolls.list(input, caller),
     'inbox/take': (input, caller) => this.#longPolls.take(input, caller),
@@ -116,7 +118,7 @@ export class Journal implements Actor<typeof JOURNAL> {
     const { clock, counters, ref, settings } = context;
     this.#sequencer = createSequencer({
       ingest: (entries, also) => this.#ingest(entries, also),
-      opened: () => this.#leases.resume(this.#ledger.projects),
+      opened: () => this.#resume(),
       interrupted: () => this.#leases.stop(),
       sourcesChanged: () => this.#outbox.healthChanged(),
       outdated: (reason) => void this.#dieOf(reason),
@@ -134,6 +136,7 @@ export class Journal implements Actor<typeof JOURNAL> {
     );
     this.#leases = new Leases(clock, this.#writer, settings.nats?.clockSkewMs);
     this.#waitingRoom = new WaitingRoom(clock, this.#writer, (name) => this.#ledger.project(name));
+    this.#turns = new Turns(this.#writer);
     this.#longPolls = new LongPolls(clock, this.#writer, (name) => this.#ledger.project(name));
     this.#tickets = new TicketService(clock, this.#writer, (name) => this.#ledger.project(name));
     this.#upkeep = new Upkeep(this.#ledger, this.#sequencer, context);
@@ -261,6 +264,21 @@ export class Journal implements Actor<typeof JOURNAL> {
     await this.#ledger.exclusively(() => this.#ledger.store.close());
   }
 
+  async #resume(): Promise<void> {
+    await this.#leases.resume(this.#ledger.projects);
+    for (const project of this.#ledger.projects) this.#turns.watch(project, project.waiters.rows());
+  }
+
+  #acquire(input: Checked<'claims/acquire'>, caller: Caller): Promise<Output<'claims/acquire'>> {
+    const acquiring = this.#waitingRoom.acquire(input, caller);
+    if (input.waitSeconds === 0) return acquiring;
+    acquiring.catch(() => {
+      const project = this.#ledger.project(input.project);
+      this.#turns.watch(project, project.waiters.ofAgent(input.agent));
+    });
+    return acquiring;
+  }
+
   #listEvents(log: string, input: Checked<'events/list'>): string | Promise<string> {
     return this.#fromPosition(input, () =>
       this.#feed.listAsJson({ project: input.project, log }, input),
@@ -290,6 +308,7 @@ export class Journal implements Actor<typeof JOURNAL> {
       const project = this.#ledger.project(entry.project);
       this.#leases.follow(project, events);
       this.#waitingRoom.stir(project, events);
+      this.#turns.stir(project, events);
     });
     ingested.catch((error: unknown) => this.#health.failed(error));
     return ingested;

@@ -47,6 +47,7 @@ function wordsForEvent(event: FeedEvent): string | undefined {
     case 'claim.expired':
     case 'claim.moved':
     case 'wait.joined':
+    case 'wait.turn':
       return describeHold(data as Claim, event.agent);
     case 'review.requested':
     case 'review.withdrawn':

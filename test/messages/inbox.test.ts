@@ -73,6 +73,36 @@ test('a wait ends at its own news or its time, and an empty one writes nothing',
   expect((await call('events/list')).events).toHaveLength(2);
 });
 
+test.each([false, true])(
+  'an agent whose wait has ended is told of its turn (restart: %s)',
+  async (crashes) => {
+    const journal = await ownJournal({ data: temporaryFolder() });
+    const { call, as, clock } = journal;
+    const locks = ['merge:main'];
+    await as('ann')('claims/acquire', { locks });
+    for (const [index, agent] of ['bob', 'cy'].entries()) {
+      pending(as(agent)('claims/acquire', { locks, waitSeconds: 1 }));
+      await expect
+        .poll(async () => (await call('inbox/list', { for: 'ann' })).open.waiting.count)
+        .toBe(index + 1);
+    }
+    await clock.advance(1_000);
+    if (crashes) await journal.crash();
+
+    for (const [holder, next] of [
+      ['ann', 'bob'],
+      ['bob', 'cy'],
+    ]) {
+      expect((await call('inbox/list', { for: next, kinds: 'wait.turn' })).signals).toEqual([]);
+      await as(holder)('claims/release');
+      const { signals } = await call('inbox/list', { for: next, waitSeconds: 45 });
+      expect(signals).toMatchObject([{ kind: 'wait.turn', summary: 'merge:main' }]);
+      await as(next)('claims/acquire', { locks });
+      expect((await call('inbox/list', { for: next })).unread).toBe(0);
+    }
+  },
+);
+
 test("to follow another's inbox leaves it unread for its owner", async () => {
   const { send, news } = await ownJournal();
   await send('ann', 'Hello', { to: ['bob@x'] });

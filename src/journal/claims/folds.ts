@@ -6,7 +6,7 @@ import { Fold } from '../fold.js';
 
 export type { Hold };
 
-export type Waiter = Omit<Claim, 'fence' | 'ttlSeconds' | 'ticket'>;
+export type Waiter = Omit<Claim, 'fence' | 'ttlSeconds' | 'ticket'> & { toldOfTurn?: boolean };
 
 abstract class Holds<Kept extends Hold & { id: string }> extends Fold<Kept> {
   readonly index = new HoldIndex<Kept>();

@@ -14,6 +14,9 @@ interface Obstacles {
   ahead: Waiter[];
 }
 
+/** After one of these, its subject may be out of somebody's way. */
+export const GIVING_WAY = new Set(['claim.released', 'claim.expired', 'claim.moved', 'wait.left']);
+
 const HOLDERS_SHOWN = 100;
 
 function obstaclesTo({ claims, waiters }: Project, request: Request): Obstacles {

@@ -12,10 +12,7 @@ import { type Job, jobFor, type Writer } from '../writer.js';
 import { acquire, type Acquired, claimRequest } from './acquire.js';
 import type { Waiter } from './folds.js';
 import { leaveQueue } from './lapse.js';
-import { conflict, isFree, obstacleTo } from './queue.js';
-
-/** After one of these, its subject may be out of somebody's way. */
-const GIVING_WAY = new Set(['claim.released', 'claim.expired', 'claim.moved', 'wait.left']);
+import { conflict, GIVING_WAY, isFree, obstacleTo } from './queue.js';
 
 interface Call {
   project: string;
