@@ -42,7 +42,15 @@ const asOneFile = {
   supported: { 'dynamic-import': false },
   logLevel: 'warning',
 };
-await build({ ...asOneFile, entryPoints: ['dist/workers/*.js'], outdir: 'dist/workers' });
+// From the source, so that a profile can name a frame's file and line by the map.
+await build({
+  ...asOneFile,
+  entryPoints: ['workers/*.ts'],
+  outdir: 'dist/workers',
+  alias: { '#transport': './src/client/transport-node.ts' },
+  sourcemap: 'external',
+  sourcesContent: false,
+});
 
 // fast-string-width is an ES module, which Node before 22.12 can't require, so it is bundled.
 await build({

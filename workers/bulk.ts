@@ -1,9 +1,12 @@
 import { move, Piscina, transferableSymbol, valueSymbol } from 'piscina';
 import type { EncodedPage } from '../src/contracts/feed.js';
+import { registerThread } from '../src/contracts/threads.js';
 import { runTask, type Task, type TaskOutcome } from '../src/journal/feed/bulk.js';
 import { LmdbTables } from '../src/journal/store/lmdb-tables.js';
 import { Store } from '../src/journal/store/store.js';
 import { asRefusal } from '../src/protocol/errors.js';
+
+registerThread('pool');
 
 const tables = new LmdbTables(Piscina.workerData as string, 'read');
 const store = new Store(tables);

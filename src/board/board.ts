@@ -1,4 +1,3 @@
-import { profileThread } from '../common/profiler.js';
 import { BOARD, type Context, JOURNAL, type JournalRef, MONITOR } from '../contracts/actors.js';
 import type { Part, PeerChange } from '../contracts/changes.js';
 import { type Caller, digestOf, handle, type Handlers } from '../contracts/operations.js';
@@ -28,7 +27,6 @@ interface Seat {
 
 /** Who is here, and what they say they work on. All of it is in memory. */
 export class Board implements Actor<typeof BOARD> {
-  readonly profile = profileThread;
   readonly #clock: Clock;
   readonly #random: Random;
   readonly #idleMs: number;

@@ -1,5 +1,4 @@
 import { ignore, logFault } from '../common/log.js';
-import { profileThread } from '../common/profiler.js';
 import { BUILDER, type Context, GATEWAY, MONITOR } from '../contracts/actors.js';
 import type { Cut } from '../contracts/changes.js';
 import { type Caller, handle, type Handlers } from '../contracts/operations.js';
@@ -22,7 +21,6 @@ const RETRY = { times: 40, pauseMs: 250 };
  * changes share a frame.
  */
 export class Builder implements Actor<typeof BUILDER> {
-  readonly profile = profileThread;
   readonly #context: Context;
   readonly #upstream: Upstream;
   readonly #streams: OpenStreams;
@@ -142,7 +140,7 @@ export class Builder implements Actor<typeof BUILDER> {
       });
     }
     this.#takeCuts();
-    this.#upstream.giveCredit(startMs);
+    delivery.writtenAtMs = this.#upstream.giveCredit(startMs);
 
     const due = [...this.#due];
     this.#due = new Set(due.filter((it) => it.requests.length > 0 || this.#toSync.has(it)));

@@ -17,6 +17,10 @@ export class DeliveryBuilder {
     return this.#delivery.batches.length + this.#delivery.pages.length === 0;
   }
 
+  set writtenAtMs(atMs: number | undefined) {
+    this.#delivery.writtenAtMs = atMs;
+  }
+
   addBatch({ key, encoding }: Channel, chunk: Chunk): void {
     this.#delivery.batches.push({ channel: key, ...this.#encode(chunk, encoding) });
   }

@@ -71,8 +71,11 @@ export class Upstream {
     return cuts;
   }
 
-  /** A pass has begun on all that was taken, so the sources may push as much again. */
-  giveCredit(startMs: number): void {
+  /**
+   * A pass has begun on all that was taken, so the sources may push as much again.
+   * Returns when the oldest write in it was made.
+   */
+  giveCredit(startMs: number): number | undefined {
     const { counters } = this.#context;
     if (this.#statuses.length > 0) counters.add('snapshotReads');
     let oldestMs = Infinity;
@@ -80,6 +83,8 @@ export class Upstream {
       counters.set(`${source}.built`, pushed);
       oldestMs = Math.min(oldestMs, writtenAtMs);
     }
-    if (oldestMs < Infinity) counters.time('wake', oldestMs, startMs);
+    if (oldestMs === Infinity) return undefined;
+    counters.time('wake', oldestMs, startMs);
+    return oldestMs;
   }
 }

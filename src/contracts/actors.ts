@@ -19,12 +19,13 @@ import {
   tell,
 } from '../runtime/index.js';
 import type { Cut, Part, Replay, Update } from './changes.js';
-import { Counters } from './counters.js';
+import { Counters, type JournalGauges } from './counters.js';
 import type { EncodedPage, EventPage, EventRange, LogId, Start, StartPosition } from './feed.js';
 import type { Encoding } from './frames.js';
 import type { Caller } from './operations.js';
 import type { Settings } from './settings.js';
 import type { Channel, Delivery, PageRequest } from './streams.js';
+import { ThreadTable } from './threads.js';
 
 export const ACTOR_NAMES = ['journal', 'board', 'monitor', 'builder', 'gateway'] as const;
 export type ActorName = (typeof ACTOR_NAMES)[number];
@@ -33,6 +34,7 @@ export type ActorName = (typeof ACTOR_NAMES)[number];
 export interface Context extends ActorContext {
   settings: Settings;
   counters: Counters;
+  threads: ThreadTable;
 }
 
 /** Every failure of a call reaches its caller as a refusal. */
@@ -56,8 +58,6 @@ const owner = {
   perform: call<(name: OperationName, input: unknown, caller: Caller) => unknown>(),
   /** Answers with the health of what the actor depends on. */
   ping: call<() => Sources>(),
-  /** Samples its thread, and answers with the text of a .cpuprofile file. */
-  profile: call<(durationMs: number) => string>(),
 };
 
 /** Those whose operations may wait. */
@@ -112,6 +112,7 @@ export const JOURNAL = defineActor(
     readEvents: call<(range: EventRange) => EventPage>(),
     /** Reads and encodes on the pool. The frame is transferred. */
     readEncodedPage: call<(range: EventRange, encoding: Encoding) => EncodedPage>(),
+    gauges: call<() => JournalGauges>(),
     /** Answers with the path of a file, which the caller deletes. */
     backUp: call<() => string>(),
     /** Answers when what has been set in motion, by calls or by timers, is in the store. */

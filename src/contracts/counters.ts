@@ -70,3 +70,14 @@ export class Counters {
     };
   }
 }
+
+/** What only the journal knows, and works out when it is asked. */
+export interface JournalGauges {
+  /** Requests that are queued for a claim, in all projects. */
+  waiters: number;
+  /** In the project with the most waiters: the lock or path that most of them name first. */
+  longestQueue: { project: string; wanted: string; waiters: number } | undefined;
+  /** Of the consumer that is furthest behind, in events. */
+  consumerLag: number;
+  storeBytes: number;
+}

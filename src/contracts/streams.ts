@@ -48,4 +48,6 @@ export interface Delivery {
   batches: (EncodedChunk & { channel: string })[];
   /** For the subscribers that asked. */
   pages: (EncodedChunk & { request: number })[];
+  /** When the oldest write that the pass took in was made, by the stopwatch. */
+  writtenAtMs?: number;
 }

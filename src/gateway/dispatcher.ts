@@ -13,7 +13,7 @@ import {
 } from '../contracts/actors.js';
 import { type Caller, handle, type Handlers } from '../contracts/operations.js';
 import { check } from '../protocol/check.js';
-import { type BoardcastError, notFound, stopping } from '../protocol/errors.js';
+import { asRefusal, type BoardcastError, notFound, stopping } from '../protocol/errors.js';
 import { isFields } from '../protocol/json.js';
 import {
   type Checked,
@@ -23,8 +23,9 @@ import {
   type Output,
   type OwnedBy,
 } from '../protocol/operations/index.js';
-import type { Cancel } from '../runtime/index.js';
+import { type Cancel, stopwatchMs } from '../runtime/index.js';
 import type { CallInput, Grant } from './access/grant.js';
+import { type CallOutcome, Timings } from './timings.js';
 
 /** Where a call comes from, as the surface that took it knows it. */
 export interface Origin {
@@ -50,6 +51,7 @@ export function neighboursOf(ref: Context['ref']): Neighbours {
 
 /** Every call of every surface passes here: it is checked, and sent to the actor that owns it. */
 export class Dispatcher {
+  readonly timings = new Timings();
   readonly #neighbours: Neighbours;
   #unanswered = 0;
   #onAllAnswered: (() => void) | undefined;
@@ -63,12 +65,26 @@ export class Dispatcher {
   async call(name: string, given: unknown, origin: Origin): Promise<unknown> {
     const { grant, connection } = origin;
     if (!isOperationName(name)) throw notFound('operation', name);
-    grant.requireOperation(name);
-    let input: CallInput & { waitSeconds?: number } = check(OPERATIONS[name].input, given);
-    grant.requireInput(name, input);
-    if (name === 'inbox/take') input = grant.asReader(input as Checked<typeof name>);
-    if (input.waitSeconds) return this.#wait(name, input, origin);
-    return this.#send(name, input, grant, { connection });
+    const startMs = stopwatchMs();
+    let outcome: CallOutcome = 'ok';
+    let mayWait = false;
+    try {
+      grant.requireOperation(name);
+      const input: CallInput & { waitSeconds?: number } = check(OPERATIONS[name].input, given);
+      grant.requireInput(name, input);
+      mayWait = Boolean(input.waitSeconds);
+      if (mayWait) return await this.#wait(name, input, origin);
+      return await this.#send(name, input, grant, { connection });
+    } catch (error) {
+      outcome = asRefusal(error).code;
+      throw error;
+    } finally {
+      this.timings.recordCall(name, outcome, startMs, mayWait);
+    }
+  }
+
+  get unanswered(): number {
+    return this.#unanswered;
   }
 
   /** A wait is given up when its caller goes away, or loses the right to its answer. */

@@ -87,11 +87,12 @@ export class Gateway implements Actor<typeof GATEWAY> {
   }
 
   async deliver(delivery: Delivery): Promise<void> {
-    const { fanOut, connections, counters } = this.#services;
+    const { fanOut, connections, counters, dispatcher } = this.#services;
     const startMs = stopwatchMs();
     fanOut.deliver(delivery);
     await connections.plumbing.flusher.flushed();
     counters.time('writes', startMs);
+    if (delivery.writtenAtMs) dispatcher.timings.changes.recordSince(delivery.writtenAtMs);
   }
 
   connectionCounts(): ConnectionCounts {

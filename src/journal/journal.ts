@@ -1,6 +1,6 @@
-import { profileThread } from '../common/profiler.js';
 import { type Context, GATEWAY, JOURNAL, MONITOR } from '../contracts/actors.js';
 import type { Part } from '../contracts/changes.js';
+import type { JournalGauges } from '../contracts/counters.js';
 import type {
   EncodedPage,
   EventPage,
@@ -27,6 +27,7 @@ import type { Decide, Decision, DecisionContext } from './decision.js';
 import type { Entry } from './entry.js';
 import { type Bulk, Pool } from './feed/bulk.js';
 import { Feed } from './feed/feed.js';
+import { gaugesOf } from './gauges.js';
 import { LongPolls } from './inbox/long-polls.js';
 import { Ledger } from './ledger.js';
 import { COMMANDS, QUERIES, removeProject } from './operations.js';
@@ -74,7 +75,6 @@ export async function openJournal(
 
 /** The only writer of the store. It answers and publishes nothing before it is synced. */
 export class Journal implements Actor<typeof JOURNAL> {
-  readonly profile = profileThread;
   readonly #ledger: Ledger;
   readonly #sequencer: Sequencer;
   readonly #confirming: Confirming;
@@ -230,6 +230,10 @@ export class Journal implements Actor<typeof JOURNAL> {
 
   readEncodedPage(range: EventRange, encoding: Encoding): Promise<EncodedPage> {
     return this.#feed.readEncoded(range, encoding);
+  }
+
+  gauges(): JournalGauges {
+    return gaugesOf(this.#ledger, this.#folder);
   }
 
   backUp(): Promise<string> {

@@ -1,6 +1,5 @@
 import { createHash } from 'node:crypto';
 import { getOrCreate, MultiMap } from '../common/collections.js';
-import { profileThread } from '../common/profiler.js';
 import { BUILDER, type Context, MONITOR } from '../contracts/actors.js';
 import type { Change, Cut, ProjectCut, Replay, Update } from '../contracts/changes.js';
 import { type Caller, handle, type Handlers } from '../contracts/operations.js';
@@ -19,7 +18,6 @@ type SignalList = Output<'signals/list'>;
 
 /** Turns what happened on the board and in the journal into signals, and gives them cursors. */
 export class Monitor implements Actor<typeof MONITOR> {
-  readonly profile = profileThread;
   readonly #context: Context;
   readonly #newsOf: (change: Change) => News | undefined;
   readonly #incarnation: string;

@@ -1,15 +1,25 @@
 // The whole topology. Each class is loaded only where it runs.
 import { setUpLog } from '../common/log.js';
 import { workerFile } from '../common/package.js';
-import { BOARD, BUILDER, type Context, GATEWAY, JOURNAL, MONITOR } from '../contracts/actors.js';
+import {
+  type ActorName,
+  BOARD,
+  BUILDER,
+  type Context,
+  GATEWAY,
+  JOURNAL,
+  MONITOR,
+} from '../contracts/actors.js';
 import { Counters } from '../contracts/counters.js';
 import type { Settings } from '../contracts/settings.js';
+import { ThreadTable } from '../contracts/threads.js';
 import type { Actor, ActorContext, Child, Definition } from '../runtime/index.js';
 
 /** What every actor is sent. */
 export interface SharedData {
   settings: Settings;
   counters: SharedArrayBuffer;
+  threads?: SharedArrayBuffer;
 }
 
 export type ActorRow = Child<Definition, SharedData>;
@@ -41,7 +51,9 @@ export function row<Defined extends Definition>(
   const contextOf = (context: ActorContext<SharedData>): Context => {
     const { settings, counters } = context.data;
     setUpLog(settings);
-    return { ...context, settings, counters: new Counters(counters) };
+    const threads = new ThreadTable(context.data.threads);
+    threads.register(actor.name as ActorName);
+    return { ...context, settings, counters: new Counters(counters), threads };
   };
   return { actor, ...rules, create: (context) => create(contextOf(context)) };
 }

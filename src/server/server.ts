@@ -2,6 +2,7 @@ import { Logger, setUpLog } from '../common/log.js';
 import { MANIFEST } from '../common/package.js';
 import { onStopRequest } from '../contracts/actors.js';
 import { Counters } from '../contracts/counters.js';
+import { ThreadTable } from '../contracts/threads.js';
 import { publishAddress } from '../journal/store/address.js';
 import { LIMITS } from '../protocol/limits.js';
 import {
@@ -42,7 +43,7 @@ export async function startSystem(
   setUpLog(settings);
 
   const system = await startActors(rows, {
-    data: { settings, counters: counters.memory },
+    data: { settings, counters: counters.memory, threads: new ThreadTable().memory },
     mailboxLimit: LIMITS.callsPerMailbox,
     onEvent(event) {
       // A restart that a test has asked for is no trouble.

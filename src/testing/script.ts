@@ -165,6 +165,7 @@ export class Script {
       tokens: refuse,
       latestTokens: refuse,
       backUp: refuse,
+      gauges: refuse,
     };
   }
 }
@@ -191,13 +192,12 @@ function idleBuilder({ counters }: Context): Actor<typeof BUILDER> {
 
 function answering(name: ActorName): {
   perform: () => never;
-  profile: () => never;
   ping: () => Sources;
 } {
   const refuse = (): never => {
     throw new BoardcastError('unavailable', `the ${name} is scripted`);
   };
-  return { perform: refuse, profile: refuse, ping: () => ({}) };
+  return { perform: refuse, ping: () => ({}) };
 }
 
 function rowChangesOf({ upsert = {}, remove = {} }: Step): RowChange[] {

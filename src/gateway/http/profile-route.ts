@@ -1,9 +1,11 @@
 import { z } from 'zod';
-import { profileThread } from '../../common/profiler.js';
-import { ACTOR_NAMES, type ActorName } from '../../contracts/actors.js';
+import { lazily } from '../../common/lazy.js';
+import { ignore } from '../../common/log.js';
+import type { JournalGauges } from '../../contracts/counters.js';
 import { check } from '../../protocol/check.js';
 import { BoardcastError } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
+import { every, systemClock } from '../../runtime/index.js';
 import type { Services } from '../services.js';
 import { readJson, sendJson } from './json.js';
 import type { Route } from './route.js';
@@ -12,25 +14,35 @@ const Input = z.strictObject({
   seconds: z.number().positive().max(LIMITS.profileSeconds).default(10),
 });
 
-/** Samples every actor's thread at once, and answers with the text of each one's .cpuprofile. */
-export function profileRoute({ neighbours }: Services): Route {
+const LOOKS_AT_QUEUES = 5;
+
+/** Samples every thread at once. It names the longest queue too, which no metric's label may. */
+export function profileRoute({ neighbours, threads }: Services): Route {
+  const profiler = lazily(() => import('../profiler.js'));
   let isRunning = false;
-  const profile = async (actor: ActorName, durationMs: number): Promise<[ActorName, string]> => {
-    const take = actor === 'gateway' ? profileThread : neighbours[actor].profile;
-    return [actor, await take(durationMs)];
-  };
   return {
     method: 'POST',
     path: '/profile',
     access: { role: 'admin', allProjects: true },
     async answer({ request, response }) {
       const { seconds } = check(Input, await readJson(request));
+      const { profileThreads } = await profiler();
       if (isRunning) throw new BoardcastError('busy', 'another profile is being taken');
       isRunning = true;
-      const profiles = ACTOR_NAMES.map((actor) => profile(actor, seconds * 1000));
-      await Promise.allSettled(profiles);
-      isRunning = false;
-      sendJson(response, 200, { profiles: Object.fromEntries(await Promise.all(profiles)) });
+      let longestQueue: JournalGauges['longestQueue'];
+      const keepLongest = ({ longestQueue: queue }: JournalGauges): void => {
+        if ((queue?.waiters ?? 0) > (longestQueue?.waiters ?? 0)) longestQueue = queue;
+      };
+      const stopLooking = every(systemClock, (seconds * 1000) / LOOKS_AT_QUEUES, () => {
+        neighbours.journal.gauges().then(keepLongest, ignore);
+      });
+      try {
+        const profiles = await profileThreads(threads, seconds * 1000);
+        sendJson(response, 200, { profiles, longestQueue });
+      } finally {
+        stopLooking();
+        isRunning = false;
+      }
     },
   };
 }
