@@ -1,12 +1,13 @@
 import { getOrCreate, unique } from '../common/collections.js';
 import { BOARD, JOURNAL, MONITOR } from '../contracts/actors.js';
-import type { ProjectCut, RowChange } from '../contracts/changes.js';
+import type { ProjectCut } from '../contracts/changes.js';
 import { BoardcastError } from '../protocol/errors.js';
 import type { Message, Trigger } from '../protocol/messages.js';
 import type { Output } from '../protocol/operations/index.js';
 import { idOf, positionOf } from '../protocol/position.js';
 import { Signal } from '../protocol/rows.js';
 import type { TopicOf } from '../protocol/streams.js';
+import { BlackboardState, type Form } from './blackboard-state.js';
 import {
   type Chunk,
   type Producer,
@@ -14,33 +15,40 @@ import {
   readyMessage,
   type Request,
 } from './producer.js';
-import { Projection } from './projection.js';
+import type { Work } from './waiting-rows.js';
 
 type BlackboardTopic = TopicOf<'blackboard'>;
 
 /** A replay is cut at multiples of this, so followers with different cursors share most of it. */
 const SIGNALS_PER_BLOCK = 100;
+/** A few milliseconds of `Work`. */
+const SLICE = 50_000;
 
 /** What the live subscribers have not heard yet. A read between two passes ends a patch early. */
 class News {
   trigger: Trigger = 'refresh';
-  readonly patches: Message[] = [];
+  readonly patches: Record<Form, Message>[] = [];
   readonly signals: Signal[] = [];
   signalsMessage: Message | undefined;
 }
 
+/**
+ * The state, the signals and the cursor move on together, in rounds. A round is nearly always over
+ * at once. One that has a long queue to show in full is done in slices, between other projects'
+ * passes, and until it ends this project stands where it stood.
+ */
 export class BlackboardProducer implements Producer<BlackboardTopic> {
   readonly #context: ProducerContext;
   readonly #project: string;
-  readonly #projection: Projection;
-  /** The snapshot of the current version, for each trigger that it has been asked under. */
-  readonly #snapshots = new Map<Trigger, Message>();
-  /** The newest state of each row that isn't in the projection yet. */
-  readonly #unapplied = {
-    board: new Map<string, RowChange>(),
-    journal: new Map<string, RowChange>(),
-  };
-  #isOpen = false;
+  readonly #state: BlackboardState;
+  /** The snapshots of the current version, by the form and trigger that they were asked under. */
+  readonly #snapshots = new Map<`${Form} ${Trigger}`, Message>();
+  /** Those that the next round takes in. */
+  #cuts: ProjectCut[] = [];
+  #slowRound: Promise<void> | undefined;
+  /** The requests that have sat out a round that began after they came. */
+  readonly #waited = new WeakSet<Request<BlackboardTopic>>();
+  #fullReads = 0;
   #epoch: string | undefined;
   #cursor = 0;
   #gathering = new News();
@@ -49,60 +57,123 @@ export class BlackboardProducer implements Producer<BlackboardTopic> {
   constructor(context: ProducerContext, { project }: BlackboardTopic) {
     this.#context = context;
     this.#project = project;
-    this.#projection = new Projection(project);
+    this.#state = new BlackboardState(project);
     for (const source of [BOARD, JOURNAL]) context.ref(source).watch(project, 'rows');
   }
 
   get isOpen(): boolean {
-    return this.#isOpen;
+    return this.#epoch !== undefined;
   }
 
   get isWorthKeeping(): boolean {
-    return this.#projection.version > 0;
+    return this.#state.version > 0;
   }
 
-  take({ changes, signals, epoch, head }: ProjectCut): void {
-    for (const { source, whole, rows, written } of changes) {
-      if (whole) this.#unapplied[source].clear();
-      for (const row of rows) this.#unapplied[source].set(row.id, row);
-      if (written) this.#gathering.trigger = 'change';
-    }
-    for (const signal of signals) this.#gathering.signals.push(signal);
-    [this.#epoch, this.#cursor] = [epoch, head];
+  take(cut: ProjectCut): void {
+    this.#cuts.push(cut);
   }
 
   /** All the rows of both sources have been taken. What came before is no news to anybody. */
   open(): void {
-    // Without an epoch the monitor has died before it sent anything.
-    if (this.#isOpen || this.#epoch === undefined) return;
-    this.#isOpen = true;
-    this.#apply();
+    // Without a cut, the monitor has died before it sent anything.
+    if (this.isOpen || this.#cuts.length === 0) return;
+    runSlice(this.#round(false));
     this.#gathering = new News();
   }
 
   advance(): boolean {
-    if (!this.#isOpen) return false;
-    this.#apply();
+    if (!this.isOpen) return false;
+    this.#startRound();
     [this.#news, this.#gathering] = [this.#gathering, new News()];
     return true;
   }
 
-  batch(topic: BlackboardTopic): Chunk | undefined {
+  batch({ state, form, signals: wantsSignals }: BlackboardTopic): Chunk | undefined {
     const { trigger, patches, signals } = this.#news;
-    const messages = topic.state === 'patch' ? [...patches] : [];
-    if (patches.length > 0 && topic.state === 'snapshot') messages.push(this.#snapshot(trigger));
-    if (signals.length > 0 && topic.signals) {
+    const messages = state === 'patch' ? patches.map((patch) => patch[form]) : [];
+    if (patches.length > 0 && state === 'snapshot') messages.push(this.#snapshot(form, trigger));
+    if (signals.length > 0 && wantsSignals) {
       messages.push((this.#news.signalsMessage ??= this.#signalsMessage('change', signals)));
     }
     return messages.length > 0 ? { messages, position: this.#id(this.#cursor) } : undefined;
   }
 
-  async pages(requests: Request<BlackboardTopic>[]): Promise<Chunk[]> {
+  async pages(requests: Request<BlackboardTopic>[]): Promise<(Chunk | undefined)[]> {
+    const early = new Set(requests.filter((it) => !this.#waited.delete(it) && this.#slowRound));
+    if (early.size > 0) void this.#askAgainLater([...early]);
+    const pages = (await this.#pagesNow(requests.filter((it) => !early.has(it)))).values();
+    return requests.map((it) => (early.has(it) ? undefined : pages.next().value));
+  }
+
+  async read(form: Form): Promise<Output<'blackboard/get'>> {
+    this.#requireEpoch();
+    if (form === 'full') this.#fullReads += 1;
+    await this.#catchUp();
+    if (form === 'full') this.#fullReads -= 1;
+    const [epoch, cursor] = [this.#requireEpoch(), String(this.#cursor)];
+    return { epoch, cursor, version: this.#state.version, blackboard: this.#state.snapshot(form) };
+  }
+
+  stop(): void {
+    for (const source of [BOARD, JOURNAL]) this.#context.ref(source).unwatch(this.#project, 'rows');
+  }
+
+  /** Resolves when a round that began after this call has ended. */
+  async #catchUp(): Promise<void> {
+    await this.#slowRound;
+    this.#startRound();
+    await this.#slowRound;
+  }
+
+  async #askAgainLater(requests: Request<BlackboardTopic>[]): Promise<void> {
+    await this.#catchUp();
+    for (const request of requests) this.#waited.add(request);
+    this.#context.askAgain(requests);
+  }
+
+  #startRound(): void {
+    if (this.#slowRound) return;
+    const isFollowedInFull = this.#context
+      .topics()
+      .some((it) => 'form' in it && it.form === 'full');
+    const round = this.#round(isFollowedInFull || this.#fullReads > 0);
+    if (!runSlice(round)) this.#slowRound = this.#finish(round);
+  }
+
+  async #finish(round: Work<void>): Promise<void> {
+    do await this.#context.clock.yield();
+    while (!runSlice(round));
+    this.#slowRound = undefined;
+    this.#context.wake();
+  }
+
+  *#round(inFull: boolean): Work<void> {
+    const cuts = this.#cuts;
+    this.#cuts = [];
+    const patches = yield* this.#state.update(cuts, this.#context.health(), inFull);
+    const news = this.#gathering;
+    for (const { changes, signals, epoch, head } of cuts) {
+      if (changes.some(({ written }) => written)) news.trigger = 'change';
+      for (const signal of signals) news.signals.push(signal);
+      [this.#epoch, this.#cursor] = [epoch, head];
+    }
+    if (!patches) return;
+    const messageOf = (form: Form): Message => ({
+      event: 'blackboard.patch',
+      data: { trigger: news.trigger, ...patches[form] },
+    });
+    const brief = messageOf('brief');
+    news.patches.push({ brief, full: patches.full === patches.brief ? brief : messageOf('full') });
+    this.#snapshots.clear();
+  }
+
+  async #pagesNow(requests: Request<BlackboardTopic>[]): Promise<Chunk[]> {
     // A read may move the producer on while the monitor is asked, so the state is taken now.
     const head = this.#cursor;
     const live = { position: this.#id(head), live: true };
-    const wantsState = requests.some(({ channel }) => channel.topic.state !== 'none');
-    const snapshot = wantsState ? [this.#snapshot('connect')] : [];
+    const snapshots = requests.map(({ channel: { topic } }) =>
+      topic.state === 'none' ? [] : [this.#snapshot(topic.form, 'connect')],
+    );
     const positions = unique(requests.flatMap(({ position }) => position ?? []));
     const replay =
       positions.length > 0 &&
@@ -110,44 +181,18 @@ export class BlackboardProducer implements Producer<BlackboardTopic> {
     const verdicts = new Map(replay ? positions.map((id, at) => [id, replay.verdicts[at]]) : []);
     const blocks = new Map<number, Message>();
 
-    return requests.map(({ reason, position, channel: { topic } }) => {
+    return requests.map(({ reason, position, channel: { topic } }, at) => {
       const verdict = verdicts.get(position ?? '') ?? head;
       const cursor = typeof verdict === 'number' ? verdict : head;
       const messages: Message[] = [];
       if (reason === 'connect')
         messages.push(readyMessage(this.#context, this.#requireEpoch(), cursor));
       if (typeof verdict === 'string') messages.push(this.#resync(verdict, head));
-      if (topic.state !== 'none') messages.push(...snapshot);
+      messages.push(...(snapshots[at] ?? []));
       if (topic.signals && replay)
         messages.push(...this.#replay(replay.signals, cursor, head, blocks));
       return { ...live, messages };
     });
-  }
-
-  read(): Output<'blackboard/get'> {
-    const epoch = this.#requireEpoch();
-    this.#apply();
-    const { version } = this.#projection;
-    const blackboard = this.#projection.snapshot();
-    return { epoch, cursor: String(this.#cursor), version, blackboard };
-  }
-
-  stop(): void {
-    for (const source of [BOARD, JOURNAL]) this.#context.ref(source).unwatch(this.#project, 'rows');
-  }
-
-  #apply(): void {
-    const { board, journal } = this.#unapplied;
-    const patch = this.#projection.apply(
-      [...board.values(), ...journal.values()],
-      this.#context.health(),
-    );
-    board.clear();
-    journal.clear();
-    if (!patch) return;
-    const { trigger, patches } = this.#gathering;
-    patches.push({ event: 'blackboard.patch', data: { trigger, ...patch } });
-    this.#snapshots.clear();
   }
 
   /** `signals` end at `head`, and begin at or before `after`. */
@@ -166,9 +211,9 @@ export class BlackboardProducer implements Producer<BlackboardTopic> {
     }
   }
 
-  #snapshot(trigger: Trigger): Message {
-    return getOrCreate(this.#snapshots, trigger, (): Message => {
-      const { version, blackboard } = this.read();
+  #snapshot(form: Form, trigger: Trigger): Message {
+    return getOrCreate(this.#snapshots, `${form} ${trigger}`, (): Message => {
+      const [version, blackboard] = [this.#state.version, this.#state.snapshot(form)];
       return { event: 'blackboard.snapshot', data: { trigger, version, blackboard } };
     });
   }
@@ -195,4 +240,14 @@ export class BlackboardProducer implements Producer<BlackboardTopic> {
     if (this.#epoch !== undefined) return this.#epoch;
     throw new BoardcastError('unavailable', 'the monitor is not running');
   }
+}
+
+/** Returns whether the work is done. */
+function runSlice(work: Work<void>): boolean {
+  for (let spent = 0; spent < SLICE;) {
+    const step = work.next();
+    if (step.done) return true;
+    spent += step.value;
+  }
+  return false;
 }

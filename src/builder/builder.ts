@@ -7,6 +7,7 @@ import type { OperationName, Output, OwnedBy } from '../protocol/operations/inde
 import { Sources } from '../protocol/rows.js';
 import { type Actor, every, stopwatchMs } from '../runtime/index.js';
 import { BlackboardProducer } from './blackboard-producer.js';
+import type { Form } from './blackboard-state.js';
 import { DeliveryBuilder } from './delivery.js';
 import { type OpenStream, OpenStreams } from './open-streams.js';
 import { type Chunk, errorChunk } from './producer.js';
@@ -35,7 +36,8 @@ export class Builder implements Actor<typeof BUILDER> {
   #isStopped = false;
 
   readonly #handlers: Handlers<OwnedBy<'builder'>> = {
-    'blackboard/get': ({ project }) => this.#readBlackboard(project),
+    'blackboard/get': ({ project, brief }) =>
+      this.#readBlackboard(project, brief ? 'brief' : 'full'),
   };
 
   constructor(context: Context) {
@@ -46,6 +48,8 @@ export class Builder implements Actor<typeof BUILDER> {
       ...context,
       wake: () => this.#schedule(stream()),
       answerLater: (requests, page) => void this.#answerLater(stream(), requests, page),
+      askAgain: (requests) => this.#askAgain(stream(), requests),
+      topics: () => Array.from(stream().channels.values(), ({ topic }) => topic),
       health: () => this.#upstream.health,
     }));
     every(context.clock, context.settings.refreshMs, () => this.#refreshFollowed());
@@ -189,17 +193,18 @@ export class Builder implements Actor<typeof BUILDER> {
   }
 
   /** It needs no pass, and so doesn't wait for the gateway's writes. */
-  async #readBlackboard(project: string): Promise<Output<'blackboard/get'>> {
+  async #readBlackboard(project: string, form: Form): Promise<Output<'blackboard/get'>> {
     const stream = this.#streams.open({
       follow: 'blackboard',
       project,
       state: 'none',
+      form,
       signals: false,
     });
     stream.readers += 1;
     try {
       await this.#sync([stream]);
-      return (stream.producer as BlackboardProducer).read();
+      return await (stream.producer as BlackboardProducer).read(form);
     } finally {
       stream.readers -= 1;
       this.#closeIfUnused(stream);
@@ -257,9 +262,11 @@ export class Builder implements Actor<typeof BUILDER> {
       return;
     }
     this.#retries.set(request, retries + 1);
-    this.#context.clock.after(RETRY.pauseMs, () => {
-      if (stream.channels.has(request.channel.key)) this.follow([request]);
-    });
+    this.#context.clock.after(RETRY.pauseMs, () => this.#askAgain(stream, [request]));
+  }
+
+  #askAgain(stream: OpenStream, requests: PageRequest[]): void {
+    this.follow(requests.filter(({ channel }) => stream.channels.has(channel.key)));
   }
 
   #schedule(stream: OpenStream): void {

@@ -44,6 +44,10 @@ export interface ProducerContext extends Context {
   wake: () => void;
   /** Sends a page that is too slow to hold up a pass for. It must not turn live. */
   answerLater: (requests: PageRequest[], page: Promise<Chunk>) => void;
+  /** Has a later pass put these requests to it again. */
+  askAgain: (requests: PageRequest[]) => void;
+  /** What is followed of it now. */
+  topics: () => Topic[];
   /** The health of the sources: a new object only when it says something new. */
   health: () => Sources;
 }

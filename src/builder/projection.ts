@@ -2,7 +2,13 @@ import { isDeepStrictEqual } from 'node:util';
 import type { RowChange } from '../contracts/changes.js';
 import { OverlapTracker } from '../paths/overlaps.js';
 import { areaOfPeer } from '../paths/area.js';
-import { type BlackboardPatch, byId, type ListName, LISTS } from '../protocol/blackboard.js';
+import {
+  ALL_LISTS,
+  type BlackboardPatch,
+  byId,
+  type ListName,
+  type RowOf,
+} from '../protocol/blackboard.js';
 import type { Blackboard, Overlap, Sources } from '../protocol/rows.js';
 
 interface Row {
@@ -15,10 +21,10 @@ interface Difference {
   set?: BlackboardPatch['set'];
 }
 
-/** One project's blackboard, kept row by row, so that a change touches only its own rows. */
+/** One project's brief blackboard, kept row by row, so that a change touches only its own rows. */
 export class Projection {
   readonly #project: string;
-  readonly #rows = new Map(LISTS.map((list) => [list, new Map<string, Row>()]));
+  readonly #rows = new Map(ALL_LISTS.map((list) => [list, new Map<string, Row>()]));
   readonly #sorted = new Map<ListName, Row[]>();
   readonly #overlaps = new OverlapTracker();
   #shownOverlaps: readonly Overlap[] = [];
@@ -31,6 +37,15 @@ export class Projection {
 
   get version(): number {
     return this.#version;
+  }
+
+  count(list: ListName): number {
+    return this.#rows.get(list)?.size ?? 0;
+  }
+
+  /** In no order. */
+  rowsOf<List extends ListName>(list: List): Iterable<RowOf<List>> {
+    return this.#rows.get(list)?.values() as Iterable<RowOf<List>>;
   }
 
   /** Takes at most one change for each row. Returns nothing if they say nothing new. */
@@ -47,7 +62,7 @@ export class Projection {
   }
 
   snapshot(): Blackboard {
-    const lists = Object.fromEntries(LISTS.map((list) => [list, this.#sortedRows(list)]));
+    const lists = Object.fromEntries(ALL_LISTS.map((list) => [list, this.#sortedRows(list)]));
     return { project: this.#project, ...healthOf(this.#sources ?? {}), ...lists } as Blackboard;
   }
 

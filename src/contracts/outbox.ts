@@ -12,8 +12,6 @@ export interface OutboxOwner {
   rowsOf(project: string): Iterable<RowChange>;
   /** The health of what it depends on. */
   health(): Sources;
-  /** For rows that depend on others, and so are worked out once for a whole update. */
-  beforePush?(): void;
 }
 
 /**
@@ -109,7 +107,6 @@ export class Outbox {
     const status = { source: this.#source, pushed: 0, writtenAtMs: undefined, health: undefined };
     const update: Update = { status, projects: new Map(), writes: [] };
     queueMicrotask(() => {
-      this.#owner.beforePush?.();
       this.#update = undefined;
       status.pushed = this.#pushed;
       this.#monitor.push(update);

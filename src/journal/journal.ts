@@ -127,7 +127,6 @@ export class Journal implements Actor<typeof JOURNAL> {
     this.#ledger = new Ledger(store, clock.now());
     this.#outbox = new Outbox('journal', context, {
       rowsOf: (project) => this.#reporter.rowsOf(project),
-      beforePush: () => this.#reporter.reportQueues(),
       health: () => this.ping(),
     });
     this.#reporter = new Reporter(this.#ledger, this.#outbox);

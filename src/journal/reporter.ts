@@ -3,7 +3,7 @@ import type { Outbox } from '../contracts/outbox.js';
 import { ROOT } from '../protocol/position.js';
 import type { BoardMessage, FeedEvent, Ticket } from '../protocol/rows.js';
 import { isMove } from '../protocol/tickets.js';
-import { waitingRow } from './claims/queue.js';
+import { queuedRow } from './claims/queue.js';
 import { type Entry, removesProject } from './entry.js';
 import { whyDead } from './handovers.js';
 import type { Ledger } from './ledger.js';
@@ -11,11 +11,11 @@ import { isOpen, questionRow } from './messages/fold.js';
 import type { Project } from './project.js';
 import { isStale } from './reviews.js';
 
-type JournalList = 'claims' | 'waiting' | 'reviews' | 'handovers' | 'questions';
+type JournalList = 'claims' | 'queue' | 'reviews' | 'handovers' | 'questions';
 
 const LIST_OF_NOUN: Record<string, JournalList | undefined> = {
   claim: 'claims',
-  wait: 'waiting',
+  wait: 'queue',
   review: 'reviews',
   handover: 'handovers',
 };
@@ -24,8 +24,6 @@ const LIST_OF_NOUN: Record<string, JournalList | undefined> = {
 export class Reporter {
   readonly #ledger: Ledger;
   readonly #outbox: Outbox;
-  /** A waiter's row depends on other rows, so it is worked out once per update, not per event. */
-  readonly #stirredQueues = new Set<Project>();
 
   constructor(ledger: Ledger, outbox: Outbox) {
     this.#ledger = ledger;
@@ -53,20 +51,10 @@ export class Reporter {
     return Array.from(rowsOf(project), ([list, id]) => rowChange(project, list, id));
   }
 
-  reportQueues(): void {
-    for (const project of this.#stirredQueues) {
-      for (const { id } of project.waiters.rows()) this.#setRow(project, 'waiting', id);
-    }
-    this.#stirredQueues.clear();
-  }
-
   #recordEvent(project: Project, { kind, subject = '', data, changed }: FeedEvent): void {
     const noun = kind.slice(0, kind.indexOf('.'));
     const list = LIST_OF_NOUN[noun];
-    if (list && this.#outbox.ifWatched(project.name, 'rows')) {
-      if (list === 'claims' || list === 'waiting') this.#stirredQueues.add(project);
-      this.#setRow(project, list, subject);
-    }
+    if (list && this.#outbox.ifWatched(project.name, 'rows')) this.#setRow(project, list, subject);
     if (noun === 'message' && this.#outbox.ifWatched(project.name, 'rows')) {
       const { ask, replyTo } = data as BoardMessage;
       if (ask) this.#setRow(project, 'questions', subject);
@@ -109,7 +97,7 @@ export class Reporter {
 
 function* rowsOf(project: Project): Iterable<[JournalList, string]> {
   for (const { id } of project.claims.rows()) yield ['claims', id];
-  for (const { id } of project.waiters.rows()) yield ['waiting', id];
+  for (const { id } of project.waiters.rows()) yield ['queue', id];
   for (const id of project.messages.openIds) yield ['questions', id];
   for (const list of ['reviews', 'handovers'] as const) {
     for (const { id, state } of project[list].rows()) if (state === 'open') yield [list, id];
@@ -119,9 +107,9 @@ function* rowsOf(project: Project): Iterable<[JournalList, string]> {
 /** The row as the blackboard shows it, if it does. */
 function rowChange(project: Project, list: JournalList, id: string): RowChange {
   if (list === 'claims') return { list, id, row: project.claims.get(id) };
-  if (list === 'waiting') {
+  if (list === 'queue') {
     const waiter = project.waiters.get(id);
-    return { list, id, row: waiter && waitingRow(project, waiter) };
+    return { list, id, row: waiter && queuedRow(waiter) };
   }
   if (list === 'questions') {
     const message = project.messages.get(id);

@@ -11,8 +11,11 @@ export const LISTS = [
   'questions',
 ] as const;
 
-export type ListName = (typeof LISTS)[number];
-export type RowOf<List extends ListName> = Blackboard[List][number];
+/** With the one that only the brief form has. */
+export const ALL_LISTS = [...LISTS, 'queue'] as const;
+
+export type ListName = (typeof ALL_LISTS)[number];
+export type RowOf<List extends ListName> = NonNullable<Blackboard[List]>[number];
 
 export interface BlackboardPatch {
   base: number;
@@ -29,11 +32,11 @@ export function byId(left: { id: string }, right: { id: string }): number {
 /** Returns a new blackboard. Lists and rows that the patch doesn't touch keep their identity. */
 export function applyPatch(blackboard: Blackboard, patch: BlackboardPatch): Blackboard {
   const next = { ...blackboard, ...patch.set };
-  for (const list of LISTS) {
+  for (const list of ALL_LISTS) {
     const upserted: { id: string }[] = patch.upsert?.[list] ?? [];
     const stale = new Set([...(patch.remove?.[list] ?? []), ...upserted.map((row) => row.id)]);
     if (stale.size === 0) continue;
-    const rows: { id: string }[] = blackboard[list];
+    const rows: { id: string }[] = blackboard[list] ?? [];
     const kept = rows.filter((row) => !stale.has(row.id));
     Object.assign(next, { [list]: kept.concat(upserted).sort(byId) });
   }

@@ -41,6 +41,10 @@ export type Claim = z.infer<typeof Claim>;
 export const Waiting = z.object({ ...hold, position: z.number(), behind: strings });
 export type Waiting = z.infer<typeof Waiting>;
 
+/** A waiter in the brief form. The queue's order is that of the ids, oldest first. */
+export const Queued = z.object({ ...hold, mode: Mode });
+export type Queued = z.infer<typeof Queued>;
+
 export const Overlap = z.object({ id: z.string(), agents: strings, paths: strings });
 export type Overlap = z.infer<typeof Overlap>;
 
@@ -159,6 +163,7 @@ export const Blackboard = z.object({
   reviews: z.array(OpenReview),
   handovers: z.array(OpenHandover),
   questions: z.array(Question),
+  queue: z.array(Queued).optional().describe('Only in the brief form, whose `waiting` is empty'),
 });
 export type Blackboard = z.infer<typeof Blackboard>;
 

@@ -3,6 +3,7 @@ import { check } from './check.js';
 import { fieldsOf } from './describe.js';
 import { invalid } from './errors.js';
 import * as field from './fields.js';
+import { brief } from './operations/board.js';
 import { feedPosition } from './operations/feed.js';
 import { namedGraph } from './operations/graphs.js';
 import { idOf, numberOf, positionOf, ROOT } from './position.js';
@@ -47,13 +48,15 @@ export const STREAMS = {
         .string()
         .regex(FRAME_SETS, 'must be a comma list of snapshot or patch, and signals')
         .default('snapshot,signals'),
+      brief,
       after: z.string().optional().describe('The cursor to resume after'),
       epoch: z.string().optional().describe('The epoch that came with the cursor'),
     },
-    ({ follow, project, frames, after, epoch = '', lastEventId }) => {
+    ({ follow, project, frames, brief, after, epoch = '', lastEventId }) => {
       const state = (['snapshot', 'patch'] as const).find((it) => frames.includes(it)) ?? 'none';
+      const form = brief || state === 'none' ? 'brief' : 'full';
       return {
-        topic: { follow, project, state, signals: frames.includes('signals') },
+        topic: { follow, project, state, form, signals: frames.includes('signals') },
         position: lastEventId || (after === undefined ? undefined : idOf(epoch, after)),
       };
     },

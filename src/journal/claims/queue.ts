@@ -1,7 +1,7 @@
 import { unique } from '../../common/collections.js';
 import { BoardcastError } from '../../protocol/errors.js';
 import { oldestRowFirst } from '../../protocol/ids.js';
-import type { Claim, Waiting } from '../../protocol/rows.js';
+import type { Claim, Queued } from '../../protocol/rows.js';
 import { someOf } from '../../protocol/text.js';
 import type { Project } from '../project.js';
 import type { Hold, Waiter } from './folds.js';
@@ -9,19 +9,10 @@ import type { Hold, Waiter } from './folds.js';
 /** A request that has no place in the queue has no id, and stands behind everybody. */
 export type Request = Hold & { id?: string };
 
-interface Obstacles {
-  holders: Claim[];
-  ahead: Waiter[];
-}
+const HOLDERS_SHOWN = 100;
 
 /** After one of these, its subject may be out of somebody's way. */
 export const GIVING_WAY = new Set(['claim.released', 'claim.expired', 'claim.moved', 'wait.left']);
-
-const HOLDERS_SHOWN = 100;
-
-function obstaclesTo({ claims, waiters }: Project, request: Request): Obstacles {
-  return { holders: claims.rivalsOf(request), ahead: waiters.index.rivalsOf(request, request.id) };
-}
 
 /** One thing in the request's way: the newest, since that is likely to be the last to go. */
 export function obstacleTo(project: Project, request: Request): Claim | Waiter | undefined {
@@ -47,15 +38,13 @@ export function queuedBehind({ claims, waiters }: Project, agent: string): Waite
   return queued.filter((waiter) => waiter.agent !== agent);
 }
 
-export function waitingRow(project: Project, waiter: Waiter): Waiting {
-  const { id, agent, paths, files, locks } = waiter;
-  const { holders, ahead } = obstaclesTo(project, waiter);
-  const behind = unique([...holders, ...ahead].map((obstacle) => obstacle.agent));
-  return { id, agent, paths, files, locks, position: ahead.length + 1, behind };
+export function queuedRow({ id, agent, paths, files, locks, mode }: Waiter): Queued {
+  return { id, agent, paths, files, locks, mode };
 }
 
 export function conflict(project: Project, request: Request): BoardcastError {
-  const { holders, ahead } = obstaclesTo(project, request);
+  const holders = project.claims.rivalsOf(request);
+  const ahead = project.waiters.index.rivalsOf(request, request.id);
   const waiting = unique(ahead.map((waiter) => waiter.agent));
   const position = request.id === undefined ? undefined : ahead.length + 1;
   const reasons = [

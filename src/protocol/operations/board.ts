@@ -6,10 +6,15 @@ import { next, read, write } from './define.js';
 
 const position = { epoch: z.string(), cursor: z.string() };
 
+export const brief = z
+  .boolean()
+  .optional()
+  .describe('Show the waiters as `queue`, without working out whom each is behind');
+
 export const BOARD_OPERATIONS = {
   'blackboard/get': read('builder', {
     description: 'Read the whole board: who is here, who holds what, what waits for whom.',
-    input: {},
+    input: { brief },
     output: { ...position, version: z.number(), blackboard: Blackboard },
   }),
   'signals/list': read('monitor', {

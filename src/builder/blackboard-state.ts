@@ -1,0 +1,70 @@
+import type { ProjectCut, RowChange } from '../contracts/changes.js';
+import type { BlackboardPatch } from '../protocol/blackboard.js';
+import type { Blackboard, Sources } from '../protocol/rows.js';
+import { Projection } from './projection.js';
+import { type WaitingChanges, WaitingRows, type Work } from './waiting-rows.js';
+
+/** The full form shows the queue as `waiting`, and the brief one as `queue`. */
+export type Form = 'full' | 'brief';
+
+/** One project's blackboard in both forms, which share their versions. */
+export class BlackboardState {
+  readonly #projection: Projection;
+  #waiting: WaitingRows | undefined;
+
+  constructor(project: string) {
+    this.#projection = new Projection(project);
+  }
+
+  get version(): number {
+    return this.#projection.version;
+  }
+
+  /**
+   * Nothing shows until its last step. The full form is right only after an update `inFull`, and
+   * its patch only if the update before was so too. Where they are equal, the patches are one object.
+   */
+  *update(
+    cuts: readonly ProjectCut[],
+    sources: Sources,
+    inFull: boolean,
+  ): Work<Record<Form, BlackboardPatch> | undefined> {
+    const projection = this.#projection;
+    const rows = newestRows(cuts);
+    if (inFull)
+      this.#waiting ??= new WaitingRows(projection.rowsOf('claims'), projection.rowsOf('queue'));
+    else if (projection.count('queue') === 0) this.#waiting = undefined;
+    for (const row of rows) this.#waiting?.note(row);
+
+    const waiting = inFull && this.#waiting ? yield* this.#waiting.update() : undefined;
+    const brief = projection.apply(rows, sources);
+    return brief && { brief, full: waiting ? fullPatch(brief, waiting) : brief };
+  }
+
+  snapshot(form: Form): Blackboard {
+    const { queue, ...board } = this.#projection.snapshot();
+    return form === 'brief'
+      ? { ...board, queue }
+      : { ...board, waiting: this.#waiting?.rows ?? [] };
+  }
+}
+
+function newestRows(cuts: readonly ProjectCut[]): RowChange[] {
+  const newest = { board: new Map<string, RowChange>(), journal: new Map<string, RowChange>() };
+  for (const { source, whole, rows } of cuts.flatMap(({ changes }) => changes)) {
+    if (whole) newest[source].clear();
+    for (const row of rows) newest[source].set(row.id, row);
+  }
+  return [...newest.board.values(), ...newest.journal.values()];
+}
+
+function fullPatch(brief: BlackboardPatch, waiting: WaitingChanges): BlackboardPatch {
+  if (waiting.upsert.length + waiting.remove.length === 0) return brief;
+  const full = { ...brief };
+  for (const part of ['upsert', 'remove'] as const) {
+    const { queue: _queue, ...others } = brief[part] ?? {};
+    const lists = waiting[part].length > 0 ? { ...others, waiting: waiting[part] } : others;
+    if (Object.keys(lists).length > 0) Object.assign(full, { [part]: lists });
+  }
+  return full;
+}
