@@ -7,7 +7,7 @@ import { pageOfRows } from '../paging.js';
 import type { Project } from '../project.js';
 import { FACETS, laneOf } from './fold.js';
 import { isAssignedTo } from './holding.js';
-import { Search } from './readiness.js';
+import { isReady, Slice } from './readiness.js';
 
 type Filters = Checked<'tickets/list'>;
 
@@ -21,15 +21,15 @@ export function* listTickets(
 ): Generator<void, Output<'tickets/list'>> {
   const found: Ticket[] = [];
   for (let { after } = filters; ; yield) {
-    const search = new Search(project);
+    const slice = new Slice();
     for (const id of candidates(project, filters, after)) {
       const ticket = project.tickets.require(id);
-      if (isWanted(project, ticket, filters, search)) found.push(ticket);
-      else search.countSkipped();
+      if (isWanted(project, ticket, filters)) found.push(ticket);
+      else slice.passOver(ticket);
       after = id;
-      if (found.length > filters.limit || search.isSpent) break;
+      if (found.length > filters.limit || slice.isSpent) break;
     }
-    if (found.length > filters.limit || !search.isSpent || filters.ticket !== undefined) break;
+    if (found.length > filters.limit || !slice.isSpent || filters.ticket !== undefined) break;
   }
   const { rows, next } = pageOfRows(found, filters.limit, () => true);
   return { tickets: rows, next };
@@ -63,20 +63,20 @@ function idsIfFew(tickets: Iterable<Ticket>): string[] | undefined {
   return ids;
 }
 
-function isWanted(project: Project, ticket: Ticket, filters: Filters, search: Search): boolean {
+function isWanted(project: Project, ticket: Ticket, filters: Filters): boolean {
   const { status, assignee, label, ready } = filters;
   const isListedFor = (name: string): boolean =>
     isAssignedTo(project, ticket, name) ||
     (isClient(project, name) && reaches(name, ticket.assignee ?? ''));
-  const isReady = (): boolean => {
+  const canBeTaken = (): boolean => {
     const entry = project.tickets.toDo.entryOf(ticket.id, laneOf(undefined, label));
-    return entry !== undefined && !entry.group?.blockedBy.length && search.isReady(entry);
+    return entry !== undefined && !entry.group?.blockedBy.length && isReady(project, entry);
   };
   return (
     (status === undefined || ticket.status === status) &&
     (assignee === undefined || isListedFor(assignee)) &&
     (label === undefined || labelsOf(ticket).includes(label)) &&
-    (ready === undefined || isReady() === ready)
+    (ready === undefined || canBeTaken() === ready)
   );
 }
 

@@ -18,40 +18,31 @@ export function holdFor({ paths }: Ticket, agent: string): Hold {
   return { agent, paths, files: [], locks: [], mode: 'exclusive' };
 }
 
-/** One slice of a search through tickets. */
-export class Search {
-  readonly #project: Project;
-  readonly #agent: string;
+/** The work that may go into tickets that are passed over, before others have their turn. */
+export class Slice {
   #work = 0;
-
-  /** Without an agent, everybody's claims are in the way. */
-  constructor(project: Project, agent = '') {
-    this.#project = project;
-    this.#agent = agent;
-  }
 
   get isSpent(): boolean {
     return this.#work >= WORK_PER_SLICE;
   }
 
-  countSkipped(): void {
-    this.#work += WORK_PER_TICKET;
+  passOver({ dependsOn, paths }: Ticket): void {
+    this.#work += WORK_PER_TICKET + dependsOn.length + WORK_PER_PATH * paths.length;
   }
+}
 
-  isReady(entry: Entry): boolean {
-    const { ticket } = entry;
-    const { tickets } = this.#project;
-    this.#work += WORK_PER_TICKET + ticket.dependsOn.length + WORK_PER_PATH * ticket.paths.length;
-    const obstacle = tickets.blockingDependency(ticket) ?? this.#blockingHold(ticket);
-    if (obstacle) tickets.toDo.block(entry, obstacle);
-    return !obstacle;
-  }
+/** Without an agent, everybody's claims are in the way. */
+export function isReady(project: Project, entry: Entry, agent = ''): boolean {
+  const { tickets } = project;
+  const { ticket } = entry;
+  const obstacle = tickets.blockingDependency(ticket) ?? blockingHold(project, ticket, agent);
+  if (obstacle) tickets.toDo.block(entry, obstacle);
+  return !obstacle;
+}
 
-  #blockingHold(ticket: Ticket): Obstacle | undefined {
-    if (ticket.paths.length === 0) return undefined;
-    const hold = obstacleTo(this.#project, holdFor(ticket, this.#agent));
-    return hold && { id: hold.id, agent: hold.agent, cause: causeOf(ticket, hold) };
-  }
+function blockingHold(project: Project, ticket: Ticket, agent: string): Obstacle | undefined {
+  const hold = ticket.paths.length > 0 ? obstacleTo(project, holdFor(ticket, agent)) : undefined;
+  return hold && { id: hold.id, agent: hold.agent, cause: causeOf(ticket, hold) };
 }
 
 /**

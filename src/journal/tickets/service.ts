@@ -8,6 +8,7 @@ import { type Job, jobFor, type Submission, type Writer } from '../writer.js';
 import { requireOwnReleases } from './holding.js';
 import { importTickets } from './import.js';
 import { listTickets } from './list.js';
+import { Slice } from './readiness.js';
 import { removeTicket } from './remove.js';
 import { takeTicket } from './take.js';
 
@@ -16,6 +17,8 @@ export class TicketService {
   readonly #clock: Clock;
   readonly #writer: Writer;
   readonly #projectNamed: (name: string) => Project;
+  /** Shared by the takes that are decided in one go, or a hundred would pass over a hundred. */
+  #slice: Slice | undefined;
 
   constructor(clock: Clock, writer: Writer, projectNamed: (name: string) => Project) {
     this.#clock = clock;
@@ -33,8 +36,15 @@ export class TicketService {
   }
 
   take(input: Checked<'tickets/take'>): Promise<Output<'tickets/take'>> {
-    const decide: Decide<Output<'tickets/take'>> = (project, context) =>
-      withComments(takeTicket)(project, input, context);
+    const decide: Decide<Output<'tickets/take'>> = (project, context) => {
+      if (!this.#slice) queueMicrotask(() => (this.#slice = undefined));
+      const slice = (this.#slice ??= new Slice());
+      return withComments(() => takeTicket(project, input, context, slice))(
+        project,
+        input,
+        context,
+      );
+    };
     return this.#untilFinal('tickets/take', input, () => decide);
   }
 

@@ -6,32 +6,37 @@ import { nameOf } from '../../protocol/tickets.js';
 import { newClaim } from '../claims/acquire.js';
 import { releaseEvent } from '../claims/commands.js';
 import { conflict, isFree } from '../claims/queue.js';
-import { type Command, type Decision, type DecisionContext, rowEvent } from '../decision.js';
+import { type Decision, type DecisionContext, rowEvent } from '../decision.js';
 import { takenWithTicket } from '../handovers.js';
 import type { Project } from '../project.js';
 import { laneOf } from './fold.js';
 import { bareLease, isBareLease, ownTicket, pathsClaim } from './holding.js';
-import { Search } from './readiness.js';
+import { isReady, Slice } from './readiness.js';
 import { revise } from './revise.js';
 
 type Taken = Decision<Output<'tickets/take'>>;
 
-/** Provisional if it has met too many blocked tickets for one go. The next starts behind them. */
-export const takeTicket: Command<'tickets/take'> = (project, input, context) => {
+/** Provisional if blocked tickets have used up the slice. The next starts behind them. */
+export function takeTicket(
+  project: Project,
+  input: Checked<'tickets/take'>,
+  context: DecisionContext,
+  slice = new Slice(),
+): Taken {
   const { agent, label, ticket: name } = input;
   if (name !== undefined) return take(project, named(project, name, agent), input, context);
 
   const { toDo } = project.tickets;
-  const search = new Search(project, agent);
   const own = namesReaching(agent).map((assignee) => laneOf(assignee, label));
   for (const lanes of [own, [laneOf(undefined, label)]]) {
     for (let entry; (entry = toDo.first(lanes, agent));) {
-      if (search.isSpent) return { answer: { ticket: null }, provisional: true };
-      if (search.isReady(entry)) return take(project, entry.ticket, input, context);
+      if (isReady(project, entry, agent)) return take(project, entry.ticket, input, context);
+      slice.passOver(entry.ticket);
+      if (slice.isSpent) return { answer: { ticket: null }, provisional: true };
     }
   }
   return { answer: { ticket: null } };
-};
+}
 
 function take(
   project: Project,
