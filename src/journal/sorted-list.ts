@@ -1,36 +1,34 @@
-import { partitionPoint } from '../common/collections.js';
+import { createRequire } from 'node:module';
+import type sortedBtree from 'sorted-btree';
 
+// Node and the bundlers disagree on what the default import of this CommonJS package is.
+const { default: BTree } = createRequire(import.meta.url)('sorted-btree') as typeof sortedBtree;
+
+/** Of items that all differ by `compare`. It may change while it is being read. */
 export class SortedList<Item> implements Iterable<Item> {
-  readonly #items: Item[] = [];
-  readonly #compare: (left: Item, right: Item) => number;
+  readonly #tree: sortedBtree.default<Item, undefined>;
 
   constructor(compare: (left: Item, right: Item) => number) {
-    this.#compare = compare;
+    this.#tree = new BTree<Item, undefined>(undefined, compare);
   }
 
   get size(): number {
-    return this.#items.length;
+    return this.#tree.size;
   }
 
   add(item: Item): void {
-    this.#items.splice(this.#indexAfter(item), 0, item);
+    this.#tree.set(item, undefined);
   }
 
-  /** The item must be in the list. */
   delete(item: Item): void {
-    this.#items.splice(this.#indexAfter(item) - 1, 1);
+    this.#tree.delete(item);
   }
 
-  *after(item: Item | undefined): Iterable<Item> {
-    const start = item === undefined ? 0 : this.#indexAfter(item);
-    for (let index = start; index < this.#items.length; index++) yield this.#items[index] as Item;
+  *after(item: Item | undefined): Generator<Item> {
+    while ((item = this.#tree.nextHigherKey(item)) !== undefined) yield item;
   }
 
   [Symbol.iterator](): Iterator<Item> {
-    return this.#items.values();
-  }
-
-  #indexAfter(item: Item): number {
-    return partitionPoint(this.#items, (other) => this.#compare(other, item) <= 0);
+    return this.after(undefined);
   }
 }
