@@ -1,6 +1,6 @@
 import { LIMITS } from '../../src/protocol/limits.js';
 import { repeat } from '../support.js';
-import { type Board, type Cases, times } from './case.js';
+import { type Board, type Case, type Cases, type Sizes, times } from './case.js';
 
 /** As an MCP client of the 2025 revisions calls it. */
 async function tool({ client }: Board, name: string, input: object = {}): Promise<void> {
@@ -40,6 +40,14 @@ const messages = {
     ),
 };
 
+function pings(names: number, request: Sizes): Case {
+  const ping = { kind: 'app.ping', summary: 'Ping', to: times(names, (index) => `a${index}`) };
+  return {
+    request,
+    send: ({ call }, size) => call('events/append', { events: times(size, () => ping) }),
+  };
+}
+
 export default {
   'tool-beside-claims': {
     state: claims,
@@ -67,13 +75,6 @@ export default {
       await call('inbox/take', { agent: 'agent@0' });
     },
   },
-  'events-to-many': {
-    request: { usual: 10, limit: 100 },
-    send({ call }, size) {
-      const to = times(LIMITS.pathsPerClaim, (index) => `a${index}`);
-      return call('events/append', {
-        events: times(size, () => ({ kind: 'app.ping', summary: 'Ping', to })),
-      });
-    },
-  },
+  'events-to-many': pings(LIMITS.pathsPerClaim, { usual: 10, limit: 100 }),
+  'events-to-few': pings(4, { usual: 100, limit: 6_000 }),
 } satisfies Cases;

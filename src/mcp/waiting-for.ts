@@ -75,6 +75,7 @@ const NEXT_STEPS: Record<string, string | undefined> = {
   'message.asked': 'messages_send with replyTo',
   'review.requested': 'reviews_answer',
   'handover.published': 'handovers_take',
+  'ticket.created': 'assigned to you; tickets_take',
   'wait.joined': 'claims_release when you are done',
   'wait.turn': 'your turn: claims_acquire again',
 };

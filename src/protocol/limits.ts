@@ -63,6 +63,8 @@ export const LIMITS = {
   newsPerName: 1_000,
   newsPerProject: 50_000,
   newsBytesPerProject: 16 * MIB,
+  /** Of the events that name many agents, which every reader looks through. */
+  newsBytesForMany: 2 * MIB,
   consumersPerLog: 10_000,
   graphsPerProject: 1_000,
   entitiesPerGraph: 1_000_000,

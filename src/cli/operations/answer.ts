@@ -1,4 +1,4 @@
-import type { Blackboard, Peer } from '../../client/index.js';
+import type { Blackboard, Output, Peer } from '../../client/index.js';
 import { fromNow } from '../../common/wording.js';
 import { type Fields, isFields } from '../../protocol/json.js';
 import { shellWord } from '../../protocol/text.js';
@@ -8,6 +8,7 @@ import { blackboardLines, VIEWS } from '../views.js';
 /** Lays out any operation's answer by its shape, so that a new operation needs no code here. */
 export function answerLines(answer: Fields, input: Fields): string[] {
   if (answer.blackboard) return blackboardLines(answer.blackboard as Blackboard);
+  if (answer.open) return inboxLines(answer as Output<'inbox/list'>);
   const parts = Object.entries(answer);
   const lines = parts.flatMap(([name, value], index) => {
     if (name === 'next') return [`There is more: add --after ${shellWord(textOf(value))}`];
@@ -23,6 +24,18 @@ export function answerLines(answer: Fields, input: Fields): string[] {
     return index === 0 ? rows : [`${name}:`, ...indented(rows)];
   });
   return lines.length > 0 ? lines : ['Done.'];
+}
+
+function inboxLines({ open, cursor: _cursor, ...news }: Output<'inbox/list'>): string[] {
+  const sections = Object.entries(open).flatMap(([name, { count, first }]) => {
+    const rows = table(first, {
+      id: (row) => row.id,
+      from: (row) => row.agent,
+      summary: (row) => row.summary,
+    });
+    return count > 0 ? [`${name} (${count}):`, ...indented(rows)] : [];
+  });
+  return [...answerLines(news, {}), ...sections];
 }
 
 function emptyLine(name: string): string {
@@ -51,11 +64,14 @@ function rowLines(noun: string, { id, ...fields }: Fields): string[] {
 }
 
 function labelOf(key: string): string {
-  return key.replace(/AtMs$/, '').replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);
+  return key
+    .replace(/^tsMs$/, 'when')
+    .replace(/AtMs$/, '')
+    .replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);
 }
 
 function fieldText(key: string, value: unknown): string {
-  return key.endsWith('AtMs') && typeof value === 'number' ? fromNow(value) : textOf(value);
+  return /(At|^ts)Ms$/.test(key) && typeof value === 'number' ? fromNow(value) : textOf(value);
 }
 
 function textOf(value: unknown): string {

@@ -1,4 +1,4 @@
-import { MultiMap } from '../../common/collections.js';
+import { MultiMap, unique } from '../../common/collections.js';
 import { namesReaching, reaches } from '../../protocol/agents.js';
 import { LIMITS, TIMES } from '../../protocol/limits.js';
 import type { BoardMessage, FeedEvent, Signal } from '../../protocol/rows.js';
@@ -7,6 +7,13 @@ import { Fold } from '../fold.js';
 import { IdIndex } from '../id-index.js';
 import { Retention } from '../retention.js';
 import type { Trial } from '../trial.js';
+
+/**
+ * An event for more than a few names is kept once, under `MANY`, and looked through by every
+ * reader. An item for each would let one request make a hundred thousand.
+ */
+const FEW = 4;
+const MANY = '';
 
 /** One event, for one of the names that it is addressed to. */
 export interface Item {
@@ -36,25 +43,30 @@ export class Inboxes extends Fold<Item> {
   readonly #bySubject = new MultiMap<string | undefined, string>();
   readonly #unread = new Retention(LIMITS.newsPerProject, LIMITS.newsBytesPerProject);
   readonly #read = new Retention(LIMITS.newsPerProject, LIMITS.newsBytesPerProject);
+  readonly #forMany = new Retention(LIMITS.newsPerName, LIMITS.newsBytesForMany);
+  readonly #trial: Trial;
   readonly #startedAtMs: number;
 
   constructor(trial: Trial, startedAtMs: number) {
     super(trial);
+    this.#trial = trial;
     this.#startedAtMs = startedAtMs;
   }
 
   /** Oldest first. An event is here twice if it names both the agent and its client. */
   unread(agent: string, reader = agent): Item[] {
-    const items = Array.from(this.#byName.ids(namesReaching(agent)), (id) => this.require(id));
-    return items.filter(({ name, signal, readBy }) => {
-      const isOwnWord = signal.agent === agent && name !== agent;
-      return !isOwnWord && !readBy.some((by) => by === agent || by === reader);
+    const names = namesReaching(agent);
+    const items = Array.from(this.#byName.ids([...names, MANY]), (id) => this.require(id));
+    return items.filter((item) => {
+      const isOwnWord = item.signal.agent === agent && !isFor(item, [agent]);
+      const isRead = item.readBy.some((by) => by === agent || by === reader);
+      return !isOwnWord && !isRead && isFor(item, names);
     });
   }
 
   unreadAbout(subject: string | undefined, agent: string): Item[] {
     return this.#about(subject).filter(
-      ({ name, readBy }) => reaches(name, agent) && !readBy.includes(agent),
+      (item) => isFor(item, namesReaching(agent)) && !item.readBy.includes(agent),
     );
   }
 
@@ -78,7 +90,7 @@ export class Inboxes extends Fold<Item> {
     // and a later one comes from such a server on the same stream.
     else if (event.to && (event.inbox || event.tsMs > this.#startedAtMs)) this.#deliver(event);
     else return;
-    for (const kept of [this.#unread, this.#read]) {
+    for (const kept of [this.#unread, this.#read, this.#forMany]) {
       while (kept.excess) this.set(kept.excess, undefined);
     }
     this.#forgetReadBefore(event.tsMs - TIMES.sharedNewsMs);
@@ -96,18 +108,19 @@ export class Inboxes extends Fold<Item> {
   #index(change: 'add' | 'delete', item: Item): void {
     this.#byName[change](item.name, item.id);
     if (item.signal.subject) this.#bySubject[change](item.signal.subject, item.id);
-    (item.readAtMs === undefined ? this.#unread : this.#read)[change](item);
+    if (item.name === MANY) this.#forMany[change](item);
+    else (item.readAtMs === undefined ? this.#unread : this.#read)[change](item);
   }
 
   #deliver(event: FeedEvent): void {
-    const news = newsOfEvent(event);
+    // No decision needs news that isn't committed yet: its reader is woken when it is.
+    const news = !this.#trial.isRunning && newsOfEvent(event);
     if (!news) return;
-    const names = [...new Set(event.to)];
-    for (const [index, name] of names.entries()) {
-      const id = `${event.offset.toString(36)}-${index.toString(36).padStart(4, '0')}`;
-      // A copy of a long list for each name in it would grow with its square.
-      const to = names.length > LIMITS.namesPerMessage ? [name] : news.to;
-      this.set(id, { id, name, signal: { cursor: String(event.offset), ...news, to }, readBy: [] });
+    const signal = { cursor: String(event.offset), ...news };
+    const names = unique(event.to ?? []);
+    for (const [index, name] of (names.length > FEW ? [MANY] : names).entries()) {
+      const id = `${event.offset.toString(36)}-${index}`;
+      this.set(id, { id, name, signal, readBy: [] });
       if (this.#byName.count(name) > LIMITS.newsPerName) {
         const [oldest = ''] = this.#byName.ids([name]);
         this.set(oldest, undefined);
@@ -131,4 +144,8 @@ export class Inboxes extends Fold<Item> {
       this.set(id, undefined);
     }
   }
+}
+
+function isFor({ name, signal }: Item, names: string[]): boolean {
+  return names.some((each) => (name === MANY ? signal.to?.includes(each) : each === name));
 }
