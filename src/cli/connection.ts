@@ -5,7 +5,9 @@ import {
   BoardcastError,
   type Call,
   type LiveConnection,
+  type Ticket,
 } from '../client/index.js';
+import { LIMITS } from '../protocol/limits.js';
 import { DEFAULT_PORT } from '../protocol/routes.js';
 import { note } from './output.js';
 
@@ -89,4 +91,13 @@ export async function projectNames(client: { call: Call }): Promise<string[]> {
     if (error instanceof BoardcastError && error.code === 'forbidden') return [];
     throw error;
   }
+}
+
+export async function* allTickets(client: BoardcastClient): AsyncGenerator<Ticket> {
+  let after: string | undefined;
+  do {
+    const page = await client.call('tickets/list', { after, limit: LIMITS.pageRows });
+    yield* page.tickets;
+    after = page.next;
+  } while (after !== undefined);
 }

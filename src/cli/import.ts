@@ -4,9 +4,9 @@ import type { CheckedEntry, StatusMapping } from '../backlog/read.js';
 import { type BoardcastClient, BoardcastError, type Output } from '../client/index.js';
 import { counted } from '../common/wording.js';
 import { asRefusal } from '../protocol/errors.js';
-import { LIMITS } from '../protocol/limits.js';
 import { Status } from '../protocol/rows.js';
 import {
+  allTickets,
   clientFor,
   type ConnectionOptions,
   JSON_OPTION,
@@ -53,14 +53,14 @@ function addMapping(text: string, earlier: StatusMapping[] = []): StatusMapping[
 
 async function importFile(file: string, flags: Flags): Promise<void> {
   const client = clientFor(flags);
-  const { text, encoding } = await readTextFile(file);
+  const { text, encoding, isGuess } = await readTextFile(file);
   // Loaded late, so that the other operations don't load the parsers.
   const { readBacklog } = await import('../backlog/read.js');
   const progress = { imported: 0, created: 0, updated: 0 };
   try {
     const backlog = readBacklog(text, flags.status);
     const { format, entries } = backlog;
-    const guess = /^(ascii|utf)/i.test(encoding) ? '' : `, in what seems to be ${encoding}`;
+    const guess = isGuess ? `, in what seems to be ${encoding}` : '';
     note(`Read ${counted(entries.length, 'ticket')} as ${format}${guess}.`, ...backlog.warnings);
 
     const needsBoard = flags.dryRun || !isSelfContained(backlog);
@@ -97,12 +97,8 @@ async function importFile(file: string, flags: Flags): Promise<void> {
 
 async function boardTickets(client: BoardcastClient): Promise<BoardTicket[]> {
   const tickets: BoardTicket[] = [];
-  let after: string | undefined;
-  do {
-    const page = await client.call('tickets/list', { after, limit: LIMITS.pageRows });
-    tickets.push(...page.tickets.map(({ id, key, dependsOn }) => ({ id, key, dependsOn })));
-    after = page.next;
-  } while (after !== undefined);
+  for await (const { id, key, dependsOn } of allTickets(client))
+    tickets.push({ id, key, dependsOn });
   return tickets;
 }
 

@@ -6,9 +6,9 @@ import {
   UPGRADE_ADVICE,
 } from '../agents/server-version.js';
 import type { BoardcastClient, Ticket } from '../client/index.js';
-import { LIMITS } from '../protocol/limits.js';
 import { someOf } from '../protocol/text.js';
 import {
+  allTickets,
   clientFor,
   type ConnectionOptions,
   JSON_OPTION,
@@ -48,11 +48,6 @@ export function addStatusCommand(program: Command): void {
 
 async function countTickets(client: BoardcastClient): Promise<Record<Ticket['status'], number>> {
   const counts = { todo: 0, doing: 0, review: 0, done: 0 };
-  let after: string | undefined;
-  do {
-    const page = await client.call('tickets/list', { after, limit: LIMITS.pageRows });
-    for (const { status } of page.tickets) counts[status] += 1;
-    after = page.next;
-  } while (after !== undefined);
+  for await (const { status } of allTickets(client)) counts[status] += 1;
   return counts;
 }

@@ -22,6 +22,8 @@ const PROJECTS_PER_SOCKET = LIMITS.subscriptionsPerConnection - 1;
 
 const KIND_CHARACTERS = 18;
 
+type Show = (project: string, signals: readonly Signal[]) => Promise<void>;
+
 export function addWatchCommand(program: Command): void {
   const command = program
     .command('watch')
@@ -31,140 +33,95 @@ export function addWatchCommand(program: Command): void {
     project: 'The board (BOARDCAST_PROJECT, else all of them)',
   }).action(async (options: ConnectionOptions & { json?: true }) => {
     const client = clientFor(options);
-    const isChosen =
-      client.project !== DEFAULT_PROJECT || (options.project ?? process.env.BOARDCAST_PROJECT);
-    await whileConnected(client, async (connection, interrupted) => {
-      const refusal = new AbortController();
-      const ended = AbortSignal.any([interrupted, refusal.signal]);
-      const sockets = new Sockets(client, connection);
-      const watcher = new Watcher(sockets, options.json === true, refusal, !isChosen);
-      const begin = async (): Promise<void> => {
-        const projects = isChosen ? [] : await projectNames(connection);
-        await watcher.follow([client.project, ...projects], 'now');
-        if (ended.aborted) return;
-        const what = isChosen ? `project ${client.project}` : 'every project';
-        note(`Watching ${what} at ${client.url}. Ctrl-C ends it.`);
-        if (!isChosen) followNewProjects(connection, watcher, refusal);
-      };
-      begin().catch((error: unknown) => refusal.abort(error));
-      if (!ended.aborted) await once(ended, 'abort');
-      sockets.close();
-      refusal.signal.throwIfAborted();
-    });
+    const chosen = options.project ?? process.env.BOARDCAST_PROJECT;
+    const showsAll = client.project === DEFAULT_PROJECT && !chosen;
+    const show: Show = (project, signals) => {
+      if (options.json) return printJson(...signals.map((signal) => ({ project, ...signal })));
+      const prefix = showsAll && project !== DEFAULT_PROJECT ? `[${project}] ` : '';
+      return print(
+        signals.map((each) => `${clockTime(each.tsMs)}  ${prefix}${describeSignal(each)}`),
+      );
+    };
+    await whileConnected(client, (connection, interrupted) =>
+      watch(client, connection, showsAll, show, interrupted),
+    );
   });
 }
 
-function followNewProjects(
-  connection: LiveConnection,
-  watcher: Watcher,
-  refusal: AbortController,
-): void {
-  const onMessage = ({ event, data }: Message): void => {
-    if (event !== 'projects.seen') return;
-    watcher.follow(data.projects, 'oldest').catch((error: unknown) => refusal.abort(error));
-  };
-  // A token that is held to some projects isn't told of others.
-  const onError = ({ message }: Error): void =>
-    note(`Other projects will not be shown (${message}). Choose one with --project.`);
-  connection.subscribe({ follow: 'projects' }, { onMessage, onError });
-}
+async function watch(
+  client: BoardcastClient,
+  first: LiveConnection,
+  showsAll: boolean,
+  show: Show,
+  interrupted: AbortSignal,
+): Promise<void> {
+  const failure = new AbortController();
+  const fail = (error: unknown): void => failure.abort(error);
+  const ended = AbortSignal.any([interrupted, failure.signal]);
+  const connections = [first];
+  const seen = new Set<string>();
 
-/** A socket holds only so many subscriptions, so more are opened as they fill. */
-class Sockets {
-  readonly #client: BoardcastClient;
-  readonly #opened: LiveConnection[] = [];
-  #current: LiveConnection;
-  #projects = 0;
-  #isClosed = false;
-
-  constructor(client: BoardcastClient, first: LiveConnection) {
-    this.#client = client;
-    this.#current = first;
-  }
-
-  /** The connection for one more project. */
-  take(): LiveConnection {
-    if (this.#projects === PROJECTS_PER_SOCKET && !this.#isClosed) {
-      this.#current = this.#client.connect();
-      this.#opened.push(this.#current);
-      this.#projects = 0;
-    }
-    this.#projects += 1;
-    return this.#current;
-  }
-
-  close(): void {
-    this.#isClosed = true;
-    for (const connection of this.#opened) connection.close();
-  }
-}
-
-class Watcher {
-  readonly #sockets: Sockets;
-  readonly #asJson: boolean;
-  readonly #refusal: AbortController;
-  readonly #namesProjects: boolean;
-  readonly #seen = new Set<string>();
-
-  constructor(sockets: Sockets, asJson: boolean, refusal: AbortController, namesProjects: boolean) {
-    this.#sockets = sockets;
-    this.#asJson = asJson;
-    this.#refusal = refusal;
-    this.#namesProjects = namesProjects;
-  }
-
-  /** Adds the projects that are new to it. One that has just appeared is shown from its start. */
-  async follow(projects: readonly string[], from: 'now' | 'oldest'): Promise<void> {
+  /** A project that has just appeared is shown from its start. */
+  async function follow(projects: readonly string[], from: 'now' | 'oldest'): Promise<void> {
     for (const project of projects) {
-      if (this.#seen.has(project)) continue;
-      this.#seen.add(project);
-      await this.#subscribe(project, from);
+      if (seen.has(project) || ended.aborted) continue;
+      const connection = (connections[Math.floor(seen.size / PROJECTS_PER_SOCKET)] ??=
+        client.connect());
+      seen.add(project);
+      await subscribe(connection, project, from, show, fail);
     }
   }
 
-  async #subscribe(project: string, from: 'now' | 'oldest'): Promise<void> {
-    const connection = this.#sockets.take();
-    const past =
-      from === 'oldest'
-        ? await connection.call('signals/list', { project }, { retries: 5 })
-        : undefined;
-    if (past) await this.#show(project, past.signals);
-
-    await new Promise<void>((ready) => {
-      const onMessage = ({ event, data }: Message): void => {
-        if (event === 'stream.ready') ready();
-        if (event === 'stream.resync')
-          note(`Some news of ${project} may be missing: ${data.reason}`);
-        if (event !== 'blackboard.signals') return;
-        const written = this.#show(project, data.signals);
-        if (process.stdout.writableLength < UNWRITTEN_BYTES) return;
-        subscription.pause();
-        void written.then(() => subscription.resume());
-      };
-      const onError = (error: Error): void => {
-        this.#refusal.abort(error);
-        ready();
-      };
-      const subscription = connection.subscribe(
-        {
-          follow: 'blackboard',
-          frames: 'signals',
-          project,
-          after: past?.cursor,
-          epoch: past?.epoch,
-        },
-        { onMessage, onError },
-      );
-    });
+  async function start(): Promise<void> {
+    await follow([client.project, ...(showsAll ? await projectNames(first) : [])], 'now');
+    if (ended.aborted) return;
+    const what = showsAll ? 'every project' : `project ${client.project}`;
+    note(`Watching ${what} at ${client.url}. Ctrl-C ends it.`);
+    if (!showsAll) return;
+    const onMessage = ({ event, data }: Message): void => {
+      if (event === 'projects.seen') follow(data.projects, 'oldest').catch(fail);
+    };
+    // A token that is held to some projects isn't told of others.
+    const onError = ({ message }: Error): void =>
+      note(`Other projects will not be shown (${message}). Choose one with --project.`);
+    first.subscribe({ follow: 'projects' }, { onMessage, onError });
   }
 
-  #show(project: string, signals: readonly Signal[]): Promise<void> {
-    if (this.#asJson) return printJson(...signals.map((signal) => ({ project, ...signal })));
-    const prefix = this.#namesProjects && project !== DEFAULT_PROJECT ? `[${project}] ` : '';
-    return print(
-      signals.map((signal) => `${clockTime(signal.tsMs)}  ${prefix}${describeSignal(signal)}`),
+  start().catch(fail);
+  if (!ended.aborted) await once(ended, 'abort');
+  for (const connection of connections.slice(1)) connection.close();
+  failure.signal.throwIfAborted();
+}
+
+/** Resolves once the stream is ready. */
+async function subscribe(
+  connection: LiveConnection,
+  project: string,
+  from: 'now' | 'oldest',
+  show: Show,
+  onError: (error: Error) => void,
+): Promise<void> {
+  const past =
+    from === 'oldest'
+      ? await connection.call('signals/list', { project }, { retries: 5 })
+      : undefined;
+  if (past) await show(project, past.signals);
+
+  await new Promise<void>((ready) => {
+    const onMessage = ({ event, data }: Message): void => {
+      if (event === 'stream.ready') ready();
+      if (event === 'stream.resync') note(`Some news of ${project} may be missing: ${data.reason}`);
+      if (event !== 'blackboard.signals') return;
+      const written = show(project, data.signals);
+      if (process.stdout.writableLength < UNWRITTEN_BYTES) return;
+      subscription.pause();
+      void written.then(() => subscription.resume());
+    };
+    const subscription = connection.subscribe(
+      { follow: 'blackboard', frames: 'signals', project, after: past?.cursor, epoch: past?.epoch },
+      { onMessage, onError },
     );
-  }
+  });
 }
 
 function describeSignal({ kind, agent, to = [], summary }: Signal): string {

@@ -6,6 +6,8 @@ export interface DecodedText {
   text: string;
   /** Such as `utf-8`, `UTF-8-SIG` (with a mark), `UTF-16` or `Windows-1252`. */
   encoding: string;
+  /** A code page can only be guessed, where Unicode is recognised. */
+  isGuess: boolean;
 }
 
 /** What editors, shells and spreadsheets write. Among all that it knows, the detector guesses worse. */
@@ -23,5 +25,6 @@ export function decodeText(bytes: Buffer): DecodedText {
   const { encoding, mimeType } = chardet.detect(bytes, options);
   if (encoding === null) throw new Error(`is not text, but ${mimeType}`);
   // iconv-lite's names leave out the mark and the byte order, which it sees for itself.
-  return { text: iconv.decode(bytes, encoding.replace(/-(sig|le|be)$/i, '')), encoding };
+  const text = iconv.decode(bytes, encoding.replace(/-(sig|le|be)$/i, ''));
+  return { text, encoding, isGuess: !/^(ascii|utf)/i.test(encoding) };
 }

@@ -21,7 +21,6 @@ export interface Change {
 }
 
 const BOM = '\uFEFF';
-const EMPTY = { text: '', encoding: 'utf-8' };
 
 /** Gives a file's text, without its byte order mark, to `use`, and names the file in any fault. */
 export function withTextOf<Result>(
@@ -29,9 +28,10 @@ export function withTextOf<Result>(
   use: (text: string, mark: string) => Result,
 ): Result {
   try {
-    const { text, encoding } = existsSync(file) ? decodeText(readFileSync(file)) : EMPTY;
-    // An edit is saved as UTF-8, the one that clients read, and a code page is only a guess.
-    if (!/^(ascii|utf)/i.test(encoding)) throw new Error('is not UTF-8; save it as that');
+    if (!existsSync(file)) return use('', '');
+    const { text, encoding, isGuess } = decodeText(readFileSync(file));
+    // An edit is saved as UTF-8, the one that clients read, so a wrong guess would damage it.
+    if (isGuess) throw new Error('is not UTF-8; save it as that');
     return use(text, /-sig$/i.test(encoding) ? BOM : '');
   } catch (error) {
     throw invalid(file, messageOf(error));
