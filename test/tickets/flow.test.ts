@@ -61,6 +61,20 @@ test('an assignee is told when its ticket is ready, and gets it before a more ur
   expect(await keys({ assignee: 'auth' })).toEqual(['last']);
 });
 
+test('an assignee that finds its paths held is told when the last claim in the way ends', async () => {
+  const { server, as, lead, news } = await start();
+  await lead('tickets/create', { title: 'T', paths: ['src'], assignee: 'b' });
+  for (const agent of ['x', 'y']) await as(agent)('claims/acquire', { files: [`src/${agent}`] });
+  expect((await as('b')('tickets/take')).ticket).toBeNull();
+  const kindsAfterRelease = async (agent) => {
+    await as(agent)('claims/release');
+    await server.clock.advance(0);
+    return (await news('b')).map(({ kind }) => kind);
+  };
+  expect(await kindsAfterRelease('y')).toEqual(['ticket.created']);
+  expect(await kindsAfterRelease('x')).toEqual(['assignment.ready']);
+});
+
 test('a name without @ gives nobody the work of an agent that goes by it', async () => {
   const { as, load, keys } = await start();
   await load({ key: 'a' }, { key: 'b' });

@@ -24,10 +24,16 @@ export function laneOf(assignee = '', label = ''): string {
   return `${assignee}\n${label}`;
 }
 
+export function assigneeOf(lane: string): string {
+  return lane.slice(0, lane.indexOf('\n'));
+}
+
 export class Tickets extends Fold<Ticket> {
   readonly name = 'tickets';
   protected readonly noun = 'ticket';
   readonly toDo = new TakeQueue();
+  /** Lanes whose assignee has found a ticket blocked by a hold that may have ended since. */
+  readonly freedLanes = new Set<string>();
   readonly #idsByKey = new Map<string, string>();
   readonly #idsByFacet = new IdIndex();
   readonly #dependents = new MultiMap<string, string>();
@@ -78,7 +84,11 @@ export class Tickets extends Fold<Ticket> {
   }
 
   apply({ kind, subject = '', data }: FeedEvent): void {
-    if (ENDS_A_HOLD.has(kind)) this.toDo.unblock(subject);
+    if (ENDS_A_HOLD.has(kind)) {
+      for (const lane of this.toDo.unblock(subject)) {
+        if (assigneeOf(lane) !== '') this.freedLanes.add(lane);
+      }
+    }
     // A hold that a trial begins ends with the trial, and no event says so.
     if (BEGINS_A_HOLD.has(kind)) this.#trial.onEnd(() => this.toDo.unblock(subject));
     if (!kind.startsWith('ticket.')) return;

@@ -46,7 +46,7 @@ export function readyNotices(project: Project, events: NewEvent[], agent: string
   return eventsThatFit(notices(), LIMITS.transactionBytes - 2 * bytesOf(events));
 }
 
-function readyNotice(assignee: string, ready: Ticket[], agent: string): NewEvent {
+export function readyNotice(assignee: string, ready: Ticket[], agent?: string): NewEvent {
   const named = ready.slice(0, TICKETS_NAMED);
   const more = ready.length > 1 ? ` and ${ready.length - 1} more` : '';
   return {

@@ -1,3 +1,4 @@
+import { ignore } from '../../common/log.js';
 import type { Caller } from '../../contracts/operations.js';
 import type { Checked, OperationName, Output } from '../../protocol/operations/index.js';
 import type { Clock } from '../../runtime/index.js';
@@ -5,10 +6,12 @@ import type { Decide } from '../decision.js';
 import { withComments } from '../messages/commands.js';
 import type { Project } from '../project.js';
 import { type Job, jobFor, type Submission, type Writer } from '../writer.js';
+import { assigneeOf } from './fold.js';
 import { requireOwnReleases } from './holding.js';
 import { importTickets } from './import.js';
 import { listTickets } from './list.js';
-import { Slice } from './readiness.js';
+import { readyNotice } from './notices.js';
+import { firstReady, Slice } from './readiness.js';
 import { removeTicket } from './remove.js';
 import { takeTicket } from './take.js';
 
@@ -37,8 +40,7 @@ export class TicketService {
 
   take(input: Checked<'tickets/take'>): Promise<Output<'tickets/take'>> {
     const decide: Decide<Output<'tickets/take'>> = (project, context) => {
-      if (!this.#slice) queueMicrotask(() => (this.#slice = undefined));
-      const slice = (this.#slice ??= new Slice());
+      const slice = this.#currentSlice();
       return withComments(() => takeTicket(project, input, context, slice))(
         project,
         input,
@@ -64,6 +66,28 @@ export class TicketService {
       return decision;
     };
     return this.#writer.submit(jobFor('tickets/import', input, decide));
+  }
+
+  /** Tells the assignees who came for a ticket in vain, once its paths are free. */
+  ingested(project: Project): void {
+    const { freedLanes } = project.tickets;
+    for (const lane of freedLanes) this.#tellIfReady(project.name, lane).catch(ignore);
+    freedLanes.clear();
+  }
+
+  async #tellIfReady(name: string, lane: string): Promise<void> {
+    const assignee = assigneeOf(lane);
+    const decide: Decide<boolean> = (project) => {
+      const found = firstReady(project, [lane], assignee, this.#currentSlice());
+      const events = typeof found === 'object' ? [readyNotice(assignee, [found])] : [];
+      return { answer: found === 'unfinished', events };
+    };
+    while (await this.#writer.submit({ project: name, decide, isOwn: true }));
+  }
+
+  #currentSlice(): Slice {
+    if (!this.#slice) queueMicrotask(() => (this.#slice = undefined));
+    return (this.#slice ??= new Slice());
   }
 
   /** Other jobs have their turn between two slices. */

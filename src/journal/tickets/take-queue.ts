@@ -87,11 +87,11 @@ export class TakeQueue {
     this.#join(entry, [...known, obstacle]);
   }
 
-  /** The obstacle with this id may have ended. */
-  unblock(id: string): void {
-    for (const group of [...this.#groupsByObstacle.get(id)]) {
-      this.#change(group, () => this.#setObstacles(group, []));
-    }
+  /** The obstacle with this id may have ended. Returns the lanes that it stood in. */
+  unblock(id: string): string[] {
+    const groups = [...this.#groupsByObstacle.get(id)];
+    for (const group of groups) this.#change(group, () => this.#setObstacles(group, []));
+    return groups.map(({ lane }) => lane);
   }
 
   #join(entry: Entry, obstacles: Obstacle[]): void {

@@ -11,7 +11,7 @@ import { takenWithTicket } from '../handovers.js';
 import type { Project } from '../project.js';
 import { laneOf } from './fold.js';
 import { bareLease, isBareLease, ownTicket, pathsClaim } from './holding.js';
-import { isReady, Slice } from './readiness.js';
+import { firstReady, Slice } from './readiness.js';
 import { revise } from './revise.js';
 
 type Taken = Decision<Output<'tickets/take'>>;
@@ -26,16 +26,12 @@ export function takeTicket(
   const { agent, label, ticket: name } = input;
   if (name !== undefined) return take(project, named(project, name, agent), input, context);
 
-  const { toDo } = project.tickets;
   const own = namesReaching(agent).map((assignee) => laneOf(assignee, label));
-  for (const lanes of [own, [laneOf(undefined, label)]]) {
-    for (let entry; (entry = toDo.first(lanes, agent));) {
-      if (isReady(project, entry, agent)) return take(project, entry.ticket, input, context);
-      slice.passOver(entry.ticket);
-      if (slice.isSpent) return { answer: { ticket: null }, provisional: true };
-    }
-  }
-  return { answer: { ticket: null } };
+  const found =
+    firstReady(project, own, agent, slice) ??
+    firstReady(project, [laneOf(undefined, label)], agent, slice);
+  if (typeof found === 'object') return take(project, found, input, context);
+  return { answer: { ticket: null }, provisional: found === 'unfinished' };
 }
 
 function take(
