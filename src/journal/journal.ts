@@ -309,6 +309,7 @@ export class Journal implements Actor<typeof JOURNAL> {
       this.#tokenService.ingested(entry);
       this.#longPolls.ingested(entry.project, events);
       const project = this.#ledger.project(entry.project);
+      this.#tickets.ingested(project);
       this.#leases.follow(project, events);
       this.#waitingRoom.stir(project, events);
       this.#turns.stir(project, events);

@@ -31,7 +31,7 @@ export function adviceFor(operation: OperationName, { code, details }: Boardcast
     return 'Call tickets_take without `ticket` to get one that is ready.';
   }
   if (code === 'claim_conflict' && operation === 'handovers/take') {
-    return 'Ask its author to publish it again, or take its ticket or paths directly.';
+    return 'Ask its author to publish it again with all its claims. If its ticket is done, leave it.';
   }
   return BY_CODE[code];
 }

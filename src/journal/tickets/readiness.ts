@@ -32,8 +32,13 @@ export class Slice {
 }
 
 /** The most urgent ready ticket of these lanes, unless blocked ones use up the slice first. */
-export function firstReady(project: Project, lanes: string[], agent: string, slice: Slice): Ticket | 'unfinished' | undefined {
-  for (let entry; (entry = project.tickets.toDo.first(lanes, agent)); ) {
+export function firstReady(
+  project: Project,
+  lanes: string[],
+  agent: string,
+  slice: Slice,
+): Ticket | 'unfinished' | undefined {
+  for (let entry; (entry = project.tickets.toDo.first(lanes, agent));) {
     if (isReady(project, entry, agent)) return entry.ticket;
     slice.passOver(entry.ticket);
     if (slice.isSpent) return 'unfinished';

@@ -34,7 +34,7 @@ export function forceRelease(
       </>
     ),
     async act() {
-      await client.write('claims/release', { claim: claim.id, force: true });
+      await client.write('claims/release', { claim: claim.id, force: true, ifHolder: claim.agent });
       tell(`Released the claim of ${claim.agent}.`);
     },
   });
@@ -104,7 +104,7 @@ function HandoverDialog({ handover: { id, agent, to }, title, close }: HandoverD
     );
   }, [id]);
   const take = async (): Promise<void> => {
-    await client.write('handovers/take', { handover: id });
+    await client.write('handovers/take', { handover: id, person: true });
     tell(`Took over from ${agent}.`);
     close();
   };
