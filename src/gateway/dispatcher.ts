@@ -70,8 +70,9 @@ export class Dispatcher {
     let mayWait = false;
     try {
       grant.requireOperation(name);
-      const input: CallInput & { waitSeconds?: number } = check(OPERATIONS[name].input, given);
+      let input: CallInput & { waitSeconds?: number } = check(OPERATIONS[name].input, given);
       grant.requireInput(name, input);
+      if (name === 'inbox/take') input = grant.asReader(input as Checked<typeof name>);
       mayWait = Boolean(input.waitSeconds);
       if (mayWait) return await this.#wait(name, input, origin);
       return await this.#send(name, input, grant, { connection });
