@@ -1,6 +1,6 @@
 // Installs what is missing, then builds, so that `npm start` and `npm test` work in a fresh clone.
 import { spawnSync } from 'node:child_process';
-import { existsSync, readFileSync, rmSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 
 // Standard output is left to the command that follows: `npm pack` prints its file name there.
 function run(command) {
@@ -27,6 +27,21 @@ await build({
   minify: true,
   format: 'esm',
   footer: { js: notice('preact', 'LICENSE') },
+  logLevel: 'warning',
+});
+
+// So does the script that draws a load report, which copies it into each report.
+rmSync('dist/src/load/report-page', { recursive: true });
+const drawing = readdirSync('node_modules').filter((name) =>
+  /^(uplot|d3-.*|internmap)$/.test(name),
+);
+const licences = drawing.map((name) => `${name}:\n${readFileSync(`node_modules/${name}/LICENSE`)}`);
+await build({
+  entryPoints: ['src/load/report-page/report.ts'],
+  outdir: 'dist/page',
+  bundle: true,
+  minify: true,
+  footer: { js: `/*! Includes these libraries.\n\n${licences.join('\n')}*/` },
   logLevel: 'warning',
 });
 

@@ -1,8 +1,9 @@
 import { rounded } from '../src/load/figures.js';
-import type { Plan } from '../src/load/plan.js';
-import { clientLimit, faultLines, type Report } from '../src/load/report.js';
-import { LoadRun } from '../src/load/run.js';
+import type { Plan, Target } from '../src/load/plan.js';
+import { clientLimit, failureLines, type Report } from '../src/load/report.js';
+import { LoadRun, type PlanOptions } from '../src/load/run.js';
 import type { Bench } from './bench.js';
+import { percentile } from './figures.js';
 
 export type Load = Partial<Plan> & { rate: number; seconds: number };
 
@@ -31,32 +32,63 @@ export async function openLoad(
   entry?: URL,
 ): Promise<OpenLoad> {
   const server = await bench.server({}, entry);
-  const run = new LoadRun({ ...planned, url: server.url });
-  bench.defer(() => run.close());
-  await run.connect();
+  const run = await connectLoad(bench, { ...planned, url: server.url });
   return { run, close: () => run.close().then(() => server.stop()) };
 }
 
-/** One run of `boardcast load` on a fresh server. A fault in any stream fails the case. */
+/** One run of `boardcast load` on a fresh server. */
 export async function measureLoad(
   bench: Bench,
   { rate, seconds, ...planned }: Load,
 ): Promise<Report> {
   const { run, close } = await openLoad(bench, planned);
   await run.warmUp({ rate, durationMs: bench.size(1_500, 200) });
-  const report = await run.measure({ rate, durationMs: seconds * 1000 });
+  const report = await measured(run, { rate, seconds });
   await close();
-  requireSound(report);
-  const { sent, answered, firstRefusal = 'no answer' } = report.changes;
-  if (answered < sent) throw new Error(`${sent - answered} calls failed: ${firstRefusal}`);
   const limit = clientLimit(report, run.plan.url);
   if (limit) console.log(`  (${limit})`);
   return report;
 }
 
-export function requireSound(report: Pick<Report, 'faults'>): void {
-  const faults = faultLines(report);
-  if (faults.length > 0) throw new Error(faults.join('; '));
+/** A failed call, a fault in a stream or a broken promise fails the case. */
+export async function measured(run: LoadRun, { rate, seconds }: Load): Promise<Report> {
+  const report = await run.measure({ rate, durationMs: seconds * 1000 });
+  const failures = failureLines(report);
+  if (failures.length > 0) throw new Error(failures.join('; '));
+  return report;
+}
+
+/**
+ * One writer and one socket in the default project of each server. The servers take turns, so that
+ * whatever else the machine does falls on all alike. Returns each one's median of a figure.
+ */
+export async function sideBySide<Servers extends Target[]>(
+  bench: Bench,
+  servers: [...Servers],
+  { rate, seconds, ...planned }: Load,
+): Promise<(figure: (report: Report) => number) => { [Index in keyof Servers]: number }> {
+  const sides: { run: LoadRun; reports: Report[] }[] = [];
+  for (const { url } of servers) {
+    const run = await connectLoad(bench, {
+      url,
+      project: 'default',
+      sockets: 1,
+      writers: 1,
+      ...planned,
+    });
+    await run.warmUp({ rate, durationMs: bench.size(3_000, 200) });
+    sides.push({ run, reports: [] });
+  }
+  for (let round = 0; round < bench.size(7, 1); round += 1)
+    for (const { run, reports } of sides) reports.push(await measured(run, { rate, seconds }));
+  return (figure) => sides.map(({ reports }) => percentile(reports.map(figure), 0.5)) as never;
+}
+
+export async function connectLoad(bench: Bench, planned: PlanOptions): Promise<LoadRun> {
+  const run = new LoadRun(planned);
+  bench.defer(() => run.close());
+  await run.connect();
+  return run;
 }
 
 export function cpuMsPerChange({ server, changes }: Report): number {

@@ -35,12 +35,6 @@ export function storeEvents(socket: FeedSocket, count: number): Promise<void> {
   return repeat(count / EVENTS_PER_CALL, 4, () => socket.call('events/append', { agent, events }));
 }
 
-export async function timeMs(task: () => Promise<unknown>): Promise<number> {
-  const startMs = performance.now();
-  await task();
-  return performance.now() - startMs;
-}
-
 /**
  * The median of each probe. They take turns, so whatever else the machine does falls on all alike.
  * As many rounds again go first, unmeasured, so that every server's code is compiled.

@@ -1,11 +1,10 @@
 import { rounded } from '../../src/load/figures.js';
-import { keepPace } from '../../src/load/pace.js';
 import type { Target } from '../../src/load/plan.js';
 import { StreamClient } from '../../src/load/stream-client.js';
-import { stopwatchMs } from '../../src/runtime/index.js';
 import type { Bench } from '../bench.js';
-import { type Figure, percentile, ratio } from '../figures.js';
-import { agent, connect, storeEvents } from '../support.js';
+import { type Figure, ratio } from '../figures.js';
+import { connectLoad, measured } from '../loads.js';
+import { connect, storeEvents } from '../support.js';
 
 const LIVE_RATE = 200;
 
@@ -14,7 +13,16 @@ export default async function* catchUp(bench: Bench): AsyncIterable<Figure> {
   const durationMs = bench.size(4_000, 500);
   const server = await bench.server();
   await storeEvents(await connect(bench, server), stored);
-  const liveP95Ms = await liveWriter(bench, server);
+  const live = {
+    scenario: 'feed',
+    readsLate: false,
+    project: 'default',
+    sockets: 1,
+    writers: 1,
+  } as const;
+  const run = await connectLoad(bench, { url: server.url, ...live });
+  const liveP95Ms = async (forMs: number): Promise<number> =>
+    (await measured(run, { rate: LIVE_RATE, seconds: forMs / 1000 })).latencyMs.p95;
   await readFromStart(bench, server, stored);
   await liveP95Ms(durationMs / 2);
   const undisturbed = await liveP95Ms(durationMs);
@@ -38,36 +46,7 @@ export default async function* catchUp(bench: Bench): AsyncIterable<Figure> {
   });
 }
 
-/** Appends at a steady rate for a time, and returns the p95 from call to frame on another socket. */
-async function liveWriter(
-  bench: Bench,
-  server: Target,
-): Promise<(durationMs: number) => Promise<number>> {
-  const [writer, follower] = [await connect(bench, server), await connect(bench, server)];
-  const arrivals = new Map<unknown, (latencyMs: number) => void>();
-  await follower.subscribe({ follow: 'events' }, (message) => {
-    if (message.event !== 'feed.events') return;
-    for (const { data } of message.data.events) {
-      const { index, stampMs } = data as { index: number; stampMs: number };
-      arrivals.get(index)?.(stopwatchMs() - stampMs);
-    }
-  });
-  return async (durationMs) => {
-    const latencies: Promise<number>[] = [];
-    await keepPace({ rate: LIVE_RATE, durationMs }, (stampMs, index) => {
-      const events = [{ kind: 'app.live', data: { index, stampMs } }];
-      latencies.push(
-        new Promise((resolve) => {
-          arrivals.set(index, resolve);
-          writer.call('events/append', { agent, events }).catch(() => resolve(Infinity));
-        }),
-      );
-    });
-    return percentile(await Promise.all(latencies), 0.95);
-  };
-}
-
-/** Reads only each page's id. Decoding would hold up the live follower, which shares this thread. */
+/** Reads only each page's id. Decoding would hold up the live writer, which shares this thread. */
 async function readFromStart(bench: Bench, { url }: Target, through: number): Promise<number> {
   let finish: (offset: number) => void;
   const finished = new Promise<number>((resolve) => (finish = resolve));

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { rounded } from '../../src/load/figures.js';
 import type { Plan } from '../../src/load/plan.js';
-import { clientLimit, isSound, type Report } from '../../src/load/report.js';
+import { clientLimit, failureLines, type Report } from '../../src/load/report.js';
 import type { Bench } from '../bench.js';
 import { drawChart, type Series } from '../chart.js';
 import { type Figure, ratio } from '../figures.js';
@@ -102,7 +102,7 @@ async function climb(bench: Bench, { entry, rival }: Contender, sockets: number)
   const steps: Step[] = [];
   for (const rate of RATES.slice(0, bench.size(RATES.length, 3))) {
     const report = await run.measure({ rate, durationMs: bench.size(3_000, 400) });
-    const isSustained = isSound(report) && report.latencyMs.max <= WITHIN_MS;
+    const isSustained = failureLines(report).length === 0 && report.latencyMs.max <= WITHIN_MS;
     steps.push({
       ...report,
       isSustained,

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { rounded } from '../../src/load/figures.js';
 import { readMetrics } from '../../src/load/metrics.js';
-import { LoadRun } from '../../src/load/run.js';
 import type { Bench } from '../bench.js';
 import type { Figure } from '../figures.js';
+import { connectLoad } from '../loads.js';
 
 export default async function* memory(bench: Bench): AsyncIterable<Figure> {
   const sockets = bench.size(10_000, 500);
@@ -20,9 +20,7 @@ export default async function* memory(bench: Bench): AsyncIterable<Figure> {
     unit: ' MB',
     target: { atMost: 150 },
   };
-  const run = new LoadRun({ url: server.url, sockets, writers: 1 });
-  bench.defer(() => run.close());
-  await run.connect();
+  await connectLoad(bench, { url: server.url, sockets, writers: 1 });
   yield {
     what: `More for each of ${rounded(sockets)} idle sockets`,
     value: ((await restingBytes()) - emptyBytes) / sockets / 1e3,

@@ -7,6 +7,7 @@ import type { Bench } from '../bench.js';
 import { type Figure, ratio } from '../figures.js';
 import { agent, connect, repeat } from '../support.js';
 
+const FIND_CHROMIUM = 'command -v chromium-headless-shell || command -v chromium';
 const STATUSES = ['todo', 'doing', 'review', 'done'] as const;
 const TICKETS_PER_IMPORT = 200;
 const ANNOUNCEMENT_MS = 10;
@@ -25,7 +26,7 @@ interface Cost {
 }
 
 export default async function* page(bench: Bench): AsyncIterable<Figure> {
-  const executablePath = execFileSync('which', ['chromium']).toString().trim();
+  const executablePath = execFileSync('sh', ['-c', FIND_CHROMIUM]).toString().trim();
   const browser = await chromium.launch({ executablePath, args: ['--disable-gpu'] });
   bench.defer(() => browser.close());
   const size = { agents: bench.size(500, 100), tickets: bench.size(5_000, 400) };

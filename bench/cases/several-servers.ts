@@ -1,62 +1,58 @@
-import type { FeedSocket } from '../../src/load/feed-socket.js';
-import { rounded } from '../../src/load/figures.js';
+import { ChildServer } from '../../src/load/child-server.js';
+import { type Percentiles, rounded } from '../../src/load/figures.js';
 import type { Bench } from '../bench.js';
-import { type Figure, percentile } from '../figures.js';
+import type { Figure } from '../figures.js';
+import { connectLoad, measured } from '../loads.js';
 import { NatsServer } from '../nats-server.js';
-import { agent, connect, repeat, sampleEvent, timeMs } from '../support.js';
 
+const RATE = 50;
 const WRITERS_PER_SERVER = 16;
 
 export default async function* severalServers(bench: Bench): AsyncIterable<Figure> {
   const nats = await NatsServer.start(bench.folder());
   bench.defer(() => nats.kill());
-  const start = async (): Promise<FeedSocket> =>
-    connect(bench, await bench.server({ nats: nats.url }));
-  const [writer, follower, third] = [await start(), await start(), await start()];
+  const start = (): Promise<ChildServer> => bench.server({ nats: nats.url });
+  const servers = [await start(), await start(), await start()] as const;
 
-  let onSignal: (kind: string) => void = () => {};
-  await follower.subscribe({ follow: 'blackboard', frames: 'patch,signals' }, (message) => {
-    if (message.event !== 'blackboard.signals') return;
-    for (const { kind } of message.data.signals) onSignal(kind);
-  });
-  const untilSeenMs = async (kind: string, call: () => Promise<unknown>): Promise<number> => {
-    const startMs = performance.now();
-    const seen = new Promise<number>((resolve) => {
-      onSignal = (its) => its === kind && resolve(performance.now() - startMs);
-    });
-    return (await Promise.all([seen, call()]))[0];
-  };
-
-  const announcesMs: number[] = [];
-  const claimsMs: number[] = [];
-  const rounds = bench.size(300, 20);
-  for (let round = -rounds; round < rounds; round += 1) {
-    const input = { agent, intent: `step ${round}`, paths: ['src/a.ts'] };
-    announcesMs.push(
-      await untilSeenMs('peer.announced', () => writer.call('peers/announce', input)),
-    );
-    claimsMs.push(await untilSeenMs('claim.granted', () => writer.call('claims/acquire', input)));
-    await untilSeenMs('claim.released', () => writer.call('claims/release', { agent }));
+  const apart = { url: servers[0].url, followAt: servers[1].url, sockets: 1, writers: 1 };
+  for (const [what, scenario] of [
+    ['Announce', 'announce'],
+    ['Claim', 'claims'],
+  ] as const) {
+    const run = await connectLoad(bench, { ...apart, scenario, overlap: 0, holdMs: 0 });
+    await run.warmUp({ rate: RATE, durationMs: bench.size(3_000, 200) });
+    const { latencyMs } = await measured(run, { rate: RATE, seconds: bench.size(6, 0.4) });
+    await run.close();
+    yield latency(what, latencyMs);
   }
-  yield latency('Announce', announcesMs.slice(rounds));
-  yield latency('Claim', claimsMs.slice(rounds));
 
-  const count = bench.size(2_000, 100);
-  const append = (socket: FeedSocket): Promise<void> =>
-    repeat(count, WRITERS_PER_SERVER, (number) =>
-      socket.call('events/append', { agent, events: [sampleEvent(number)] }),
-    );
-  const tookMs = await timeMs(() => Promise.all([writer, follower, third].map(append)));
-  const what = 'Appends to one project through three servers at once';
-  yield { what, value: (3 * count * 1000) / tookMs, unit: '/s' };
+  const appending = {
+    scenario: 'feed',
+    readsLate: false,
+    project: 'shared',
+    sockets: 1,
+    writers: WRITERS_PER_SERVER,
+  } as const;
+  const runs = await Promise.all(
+    servers.map(({ url }) => connectLoad(bench, { url, ...appending })),
+  );
+  // Each run's socket gets the others' appends too, so only the writers' figures mean anything.
+  const durationMs = bench.size(4_000, 400);
+  const reports = await Promise.all(runs.map((run) => run.measure({ rate: Infinity, durationMs })));
+  for (const { changes, checks } of reports) {
+    if (changes.answered < changes.sent) throw new Error(changes.firstRefusal ?? 'no answer');
+    if (checks.some(({ broken }) => broken > 0)) throw new Error('an append was lost');
+  }
+  const value = reports.reduce((sum, { changes, seconds }) => sum + changes.answered / seconds, 0);
+  yield { what: 'Appends to one project through three servers at once', value, unit: '/s' };
 }
 
-function latency(what: string, valuesMs: number[]): Figure {
+function latency(what: string, { p50, p95 }: Percentiles): Figure {
   return {
     what: `${what} to frame on another server, p95`,
-    value: percentile(valuesMs, 0.95),
+    value: p95,
     unit: ' ms',
-    detail: `p50 ${rounded(percentile(valuesMs, 0.5))} ms`,
+    detail: `p50 ${rounded(p50)} ms`,
     target: { atMost: 25 },
   };
 }

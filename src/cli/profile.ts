@@ -1,30 +1,31 @@
 import { mkdir, writeFile } from 'node:fs/promises';
-import type { Profiler } from 'node:inspector';
 import { join } from 'node:path';
 import { type Command, Option } from 'commander';
-import { ACTOR_NAMES, type ActorName } from '../contracts/actors.js';
-import { megabytes, rounded } from '../load/figures.js';
-import { readMetrics, request, workBetween } from '../load/metrics.js';
-import { summarize } from '../load/profile.js';
+import { rounded } from '../load/figures.js';
+import { profileCharts } from '../load/html.js';
+import { readMetrics } from '../load/metrics.js';
+import { flameOf, summarize, takeProfile } from '../load/profile.js';
+import { profileSections } from '../load/summary.js';
+import { verdictOf } from '../load/verdict.js';
 import { invalid, messageOf } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import { type ConnectionOptions, JSON_OPTION, targetFor } from './connection.js';
 import { durationMs, wholeNumber } from './flags.js';
-import { workLines } from './load-text.js';
+import { REPORT_OPTION, requireWritable, sectionLines, writeReport } from './load-output.js';
 import { note, print, printJson } from './output.js';
-import { table } from './table.js';
 
 interface ProfileOptions extends ConnectionOptions {
   duration: number;
   out?: string;
   top: number;
+  report?: string;
   json?: true;
 }
 
 export function addProfileCommand(program: Command): void {
   program
     .command('profile')
-    .description("Profile a running server: each actor's thread, and where a change's time goes")
+    .description("Profile a running server: each of its threads, and where a change's time goes")
     .addOption(
       new Option('--duration <time>', 'How long to sample')
         .argParser(durationMs)
@@ -32,6 +33,7 @@ export function addProfileCommand(program: Command): void {
     )
     .option('--out <folder>', 'For the .cpuprofile files (default: a new one, here)')
     .option('--top <count>', 'How many functions to list for each thread', wholeNumber(0), 3)
+    .option(...REPORT_OPTION)
     .option(...JSON_OPTION)
     .optionsGroup('Connection:')
     .option('--url <url>', 'The server (BOARDCAST_URL, else the usual port of this machine)')
@@ -45,7 +47,9 @@ async function profile(options: ProfileOptions): Promise<void> {
     throw invalid('duration', `must be more than 0, and at most ${LIMITS.profileSeconds}s`);
   }
   const target = targetFor(options);
-  const before = await readMetrics(target);
+  // A server that is down, or refuses the token, leaves no folder behind.
+  await readMetrics(target);
+  if (options.report !== undefined) await requireWritable(options.report);
   const folder =
     options.out ?? `profile-${new Date().toISOString().slice(0, 19).replaceAll(':', '')}`;
   const makeFolder = (): Promise<unknown> =>
@@ -56,38 +60,38 @@ async function profile(options: ProfileOptions): Promise<void> {
   if (options.out !== undefined) await makeFolder();
 
   note(`Sampling ${target.url} for ${rounded(seconds)} s`);
-  const answer = await request(target, '/profile', JSON.stringify({ seconds }), options.duration);
-  const after = await readMetrics(target);
-  const { profiles } = JSON.parse(answer) as { profiles: Record<ActorName, string> };
+  const withTimeline = options.report !== undefined;
+  const taken = await takeProfile(target, options.duration, { withTimeline });
+  const { work, longestQueue, readings } = taken;
   await makeFolder();
   const threads = await Promise.all(
-    ACTOR_NAMES.map(async (actor) => {
-      const file = join(folder, `${actor}.cpuprofile`);
-      await writeFile(file, profiles[actor]);
-      const parsed = JSON.parse(profiles[actor]) as Profiler.Profile;
-      return { actor, file, ...summarize(parsed, options.top) };
+    taken.threads.map(async ({ name, text, profile }) => {
+      const file = join(folder, `${name}.cpuprofile`);
+      await writeFile(file, text);
+      return { actor: name, file, ...summarize(profile, options.top) };
     }),
   );
 
-  const work = workBetween(before, after);
-  // The sampler's signals cut each wait short, and the event loop then books it as work.
-  for (const { actor, busy } of threads) work.busy[actor] = busy;
-  const { residentBytes } = after;
-  if (options.json) return printJson({ ...work, residentBytes, threads });
-  const spots = threads.flatMap(({ actor, hotSpots }) =>
-    hotSpots.map((spot) => ({ actor, ...spot })),
-  );
+  const verdict = verdictOf({ server: work, longestQueue });
+  const sections = profileSections(taken, options.top);
+  if (options.report !== undefined) {
+    await writeReport(options.report, {
+      title: 'boardcast profile',
+      subtitle: `${rounded(seconds)} s of ${target.url}, ${new Date().toISOString()}`,
+      failures: [],
+      verdict: verdict.lines,
+      charts: profileCharts(taken),
+      sections,
+      flames: taken.threads.map(({ name, profile }) => flameOf(name, profile)),
+      flameNote: 'Sampling slows the server, so take exact latencies from `boardcast load`.',
+    });
+  }
+  const residentBytes = readings.at(-1)?.residentBytes;
+  if (options.json) return printJson({ ...work, residentBytes, threads, longestQueue, verdict });
   await print([
+    ...sectionLines(sections),
     '',
-    ...workLines(work),
-    `Process: ${rounded(work.cores)} cores, ${megabytes(residentBytes)}`,
-    '',
-    ...table(spots, {
-      thread: ({ actor }) => actor,
-      'own ms': ({ ownMs }) => rounded(ownMs),
-      function: ({ name }) => name,
-    }),
-    '',
+    ...verdict.lines,
     `Each thread's .cpuprofile is in ${folder}, for Chrome's DevTools, VS Code or speedscope.`,
   ]);
 }

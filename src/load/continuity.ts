@@ -1,10 +1,17 @@
+import type { Rows } from './board-copy.js';
 import type { Digest } from './digest.js';
 
-/** A position in a blackboard's stream. A part that isn't followed is left out. */
+/** A position in a stream. A part that isn't followed is left out. */
 export interface StreamPosition {
   cursor?: number;
   version?: number;
+  /** Of the newest ticket. */
+  updatedAtMs?: number;
+  /** What the board holds there. */
+  rows?: Rows;
 }
+
+const BOOTSTRAP_BEGINS: Digest['event'][] = ['stream.ready', 'stream.lagged', 'stream.resync'];
 
 /** Follows one socket's cursors and versions, and counts every break in them. */
 export class Continuity {
@@ -16,15 +23,20 @@ export class Continuity {
   lastEventId: string | undefined;
   #cursor = -1;
   #version = -1;
+  /** Of a stream of tickets, since its last bootstrap began. */
+  #tickets = newTickets();
 
-  take({ event, id, cursor, signals, base, version }: Digest): void {
+  take({ event, id, cursor, sequence, record, base, version }: Digest): void {
     this.lastEventId = id ?? this.lastEventId;
     if (event === 'stream.lagged') this.lags += 1;
     if (event === 'stream.resync') this.resyncs += 1;
+    if (BOOTSTRAP_BEGINS.includes(event)) this.#tickets = newTickets();
+    if (event === 'tickets.synced') this.#tickets.isSynced = true;
+    if (record) this.#takeRecord(record);
     if (version !== undefined) this.#takeVersion(base, version);
     if (cursor === undefined) return;
-    if (signals) {
-      const { after, missed, repeated } = signals;
+    if (sequence) {
+      const { after, missed, repeated } = sequence;
       this.missed += missed + Math.max(0, after - this.#cursor);
       this.repeated += repeated + Math.max(0, Math.min(cursor, this.#cursor) - after);
       this.#cursor = Math.max(this.#cursor, cursor);
@@ -36,8 +48,23 @@ export class Continuity {
     this.#cursor = this.#version = -1;
   }
 
-  hasReached({ cursor = 0, version = -1 }: StreamPosition): boolean {
-    return this.#cursor >= cursor && this.#version >= version;
+  hasReached({ cursor = 0, version = -1, updatedAtMs }: StreamPosition): boolean {
+    const { isSynced, newestMs } = this.#tickets;
+    const hasTickets = updatedAtMs === undefined || (isSynced && newestMs >= updatedAtMs);
+    return this.#cursor >= cursor && this.#version >= version && hasTickets;
+  }
+
+  isPast({ version = Infinity }: StreamPosition): boolean {
+    return this.#version > version;
+  }
+
+  /** A record may come twice, by that stream's rules. */
+  #takeRecord({ producerId, seq, tsMs }: NonNullable<Digest['record']>): void {
+    const { seqs, newestMs } = this.#tickets;
+    const last = seqs.get(producerId) ?? seq;
+    this.missed += Math.max(0, seq - last - 1);
+    seqs.set(producerId, Math.max(last, seq));
+    this.#tickets.newestMs = Math.max(newestMs, tsMs);
   }
 
   /** Without a base it is a snapshot, which may skip ahead. */
@@ -46,4 +73,8 @@ export class Continuity {
     if ((base ?? version) < this.#version) this.repeated += 1;
     this.#version = Math.max(this.#version, version);
   }
+}
+
+function newTickets(): { isSynced: boolean; newestMs: number; seqs: Map<string, number> } {
+  return { isSynced: false, newestMs: 0, seqs: new Map() };
 }

@@ -1,9 +1,9 @@
-import { createHistogram } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { workerFile } from '../common/package.js';
 import { type ActorSystem, type Ref, startActors, type SupervisorEvent } from '../runtime/index.js';
 import type { StreamPosition } from './continuity.js';
 import { readMessage } from './digest.js';
+import { Timeline } from './figures.js';
 import {
   type Faults,
   FOLLOWERS,
@@ -13,6 +13,8 @@ import {
   type Reception,
 } from './followers.js';
 import { type Plan, rolesOf } from './plan.js';
+import type { OwnTime } from './verdict.js';
+import type { Written } from './writers.js';
 
 const POLL_MS = 25;
 /** Waiting for sockets to catch up ends when nothing has come for so long, or in any case. */
@@ -21,18 +23,28 @@ const TIMEOUT = { quietMs: 5_000, totalMs: 60_000 };
 /** All the sockets of a run: some followers on each thread, and their figures added up. */
 export class Crowd {
   readonly #systems: ActorSystem[] = [];
+  readonly #plan: Plan;
   #failure: Error | undefined;
 
-  async start(plan: Plan): Promise<void> {
-    const thread = plan.rival?.workerFile ?? workerFile('load');
-    const roles = rolesOf(plan);
-    const share = Math.ceil(roles.length / plan.threads);
+  constructor(plan: Plan) {
+    this.#plan = plan;
+  }
+
+  async start(): Promise<void> {
+    const plan = this.#plan;
+    const thread = plan.threads === 0 ? undefined : (plan.rival?.workerFile ?? workerFile('load'));
+    // A project's sockets are neighbours, so that each project has its share of every role.
+    const seats = rolesOf(plan).map((role, index) => ({
+      role,
+      project: Math.floor((index * plan.projects) / plan.sockets),
+    }));
+    const share = Math.ceil(seats.length / Math.max(1, plan.threads));
     // A thread that is started again has lost its sockets, so the run is void.
     const onEvent = (event: SupervisorEvent): void => {
       if (event.type === 'died') this.#failure ??= new Error(`a load thread died: ${event.cause}`);
     };
-    const starting = Array.from({ length: Math.ceil(roles.length / share) }, async (_, index) => {
-      const data = { plan, roles: roles.slice(index * share, (index + 1) * share) };
+    const starting = Array.from({ length: Math.ceil(seats.length / share) }, async (_, index) => {
+      const data = { plan, seats: seats.slice(index * share, (index + 1) * share) };
       const child = { ...followersChild(readMessage), thread };
       this.#systems.push(await startActors([child], { data, onEvent }));
     });
@@ -45,45 +57,44 @@ export class Crowd {
     return Promise.all(this.#systems.map((system) => ask(system.ref(FOLLOWERS))));
   }
 
-  async progress(position: StreamPosition = {}): Promise<Progress> {
-    return sumOf(await this.each((followers) => followers.progress(position)));
+  async progress(): Promise<Progress> {
+    return sumOf(await this.each((followers) => followers.progress()));
   }
 
-  /** Waits for every reading socket to get there. Returns how many did not. */
-  async reach(position: StreamPosition, signal?: AbortSignal): Promise<number> {
+  /** Waits for every reading socket to get to its project's position. Returns how many did not. */
+  async reach(positions: StreamPosition[], signal?: AbortSignal): Promise<number> {
+    await this.each((followers) => followers.aimAt(positions));
     const startMs = performance.now();
     let last = { bytes: -1, atMs: startMs };
     for (;;) {
-      const { behind, bytes } = await this.progress(position);
+      const { behind, differing, bytes } = await this.progress();
       const nowMs = performance.now();
       if (bytes !== last.bytes) last = { bytes, atMs: nowMs };
-      const isHopeless = nowMs - last.atMs > TIMEOUT.quietMs || nowMs - startMs > TIMEOUT.totalMs;
-      if (behind === 0 || isHopeless || signal?.aborted) return behind;
+      const quietMs = behind > 0 ? TIMEOUT.quietMs : this.#plan.settleMs;
+      const isHopeless = nowMs - last.atMs >= quietMs || nowMs - startMs > TIMEOUT.totalMs;
+      if (behind + differing === 0 || isHopeless || signal?.aborted) return behind;
       await sleep(POLL_MS);
     }
   }
 
-  async reception(): Promise<Reception> {
+  /** Adds what every thread has timed to `timeline`. */
+  async reception(
+    timeline: Timeline,
+  ): Promise<Omit<Reception, 'timeline' | 'thread'> & { threads: OwnTime[] }> {
     const parts = await this.each((followers) => followers.reception());
-    const latencies = createHistogram();
-    for (const part of parts) latencies.add(part.latencies);
-    const most = (name: 'worstMs' | 'lastDeliveryAtMs' | 'busy'): number =>
+    for (const part of parts) timeline.add(part.timeline);
+    const most = (name: 'worstMs' | 'lastDeliveryAtMs'): number =>
       Math.max(...parts.map((part) => part[name]));
     return {
       ...sumOf(parts.map(({ deliveries, bytes }) => ({ deliveries, bytes }))),
-      latencies,
       worstMs: most('worstMs'),
       lastDeliveryAtMs: most('lastDeliveryAtMs'),
-      busy: most('busy'),
+      threads: parts.map(({ thread }) => thread),
     };
   }
 
-  async audit(
-    position: StreamPosition,
-    least: number,
-    most: number,
-  ): Promise<{ faults: Faults; notices: Notices }> {
-    const parts = await this.each((followers) => followers.audit(position, least, most));
+  async audit(made: Written['made']): Promise<{ faults: Faults; notices: Notices }> {
+    const parts = await this.each((followers) => followers.audit(made));
     return {
       faults: sumOf(parts.map(({ faults }) => faults)),
       notices: sumOf(parts.map(({ notices }) => notices)),

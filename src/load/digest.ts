@@ -1,20 +1,24 @@
 import { Unpackr } from 'msgpackr';
 import type { Encoding } from '../contracts/frames.js';
+import type { BlackboardPatch } from '../protocol/blackboard.js';
 import type { Message } from '../protocol/messages.js';
-import type { Peer } from '../protocol/rows.js';
+import type { TicketRecord } from '../protocol/tickets.js';
 
-/** All that a follower needs of a message. It keeps none of the message's bytes. */
+/** All that a follower needs of a message. */
 export interface Digest {
   event?: Message['event'];
   id?: string;
   /** When each measured change in it was made, by the stopwatch, oldest first. */
   stampsMs: number[];
-  /** The cursor that a ready or a resync names, or the last of some signals. */
+  /** The cursor that a ready or a resync names, or the last of some signals or events. */
   cursor?: number;
-  /** Of signals: the cursor before the first, and the breaks between them. */
-  signals?: { after: number; missed: number; repeated: number };
+  /** Of signals or events: the cursor before the first, and the breaks between them. */
+  sequence?: { after: number; missed: number; repeated: number };
+  record?: Pick<TicketRecord, 'producerId' | 'seq' | 'tsMs'>;
   base?: number;
   version?: number;
+  /** For the sample. A digest that is shared doesn't keep it. */
+  message?: Message;
   /** For a rival server that wants an answer. */
   reply?: string;
 }
@@ -22,6 +26,7 @@ export interface Digest {
 export type Read = (payload: Buffer, encoding: Encoding) => Digest;
 
 const STAMP = 'load at ';
+const TIMED_SIGNALS = ['peer.announced', 'claim.granted'];
 const unpackr = new Unpackr({ useRecords: false, int64AsType: 'number' });
 
 /** A change carries its own time in its intent, so no thread has to be told it. */
@@ -38,43 +43,67 @@ export const readMessage: Read = (payload, encoding) => {
   return digestOf({ event, id, data: JSON.parse(data) as unknown } as Message);
 };
 
-export function digestOf({ event, id, data }: Message): Digest {
+export function digestOf(message: Message): Digest {
+  return Object.assign(factsOf(message), { message });
+}
+
+function factsOf({ event, id, data }: Message): Digest {
   switch (event) {
     case 'stream.ready':
     case 'stream.resync':
-      return { event, id, stampsMs: [], cursor: Number(data.cursor) };
+      return { event, id, stampsMs: [], cursor: Number(data.cursor ?? 0) };
     case 'blackboard.snapshot':
-      return { event, stampsMs: stampsOfPeers(data.blackboard.peers), version: data.version };
+      return { event, stampsMs: stampsOfRows(data.blackboard), version: data.version };
     case 'blackboard.patch': {
       const { base, version, upsert } = data;
-      return { event, stampsMs: stampsOfPeers(upsert?.peers ?? []), base, version };
+      return { event, stampsMs: stampsOfRows(upsert), base, version };
     }
     case 'blackboard.signals': {
-      const after = Number(data.signals[0]?.cursor) - 1;
-      const signals = { after, missed: 0, repeated: 0 };
-      let cursor = after;
-      for (const signal of data.signals) {
-        const step = Number(signal.cursor) - cursor;
-        if (step < 1) signals.repeated += 1;
-        else [signals.missed, cursor] = [signals.missed + step - 1, cursor + step];
-      }
-      const announced = data.signals.filter(({ kind }) => kind === 'peer.announced');
-      const stampsMs = stampsOf(announced.map(({ summary }) => summary));
-      return { event, id, stampsMs, cursor, signals };
+      const timed = data.signals.filter(({ kind }) => TIMED_SIGNALS.includes(kind));
+      const stampsMs = stampsOf(timed.map(({ summary }) => summary));
+      return {
+        event,
+        id,
+        stampsMs,
+        ...sequenceOf(data.signals.map(({ cursor }) => Number(cursor))),
+      };
+    }
+    case 'feed.events': {
+      const stamps = data.events.map((it) => (it.data as { stamp?: unknown } | undefined)?.stamp);
+      const offsets = data.events.map(({ offset }) => offset);
+      return { event, id, stampsMs: stampsOf(stamps), ...sequenceOf(offsets) };
+    }
+    case 'tickets.record': {
+      const { producerId, seq, tsMs } = data;
+      const stampsMs = data.kind === 'ticket' ? stampsOf([data.data.title]) : [];
+      return { event, stampsMs, record: { producerId, seq, tsMs } };
     }
     default:
       return { event, stampsMs: [] };
   }
 }
 
-function stampsOfPeers(peers: readonly Peer[]): number[] {
-  const attached = peers.filter(({ presence }) => presence === 'attached');
-  return stampsOf(attached.flatMap((peer) => peer.announcements.map(({ intent }) => intent)));
+function sequenceOf(cursors: number[]): Pick<Digest, 'cursor' | 'sequence'> {
+  if (cursors[0] === undefined) return {};
+  let cursor = cursors[0] - 1;
+  const sequence = { after: cursor, missed: 0, repeated: 0 };
+  for (const next of cursors) {
+    if (next <= cursor) sequence.repeated += 1;
+    else [sequence.missed, cursor] = [sequence.missed + next - cursor - 1, next];
+  }
+  return { cursor, sequence };
 }
 
-function stampsOf(texts: readonly string[]): number[] {
+function stampsOfRows({ peers = [], claims = [] }: BlackboardPatch['upsert'] = {}): number[] {
+  const attached = peers.filter(({ presence }) => presence === 'attached');
+  const rows = [...attached.flatMap(({ announcements }) => announcements), ...claims];
+  return stampsOf(rows.map(({ intent }) => intent));
+}
+
+/** A signal's summary may go on after the stamp. */
+function stampsOf(texts: readonly unknown[]): number[] {
   return texts
-    .filter((text) => text.startsWith(STAMP))
-    .map((text) => Number(text.slice(STAMP.length)))
+    .filter((text): text is string => typeof text === 'string' && text.startsWith(STAMP))
+    .map((text) => Number.parseFloat(text.slice(STAMP.length)))
     .sort((left, right) => left - right);
 }

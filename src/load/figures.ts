@@ -1,4 +1,4 @@
-import type { Histogram, RecordableHistogram } from 'node:perf_hooks';
+import { createHistogram, type Histogram, type RecordableHistogram } from 'node:perf_hooks';
 
 export type Percentiles = Record<'p50' | 'p95' | 'p99' | 'max', number>;
 
@@ -12,6 +12,81 @@ export function percentilesOf(histogram: Histogram): Percentiles {
   const at = (percentile: number): number =>
     histogram.count === 0 ? Number.NaN : histogram.percentile(percentile) / 1000;
   return { p50: at(50), p95: at(95), p99: at(99), max: at(100) };
+}
+
+/** The percentiles that a report plots. */
+export const CURVE = [10, 25, 50, 75, 90, 95, 99, 99.9, 100];
+
+/** One step of a timeline. */
+export interface Interval extends Percentiles {
+  /** Its end, from the start of the measurement. */
+  atSeconds: number;
+  perSecond: number;
+}
+
+/** All of it can be sent to another thread. */
+export interface TimelineData {
+  whole: RecordableHistogram;
+  steps: { count: number; latencies: RecordableHistogram }[];
+}
+
+const STEPS = 50;
+const SHORTEST_STEP_MS = 100;
+/** Two digits keep a step at about 30 KB. */
+const COARSE = { figures: 2, highest: 86_400e6 };
+
+/** Counts and latencies, over a whole measurement and step by step. */
+export class Timeline {
+  readonly data: TimelineData = { whole: createHistogram(), steps: [] };
+  readonly #startMs: number;
+  readonly #stepMs: number;
+
+  constructor(startMs: number, durationMs: number) {
+    this.#startMs = startMs;
+    this.#stepMs = Math.max(SHORTEST_STEP_MS, durationMs / STEPS);
+  }
+
+  count(nowMs: number, count: number): void {
+    this.#step((nowMs - this.#startMs) / this.#stepMs).count += count;
+  }
+
+  record(nowMs: number, latencyMs: number): void {
+    recordMs(this.data.whole, latencyMs);
+    recordMs(this.#step((nowMs - this.#startMs) / this.#stepMs).latencies, latencyMs);
+  }
+
+  /** Of another that has the same start and duration. */
+  add({ whole, steps }: TimelineData): void {
+    this.data.whole.add(whole);
+    for (const [index, { count, latencies }] of steps.entries()) {
+      this.#step(index).count += count;
+      this.#step(index).latencies.add(latencies);
+    }
+  }
+
+  get percentiles(): Percentiles {
+    return percentilesOf(this.data.whole);
+  }
+
+  get curve(): number[] {
+    const { whole } = this.data;
+    return CURVE.map((at) => (whole.count === 0 ? Number.NaN : whole.percentile(at) / 1000));
+  }
+
+  get intervals(): Interval[] {
+    return this.data.steps.map(({ count, latencies }, index) => ({
+      atSeconds: ((index + 1) * this.#stepMs) / 1000,
+      perSecond: (count * 1000) / this.#stepMs,
+      ...percentilesOf(latencies),
+    }));
+  }
+
+  #step(position: number): TimelineData['steps'][number] {
+    const { steps } = this.data;
+    const index = Math.max(0, Math.floor(position));
+    while (steps.length <= index) steps.push({ count: 0, latencies: createHistogram(COARSE) });
+    return steps[index] as TimelineData['steps'][number];
+  }
 }
 
 const FEW_DIGITS = new Intl.NumberFormat('en-US', { maximumSignificantDigits: 3 });

@@ -1,19 +1,23 @@
-import { createHistogram, performance, type RecordableHistogram } from 'node:perf_hooks';
 import type { Encoding } from '../contracts/frames.js';
-import { call, type Child, defineActor, type Definition, stopwatchMs } from '../runtime/index.js';
 import { type BoardcastError, refusalFrom } from '../protocol/errors.js';
+import { call, type Child, defineActor, type Definition, stopwatchMs } from '../runtime/index.js';
+import { BoardCopy } from './board-copy.js';
 import { Continuity, type StreamPosition } from './continuity.js';
 import type { Digest, Read } from './digest.js';
-import { recordMs } from './figures.js';
-import { followsSignals, type Plan, type Role, streamPathOf } from './plan.js';
+import { Timeline, type TimelineData } from './figures.js';
+import { followsSignals, type Plan, projectsOf, type Role } from './plan.js';
+import { SCENARIOS } from './scenarios/index.js';
 import { StreamClient } from './stream-client.js';
+import { type OwnTime, timeOwnThread } from './verdict.js';
+import type { Written } from './writers.js';
 
 export const FOLLOWERS = defineActor(
   'followers',
   {
     connect: call<(atOnce: number) => void>(),
     disconnect: call<() => void>(),
-    begin: call<(sinceMs: number) => void>(),
+    begin: call<Followers['begin']>(),
+    aimAt: call<Followers['aimAt']>(),
     stall: call<(isPaused: boolean) => void>(),
     progress: call<Followers['progress']>(),
     reception: call<Followers['reception']>(),
@@ -29,27 +33,37 @@ export interface Progress {
   /** Sockets that are open and reading, and how many of those have not reached the position. */
   reading: number;
   behind: number;
+  /** Those that have, and whose copy of the board is not the server's. */
+  differing: number;
   deliveries: number;
   bytes: number;
 }
 
 /** Each is a count of sockets. */
-export type Faults = Record<'missed' | 'repeated' | 'behind' | 'closed', number>;
-export type Notices = Record<'lagged' | 'resynced' | 'slowClosed', number>;
+export type Faults = Record<'missed' | 'repeated' | 'behind' | 'closed' | 'diverged', number>;
+export type Notices = Record<'lagged' | 'resynced' | 'slowClosed' | 'slowLagged', number>;
 
 /** What the sockets that never stalled have received. */
 export interface Reception {
   deliveries: number;
   bytes: number;
-  latencies: RecordableHistogram;
+  timeline: TimelineData;
   worstMs: number;
   lastDeliveryAtMs: number;
-  /** The share of the time in which the thread was working. */
-  busy: number;
+  thread: OwnTime;
 }
 
-interface Follower {
+/** A socket's part in the run. */
+export interface Seat {
   role: Role;
+  /** Its place among the run's projects. */
+  project: number;
+}
+
+interface Follower extends Seat {
+  copy: BoardCopy | undefined;
+  /** The position at which its copy was last found to be right. */
+  convergedAt?: StreamPosition;
   continuity: Continuity;
   stream: StreamClient | undefined;
   isPaused: boolean;
@@ -62,8 +76,8 @@ const HEAD_BYTES = 112;
 const REMEMBERED_DIGESTS = 20_000;
 
 /** One thread's share of the sockets. */
-export function followersChild(read: Read): Child<Definition, { plan: Plan; roles: Role[] }> {
-  return { actor: FOLLOWERS, create: ({ data }) => new Followers(data.plan, data.roles, read) };
+export function followersChild(read: Read): Child<Definition, { plan: Plan; seats: Seat[] }> {
+  return { actor: FOLLOWERS, create: ({ data }) => new Followers(data.plan, data.seats, read) };
 }
 
 /**
@@ -74,21 +88,31 @@ export class Followers {
   readonly #plan: Plan;
   readonly #read: Read;
   readonly #encoding: Encoding;
-  readonly #hasSignals: boolean;
+  /** Whether each change is one numbered signal or event, and so can be counted. */
+  readonly #isCounted: boolean;
+  readonly #paths: string[];
   readonly #followers: Follower[];
-  readonly #digests = new Map<string, { length: number; digest: Digest }>();
-  #reception = newReception();
-  #utilization = performance.eventLoopUtilization();
-  #sinceMs = 0;
+  /** One for each project, since the frames of two may begin alike. */
+  readonly #digests: Map<string, { length: number; digest: Digest }>[];
+  #positions: StreamPosition[] = [];
+  #tally = newTally();
+  #timeline = new Timeline(0, Infinity);
+  #readOwnTime = timeOwnThread();
+  #sinceMs = Infinity;
+  #connectedAtMs = 0;
 
-  constructor(plan: Plan, roles: Role[], read: Read) {
+  constructor(plan: Plan, seats: Seat[], read: Read) {
+    const { follow } = SCENARIOS[plan.scenario];
     this.#plan = plan;
     this.#read = read;
     this.#encoding = plan.transport === 'sse' ? 'sse' : plan.encoding;
-    this.#hasSignals = followsSignals(plan);
-    this.#followers = roles.map((role) => ({
-      role,
+    this.#isCounted = follow === 'events' || (follow === 'blackboard' && followsSignals(plan));
+    this.#paths = projectsOf(plan).map((project) => streamPathOf(plan, project));
+    this.#digests = this.#paths.map(() => new Map());
+    this.#followers = seats.map((seat) => ({
+      ...seat,
       continuity: new Continuity(),
+      copy: seat.role === 'decodes' ? new BoardCopy() : undefined,
       stream: undefined,
       isPaused: false,
       deliveries: 0,
@@ -98,17 +122,19 @@ export class Followers {
 
   /** A socket that has been connected before resumes where it was. */
   async connect(atOnce: number): Promise<void> {
-    const { url, token, transport } = this.#plan;
-    const request = { url, token, transport, path: streamPathOf(this.#plan) };
+    const { url: own, followAt: url = own, token, transport } = this.#plan;
+    this.#connectedAtMs = stopwatchMs();
     const waiting = this.#followers.toReversed();
     const connectInTurn = async (): Promise<void> => {
       for (let next = waiting.pop(); next; next = waiting.pop()) {
         const follower = next;
+        const path = this.#paths[follower.project] as string;
         follower.stream = new StreamClient(
-          { ...request, lastEventId: follower.continuity.lastEventId },
+          { url, token, transport, path, lastEventId: follower.continuity.lastEventId },
           (payload) => this.#receive(follower, payload),
         );
         await follower.stream.opened;
+        if (follower.isPaused) follower.stream.pause();
       }
     };
     try {
@@ -130,9 +156,11 @@ export class Followers {
   }
 
   /** Forgets what has been received so far. Breaks are never forgotten. */
-  begin(sinceMs: number): void {
-    this.#reception = newReception();
-    this.#utilization = performance.eventLoopUtilization();
+  begin(sinceMs: number, durationMs: number): void {
+    this.#tally = newTally();
+    this.#timeline = new Timeline(sinceMs, durationMs);
+    this.#readOwnTime = timeOwnThread();
+    this.#positions = [];
     this.#sinceMs = sinceMs;
     for (const follower of this.#followers) follower.deliveries = 0;
   }
@@ -145,59 +173,83 @@ export class Followers {
     }
   }
 
-  progress(position: StreamPosition): Progress {
-    const reading = this.#followers.filter((each) => isOpen(each) && !each.isPaused);
-    const behind = reading.filter(({ continuity }) => !continuity.hasReached(position)).length;
-    const { deliveries, bytes } = this.#reception;
-    return { reading: reading.length, behind, deliveries, bytes };
+  /** Sets where each project's sockets should get to. */
+  aimAt(positions: StreamPosition[]): void {
+    this.#positions = positions;
   }
 
-  reception(): Reception {
+  progress(): Progress {
+    const reading = this.#followers.filter((each) => isOpen(each) && !each.isPaused);
+    const arrived = reading.filter((each) => this.#hasReached(each));
+    const differing = arrived.filter((each) => this.#differs(each)).length;
+    const { deliveries, bytes } = this.#tally;
     return {
-      ...this.#reception,
-      busy: performance.eventLoopUtilization(this.#utilization).utilization,
+      reading: reading.length,
+      behind: reading.length - arrived.length,
+      differing,
+      deliveries,
+      bytes,
     };
   }
 
-  /** Each change is a signal, so a socket that has all signals has from `least` to `most` of them. */
-  audit(
-    position: StreamPosition,
-    least: number,
-    most: number,
-  ): { faults: Faults; notices: Notices } {
+  reception(): Reception {
+    return { ...this.#tally, timeline: this.#timeline.data, thread: this.#readOwnTime() };
+  }
+
+  /** A socket that has all of a counted stream has from `least` to `most` of its project's changes. */
+  audit(made: Written['made']): { faults: Faults; notices: Notices } {
     const count = (test: (follower: Follower) => boolean): number =>
       this.#followers.filter(test).length;
-    const hasAll = ({ continuity }: Follower): boolean =>
-      this.#hasSignals && continuity.resyncs === 0 && continuity.hasReached(position);
+    const rangeOf = (each: Follower): Written['made'][number] => {
+      const hasAll = this.#isCounted && each.continuity.resyncs === 0 && this.#hasReached(each);
+      return (hasAll && made[each.project]) || { least: 0, most: Infinity };
+    };
+    const wasTold = ({ continuity }: Follower): boolean => continuity.lags + continuity.resyncs > 0;
     return {
       faults: {
         missed: count(
-          (each) => each.continuity.missed > 0 || (hasAll(each) && each.deliveries < least),
+          (each) => each.continuity.missed > 0 || each.deliveries < rangeOf(each).least,
         ),
         repeated: count(
-          (each) => each.continuity.repeated > 0 || (hasAll(each) && each.deliveries > most),
+          (each) => each.continuity.repeated > 0 || each.deliveries > rangeOf(each).most,
         ),
-        behind: count((each) => isOpen(each) && !each.continuity.hasReached(position)),
+        behind: count((each) => isOpen(each) && !this.#hasReached(each)),
         closed: count((each) => !isOpen(each) && each.role !== 'stalls'),
+        diverged: count((each) => this.#hasReached(each) && this.#differs(each)),
       },
       notices: {
         lagged: count(({ continuity }) => continuity.lags > 0),
         resynced: count(({ continuity }) => continuity.resyncs > 0),
         slowClosed: count((each) => !isOpen(each) && each.role === 'stalls'),
+        slowLagged: count((each) => wasTold(each) && each.role === 'stalls'),
       },
     };
   }
 
+  #hasReached({ continuity, project }: Follower): boolean {
+    return continuity.hasReached(this.#positions[project] ?? {});
+  }
+
+  /** A copy that has moved on, because a peer turned idle, say, can't be judged. */
+  #differs(follower: Follower): boolean {
+    const { copy, continuity, project, convergedAt } = follower;
+    const position = this.#positions[project];
+    if (!copy || !position?.rows || convergedAt === position || continuity.isPast(position))
+      return false;
+    if (copy.equals(position.rows)) follower.convergedAt = position;
+    return follower.convergedAt !== position;
+  }
+
   #receive(follower: Follower, payload: Buffer): void {
-    const digest =
-      follower.role === 'decodes'
-        ? this.#read(payload, this.#encoding)
-        : this.#sharedDigest(payload);
+    const digest = follower.copy
+      ? this.#read(payload, this.#encoding)
+      : this.#sharedDigest(follower, payload);
     follower.continuity.take(digest);
+    if (digest.message) follower.copy?.take(digest.message);
     if (digest.reply) follower.stream?.send(digest.reply);
-    this.#reception.bytes += payload.length;
+    this.#tally.bytes += payload.length;
     // With signals on, a change counts when its signal comes, which is after its patch.
-    if (digest.signals || !this.#hasSignals) this.#deliver(follower, digest);
+    if (digest.sequence || !this.#isCounted) this.#deliver(follower, digest);
   }
 
   #deliver(follower: Follower, { event, stampsMs }: Digest): void {
@@ -208,30 +260,41 @@ export class Followers {
     follower.deliveries += stampsMs.length - first;
     if (follower.role === 'stalls') return;
 
-    const reception = this.#reception;
-    const nowMs = (reception.lastDeliveryAtMs = stopwatchMs());
-    reception.deliveries += stampsMs.length - first;
-    reception.worstMs = Math.max(reception.worstMs, nowMs - (stampsMs[first] as number));
+    const tally = this.#tally;
+    const nowMs = (tally.lastDeliveryAtMs = stopwatchMs());
+    // The time for which the run kept a socket away is not the server's.
+    const latencyOf = (stampMs: number): number => nowMs - Math.max(stampMs, this.#connectedAtMs);
+    tally.deliveries += stampsMs.length - first;
+    tally.worstMs = Math.max(tally.worstMs, latencyOf(stampsMs[first] as number));
+    this.#timeline.count(nowMs, stampsMs.length - first);
     if (follower.role !== 'decodes') return;
-    for (const stampMs of stampsMs.slice(first)) recordMs(reception.latencies, nowMs - stampMs);
+    for (const stampMs of stampsMs.slice(first)) this.#timeline.record(nowMs, latencyOf(stampMs));
   }
 
-  #sharedDigest(payload: Buffer): Digest {
+  #sharedDigest({ project }: Follower, payload: Buffer): Digest {
+    const digests = this.#digests[project] as Map<string, { length: number; digest: Digest }>;
     const head = payload.toString('latin1', 0, HEAD_BYTES);
-    const known = this.#digests.get(head);
+    const known = digests.get(head);
     if (known?.length === payload.length) return known.digest;
-    if (this.#digests.size >= REMEMBERED_DIGESTS) this.#digests.clear();
-    const digest = this.#read(payload, this.#encoding);
-    this.#digests.set(head, { length: payload.length, digest });
+    if (digests.size * this.#digests.length >= REMEMBERED_DIGESTS) digests.clear();
+    const digest = { ...this.#read(payload, this.#encoding), message: undefined };
+    digests.set(head, { length: payload.length, digest });
     return digest;
   }
+}
+
+function streamPathOf({ scenario, frames, encoding, rival }: Plan, project: string): string {
+  const { follow } = SCENARIOS[scenario];
+  const query = new URLSearchParams({ project, encoding });
+  if (follow === 'events') return `/events/stream?${query}`;
+  if (follow === 'blackboard') query.set('frames', frames);
+  return rival?.path ?? `/events?follow=${follow}&${query}`;
 }
 
 function isOpen({ stream }: Follower): boolean {
   return stream?.isClosed === false;
 }
 
-function newReception(): Reception {
-  const latencies = createHistogram();
-  return { deliveries: 0, bytes: 0, latencies, worstMs: 0, lastDeliveryAtMs: 0, busy: 0 };
+function newTally(): Omit<Reception, 'timeline' | 'thread'> {
+  return { deliveries: 0, bytes: 0, worstMs: 0, lastDeliveryAtMs: 0 };
 }

@@ -1,9 +1,11 @@
 import { requestHttp } from '#transport';
 import { headersOf } from '../client/http.js';
 import { causeOf, refusalFromHttp, unreachable } from '../client/refusal.js';
+import { getOrCreate } from '../common/collections.js';
 import { ACTOR_NAMES, type ActorName } from '../contracts/actors.js';
 import { type Stage, STAGE_NAMES } from '../contracts/counters.js';
 import type { Target } from './plan.js';
+import { type OwnTime, type ThreadTime, threadTimesOf } from './verdict.js';
 
 /** One scrape of `/metrics`. */
 export interface Reading {
@@ -21,9 +23,28 @@ export interface Work {
   passes: number;
   bumpsPerWake: number;
   stages: Record<Stage, { runs: number; meanMs: number }>;
-  /** The share of the time in which each actor's thread was working. */
+  /** The share of the time in which each actor's event loop had work, with a core or without. */
   busy: Record<ActorName, number>;
+  threadTimes: Record<string, ThreadTime>;
+  /** How many the server may use, if it says. */
+  machineCores: number | undefined;
+  calls: CallFigures[];
 }
+
+/** The calls of one operation. */
+export interface CallFigures {
+  operation: string;
+  outcomes: Record<string, number>;
+  /** Of those that did not ask to wait, and of those that did. */
+  meanMs: number;
+  waitingMeanMs: number;
+}
+
+const HISTOGRAMS = {
+  changes: 'boardcast_change_to_socket_seconds',
+  calls: 'boardcast_call_duration_seconds',
+  waits: 'boardcast_waiting_call_duration_seconds',
+};
 
 const ANSWER_WITHIN_MS = 10_000;
 
@@ -55,9 +76,9 @@ export async function readMetrics(target: Target): Promise<Reading> {
   return { atMs: performance.now(), residentBytes, values };
 }
 
-export function workBetween(before: Reading, after: Reading): Work {
-  const growth = (name: string): number =>
-    (after.values.get(name) ?? 0) - (before.values.get(name) ?? 0);
+/** `busy` takes the place of the event loops' own figures. */
+export function workBetween(before: Reading, after: Reading, busy?: Record<string, number>): Work {
+  const growth = growthBetween(before, after);
   const seconds = (after.atMs - before.atMs) / 1000;
   const cpuSeconds = growth('process_cpu_seconds_total');
   const stages = tabulate(STAGE_NAMES, (stage) => {
@@ -65,6 +86,22 @@ export function workBetween(before: Reading, after: Reading): Work {
     const totalMs = growth(`boardcast_stage_seconds_total{stage="${stage}"}`) * 1000;
     return { runs, meanMs: totalMs / Math.max(1, runs) };
   });
+  const loops = tabulate(
+    ACTOR_NAMES,
+    (actor) =>
+      busy?.[actor] ??
+      Math.min(1, growth(`boardcast_busy_seconds_total{actor="${actor}"}`) / seconds),
+  );
+  const times: Record<string, OwnTime> = {};
+  for (const [name, share] of Object.entries({ ...loops, ...busy })) times[name] = { busy: share };
+  for (const [name = ''] of labelsOf(after, 'boardcast_thread_running_seconds_total')) {
+    const share = (of: string): number =>
+      growth(`boardcast_thread_${of}_seconds_total{thread="${name}"}`) / seconds;
+    const [working, waiting] = [share('running'), share('waiting')];
+    // A thread of the pool that ended earlier keeps its total.
+    if (times[name] || working > 0)
+      times[name] = { busy: working + waiting, ...times[name], working, waiting };
+  }
   return {
     seconds,
     cpuSeconds,
@@ -72,10 +109,73 @@ export function workBetween(before: Reading, after: Reading): Work {
     passes: growth('boardcast_snapshot_reads_total'),
     bumpsPerWake: growth('boardcast_bumps_total') / Math.max(1, stages.wake.runs),
     stages,
-    busy: tabulate(ACTOR_NAMES, (actor) =>
-      Math.min(1, growth(`boardcast_busy_seconds_total{actor="${actor}"}`) / seconds),
-    ),
+    busy: loops,
+    threadTimes: threadTimesOf(times, cpuSeconds / seconds),
+    machineCores: after.values.get('boardcast_cores'),
+    calls: callsBetween(before, after),
   };
+}
+
+function callsBetween(before: Reading, after: Reading): CallFigures[] {
+  const growth = growthBetween(before, after);
+  const calls = new Map<string, CallFigures>();
+  for (const [operation = '', outcome = ''] of labelsOf(after, 'boardcast_calls_total')) {
+    const count = growth(`boardcast_calls_total{operation="${operation}",outcome="${outcome}"}`);
+    if (count === 0) continue;
+    const meanOf = (name: string): number =>
+      (growth(`${name}_sum{operation="${operation}"}`) * 1000) /
+      growth(`${name}_count{operation="${operation}"}`);
+    const means = { meanMs: meanOf(HISTOGRAMS.calls), waitingMeanMs: meanOf(HISTOGRAMS.waits) };
+    getOrCreate(calls, operation, (): CallFigures => ({
+      operation,
+      outcomes: {},
+      ...means,
+    })).outcomes[outcome] = count;
+  }
+  return [...calls.values()];
+}
+
+/** How much one of the server's histograms has gained, over all its labels. */
+export function histogramBetween(
+  before: Reading,
+  after: Reading,
+  which: keyof typeof HISTOGRAMS,
+): { count: number; percentileMs: (percentile: number) => number } {
+  const growth = growthBetween(before, after);
+  const upTo = new Map<number, number>();
+  for (const name of after.values.keys()) {
+    if (!name.startsWith(`${HISTOGRAMS[which]}_bucket`)) continue;
+    const boundMs = Number(/le="([^"]*)"/.exec(name)?.[1]?.replace('+Inf', 'Infinity')) * 1000;
+    upTo.set(boundMs, (upTo.get(boundMs) ?? 0) + growth(name));
+  }
+  const count = upTo.get(Infinity) ?? 0;
+  // As Prometheus has it: evenly spread within a bucket.
+  const percentileMs = (percentile: number): number => {
+    const rank = (count * percentile) / 100;
+    let [lowMs, below] = [0, 0];
+    for (const [boundMs, within] of count > 0 ? upTo : []) {
+      if (boundMs === Infinity) return lowMs;
+      if (within >= rank) return lowMs + ((boundMs - lowMs) * (rank - below)) / (within - below);
+      [lowMs, below] = [boundMs, within];
+    }
+    return Number.NaN;
+  };
+  return { count, percentileMs };
+}
+
+/** A count that has fallen began again from nothing, with its actor. */
+function growthBetween(before: Reading, after: Reading): (name: string) => number {
+  return (name) => {
+    const [from, to] = [before.values.get(name) ?? 0, after.values.get(name) ?? 0];
+    return to < from ? to : to - from;
+  };
+}
+
+/** The values of the labels of each series of a metric. */
+function labelsOf({ values }: Reading, metric: string): string[][] {
+  return [...values.keys()]
+    .filter((name) => name.startsWith(`${metric}{`))
+    .map((name) => Array.from(name.matchAll(/"([^"]*)"/g), ([, value = '']) => value));
 }
 
 function tabulate<Key extends string, Value>(

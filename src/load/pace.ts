@@ -2,7 +2,7 @@ import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { stopwatchMs } from '../runtime/index.js';
 
 export interface Pace {
-  /** In a second, over all writers. */
+  /** In a second, over all writers. With `Infinity`, each takes its next turn as its last ends. */
   rate: number;
   durationMs: number;
   /** Ends it early. */

@@ -1,5 +1,14 @@
-import type { StreamPosition } from './continuity.js';
 import type { TransportName } from './stream-client.js';
+
+export const SCENARIO_NAMES = [
+  'announce',
+  'claims',
+  'lock',
+  'tickets',
+  'feed',
+  'reconnect',
+] as const;
+export type ScenarioName = (typeof SCENARIO_NAMES)[number];
 
 export const FRAME_SETS = [
   'patch,signals',
@@ -17,7 +26,10 @@ export interface Target {
 
 /** Who takes part in a run. */
 export interface Plan extends Target {
+  scenario: ScenarioName;
+  /** With several projects, the stem of their names. */
   project: string;
+  projects: number;
   sockets: number;
   writers: number;
   transport: TransportName;
@@ -27,12 +39,25 @@ export interface Plan extends Target {
   slow: number;
   /** How many sockets decode every frame, and give the percentiles. */
   sample: number;
+  /** With 0 the followers share the writers' thread. */
   threads: number;
+  /** The share of the claims that are on paths that meet. */
+  overlap: number;
+  /** How long a claim or a lock is kept. */
+  holdMs: number;
+  /** Whether the feed has a reader of stored events beside its followers. */
+  readsLate: boolean;
+  /** How long a board that has reached the end, and differs, is given for its last records. */
+  settleMs: number;
+  /** Another server of the same log, for the sockets. */
+  followAt?: string;
   /** For a rival server: where its stream is, and a worker that can read it. */
   rival?: { path: string; workerFile: string };
 }
 
 export const DEFAULTS = {
+  scenario: 'announce',
+  projects: 1,
   sockets: 1_000,
   writers: 10,
   transport: 'ws',
@@ -40,6 +65,10 @@ export const DEFAULTS = {
   frames: 'patch,signals',
   slow: 0,
   sample: 50,
+  overlap: 0.2,
+  holdMs: 10,
+  readsLate: true,
+  settleMs: 2_000,
 } as const;
 
 export type Role = 'counts' | 'decodes' | 'stalls';
@@ -57,19 +86,11 @@ export function rolesOf({ sockets, slow, sample }: Plan): Role[] {
   });
 }
 
-export function streamPathOf({ project, frames, encoding, rival }: Plan): string {
-  const query = new URLSearchParams({ follow: 'blackboard', project, frames, encoding });
-  return rival?.path ?? `/events?${query}`;
+export function projectsOf({ project, projects }: Pick<Plan, 'project' | 'projects'>): string[] {
+  if (projects === 1) return [project];
+  return Array.from({ length: projects }, (_, index) => `${project}-${index + 1}`);
 }
 
 export function followsSignals({ frames }: Plan): boolean {
   return frames.endsWith('signals');
-}
-
-/** As much of a position as the plan's frames can show. */
-export function positionFor(plan: Plan, { cursor, version }: StreamPosition): StreamPosition {
-  return {
-    cursor: followsSignals(plan) ? cursor : undefined,
-    version: plan.frames === 'signals' ? undefined : version,
-  };
 }

@@ -1,14 +1,17 @@
+// What a measurement yields, and whether it passes.
 import { availableParallelism } from 'node:os';
 import { isLoopback } from '../common/hosts.js';
-import { percent, type Percentiles, rounded } from './figures.js';
+import { type Interval, type Percentiles, rounded } from './figures.js';
 import type { Faults, Notices } from './followers.js';
 import type { Work } from './metrics.js';
-import type { Written } from './writers.js';
+import type { Check, LockFigures } from './scenarios/scenario.js';
+import { type Verdict, verdictOf } from './verdict.js';
+import type { Changes } from './writers.js';
 
 export interface Report {
   /** From the first write to the last delivery. */
   seconds: number;
-  changes: Pick<Written, 'sent' | 'answered' | 'refused' | 'firstRefusal'>;
+  changes: Changes;
   /** One change that reached one socket. Slow sockets don't count. */
   deliveries: number;
   deliveriesPerSecond: number;
@@ -16,62 +19,80 @@ export interface Report {
   /** The percentiles are the sample's, and `max` is of all sockets but the slow ones. */
   latencyMs: Percentiles;
   callMs: Percentiles;
+  curves: Record<'percentiles' | 'latencyMs' | 'callMs', number[]>;
+  timeline: Record<'deliveries' | 'calls', Interval[]>;
   faults: Faults;
   notices: Notices;
-  client: { cores: number; busy: { sockets: number; writers: number } };
+  checks: Check[];
+  lock: LockFigures | undefined;
+  /** From when the cut sockets began to come back until all were live. */
+  resumeMs: number | undefined;
+  client: Pick<Work, 'cores' | 'threadTimes'> & { busy: { sockets: number; writers: number } };
   /** `residentBytes` is read before, once a second, and after. */
   server: (Work & { residentBytes: number[] }) | undefined;
 }
-
-const SATURATED = 0.9;
 
 const FAULT_WORDS: Record<keyof Faults, string> = {
   missed: 'missed something',
   repeated: 'got something twice',
   behind: 'never got to the end of the stream',
   closed: 'lost the connection',
+  diverged: "ended with a board that is not the server's",
 };
-const NOTICE_WORDS: Record<keyof Notices, string> = {
+const NOTICE_WORDS = {
   lagged: 'lagged, and were told so',
   resynced: 'had to resync, and were told so',
   slowClosed: 'stalled until the server closed them',
 };
 
-/** What went wrong with the streams. Empty if nothing did. */
-export function faultLines({ faults }: Pick<Report, 'faults'>): string[] {
-  return countLines(faults, FAULT_WORDS);
+/** All that fails a run, whatever its thresholds. Empty if nothing does. */
+export function failureLines({ faults, checks, changes }: Report): string[] {
+  const { sent, answered, refused, firstRefusal } = changes;
+  const unanswered = sent - answered - refused;
+  return [
+    refused > 0 && `Calls that failed: ${rounded(refused)}, the first because ${firstRefusal}`,
+    unanswered > 0 && `Calls that were never answered: ${rounded(unanswered)}`,
+    ...countLines(faults, FAULT_WORDS),
+    ...checks.map(
+      ({ promise, broken }) => broken > 0 && `Broken promise, ${promise}: ${rounded(broken)}`,
+    ),
+  ].filter((line) => line !== false);
 }
 
-/** Whether every change was answered, and no stream had a fault. */
-export function isSound(report: Report): boolean {
-  return faultLines(report).length === 0 && report.changes.answered === report.changes.sent;
-}
-
-/** Says so if the figures show the limit of this tool, or of a shared machine, and not the server's. */
-export function clientLimit(
-  { client, server }: Pick<Report, 'client' | 'server'>,
-  url: string,
-  cores = availableParallelism(),
-): string | undefined {
-  const { sockets, writers } = client.busy;
-  const isLocal = isLoopback(new URL(url).hostname);
-  if (sockets >= SATURATED) {
-    const remedy = isLocal ? 'more --threads, or another machine' : 'more --threads or machines';
-    return `The client was the limit: a thread of sockets was ${percent(sockets)} busy. Use ${remedy}, or a smaller --sample.`;
-  }
-  if (writers >= SATURATED) {
-    return `The client was the limit: the writers' thread was ${percent(writers)} busy. Share the rate among several runs.`;
-  }
-  if (!isLocal || client.cores + (server?.cores ?? 0) < SATURATED * cores) return undefined;
-  return `The machine was the limit: the client took ${rounded(client.cores)} of its ${cores} cores from the server. Run the client on another.`;
+/** Whether the server did something wrong, which being overloaded does not excuse. */
+export function breaksPromise({ faults, checks }: Report): boolean {
+  return (
+    faults.missed + faults.repeated + faults.diverged > 0 || checks.some(({ broken }) => broken > 0)
+  );
 }
 
 export function noticeLines({ notices }: Report): string[] {
   return countLines(notices, NOTICE_WORDS);
 }
 
+/** A run that timed nothing misses any threshold. */
+export function thresholdMiss(
+  { latencyMs: { p99 } }: Report,
+  maxP99Ms: number,
+): string | undefined {
+  if (p99 <= maxP99Ms) return undefined;
+  const measured = Number.isNaN(p99) ? 'no change was timed' : `it was ${rounded(p99)} ms`;
+  return `Missed the threshold of ${rounded(maxP99Ms)} ms for p99: ${measured}`;
+}
+
+export function verdictOfRun(report: Report, url: string): Verdict {
+  const isLocal = isLoopback(new URL(url).hostname);
+  return verdictOf({ ...report, sharedCores: isLocal ? availableParallelism() : undefined });
+}
+
+/** Says so if the figures show the limit of this tool, or of a machine, and not the server's. */
+export function clientLimit(report: Report, url: string): string | undefined {
+  const { limit, lines } = verdictOfRun({ ...report, lock: undefined }, url);
+  return limit === 'client' || limit === 'machine' ? lines[0] : undefined;
+}
+
 function countLines<Name extends string>(
-  counts: Record<Name, number>,
+  counts: NoInfer<Record<Name, number>>,
   words: Record<Name, string>,
 ): string[] {
   return (Object.keys(words) as Name[])

@@ -1,16 +1,21 @@
 import { randomUUID } from 'node:crypto';
 import { availableParallelism } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { ignore } from '../common/log.js';
+import { messageOf } from '../protocol/errors.js';
 import { type Cancel, every, stopwatchMs, systemClock } from '../runtime/index.js';
-import type { StreamPosition } from './continuity.js';
 import { Crowd } from './crowd.js';
-import { percentilesOf } from './figures.js';
+import { CURVE, Timeline } from './figures.js';
+import type { Notices } from './followers.js';
 import { type Reading, readMetrics, workBetween } from './metrics.js';
 import { explainExhaustion, requireOpenFiles } from './open-files.js';
 import type { Pace } from './pace.js';
-import { DEFAULTS, type Plan, positionFor } from './plan.js';
+import { DEFAULTS, type Plan } from './plan.js';
 import type { Report } from './report.js';
-import { Writers } from './writers.js';
+import { SCENARIOS } from './scenarios/index.js';
+import type { Check } from './scenarios/scenario.js';
+import { type OwnTime, threadTimesOf, timeOwnThread } from './verdict.js';
+import { inTime, Writers } from './writers.js';
 
 export type PlanOptions = Pick<Plan, 'url'> & Partial<Plan>;
 
@@ -24,23 +29,30 @@ export interface Tick {
 /** Over all threads. macOS queues only 128 connections for a listener, whatever that asks for. */
 const CONNECTS_AT_ONCE = 120;
 const SOCKETS_PER_THREAD = 1_000;
+/** For the last answered write to reach another server. */
+const SHARING_MS = 500;
+const LONGEST_ABSENCE_MS = 1_000;
+/** To read back the log of a long run. */
+const CHECK_WITHIN_MS = 300_000;
 
-/** Sockets and writers on one project. Once connected, they can be measured at any number of rates. */
+/** The sockets and writers of one scenario. Once connected, they can be measured at any number of rates. */
 export class LoadRun {
   readonly plan: Plan;
   readonly #writers: Writers;
-  readonly #crowd = new Crowd();
+  readonly #crowd: Crowd;
 
   constructor({ project, threads, ...options }: PlanOptions) {
     const sockets = options.sockets ?? DEFAULTS.sockets;
     this.plan = {
       ...DEFAULTS,
       ...options,
+      writers: Math.max(options.writers ?? DEFAULTS.writers, options.projects ?? 1),
       project: project ?? `load-${randomUUID().slice(0, 8)}`,
       threads: Math.min(sockets, threads ?? defaultThreads(sockets)),
     };
     requireOpenFiles(sockets + this.plan.writers);
     this.#writers = new Writers(this.plan);
+    this.#crowd = new Crowd(this.plan);
   }
 
   get hasWritten(): boolean {
@@ -51,9 +63,9 @@ export class LoadRun {
   async connect(onTick: (tick: Tick) => void = ignore): Promise<void> {
     const stopTicking = this.#tick(onTick);
     try {
-      await this.#crowd.start(this.plan);
+      await this.#crowd.start();
       await this.#writers.connect();
-      await this.#goLive(Math.ceil(CONNECTS_AT_ONCE / this.plan.threads), await this.#head());
+      await this.#goLive(Math.ceil(CONNECTS_AT_ONCE / Math.max(1, this.plan.threads)));
     } catch (error) {
       throw explainExhaustion(error);
     } finally {
@@ -64,14 +76,23 @@ export class LoadRun {
   /** Writes without measuring, so that both ends have compiled their code. */
   async warmUp(pace: Pace): Promise<void> {
     await this.#writers.write(pace);
-    await this.#crowd.reach(await this.#head(), pace.signal);
+    await this.#crowd.reach(await this.#writers.heads(), pace.signal);
+  }
+
+  /** The scenario once more, with its cut if it has one, and no figures. */
+  async repeat(pace: Pace): Promise<void> {
+    const { cuts } = SCENARIOS[this.plan.scenario];
+    await Promise.all([this.#writers.write(pace), cuts && this.#cutAndResume(pace)]);
   }
 
   async measure(pace: Pace, onTick: (tick: Tick) => void = ignore): Promise<Report> {
     const crowd = this.#crowd;
+    const { workload } = this.#writers;
     const before = await this.#readServer();
     const sinceMs = stopwatchMs();
-    await crowd.each((followers) => followers.begin(sinceMs));
+    const deliveries = new Timeline(sinceMs, pace.durationMs);
+    const calls = new Timeline(sinceMs, pace.durationMs);
+    await crowd.each((followers) => followers.begin(sinceMs, pace.durationMs));
     await crowd.each((followers) => followers.stall(true));
     const residentBytes: number[] = [];
     const stopTicking = this.#tick((tick) => {
@@ -79,32 +100,47 @@ export class LoadRun {
       onTick(tick);
     });
     try {
-      const [startMs, cpu] = [stopwatchMs(), process.cpuUsage()];
-      const { callMs, busy: writersBusy, ...changes } = await this.#writers.write(pace);
+      const [startMs, cpu, readOwnTime] = [stopwatchMs(), process.cpuUsage(), timeOwnThread()];
+      workload.begin?.();
+      const [{ changes, made }, resumeMs] = await Promise.all([
+        this.#writers.write(pace, calls),
+        SCENARIOS[this.plan.scenario].cuts ? this.#cutAndResume(pace) : undefined,
+      ]);
       const writtenMs = Math.min(stopwatchMs() - startMs, pace.durationMs);
-      // If the server can't say where the stream ends, no socket can be said to be there.
-      const head = await this.#head().catch((): StreamPosition => ({ cursor: Infinity }));
-      await crowd.reach(head);
+      if (this.plan.followAt) await sleep(SHARING_MS);
+      // If the server can't say where a stream ends, no socket can be said to be there.
+      const heads = await this.#writers.heads().catch(() => made.map(() => ({ cursor: Infinity })));
+      await crowd.reach(heads);
       stopTicking();
       const { user, system } = process.cpuUsage(cpu);
       const clientCores = (user + system) / 1000 / (stopwatchMs() - startMs);
-      const [received, after] = await Promise.all([crowd.reception(), this.#readServer()]);
+      const writers = readOwnTime();
+      const [received, after] = await Promise.all([
+        crowd.reception(deliveries),
+        this.#readServer(),
+      ]);
       await crowd.each((followers) => followers.stall(false));
-      if (this.plan.slow > 0) await crowd.reach(head);
+      if (this.plan.slow > 0) await crowd.reach(heads);
+      const { faults, notices } = await crowd.audit(made);
 
-      const { deliveries, bytes, latencies, worstMs, lastDeliveryAtMs, busy } = received;
-      const seconds = Math.max(writtenMs, lastDeliveryAtMs - startMs) / 1000;
-      const sampled = percentilesOf(latencies);
+      const seconds = Math.max(writtenMs, received.lastDeliveryAtMs - startMs) / 1000;
+      const sampled = deliveries.percentiles;
       return {
         seconds,
         changes,
-        deliveries,
-        deliveriesPerSecond: deliveries / seconds,
-        bytesPerDelivery: bytes / deliveries,
-        latencyMs: { ...sampled, max: Math.max(sampled.max, worstMs) },
-        callMs,
-        ...(await crowd.audit(head, changes.answered, changes.sent)),
-        client: { cores: clientCores, busy: { sockets: busy, writers: writersBusy } },
+        deliveries: received.deliveries,
+        deliveriesPerSecond: received.deliveries / seconds,
+        bytesPerDelivery: received.bytes / received.deliveries,
+        latencyMs: { ...sampled, max: Math.max(sampled.max, received.worstMs) },
+        callMs: calls.percentiles,
+        curves: { percentiles: CURVE, latencyMs: deliveries.curve, callMs: calls.curve },
+        timeline: { deliveries: deliveries.intervals, calls: calls.intervals },
+        faults,
+        notices,
+        checks: await this.#checks(notices, resumeMs),
+        lock: workload.lockFigures?.(),
+        resumeMs,
+        client: clientWork(clientCores, writers, received.threads),
         server: before &&
           after && {
             ...workBetween(before, after),
@@ -116,44 +152,38 @@ export class LoadRun {
     }
   }
 
-  /** Drops every socket, writes meanwhile, and times their return, all at once. */
-  async resumeAll(
-    meanwhile: Pace,
-  ): Promise<{ liveMs: number } & Pick<Report, 'faults' | 'notices' | 'server'>> {
-    const sinceMs = stopwatchMs();
-    await this.#crowd.each((followers) => followers.disconnect());
-    await this.#crowd.each((followers) => followers.begin(sinceMs));
-    const { answered, sent } = await this.#writers.write(meanwhile);
-    const head = await this.#head();
-    const before = await this.#readServer();
-    const startMs = stopwatchMs();
-    await this.#goLive(Infinity, head);
-    const liveMs = stopwatchMs() - startMs;
-    const after = await this.#readServer();
-    return {
-      liveMs,
-      ...(await this.#crowd.audit(head, answered, sent)),
-      server: before &&
-        after && {
-          ...workBetween(before, after),
-          residentBytes: [before.residentBytes, after.residentBytes],
-        },
-    };
-  }
-
   async close(): Promise<void> {
     await this.#crowd.close();
     this.#writers.close();
   }
 
-  async #goLive(atOnce: number, head: StreamPosition): Promise<void> {
-    await this.#crowd.each((followers) => followers.connect(atOnce));
-    const behind = await this.#crowd.reach(head);
-    if (behind > 0) throw new Error(`${behind} sockets connected, but were not sent the board`);
+  /** Cuts every socket a third of the way in, and times their return, all at once. */
+  async #cutAndResume({ durationMs, signal }: Pace): Promise<number> {
+    const pause = (pauseMs: number): Promise<void> =>
+      sleep(pauseMs, undefined, { signal }).catch(ignore);
+    await pause(durationMs / 3);
+    await this.#crowd.each((followers) => followers.disconnect());
+    await pause(Math.min(LONGEST_ABSENCE_MS, durationMs / 3));
+    return this.#goLive(Infinity).catch(() => Number.NaN);
   }
 
-  async #head(): Promise<StreamPosition> {
-    return positionFor(this.plan, await this.#writers.head());
+  /** Returns how long it took until every socket had all that was written before. */
+  async #goLive(atOnce: number): Promise<number> {
+    const heads = (await this.#writers.heads()).map((head) => ({ ...head, rows: undefined }));
+    const startMs = stopwatchMs();
+    await this.#crowd.each((followers) => followers.connect(atOnce));
+    const behind = await this.#crowd.reach(heads);
+    if (behind > 0) throw new Error(`${behind} sockets connected, but were not sent the board`);
+    return stopwatchMs() - startMs;
+  }
+
+  async #checks({ resynced }: Notices, resumeMs: number | undefined): Promise<Check[]> {
+    const checks = await inTime(this.#writers.workload.check?.(), CHECK_WITHIN_MS).catch(
+      (error: unknown) => [{ promise: `the log can be read (${messageOf(error)})`, broken: 1 }],
+    );
+    if (resumeMs === undefined) return checks ?? [];
+    const broken = Number.isNaN(resumeMs) ? this.plan.sockets : resynced;
+    return [...(checks ?? []), { promise: 'everybody resumes, with no resync', broken }];
   }
 
   /** A token may not be good for `/metrics`, and the client's own figures stand without it. */
@@ -190,4 +220,13 @@ export class LoadRun {
 function defaultThreads(sockets: number): number {
   const most = Math.max(1, Math.floor(availableParallelism() / 2));
   return Math.min(most, Math.ceil(sockets / SOCKETS_PER_THREAD));
+}
+
+function clientWork(cores: number, writers: OwnTime, followers: OwnTime[]): Report['client'] {
+  const named = followers.map((time, index) => [`followers-${index + 1}`, time] as const);
+  return {
+    cores,
+    busy: { sockets: Math.max(...followers.map(({ busy }) => busy)), writers: writers.busy },
+    threadTimes: threadTimesOf({ agents: writers, ...Object.fromEntries(named) }, cores),
+  };
 }

@@ -10,11 +10,14 @@ import { faultyServer } from './faulty-server.js';
 const server = sharedServer();
 const SMALL = 'load --sockets 20 --writers 2 --rate 100 --duration 100ms --warm-up 0'.split(' ');
 
-const post = (path, body) =>
-  fetch(server.url + path, { method: 'POST', body: JSON.stringify(body) });
+const reportIn = (file) =>
+  JSON.parse(/type="application\/json">(.*?)<\/script>/.exec(readFileSync(file, 'utf8'))[1]);
+
+const post = (path, body, signal) =>
+  fetch(server.url + path, { method: 'POST', body: JSON.stringify(body), signal });
 
 test('without --url, load starts its own server, whatever BOARDCAST_URL says', async () => {
-  const { code, stdout } = await run([...SMALL, '--json'], server);
+  const { code, stdout } = await run([...SMALL, '--json', '--max-p99', '1h'], server);
   const report = JSON.parse(stdout);
   expect(code).toBe(0);
   expect(report).toMatchObject({ deliveries: 200, changes: { sent: 10, answered: 10 } });
@@ -23,12 +26,17 @@ test('without --url, load starts its own server, whatever BOARDCAST_URL says', a
   await expect(fetch(`${report.plan.url}/healthz`)).rejects.toThrow();
 });
 
-test('load at a URL leaves no project behind', async () => {
-  const { stdout } = await run([...SMALL, '--url', server.url], server);
-  expect(stdout).toContain('10 changes made 200 deliveries');
+test('load at a URL leaves no project behind, and fails on a missed threshold', async () => {
+  const file = join(temporaryFolder(), 'new', 'load.html');
+  const more = ['--projects', '2', '--max-p99', '0', '--report', file];
+  const { code, stdout, stderr } = await run([...SMALL, '--url', server.url, ...more], server);
+  expect(code).toBe(1);
+  expect(stdout).toContain('Missed the threshold of 0 ms for p99');
+  expect(reportIn(file).flames.map(({ name }) => name)).toContain('gateway');
+  expect(stdout).toContain('10 changes made 100 deliveries');
   expect(stdout).toContain('No socket missed or repeated anything.');
   const { projects } = await (await fetch(`${server.url}/api/v1/projects`)).json();
-  expect(projects.filter(({ id }) => id.startsWith('load-'))).toEqual([]);
+  expect(projects.filter(({ id }) => id.startsWith(/load-\w{8}/.exec(stderr)[0]))).toEqual([]);
 });
 
 test('load fails when a socket missed something', async () => {
@@ -48,14 +56,29 @@ test('load says what to do when the open-file limit is too low', async () => {
   });
 });
 
-test("profile saves each actor's own thread, and times every stage", async () => {
+test('profile saves each thread, the pool too, times every stage and names the longest queue', async () => {
   const out = temporaryFolder();
+  const report = join(out, 'profile.html');
+  const lock = { project: 'profiled', locks: ['</script><b>'], waitSeconds: 45 };
+  const leaving = new AbortController();
+  await post('/api/v1/claims/acquire', { ...lock, agent: 'holder' });
+  for (const agent of 'abc')
+    post('/api/v1/claims/acquire', { ...lock, agent }, leaving.signal).catch(() => {});
+  const events = Array.from({ length: 600 }, () => ({ kind: 'app.old' }));
+  await post('/api/v1/events/append', { project: 'profiled', agent: 'ann', events });
+  const readOnPool = async () =>
+    (await fetch(`${server.url}/events?project=profiled&limit=600`)).text();
+  await readOnPool();
   let isOver = false;
-  const profiled = run(['profile', '--duration', '300ms', '--out', out, '--json'], server);
+  const profiled = run(
+    ['profile', '--duration', '300ms', '--out', out, '--report', report, '--json'],
+    server,
+  );
   void profiled.finally(() => (isOver = true));
   const following = await fetch(`${server.url}/events/stream?project=profiled`);
   const append = { project: 'profiled', agent: 'ann', events: [{ kind: 'app.tick' }] };
-  while (!isOver) await (await post('/api/v1/events/append', append)).text();
+  while (!isOver) await (await post('/api/v1/events/append', append)).text().then(readOnPool);
+  leaving.abort();
   await following.body.cancel();
 
   const { stages, threads } = JSON.parse((await profiled).stdout);
@@ -70,9 +93,14 @@ test("profile saves each actor's own thread, and times every stage", async () =>
   const texts = ['journal', 'board', 'monitor', 'builder', 'gateway'].map((actor) =>
     readFileSync(join(out, `${actor}.cpuprofile`), 'utf8'),
   );
-  expect(threads).toHaveLength(5);
+  expect(threads.map(({ actor }) => actor)).toContain('pool-1');
+  expect(texts[4]).toContain('"url":"src/gateway/');
+  expect(texts.join()).not.toContain('actor.cjs');
+  expect(reportIn(report).verdict[0]).toContain(
+    '3 agents queued for </script><b> in project profiled',
+  );
   for (const text of texts) expect(JSON.parse(text).samples.length).toBeGreaterThan(0);
-  expect(texts.slice(0, 4).join()).not.toContain('/src/gateway/');
+  expect(texts.slice(0, 4).join()).not.toContain('"src/gateway/');
 });
 
 test('a profile is bounded in time, and one is taken at once', async () => {

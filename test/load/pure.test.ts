@@ -4,8 +4,7 @@ import { markdownTable, ratio, verdictOf } from '../../bench/figures.js';
 import { digestOf } from '../../src/load/digest.js';
 import { Continuity } from '../../src/load/continuity.js';
 import { rolesOf } from '../../src/load/plan.js';
-import { summarize } from '../../src/load/profile.js';
-import { clientLimit } from '../../src/load/report.js';
+import { flameOf, summarize } from '../../src/load/profile.js';
 import { eventReader } from '../../src/load/stream-client.js';
 
 test('an event stream gives the same events wherever the reads end', () => {
@@ -57,16 +56,6 @@ test('the sample is spread over the sockets that read, and one always reads', ()
   expect(letters({ sockets: 1, slow: 0.9, sample: 50 })).toBe('d');
 });
 
-test('it says when the limit was not the server', () => {
-  const limit = (sockets, writers, cores, url = 'http://127.0.0.1:1') =>
-    clientLimit({ client: { cores, busy: { sockets, writers } }, server: { cores: 1 } }, url, 2);
-  expect(limit(0.5, 0.1, 0.5)).toBeUndefined();
-  expect(limit(0.97, 0.1, 0.5)).toMatch(/^The client was the limit: a thread of sockets was 97%/);
-  expect(limit(0.5, 0.95, 0.5)).toMatch(/^The client was the limit: the writers/);
-  expect(limit(0.7, 0.2, 0.9)).toMatch(/^The machine was the limit/);
-  expect(limit(0.7, 0.2, 0.9, 'http://board.example')).toBeUndefined();
-});
-
 test("a profile's summary leaves out waiting, and the profiler itself", () => {
   const nodes = ['(idle)', 'dispatch', 'flush'].map((functionName, id) => ({
     id,
@@ -76,6 +65,28 @@ test("a profile's summary leaves out waiting, and the profiler itself", () => {
   expect(summarize(profile, 5)).toEqual({
     busy: 0.25,
     hotSpots: [{ name: 'flush writer.js:5', ownMs: 1 }],
+  });
+});
+
+test('a flame merges the frames of one name, and names no folder of the machine', () => {
+  const node = (id, functionName, url, children) => ({
+    id,
+    children,
+    callFrame: { functionName, url, lineNumber: 0 },
+  });
+  const nodes = [
+    node(1, '(root)', '', [2, 3, 4]),
+    node(2, '(idle)', ''),
+    node(3, 'flush', 'src/gateway/flusher.ts', [5]),
+    node(4, 'flush', 'src/gateway/flusher.ts'),
+    node(5, 'send', 'file:///home/ann/node_modules/ws/lib/sender.js'),
+  ];
+  const profile = { nodes, samples: [2, 2, 3, 4, 5], timeDeltas: Array(5).fill(1_000) };
+  const send = { name: 'send ws/lib/sender.js:1', value: 1, children: [] };
+  expect(flameOf('gateway', profile)).toEqual({
+    name: 'gateway',
+    value: 3,
+    children: [{ name: 'flush src/gateway/flusher.ts:1', value: 3, children: [send] }],
   });
 });
 

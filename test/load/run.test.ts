@@ -4,12 +4,12 @@ import { sharedServer } from '../support/server.js';
 import { faultyServer } from './faulty-server.js';
 
 const server = sharedServer();
-const NO_FAULTS = { missed: 0, repeated: 0, behind: 0, closed: 0 };
+const NO_FAULTS = { missed: 0, repeated: 0, behind: 0, closed: 0, diverged: 0 };
 const TEN_CHANGES = { rate: 200, durationMs: 50 };
 const PLAIN = { frames: 'signals', encoding: 'json', sample: 1 };
 
 async function connected(wishes) {
-  const run = new LoadRun({ sockets: 10, writers: 2, sample: 2, ...wishes });
+  const run = new LoadRun({ sockets: 10, writers: 2, sample: 2, threads: 0, ...wishes });
   onTestFinished(() => run.close());
   await run.connect();
   return run;
@@ -20,9 +20,6 @@ test('on SSE, over two threads, slow sockets are checked and not counted', async
   await run.warmUp(TEN_CHANGES);
   const report = await run.measure(TEN_CHANGES);
   expect(report).toMatchObject({ deliveries: 80, faults: NO_FAULTS, changes: { answered: 10 } });
-
-  const resumed = await run.resumeAll(TEN_CHANGES);
-  expect(resumed).toMatchObject({ faults: NO_FAULTS, notices: { resynced: 0 } });
 });
 
 test('a change counts once, however many snapshots show it', async () => {
@@ -42,7 +39,7 @@ test('a gap, a repeat or a lost connection is reported on every socket that had 
     },
   });
   const { faults } = await (await connected({ url, ...PLAIN })).measure(TEN_CHANGES);
-  expect(faults).toEqual({ missed: 3, repeated: 2, behind: 0, closed: 1 });
+  expect(faults).toEqual({ missed: 3, repeated: 2, behind: 0, closed: 1, diverged: 0 });
 });
 
 test('writers wait for no answer, and every socket answers a ping', async () => {

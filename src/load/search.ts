@@ -1,0 +1,59 @@
+import { percent } from './figures.js';
+import { breaksPromise, failureLines, type Report, thresholdMiss } from './report.js';
+
+export interface Step {
+  rate: number;
+  report: Report;
+  /** Why the rate was not sustained. */
+  miss: string | undefined;
+}
+
+export interface Search {
+  maxP99Ms: number;
+  steps: Step[];
+  /** The highest rate that was sustained, and the lowest that was not. */
+  best: Step | undefined;
+  beyond: Step | undefined;
+}
+
+export const RATES = { least: 1, most: 1_000_000 };
+/** The search ends when the two are this close. */
+const PRECISION = 1.1;
+const MOST_SKIPPED = 0.01;
+
+/** Doubles the rate until it misses, or halves it until it holds, and then closes in. */
+export async function findMax(
+  measure: (rate: number) => Promise<Report>,
+  { rate, maxP99Ms, signal }: { rate: number; maxP99Ms: number; signal?: AbortSignal },
+  onStep?: (step: Step) => void,
+): Promise<Search> {
+  const search: Search = { maxP99Ms, steps: [], best: undefined, beyond: undefined };
+  for (let next: number | undefined = rate; next !== undefined; next = nextRate(search)) {
+    const report = await measure(next);
+    // A step that was cut short proves nothing, unless it broke a promise.
+    if (signal?.aborted && search.steps.length > 0 && !breaksPromise(report)) break;
+    const step = { rate: next, report, miss: missOf(report, maxP99Ms) };
+    search.steps.push(step);
+    search[step.miss ? 'beyond' : 'best'] = step;
+    onStep?.(step);
+    // A socket that has been lost, or a broken promise, would be held against every later step.
+    if (signal?.aborted || breaksPromise(report) || report.faults.closed > 0) break;
+  }
+  return search;
+}
+
+function nextRate({ best, beyond }: Search): number | undefined {
+  const [low, high] = [best?.rate ?? 0, beyond?.rate ?? Infinity];
+  if (high <= low * PRECISION) return undefined;
+  const wanted = !beyond ? low * 2 : !best ? high / 2 : Math.sqrt(low * high);
+  const rate = Math.min(RATES.most, Math.max(RATES.least, Math.round(wanted)));
+  return rate > low && rate < high ? rate : undefined;
+}
+
+function missOf(report: Report, maxP99Ms: number): string | undefined {
+  const { sent, skipped } = report.changes;
+  const share = skipped / (sent + skipped);
+  const skipping =
+    share > MOST_SKIPPED ? `Skipped ${percent(share)} of the turns: no agent was free` : undefined;
+  return failureLines(report)[0] ?? thresholdMiss(report, maxP99Ms) ?? skipping;
+}
