@@ -57,6 +57,15 @@ const asOneFile = {
   supported: { 'dynamic-import': false },
   logLevel: 'warning',
 };
+// Whatever starts the actors on threads never loads their classes itself.
+const actorsApart = {
+  name: 'actors-apart',
+  setup: ({ onResolve }) =>
+    onResolve({ filter: /^\.\.\// }, ({ importer, kind }) =>
+      kind === 'dynamic-import' && /server.actors\.js$/.test(importer) ? { external: true } : null,
+    ),
+};
+
 // From the source, so that a profile can name a frame's file and line by the map.
 await build({
   ...asOneFile,
@@ -72,6 +81,7 @@ await build({
   ...asOneFile,
   entryPoints: ['dist/src/cli/commands.js'],
   outdir: 'dist',
+  plugins: [actorsApart],
   packages: 'bundle',
   external: Object.keys(JSON.parse(readFileSync('package.json', 'utf8')).dependencies),
   footer: { js: notice('fast-string-width', 'license') },

@@ -1,4 +1,10 @@
-import { BOARD, type Context, JOURNAL, type JournalRef, MONITOR } from '../contracts/actors.js';
+import {
+  type BOARD,
+  type Context,
+  JOURNAL,
+  type JournalRef,
+  MONITOR,
+} from '../contracts/actors.js';
 import type { Part, PeerChange } from '../contracts/changes.js';
 import { type Caller, digestOf, handle, type Handlers } from '../contracts/operations.js';
 import { Outbox } from '../contracts/outbox.js';

@@ -5,7 +5,7 @@ import { BoardcastError } from '../protocol/errors.js';
 import type { Message, Trigger } from '../protocol/messages.js';
 import type { Output } from '../protocol/operations/index.js';
 import { idOf, positionOf } from '../protocol/position.js';
-import { Signal } from '../protocol/rows.js';
+import type { Signal } from '../protocol/rows.js';
 import type { TopicOf } from '../protocol/streams.js';
 import { BlackboardState, type Form } from './blackboard-state.js';
 import {

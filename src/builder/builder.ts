@@ -1,12 +1,13 @@
 import { ignore, logFault } from '../common/log.js';
-import { BUILDER, type Context, GATEWAY, MONITOR } from '../contracts/actors.js';
+import { type BUILDER, type Context, GATEWAY, MONITOR } from '../contracts/actors.js';
 import type { Cut } from '../contracts/changes.js';
 import { type Caller, handle, type Handlers } from '../contracts/operations.js';
 import type { Channel, PageRequest } from '../contracts/streams.js';
 import type { OperationName, Output, OwnedBy } from '../protocol/operations/index.js';
-import { Sources } from '../protocol/rows.js';
+import type { Sources } from '../protocol/rows.js';
 import { type Actor, every, stopwatchMs } from '../runtime/index.js';
 import { BlackboardProducer } from './blackboard-producer.js';
+import { BootstrapPages } from './bootstrap-pages.js';
 import type { Form } from './blackboard-state.js';
 import { DeliveryBuilder } from './delivery.js';
 import { type OpenStream, OpenStreams } from './open-streams.js';
@@ -29,8 +30,9 @@ export class Builder implements Actor<typeof BUILDER> {
   /** The streams that the next pass advances, and those that it syncs first. */
   #due = new Set<OpenStream>();
   #toSync = new Set<OpenStream>();
-  readonly #latePages: ((delivery: DeliveryBuilder) => Promise<void>)[] = [];
-  #isSendingLate = false;
+  /** The delivery that gathers late pages while the one before it is written. */
+  #late: { delivery: DeliveryBuilder; adding: Promise<void>[] } | undefined;
+  #lateSent = Promise.resolve();
   #knownHealth: Sources;
   #working: Promise<void> | undefined;
   #isStopped = false;
@@ -44,10 +46,12 @@ export class Builder implements Actor<typeof BUILDER> {
     this.#context = context;
     this.#upstream = new Upstream(context);
     this.#knownHealth = this.#upstream.health;
+    const bootstrapPages = new BootstrapPages(context.clock);
     this.#streams = new OpenStreams((stream) => ({
       ...context,
       wake: () => this.#schedule(stream()),
-      answerLater: (requests, page) => void this.#answerLater(stream(), requests, page),
+      answerLater: (requests, page) => this.#answerLater(stream(), requests, page),
+      bootstrapPages,
       askAgain: (requests) => this.#askAgain(stream(), requests),
       topics: () => Array.from(stream().channels.values(), ({ topic }) => topic),
       health: () => this.#upstream.health,
@@ -129,7 +133,7 @@ export class Builder implements Actor<typeof BUILDER> {
 
   async #pass(): Promise<void> {
     const startMs = stopwatchMs();
-    const delivery = new DeliveryBuilder();
+    const delivery = new DeliveryBuilder('pass');
     // A request that comes during the sync may know of later writes, and waits for the next pass.
     const asked = new Map(Array.from(this.#due, (stream) => [stream, stream.requests.splice(0)]));
     const toSync = [...this.#toSync];
@@ -234,19 +238,19 @@ export class Builder implements Actor<typeof BUILDER> {
   ): Promise<void> {
     const pages = page.then((one) => requests.map(() => one));
     await pages.catch(ignore);
-    this.#latePages.push((delivery) => this.#addPages(delivery, stream, requests, pages));
-    if (!this.#isSendingLate) await this.#sendLatePages();
-  }
-
-  /** One delivery at a time: more could fill the gateway's mailbox, and a pass's would be lost. */
-  async #sendLatePages(): Promise<void> {
-    this.#isSendingLate = true;
-    while (this.#latePages.length > 0) {
-      const delivery = new DeliveryBuilder();
-      await Promise.all(this.#latePages.splice(0).map((addTo) => addTo(delivery)));
-      await this.#send(delivery);
+    // One delivery at a time: more could fill the gateway's mailbox, and a pass's would be lost.
+    if (!this.#late) {
+      const delivery = new DeliveryBuilder('late');
+      this.#lateSent = this.#lateSent.then(async () => {
+        const { adding } = this.#late ?? { adding: [] };
+        this.#late = undefined;
+        await Promise.all(adding);
+        await this.#send(delivery);
+      });
+      this.#late = { delivery, adding: [] };
     }
-    this.#isSendingLate = false;
+    this.#late.adding.push(this.#addPages(this.#late.delivery, stream, requests, pages));
+    await this.#lateSent;
   }
 
   #retryOrEnd(

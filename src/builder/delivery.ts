@@ -10,8 +10,12 @@ const encoded = new WeakMap<Message, Partial<Record<Encoding, Uint8Array>>>();
 
 /** Collects one pass's output, with each message encoded once in each encoding. */
 export class DeliveryBuilder {
-  readonly #delivery: Delivery = { batches: [], pages: [] };
+  readonly #delivery: Delivery;
   readonly #ownBuffers = new Set<ArrayBufferLike>();
+
+  constructor(kind: Delivery['kind']) {
+    this.#delivery = { kind, batches: [], pages: [] };
+  }
 
   get isEmpty(): boolean {
     return this.#delivery.batches.length + this.#delivery.pages.length === 0;

@@ -98,7 +98,8 @@ export class FeedProducer implements Producer<FeedTopic> {
         return { ...page, messages: [...opening, ...page.messages] };
       }
       // One that is ahead knows of a commit that no pass has read yet, and asks again.
-      if (after > live || reason === 'connect') return { messages: opening, more: true };
+      if (after > live) return { messages: opening, more: 'when-read' };
+      if (reason === 'connect') return { messages: opening, more: 'now' };
       far.add(`${after} ${channel.key}`, request);
       return undefined;
     });
@@ -174,7 +175,12 @@ export class FeedProducer implements Producer<FeedTopic> {
       lastOffset,
     );
     const isLive = lastOffset === live;
-    return { messages: [message], position: message.id, live: isLive, more: !isLive };
+    return {
+      messages: [message],
+      position: message.id,
+      live: isLive,
+      more: isLive ? undefined : 'when-read',
+    };
   }
 
   /** The requests are alike, and share the read. No pass waits for it. */
@@ -194,9 +200,9 @@ export class FeedProducer implements Producer<FeedTopic> {
         const [oldest = ''] = this.#readAhead.keys();
         if (this.#readAhead.size > PAGES_READ_AHEAD) this.#readAhead.delete(oldest);
       }
-      return { messages: [], frame, position: idOf(this.#epoch, lastOffset), more: true };
+      return { messages: [], frame, position: idOf(this.#epoch, lastOffset), more: 'when-read' };
     }, endWith);
-    this.#context.answerLater(requests, page);
+    void this.#context.answerLater(requests, page);
   }
 
   #range(after: number, through: number): EventRange {

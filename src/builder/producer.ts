@@ -4,8 +4,9 @@ import type { Outcome, PageRequest } from '../contracts/streams.js';
 import { asRefusal } from '../protocol/errors.js';
 import { type Message, PROTOCOL_VERSION } from '../protocol/messages.js';
 import { idOf } from '../protocol/position.js';
-import { Sources } from '../protocol/rows.js';
+import type { Sources } from '../protocol/rows.js';
 import type { Topic } from '../protocol/streams.js';
+import type { BootstrapPages } from './bootstrap-pages.js';
 
 /** A piece of a stream, not yet encoded. A message that is in several is encoded once. */
 export interface Chunk extends Outcome {
@@ -42,8 +43,9 @@ export interface Producer<Followed extends Topic = Topic> {
 export interface ProducerContext extends Context {
   /** Asks for a pass, though no source has changed. */
   wake: () => void;
-  /** Sends a page that is too slow to hold up a pass for. It must not turn live. */
-  answerLater: (requests: PageRequest[], page: Promise<Chunk>) => void;
+  /** Sends a page that is too slow to hold up a pass for, and resolves then. It must not turn live. */
+  answerLater: (requests: PageRequest[], page: Promise<Chunk>) => Promise<void>;
+  bootstrapPages: BootstrapPages;
   /** Has a later pass put these requests to it again. */
   askAgain: (requests: PageRequest[]) => void;
   /** What is followed of it now. */

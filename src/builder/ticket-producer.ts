@@ -16,7 +16,7 @@ import {
 import { TicketFeed, type TicketState } from './ticket-feed.js';
 import { TicketPacer } from './ticket-pacer.js';
 
-/** How far a bootstrap has come. The subscriber carries it, so the builder keeps nothing. */
+/** How far a bootstrap has come. The subscriber carries it. */
 interface Bootstrap {
   producerId: string;
   seq: number;
@@ -24,8 +24,9 @@ interface Bootstrap {
 }
 
 /**
- * A subscriber turns live with the first page of its bootstrap. Its pages are read after that, so
- * nothing falls between the two, and where they overlap the higher `tsMs` wins.
+ * A subscriber turns live before its bootstrap. The pages are read after that, apart from any pass, so
+ * nothing falls between the two, and where they overlap the higher `tsMs` wins. Those who start in
+ * one pass share a bootstrap.
  */
 export class TicketProducer implements Producer<TopicOf<'tickets'>> {
   isOpen = false;
@@ -35,6 +36,7 @@ export class TicketProducer implements Producer<TopicOf<'tickets'>> {
   readonly #pacer: TicketPacer;
   readonly #due = new Map<string, TicketState>();
   #messages: Message[] = [];
+  #epoch: string | undefined;
 
   constructor(context: ProducerContext, { project }: TopicOf<'tickets'>) {
     this.#project = project;
@@ -67,8 +69,21 @@ export class TicketProducer implements Producer<TopicOf<'tickets'>> {
     return { messages: this.#messages };
   }
 
-  pages(requests: Request<TopicOf<'tickets'>>[]): Promise<Chunk[]> {
-    return Promise.all(requests.map((request) => this.#page(request)));
+  async pages(requests: Request<TopicOf<'tickets'>>[]): Promise<(Chunk | undefined)[]> {
+    const { ref, random, bootstrapPages, answerLater } = this.#context;
+    const producerId = `bootstrap-${randomWord(random, 10)}`;
+    const start = JSON.stringify({ producerId, seq: 0 } satisfies Bootstrap);
+    if (requests.some(({ reason }) => reason !== 'more'))
+      this.#epoch ??= await ref(JOURNAL).epoch();
+    return requests.map((request) => {
+      const { reason, position = '' } = request;
+      if (reason !== 'more') {
+        return { messages: this.#opening(reason), position: start, live: true, more: 'now' };
+      }
+      const page = (): Promise<Chunk> => bootstrapPages.read(position, () => this.#page(position));
+      bootstrapPages.enqueue(this.#project, () => answerLater([request], page()));
+      return undefined;
+    });
   }
 
   stop(): void {
@@ -76,29 +91,26 @@ export class TicketProducer implements Producer<TopicOf<'tickets'>> {
     this.#context.ref(JOURNAL).unwatch(this.#project, 'tickets');
   }
 
-  async #page({ reason, position = '' }: ResumePoint): Promise<Chunk> {
-    const { ref, random } = this.#context;
-    const project = this.#project;
-    const { producerId, seq, after }: Bootstrap =
-      reason === 'more'
-        ? (JSON.parse(position) as Bootstrap)
-        : { producerId: `bootstrap-${randomWord(random, 10)}`, seq: 0 };
-    const [opening, listed] = await Promise.all([
-      this.#opening(reason),
-      ref(JOURNAL).perform('tickets/list', { project, limit: LIMITS.ticketsPerPage, after }, {}),
-    ]);
+  async #page(position: string): Promise<Chunk> {
+    const { producerId, seq, after } = JSON.parse(position) as Bootstrap;
+    const input = { project: this.#project, limit: LIMITS.ticketsPerPage, after };
+    const listed = await this.#context.ref(JOURNAL).perform('tickets/list', input, {});
     const { tickets, next } = listed as Output<'tickets/list'>;
     const feed = new TicketFeed(producerId, seq);
     const states = tickets.map((ticket) => ({ id: ticket.id, tsMs: ticket.updatedAtMs, ticket }));
-    const messages = [...opening, ...messagesOf(feed, states)];
+    const messages = messagesOf(feed, states);
     if (!next) messages.push({ event: 'tickets.synced', data: { producerId, count: feed.seq } });
     const rest: Bootstrap = { producerId, seq: feed.seq, after: next };
-    return { messages, position: JSON.stringify(rest), live: true, more: next !== undefined };
+    return {
+      messages,
+      position: JSON.stringify(rest),
+      more: next === undefined ? undefined : 'when-read',
+    };
   }
 
-  async #opening(reason: ResumePoint['reason']): Promise<Message[]> {
-    if (reason === 'more' || reason === 'lagged') return [];
-    const epoch = await this.#context.ref(JOURNAL).epoch();
+  #opening(reason: ResumePoint['reason']): Message[] {
+    const epoch = this.#epoch ?? '';
+    if (reason === 'lagged') return [];
     if (reason === 'connect') return [readyMessage(this.#context, epoch)];
     return [{ event: 'stream.resync', data: { reason: 'an actor was restarted', epoch } }];
   }

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { BOARD, type Context, JOURNAL, MONITOR } from '../contracts/actors.js';
 import type { Cut, SourceName, SourceStatus } from '../contracts/changes.js';
-import { BoardcastError } from '../protocol/errors.js';
-import { Sources } from '../protocol/rows.js';
+import type { BoardcastError } from '../protocol/errors.js';
+import type { Sources } from '../protocol/rows.js';
 
 const WELL = { ok: true };
 

@@ -33,6 +33,11 @@ export function addServeCommand(program: Command): void {
       wholeNumber(0),
       TIMES.idleMs,
     )
+    .option(
+      '--writers <count>',
+      'threads that help to write to sockets (default: cores - 1, up to 7)',
+      wholeNumber(0),
+    )
     .option('--retain <time>', 'how long to keep events, at least (default: 30d)', durationMs)
     .addOption(
       new Option('--log-level <level>', 'info adds start, stop and refused tokens; debug, requests')

@@ -7,7 +7,7 @@ import { LIMITS } from '../protocol/limits.js';
 import type { Checked, OperationName } from '../protocol/operations/index.js';
 import type { StoredToken } from '../protocol/operations/tokens.js';
 import type { Position } from '../protocol/position.js';
-import { Claim, Sources } from '../protocol/rows.js';
+import type { Claim, Sources } from '../protocol/rows.js';
 import type { ConnectionCounts } from '../protocol/runtime.js';
 import {
   type ActorContext,
@@ -19,13 +19,13 @@ import {
   tell,
 } from '../runtime/index.js';
 import type { Cut, Part, Replay, Update } from './changes.js';
-import { Counters, type JournalGauges } from './counters.js';
+import type { Counters, JournalGauges } from './counters.js';
 import type { EncodedPage, EventPage, EventRange, LogId, Start, StartPosition } from './feed.js';
 import type { Encoding } from './frames.js';
 import type { Caller } from './operations.js';
 import type { Settings } from './settings.js';
 import type { Channel, Delivery, PageRequest } from './streams.js';
-import { ThreadTable } from './threads.js';
+import type { ThreadTable } from './threads.js';
 
 export const ACTOR_NAMES = ['journal', 'board', 'monitor', 'builder', 'gateway'] as const;
 export type ActorName = (typeof ACTOR_NAMES)[number];

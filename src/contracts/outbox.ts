@@ -1,7 +1,7 @@
 import { getOrCreate, MultiMap } from '../common/collections.js';
 import { atLimit } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
-import { FeedEvent, Sources } from '../protocol/rows.js';
+import type { FeedEvent, Sources } from '../protocol/rows.js';
 import { stopwatchMs } from '../runtime/index.js';
 import { type Context, MONITOR, type MonitorRef } from './actors.js';
 import type { Change, Part, ProjectChanges, RowChange, SourceName, Update } from './changes.js';

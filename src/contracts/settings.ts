@@ -16,10 +16,12 @@ export interface Settings {
   retainMs: number;
   /** How long a stream may be silent before it gets a heartbeat. */
   heartbeatMs: number;
+  /** How many threads help the gateway to write to a crowd of sockets. */
+  writers: number;
   /** `warn` tells of trouble. `info` adds start, stop and refused tokens, and `debug` requests. */
   logLevel: 'error' | 'warn' | 'info' | 'debug';
   logFormat: 'text' | 'json';
-  /** FairLimiter the board with every server that is given the same. */
+  /** Shares the board with every server that is given the same. */
   nats?: NatsSettings | undefined;
 }
 

@@ -32,8 +32,8 @@ export interface Outcome {
   position?: string;
   /** It is sent every batch that comes after this page. */
   live?: boolean;
-  /** It asks for another page when it has read this one. */
-  more?: boolean;
+  /** It asks for another page: when it has read this one, or at once if this one is only an opening. */
+  more?: 'when-read' | 'now' | undefined;
   /** Its stream is over, and the last frame says why. */
   ended?: boolean;
 }
@@ -44,6 +44,8 @@ export interface EncodedChunk extends Outcome {
 
 /** One pass's output. The batches come first: a page that turns live already includes them. */
 export interface Delivery {
+  /** A `late` one has only pages, which no pass has waited for. */
+  kind: 'pass' | 'late';
   /** For the live subscribers of a channel. */
   batches: (EncodedChunk & { channel: string })[];
   /** For the subscribers that asked. */

@@ -14,6 +14,7 @@ export const THREAD_KINDS = {
   builder: 'one',
   gateway: 'one',
   pool: 'many',
+  writer: 'many',
 } as const;
 
 export type ThreadKind = keyof typeof THREAD_KINDS;

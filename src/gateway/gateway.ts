@@ -1,6 +1,6 @@
 import { isLoopback } from '../common/hosts.js';
 import { Logger } from '../common/log.js';
-import { BUILDER, type Context, GATEWAY } from '../contracts/actors.js';
+import { BUILDER, type Context, type GATEWAY } from '../contracts/actors.js';
 import type { Settings } from '../contracts/settings.js';
 import type { Delivery } from '../contracts/streams.js';
 import { BoardcastError, stopping } from '../protocol/errors.js';
@@ -15,6 +15,7 @@ import { sessionRoutes } from './access/session-routes.js';
 import { Dispatcher, neighboursOf } from './dispatcher.js';
 import { Connections } from './fan-out/connections.js';
 import { dismissIfDue, FanOut } from './fan-out/fan-out.js';
+import { Writers } from './fan-out/writers.js';
 import { backupRoute } from './http/backup-route.js';
 import { Listener } from './http/listener.js';
 import { operationRoutes } from './http/operation-routes.js';
@@ -45,13 +46,15 @@ export class Gateway implements Actor<typeof GATEWAY> {
       settings.data,
       settings.nats && (() => neighbours.journal.latestTokens()),
     );
+    const writers = new Writers(settings.writers);
     this.#services = {
       ...context,
       neighbours,
       keyring,
       limiter: new FairLimiter(),
       dispatcher: new Dispatcher(neighbours),
-      connections: new Connections(clock, settings.heartbeatMs),
+      connections: new Connections(clock, settings.heartbeatMs, writers),
+      writers,
       fanOut: new FanOut(neighbours.builder, clock),
     };
     this.routes = [
@@ -90,7 +93,8 @@ export class Gateway implements Actor<typeof GATEWAY> {
     const { fanOut, connections, counters, dispatcher } = this.#services;
     const startMs = stopwatchMs();
     fanOut.deliver(delivery);
-    await connections.plumbing.flusher.flushed();
+    const { flusher, bulkFlusher } = connections.plumbing;
+    await Promise.all([flusher.flushed(), delivery.kind === 'late' && bulkFlusher.flushed()]);
     counters.time('writes', startMs);
     if (delivery.writtenAtMs) dispatcher.timings.changes.recordSince(delivery.writtenAtMs);
   }
@@ -124,12 +128,14 @@ export class Gateway implements Actor<typeof GATEWAY> {
     await connections.closeAll(stopping().message, GOODBYE_MS);
     await clock.yield();
     this.#listener.dropAll();
+    await this.#services.writers.stop();
   }
 
-  dispose(): void {
+  async dispose(): Promise<void> {
     this.#listener.stopAccepting();
     this.#listener.dropAll();
     for (const { transport } of this.#services.connections.all) transport.socket.destroy();
+    await this.#services.writers.stop();
   }
 }
 

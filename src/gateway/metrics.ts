@@ -4,7 +4,12 @@ import { ignore } from '../common/log.js';
 import { MANIFEST } from '../common/package.js';
 import { ACTOR_NAMES, type JournalRef } from '../contracts/actors.js';
 import { type JournalGauges, STAGE_NAMES } from '../contracts/counters.js';
-import { byName, type SchedulerTimes, schedulerTimes, ThreadTable } from '../contracts/threads.js';
+import {
+  byName,
+  type SchedulerTimes,
+  schedulerTimes,
+  type ThreadTable,
+} from '../contracts/threads.js';
 import { finishesWithin, systemClock } from '../runtime/index.js';
 import type { Services } from './services.js';
 import { BOUNDS_MS, type Histogram } from './timings.js';
@@ -63,6 +68,11 @@ export function createRegistry(services: Services): Registry {
   total('snapshot_reads', 'Passes in which the builder read', () => counters.get('snapshotReads'));
   total('feed_reads', 'Reads of the store for the event feed', () => counters.get('feedReads'));
   total('lagged', 'Subscribers moved to catch-up for reading slowly', () => fanOut.laggedTotal);
+  total(
+    'writer_writes',
+    'Socket writes that a writer thread made',
+    () => services.writers.writesTotal,
+  );
   total('bumps', 'Advances of the generation by a write', bumps);
   level('bumps_per_wake', 'Writes that shared one pass, on average since the start', () => {
     return bumps() / Math.max(1, counters.get('wake.runs'));

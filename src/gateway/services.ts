@@ -1,12 +1,13 @@
 import type { Context } from '../contracts/actors.js';
 import type { Opening } from '../contracts/streams.js';
 import { idOf } from '../protocol/position.js';
-import { openStream } from '../protocol/streams.js';
+import type { openStream } from '../protocol/streams.js';
 import type { FairLimiter } from './access/fair-limiter.js';
 import type { Keyring } from './access/keyring.js';
 import type { Dispatcher, Neighbours } from './dispatcher.js';
 import type { Connections } from './fan-out/connections.js';
 import type { FanOut } from './fan-out/fan-out.js';
+import type { Writers } from './fan-out/writers.js';
 
 /** What the gateway's routes and sockets are built on. */
 export interface Services extends Context {
@@ -16,6 +17,7 @@ export interface Services extends Context {
   dispatcher: Dispatcher;
   connections: Connections;
   fanOut: FanOut;
+  writers: Writers;
 }
 
 /** Finds the stream that some parameters ask for. A refusal comes before anything is sent. */

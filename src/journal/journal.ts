@@ -1,4 +1,4 @@
-import { type Context, GATEWAY, JOURNAL, MONITOR } from '../contracts/actors.js';
+import { type Context, GATEWAY, type JOURNAL, MONITOR } from '../contracts/actors.js';
 import type { Part } from '../contracts/changes.js';
 import type { JournalGauges } from '../contracts/counters.js';
 import type {

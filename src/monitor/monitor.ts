@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { getOrCreate, MultiMap } from '../common/collections.js';
-import { BUILDER, type Context, MONITOR } from '../contracts/actors.js';
+import { BUILDER, type Context, type MONITOR } from '../contracts/actors.js';
 import type { Change, Cut, ProjectCut, Replay, Update } from '../contracts/changes.js';
 import { type Caller, handle, type Handlers } from '../contracts/operations.js';
 import { reaches } from '../protocol/agents.js';
@@ -8,7 +8,7 @@ import { BoardcastError } from '../protocol/errors.js';
 import { randomWord } from '../protocol/ids.js';
 import type { Checked, OperationName, Output, OwnedBy } from '../protocol/operations/index.js';
 import type { Position } from '../protocol/position.js';
-import { type Signal, Sources } from '../protocol/rows.js';
+import type { Signal, Sources } from '../protocol/rows.js';
 import { type News, REMOVAL } from '../protocol/signals.js';
 import type { Actor } from '../runtime/index.js';
 import { newsOf } from './news.js';

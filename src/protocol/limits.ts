@@ -27,6 +27,7 @@ export const LIMITS = {
   callsPerConnection: 4_096,
   liveBytesPerConnection: MIB,
   unsentBytes: 512 * MIB,
+  writers: 64,
   callsPerMailbox: 32_768,
   /** Small writes under way at once, split among the busy clients. Others weigh more. */
   sharedCalls: 2_048,

@@ -56,7 +56,9 @@ export type Ref<Defined extends Definition> = {
     infer Kind,
     infer Typed
   >
-    ? (...values: Parameters<Typed>) => Kind extends 'call' ? Promise<ReturnType<Typed>> : void
+    ? (
+        ...values: Parameters<Typed>
+      ) => Kind extends 'call' ? Promise<Awaited<ReturnType<Typed>>> : void
     : never;
 };
 

@@ -8,7 +8,7 @@ import {
   Worker,
   workerData,
 } from 'node:worker_threads';
-import type { Actor, Child, Definition } from './actor.js';
+import type { Actor, ActorContext, Child, Definition } from './actor.js';
 import { Channels } from './channel.js';
 import { systemClock } from './clock.js';
 import { atomicsFutex } from './generation.js';
@@ -75,7 +75,9 @@ export function onThread(entry: string | URL, plan: HostPlan): ActorHandle {
 }
 
 /** Makes the current worker thread the home of the child that it was started for. */
-export function hostActor<Data>(children: readonly Child<Definition, Data>[]): void {
+export function hostActor(
+  children: readonly { actor: Definition; create: (context: ActorContext<never>) => object }[],
+): void {
   const { plan, control } = (workerData ?? {}) as Partial<ThreadData>;
   if (!plan || !control) throw new TypeError('hostActor needs a thread that startActors started');
   const child = children.find(({ actor }) => actor.name === plan.name);

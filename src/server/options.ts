@@ -1,17 +1,20 @@
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { availableParallelism, tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { LOG_FORMATS, LOG_LEVELS, USUAL_LOG } from '../common/log.js';
 import type { Settings } from '../contracts/settings.js';
 import { hasStore, lockFolder } from '../journal/store/folder.js';
 import { wholeOption } from '../protocol/check.js';
 import { invalid } from '../protocol/errors.js';
-import { TIMES } from '../protocol/limits.js';
+import { LIMITS, TIMES } from '../protocol/limits.js';
 import { DEFAULT_PORT } from '../protocol/routes.js';
 import { type NatsOptions, natsSettings } from './nats-options.js';
 
 /** Without `data`, the store is in a temporary folder that is deleted on close. */
 export type ServerOptions = Partial<Omit<Settings, 'nats'>> & { nats?: NatsOptions | undefined };
+
+/** Each costs about 10 MB, once there is a crowd. */
+const USUAL_WRITERS = 7;
 
 /** Checks the options, fills in the defaults, and takes the data folder until `release`. */
 export function prepare(options: ServerOptions): { settings: Settings; release: () => void } {
@@ -27,6 +30,7 @@ export function prepare(options: ServerOptions): { settings: Settings; release: 
     idleMs: number('idleMs', TIMES.idleMs, 0, Number.MAX_SAFE_INTEGER),
     retainMs: number('retainMs', TIMES.retainMs, 0, Number.MAX_SAFE_INTEGER),
     heartbeatMs: number('heartbeatMs', TIMES.heartbeatMs, 15, TIMES.longestTimerMs),
+    writers: number('writers', Math.min(usableCores() - 1, USUAL_WRITERS), 0, LIMITS.writers),
     logLevel: oneOf('logLevel', options.logLevel ?? USUAL_LOG.logLevel, LOG_LEVELS),
     logFormat: oneOf('logFormat', options.logFormat ?? USUAL_LOG.logFormat, LOG_FORMATS),
   };
@@ -41,6 +45,15 @@ export function prepare(options: ServerOptions): { settings: Settings; release: 
     if (options.data === undefined) rmSync(data, { recursive: true, force: true });
   };
   return { settings: { ...checked, data, nats }, release };
+}
+
+/** Node 20 counts the cores that the process may run on, but not a container's share of them. */
+function usableCores(): number {
+  const file = '/sys/fs/cgroup/cpu.max';
+  const [quota = NaN, period = NaN] = existsSync(file)
+    ? readFileSync(file, 'utf8').split(' ').map(Number)
+    : [];
+  return Math.min(availableParallelism(), Math.ceil(quota / period) || Infinity);
 }
 
 function oneOf<Choice>(name: string, given: Choice, choices: readonly Choice[]): Choice {

@@ -21,13 +21,13 @@ import type { EventPage, EventRange } from '../contracts/feed.js';
 import { encodedPage } from '../contracts/frames.js';
 import { Outbox } from '../contracts/outbox.js';
 import { Monitor } from '../monitor/monitor.js';
-import type { News } from '../protocol/signals.js';
 import { type BlackboardPatch, LISTS } from '../protocol/blackboard.js';
 import { BoardcastError } from '../protocol/errors.js';
 import { kindFilter } from '../protocol/kinds.js';
 import { ROOT } from '../protocol/position.js';
 import { DEFAULT_PROJECT } from '../protocol/projects.js';
-import { type FeedEvent, type Peer, type Signal, Sources, type Ticket } from '../protocol/rows.js';
+import type { FeedEvent, Peer, Signal, Sources, Ticket } from '../protocol/rows.js';
+import type { News } from '../protocol/signals.js';
 import type { Actor } from '../runtime/index.js';
 import { type ActorRow, row } from '../server/actors.js';
 

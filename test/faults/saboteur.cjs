@@ -1,9 +1,23 @@
 // Preloaded into every thread of a server under test. A line such as `journal spin`, on the
 // process's standard input or on the channel, makes that actor's thread misbehave.
-const { existsSync, readFileSync } = require('node:fs');
+const fs = require('node:fs');
 const { BroadcastChannel, isMainThread, workerData } = require('node:worker_threads');
 
+const { writeSync } = fs;
+const writeHalf = (descriptor, bytes, start, length) =>
+  writeSync(descriptor, bytes, start, length >> 1);
+
 const MISDEEDS = {
+  'write-half': () => (fs.writeSync = writeHalf),
+  'die-writing': () => (fs.writeSync = (...values) => process.exit(writeHalf(...values) && 1)),
+  // In the kernel, as a thread is that has lost its core. If it were ever to go on, it would write.
+  'write-late'() {
+    fs.writeSync = (...values) => {
+      channel.postMessage('held');
+      require('node:child_process').execFileSync('sleep', ['0.5']);
+      return writeSync(...values);
+    };
+  },
   throw() {
     setImmediate(() => {
       throw new Error('sabotage');
@@ -14,7 +28,7 @@ const MISDEEDS = {
   },
   // Blocks in the kernel, where a thread can't be ended, as it would on a disk that has hung.
   hang() {
-    readFileSync(process.env.SILENT_PIPE);
+    fs.readFileSync(process.env.SILENT_PIPE);
   },
 };
 
@@ -22,7 +36,8 @@ const channel = new BroadcastChannel('sabotage');
 channel.unref();
 const name = workerData?.plan?.name;
 if (name) {
-  if (name === process.env.DOOMED && existsSync(process.env.DOOM_FILE)) throw new Error('doomed');
+  if (name === process.env.DOOMED && fs.existsSync(process.env.DOOM_FILE))
+    throw new Error('doomed');
   channel.onmessage = ({ data }) => {
     const [victim, misdeed] = data.split(' ');
     if (victim === name) MISDEEDS[misdeed]();

@@ -5,6 +5,7 @@ import { fullGrant } from '../../src/gateway/access/grant.js';
 import { InboundQueue } from '../../src/gateway/access/inbound-queue.js';
 import { Connections } from '../../src/gateway/fan-out/connections.js';
 import { FanOut } from '../../src/gateway/fan-out/fan-out.js';
+import { Wire } from '../../src/gateway/fan-out/framing.js';
 import { SocketWriter } from '../../src/gateway/fan-out/socket-writer.js';
 import { ManualClock } from '../../src/runtime/index.js';
 import { refusalOf, upTo } from '../support/calls.js';
@@ -46,10 +47,10 @@ test('100,000 subscriptions in all', () => {
 test('1 MiB of unsent live bytes for one connection, whatever else it was sent', () => {
   const writer = new SocketWriter(stuckSocket(), newConnections().plumbing.backlog, true);
   writer.queue(new Uint8Array(2 * MIB));
-  writer.queueLive(new Uint8Array(MIB));
+  writer.queueLive(new Wire([new Uint8Array(MIB)], 0));
   writer.flush();
   expect(writer.isLagging).toBe(false);
-  writer.queueLive(new Uint8Array(1));
+  writer.queueLive(new Wire([new Uint8Array(1)], 0));
   expect(writer.isLagging).toBe(true);
 });
 

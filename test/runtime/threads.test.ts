@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { startActors, transfer } from '../../dist/src/runtime/index.js';
+import { startActors, transfer } from '../../src/runtime/index.js';
 import { children, SLEEPER, WORKER } from './threads.mjs';
 
 async function start(options) {

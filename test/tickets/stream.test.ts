@@ -84,7 +84,7 @@ describe('pacing', () => {
 });
 
 test.each(['msgpack', 'json', 'sse'])(
-  'over %s, each bootstrap is a producer of its own',
+  'over %s, a bootstrap is a producer apart from the live one, and from earlier ones',
   async (transport) => {
     const gateway = await ownActor('gateway', { nowMs: 5 });
     const board = projectAt(gateway);
@@ -117,7 +117,9 @@ test.each(['msgpack', 'json', 'sse'])(
       expect(stream.lastId).toBeUndefined();
       for (const { producerId } of recordsOf(stream)) producers.add(producerId);
     }
-    expect(producers.size).toBe(3);
+    const later = await board.follow({ follow: 'tickets' }, { transport });
+    const { producerId } = (await later.next('tickets.synced')).data;
+    expect(producers).not.toContain(producerId);
   },
 );
 

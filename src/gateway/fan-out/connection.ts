@@ -5,8 +5,10 @@ import type { Grant } from '../access/grant.js';
 import type { Backlog } from './backlog.js';
 import type { Subscription } from './fan-out.js';
 import type { Flusher } from './flusher.js';
-import { chunksOf } from './framing.js';
+import { chunksOf, type Wire } from './framing.js';
 import { SocketWriter } from './socket-writer.js';
+
+const BULK_BYTES = 32 * 1024;
 
 /** What differs between a WebSocket and an event stream. */
 export interface Transport {
@@ -20,6 +22,8 @@ export interface Transport {
 
 export interface Plumbing {
   flusher: Flusher;
+  /** For long pages. The two take turns, so no live frame waits behind a crowd's megabytes. */
+  bulkFlusher: Flusher;
   backlog: Backlog;
 }
 
@@ -36,30 +40,36 @@ export class Connection {
   silentSweeps = 0;
   unconfirmedSweeps = 0;
   sweptProgress = 0;
-  readonly #flusher: Flusher;
+  readonly #plumbing: Plumbing;
 
-  constructor(id: number, transport: Transport, grant: Grant, { flusher, backlog }: Plumbing) {
+  constructor(id: number, transport: Transport, grant: Grant, plumbing: Plumbing) {
     this.id = id;
     this.transport = transport;
     this.grant = grant;
-    this.writer = new SocketWriter(transport.socket, backlog, transport.encoding !== 'sse', id);
-    this.#flusher = flusher;
+    this.writer = new SocketWriter(
+      transport.socket,
+      plumbing.backlog,
+      transport.encoding !== 'sse',
+      id,
+    );
+    this.#plumbing = plumbing;
   }
 
-  sendLive(bytes: Uint8Array): void {
+  sendLive(wire: Wire): void {
     this.#willSend();
-    this.writer.queueLive(bytes);
+    this.writer.queueLive(wire);
   }
 
-  sendFrames(frames: readonly Uint8Array[], sub: string | undefined): void {
-    if (frames.length === 0) return;
-    this.#willSend();
-    for (const chunk of chunksOf(frames, this.transport.encoding, sub)) this.writer.queue(chunk);
+  sendPage({ chunks, bytes }: Wire): void {
+    if (bytes === 0) return;
+    this.#willSend(bytes > BULK_BYTES ? this.#plumbing.bulkFlusher : undefined);
+    for (const chunk of chunks) this.writer.queue(chunk);
   }
 
   /** For what is meant for this connection alone. */
   send(message: Message): void {
-    this.sendFrames([encode(message, this.transport.encoding)], undefined);
+    this.#willWrite();
+    this.sendAhead(message);
   }
 
   /** As `send`, but the caller flushes, so that it needn't wait its turn among all connections. */
@@ -85,12 +95,12 @@ export class Connection {
     this.transport.end(isGoingAway);
   }
 
-  #willSend(): void {
+  #willSend(flusher?: Flusher): void {
     this.silentSweeps = 0;
-    this.#willWrite();
+    this.#willWrite(flusher);
   }
 
-  #willWrite(): void {
-    if (!this.writer.hasQueue) this.#flusher.add(this);
+  #willWrite(flusher = this.#plumbing.flusher): void {
+    if (!this.writer.hasQueue) flusher.add(this);
   }
 }

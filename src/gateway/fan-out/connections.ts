@@ -7,6 +7,7 @@ import type { Grant } from '../access/grant.js';
 import { Backlog } from './backlog.js';
 import { Connection, type Plumbing, type Transport } from './connection.js';
 import { Flusher } from './flusher.js';
+import type { Writers } from './writers.js';
 
 const SWEEPS_PER_HEARTBEAT = 15;
 const SWEEPS_BEFORE_ASKING = 2 * SWEEPS_PER_HEARTBEAT;
@@ -21,8 +22,12 @@ export class Connections {
   #lastId = 0;
   #isClosing = false;
 
-  constructor(clock: Clock, heartbeatMs: number) {
-    this.plumbing = { flusher: new Flusher(clock), backlog: new Backlog(LIMITS.unsentBytes) };
+  constructor(clock: Clock, heartbeatMs: number, writers?: Writers) {
+    this.plumbing = {
+      flusher: new Flusher(clock, writers),
+      bulkFlusher: new Flusher(clock),
+      backlog: new Backlog(LIMITS.unsentBytes),
+    };
     this.#clock = clock;
     this.#cancelSweep = every(clock, heartbeatMs / SWEEPS_PER_HEARTBEAT, () => this.#sweep());
   }

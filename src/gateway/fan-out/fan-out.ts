@@ -13,9 +13,12 @@ import { LIMITS } from '../../protocol/limits.js';
 import type { Clock } from '../../runtime/index.js';
 import type { Grant } from '../access/grant.js';
 import type { Connection } from './connection.js';
-import { chunksOf } from './framing.js';
+import { chunksOf, Wire } from './framing.js';
+import { COPIED_BYTES } from './socket-writer.js';
 
-const REQUESTS_PER_MESSAGE = 200;
+const SUBSCRIBERS_PER_MESSAGE = 200;
+/** So many names of a subscription get a batch as one chunk each. The rest share its large frames. */
+const COPIES_OF_A_BATCH = 4;
 
 /** The subscribers of one channel. */
 interface Subscribers {
@@ -37,6 +40,12 @@ export interface Subscription {
   request: number | undefined;
 }
 
+/** One request, for all the subscribers that stood at one place when they asked. */
+interface Asking {
+  request: PageRequest;
+  members: Set<Subscription>;
+}
+
 /**
  * The one way that every stream reaches every transport. A subscriber is live, and shares each
  * batch's bytes with the others, or it is catching up, and is sent a page whenever it has read the
@@ -47,8 +56,9 @@ export class FanOut {
   readonly #builder: BuilderRef;
   readonly #clock: Clock;
   readonly #channels = new Map<string, Subscribers>();
-  readonly #asking = new Map<number, Subscription>();
-  #unsent: PageRequest[] = [];
+  readonly #asking = new Map<number, Asking>();
+  readonly #unsent = new Map<string, Asking>();
+  #gathered = 0;
   #lastRequest = 0;
   #size = 0;
 
@@ -114,8 +124,10 @@ export class FanOut {
       if (subscribers) this.#broadcast(subscribers, batch);
     }
     for (const page of pages) {
-      const subscription = this.#asking.get(page.request);
-      if (subscription) this.#sendPage(subscription, page);
+      const asking = this.#asking.get(page.request);
+      if (!asking) continue;
+      const wireFor = wiresOf(page, asking.request.channel, 0);
+      for (const member of asking.members) this.#sendPage(member, page, wireFor(member.sub));
     }
   }
 
@@ -130,17 +142,16 @@ export class FanOut {
     }
   }
 
-  #broadcast({ channel, live }: Subscribers, { frames, position, ended }: EncodedChunk): void {
-    const wires = new Map<string | undefined, Uint8Array>();
+  #broadcast({ channel, live }: Subscribers, batch: EncodedChunk): void {
+    const { position, ended } = batch;
+    const wireFor = wiresOf(batch, channel, COPIES_OF_A_BATCH);
     for (const subscription of live) {
       const { connection, sub } = subscription;
       if (connection.writer.isLagging && !ended) {
         this.#moveToCatchUp(subscription);
         continue;
       }
-      let wire = wires.get(sub);
-      if (!wire) wires.set(sub, (wire = Buffer.concat(chunksOf(frames, channel.encoding, sub))));
-      connection.sendLive(wire);
+      connection.sendLive(wireFor(sub));
       subscription.position = position ?? subscription.position;
       if (ended) this.#end(subscription);
     }
@@ -148,14 +159,16 @@ export class FanOut {
 
   #sendPage(
     subscription: Subscription,
-    { frames, position, live, more, ended }: EncodedChunk,
+    { position, live, more, ended }: EncodedChunk,
+    wire: Wire,
   ): void {
     this.#voidRequest(subscription);
-    subscription.connection.sendFrames(frames, subscription.sub);
+    subscription.connection.sendPage(wire);
     subscription.position = position ?? subscription.position;
     subscription.hasStarted = true;
     if (live) subscription.subscribers.live.add(subscription);
-    if (more) this.#askWhenRead(subscription, 'more');
+    if (more === 'now') this.#ask(subscription, 'more');
+    else if (more) this.#askWhenRead(subscription, 'more');
     if (ended) this.#end(subscription);
   }
 
@@ -175,7 +188,8 @@ export class FanOut {
     reason: ResumePoint['reason'],
     first?: () => void,
   ): void {
-    const request = this.#newRequest(subscription);
+    this.#voidRequest(subscription);
+    const request = (subscription.request = ++this.#lastRequest);
     subscription.connection.whenRead(() => {
       if (subscription.request !== request) return;
       first?.();
@@ -184,39 +198,59 @@ export class FanOut {
   }
 
   #ask(subscription: Subscription, reason: ResumePoint['reason']): void {
-    const id = this.#newRequest(subscription);
     const { subscribers, position } = subscription;
-    this.#asking.set(id, subscription);
-    if (this.#unsent.push({ id, channel: subscribers.channel, reason, position }) > 1) return;
-    void this.#sendRequests();
+    const { channel } = subscribers;
+    this.#voidRequest(subscription);
+    const asking = getOrCreate(this.#unsent, `${reason} ${position} ${channel.key}`, () => ({
+      request: { id: ++this.#lastRequest, channel, reason, position },
+      members: new Set<Subscription>(),
+    }));
+    subscription.request = asking.request.id;
+    asking.members.add(subscription);
+    this.#asking.set(asking.request.id, asking);
+    if (++this.#gathered === 1) void this.#sendRequests();
   }
 
   /** Node accepts one connection a turn. Waiting while more come lets a crowd share its passes. */
   async #sendRequests(): Promise<void> {
-    for (let gathered = 0; gathered < this.#unsent.length && gathered < REQUESTS_PER_MESSAGE;) {
-      gathered = this.#unsent.length;
+    for (let seen = 0; seen < this.#gathered && seen < SUBSCRIBERS_PER_MESSAGE;) {
+      seen = this.#gathered;
       await this.#clock.yield();
       await this.#clock.yield();
     }
-    const requests = this.#unsent.filter(({ id }) => this.#asking.has(id));
-    this.#unsent = [];
-    if (requests.length > 0) this.#builder.follow(requests);
-  }
-
-  #newRequest(subscription: Subscription): number {
-    this.#voidRequest(subscription);
-    return (subscription.request = ++this.#lastRequest);
+    const wanted = [...this.#unsent.values()].filter(({ members }) => members.size > 0);
+    this.#unsent.clear();
+    this.#gathered = 0;
+    if (wanted.length > 0) this.#builder.follow(wanted.map(({ request }) => request));
   }
 
   #voidRequest(subscription: Subscription): void {
-    if (subscription.request !== undefined) this.#asking.delete(subscription.request);
+    const asking = this.#asking.get(subscription.request ?? 0);
     subscription.request = undefined;
+    asking?.members.delete(subscription);
+    if (asking?.members.size === 0) this.#asking.delete(asking.request.id);
   }
 
   #end(subscription: Subscription): void {
     this.unsubscribe(subscription);
     if (subscription.sub === undefined) subscription.connection.end();
   }
+}
+
+/** Frames a chunk once for each name that it is sent under. The first `copies` are in one piece. */
+function wiresOf(
+  { frames }: EncodedChunk,
+  { encoding }: Channel,
+  copies: number,
+): (sub: string | undefined) => Wire {
+  const wires = new Map<string | undefined, Wire>();
+  return (sub) => {
+    let wire = wires.get(sub);
+    if (wire) return wire;
+    wire = new Wire(chunksOf(frames, encoding, sub), wires.size < copies ? Infinity : COPIED_BYTES);
+    wires.set(sub, wire);
+    return wire;
+  };
 }
 
 /**

@@ -1,23 +1,29 @@
 import type { Clock } from '../../runtime/index.js';
+import type { Connection } from './connection.js';
+import { ROUND } from './write-table.js';
+import type { DirectWriter, Writers } from './writers.js';
 
-export interface Flushable {
-  flush(): void;
-}
+/** A few milliseconds of writes. */
+const SLICE = { writes: 200, bytes: 4 * 2 ** 20 };
+/** Below this, waking the writers costs more than they save. */
+const CROWD = 200;
 
-/** About a millisecond of writes. */
-const WRITES_PER_SLICE = 100;
+/** A connection, or somebody who waits for all before them to be written. */
+type Item = Connection | (() => void);
 
 /** Writes a long list of connections in slices, so that calls are still answered in between. */
 export class Flusher {
   readonly #clock: Clock;
-  #waiting: Flushable[] = [];
+  readonly #writers: Writers | undefined;
+  #waiting: Item[] = [];
   #isRunning = false;
 
-  constructor(clock: Clock) {
+  constructor(clock: Clock, writers?: Writers) {
     this.#clock = clock;
+    this.#writers = writers;
   }
 
-  add(item: Flushable): void {
+  add(item: Item): void {
     this.#waiting.push(item);
     if (this.#isRunning) return;
     this.#isRunning = true;
@@ -26,19 +32,55 @@ export class Flusher {
 
   /** Resolves when all that has been added so far has been written. */
   flushed(): Promise<void> {
-    return new Promise((flush) => this.add({ flush }));
+    return new Promise((resolve) => this.add(resolve));
   }
 
   async #run(): Promise<void> {
-    let writes = 0;
     while (this.#waiting.length > 0) {
       const items = this.#waiting;
       this.#waiting = [];
-      for (const item of items) {
-        item.flush();
-        if (++writes % WRITES_PER_SLICE === 0) await this.#clock.yield();
+      if (items.length >= CROWD && items.some(hasDescriptor)) this.#writers?.start();
+      for (let from = 0; from < items.length;) {
+        const writers =
+          items.length >= CROWD && this.#writers?.isRunning ? this.#writers : undefined;
+        const most = Math.min(items.length, from + (writers ? ROUND.writes : SLICE.writes));
+        const slice = items.slice(from, sliceEnd(items, from, most));
+        if (writers) writeShared(slice, writers);
+        for (const item of slice) {
+          if (typeof item === 'function') item();
+          else item.flush();
+        }
+        from += slice.length;
+        if (from < items.length || this.#waiting.length > 0) await this.#clock.yield();
       }
     }
     this.#isRunning = false;
   }
+}
+
+function hasDescriptor(item: Item): boolean {
+  return typeof item === 'object' && item.writer.descriptor >= 0;
+}
+
+function sliceEnd(items: Item[], from: number, most: number): number {
+  let end = from;
+  for (let bytes = 0; end < most && bytes < SLICE.bytes; end++) {
+    const item = items[end];
+    if (typeof item === 'object') bytes += item.writer.queuedBytes;
+  }
+  return end;
+}
+
+/** Nothing else runs between taking the chunks and writing them, so none of the sockets can close. */
+function writeShared(slice: Item[], writers: Writers): void {
+  const sockets: DirectWriter[] = [];
+  const chunks: Uint8Array[] = [];
+  for (const item of slice) {
+    if (typeof item === 'function' || !item.transport.isOpen) continue;
+    const chunk = item.writer.takeDirect();
+    if (!chunk) continue;
+    sockets.push(item.writer);
+    chunks.push(chunk);
+  }
+  writers.write(sockets, chunks);
 }

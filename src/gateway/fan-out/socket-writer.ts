@@ -1,13 +1,14 @@
 import type { Writable } from 'node:stream';
 import { LIMITS } from '../../protocol/limits.js';
 import type { Backlog } from './backlog.js';
-import { pingFrame } from './framing.js';
-import { writeSync } from 'node:fs';
+import { newPing, numberOfPong, type Wire } from './framing.js';
+import { tryWrite } from './write-table.js';
+import type { DirectWriter } from './writers.js';
 
 /** A reader is asked to confirm after this many live bytes. */
 const WINDOW_BYTES = LIMITS.liveBytesPerConnection / 4;
 /** Up to here, copying chunks into one is cheaper than having the stream gather them. */
-const COPIED_BYTES = 4_096;
+export const COPIED_BYTES = 4_096;
 const STAGGER = 16;
 const NOTHING = Buffer.alloc(0);
 
@@ -23,9 +24,13 @@ interface Mark {
  * The kernel hides megabytes of that, so on a WebSocket a mark is a ping, which the reader can
  * answer only when it gets there. An event stream has no way back, and there the kernel counts.
  */
-export class SocketWriter {
+export class SocketWriter implements DirectWriter {
+  /** -1 if there is none. */
+  readonly descriptor: number;
+  queuedBytes = 0;
+  /** How many marks have been passed. While some are open, a count that stands still is a stall. */
+  progress = 0;
   readonly #socket: Writable;
-  readonly #descriptor: number | undefined;
   readonly #backlog: Backlog;
   readonly #pings: boolean;
   /** Nearly every flush is of one chunk, which is kept apart so that it needs no array. */
@@ -42,7 +47,7 @@ export class SocketWriter {
 
   constructor(socket: Writable, backlog: Backlog, pings: boolean, seat = 0) {
     this.#socket = socket;
-    this.#descriptor = descriptorOf(socket);
+    this.descriptor = descriptorOf(socket);
     this.#backlog = backlog;
     this.#pings = pings;
     // A crowd gets the same bytes. With equal first windows, all its pings would fall in one pass.
@@ -57,68 +62,92 @@ export class SocketWriter {
     return this.#unconfirmedBytes > LIMITS.liveBytesPerConnection;
   }
 
-  /** How many marks have been passed. While some are open, a count that stands still is a stall. */
-  get progress(): number {
-    return this.#lastMark - (this.#marks?.length ?? 0);
-  }
-
   get hasOpenMark(): boolean {
     return this.#marks !== undefined;
   }
 
   /** A mark is open, and none that is open has been flushed yet. */
   get isAboutToAsk(): boolean {
-    return this.hasOpenMark && this.#flushedMark <= this.progress;
+    return this.#flushedMark < (this.#marks?.[0]?.number ?? 0);
   }
 
   queue(chunk: Uint8Array): void {
+    this.queuedBytes += chunk.length;
     if (this.#first) (this.#rest ??= []).push(chunk);
     else this.#first = chunk;
   }
 
   /** Only these bytes count as lag. All others were asked for, at the reader's own pace. */
-  queueLive(chunk: Uint8Array): void {
-    this.queue(chunk);
-    this.#unconfirmedBytes += chunk.length;
-    this.#unmarkedBytes += chunk.length;
-    if (this.#unmarkedBytes < this.#windowBytes) return;
-    this.#windowBytes = WINDOW_BYTES;
-    this.mark();
+  queueLive(wire: Wire): void {
+    this.#unconfirmedBytes += wire.bytes;
+    this.#unmarkedBytes += wire.bytes;
+    const isMarkDue = this.#unmarkedBytes >= this.#windowBytes;
+    if (isMarkDue) this.#windowBytes = WINDOW_BYTES;
+    const pinged = isMarkDue && this.#pings ? wire.pinged : undefined;
+    if (pinged && pinged.number > this.#lastMark) {
+      this.queue(pinged.chunk);
+      return this.#addMark(pinged.number);
+    }
+    for (const chunk of wire.chunks) this.queue(chunk);
+    if (isMarkDue) this.mark();
   }
 
   mark(onPassed?: () => void): void {
-    const number = ++this.#lastMark;
-    (this.#marks ??= []).push({ number, liveBytes: this.#unmarkedBytes, onPassed });
-    this.#unmarkedBytes = 0;
-    this.queue(this.#pings ? pingFrame(number) : NOTHING);
+    const ping = this.#pings ? newPing() : undefined;
+    if (ping || !this.#first) this.queue(ping?.frame ?? NOTHING);
+    this.#addMark(ping?.number ?? this.#lastMark + 1, onPassed);
   }
 
   /** A reader may answer only the newest ping, so an answer holds for all before it. */
   answered(pong: Buffer): void {
-    if (pong.length !== 4) return;
-    this.#answeredMark = Math.max(
-      this.#answeredMark,
-      Math.min(pong.readUInt32BE(), this.#lastMark),
-    );
+    this.#answeredMark = Math.max(this.#answeredMark, Math.min(numberOfPong(pong), this.#lastMark));
     this.#passMarks();
   }
 
   /** Hands all that has piled up to the kernel, in one write. */
   flush(): void {
+    const direct = this.takeDirect();
+    if (direct) return this.wrote(direct, tryWrite(this.descriptor, direct, 0, direct.length));
+    if (!this.#first) return;
+    const chunks = [this.#first, ...(this.#rest ?? [])];
+    this.discard();
+    this.#stream(chunks);
+  }
+
+  /** Empties the queue, if it makes one chunk that may go to the descriptor. `wrote` must follow. */
+  takeDirect(): Uint8Array | undefined {
     const first = this.#first;
     const rest = this.#rest;
-    if (!first) return;
+    // A destroyed socket's descriptor may be another client's by now, and queued bytes go first.
+    const isFree = this.descriptor >= 0 && !this.#socket.destroyed && !this.#socket.writableLength;
+    if (!first || !isFree || (rest && this.queuedBytes > COPIED_BYTES)) return undefined;
     this.discard();
-    const isMarked = this.#lastMark > this.#flushedMark;
-    const whole = rest ? joinedIfSmall([first, ...rest]) : first;
-    if (!whole || isMarked || this.#descriptor === undefined)
-      return this.#stream([first, ...(rest ?? [])]);
-    const written = writeDirectly(this.#socket, this.#descriptor, whole);
-    if (written < whole.length) this.#stream([whole.subarray(written)]);
+    return rest ? Buffer.concat([first, ...rest]) : first;
+  }
+
+  wrote(chunk: Uint8Array, bytes: number): void {
+    if (bytes < chunk.length) return this.#stream([chunk.subarray(bytes)]);
+    if (this.#flushedMark === this.#lastMark) return;
+    this.#writtenMark = this.#flushedMark = this.#lastMark;
+    this.#passMarks();
+  }
+
+  abandon(released: Promise<void>): void {
+    const socket = this.#socket;
+    const closeDescriptor = socket._destroy.bind(socket);
+    socket._destroy = (...values) => void released.then(() => closeDescriptor(...values));
+    socket.destroy();
   }
 
   discard(): void {
     this.#first = this.#rest = undefined;
+    this.queuedBytes = 0;
+  }
+
+  #addMark(number: number, onPassed?: () => void): void {
+    this.#lastMark = number;
+    (this.#marks ??= []).push({ number, liveBytes: this.#unmarkedBytes, onPassed });
+    this.#unmarkedBytes = 0;
   }
 
   #stream(chunks: Uint8Array[]): void {
@@ -147,33 +176,14 @@ export class SocketWriter {
     for (let mark = this.#marks?.[0]; mark && mark.number <= through; mark = this.#marks?.[0]) {
       this.#marks = this.#marks?.length === 1 ? undefined : this.#marks?.slice(1);
       this.#unconfirmedBytes -= mark.liveBytes;
+      this.progress += 1;
       mark.onPassed?.();
     }
   }
 }
 
-function joinedIfSmall(chunks: Uint8Array[]): Uint8Array | undefined {
-  const bytes = chunks.reduce((sum, chunk) => sum + chunk.length, 0);
-  return bytes <= COPIED_BYTES ? Buffer.concat(chunks, bytes) : undefined;
-}
-
 /** Node doesn't promise a socket's descriptor, and on Windows there is none. */
-function descriptorOf(socket: Writable): number | undefined {
+function descriptorOf(socket: Writable): number {
   const { _handle: handle } = socket as { _handle?: { fd?: number } };
-  return handle?.fd !== undefined && handle.fd >= 0 ? handle.fd : undefined;
-}
-
-/**
- * Writes past the stream, which would allocate a request and a callback for each of thousands of
- * sockets. Returns how many bytes the kernel took; the rest is the stream's to send.
- */
-function writeDirectly(socket: Writable, descriptor: number, chunk: Uint8Array): number {
-  // A destroyed socket's descriptor may be another client's by now, and queued bytes go first.
-  if (socket.destroyed || socket.writableLength > 0) return 0;
-  try {
-    return writeSync(descriptor, chunk);
-  } catch {
-    // The kernel is full or the peer is gone. The stream finds that out too, and deals with it.
-    return 0;
-  }
+  return handle?.fd ?? -1;
 }

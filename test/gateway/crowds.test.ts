@@ -1,0 +1,81 @@
+import { Writable } from 'node:stream';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { Builder } from '../../src/builder/builder.js';
+import { fullGrant } from '../../src/gateway/access/grant.js';
+import { Connections } from '../../src/gateway/fan-out/connections.js';
+import { FanOut } from '../../src/gateway/fan-out/fan-out.js';
+import { Journal } from '../../src/journal/journal.js';
+import { ManualClock } from '../../src/runtime/index.js';
+import { ACTORS } from '../../src/server/actors.js';
+import { startSystem } from '../../src/server/server.js';
+import { upTo } from '../support/calls.js';
+import { projectAt } from '../support/http.js';
+import { ownActor } from '../support/server.js';
+
+const agent = 'a';
+
+function spyOn(target, method) {
+  const spy = vi.spyOn(target, method);
+  onTestFinished(() => spy.mockRestore());
+  return spy;
+}
+
+test('a crowd shares the reads of a bootstrap, and no other project waits for them', async () => {
+  const gateway = await ownActor('gateway');
+  const [board, other] = [projectAt(gateway), projectAt(gateway)];
+  await board.call('tickets/create', { agent, title: 'one' });
+  const bystander = await other.follow({ frames: 'signals' });
+  const socket = await board.multiplex();
+
+  const perform = Reflect.get(Journal.prototype, 'perform');
+  let release;
+  const released = new Promise((resolve) => (release = resolve));
+  const reads = spyOn(Journal.prototype, 'perform').mockImplementation(function (...values) {
+    return released.then(() => perform.apply(this, values));
+  });
+  const crowd = upTo(60).map((at) => socket.subscribe(`s${at}`, { follow: 'tickets' }));
+  await expect.poll(() => reads.mock.calls.length).toBe(1);
+  await other.call('peers/announce', { agent, intent: 'meanwhile' });
+  await bystander.next('blackboard.signals');
+
+  release();
+  await Promise.all(crowd.map((stream) => stream.next('tickets.synced')));
+  expect(reads.mock.calls.length).toBeLessThan(6);
+});
+
+test('a large frame is held once, under however many names it waits', async () => {
+  const requests = [];
+  const clock = new ManualClock(0);
+  const [connections, fanOut] = [
+    new Connections(clock, 15_000),
+    new FanOut({ follow: (some) => requests.push(...some) }, clock),
+  ];
+  for (const at of upTo(1_000)) {
+    const transport = { encoding: 'json', socket: new Writable({ write() {} }), isOpen: true };
+    fanOut.subscribe(connections.add(transport, fullGrant()), { topic: {} }, `s${at}`);
+  }
+  await expect.poll(() => requests).toHaveLength(1);
+  const [{ id, channel }] = requests;
+  fanOut.deliver({ batches: [], pages: [{ request: id, frames: [], live: true }] });
+  const frame = Buffer.from(JSON.stringify({ event: 'e', data: 'x'.repeat(300_000) }));
+  fanOut.deliver({ batches: [{ channel: channel.key, frames: [frame] }], pages: [] });
+  await connections.plumbing.flusher.flushed();
+  expect(connections.plumbing.backlog.bytes).toBeGreaterThan(frame.length);
+  expect(connections.plumbing.backlog.bytes).toBeLessThan(6 * frame.length);
+});
+
+test('more channels than a mailbox holds close at once, and the builder hears of each', async () => {
+  const { server } = await startSystem(ACTORS, { port: 0 }, { mailboxLimit: 100 });
+  onTestFinished(server.close);
+  const board = projectAt(server);
+  const sockets = await Promise.all(upTo(8).map(() => board.multiplex()));
+  const streams = sockets.flatMap((socket, at) =>
+    upTo(64).map((sub) =>
+      socket.subscribe(`s${sub}`, { follow: 'blackboard', project: `p${at}-${sub}` }),
+    ),
+  );
+  await Promise.all(streams.map((stream) => stream.next('stream.ready')));
+  const unfollows = spyOn(Builder.prototype, 'unfollow');
+  for (const socket of sockets) socket.close();
+  await expect.poll(() => unfollows.mock.calls.length).toBe(512);
+});
