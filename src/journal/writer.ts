@@ -1,3 +1,5 @@
+import { FairQueue } from '../common/fair-queue.js';
+import { SLICE_MS } from '../common/scheduler.js';
 import type { Context } from '../contracts/actors.js';
 import type { Counters } from '../contracts/counters.js';
 import { digestOf, firstAnswer } from '../contracts/operations.js';
@@ -57,6 +59,7 @@ export function jobFor<Answer>(
  * Decide, commit, apply: the only way to write. Jobs that arrive during one sync share the next.
  * Each is decided against the state that those before it would leave, and that state is put back
  * before the commit starts. So no reader sees an unsynced write, and a failed one leaves no trace.
+ * Projects take turns, and a group ends with its slice of time, so none waits for another's backlog.
  */
 export class Writer {
   readonly #ledger: Ledger;
@@ -65,7 +68,7 @@ export class Writer {
   readonly #counters: Counters;
   readonly #random: Random;
   readonly #onDecided: OnDecided;
-  #queue: Queued[] = [];
+  readonly #queue = new FairQueue<Queued>();
   #draining: Promise<void> | undefined;
   #isStopped = false;
 
@@ -119,11 +122,11 @@ export class Writer {
       try {
         const overtaken = new Set(await this.#commit(group));
         for (const { queued, settle } of group.outcomes) if (!overtaken.has(queued)) settle();
-        if (overtaken.size > 0) this.#queue = [...overtaken, ...this.#queue];
+        for (const queued of [...overtaken].reverse()) this.#queue.unshift(queued);
       } catch (error) {
         for (const { queued } of group.outcomes) queued.reject(error);
       }
-    } while (this.#queue.length > 0);
+    } while (!this.#queue.isEmpty);
     this.#draining = undefined;
   }
 
@@ -138,7 +141,9 @@ export class Writer {
 
   #decideGroup(): Group {
     const group: Group = { entries: [], bytes: 0, receipts: new Map(), outcomes: [] };
-    for (const queued of this.#queue) {
+    const endMs = this.#clock.monotonic() + SLICE_MS;
+    for (let next; (next = this.#queue.peek());) {
+      const queued = next;
       try {
         const decided = this.#decide(queued.job, group);
         if (!decided) break;
@@ -146,8 +151,9 @@ export class Writer {
       } catch (refusal) {
         group.outcomes.push({ queued, settle: () => queued.reject(refusal) });
       }
+      this.#queue.shift(queued);
+      if (this.#clock.monotonic() >= endMs) break;
     }
-    this.#queue.splice(0, group.outcomes.length);
     return group;
   }
 

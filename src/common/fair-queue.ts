@@ -1,0 +1,82 @@
+import { getOrCreate } from './collections.js';
+
+interface Link<Item> {
+  item: Item;
+  next: Link<Item> | undefined;
+}
+
+/** First in, first out. An array or a Set takes longer to give up its first item, the more it has. */
+export class Queue<Item> {
+  #first: Link<Item> | undefined;
+  #last: Link<Item> | undefined;
+
+  get first(): Item | undefined {
+    return this.#first?.item;
+  }
+
+  push(item: Item): void {
+    const link = { item, next: undefined };
+    if (this.#first && this.#last) this.#last.next = link;
+    else this.#first = link;
+    this.#last = link;
+  }
+
+  unshift(item: Item): void {
+    if (this.#first) this.#first = { item, next: this.#first };
+    else this.push(item);
+  }
+
+  shift(): void {
+    this.#first = this.#first?.next;
+    if (!this.#first) this.#last = undefined;
+  }
+}
+
+/** A queue for each project, served in rotation. */
+export class FairQueue<Item extends { project: string }> {
+  readonly #queues = new Map<string, Queue<Item>>();
+  /** It goes to the back as late as can be, and so behind those that come while it is served. */
+  #served: string | undefined;
+
+  get isEmpty(): boolean {
+    return this.#queues.size === 0;
+  }
+
+  get projects(): string[] {
+    return [...this.#queues.keys()];
+  }
+
+  push(item: Item): void {
+    this.#queueOf(item).push(item);
+  }
+
+  /** Puts an item back at the front of its project's queue. */
+  unshift(item: Item): void {
+    this.#queueOf(item).unshift(item);
+  }
+
+  /** The item whose turn it is. */
+  peek(): Item | undefined {
+    if (this.#served !== undefined && this.#queues.size > 1) this.#sendToBack(this.#served);
+    this.#served = undefined;
+    return this.#queues.values().next().value?.first;
+  }
+
+  /** Removes the item that `peek` gave. */
+  shift(item: Item): void {
+    const queue = this.#queueOf(item);
+    queue.shift();
+    if (queue.first) this.#served = item.project;
+    else this.#queues.delete(item.project);
+  }
+
+  #sendToBack(project: string): void {
+    const queue = this.#queues.get(project);
+    this.#queues.delete(project);
+    if (queue) this.#queues.set(project, queue);
+  }
+
+  #queueOf({ project }: Item): Queue<Item> {
+    return getOrCreate(this.#queues, project, () => new Queue<Item>());
+  }
+}
