@@ -1,10 +1,11 @@
 import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
-import { userInfo, hostname } from 'node:os';
+import { homedir, hostname, userInfo } from 'node:os';
 import { basename, join } from 'node:path';
 import { DEFAULT_PROJECT } from '../protocol/projects.js';
 import { clip, oneLine } from '../protocol/text.js';
+import { type Worktree, worktreeAt } from './git/worktree.js';
+import { callingSession } from './sessions.js';
 import { settingsOf } from './settings.js';
-import { type Worktree, worktreeAt } from './worktree.js';
 
 export interface Identity {
   agent: string;
@@ -18,10 +19,23 @@ export interface Identity {
 /** Who acts in a folder, and on which board, when no flag says so. Every command asks here. */
 export function defaultIdentity(folder = process.cwd()): Identity {
   const worktree = worktreeAt(folder);
+  const agent = givenName() ?? (worktree && callingSession(worktree)?.agent) ?? usualName(worktree);
+  return { agent, ...boardOf(worktree) };
+}
+
+export function givenName(): string | undefined {
+  return variable('AGENT');
+}
+
+/** The name of the first session in a worktree, and of a person's commands there. */
+export function usualName(worktree: Worktree | undefined): string {
+  return worktree ? worktreeName(worktree) : userName();
+}
+
+export function boardOf(worktree: Worktree | undefined): Omit<Identity, 'agent'> {
   const settings = worktree ? settingsOf(worktree) : {};
   const strict = variable('STRICT');
   return {
-    agent: variable('AGENT') ?? (worktree ? worktreeName(worktree) : userName()),
     project: variable('PROJECT') ?? settings.project ?? DEFAULT_PROJECT,
     url: variable('URL') ?? settings.url,
     token: variable('TOKEN'),
@@ -29,14 +43,8 @@ export function defaultIdentity(folder = process.cwd()): Identity {
   };
 }
 
-export function subagentName(parent: string, id: string): string {
-  return `${parent}/${id}`;
-}
-
-/** An agent and its subagent work in one checkout, so neither stands in the other's way. */
-export function areKin(one: string, other: string): boolean {
-  const [shorter, longer] = one.length < other.length ? [one, other] : [other, one];
-  return one === other || longer.startsWith(subagentName(shorter, ''));
+export function defaultDataFolder(): string {
+  return variable('DATA') ?? join(homedir(), '.boardcast');
 }
 
 /** Six digits of FNV-1a: `node:crypto` is slow to load, and nothing here is secret. */
@@ -69,9 +77,9 @@ function userName(): string {
 }
 
 /** Settings that can't be read may have asked for strictness, so they count as if they had. */
-export function isStrict({ strict }: { strict?: true }, folder?: string): boolean {
+export function isStrict({ strict }: { strict?: true }, folder = process.cwd()): boolean {
   try {
-    return strict ?? defaultIdentity(folder).isStrict;
+    return strict ?? boardOf(worktreeAt(folder)).isStrict;
   } catch {
     return true;
   }

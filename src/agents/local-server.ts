@@ -9,7 +9,7 @@ import { MAIN_FILE } from './launcher.js';
 const RESTART_GRACE_MS = 10_000;
 const BETWEEN_STARTS_MS = 3_000;
 
-/** Starts the server when none runs. Bridges may race: the data folder's lock lets one win. */
+/** Starts the server when none runs. Sessions may race: the data folder's lock lets one win. */
 export class LocalServer {
   readonly #url: URL;
   readonly #data: string | undefined;
@@ -30,19 +30,27 @@ export class LocalServer {
     this.#isAnothers = this.#startedAtMs === undefined;
   }
 
+  get canStart(): boolean {
+    return this.#data !== undefined;
+  }
+
   missed(forMs: number): void {
+    if (!this.#isAnothers || forMs >= RESTART_GRACE_MS) this.start();
+  }
+
+  /** Does nothing while the last one that it started may still be coming up. */
+  start(): void {
     if (this.#data === undefined || this.#hasChild) return;
-    if (this.#isAnothers && forMs < RESTART_GRACE_MS) return;
     if (performance.now() - (this.#startedAtMs ?? -Infinity) < BETWEEN_STARTS_MS) return;
     this.#startedAtMs = performance.now();
     try {
-      this.#start(this.#data);
+      this.#spawn(this.#data);
     } catch (error) {
       this.#log(`boardcast: cannot start a server: ${messageOf(error)}`);
     }
   }
 
-  #start(data: string): void {
+  #spawn(data: string): void {
     mkdirSync(data, { recursive: true, mode: 0o700 });
     const logFile = join(data, 'server.log');
     const log = openSync(logFile, 'a');

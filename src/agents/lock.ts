@@ -1,9 +1,11 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { constants } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { BoardcastClient, BoardcastError, CallOptions, Claim } from '../client/index.js';
 import { asRefusal, messageOf } from '../protocol/errors.js';
 import { LIMITS, TIMES } from '../protocol/limits.js';
 import { LeaseKeeper } from './lease-keeper.js';
+import { familyOf } from './processes.js';
 
 export interface LockOptions {
   lock: string[];
@@ -17,6 +19,8 @@ type Note = (line: string) => void;
 /** With the client's backoff, about a minute. */
 const RESTART_RETRIES = 12;
 const LEASE_MS = 60_000;
+const TERM_GRACE_MS = 5_000;
+const LOOK_EVERY_MS = 50;
 const ENDING_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const;
 /** As a shell has them. */
 const EXIT_OF_SPAWN_FAULT: Record<string, number> = { ENOENT: 127, EACCES: 126 };
@@ -31,23 +35,72 @@ export async function runLocked(
   // Not the arguments, which may hold secrets.
   const claim = await waitForTurn(client, { intent: `run ${program}`, ...options }, note);
 
-  let child: ChildProcess | undefined;
+  let job: Job | undefined;
   let isLost = false;
   const leases = new LeaseKeeper(client, ({ message }) => {
     note(`boardcast: the lock is lost (${message}); stopping ${program}`);
     isLost = true;
-    child?.kill();
+    void job?.end();
   });
   leases.keep(claim);
-  for (const name of ENDING_SIGNALS) process.on(name, () => child?.kill(name));
+  for (const name of ENDING_SIGNALS) process.on(name, () => job?.signal(name));
   try {
-    const env = { ...process.env, BOARDCAST_FENCE: String(claim.fence) };
-    child = spawn(program, words, { stdio: 'inherit', env });
-    const exitCode = await exitCodeOf(child, note);
+    job = new Job(program, words, claim);
+    const exitCode = await exitCodeOf(job.child, note);
+    // The lock is kept until the last of them has gone.
+    if (job.wasSignalled) await job.end();
     return isLost ? undefined : exitCode;
   } finally {
     leases.stop();
     if (!isLost) await release(client, claim, note);
+  }
+}
+
+/**
+ * A command with all that it starts. It has no process group of its own, since that would cost it
+ * the terminal, and would let it outlive a kill of ours.
+ */
+class Job {
+  readonly child: ChildProcess;
+  wasSignalled = false;
+  readonly #mark: string;
+  #members: number[];
+  #ending: Promise<void> | undefined;
+
+  constructor(program: string, words: string[], { id, fence }: Claim) {
+    const env = { ...process.env, BOARDCAST_FENCE: String(fence), BOARDCAST_CLAIM: id };
+    this.child = spawn(program, words, { stdio: 'inherit', env });
+    this.#mark = `BOARDCAST_CLAIM=${id}`;
+    this.#members = this.child.pid ? [this.child.pid] : [];
+  }
+
+  signal(name: NodeJS.Signals): void {
+    this.wasSignalled = true;
+    for (const pid of this.#running()) {
+      try {
+        process.kill(pid, name);
+      } catch {
+        // It has just ended, or is another user's.
+      }
+    }
+  }
+
+  end(): Promise<void> {
+    return (this.#ending ??= this.#terminate());
+  }
+
+  async #terminate(): Promise<void> {
+    this.signal('SIGTERM');
+    const killAtMs = performance.now() + TERM_GRACE_MS;
+    // Only a process's parent can wait for it, so the others must be looked for.
+    while (this.#running().length > 0) {
+      if (performance.now() > killAtMs) this.signal('SIGKILL');
+      await sleep(LOOK_EVERY_MS);
+    }
+  }
+
+  #running(): number[] {
+    return (this.#members = familyOf(this.#members, this.#mark));
   }
 }
 

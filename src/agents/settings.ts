@@ -3,9 +3,7 @@ import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import type { ParseError } from 'jsonc-parser';
 import { invalid, messageOf } from '../protocol/errors.js';
-import { rootsOf, type Worktree } from './worktree.js';
-
-export const SHARED_FILE = '.boardcast.json';
+import { SHARED_FILE, type Worktree, worktreesOf } from './git/worktree.js';
 
 export interface RepositorySettings {
   project?: string;
@@ -27,8 +25,8 @@ export function localFileOf({ commonFolder }: Worktree): string {
 export function sharedFileOf(worktree: Worktree): string | undefined {
   const own = join(worktree.root, SHARED_FILE);
   if (existsSync(own)) return own;
-  return rootsOf(worktree)
-    .map((root) => join(root, SHARED_FILE))
+  return worktreesOf(worktree)
+    .map(({ root }) => join(root, SHARED_FILE))
     .find((file) => existsSync(file));
 }
 

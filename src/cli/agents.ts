@@ -1,17 +1,28 @@
-import type { Command } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { claude } from '../agents/clients/claude.js';
+import type { CodingClient } from '../agents/clients/client.js';
+import { CLIENT_NAMES, clientNamed } from '../agents/clients/index.js';
+import { allConflicts } from '../agents/git/branches.js';
+import { currentWorktree } from '../agents/git/worktree.js';
 import { checkStaged } from '../agents/guard.js';
-import { isStrict } from '../agents/identity.js';
+import { givenName, isStrict } from '../agents/identity.js';
 import { messageOf } from '../protocol/errors.js';
-import { clientFor, type ConnectionOptions, withConnectionOptions } from './connection.js';
+import {
+  clientFor,
+  type ConnectionOptions,
+  JSON_OPTION,
+  withConnectionOptions,
+} from './connection.js';
 import { EXIT } from './exit-codes.js';
 import { dataOption } from './flags.js';
 import { runHook } from './hook.js';
-import { note } from './output.js';
+import { note, print, printJson } from './output.js';
 
 interface McpOptions extends ConnectionOptions {
   cwd?: string;
   data: string;
   start: boolean;
+  tools: 'all' | 'core';
 }
 
 export function addMcpCommand(program: Command): void {
@@ -20,19 +31,31 @@ export function addMcpCommand(program: Command): void {
     .description('Serve the board to one coding agent, as an MCP server on stdio')
     .option('--cwd <folder>', "The agent's worktree, for a client that starts servers elsewhere")
     .option('--no-start', 'Never start a local server')
+    .addOption(
+      new Option('--tools <set>', 'Every tool, or the fifteen of daily work')
+        .choices(['all', 'core'])
+        .default('all'),
+    )
     .addOption(dataOption());
   withConnectionOptions(command, { agent: true }).action(serveMcp);
 }
 
 async function serveMcp(options: McpOptions): Promise<void> {
-  const [{ serveStdio }, { createMcpServer }, { Bridge }] = await Promise.all([
+  const [{ serveStdio }, { createMcpServer }, { toolset }, { Bridge }] = await Promise.all([
     import('@modelcontextprotocol/server/stdio'),
     import('../mcp/server.js'),
+    import('../mcp/tools.js'),
     import('../agents/bridge/bridge.js'),
   ]);
   if (options.cwd) process.chdir(options.cwd);
-  const bridge = new Bridge(clientFor(options), options.start ? options.data : undefined, note);
-  const connection = serveStdio(() => createMcpServer(bridge.toolbox, () => bridge.join()), {
+  const bridge = new Bridge({
+    ...options,
+    data: options.start ? options.data : undefined,
+    keepsTickets: options.tools === 'core',
+    log: note,
+  });
+  const tools = toolset(options.tools);
+  const connection = serveStdio(() => createMcpServer(bridge.toolbox, () => bridge.join(), tools), {
     onerror: (error) => note(`boardcast: ${error.message}`),
   });
   await new Promise((resolve) => {
@@ -51,11 +74,35 @@ const STRICT_OPTION = [
 export function addHookCommand(program: Command): void {
   const command = program
     .command('hook')
-    .description("Answer one of Claude Code's hook events, read from standard input")
+    .description("Answer one of a coding client's hook events, read from standard input")
+    .option('--client <name>', `${CLIENT_NAMES} (default: claude)`, codingClient)
     .option(...STRICT_OPTION);
-  withConnectionOptions(command, { agent: true }).action((options: ConnectionOptions) =>
-    runHook(options),
+  withConnectionOptions(command, { agent: true }).action(
+    ({ client = claude, ...options }: ConnectionOptions & { client?: CodingClient }) =>
+      runHook(client, options),
   );
+}
+
+export function codingClient(name: string): CodingClient {
+  const client = clientNamed(name);
+  if (client) return client;
+  throw new InvalidArgumentError(`The clients are ${CLIENT_NAMES}.`);
+}
+
+export function addConflictsCommand(program: Command): void {
+  program
+    .command('conflicts')
+    .description("List the worktrees' branches that would conflict in a merge, and in which files")
+    .option(...JSON_OPTION)
+    .action(async ({ json }: { json?: true }) => {
+      const conflicts = await allConflicts(currentWorktree());
+      if (json) return printJson({ conflicts });
+      const lines = conflicts.flatMap(({ branches, files }) => [
+        `${branches.join(' and ')} conflict in:`,
+        ...files.map((file) => `  ${file}`),
+      ]);
+      await print(lines.length > 0 ? lines : ['No conflicts.']);
+    });
 }
 
 export function addGuardCommand(program: Command): void {
@@ -68,8 +115,9 @@ export function addGuardCommand(program: Command): void {
 
 async function guard(options: ConnectionOptions & { strict?: true }): Promise<void> {
   try {
+    const isNamed = (options.agent ?? givenName()) !== undefined;
     const client = clientFor(options);
-    const refusal = await checkStaged(client);
+    const refusal = await checkStaged(client, isNamed);
     if (refusal.length === 0) return;
     note(...refusal);
     process.exitCode = EXIT.conflict;

@@ -1,11 +1,10 @@
 // Flags, and parsers of their values, that several commands share.
-import { homedir } from 'node:os';
-import { join } from 'node:path';
 import { InvalidArgumentError, Option } from 'commander';
+import { defaultDataFolder } from '../agents/identity.js';
 
 export function dataOption(): Option {
   return new Option('--data <folder>', 'where the store is').default(
-    process.env.BOARDCAST_DATA || join(homedir(), '.boardcast'),
+    defaultDataFolder(),
     '$BOARDCAST_DATA, or ~/.boardcast',
   );
 }

@@ -1,12 +1,14 @@
 import { readSync } from 'node:fs';
-import { answerHook, type HookOptions } from '../agents/hook/hook.js';
+import type { CodingClient } from '../agents/clients/client.js';
+import type { HookOptions } from '../agents/hook/context.js';
+import { answerHook } from '../agents/hook/hook.js';
 import { note, print, printJson } from './output.js';
 
-export async function runHook(options: HookOptions = {}): Promise<void> {
-  const { exitCode, stdout, stderr, json } = await answerHook(await readInput(), options);
+export async function runHook(client: CodingClient, options: HookOptions = {}): Promise<void> {
+  const { exitCode, stdout, stderr, json } = await answerHook(client, await readInput(), options);
   process.exitCode = exitCode;
-  if (stderr) note(...stderr);
-  if (stdout) await print(stdout);
+  if (stderr) note(...stderr.split('\n'));
+  if (stdout) await print(stdout.split('\n'));
   if (json) await printJson(json);
 }
 

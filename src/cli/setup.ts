@@ -1,9 +1,11 @@
 import { sep } from 'node:path';
-import { type Command, InvalidArgumentError } from 'commander';
+import { type Command } from 'commander';
+import type { CodingClient } from '../agents/clients/client.js';
+import { CLIENT_NAMES, CLIENTS } from '../agents/clients/index.js';
 import { examine, type Finding } from '../agents/doctor/doctor.js';
-import { CLIENT_NAMES, type ClientName } from '../agents/init/clients.js';
+import { currentWorktree } from '../agents/git/worktree.js';
 import { type InitOptions, planRemoval, planWiring } from '../agents/init/plan.js';
-import { currentWorktree } from '../agents/worktree.js';
+import { codingClient } from './agents.js';
 import {
   clientFor,
   type ConnectionOptions,
@@ -17,27 +19,22 @@ export function addInitCommand(program: Command): void {
   program
     .command('init')
     .description("Wire this repository's coding agents to the board, and install the git guard")
-    .option(
-      '--client <names...>',
-      `${CLIENT_NAMES.join(', ')} or all (default: those found)`,
-      clients,
-    )
+    .option('--client <names...>', `${CLIENT_NAMES} or all (default: those found)`, clients)
     .option('--project <name>', "The board (default: named after the repository's origin)")
     .option('--url <url>', 'A server other than the local one, for this clone')
     .option('--strict', 'Stop edits and commits while the board cannot be asked')
     .option('--no-strict', 'Let them through with a warning, as at first')
+    .option('--approve', "Let each client's model call the board's tools without asking")
+    .option('--local', 'Change no file that git tracks, and leave nothing to commit')
     .option('--dry-run', 'Say what would change, and change nothing')
     .option('--remove', 'Take all of it out again, or only that of the clients named')
     .action(init);
 }
 
-function clients(text: string, earlier: ClientName[] = []): ClientName[] {
-  const named = text.split(',').flatMap((word) => {
-    const name = word.trim().replace(/-(code|cli)$/, '');
-    const known = CLIENT_NAMES.filter((each) => each === name || name === 'all');
-    if (known.length > 0) return known;
-    throw new InvalidArgumentError(`The clients are ${CLIENT_NAMES.join(', ')}.`);
-  });
+function clients(text: string, earlier: CodingClient[] = []): CodingClient[] {
+  const named = text
+    .split(',')
+    .flatMap((word) => (word.trim() === 'all' ? CLIENTS : codingClient(word)));
   return [...new Set([...earlier, ...named])];
 }
 
@@ -54,7 +51,8 @@ async function init(options: InitOptions & { dryRun?: true; remove?: true }): Pr
   for (const change of changes) {
     if (!options.dryRun) change.make();
     const done = options.dryRun ? `would ${change.verb}` : `${change.verb}d`;
-    await print([`${done} ${change.file.replace(worktree.root + sep, '')}`]);
+    const files = [change.file, change.to ?? []].flat().join(' to ');
+    await print([`${done} ${files.replaceAll(worktree.root + sep, '')}`]);
   }
   await print([...(changes.length === 0 ? ['Nothing to change.'] : []), ...remarks]);
 }

@@ -48,6 +48,28 @@ const OFFERED: OperationName[] = [
   'graph-events/commit',
 ];
 
+/** What `init` wires. Some clients send every tool with every request, so these are kept few. */
+const CORE: OperationName[] = [
+  'blackboard/get',
+  'claims/acquire',
+  'claims/release',
+  'tickets/list',
+  'tickets/take',
+  'tickets/create',
+  'tickets/update',
+  'reviews/request',
+  'reviews/answer',
+  'handovers/publish',
+  'handovers/take',
+  'handovers/list',
+  'messages/send',
+  'messages/list',
+  'inbox/take',
+];
+
+/** These can replace or delete what others wrote, as can any that takes `force`. */
+const OVERWRITING: OperationName[] = ['tickets/update', 'graphs/write'];
+
 /** Accepted, but of use only to programs, so not worth a model's attention. */
 const UNLISTED_FIELDS = ['requestId', 'peer', 'consumer_id'];
 
@@ -93,17 +115,53 @@ function toolFor(operation: OperationName): ToolDefinition {
   };
 }
 
-export const TOOLS: ReadonlyMap<string, ToolDefinition> = new Map(
-  [...OFFERED.map(toolFor), WAIT_TOOL].map((tool) => [tool.name, tool]),
-);
+export const TOOLSET_NAMES = ['all', 'core'] as const;
 
-export const TOOL_LIST: Tool[] = [...TOOLS.values()].map((tool) => {
-  const { properties = {}, required } = forModels(jsonSchemaOf(tool.input, 'input'));
-  for (const name of UNLISTED_FIELDS) delete properties[name];
+export interface Toolset {
+  tools: ReadonlyMap<string, ToolDefinition>;
+  list: Tool[];
+}
+
+export function toolset(name: (typeof TOOLSET_NAMES)[number]): Toolset {
+  const every = [...OFFERED.map(toolFor), WAIT_TOOL];
+  const listed = name === 'all' ? every : every.filter(isCore).map(forOneRepository);
+  // A program that calls a tool by its name goes on working when `init` has narrowed the list.
+  const tools = new Map([...every, ...listed].map((tool) => [tool.name, tool]));
+  return { tools, list: listed.map(describe) };
+}
+
+function isCore({ operation }: ToolDefinition): boolean {
+  return CORE.includes(operation);
+}
+
+/** Without what reaches other projects and others' work, or sets a lease that the bridge renews. */
+function forOneRepository(tool: ToolDefinition): ToolDefinition {
+  const {
+    project: _project,
+    force: _force,
+    ttlSeconds: _ttl,
+    ...fields
+  }: z.ZodRawShape = tool.input.shape;
+  const agent = field.agent.optional();
+  if (tool.operation !== 'claims/release') {
+    return { ...tool, input: z.strictObject({ ...fields, agent }) };
+  }
+  const claim = field.id.optional().describe("Its id; by default all of yours but your tickets'");
+  const description = 'Give up a claim that you asked for.';
+  return { ...tool, description, input: z.strictObject({ ...fields, claim, agent }) };
+}
+
+function describe({ name, operation, description, input }: ToolDefinition): Tool {
+  const { properties = {}, required } = forModels(jsonSchemaOf(input, 'input'));
+  for (const unlisted of UNLISTED_FIELDS) delete properties[unlisted];
   return {
-    name: tool.name,
-    description: tool.description,
+    name,
+    description,
     inputSchema: { type: 'object', properties, required } as Tool['inputSchema'],
-    annotations: { readOnlyHint: OPERATIONS[tool.operation].role === 'read', openWorldHint: false },
+    annotations: {
+      readOnlyHint: OPERATIONS[operation].role === 'read',
+      destructiveHint: OVERWRITING.includes(operation) || 'force' in input.shape,
+      openWorldHint: false,
+    },
   };
-});
+}

@@ -66,7 +66,7 @@ test('it claims a free file literally, renews it, and gives it up at the end', a
 });
 
 test("subagents are stopped by each other's claims, and never by their parent's", async () => {
-  const { root, claims, edit, hook, commit } = await wired();
+  const { root, claims, edit, hook, commit, git } = await wired();
   const one = { agent_id: 'one' };
   expect(await Promise.all([edit(root, 'lib/a.ts', one), edit(root, 'lib/b.ts')])).toEqual([
     SILENCE,
@@ -99,6 +99,8 @@ test("subagents are stopped by each other's claims, and never by their parent's"
     `${parent}/one`,
   );
 
+  await git(root, 'reset', '--soft', 'HEAD~');
+  await edit(root, 'lib/a.ts', one);
   await hook({ hook_event_name: 'SubagentStop', cwd: root, ...one });
   expect((await claims()).map(({ agent }) => agent)).toEqual([parent, parent]);
   expect((await edit(root, 'lib/a.ts', { BOARDCAST_AGENT: 'roommate' })).code).toBe(2);

@@ -1,11 +1,12 @@
+import { readdirSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { run, startCommand } from '../cli/run.js';
 import { projectAt } from '../support/http.js';
-import { sharedServer } from '../support/server.js';
+import { sharedServer, temporaryFolder } from '../support/server.js';
 
 const server = sharedServer();
 const LOCKED = ['run', '--lock', 'merge:main'];
-const FOR_EVER = ['--', 'sh', '-c', 'echo started; exec sleep 60'];
+const FOR_EVER = ['--', 'sh', '-c', 'sleep 600 & echo started; wait'];
 
 function setUp() {
   const board = projectAt(server);
@@ -34,13 +35,18 @@ test("run waits its turn, exits with the command's code, and releases", async ()
   expect((await blackboard()).claims).toEqual([]);
 });
 
-test('run passes a signal on, and releases', async () => {
-  const { blackboard, options } = setUp();
-  const { child, said, ended } = startCommand([...LOCKED, ...FOR_EVER], options);
+test('run passes a signal on, and releases when all that the command started has ended', async () => {
+  const { board, options } = setUp();
+  // An orphan, which takes its time over the signal.
+  const slow = `trap 'sleep 0.3; echo > ended; exit' TERM; echo started; while :; do sleep 0.1; done`;
+  const cwd = temporaryFolder();
+  const script = ['sh', '-c', 'cd "$1"; (sh -c "$0" &); sleep 60', slow, cwd];
+  const { child, said, ended } = startCommand([...LOCKED, '--', ...script], options);
   await expect.poll(() => said.stdout).toBe('started\n');
   child.kill('SIGTERM');
+  await board.call('claims/acquire', { agent: 'bob', locks: ['merge:main'], waitSeconds: 45 });
+  expect(readdirSync(cwd)).toEqual(['ended']);
   expect((await ended).code).toBe(143);
-  expect((await blackboard()).claims).toEqual([]);
 });
 
 test('run renews, and stops its command when the lock is taken away', async () => {

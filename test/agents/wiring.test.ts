@@ -2,28 +2,35 @@ import fc from 'fast-check';
 import { parse as parseJson } from 'jsonc-parser';
 import { parse as parseToml } from 'smol-toml';
 import { expect, test } from 'vitest';
-import { CLIENTS } from '../../src/agents/init/clients.js';
+import { CLIENTS, clientNamed } from '../../src/agents/clients/index.js';
+import { hookManagerAt } from '../../src/agents/init/hook-managers.js';
+import { hooksWiring, serverWiring } from '../../src/agents/init/wiring.js';
+import { toolset } from '../../src/mcp/tools.js';
+import { temporaryFolder } from '../support/server.js';
+import { write } from './workplace.js';
 
-const [mcp, hooks] = CLIENTS.claude.wirings;
-const [codex] = CLIENTS.codex.wirings;
+const [mcp, codex] = ['claude', 'codex'].map((name) => serverWiring(clientNamed(name)));
+const hooks = hooksWiring(clientNamed('claude'));
 const ON_PATH = ['boardcast'];
 const BY_PATH = ['/my tools/node', '/my tools/dist/boardcast.cjs'];
 
 test('each client gets the entry that its documentation describes', () => {
-  const entryOf = ({ wirings }) => JSON.parse(wirings[0].add('', ON_PATH)).mcpServers.boardcast;
-  const stdio = { command: 'boardcast', args: ['mcp'] };
-  expect(entryOf(CLIENTS.claude)).toEqual(stdio);
-  expect(entryOf(CLIENTS.gemini)).toMatchObject({
+  const entryOf = (name) =>
+    JSON.parse(serverWiring(clientNamed(name)).add('', ON_PATH)).mcpServers.boardcast;
+  const stdio = { command: 'boardcast', args: ['mcp', '--tools', 'core'] };
+  expect(entryOf('claude')).toEqual(stdio);
+  expect(entryOf('gemini')).toMatchObject({
     ...stdio,
     env: { BOARDCAST_TOKEN: '$BOARDCAST_TOKEN' },
   });
-  expect(entryOf(CLIENTS.cursor)).toMatchObject({
+  expect(entryOf('cursor')).toMatchObject({
     type: 'stdio',
-    args: ['mcp', '--cwd', '${workspaceFolder}'],
+    args: ['mcp', '--cwd', '${workspaceFolder}', '--tools', 'core'],
     env: { BOARDCAST_TOKEN: '${env:BOARDCAST_TOKEN}' },
   });
   expect(parseToml(codex.add('', ON_PATH)).mcp_servers.boardcast).toEqual({
     ...stdio,
+    required: true,
     env_vars: expect.arrayContaining(['BOARDCAST_TOKEN']),
   });
   const [{ matcher, hooks: handlers }] = JSON.parse(hooks.add('', ON_PATH)).hooks.PreToolUse;
@@ -31,6 +38,68 @@ test('each client gets the entry that its documentation describes', () => {
   expect(['Edit', 'Write', 'TodoWrite', 'Read'].filter((tool) => tool.match(matcher))).toEqual([
     'Edit',
     'Write',
+  ]);
+});
+
+test.each(CLIENTS)('the wiring of $name is found, settles, and comes out whole', (client) => {
+  for (const wiring of [serverWiring(client, true), hooksWiring(client)]) {
+    const wired = wiring.add('', BY_PATH);
+    expect([wiring.launcherIn(wired), wiring.add(wired, BY_PATH), wiring.remove(wired)]).toEqual([
+      BY_PATH,
+      wired,
+      '',
+    ]);
+  }
+});
+
+test("the first release's hooks are upgraded, and a user's own matcher is kept", () => {
+  const withMatcher = (matcher) => {
+    const group = { matcher, hooks: [{ type: 'command', command: 'boardcast hook --strict' }] };
+    return JSON.parse(hooks.add(JSON.stringify({ hooks: { PreToolUse: [group] } }), ON_PATH)).hooks;
+  };
+  expect(withMatcher('^(Edit|MultiEdit|Write|NotebookEdit|mcp__boardcast__.*)$')).toMatchObject({
+    PreToolUse: [{ matcher: expect.stringContaining('|Bash|') }],
+    Stop: [{ hooks: [{ command: 'boardcast hook --strict' }] }],
+  });
+  expect(withMatcher('Edit|Write|mcp__.*').PreToolUse.map(({ matcher }) => matcher)).toEqual([
+    'Edit|Write|mcp__.*',
+    '^(Bash)$',
+  ]);
+});
+
+test.each([
+  ['lefthook.yml', 'pre-push:\n  commands: {}\n', /^pre-commit:\n {2}commands:\n {4}boardcast:/m],
+  [
+    'lefthook.yml',
+    'pre-commit:\r\n    jobs:\r\n    - run: x\r\n',
+    /^ {4}commands:\r\n {6}boardcast:/m,
+  ],
+  [
+    '.lefthook.yaml',
+    'pre-commit: # ours\n  commands:\n    lint:\n      run: x',
+    /^ {4}boardcast:/m,
+  ],
+  ['.pre-commit-config.yaml', 'repos:\n-   repo: meta\n', /^- repo: local/m],
+  [
+    'package.json',
+    '{"simple-git-hooks": {"pre-commit": "a; b"}}',
+    /guard; fi' \|\| exit \$\?; a; b/,
+  ],
+])('the guard goes into %s, and comes out again', (file, text, expected) => {
+  const root = temporaryFolder();
+  write(`${root}/${file}`, text);
+  const { edit } = hookManagerAt(root);
+  const wired = edit.add(text, ON_PATH);
+  expect(wired).toMatch(expected);
+  expect([edit.add(wired, ON_PATH), edit.remove(wired)]).toEqual([wired, text]);
+});
+
+test('the core tools are few and short, and only one can overwrite', () => {
+  const { list } = toolset('core');
+  expect(list).toHaveLength(15);
+  expect(JSON.stringify(list).length).toBeLessThanOrEqual(10_000);
+  expect(list.filter(({ annotations }) => annotations.destructiveHint)).toMatchObject([
+    { name: 'tickets_update' },
   ]);
 });
 
@@ -61,11 +130,15 @@ test('JSON in any layout keeps its meaning, and comes back byte for byte', () =>
 });
 
 test('what a user added to an entry survives a move of the program', () => {
-  const entry = { command: 'boardcast', args: ['mcp', '--no-start'], env: { A: 'b' } };
+  const entry = {
+    command: 'boardcast',
+    args: ['mcp', '--no-start', '--tools=all'],
+    env: { A: 'b' },
+  };
   const moved = { ...entry, command: BY_PATH[0], args: [BY_PATH[1], ...entry.args] };
   const json = JSON.stringify({ mcpServers: { boardcast: entry } });
   expect(JSON.parse(mcp.add(json, BY_PATH)).mcpServers.boardcast).toEqual(moved);
-  const toml = `[mcp_servers.boardcast]\ncommand = 'boardcast'\nargs = ['mcp', '--no-start']\n[mcp_servers.boardcast.env]\nA = 'b'\n`;
+  const toml = `[mcp_servers.boardcast]\ncommand = 'boardcast'\nargs = ['mcp', '--no-start', '--tools=all']\n[mcp_servers.boardcast.env]\nA = 'b'\n`;
   expect(parseToml(codex.add(toml, BY_PATH)).mcp_servers.boardcast).toEqual(moved);
 
   const overHttp = '{"mcpServers": {"boardcast": {"type": "http", "url": "http://localhost/mcp"}}}';

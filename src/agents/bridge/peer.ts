@@ -1,7 +1,7 @@
 import type { BoardcastClient, CallInput, LiveConnection, Presence } from '../../client/index.js';
 import { ignore } from '../../common/log.js';
 import type { Fields } from '../../protocol/json.js';
-import { showActivity } from '../activity.js';
+import { showActivity } from '../board.js';
 
 /**
  * The bridge's agent on the board. Its peer hangs on a socket, so it departs however the bridge
@@ -13,9 +13,10 @@ export class BridgePeer {
   #connection: LiveConnection | undefined;
   #isClosed = false;
 
-  constructor(client: BoardcastClient, serverReady: Promise<unknown>) {
+  /** `reachServer` resolves when the server answers, and starts one if it may. */
+  constructor(client: BoardcastClient, reachServer: () => Promise<unknown>) {
     this.#client = client;
-    this.#presence = serverReady.then(() => this.#attach());
+    this.#presence = reachServer().then(() => this.#attach(reachServer));
   }
 
   async say(name: 'peers/announce' | 'peers/withdraw', input: Fields): Promise<Fields> {
@@ -37,10 +38,13 @@ export class BridgePeer {
     this.#connection?.close();
   }
 
-  async #attach(): Promise<Presence | undefined> {
+  async #attach(reachServer: () => Promise<unknown>): Promise<Presence | undefined> {
     await this.#replaceHooksPeer().catch(ignore);
     if (this.#isClosed) return undefined;
     this.#connection = this.#client.connect();
+    this.#connection.onStatus((status) => {
+      if (status === 'reconnecting') void reachServer();
+    });
     return this.#connection.attach();
   }
 

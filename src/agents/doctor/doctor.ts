@@ -1,16 +1,11 @@
 import { existsSync } from 'node:fs';
-import { isAbsolute, join } from 'node:path';
 import type { BoardcastClient } from '../../client/index.js';
 import { asRefusal, messageOf } from '../../protocol/errors.js';
-import { someOf } from '../../protocol/text.js';
-import { withTextOf } from '../init/changes.js';
-import { CLIENT_NAMES, type ClientName, CLIENTS, clientsFoundAt } from '../init/clients.js';
-import type { Wiring } from '../init/wiring.js';
-import { canStart } from '../launcher.js';
+import { SHARED_FILE, type Worktree, worktreeAt, worktreesOf } from '../git/worktree.js';
 import { describeServer, isOutdated, serverVersion, UPGRADE_ADVICE } from '../server-version.js';
-import { settingsOf, SHARED_FILE } from '../settings.js';
-import { rootsOf, type Worktree, worktreeAt } from '../worktree.js';
-import { checkGuard } from './guard-trial.js';
+import { settingsOf } from '../settings.js';
+import { checkClients } from './clients.js';
+import { checkGuard, Trials } from './guard-trial.js';
 
 export interface Finding {
   verdict: 'ok' | 'warn' | 'FAIL';
@@ -37,16 +32,28 @@ export async function examine(connect: () => BoardcastClient): Promise<Finding[]
       failure('This folder is in no git repository', 'Run it where the agents work.'),
     ];
   }
-  const others = rootsOf(worktree).filter((root) => root !== worktree.root && existsSync(root));
+  const others = worktreesOf(worktree).filter(
+    ({ root }) => root !== worktree.root && existsSync(root),
+  );
   const findings = [
     server,
-    ...checkSettings(worktree, others, client),
-    ...checkClients(worktree.root, others),
+    ...checkSettings(
+      worktree,
+      others.map(({ root }) => root),
+      client,
+    ),
   ];
-  for (const root of [worktree.root, ...others]) {
-    findings.push(await checkGuard(root, server.verdict !== 'FAIL' ? client : undefined));
+  const trials = new Trials(server.verdict === 'FAIL' ? undefined : client);
+  try {
+    findings.push(...(await checkClients(worktree, others, await trials.begin())));
+    for (const { root } of [worktree, ...others])
+      findings.push(...checkGuard(root, await trials.begin()));
+  } finally {
+    await trials.end();
   }
-  return findings;
+  if (!trials.fault) return findings;
+  const mend = 'The trial needs a token that may write, also as YOUR-NAME-doctor.';
+  return [...findings, failure(`The guards could not be tried: ${trials.fault}`, mend)];
 }
 
 async function checkServer(client: BoardcastClient): Promise<Finding> {
@@ -73,7 +80,7 @@ async function checkServer(client: BoardcastClient): Promise<Finding> {
   }
 }
 
-export function checkSettings(
+function checkSettings(
   worktree: Worktree,
   otherRoots: string[],
   client: BoardcastClient,
@@ -97,39 +104,4 @@ export function checkSettings(
     }
   }
   return findings;
-}
-
-export function checkClients(root: string, otherRoots: string[]): Finding[] {
-  const names = clientsFoundAt(root);
-  if (names.length > 0) return names.flatMap((name) => checkClient(name, root, otherRoots));
-  const mend = `Run \`boardcast init --client NAME\`, with ${CLIENT_NAMES.join(', ')}.`;
-  return [warning('No coding agent was found to be wired', mend)];
-}
-
-function checkClient(name: ClientName, root: string, otherRoots: string[]): Finding[] {
-  const mend = `Run \`boardcast init --client ${name}\`.`;
-  const { wirings } = CLIENTS[name];
-  try {
-    const launchers = wirings.map((wiring) => launcherAt(root, wiring));
-    if (!launchers.some(Boolean)) return [warning(`${name} is in use here, but not wired`, mend)];
-    return wirings.map((wiring, index) => {
-      const { file } = wiring;
-      const launcher = launchers[index];
-      if (!launcher) return failure(`${name}: ${file} is not wired`, mend);
-      const missing = launcher.find((word, place) =>
-        place === 0 ? !canStart(word) : isAbsolute(word) && !existsSync(word),
-      );
-      if (missing) return failure(`${name}: ${file} runs ${missing}, which is not there`, mend);
-      const lacking = otherRoots.filter((other) => !launcherAt(other, wiring));
-      if (lacking.length === 0) return ok(`${name}: ${file} is wired`);
-      const spread = 'Commit it and merge it there, or run `boardcast init` there.';
-      return warning(`${name}: ${file} is not wired in ${someOf(lacking)}`, spread);
-    });
-  } catch (error) {
-    return [failure(`${name}: ${messageOf(error)}`, `Correct that. ${mend}`)];
-  }
-}
-
-function launcherAt(root: string, wiring: Wiring): string[] | undefined {
-  return withTextOf(join(root, wiring.file), (text) => wiring.launcherIn(text));
 }

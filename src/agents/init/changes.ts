@@ -17,6 +17,8 @@ import { invalid, messageOf } from '../../protocol/errors.js';
 export interface Change {
   verb: 'create' | 'update' | 'delete' | 'move';
   file: string;
+  /** Of a move. */
+  to?: string;
   make(): void;
 }
 
@@ -62,8 +64,9 @@ export function writing(file: string, text: string | Buffer, mode?: number): Cha
 export function deleting(file: string): Change {
   const make = (): void => {
     rmSync(file);
-    const folder = dirname(file);
-    if (lstatSync(folder).isDirectory() && readdirSync(folder).length === 0) rmdirSync(folder);
+    const isEmpty = (path: string): boolean =>
+      lstatSync(path).isDirectory() && readdirSync(path).length === 0;
+    for (let folder = dirname(file); isEmpty(folder); folder = dirname(folder)) rmdirSync(folder);
   };
   return { verb: 'delete', file, make };
 }

@@ -1,43 +1,31 @@
 import { isDeepStrictEqual } from 'node:util';
 import { parse, TomlError } from 'smol-toml';
-import { serverWords, type Wiring } from './wiring.js';
+import type { Entry } from './wiring.js';
 
 const HEADER = /^\s*\[/;
 const OWN_HEADER = /^\s*\[\s*mcp_servers\s*\.\s*(["']?)boardcast\1\s*[.\]]/;
 const FILLER = /^\s*(#|$)/;
 
-/** Edits by lines, so that every other byte stays. The parser only checks what came of it. */
-export function codexConfig(variables: string[]): Wiring {
-  return {
-    file: '.codex/config.toml',
-    add(text, launcher) {
-      const { own } = read(text);
-      const words = serverWords(own);
-      if (own && (!words || isDeepStrictEqual(words.launcher, launcher))) return text;
-
-      const [command, ...before] = launcher;
-      const args = [...before, 'mcp', ...(words?.flags ?? [])];
-      // Codex passes a server only the variables that are named for it.
-      const entry = own ? { ...own, command, args } : { command, args, env_vars: variables };
-      const lines = Object.entries(entry).map(([key, value]) => `${key} = ${inline(value)}`);
-      const rest = withoutOwnTables(text);
-      const block = [...(rest ? [''] : []), '[mcp_servers.boardcast]', ...lines, ''];
-      return checked(text, rest + block.join(/\r?\n/.exec(text)?.[0] ?? '\n'), true);
-    },
-    remove: (text) => (read(text).own ? checked(text, withoutOwnTables(text), false) : text),
-    launcherIn(text) {
-      const { own } = read(text);
-      return own && (serverWords(own)?.launcher ?? []);
-    },
-  };
+export function readServerTable(text: string): Entry | undefined {
+  return read(text).own;
 }
 
-function read(text: string): { own: object | undefined; others: object } {
+/** Edits by lines, so that every other byte stays. The parser only checks what came of it. */
+export function withServerTable(text: string, entry: Entry | undefined): string {
+  if (isDeepStrictEqual({ ...read(text).own }, { ...entry })) return text;
+  const rest = withoutOwnTables(text);
+  if (!entry) return checked(text, rest, false);
+  const lines = Object.entries(entry).map(([key, value]) => `${key} = ${inline(value)}`);
+  const block = [...(rest ? [''] : []), '[mcp_servers.boardcast]', ...lines, ''];
+  return checked(text, rest + block.join(/\r?\n/.exec(text)?.[0] ?? '\n'), true);
+}
+
+function read(text: string): { own: Entry | undefined; others: object } {
   try {
     const { mcp_servers: servers = {}, ...settings } = parse(text, {
       integersAsBigInt: 'asNeeded',
     });
-    const { boardcast: own, ...otherServers } = servers as Record<string, object>;
+    const { boardcast: own, ...otherServers } = servers as Record<string, Entry>;
     return { own, others: { settings, otherServers } };
   } catch (error) {
     if (!(error instanceof TomlError)) throw error;

@@ -41,6 +41,11 @@ export class JsonDocument {
     return node && (getNodeValue(node) as unknown);
   }
 
+  listAt(path: JsonPath): unknown[] {
+    const value = this.get(path);
+    return Array.isArray(value) ? value : [];
+  }
+
   /** Makes the objects on the way. An index past the end of a list appends to it. */
   set(path: JsonPath, value: unknown): void {
     const node = this.#find(path);
@@ -144,6 +149,14 @@ export class JsonDocument {
   #splice(start: number, end: number, text: string): void {
     this.#text = this.#text.slice(0, start) + text + this.#text.slice(end);
   }
+}
+
+export function editJson(text: string, edit: (document: JsonDocument) => void): string {
+  const document = new JsonDocument(text);
+  const before = document.text;
+  edit(document);
+  if (document.text === before) return text;
+  return document.isEmpty ? '' : document.text;
 }
 
 function endOf({ offset, length }: Node): number {

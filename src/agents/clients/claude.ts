@@ -1,0 +1,47 @@
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { type CodingClient, type Obstacle, writeUsual } from './client.js';
+
+const SETTINGS = '.claude/settings.json';
+const LOCAL_SETTINGS = '.claude/settings.local.json';
+
+export const claude: CodingClient = {
+  name: 'claude',
+  signs: ['.claude', '.mcp.json', 'CLAUDE.md'],
+  programs: ['claude'],
+
+  events: {
+    SessionStart: 'start',
+    PreToolUse: 'before-tool',
+    PostToolUse: 'after-tool',
+    // A command that exits with an error may still have changed files.
+    PostToolUseFailure: 'after-tool',
+    Stop: 'stop',
+    SubagentStart: 'subagent-start',
+    SubagentStop: 'subagent-stop',
+    SessionEnd: 'end',
+  },
+  tools: {
+    edit: ['Edit', 'MultiEdit', 'Write', 'NotebookEdit'],
+    shell: ['Bash'],
+    board: 'mcp__boardcast__',
+  },
+  hearsBeforeTool: true,
+  read: () => ({ startedIn: process.env.CLAUDE_PROJECT_DIR || undefined }),
+  write: (reply, event) =>
+    event.phase === 'start' && reply.context ? { stdout: reply.context } : writeUsual(reply, event),
+
+  server: { file: '.mcp.json' },
+  hooks: { file: SETTINGS, localFile: LOCAL_SETTINGS, shape: 'groups' },
+  approvals: [
+    { file: SETTINGS, path: ['enabledMcpjsonServers'], value: 'boardcast', isItem: true },
+    { file: SETTINGS, path: ['permissions', 'allow'], value: 'mcp__boardcast', isItem: true },
+  ],
+  obstacles({ root }, read): Obstacle[] {
+    const user = join(process.env.CLAUDE_CONFIG_DIR || join(homedir(), '.claude'), 'settings.json');
+    const files = [join(root, LOCAL_SETTINGS), join(root, SETTINGS), user];
+    const deciding = files.find((file) => read(file, 'disableAllHooks') !== undefined);
+    if (!deciding || !read(deciding, 'disableAllHooks')) return [];
+    return [[`${deciding} sets disableAllHooks`, 'Take that out.']];
+  },
+};

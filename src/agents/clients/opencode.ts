@@ -1,0 +1,63 @@
+import type { CodingClient } from './client.js';
+
+const SETTINGS = 'opencode.json';
+const TOOLS = { edit: ['edit', 'multiedit', 'write', 'apply_patch'], shell: ['bash'] };
+
+export const opencode: CodingClient = {
+  name: 'opencode',
+  signs: ['.opencode', SETTINGS, 'opencode.jsonc'],
+  programs: ['opencode'],
+
+  events: { start: 'start', before: 'before-tool', after: 'after-tool', stop: 'stop' },
+  tools: TOOLS,
+  hearsBeforeTool: false,
+  write: (reply) => ({ json: reply }),
+
+  server: {
+    file: SETTINGS,
+    path: ['mcp', 'boardcast'],
+    isCommandList: true,
+    fields: { type: 'local' },
+  },
+  hooks: { file: '.opencode/plugins/boardcast.js', shape: plugin },
+  approvals: [{ file: SETTINGS, path: ['permission', 'boardcast_*'], value: 'allow' }],
+};
+
+/** It has plugins in place of hooks. Its conversations share one MCP server, so they are one session. */
+function plugin(command: string[]): string {
+  return `// Written by \`boardcast init\`, which will overwrite any change.
+import { execFile } from 'node:child_process';
+
+const COMMAND = ${JSON.stringify(command)};
+const TOOLS = ${JSON.stringify([...TOOLS.edit, ...TOOLS.shell])};
+
+export const Boardcast = async ({ directory: cwd }) => {
+  const ask = (hook_event_name, tool_name, tool_input) =>
+    new Promise((resolve) => {
+      if (tool_name && !TOOLS.includes(tool_name)) return resolve({});
+      const event = { hook_event_name, session_id: \`opencode-\${process.pid}\`, cwd, tool_name, tool_input };
+      execFile(COMMAND[0], COMMAND.slice(1), { cwd }, (error, answer) => resolve(error ? {} : JSON.parse(answer)))
+        .stdin?.on('error', () => {})
+        .end(JSON.stringify(event));
+    });
+  const briefings = {};
+  return {
+    'experimental.chat.system.transform': async ({ sessionID }, { system }) => {
+      const { context } = await (briefings[sessionID] ??= ask('start'));
+      if (context) system.push(context);
+    },
+    'tool.execute.before': async ({ tool }, { args }) => {
+      const { refusal } = await ask('before', tool, args);
+      if (refusal) throw new Error(refusal);
+    },
+    'tool.execute.after': async ({ tool, args }, result) => {
+      const { context } = await ask('after', tool, args);
+      if (context) result.output += \`\\n\\n\${context}\`;
+    },
+    event: async ({ event }) => {
+      if (event.type === 'session.idle') await ask('stop');
+    },
+  };
+};
+`;
+}

@@ -1,0 +1,183 @@
+// Compares a worktree's branch with the main branch, and with those of the other worktrees.
+import { existsSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { askGit, fieldsOf, literally } from './run.js';
+import { textOf, type Worktree, worktreesOf } from './worktree.js';
+
+export interface Branch {
+  name: string;
+  /** What git calls its tip, in any worktree. */
+  revision: string;
+}
+
+/** The latest commit by which a branch has changed a file. */
+export interface Change {
+  branch: Branch;
+  file: string;
+  commit: string;
+  subject: string;
+}
+
+export interface Conflict {
+  branches: [string, string];
+  files: string[];
+}
+
+const BRANCHES_COMPARED = 5;
+const PLAIN_PATCH = '-U0 --full-index --no-color --no-ext-diff --no-textconv --no-renames';
+
+export function branchOf({ root, gitFolder, commonFolder }: Worktree): Branch {
+  // With reftables HEAD names `.invalid`.
+  const name = /^ref: refs\/heads\/([^.].*)/.exec(textOf(join(gitFolder, 'HEAD')) ?? '')?.[1];
+  const place = gitFolder === commonFolder ? 'main-worktree' : `worktrees/${basename(gitFolder)}`;
+  return { name: name ?? `the HEAD of ${basename(root)}`, revision: `${place}/HEAD` };
+}
+
+/** The main branch, here and as last fetched. */
+function mainBranches({ commonFolder }: Worktree): Branch[] {
+  const packed = `${textOf(join(commonFolder, 'packed-refs'))}\n`;
+  const exists = ({ revision }: Branch): boolean =>
+    packed.includes(` ${revision}\n`) ||
+    [revision, 'reftable'].some((path) => existsSync(join(commonFolder, path)));
+  const ofOrigin = textOf(join(commonFolder, 'refs/remotes/origin/HEAD'))?.split('/origin/')[1];
+  const candidates = [ofOrigin ?? 'main', 'main', 'master'].map((name) =>
+    [
+      { name, revision: `refs/heads/${name}` },
+      { name: `origin/${name}`, revision: `refs/remotes/origin/${name}` },
+    ].filter(exists),
+  );
+  return candidates.find((found) => found.length > 0) ?? [];
+}
+
+/** The main branch first, and then each worktree's. */
+export function branchesOf(worktree: Worktree): Branch[] {
+  const live = worktreesOf(worktree).filter(({ root }) => existsSync(root));
+  const all = [...mainBranches(worktree), ...live.map(branchOf)];
+  return all.filter(({ name }, index) => all.findIndex((each) => each.name === name) === index);
+}
+
+function otherBranches(worktree: Worktree): Branch[] {
+  const own = branchOf(worktree).name;
+  return branchesOf(worktree).filter(({ name }) => name !== own);
+}
+
+/** What other branches have done to a file, and this one lacks. */
+export async function missingChanges(
+  worktree: Worktree,
+  file: string,
+  isKnown: (change: Change) => boolean,
+): Promise<Change[]> {
+  const others = otherBranches(worktree);
+  const mainNames = mainBranches(worktree).map(({ name }) => name);
+  const main = others.filter(({ name }) => mainNames.includes(name));
+  const rest = others.filter((branch) => !main.includes(branch));
+  // Apart, so that a commit of main is put down to main, and not to a branch that began after it.
+  const found = await Promise.all([
+    latestChanges(worktree, file, main, []),
+    latestChanges(worktree, file, rest, main),
+  ]);
+  const changes = found
+    .flat()
+    .slice(0, BRANCHES_COMPARED)
+    .filter((change) => !isKnown(change));
+  const isHere = await Promise.all(changes.map((change) => hasChange(worktree, change)));
+  return changes.filter((_, index) => !isHere[index]);
+}
+
+async function latestChanges(
+  { root }: Worktree,
+  file: string,
+  branches: Branch[],
+  except: Branch[],
+): Promise<Change[]> {
+  if (branches.length === 0) return [];
+  const log = await askGit(root, [
+    ...'log -z --ignore-missing --no-follow --no-show-signature --format=%S%n%h%n%s'.split(' '),
+    ...branches.map(({ revision }) => revision),
+    ...['--not', 'HEAD', ...except.map(({ revision }) => revision), '--', literally(file)],
+  ]);
+  const commits = fieldsOf(log).map((entry) => entry.split('\n'));
+  return branches.flatMap((branch) => {
+    const [, commit, subject = ''] = commits.find(([from]) => from === branch.revision) ?? [];
+    return commit ? [{ branch, file, commit, subject }] : [];
+  });
+}
+
+/**
+ * A squash, a rebase or a cherry-pick brings a change without its commit. It is here if this branch
+ * has had the same file at some time, or has itself added and removed each of the same lines.
+ */
+async function hasChange({ root }: Worktree, { branch, file }: Change): Promise<boolean> {
+  const patch = (command: string, range: string): Promise<string> =>
+    askGit(root, [...`${command} ${PLAIN_PATCH}`.split(' '), range, '--', literally(file)]);
+  const [theirs, ours] = await Promise.all([
+    // Without a common ancestor it is another project, such as gh-pages.
+    patch('diff', `HEAD...${branch.revision}`).catch(() => ''),
+    patch('log -m --format= --no-follow', `${branch.revision}..HEAD`).catch(() => ''),
+  ]);
+  const result = /^index \w+(\.\.\w+)/m.exec(theirs)?.[1];
+  if (!result || ours.includes(result)) return true;
+  const linesOf = (text: string): string[] => text.match(/^[+-](?!\+\+ |-- ).*/gm) ?? [];
+  const [wanted, made] = [linesOf(theirs), new Set(linesOf(ours))];
+  return wanted.length > 0 && wanted.every((line) => made.has(line));
+}
+
+export function conflictsOf(worktree: Worktree): Promise<Conflict[]> {
+  const own = branchOf(worktree);
+  return tryMerges(
+    worktree,
+    otherBranches(worktree).map((other) => [own, other]),
+  );
+}
+
+export function allConflicts(worktree: Worktree): Promise<Conflict[]> {
+  const branches = branchesOf(worktree);
+  const pairs = branches.flatMap((one, index) =>
+    branches.slice(index + 1).map((other): Pair => [one, other]),
+  );
+  return tryMerges(worktree, pairs);
+}
+
+type Pair = [Branch, Branch];
+
+const MERGE = 'merge-tree --write-tree --stdin --name-only --no-messages -z'.split(' ');
+
+/** Merges in memory, all in one process. Each answer is a status, a tree and the conflicts. */
+async function tryMerges(worktree: Worktree, pairs: Pair[]): Promise<Conflict[]> {
+  if (pairs.length === 0) return [];
+  const input = pairs.map(([one, other]) => `${one.revision} ${other.revision}\n`).join('');
+  let answers: string[];
+  try {
+    answers = (await askGit(worktree.root, MERGE, input)).split('\0\0');
+  } catch (error) {
+    if (/usage:/.test(String(error))) throw new Error('finding conflicts needs git 2.39 or later');
+    // One pair that can't be merged at all, having no commit or no common ancestor, ends the run.
+    if (pairs.length === 1) {
+      if (/unrelated histories|not something we can merge/.test(String(error))) return [];
+      throw error;
+    }
+    const half = pairs.length >> 1;
+    const first = await tryMerges(worktree, pairs.slice(0, half));
+    return [...first, ...(await tryMerges(worktree, pairs.slice(half)))];
+  }
+  return pairs.flatMap(([one, other], index): Conflict[] => {
+    const [isClean, , ...files] = fieldsOf(answers[index] ?? '');
+    return isClean === '0' ? [{ branches: [one.name, other.name], files }] : [];
+  });
+}
+
+/** The files of the commits that were written here since a time, and that no other branch has. */
+export async function committedSince(worktree: Worktree, sinceMs: number): Promise<string[]> {
+  const seconds = Math.floor(sinceMs / 1_000);
+  const log = await askGit(worktree.root, [
+    ...'log -z --ignore-missing --no-show-signature --name-only --no-renames'.split(' '),
+    ...['--format=%x01%at', `--since=@${seconds}`, 'HEAD', '--not', '--remotes'],
+    ...otherBranches(worktree).map(({ revision }) => revision),
+    '--',
+  ]);
+  // A rebase keeps the time of writing, so what it replays is left out.
+  return log.split('\x01').flatMap((commit) => {
+    const [writtenAt, ...files] = fieldsOf(commit.replace('\0\n', '\0'));
+    return Number(writtenAt) >= seconds ? files : [];
+  });
+}

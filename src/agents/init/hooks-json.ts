@@ -1,0 +1,101 @@
+// Boardcast's handlers in a client's file of hooks, among whatever else the user has there.
+import { shellWord } from '../../protocol/text.js';
+import type { CodingClient, Phase } from '../clients/client.js';
+import { editJson, JsonDocument, type JsonPath } from './json-document.js';
+import type { Wiring } from './wiring.js';
+
+const OWN_COMMAND = /^(boardcast|.*boardcast\.cjs'?) hook( .*)?$/;
+const FIRST_RELEASES_MATCHER = '^(Edit|MultiEdit|Write|NotebookEdit|mcp__boardcast__.*)$';
+
+interface Handler {
+  path: JsonPath;
+  /** The item of the event's list, which has the matcher. It is the handler itself, or its group. */
+  item: JsonPath;
+  launcher: string;
+  flags: string;
+  isAlone: boolean;
+}
+
+/** The words after the launcher. With no flag it is Claude Code's hook. */
+export function hookWords({ name }: CodingClient): string[] {
+  return name === 'claude' ? ['hook'] : ['hook', '--client', name];
+}
+
+export function hooksJson(client: CodingClient, file: string): Wiring {
+  const isFlat = client.hooks.shape === 'flat';
+  const events = Object.keys(client.events);
+  const handlersIn = (document: JsonDocument): Handler[] =>
+    events.flatMap((event) => ownHandlers(document, event, isFlat));
+  const usualFlags = hookWords(client).join(' ').slice('hook'.length);
+
+  return {
+    file,
+    add: (text, launcher) =>
+      editJson(text, (document) => {
+        const start = `${launcher.map(shellWord).join(' ')} hook`;
+        const present = handlersIn(document);
+        for (const { path, flags } of present) document.set([...path, 'command'], start + flags);
+        // A new handler gets the flags that the user gave to the others.
+        const command = start + (present[0]?.flags ?? usualFlags);
+        if (isFlat && document.get(['version']) === undefined) document.set(['version'], 1);
+
+        for (const [event, phase] of Object.entries(client.events)) {
+          const own = ownHandlers(document, event, isFlat);
+          const tools = toolsOf(client, phase);
+          const matchers = own.map(({ item, isAlone }) => {
+            const path = [...item, 'matcher'];
+            const isOld = isAlone && document.get(path) === FIRST_RELEASES_MATCHER;
+            if (isOld) document.set(path, matcherOf(tools));
+            return document.get(path);
+          });
+          const missing = tools.filter((tool) => !matchers.some((each) => matches(each, tool)));
+          if (own.length > 0 && missing.length === 0) continue;
+          const matcher = matcherOf(missing);
+          const item = isFlat
+            ? { command, matcher }
+            : { matcher, hooks: [{ type: 'command', command }] };
+          document.set(['hooks', event, document.listAt(['hooks', event]).length], item);
+        }
+      }),
+    remove: (text) =>
+      editJson(text, (document) => {
+        const present = handlersIn(document).reverse();
+        for (const { path, item, isAlone } of present) document.remove(isAlone ? item : path);
+        const isLeftBare = Object.keys(document.get([]) as object).join() === 'version';
+        if (present.length > 0 && isLeftBare) document.remove(['version']);
+      }),
+    launcherIn(text) {
+      const [first] = handlersIn(new JsonDocument(text));
+      return first?.launcher.match(/'[^']*'|\S+/g)?.map((word) => word.replaceAll("'", ''));
+    },
+  };
+}
+
+/** None, for an event that needs no matcher. Without one, a start also fires after a compaction. */
+function toolsOf({ tools: { edit, shell, board } }: CodingClient, phase: Phase): string[] {
+  if (phase === 'before-tool') return [...edit, ...shell, ...(board ? [`${board}.*`] : [])];
+  return phase === 'after-tool' ? [...edit, ...shell] : [];
+}
+
+function matcherOf(tools: string[]): string | undefined {
+  return tools.length > 0 ? `^(${tools.join('|')})$` : undefined;
+}
+
+function matches(matcher: unknown, tool: string): boolean {
+  return typeof matcher !== 'string' || matcher === '*' || new RegExp(matcher).test(tool);
+}
+
+function ownHandlers(document: JsonDocument, event: string, isFlat: boolean): Handler[] {
+  return document.listAt(['hooks', event]).flatMap((_, place) => {
+    const item = ['hooks', event, place];
+    const inGroup = document
+      .listAt([...item, 'hooks'])
+      .map((_, index) => [...item, 'hooks', index]);
+    const paths = isFlat ? [item] : inGroup;
+    return paths.flatMap((path) => {
+      const command = String(document.get([...path, 'command']));
+      const [, launcher, flags = ''] = OWN_COMMAND.exec(command) ?? [];
+      return launcher ? [{ path, item, launcher, flags, isAlone: paths.length === 1 }] : [];
+    });
+  });
+}

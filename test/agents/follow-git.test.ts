@@ -1,0 +1,219 @@
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { EditKeeper } from '../../src/agents/bridge/edit-keeper.js';
+import { allConflicts } from '../../src/agents/git/branches.js';
+import { filesCommittedBy, stepsOf } from '../../src/agents/git/commits.js';
+import { repositoryPath, worktreeAt } from '../../src/agents/git/worktree.js';
+import { defaultIdentity } from '../../src/agents/identity.js';
+import { updateState } from '../../src/agents/state.js';
+import { BoardcastClient } from '../../src/client/index.js';
+import { ManualClock } from '../../src/runtime/index.js';
+import { ownActor, sharedServer } from '../support/server.js';
+import { repository, sh } from './hooks.js';
+
+const server = sharedServer();
+
+test('a file is held from its edit until it is committed or put back', async () => {
+  const { ann, bob, board, session, held } = repository(server);
+  const [a, b] = [session(ann), session(bob)];
+  await board.call('claims/acquire', { agent: await a.start(), files: ['asked.ts'] });
+  await a.edit('lib/a.ts');
+  await a.shell('rm lib/b.ts; echo > "new é.ts"; false');
+  expect(await held()).toEqual(['ann asked.ts', 'ann lib/a.ts', 'ann lib/b.ts', 'ann new é.ts']);
+  expect(await b.edit('lib/a.ts')).toMatch(/^REFUSED.*lib\/a.ts is held by ann@/);
+  expect(await b.shell('sed -i.bak 1d lib/b.ts')).toMatch(
+    /changed another agent's[^]*lib\/b.ts: held by ann/,
+  );
+  expect(await b.shell('rm lib/b.ts.bak')).toBe('');
+  expect(await b.shell('git commit -am Mine')).toMatch(/^REFUSED[^]*lib\/b.ts: held by ann/);
+
+  await a.shell('git commit -qm One lib/a.ts && git restore lib/b.ts');
+  expect(await held()).toEqual(['ann asked.ts', 'ann new é.ts']);
+  // Where no hook sees it.
+  sh(ann, 'git add .; git commit -qm Two');
+  expect(await b.edit('new é.ts')).not.toContain('REFUSED');
+});
+
+test('a declined edit is freed at the end of the turn, and not before', async () => {
+  const { ann, session, held } = repository(server);
+  const a = session(ann);
+  await a.hook('PreToolUse', { tool_name: 'Edit', tool_input: { file_path: 'lib/a.ts' } });
+  await a.shell('true');
+  expect(await held()).toEqual(['ann lib/a.ts']);
+  await a.hook('Stop');
+  expect(await held()).toEqual([]);
+});
+
+test('many files are claimed together, and freed one by one', async () => {
+  const { ann, board, session, held, claims } = repository(server);
+  await board.call('claims/acquire', { agent: 'cat', files: ['7.md'] });
+  const a = session(ann);
+  expect(await a.shell('for n in $(seq 30); do echo > $n.md; done')).toContain('7.md: held by cat');
+  await a.shell('rm 1*.md');
+  expect([(await held()).length, (await claims()).length]).toEqual([19, 2]);
+});
+
+test("an idle session's bridge keeps its dirty files, and frees what a person commits", async () => {
+  const gateway = await ownActor('gateway');
+  const { ann, options, session, held, claims } = repository(gateway);
+  const a = session(ann);
+  const agent = await a.start();
+  await a.edit('lib/a.ts');
+  const boardOf = () => new BoardcastClient({ ...options, agent });
+  const clock = new ManualClock(0);
+  const keeper = new EditKeeper(worktreeAt(ann), agent, boardOf, clock);
+  onTestFinished(() => keeper.stop());
+  const [{ id }] = await claims();
+  for (let minutes = 0; minutes < 15; minutes += 5) {
+    await gateway.clock.advance(300_000);
+    const renewed = { id, expiresAtMs: gateway.clock.now() + 600_000 };
+    await expect.poll(() => (clock.advance(200_000), claims())).toMatchObject([renewed]);
+  }
+  sh(ann, 'git commit -qam Mine');
+  await expect.poll(() => (clock.advance(500), held())).toEqual([]);
+});
+
+test('two sessions in one checkout stop each other, and the next inherits from the dead', async () => {
+  const { ann, session, held } = repository(server);
+  const [one, two, three, four] = Array.from({ length: 4 }, () => session(ann));
+  const name = await one.start();
+  expect(await two.start()).toBe(`${name}-2`);
+  await two.tool('Bash', { command: 'sleep 1' }, () => one.edit('lib/a.ts'));
+  await two.edit('lib/b.ts');
+  expect(await held()).toEqual(['ann lib/a.ts', 'ann-2 lib/b.ts']);
+  expect(await two.edit('lib/a.ts')).toContain('REFUSED');
+  expect(await two.shell('git commit -am Both')).toContain('REFUSED');
+  expect(await two.shell('echo >> lib/a.ts')).toContain('git restore would destroy it');
+
+  await one.hook('SessionEnd', { reason: 'clear' });
+  expect(await three.start()).toBe(name);
+  await three.hook('SessionEnd', { reason: 'other' });
+  expect(await held()).toEqual(['ann-2 lib/b.ts']);
+  const endedPid = Number(sh(ann, 'echo $$'));
+  updateState(worktreeAt(ann), ({ sessions }) => (sessions[0].pid = endedPid));
+  expect(await four.start()).toBe(`${name}-2`);
+  expect(await held()).toEqual(['ann-2 lib/a.ts', 'ann-2 lib/b.ts']);
+});
+
+test('a session is never stopped by its own work, wherever it stands', async () => {
+  const { main, ann, bob, session, held } = repository(server);
+  const a = session(main);
+  await a.edit('lib/a.ts');
+  await a.edit(join(ann, 'lib/a.ts'));
+  expect(await a.shell('cd ../ann && git commit -qam Elsewhere')).toBe('');
+  expect(await held()).toEqual(['main lib/a.ts']);
+
+  a.base.cwd = bob;
+  const subagent = session(bob, { ...a.base, agent_id: 'sub' });
+  expect(await a.edit('lib/a.ts')).not.toContain('REFUSED');
+  expect(await subagent.edit('lib/b.ts')).toBe('');
+  await subagent.hook('SubagentStop');
+  expect(await held()).toEqual(['main lib/a.ts', 'main lib/b.ts']);
+});
+
+test('nested worktrees and submodules name a file as the hook does', async () => {
+  const { main, session, held, board } = repository(server);
+  sh(
+    main,
+    'git -c protocol.file.allow=always submodule -q add "$PWD" sub; git commit -qm Sub; git worktree add -q .trees/w',
+  );
+  const sub = join(main, 'sub');
+  expect(repositoryPath(join(main, '.trees/w/lib/a.ts'), 'files', main)).toBe('lib/a.ts');
+  expect(repositoryPath('lib/a.ts', 'files', sub)).toBe('sub/lib/a.ts');
+  expect(defaultIdentity(sub)).toEqual(defaultIdentity(main));
+
+  const a = session(sub);
+  await a.edit('lib/a.ts');
+  expect(await held()).toEqual(['main sub/lib/a.ts']);
+  await a.shell('git commit -qam Inside');
+  expect(await held()).not.toContain('main sub/lib/a.ts');
+  await board.call('claims/acquire', { agent: 'cat', files: ['sub/lib/b.ts'] });
+  expect(await a.shell('echo >> lib/b.ts; git commit -am Held')).toContain('REFUSED');
+});
+
+test("an agent is warned once of another branch's change, and after its commit of the conflict", async () => {
+  const { main, ann, bob, session } = repository(server);
+  const commit = sh(
+    ann,
+    'echo ann > lib/a.ts; git commit -qam Rewrite; git rev-parse --short HEAD',
+  );
+  sh(
+    main,
+    'git worktree add -q --detach ../pages; cd ../pages; git checkout -q --orphan pages; git commit -qm Pages',
+  );
+  const b = session(bob);
+  const warning = await b.edit('lib/a.ts');
+  expect(warning).toMatch(`boardcast: lib/a.ts was changed on ann, in commit ${commit} "Rewrite"`);
+  expect(warning).not.toMatch(/REFUSED|pages/);
+  expect(await b.edit('lib/a.ts')).toBe('');
+  expect(await b.shell('git commit -qam Mine')).toBe(
+    'boardcast: your branch now conflicts with ann, in lib/a.ts.',
+  );
+  expect(await allConflicts(worktreeAt(main))).toEqual([
+    { branches: ['ann', 'bob'], files: ['lib/a.ts'] },
+  ]);
+});
+
+test('there is no warning of a change that came by a merge, a squash or a cherry-pick', async () => {
+  const { ann, bob, session } = repository(server);
+  const change = (from, to) => `sed -i.bak s/${from}/${to}/ lib/a.ts; git commit -qam ${to};`;
+  sh(ann, change(1, 'draft') + change('draft', 'one'));
+  for (const way of [
+    'merge --no-edit ann',
+    'merge --squash ann; git commit -m Squash',
+    'cherry-pick main..ann',
+  ]) {
+    sh(bob, `git reset --hard main; ${change(9, 'nine')} git ${way}; ${change('one', 'later')}`);
+    expect(await session(bob).edit('lib/a.ts'), way).not.toContain('was changed on');
+    sh(bob, 'git restore lib');
+  }
+});
+
+test('what a script commits past the check is told of afterwards', async () => {
+  const { ann, board, session } = repository(server);
+  await board.call('claims/acquire', { agent: 'cat', files: ['lib/a.ts'] });
+  sh(ann, 'echo "echo >> lib/a.ts; git commit -qam Release" > ../release');
+  const a = session(ann);
+  await a.start();
+  expect(await a.shell('sh ../release')).toMatch(
+    /committed another agent's[^]*lib\/a.ts: held by cat/,
+  );
+});
+
+test('what a line would commit is known before it runs', async () => {
+  const { ann, bob } = repository(server);
+  sh(
+    ann,
+    `git config alias.ci 'commit -a'; echo > old; git add old; git commit -qm Old; git format-patch -q -1 -o ..
+     echo > staged; git add staged; echo >> lib/a.ts; echo > new`,
+  );
+  const lines = {
+    'git status; echo "git commit" # git commit': '',
+    'cat <<EOF\ngit commit -a\nEOF': '',
+    'git commit --dry-run': '',
+    'git commit -mall': 'staged',
+    'git commit -m "$(cat <<\'EOF\'\nSay "-a" (it\'s; so\nEOF\n)" 2>&1 | tail': 'staged',
+    'A=1 /usr/bin/git -c core.hooksPath= commit -qnam x': 'lib/a.ts staged',
+    'git ci -m x': 'lib/a.ts staged',
+    'git add -A && git commit': 'lib/a.ts new staged',
+    'git add -u\ngit commit': 'lib/a.ts staged',
+    "git add . ':!lib' && git commit": 'new staged',
+    'git add $FILES && git commit': 'lib/a.ts new staged',
+    '(cd lib && git add *.ts); git commit -m x lib': 'lib/a.ts',
+    'git restore --staged staged && git commit -m x': '',
+    'git reset -q; git checkout -- lib; git add new; git commit': 'new',
+    'git mv lib/b.ts c.ts && git commit': 'c.ts lib/b.ts staged',
+    'sed -i s/1/2/ lib/b.ts; git commit -m x lib/b.ts': 'lib/b.ts',
+    "boardcast run --lock x -- bash -lc 'git commit'": 'staged',
+    'if true; then out=$(git commit); fi': 'staged',
+    'git revert --no-edit HEAD': 'old',
+    'git cherry-pick main..ann': 'old',
+    'git am ../0001-Old.patch': 'old',
+    [`git -C ${bob} commit -a`]: '',
+  };
+  for (const [line, expected] of Object.entries(lines)) {
+    const paths = await filesCommittedBy(await stepsOf(line, ann));
+    const files = new Set(paths.map((path) => path.slice(ann.length + 1)));
+    expect.soft([...files].sort().join(' '), line).toBe(expected);
+  }
+});

@@ -1,0 +1,137 @@
+// The real coding clients, from the copies that run.mjs installed, on a scripted model.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { appendFileSync, existsSync, mkdirSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { onTestFinished } from 'vitest';
+import { write } from '../agents/workplace.js';
+import { scriptedModel } from './model.js';
+
+export const installed = (path) => join(process.env.CLIENTS_FOLDER, 'node_modules', path);
+const code = (call) => ({ tool: 'exec', input: `text(await tools.${call})` });
+
+const CLIENTS = {
+  claude: {
+    launch: ({ url, isSandboxed }) => ({
+      command: [
+        installed(`@anthropic-ai/claude-code-linux-${process.arch}/claude`),
+        ...'-p go --permission-mode acceptEdits --allowedTools Bash'.split(' '),
+        '--settings',
+        JSON.stringify({ sandbox: { enabled: isSandboxed, failIfUnavailable: true } }),
+      ],
+      env: {
+        ANTHROPIC_BASE_URL: url,
+        ANTHROPIC_API_KEY: 'dummy',
+        CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
+      },
+    }),
+    edit: (file_path, old_string, new_string) => [
+      { tool: 'Read', input: { file_path } },
+      { tool: 'Edit', input: { file_path, old_string, new_string } },
+    ],
+    shell: (command) => ({ tool: 'Bash', input: { command } }),
+    call: (name, input) => ({ tool: `mcp__boardcast__${name}`, input }),
+  },
+
+  codex: {
+    launch({ url, cwd, home, root, trustsHooks = true }) {
+      const config = join(home, '.codex/config.toml');
+      mkdirSync(join(home, '.codex'), { recursive: true });
+      if (!existsSync(config)) {
+        appendFileSync(config, `[projects."${root}"]\ntrust_level = "trusted"\n`);
+      }
+      const provider = `{name="script",base_url="${url}/v1",env_key="KEY",wire_api="responses"}`;
+      const writable = [join(root, '.git'), join(root, '.git/worktrees', basename(cwd))];
+      return {
+        command: [
+          installed('.bin/codex'),
+          ...'exec -s workspace-write -c model_provider="script" -c'.split(' '),
+          `model_providers.script=${provider}`,
+          ...(trustsHooks ? ['--dangerously-bypass-hook-trust'] : []),
+          ...writable.filter(existsSync).flatMap((folder) => ['--add-dir', folder]),
+          'go',
+        ],
+        env: { KEY: 'dummy' },
+      };
+    },
+    edit(file, before, after) {
+      const lines = [`*** Update File: ${file}`, '@@', `-${before}`, `+${after}`];
+      const patch = ['*** Begin Patch', ...lines, '*** End Patch'].join('\n');
+      return [code(`apply_patch(${JSON.stringify(patch)})`)];
+    },
+    shell: (cmd, workdir) =>
+      code(`exec_command(${JSON.stringify({ cmd, workdir, login: false })})`),
+    call: (name, input) => code(`mcp__boardcast__${name}(${JSON.stringify(input)})`),
+  },
+
+  gemini: {
+    launch({ url, home, approval = 'yolo' }) {
+      const settings = {
+        security: { auth: { selectedType: 'gemini-api-key' } },
+        privacy: { usageStatisticsEnabled: false },
+      };
+      write(join(home, '.gemini/settings.json'), JSON.stringify(settings));
+      write(join(home, '.gemini/trustedFolders.json'), JSON.stringify({ [home]: 'TRUST_FOLDER' }));
+      return {
+        command: [
+          installed('.bin/gemini'),
+          ...`-m gemini-2.5-pro --approval-mode ${approval} -p go`.split(' '),
+        ],
+        env: { GOOGLE_GEMINI_BASE_URL: url, GEMINI_API_KEY: 'dummy' },
+      };
+    },
+    edit: (file_path, old_string, new_string) => [
+      { tool: 'replace', input: { file_path, old_string, new_string, instruction: 'Change it' } },
+    ],
+    shell: (command, dir_path) => ({ tool: 'run_shell_command', input: { command, dir_path } }),
+    call: (name, input) => ({ tool: `mcp_boardcast_${name}`, input }),
+  },
+};
+
+/** Starts a session. Each of its methods resolves with what the model is told in return. */
+export async function session(name, place, cwd, options = {}) {
+  const client = CLIENTS[name];
+  const model = await scriptedModel();
+  const { command, env } = client.launch({
+    isSandboxed: false,
+    ...place,
+    ...model,
+    cwd,
+    ...options,
+  });
+  const child = spawn(command[0], command.slice(1), {
+    cwd,
+    env: { ...place.env, ...env },
+    stdio: ['ignore', 'pipe', 'pipe'],
+    detached: true,
+  });
+  let output = '';
+  for (const stream of [child.stdout, child.stderr]) stream.on('data', (text) => (output += text));
+  const exited = once(child, 'exit');
+  const kill = async () => {
+    if (child.exitCode === null && !child.signalCode) process.kill(-child.pid, 'SIGKILL');
+    await exited;
+  };
+  onTestFinished(kill);
+  const unlessExited = (told) =>
+    Promise.race([told, exited.then(() => Promise.reject(new Error(`${name} ended: ${output}`)))]);
+  const move = (next) => unlessExited(model.move(next));
+
+  return {
+    briefing: await unlessExited(model.opening),
+    move,
+    kill,
+    async edit(file, before, after) {
+      let told = '';
+      for (const next of client.edit(join(cwd, file), before, after)) told = await move(next);
+      return told;
+    },
+    shell: (line, folder?) => move(client.shell(line, folder)),
+    call: (tool, input = {}) => move(client.call(tool, input)),
+    async end() {
+      void model.move();
+      await exited;
+      return output;
+    },
+  };
+}

@@ -1,0 +1,102 @@
+// A model that follows a script, behind the three APIs that the clients speak.
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { text } from 'node:stream/consumers';
+import { onTestFinished } from 'vitest';
+
+const DONE = { say: 'Done.' };
+
+/** For each API: the stream of events that carries one move, `{say}` or `{tool, input}`. */
+const APIS = {
+  '/messages': ({ say, tool, input }, id) => [
+    {
+      type: 'message_start',
+      message: { id, role: 'assistant', model: 'script', content: [], usage: { input_tokens: 1 } },
+    },
+    {
+      type: 'content_block_start',
+      index: 0,
+      content_block: tool
+        ? { type: 'tool_use', id, name: tool, input: {} }
+        : { type: 'text', text: '' },
+    },
+    {
+      type: 'content_block_delta',
+      index: 0,
+      delta: tool
+        ? { type: 'input_json_delta', partial_json: JSON.stringify(input) }
+        : { type: 'text_delta', text: say },
+    },
+    { type: 'content_block_stop', index: 0 },
+    {
+      type: 'message_delta',
+      delta: { stop_reason: tool ? 'tool_use' : 'end_turn' },
+      usage: { output_tokens: 1 },
+    },
+    { type: 'message_stop' },
+  ],
+  '/responses': ({ say, tool, input }, id) => [
+    {
+      type: 'response.output_item.done',
+      item: tool
+        ? { type: 'custom_tool_call', call_id: id, name: tool, input }
+        : { type: 'message', role: 'assistant', content: [{ type: 'output_text', text: say }] },
+    },
+    { type: 'response.completed', response: { id } },
+  ],
+  ':streamGenerateContent': ({ say, tool, input }) => {
+    const part = tool ? { functionCall: { name: tool, args: input } } : { text: say };
+    return [{ candidates: [{ content: { role: 'model', parts: [part] }, finishReason: 'STOP' }] }];
+  },
+};
+
+/** Every string in a request, so that a test need not know where an API puts what. */
+function stringsIn(value) {
+  if (typeof value === 'string') return [value];
+  return Object.values(value ?? {}).flatMap(stringsIn);
+}
+
+/**
+ * `move` makes the model's next move, and resolves with what the client tells it afterwards. In
+ * between the client waits, so a test can take turns among several live sessions.
+ */
+export async function scriptedModel() {
+  let turn = Promise.withResolvers();
+  let answer;
+  let heard = '';
+  let moves = 0;
+
+  const server = createServer(async (request, response) => {
+    const body = await text(request);
+    const api = Object.keys(APIS).find((path) => request.url.split('?')[0].endsWith(path));
+    if (!api || !body) return void response.writeHead(404).end('{}');
+    const send = (move) => {
+      response.writeHead(200, { 'content-type': 'text/event-stream' });
+      for (const event of APIS[api](move, `move_${++moves}`)) {
+        const name = event.type ? `event: ${event.type}\n` : '';
+        response.write(`${name}data: ${JSON.stringify(event)}\n\n`);
+      }
+      response.end();
+    };
+    // A request that offers no shell is the client's own, such as for a title.
+    if (!/"(Bash|bash|exec|run_shell_command)"/.test(body)) return send(DONE);
+    const before = new Map();
+    for (const line of heard.split('\n')) before.set(line, (before.get(line) ?? 0) + 1);
+    heard = stringsIn(JSON.parse(body)).join('\n');
+    const isNew = (line) => before.set(line, (before.get(line) ?? 0) - 1).get(line) < 0;
+    answer = send;
+    turn.resolve(heard.split('\n').filter(isNew).join('\n'));
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void server.close().closeAllConnections());
+
+  return {
+    url: `http://127.0.0.1:${server.address().port}`,
+    opening: turn.promise,
+    move(move = DONE) {
+      turn = Promise.withResolvers();
+      answer(move);
+      return turn.promise;
+    },
+  };
+}
