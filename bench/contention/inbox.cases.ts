@@ -68,7 +68,7 @@ export default {
   },
   'send-and-take': {
     state: messages,
-    request: { usual: 10, limit: LIMITS.namesPerMessage },
+    request: { usual: 1, limit: LIMITS.namesPerMessage },
     async send({ call }, size) {
       await call('messages/send', { text: 'Hello', to: times(size, (index) => `agent@${index}`) });
       await call('messages/list', { for: 'agent@0', limit: 1 });
@@ -76,5 +76,5 @@ export default {
     },
   },
   'events-to-many': pings(LIMITS.pathsPerClaim, { usual: 10, limit: 100 }),
-  'events-to-few': pings(4, { usual: 100, limit: 6_000 }),
+  'events-to-one': pings(1, { usual: 100, limit: 6_000 }),
 } satisfies Cases;

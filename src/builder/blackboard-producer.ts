@@ -7,6 +7,7 @@ import type { Output } from '../protocol/operations/index.js';
 import { idOf, positionOf } from '../protocol/position.js';
 import type { Signal } from '../protocol/rows.js';
 import type { TopicOf } from '../protocol/streams.js';
+import type { Paging } from './blackboard-page.js';
 import { BlackboardState, type Form } from './blackboard-state.js';
 import {
   type Chunk,
@@ -105,13 +106,15 @@ export class BlackboardProducer implements Producer<BlackboardTopic> {
     return requests.map((it) => (early.has(it) ? undefined : pages.next().value));
   }
 
-  async read(form: Form): Promise<Output<'blackboard/get'>> {
+  async read(form: Form, paging?: Paging): Promise<Output<'blackboard/get'>> {
     this.#requireEpoch();
     if (form === 'full') this.#fullReads += 1;
     await this.#catchUp();
     if (form === 'full') this.#fullReads -= 1;
     const [epoch, cursor] = [this.#requireEpoch(), String(this.#cursor)];
-    return { epoch, cursor, version: this.#state.version, blackboard: this.#state.snapshot(form) };
+    const state = this.#state;
+    const shown = paging ? state.page(form, paging) : { blackboard: state.snapshot(form) };
+    return { epoch, cursor, version: state.version, ...shown };
   }
 
   stop(): void {

@@ -1,6 +1,7 @@
 import type { ProjectCut, RowChange } from '../contracts/changes.js';
 import type { BlackboardPatch } from '../protocol/blackboard.js';
 import type { Blackboard, Sources } from '../protocol/rows.js';
+import { pageOfLists, type Paging } from './blackboard-page.js';
 import { Projection } from './projection.js';
 import { type WaitingChanges, WaitingRows, type Work } from './waiting-rows.js';
 
@@ -39,6 +40,16 @@ export class BlackboardState {
     const waiting = inFull && this.#waiting ? yield* this.#waiting.update() : undefined;
     const brief = projection.apply(rows, sources);
     return brief && { brief, full: waiting ? fullPatch(brief, waiting) : brief };
+  }
+
+  page(form: Form, paging: Paging): { blackboard: Blackboard; next: string | undefined } {
+    const { lists, next } = pageOfLists(paging, (list, id, count) => {
+      if (list !== 'waiting') return this.#projection.rowsAfter(list, id, count);
+      if (form === 'brief') return this.#projection.rowsAfter('queue', id, count);
+      return (this.#waiting?.rows ?? []).filter((row) => row.id > id).slice(0, count);
+    });
+    if (form === 'brief') Object.assign(lists, { waiting: [], queue: lists.waiting });
+    return { blackboard: { ...this.#projection.heading, ...lists } as Blackboard, next };
   }
 
   snapshot(form: Form): Blackboard {

@@ -6,6 +6,7 @@ import type { Channel, PageRequest } from '../contracts/streams.js';
 import type { OperationName, Output, OwnedBy } from '../protocol/operations/index.js';
 import type { Sources } from '../protocol/rows.js';
 import { type Actor, every, stopwatchMs } from '../runtime/index.js';
+import type { Paging } from './blackboard-page.js';
 import { BlackboardProducer } from './blackboard-producer.js';
 import { BootstrapPages } from './bootstrap-pages.js';
 import type { Form } from './blackboard-state.js';
@@ -38,8 +39,8 @@ export class Builder implements Actor<typeof BUILDER> {
   #isStopped = false;
 
   readonly #handlers: Handlers<OwnedBy<'builder'>> = {
-    'blackboard/get': ({ project, brief }) =>
-      this.#readBlackboard(project, brief ? 'brief' : 'full'),
+    'blackboard/get': ({ project, brief, limit, after }) =>
+      this.#readBlackboard(project, brief ? 'brief' : 'full', limit ? { limit, after } : undefined),
   };
 
   constructor(context: Context) {
@@ -197,7 +198,11 @@ export class Builder implements Actor<typeof BUILDER> {
   }
 
   /** It needs no pass, and so doesn't wait for the gateway's writes. */
-  async #readBlackboard(project: string, form: Form): Promise<Output<'blackboard/get'>> {
+  async #readBlackboard(
+    project: string,
+    form: Form,
+    paging?: Paging,
+  ): Promise<Output<'blackboard/get'>> {
     const stream = this.#streams.open({
       follow: 'blackboard',
       project,
@@ -208,7 +213,7 @@ export class Builder implements Actor<typeof BUILDER> {
     stream.readers += 1;
     try {
       await this.#sync([stream]);
-      return await (stream.producer as BlackboardProducer).read(form);
+      return await (stream.producer as BlackboardProducer).read(form, paging);
     } finally {
       stream.readers -= 1;
       this.#closeIfUnused(stream);

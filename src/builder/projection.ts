@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { getOrCreate, insertSorted, partitionPoint, removeSorted } from '../common/collections.js';
 import type { RowChange } from '../contracts/changes.js';
 import { OverlapTracker } from '../paths/overlaps.js';
 import { areaOfPeer } from '../paths/area.js';
@@ -26,6 +27,8 @@ export class Projection {
   readonly #project: string;
   readonly #rows = new Map(ALL_LISTS.map((list) => [list, new Map<string, Row>()]));
   readonly #sorted = new Map<ListName, Row[]>();
+  /** Kept in step once a list has been paged, so that no page has to sort it. */
+  readonly #sortedIds = new Map<ListName, string[]>();
   readonly #overlaps = new OverlapTracker();
   #shownOverlaps: readonly Overlap[] = [];
   #sources: Sources | undefined;
@@ -37,6 +40,17 @@ export class Projection {
 
   get version(): number {
     return this.#version;
+  }
+
+  get heading(): Pick<Blackboard, 'project' | 'complete' | 'sources'> {
+    return { project: this.#project, ...healthOf(this.#sources ?? {}) };
+  }
+
+  rowsAfter(list: ListName, after: string, count: number): Row[] {
+    const rows = this.#rows.get(list) as Map<string, Row>;
+    const ids = getOrCreate(this.#sortedIds, list, () => [...rows.keys()].sort());
+    const start = partitionPoint(ids, (id) => id <= after);
+    return ids.slice(start, start + count).map((id) => rows.get(id) as Row);
   }
 
   count(list: ListName): number {
@@ -63,13 +77,16 @@ export class Projection {
 
   snapshot(): Blackboard {
     const lists = Object.fromEntries(ALL_LISTS.map((list) => [list, this.#sortedRows(list)]));
-    return { project: this.#project, ...healthOf(this.#sources ?? {}), ...lists } as Blackboard;
+    return { ...this.heading, ...lists } as Blackboard;
   }
 
   #setRow(list: ListName, id: string, row: Row | undefined, difference: Difference): boolean {
     const rows = this.#rows.get(list) as Map<string, Row>;
     if (isDeepStrictEqual(rows.get(id), row)) return false;
     this.#sorted.delete(list);
+    const ids = this.#sortedIds.get(list);
+    if (ids && !row) removeSorted(ids, id);
+    else if (ids && !rows.has(id)) insertSorted(ids, id);
     if (row) {
       rows.set(id, row);
       ((difference.upsert ??= {})[list] ??= []).push(row);

@@ -125,7 +125,7 @@ test("a flooded inbox keeps its newest, and pushes nothing out of another's", as
 
 test('news for many reaches each of them once, and nobody else', async () => {
   const { send, news } = await ownJournal();
-  await send('auth@1', 'All', { to: ['a@1', 'b', 'c', 'd', 'auth'] });
+  await send('auth@1', 'All', { to: ['a@1', 'b', 'auth', ...upTo(10).map(String)] });
   const readers = { 'a@1': 1, 'a@2': 0, 'b@1': 1, 'auth@1': 0, 'auth@2': 1, e: 0 };
   for (const [agent, count] of Object.entries(readers)) {
     expect([await news(agent), await news(agent)].flat(), agent).toHaveLength(count);

@@ -10,9 +10,10 @@ import type { Trial } from '../trial.js';
 
 /**
  * An event for more than a few names is kept once, under `MANY`, and looked through by every
- * reader. An item for each would let one request make a hundred thousand.
+ * reader. An item for each would let one request make a hundred thousand. An application's events
+ * come by the thousand, so for them two names are many.
  */
-const FEW = 4;
+const FEW = 10;
 const MANY = '';
 
 /** One event, for one of the names that it is addressed to. */
@@ -118,7 +119,8 @@ export class Inboxes extends Fold<Item> {
     if (!news) return;
     const signal = { cursor: String(event.offset), ...news };
     const names = unique(event.to ?? []);
-    for (const [index, name] of (names.length > FEW ? [MANY] : names).entries()) {
+    const isForMany = names.length > (event.kind.startsWith('app.') ? 1 : FEW);
+    for (const [index, name] of (isForMany ? [MANY] : names).entries()) {
       const id = `${event.offset.toString(36)}-${index}`;
       this.set(id, { id, name, signal, readBy: [] });
       if (this.#byName.count(name) > LIMITS.newsPerName) {

@@ -14,8 +14,15 @@ export const brief = z
 export const BOARD_OPERATIONS = {
   'blackboard/get': read('builder', {
     description: 'Read the whole board: who is here, who holds what, what waits for whom.',
-    input: { brief },
-    output: { ...position, version: z.number(), blackboard: Blackboard },
+    input: {
+      brief,
+      limit: field.pageSize
+        .unwrap()
+        .optional()
+        .describe('Only so many rows, of all lists together'),
+      after: z.string().optional().describe('With `limit`, the `next` of the page before'),
+    },
+    output: { ...position, version: z.number(), blackboard: Blackboard, next },
   }),
   'signals/list': read('monitor', {
     description: 'Read the news after a cursor, and wait for some if there is none.',
