@@ -3,7 +3,7 @@ import { parentPort, workerData } from 'node:worker_threads';
 import { BoardcastClient } from '../../src/client/index.js';
 
 const EVERY_MS = 10;
-const WARM_UP_CALLS = 30;
+const WARM_UP_CALLS = 20;
 
 const url = workerData as string;
 const live = new BoardcastClient({ url, project: 'bystander', agent: 'bystander' }).connect();
@@ -21,12 +21,13 @@ async function claimMs(): Promise<number> {
   }
 }
 
-for (let call = 0; call < WARM_UP_CALLS; call++) await claimMs();
+const atRestMs: number[] = [];
+for (let call = 0; call < WARM_UP_CALLS; call++) atRestMs.push(await claimMs());
 
 // On a timer, and not one after the other, or a long stall would count as one slow call.
 const claims: Promise<number>[] = [];
 const timer = setInterval(() => claims.push(claimMs()), EVERY_MS);
-parentPort?.postMessage('started');
+parentPort?.postMessage(atRestMs.slice(WARM_UP_CALLS / 2));
 parentPort?.once('message', () => {
   clearInterval(timer);
   void Promise.all(claims).then((latenciesMs) => parentPort?.postMessage(latenciesMs));

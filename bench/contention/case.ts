@@ -22,8 +22,8 @@ export interface Sizes {
  * a `Cases` as its default, and is found by its name.
  */
 export interface Case {
-  /** Leave it out if only the request grows. `atMost` is the target, by default 1.5x. */
-  state?: Sizes & { atMost?: number; build(board: Board, size: number): Promise<unknown> };
+  /** Leave it out if only the request grows. `atMost` is the target, by default 1.5x, or null. */
+  state?: Sizes & { atMost?: number | null; build(board: Board, size: number): Promise<unknown> };
   /** Leave it out if the request has no size. It is then sent with 1. */
   request?: Sizes;
   /** Runs before each `send`, and is not measured. */

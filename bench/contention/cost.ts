@@ -7,9 +7,11 @@ import type { Case, Sizes } from './case.js';
 import { MeteredServer } from './server.js';
 
 const TARGETS = { perTenTimesTheRequest: 12, besideMoreState: 1.5 };
-/** A sample repeats the request for this long, so that reading the meter is lost in it. */
-const SAMPLE_MS = 60;
-const SAMPLES = 7;
+/** By CPU and not by the clock, so that a busy machine does as many rounds as a quiet one. */
+const SAMPLE = { cpuMs: 40, rounds: 200 };
+/** Until its code is compiled, a server's cost is mostly the compiler's, whatever the size. */
+const WARM_UP = { cpuMs: 1_200, rounds: 400 };
+const SAMPLES = 5;
 
 type Sample = () => Promise<number>;
 
@@ -24,8 +26,13 @@ export async function* costs(bench: Bench, subject: Case): AsyncIterable<Figure>
     const large = largeOf(state);
     const besideMore = await serverWith(bench, subject, large);
     const what = `CPU beside ${count(large)}, against ${count(state.usual)}`;
-    const atMost = state.atMost ?? TARGETS.besideMoreState;
-    yield ratio(what, await compare(besideMore(usual)), ' ms', { atMost });
+    const { atMost = TARGETS.besideMoreState } = state;
+    yield ratio(
+      what,
+      await compare(besideMore(usual)),
+      ' ms',
+      atMost === null ? undefined : { atMost },
+    );
   }
   if (request) {
     const large = largeOf(request);
@@ -46,10 +53,9 @@ async function serverWith(
   if (subject.state) await server.whileUp(subject.state.build(board, stateSize));
   let round = 0;
 
-  async function sample(size: number): Promise<number> {
-    const [firstRound, endMs] = [round, performance.now() + SAMPLE_MS];
+  async function cpuMsOf(size: number, rounds: number): Promise<number> {
     let cpuMs = -(await server.cpuMs());
-    do {
+    for (const last = round + rounds; round < last;) {
       round += 1;
       if (subject.prepare) {
         cpuMs += await server.cpuMs();
@@ -57,10 +63,24 @@ async function serverWith(
         cpuMs -= await server.cpuMs();
       }
       await subject.send(board, size, round);
-    } while (performance.now() < endMs);
-    return (cpuMs + (await server.cpuMs())) / (round - firstRound);
+    }
+    return cpuMs + (await server.cpuMs());
   }
-  return (size) => () => server.whileUp(sample(size));
+
+  /** The CPU of one round. The meter is read seldom, so that its own cost is lost in theirs. */
+  async function sample(size: number, until: typeof SAMPLE): Promise<number> {
+    const startMs = await server.cpuMs();
+    let [rounds, cpuMs] = [0, 0];
+    do {
+      const more = Math.ceil((rounds + 1) / 2);
+      cpuMs += await cpuMsOf(size, more);
+      rounds += more;
+    } while (rounds < until.rounds && (await server.cpuMs()) - startMs < until.cpuMs);
+    return cpuMs / rounds;
+  }
+
+  await server.whileUp(sample(subject.request?.usual ?? 1, bench.size(WARM_UP, SAMPLE)));
+  return (size) => () => server.whileUp(sample(size, SAMPLE));
 }
 
 function largeOf({ usual, large = 10 * usual }: Sizes): number {

@@ -11,21 +11,27 @@ const SMALL_HEAP_MB = 256;
 const BYSTANDER_P99_MS = 100;
 const RUN_MS = 1_500;
 
+/** How long the bystander's claims took. If they are slow at rest too, the machine is busy. */
+interface Waits {
+  atRestMs: number[];
+  meanwhileMs: number[];
+}
+
 /** Building the state takes most of the time, so one server gives both figures if it can. */
 export async function* atItsLimit(bench: Bench, subject: Case): AsyncIterable<Figure> {
-  const { latenciesMs, figure } = await underSmallHeap(bench, subject);
+  const { waits, figure } = await underSmallHeap(bench, subject);
   yield figure;
-  const waitsMs = latenciesMs ?? (await underUsualHeap(bench, subject));
+  const { atRestMs, meanwhileMs } = waits ?? (await underUsualHeap(bench, subject));
   yield {
     what: 'A claim in another project meanwhile, p99',
-    value: percentile(waitsMs, 0.99),
+    value: percentile(meanwhileMs, 0.99),
     unit: ' ms',
-    detail: `p50 ${percentile(waitsMs, 0.5).toFixed(1)} ms`,
+    detail: `at most ${Math.max(...atRestMs).toFixed(1)} ms just before`,
     target: { atMost: BYSTANDER_P99_MS },
   };
 }
 
-async function underUsualHeap(bench: Bench, subject: Case): Promise<number[]> {
+async function underUsualHeap(bench: Bench, subject: Case): Promise<Waits> {
   const server = new MeteredServer(bench, bench.folder());
   return server.whileUp(run(bench, subject, await server.ready()));
 }
@@ -33,16 +39,16 @@ async function underUsualHeap(bench: Bench, subject: Case): Promise<number[]> {
 async function underSmallHeap(
   bench: Bench,
   subject: Case,
-): Promise<{ figure: Figure; latenciesMs?: number[] }> {
+): Promise<{ figure: Figure; waits?: Waits }> {
   const data = bench.folder();
   const faults: string[] = [];
   const notes: string[] = [];
-  let latenciesMs: number[] | undefined;
+  let waits: Waits | undefined;
 
   const lives = {
     running: async (board: Board): Promise<void> => {
       try {
-        latenciesMs = await run(bench, subject, board);
+        waits = await run(bench, subject, board);
       } catch (error) {
         // A server may refuse what it has no room for.
         if (!(error instanceof BoardcastError) || error.code === 'unavailable') throw error;
@@ -68,11 +74,10 @@ async function underSmallHeap(
     detail: [...faults, ...notes].join('; ') || undefined,
     target: { atMost: 0 },
   };
-  return { figure, latenciesMs };
+  return { figure, waits };
 }
 
-/** Returns how long each of the bystander's claims took. */
-async function run(bench: Bench, subject: Case, board: Board): Promise<number[]> {
+async function run(bench: Bench, subject: Case, board: Board): Promise<Waits> {
   const { state, request } = subject;
   if (state) await state.build(board, bench.size(state.limit, state.usual));
   const size = request ? bench.size(request.limit, request.usual) : 1;
@@ -81,15 +86,15 @@ async function run(bench: Bench, subject: Case, board: Board): Promise<number[]>
   const bystander = new Worker(new URL('bystander.js', import.meta.url), { workerData });
   bench.defer(() => bystander.terminate());
   try {
-    await once(bystander, 'message');
+    const [atRestMs] = (await once(bystander, 'message')) as [number[]];
     const endMs = performance.now() + bench.size(RUN_MS, RUN_MS / 10);
     for (let round = 1; performance.now() < endMs; round++) {
       await subject.prepare?.(board, size, round);
       await subject.send(board, size, round);
     }
     bystander.postMessage('stop');
-    const [latenciesMs] = (await once(bystander, 'message')) as [number[]];
-    return latenciesMs;
+    const [meanwhileMs] = (await once(bystander, 'message')) as [number[]];
+    return { atRestMs, meanwhileMs };
   } finally {
     await bystander.terminate();
   }

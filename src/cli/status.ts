@@ -6,6 +6,9 @@ import {
   UPGRADE_ADVICE,
 } from '../agents/server-version.js';
 import type { BoardcastClient, Ticket } from '../client/index.js';
+import { inFull } from '../paths/places.js';
+import { briefly } from '../protocol/brief.js';
+import type { Output } from '../protocol/operations/index.js';
 import { someOf } from '../protocol/text.js';
 import {
   allTickets,
@@ -26,7 +29,7 @@ export function addStatusCommand(program: Command): void {
   withConnectionOptions(command).action(async (options: ConnectionOptions & { json?: true }) => {
     const client = clientFor(options);
     const [answer, tickets, version] = await Promise.all([
-      client.call('blackboard/get', {}),
+      readBoard(client),
       // The board says for itself when the journal can't be read, and is still worth showing.
       countTickets(client).catch(() => undefined),
       serverVersion(client.url),
@@ -44,6 +47,12 @@ export function addStatusCommand(program: Command): void {
     if (isOutdated(version)) lines.push(UPGRADE_ADVICE);
     await print(lines);
   });
+}
+
+/** The places in the queue are worked out here, to spare the server. */
+async function readBoard(client: BoardcastClient): Promise<Output<'blackboard/get'>> {
+  const answer = await briefly((form) => client.call('blackboard/get', form));
+  return { ...answer, blackboard: inFull(answer.blackboard) };
 }
 
 async function countTickets(client: BoardcastClient): Promise<Record<Ticket['status'], number>> {

@@ -1,4 +1,5 @@
 import { clockTime, fromNow } from '../common/wording.js';
+import { inFull } from '../paths/places.js';
 import { LISTS } from '../protocol/blackboard.js';
 import type * as Row from '../protocol/rows.js';
 import { clip, someOf } from '../protocol/text.js';
@@ -125,7 +126,8 @@ export const VIEWS = {
   }),
 };
 
-export function blackboardLines(blackboard: Row.Blackboard): string[] {
+export function blackboardLines(inAnyForm: Row.Blackboard): string[] {
+  const blackboard = inFull(inAnyForm);
   const faults = Object.entries(blackboard.sources).flatMap(([name, { ok, reason }]) =>
     ok ? [] : [`Incomplete: could not read ${name} (${reason ?? 'no reason given'})`],
   );

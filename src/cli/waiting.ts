@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { abortAfter, type LockOptions, runLocked } from '../agents/lock.js';
 import type { BoardcastClient, CallOptions, Signal } from '../client/index.js';
 import { clockTime } from '../common/wording.js';
+import { briefly } from '../protocol/brief.js';
 import { asRefusal, BoardcastError, type ErrorCode } from '../protocol/errors.js';
 import { kindFilter } from '../protocol/kinds.js';
 import { LIMITS } from '../protocol/limits.js';
@@ -97,7 +98,7 @@ async function fromSignals(
   isMatch: (signal: Signal) => boolean,
   how: CallOptions,
 ): Promise<Signal> {
-  const { epoch, cursor } = await client.call('blackboard/get', {});
+  const { epoch, cursor } = await briefly((form) => client.call('blackboard/get', form));
   let position: { epoch?: string; after?: string } = { epoch, after: cursor };
   note(`boardcast: waiting on the project ${client.project}`);
   for (;;) {

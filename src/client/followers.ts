@@ -8,6 +8,8 @@ import type { Subscribe } from './subscription.js';
 
 export interface BlackboardOptions {
   project?: string;
+  /** The waiters come as `queue`, and `waiting` is empty, so that a hand-off is a small patch. */
+  brief?: boolean;
   /** With `epoch`: also deliver the signals after this cursor. By default they start now. */
   after?: string;
   epoch?: string;
@@ -27,7 +29,7 @@ export interface BlackboardFollower {
 
 export function followBlackboard(
   subscribe: Subscribe,
-  { project, after, epoch, onChange, onSignals, onResync, onError }: BlackboardOptions,
+  { project, brief, after, epoch, onChange, onSignals, onResync, onError }: BlackboardOptions,
 ): BlackboardFollower {
   let current: { version: number; blackboard: Blackboard } | undefined;
 
@@ -48,7 +50,7 @@ export function followBlackboard(
   }
 
   const subscription = subscribe(
-    { follow: 'blackboard', frames: 'patch,signals', project, after, epoch },
+    { follow: 'blackboard', frames: 'patch,signals', project, brief, after, epoch },
     { onMessage, onError },
   );
   return {

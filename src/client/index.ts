@@ -27,6 +27,7 @@ export type {
   Overlap,
   Peer,
   Question,
+  Queued,
   Review,
   Signal,
   Ticket,

@@ -1,7 +1,9 @@
 // Keeps a result small enough for a model's context, without losing a row between two pages.
+import { holdsOf, waitingRow } from '../paths/places.js';
 import { invalid } from '../protocol/errors.js';
 import { type Fields, isFields } from '../protocol/json.js';
 import type { Output } from '../protocol/operations/index.js';
+import type { Queued } from '../protocol/rows.js';
 
 /** Even at one token a character, under the 25,000 tokens at which Claude Code cuts a result. */
 export const RESULT_CHARACTERS = 20_000;
@@ -32,26 +34,35 @@ export async function largestPage(
   }
 }
 
-/** The lists, paged as if they were one. A position is `LIST:ID`. */
-export function boardPage(answer: Output<'blackboard/get'>, limit: number, after = ''): Fields {
-  const { blackboard } = answer;
+/**
+ * The lists, paged as if they were one. A position is `LIST:ID`. Of a brief board's queue, only the
+ * waiters that a page shows have their places worked out.
+ */
+export function boardPages(
+  answer: Output<'blackboard/get'>,
+  after = '',
+): (limit: number) => Fields {
+  const { queue, ...blackboard } = answer.blackboard;
+  const holds = holdsOf(answer.blackboard);
   const [, afterList, afterId = ''] = /^(\w+):(.*)$/s.exec(after) ?? [];
   const first = after === '' ? 0 : LISTS.findIndex((list) => list === afterList);
   if (first < 0) throw invalid('after', 'must be the `next` of the page before');
 
   const rest = LISTS.slice(first).flatMap((list) =>
-    blackboard[list]
+    ((list === 'waiting' && queue) || blackboard[list])
       .filter((row) => list !== afterList || row.id > afterId)
       .map((row) => ({ list, row })),
   );
-  const shown = rest.slice(0, limit);
-  const rowsOf = (name: string): object[] =>
-    shown.filter(({ list }) => list === name).map(({ row }) => row);
-  const last = rest.length > limit ? shown.at(-1) : undefined;
-  return {
-    ...answer,
-    blackboard: { ...blackboard, ...Object.fromEntries(LISTS.map((list) => [list, rowsOf(list)])) },
-    next: last && `${last.list}:${last.row.id}`,
+  return (limit) => {
+    const shown = rest.slice(0, limit);
+    const rowsOf = (name: string): object[] =>
+      shown
+        .filter(({ list }) => list === name)
+        .map(({ row }) => (name === 'waiting' && queue ? waitingRow(holds, row as Queued) : row));
+    const lists = Object.fromEntries(LISTS.map((list) => [list, rowsOf(list)]));
+    const last = rest.length > limit ? shown.at(-1) : undefined;
+    const next = last && `${last.list}:${last.row.id}`;
+    return { ...answer, blackboard: { ...blackboard, ...lists }, next };
   };
 }
 

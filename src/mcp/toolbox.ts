@@ -1,3 +1,4 @@
+import { briefly } from '../protocol/brief.js';
 import { check } from '../protocol/check.js';
 import { asRefusal, invalid } from '../protocol/errors.js';
 import type { Fields } from '../protocol/json.js';
@@ -5,7 +6,7 @@ import type { OperationName, Output } from '../protocol/operations/index.js';
 import { takesAgent } from '../protocol/routes.js';
 import { adviceFor } from './advice.js';
 import { coerceArguments } from './arguments.js';
-import { abridged, boardPage, firstEvents, largestPage } from './pages.js';
+import { abridged, boardPages, firstEvents, largestPage } from './pages.js';
 import type { ToolDefinition } from './tools.js';
 import { DATA_NOTICE, unreadLines, waitingFor } from './waiting-for.js';
 
@@ -88,8 +89,8 @@ export class Toolbox {
     const { limit, after } = input;
     if (typeof limit !== 'number') return this.#call(operation, { ...input, project }, signal);
     if (operation === 'blackboard/get') {
-      const board = await this.#call(operation, { project }, signal);
-      return largestPage(limit, (rows) => boardPage(board, rows, after as string | undefined));
+      const board = await briefly((form) => this.#call(operation, { project, ...form }, signal));
+      return largestPage(limit, boardPages(board, after as string | undefined));
     }
     return largestPage(limit, async (rows) => {
       const page = await this.#call(operation, { ...input, project, limit: rows }, signal);

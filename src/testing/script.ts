@@ -21,8 +21,8 @@ import type { EventPage, EventRange } from '../contracts/feed.js';
 import { encodedPage } from '../contracts/frames.js';
 import { Outbox } from '../contracts/outbox.js';
 import { Monitor } from '../monitor/monitor.js';
-import { type BlackboardPatch, LISTS } from '../protocol/blackboard.js';
-import { BoardcastError } from '../protocol/errors.js';
+import { ALL_LISTS, type BlackboardPatch } from '../protocol/blackboard.js';
+import { BoardcastError, invalid } from '../protocol/errors.js';
 import { kindFilter } from '../protocol/kinds.js';
 import { ROOT } from '../protocol/position.js';
 import { DEFAULT_PROJECT } from '../protocol/projects.js';
@@ -201,7 +201,10 @@ function answering(name: ActorName): {
 }
 
 function rowChangesOf({ upsert = {}, remove = {} }: Step): RowChange[] {
-  return LISTS.flatMap((list) => [
+  if (upsert.waiting ?? remove.waiting) {
+    throw invalid('waiting', 'is worked out by the builder; give the waiters as `queue`');
+  }
+  return ALL_LISTS.flatMap((list) => [
     ...(upsert[list] ?? []).map((row) => ({ list, id: row.id, row }) as RowChange),
     ...(remove[list] ?? []).map((id) => ({ list, id, row: undefined })),
   ]);

@@ -8,8 +8,16 @@ import { axisTop, runsOf } from '../../src/page/model/scale.js';
 import { SignalLog } from '../../src/page/model/signal-log.js';
 import { timeLeft } from '../../src/page/model/text.js';
 
-const hold = (id, agent, fields) => ({ id, agent, paths: [], files: [], locks: [], ...fields });
-const EMPTY = { peers: [], claims: [], waiting: [], overlaps: [], reviews: [], handovers: [] };
+const hold = (id, agent, fields) => ({
+  id,
+  agent,
+  paths: [],
+  files: [],
+  locks: [],
+  mode: 'exclusive',
+  ...fields,
+});
+const EMPTY = { peers: [], claims: [], queue: [], overlaps: [], reviews: [], handovers: [] };
 
 test('a waiter queues at the claim that is in its way, also through another waiter', () => {
   const claims = [
@@ -18,9 +26,9 @@ test('a waiter queues at the claim that is in its way, also through another wait
     hold('c3', 'ann', { locks: ['merge'] }),
   ];
   const waiting = [
-    hold('w10', 'cy', { paths: ['lib'], behind: ['bob'] }),
-    hold('w2', 'ann', { locks: ['merge'], paths: ['docs'], behind: ['ann'] }),
-    hold('w9', 'bob', { files: ['SRC/a.ts', 'lib/a.ts'], behind: ['ann'] }),
+    hold('w10', 'cy', { paths: ['lib'] }),
+    hold('w2', 'ann', { locks: ['merge'], paths: ['docs'] }),
+    hold('w9', 'bob', { files: ['SRC/a.ts', 'lib/a.ts'] }),
   ];
   const queues = [...queuesOf(claims, waiting)].map(([id, rows]) => [id, rows.map((w) => w.id)]);
   expect(Object.fromEntries(queues)).toEqual({ c1: ['w9', 'w10'], c3: ['w2'] });

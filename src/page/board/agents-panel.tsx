@@ -2,6 +2,7 @@ import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 import type { Blackboard } from '../../client/index.js';
 import { unique } from '../../common/collections.js';
+import { type Holds, holdsOf, waitingRow } from '../../paths/places.js';
 import { someOf } from '../../protocol/text.js';
 import { type AgentRow, agentRowsOf } from '../model/agents.js';
 import { heldBy } from '../model/queues.js';
@@ -14,7 +15,8 @@ const LINES_PER_AGENT = 5;
 
 export function AgentsPanel({ board }: { board: Blackboard }): VNode {
   const [query, setQuery] = useState('');
-  const all = useMemo(() => agentRowsOf(board), [board.peers, board.claims, board.waiting]);
+  const all = useMemo(() => agentRowsOf(board), [board.peers, board.claims, board.queue]);
+  const holds = useMemo(() => holdsOf(board), [board.claims, board.queue]);
   const matches = searchFor(query);
   const rows = all.filter(({ agent, state, announcements, claimIntent }) =>
     matches(
@@ -33,14 +35,14 @@ export function AgentsPanel({ board }: { board: Blackboard }): VNode {
         </Nothing>
       ) : (
         <LongList label="Agents" class="agent-rows" rows={rows}>
-          {(row) => <AgentLine key={row.agent} row={row} />}
+          {(row) => <AgentLine key={row.agent} row={row} holds={holds} />}
         </LongList>
       )}
     </Panel>
   );
 }
 
-function AgentLine({ row }: { row: AgentRow }): VNode {
+function AgentLine({ row, holds }: { row: AgentRow; holds: Holds }): VNode {
   const { agent, state, announcements, claimCount, claimIntent, waits } = row;
   const unshown = announcements.length - LINES_PER_AGENT;
   return (
@@ -68,7 +70,8 @@ function AgentLine({ row }: { row: AgentRow }): VNode {
             <span class="words">{claimIntent || 'Has announced nothing'}</span>
           </p>
         )}
-        {waits.slice(0, LINES_PER_AGENT).map((wait) => {
+        {waits.slice(0, LINES_PER_AGENT).map((waiter) => {
+          const wait = waitingRow(holds, waiter);
           const words = `No. ${wait.position} for ${someOf(heldBy(wait), 2)}, behind ${someOf(wait.behind)}`;
           return (
             <p class="intent wait" title={words}>

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import { LISTS } from '../../protocol/blackboard.js';
+import { ALL_LISTS } from '../../protocol/blackboard.js';
 import type { ProjectState } from '../live/project-feed.js';
 import type { Need } from '../model/needs.js';
 import type { Queues } from '../model/queues.js';
@@ -18,7 +18,7 @@ interface BoardViewProps {
 
 export function BoardView({ state, queues, needs }: BoardViewProps): VNode {
   const { board, tickets, signals, signalGap, refusal } = state;
-  const hasNoRows = board?.complete && LISTS.every((list) => board[list].length === 0);
+  const hasNoRows = board?.complete && ALL_LISTS.every((list) => !board[list]?.length);
   if (!board || (hasNoRows && !tickets)) {
     return (
       <main class="gate">

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
-import type { Claim, Waiting } from '../../client/index.js';
+import type { Claim, Queued } from '../../client/index.js';
 import { someOf } from '../../protocol/text.js';
 import { useProjectClient } from '../live/project-client.js';
 import { lockRowsOf, pathRowsOf, pathTreeOf, type TreeRow } from '../model/claim-tree.js';
@@ -88,7 +88,7 @@ function PathLabel({ row: { kind, path, label, claim }, isOpen, toggle }: PathLa
   );
 }
 
-function Queue({ waiting = [] }: { waiting: Waiting[] | undefined }): VNode | null {
+function Queue({ waiting = [] }: { waiting: Queued[] | undefined }): VNode | null {
   if (waiting.length === 0) return null;
   return <p class="in-line">Queue: {someOf(agentsOf(waiting))}</p>;
 }

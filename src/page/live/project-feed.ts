@@ -59,6 +59,7 @@ export class ProjectFeed {
     const onError = (refusal: BoardcastError): void => this.#change({ refusal });
     const follower = connection.followBlackboard({
       project,
+      brief: true,
       onChange: (board) => this.#onBoard(board),
       onSignals: (signals) => (this.#log.add(signals), this.#change({})),
       onResync: (signalGap) => {

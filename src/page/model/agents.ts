@@ -1,4 +1,4 @@
-import type { Announcement, Blackboard, Peer, Waiting } from '../../client/index.js';
+import type { Announcement, Blackboard, Peer, Queued } from '../../client/index.js';
 import { getOrCreate } from '../../common/collections.js';
 
 /** In the order that they are listed. `away` holds claims, but has no peer on the board. */
@@ -12,13 +12,13 @@ export interface AgentRow {
   claimCount: number;
   /** Why it holds a claim, for an agent that announces nothing. */
   claimIntent?: string | undefined;
-  waits: Waiting[];
+  waits: Queued[];
 }
 
 const NAME_ORDER = new Intl.Collator('en', { numeric: true });
 
 /** One row for each agent, however many peers it has. */
-export function agentRowsOf({ peers, claims, waiting }: Blackboard): AgentRow[] {
+export function agentRowsOf({ peers, claims, queue = [] }: Blackboard): AgentRow[] {
   const rows = new Map<string, AgentRow & { peers: Peer[] }>();
   const rowOf = (agent: string): AgentRow & { peers: Peer[] } =>
     getOrCreate(rows, agent, () => ({
@@ -30,7 +30,7 @@ export function agentRowsOf({ peers, claims, waiting }: Blackboard): AgentRow[] 
       peers: [],
     }));
   for (const peer of peers) rowOf(peer.agent).peers.push(peer);
-  for (const waiter of waiting) rowOf(waiter.agent).waits.push(waiter);
+  for (const waiter of queue) rowOf(waiter.agent).waits.push(waiter);
   for (const claim of claims) {
     const row = rowOf(claim.agent);
     row.claimCount += 1;

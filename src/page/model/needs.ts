@@ -1,4 +1,4 @@
-import type { Blackboard, Claim, Overlap, Waiting } from '../../client/index.js';
+import type { Blackboard, Claim, Overlap, Queued } from '../../client/index.js';
 import { getOrCreate, unique } from '../../common/collections.js';
 import type { OpenHandover, OpenReview } from '../../protocol/rows.js';
 import type { Queues } from './queues.js';
@@ -38,6 +38,6 @@ export function needsOf(board: Blackboard, queues: Queues, me: string | undefine
   );
 }
 
-export function agentsOf(queue: readonly Waiting[]): string[] {
+export function agentsOf(queue: readonly Queued[]): string[] {
   return unique(queue.map(({ agent }) => agent));
 }

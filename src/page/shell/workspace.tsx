@@ -43,8 +43,8 @@ export function Workspace(props: WorkspaceProps): VNode {
   const me = useCell(myName);
   const { board } = state;
   const queues = useMemo(
-    () => queuesOf(board?.claims ?? [], board?.waiting ?? []),
-    [board?.claims, board?.waiting],
+    () => queuesOf(board?.claims ?? [], board?.queue),
+    [board?.claims, board?.queue],
   );
   const needs = useMemo(() => (board ? needsOf(board, queues, me) : []), [board, queues, me]);
   const health = healthOf(connection, state);
