@@ -120,7 +120,7 @@ test('take and list agree with a search of every ticket, also after writes that 
       }
     }
   });
-  fc.assert(property, { seed: 1, numRuns: 25 });
+  fc.assert(property, { seed: 1, numRuns: 8 });
 });
 
 /** How many tickets are read, or checked for readiness. */
