@@ -30,6 +30,13 @@ export class LeaseKeeper {
     this.#renewAfter(Math.max((claim.ttlSeconds * 1_000) / 3, SHORTEST_PAUSE_MS), claim, project);
   }
 
+  /** Keeps a claim that an earlier process took, and that may be about to end. */
+  adopt(claim: Claim): void {
+    if (this.#isStopped || this.#kept.has(claim.id)) return;
+    this.keep(claim);
+    this.#renewAfter(0, claim, this.#client.project);
+  }
+
   stop(): void {
     this.#isStopped = true;
     this.#kept.clear();

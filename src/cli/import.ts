@@ -18,6 +18,7 @@ import { nameOfFile, readTextFile } from './text-file.js';
 
 interface Flags extends ConnectionOptions {
   dryRun?: true;
+  force?: true;
   status?: StatusMapping[];
   json?: true;
 }
@@ -40,6 +41,7 @@ export function addImportCommand(tickets: Command): void {
       "What a tracker's own status means, as in 'UAT=review'",
       addMapping,
     )
+    .option('--force', "End others' claims, with a token held to names")
     .option(...JSON_OPTION);
   withConnectionOptions(command, { agent: true }).action(importFile);
 }
@@ -79,7 +81,7 @@ async function importFile(file: string, flags: Flags): Promise<void> {
       ]);
     }
     if (plan.batches.length > 1) note('This takes several transactions. If it stops, repeat it.');
-    for (const batch of plan.batches) await send(client, batch, progress);
+    for (const batch of plan.batches) await send(client, batch, progress, flags.force);
     const { created, updated } = progress;
     if (flags.json) return await printJson({ created, updated, ...about });
     await print([`Created ${counted(created, 'ticket')}, updated ${updated}.`]);
@@ -107,10 +109,11 @@ async function send(
   client: BoardcastClient,
   batch: CheckedEntry[],
   progress: Output<'tickets/import'> & { imported: number },
+  force: true | undefined,
 ): Promise<void> {
   const entries = inFileOrder(batch);
   try {
-    const input = { tickets: entries.map(({ ticket }) => ticket) };
+    const input = { tickets: entries.map(({ ticket }) => ticket), force };
     const retries = progress.imported > 0 ? RETRIES : 0;
     const { created, updated } = await client.call('tickets/import', input, { retries });
     progress.imported += batch.length;
@@ -127,8 +130,8 @@ async function send(
       throw new BoardcastError(code, prefix + located, details);
     }
     const half = Math.ceil(batch.length / 2);
-    await send(client, batch.slice(0, half), progress);
-    await send(client, batch.slice(half), progress);
+    await send(client, batch.slice(0, half), progress, force);
+    await send(client, batch.slice(half), progress, force);
   }
 }
 

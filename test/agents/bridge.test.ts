@@ -66,3 +66,24 @@ test('with a token, it renews claims, passes on a cancellation, and departs when
   process.kill(agent.transport.pid, 'SIGKILL');
   await expect.poll(blackboard).toMatchObject({ peers: [] });
 });
+
+test('a ticket without paths outlives a restart of the bridge, and comes back at its end', async () => {
+  const { secret, project, headers } = await issue(gateway, { role: 'write' });
+  const board = projectAt(gateway, project, headers);
+  const who = { BOARDCAST_TOKEN: secret, BOARDCAST_PROJECT: project, BOARDCAST_AGENT: 'auth' };
+  const place = await workplace(gateway.url, who);
+  await board.call('tickets/create', { agent: 'lead', title: 'No paths' });
+  const earlier = { agent: 'auth', lease: true, ttlSeconds: 60 };
+  const { claim } = await board.call('tickets/take', earlier);
+  await board.call('tickets/create', { agent: 'lead', title: 'Next' });
+  await gateway.clock.advance(1);
+
+  const agent = await overStdio(place, place.root);
+  const { ticket } = await agent.call('tickets_take', { ttlSeconds: 10 });
+  const renewedUntil = async () => (await board.call('claims/list')).claims[0].expiresAtMs;
+  await expect.poll(renewedUntil).toBeGreaterThan(claim.expiresAtMs);
+  await agent.client.close();
+  await gateway.clock.advance(10_000);
+  const { tickets } = await board.call('tickets/list', { ready: true });
+  expect(tickets).toMatchObject([{ id: ticket.id, abandonedBy: 'auth' }]);
+});

@@ -121,7 +121,11 @@ export class Bridge {
   }
 
   #reachServer(signal: AbortSignal): Promise<unknown> {
-    return this.#withRetries('claims/list', { limit: 1 }, signal);
+    // A client that restarts its MCP servers must not lose its tickets by that.
+    const own = { holder: this.#client.agent, limit: 1_000 };
+    return this.#withRetries('claims/list', own, signal).then(({ claims }) => {
+      for (const claim of claims as Claim[]) if (claim.ticket) this.#leases.adopt(claim);
+    });
   }
 
   #isOwn({ project, agent = this.#client.agent }: Fields): boolean {
@@ -132,6 +136,8 @@ export class Bridge {
   async #withRetries(name: OperationName, given: Fields, signal: AbortSignal): Promise<Fields> {
     const isOnce = needsRequestId(name);
     const input: Fields = { ...(isOnce && { requestId: randomUUID() }), ...given };
+    // This process renews leases, and its end is the sign that the agent is dead.
+    if (name === 'tickets/take' || name === 'handovers/take') input.lease ??= true;
     const startMs = performance.now();
     let lostAtMs: number | undefined;
     for (;;) {
@@ -142,6 +148,11 @@ export class Bridge {
       } catch (error) {
         signal.throwIfAborted();
         const { code, details } = asRefusal(error);
+        // An older server has no leases of tickets without paths.
+        if (details?.field === 'lease' && 'lease' in input) {
+          delete input.lease;
+          continue;
+        }
         // Neither waiting nor another server gets past a certificate or a sandbox.
         if (details?.obstacle) throw error;
         lostAtMs ??= performance.now();

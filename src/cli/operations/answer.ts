@@ -12,6 +12,8 @@ export function answerLines(answer: Fields, input: Fields): string[] {
   const parts = Object.entries(answer);
   const lines = parts.flatMap(([name, value], index) => {
     if (name === 'next') return [`There is more: add --after ${shellWord(textOf(value))}`];
+    if (name === 'unknownNames') return [`No agent here has been called ${textOf(value)} yet.`];
+    if (name === 'unclaimed') return [`Not claimed for you, since it isn't free: ${textOf(value)}`];
     if (name === 'peer' && value) return VIEWS.peers([value as Peer]);
     if (isFields(value)) return rowLines(name, value);
     if (value === null) return [`No ${name} is ready.`];

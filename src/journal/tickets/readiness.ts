@@ -8,7 +8,7 @@ import type { Project } from '../project.js';
 import type { Entry, Obstacle } from './take-queue.js';
 
 /** In look-ups of a map, roughly. A slice takes a few milliseconds. */
-const WORK_PER_SLICE = 20_000;
+const WORK_PER_SLICE = 5_000;
 const WORK_PER_TICKET = 10;
 const WORK_PER_PATH = 20;
 
