@@ -174,7 +174,7 @@ export class Board implements Actor<typeof BOARD> {
     }));
     // The announcement stands whether or not the journal can be asked.
     const claims = await this.#journal.claimsMeeting(seat.project, announcer).catch(() => []);
-    return { peer, overlaps: overlapsOf(announcer, [...peers, ...claims]) };
+    return { peer, overlaps: await overlapsOf(announcer, [...peers, ...claims], this.#clock) };
   }
 
   #resolve({ project, agent, peer }: PeerInput): Seat | undefined {

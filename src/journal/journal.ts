@@ -13,12 +13,14 @@ import type { Encoding } from '../contracts/frames.js';
 import { type Caller, handle, type Handlers } from '../contracts/operations.js';
 import { Outbox } from '../contracts/outbox.js';
 import type { Area } from '../paths/area.js';
+import { ofFirstAgents } from '../paths/overlaps.js';
 import type { Checked, OperationName, Output, OwnedBy } from '../protocol/operations/index.js';
 import type { StoredToken } from '../protocol/operations/tokens.js';
 import { ROOT } from '../protocol/position.js';
 import { changesState } from '../protocol/routes.js';
 import type { Claim, Sources } from '../protocol/rows.js';
-import type { Actor } from '../runtime/index.js';
+import type { Actor, Clock } from '../runtime/index.js';
+import { check } from './claims/check.js';
 import { Leases } from './claims/leases.js';
 import { Turns } from './claims/turns.js';
 import { WaitingRoom } from './claims/waiting-room.js';
@@ -75,6 +77,7 @@ export async function openJournal(
 
 /** The only writer of the store. It answers and publishes nothing before it is synced. */
 export class Journal implements Actor<typeof JOURNAL> {
+  readonly #clock: Clock;
   readonly #ledger: Ledger;
   readonly #sequencer: Sequencer;
   readonly #confirming: Confirming;
@@ -97,6 +100,8 @@ export class Journal implements Actor<typeof JOURNAL> {
     'events/list': (input) => this.#listEvents(ROOT, input),
     'graph-events/list': (input) => this.#listEvents(input.graph, input),
     'claims/acquire': (input, caller) => this.#acquire(input, caller),
+    'claims/check': (input) =>
+      this.#confirming.always(() => check(this.#ledger.project(input.project), input, this.#clock)),
     'messages/send': (input, caller) => this.#longPolls.send(input, caller),
     'inbox/list': (input, caller) => this.#longPolls.list(input, caller),
     'inbox/take': (input, caller) => this.#longPolls.take(input, caller),
@@ -116,6 +121,7 @@ export class Journal implements Actor<typeof JOURNAL> {
     createSequencer: CreateSequencer = localSequencer,
   ) {
     const { clock, counters, ref, settings } = context;
+    this.#clock = clock;
     this.#sequencer = createSequencer({
       ingest: (entries, also) => this.#ingest(entries, also),
       opened: () => this.#resume(),
@@ -162,7 +168,7 @@ export class Journal implements Actor<typeof JOURNAL> {
     const [query, command] = [queries[name], commands[name]];
     if (query) {
       const read = (): unknown => query(this.#ledger.project(submission.project), input as never);
-      return this.#confirming[name === 'claims/check' ? 'always' : 'refusals'](read);
+      return this.#confirming.refusals(read);
     }
     if (!command) return handle(this.#handlers, name, input, caller);
     const decide: Decide<unknown> = (project, context) => command(project, input as never, context);
@@ -216,7 +222,7 @@ export class Journal implements Actor<typeof JOURNAL> {
   }
 
   claimsMeeting(project: string, area: Area): Claim[] {
-    return this.#ledger.project(project).claims.meeting(area);
+    return ofFirstAgents(this.#ledger.project(project).claims.meeting(area));
   }
 
   locate(log: LogId, position: StartPosition): Start | Promise<Start> {

@@ -1,6 +1,6 @@
 // The operations that need nothing but a project's state.
 import type { OwnedBy } from '../protocol/operations/index.js';
-import { check, listClaims, release, renew } from './claims/commands.js';
+import { listClaims, release, renew } from './claims/commands.js';
 import type { Command, Query } from './decision.js';
 import { commitConsumer, listConsumers, removeConsumer } from './feed/consumers.js';
 import { listEntities, listGraphs, registerGraph, writeGraph } from './graphs/commands.js';
@@ -44,7 +44,6 @@ export const COMMANDS = {
 } satisfies { [Name in OwnedBy<'journal'>]?: Command<Name> };
 
 export const QUERIES = {
-  'claims/check': check,
   'claims/list': listClaims,
   'reviews/list': listReviews,
   'handovers/list': listHandovers,

@@ -17,6 +17,7 @@ export function expandBraces(pattern: string): string[] {
  * name that takes two alternatives: one that stays in the segment and one that leaves it.
  */
 export function expandGlobstars(pattern: string): string[] {
+  if (!pattern.includes('**')) return [pattern];
   const [first = '', ...pieces] = pattern.split(/\*{2,}/);
   let texts = [first];
   let before = first;
@@ -30,6 +31,61 @@ export function expandGlobstars(pattern: string): string[] {
     before = after;
   }
   return texts;
+}
+
+/** Cuts a pattern at the slashes that are in no choice, so that each part expands by itself. */
+export function splitParts(pattern: string): string[] {
+  if (!pattern.includes('{')) return pattern.split('/');
+  const choices = findChoices(pattern);
+  const parts: string[] = [];
+  let start = 0;
+  for (let at = 0; at < pattern.length; at++) {
+    if (pattern[at] === '{') at = choices.get(at)?.at(-1) ?? at;
+    else if (pattern[at] === '/') {
+      parts.push(pattern.slice(start, at));
+      start = at + 1;
+    }
+  }
+  parts.push(pattern.slice(start));
+  return parts;
+}
+
+// How the name that is being read may stand, as bits: alternatives differ.
+const [EMPTY, ONLY_DOTS, AFTER_STAR, OTHER] = [1, 2, 4, 8];
+
+/**
+ * Whether the alternatives are sure to be within their limit, and to have no empty, `.` or `..`
+ * segment. It reads the pattern once, and expands nothing.
+ */
+export function isTidy(pattern: string): boolean {
+  const choices = findChoices(pattern);
+  let hasBareName = false;
+  let innerGlobstars = 0;
+
+  const read = (start: number, end: number, state: number): { count: number; state: number } => {
+    let count = 1;
+    for (let at = start; at < end; at++) {
+      const character = pattern[at];
+      const stops = character === '{' && choices.get(at);
+      if (stops) {
+        const options = stops.map((stop, index) => read((stops[index - 1] ?? at) + 1, stop, state));
+        count *= options.reduce((sum, option) => sum + option.count, 0);
+        state = options.reduce((bits, option) => bits | option.state, 0);
+        at = stops.at(-1)!;
+      } else if (character === '/') {
+        hasBareName ||= (state & (EMPTY | ONLY_DOTS)) !== 0;
+        state = EMPTY;
+      } else if (character === '*') {
+        if (state & AFTER_STAR && (pattern[at + 1] ?? '/') !== '/') innerGlobstars++;
+        state = AFTER_STAR;
+      } else state = character === '.' && state & (EMPTY | ONLY_DOTS) ? ONLY_DOTS : OTHER;
+    }
+    return { count, state };
+  };
+
+  const { count, state } = read(0, pattern.length, EMPTY);
+  if (hasBareName || state & (EMPTY | ONLY_DOTS)) return false;
+  return count * 2 ** innerGlobstars <= LIMITS.pathAlternatives;
 }
 
 function findChoices(pattern: string): Choices {
@@ -50,7 +106,7 @@ function expandRange(pattern: string, choices: Choices, start: number, end: numb
   let texts = [''];
   let literalStart = start;
   for (let at = start; at < end; at++) {
-    const stops = choices.get(at);
+    const stops = pattern[at] === '{' && choices.get(at);
     if (!stops) continue;
     const literal = pattern.slice(literalStart, at);
     const options: string[] = [];

@@ -1,5 +1,4 @@
 import type { Peer } from '../protocol/rows.js';
-import { type Shape, shapesOfFile, shapesOfPattern } from './shape.js';
 
 /** What somebody holds or asks about, already normalized. */
 export interface Area {
@@ -25,6 +24,13 @@ export function textOf(entry: Entry): string {
   return entry.slice(1);
 }
 
-export function shapesOf(entry: Entry): Shape[] {
-  return entry.startsWith('f') ? shapesOfFile(textOf(entry)) : shapesOfPattern(textOf(entry));
+/** The file `.` is everything, as the pattern is. */
+export function isFile(entry: Entry): boolean {
+  return entry.startsWith('f') && entry !== 'f.';
+}
+
+export function sortedTexts(...lists: Iterable<Entry>[]): string[] {
+  const texts = new Set<string>();
+  for (const entries of lists) for (const entry of entries) texts.add(textOf(entry));
+  return [...texts].sort();
 }

@@ -30,9 +30,9 @@ export class ChurnMap<Key, Value extends object> {
     }
   }
 
-  forEach(visit: (value: Value) => void): void {
-    for (const value of this.#slots.values()) {
-      if (value) visit(value);
-    }
+  values(): Value[] {
+    const values: Value[] = [];
+    for (const value of this.#slots.values()) if (value) values.push(value);
+    return values;
   }
 }

@@ -3,7 +3,8 @@ import { oldestFirst, oldestRowFirst } from '../protocol/ids.js';
 import type { Claim } from '../protocol/rows.js';
 import { type Area, entriesOf } from './area.js';
 import { ChurnMap } from './churn-map.js';
-import { EntryTrie } from './entry-trie.js';
+import { EntryIndex } from './entry-index.js';
+import { Matcher } from './matcher.js';
 
 /** What is held, or asked for. */
 export type Hold = Pick<Claim, 'agent' | 'paths' | 'files' | 'locks' | 'mode'>;
@@ -20,7 +21,8 @@ export type Sweep<Row> = (hold: Hold, upTo?: string) => Iterable<Row>;
 /**
  * Claims, or waiters, by what they name. Two holds are rivals if one is exclusive, and they share a
  * lock or are different agents' and their paths meet. Rows that name the same thing stand in one
- * line, so a search costs the lines that it meets, however long they are.
+ * line, so a search costs the lines that it meets, however long they are. A search that spends its
+ * matcher's budget finds every rival still, and perhaps some that are none.
  */
 export class HoldIndex<Row extends Hold & { id: string }> {
   readonly #modes = { exclusive: new Lines<Row>(), shared: new Lines<Row>() };
@@ -68,14 +70,15 @@ export class HoldIndex<Row extends Hold & { id: string }> {
   }
 
   meeting(area: Area): Row[] {
-    const lines = Object.values(this.#modes).flatMap((mode) => mode.meeting(area));
+    const matcher = new Matcher();
+    const lines = Object.values(this.#modes).flatMap((mode) => mode.meeting(area, matcher));
     return merged(lines.map(({ rows }) => rows));
   }
 
   /** With `before`, only those that are older than the row of that id. */
-  rivalsOf(hold: Hold, before?: string): Row[] {
+  rivalsOf(hold: Hold, before?: string, matcher?: Matcher): Row[] {
     return merged(
-      this.#linesAgainst(hold).map(({ rows, isLock }) => {
+      this.#linesAgainst(hold, matcher).map(({ rows, isLock }) => {
         const older = rows.slice(0, countBefore(rows, before));
         return isLock ? older : older.filter(({ agent }) => agent !== hold.agent);
       }),
@@ -83,9 +86,9 @@ export class HoldIndex<Row extends Hold & { id: string }> {
   }
 
   /** The last of `rivalsOf`, without the cost of the others. */
-  lastRivalOf(hold: Hold, before?: string): Row | undefined {
+  lastRivalOf(hold: Hold, before?: string, matcher?: Matcher): Row | undefined {
     let last: Row | undefined;
-    for (const { rows, isLock } of this.#linesAgainst(hold)) {
+    for (const { rows, isLock } of this.#linesAgainst(hold, matcher)) {
       let at = countBefore(rows, before) - 1;
       while (!isLock && rows[at]?.agent === hold.agent) at -= 1;
       const row = rows[at];
@@ -122,25 +125,25 @@ export class HoldIndex<Row extends Hold & { id: string }> {
     };
   }
 
-  #linesAgainst(hold: Hold): Line<Row>[] {
+  #linesAgainst(hold: Hold, matcher: Matcher = new Matcher()): Line<Row>[] {
     const { exclusive, shared } = this.#modes;
-    const lines = exclusive.meeting(hold, hold.locks);
-    return hold.mode === 'shared' ? lines : lines.concat(shared.meeting(hold, hold.locks));
+    const lines = exclusive.meeting(hold, matcher, hold.locks);
+    return hold.mode === 'shared' ? lines : lines.concat(shared.meeting(hold, matcher, hold.locks));
   }
 }
 
 class Lines<Row> {
   readonly byLock = new ChurnMap<string, Row[]>();
-  readonly byEntry = new EntryTrie<Row[]>();
+  readonly byEntry = new EntryIndex<Row[]>();
 
-  meeting(area: Area, locks: readonly string[] = []): Line<Row>[] {
+  meeting(area: Area, matcher: Matcher, locks: readonly string[] = []): Line<Row>[] {
     const lines: Line<Row>[] = [];
     for (const lock of locks) {
       const rows = this.byLock.get(lock);
       if (rows) lines.push({ rows, isLock: true });
     }
     if (this.byEntry.isEmpty) return lines;
-    for (const { value } of this.byEntry.meeting(entriesOf(area))) {
+    for (const { value } of this.byEntry.meeting(entriesOf(area), matcher)) {
       lines.push({ rows: value, isLock: false });
     }
     return lines;

@@ -1,11 +1,12 @@
 import { createHash } from 'node:crypto';
+import { unique } from '../common/collections.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Overlap } from '../protocol/rows.js';
 import { meetingPaths } from './path-index.js';
 import { ChurnMap } from './churn-map.js';
-import { type Area, entriesOf, type Entry } from './area.js';
-import { MeetingPairs } from './meeting-pairs.js';
-import { type AgentPair, type MeetingPair, pairOf } from './pair-window.js';
+import { type Area, entriesOf, type Entry, sortedTexts } from './area.js';
+import { Matcher } from './matcher.js';
+import { type AgentPair, type MeetingPair, MeetingPairs, pairOf } from './meeting-pairs.js';
 
 const ID_HEX_DIGITS = 12;
 
@@ -15,10 +16,18 @@ export function overlapBetween(
   area: Area,
   otherAgent: string,
   otherArea: Area,
+  matcher: Matcher = new Matcher(),
 ): Overlap | undefined {
   if (agent === otherAgent) return undefined;
-  const paths = meetingPaths(area, otherArea);
-  return paths.length > 0 ? overlapOf(pairOf(agent, otherAgent), paths) : undefined;
+  const paths = meetingPaths(area, otherArea, matcher);
+  if (paths.length === 0) return undefined;
+  return overlapOf(pairOf(agent, otherAgent), paths, matcher.budget.isSpent);
+}
+
+/** All that an announcement's overlaps can show: the first agents', of whom one may be its own. */
+export function ofFirstAgents<Row extends { agent: string }>(rows: Row[]): Row[] {
+  const last = unique(rows.map(({ agent }) => agent)).sort()[LIMITS.overlapRows];
+  return last === undefined ? rows : rows.filter(({ agent }) => agent <= last);
 }
 
 /** The board's overlaps: one row for each pair of agents, over all that their holders hold. */
@@ -79,20 +88,23 @@ function isBefore(row: Overlap | undefined, { first, second }: AgentPair): boole
 }
 
 function rowOf(pair: MeetingPair, previous: Overlap | undefined): Overlap {
-  pair.paths ??= [...pair.meetings.keys()].toSorted();
-  if (previous?.agents[0] !== pair.first || previous.agents[1] !== pair.second) {
-    return overlapOf(pair, pair.paths);
-  }
-  if (!sameItems(previous.paths, pair.paths)) return { ...previous, paths: pair.paths };
+  pair.paths ??= sortedTexts(pair.ofFirst, pair.ofSecond);
+  const isSame =
+    previous?.agents[0] === pair.first &&
+    previous.agents[1] === pair.second &&
+    (previous.approximate ?? false) === pair.isApproximate &&
+    sameItems(previous.paths, pair.paths);
+  if (!isSame) return overlapOf(pair, pair.paths, pair.isApproximate);
   // With the array shared, the next comparison is by identity.
   pair.paths = previous.paths;
   return previous;
 }
 
-function overlapOf({ first, second }: AgentPair, paths: string[]): Overlap {
+function overlapOf({ first, second }: AgentPair, paths: string[], approximate: boolean): Overlap {
   const agents = [first, second];
   const hash = createHash('sha256').update(JSON.stringify(agents)).digest('hex');
-  return { id: `o${hash.slice(0, ID_HEX_DIGITS)}`, agents, paths };
+  const id = `o${hash.slice(0, ID_HEX_DIGITS)}`;
+  return approximate ? { id, agents, paths, approximate } : { id, agents, paths };
 }
 
 function sameItems<Item>(a: readonly Item[], b: readonly Item[]): boolean {

@@ -1,10 +1,11 @@
 import { ChurnMap } from './churn-map.js';
-import { type Area, entriesOf, type Entry, textOf } from './area.js';
-import { EntryTrie } from './entry-trie.js';
+import { type Area, entriesOf, type Entry, sortedTexts } from './area.js';
+import { entriesMeeting, EntryIndex } from './entry-index.js';
+import { Matcher } from './matcher.js';
 
 /** Who holds what: finds the keys whose areas meet a given one. */
 export class PathIndex<Key> {
-  readonly #keysByEntry = new EntryTrie<Set<Key>>();
+  readonly #keysByEntry = new EntryIndex<Set<Key>>();
   readonly #entriesByKey = new ChurnMap<Key, Set<Entry>>();
 
   set(key: Key, area: Area): void {
@@ -24,7 +25,7 @@ export class PathIndex<Key> {
   /** The order of the keys depends on the index's history: sort them if it matters. */
   meeting(area: Area): Set<Key> {
     const keys = new Set<Key>();
-    for (const { value } of this.#keysByEntry.meeting(entriesOf(area))) {
+    for (const { value } of this.#keysByEntry.meeting(entriesOf(area), new Matcher())) {
       for (const key of value) keys.add(key);
     }
     return keys;
@@ -38,14 +39,8 @@ export class PathIndex<Key> {
 }
 
 /** The entries of both sides that meet something of the other, sorted. Empty if none do. */
-export function meetingPaths(a: Area, b: Area): string[] {
-  const trie = new EntryTrie<null>();
-  for (const entry of entriesOf(a)) trie.getOrInsert(entry, null);
-  const paths = new Set<string>();
-  for (const entry of entriesOf(b)) {
-    const met = trie.meeting([entry]);
-    if (met.size > 0) paths.add(textOf(entry));
-    for (const { text } of met) paths.add(text);
-  }
-  return [...paths].toSorted();
+export function meetingPaths(a: Area, b: Area, matcher: Matcher = new Matcher()): string[] {
+  const ofA = entriesOf(a);
+  const metOfB = entriesMeeting(entriesOf(b), ofA, matcher);
+  return sortedTexts(entriesMeeting(ofA, metOfB, matcher), metOfB);
 }

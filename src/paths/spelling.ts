@@ -1,28 +1,39 @@
+import { unique } from '../common/collections.js';
 import { invalid } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
-import { expandBraces, expandGlobstars } from './alternatives.js';
+import { expandBraces, expandGlobstars, isTidy } from './alternatives.js';
+import { Budget } from './budget.js';
 
+const STEPS_TO_RESOLVE = 50;
 const WANTED = 'give a path relative to the repository root, such as src/index.ts';
 const ABSOLUTE = /^(\/|[a-z]:(\/|$))/i;
+const UNRESOLVED = /(^|\/)\.{0,2}(\/|$)/;
 const DOT_SEGMENT = /(^|\/)\.\.?(\/|$)/;
 
 /** Patterns in their one spelling, in order and without duplicates. */
 export function normalizePaths(texts: readonly string[], field: string): string[] {
-  return [...new Set(texts.map((text, index) => spellPattern(text, `${field}[${index}]`)))];
+  const budget = new Budget();
+  return unique(texts.map((text, index) => spellPattern(text, `${field}[${index}]`, budget)));
 }
 
 /** Like `normalizePaths`, for names in which every character is literal. */
 export function normalizeFiles(texts: readonly string[], field: string): string[] {
-  return [...new Set(texts.map((text, index) => spellFile(text, `${field}[${index}]`)))];
+  return unique(texts.map((text, index) => spellFile(text, `${field}[${index}]`)));
 }
 
-function spellFile(text: string, field: string): string {
+export function spellFile(text: string, field: string): string {
   return resolveInside(spellCharacters(text, field), field);
 }
 
-function spellPattern(text: string, field: string): string {
+function spellPattern(text: string, field: string, budget: Budget): string {
   const pattern = spellCharacters(text, field);
+  const trimmed = pattern.replace(/^\.\/|\/$/g, '');
+  // Only its alternatives can tell whether a colon makes a drive.
+  if (!pattern.includes(':') && isTidy(trimmed)) return trimmed;
+
   const alternatives = expandBraces(pattern);
+  budget.spend((alternatives.length - 1) * (STEPS_TO_RESOLVE + 2 * pattern.length));
+  budget.requireUnspent(field);
   if (alternatives.flatMap(expandGlobstars).length > LIMITS.pathAlternatives) {
     throw invalid(
       field,
@@ -81,6 +92,7 @@ function resolveInside(path: string, field: string): string {
 
 /** The path without empty, `.` and `..` segments; undefined if it climbs above the root. */
 function resolve(path: string): string | undefined {
+  if (!UNRESOLVED.test(path)) return path.normalize('NFC');
   const names: string[] = [];
   for (const name of path.split('/')) {
     if (name === '..') {

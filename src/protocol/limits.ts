@@ -20,6 +20,10 @@ export const LIMITS = {
   checkBytes: 32 * MIB,
   pathBytes: 1_024,
   pathAlternatives: 64,
+  /** The work of matching a request's paths, beyond what its own size and its answer's take. */
+  pathSteps: 1_000_000,
+  /** A check works in slices, so each of its files earns this much again. */
+  pathStepsPerFile: 50_000,
 
   connections: 20_000,
   subscriptionsPerConnection: 64,

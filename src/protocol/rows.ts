@@ -45,7 +45,15 @@ export type Waiting = z.infer<typeof Waiting>;
 export const Queued = z.object({ ...hold, mode: Mode });
 export type Queued = z.infer<typeof Queued>;
 
-export const Overlap = z.object({ id: z.string(), agents: strings, paths: strings });
+export const Overlap = z.object({
+  id: z.string(),
+  agents: strings,
+  paths: strings,
+  approximate: z
+    .boolean()
+    .optional()
+    .describe('Matching reached its limit, so some of the paths may not meet'),
+});
 export type Overlap = z.infer<typeof Overlap>;
 
 export const OpenReview = z.object({

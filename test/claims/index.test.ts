@@ -2,12 +2,13 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { acquire } from '../../src/journal/claims/acquire.js';
 import { Agenda } from '../../src/journal/claims/agenda.js';
-import { check, listClaims, release, renew } from '../../src/journal/claims/commands.js';
+import { check } from '../../src/journal/claims/check.js';
+import { listClaims, release, renew } from '../../src/journal/claims/commands.js';
 import { cycleClosedBy } from '../../src/journal/claims/deadlock.js';
 import { conflict, isFree, queuedBehind } from '../../src/journal/claims/queue.js';
 import { Project } from '../../src/journal/project.js';
 import { Trial } from '../../src/journal/trial.js';
-import { ManualClock } from '../../src/runtime/index.js';
+import { ManualClock, systemClock } from '../../src/runtime/index.js';
 import * as rules from './rules.js';
 
 const NOTHING = { paths: [], files: [], locks: [], mode: 'exclusive' };
@@ -136,7 +137,7 @@ test('a check, a page and a release read what they answer, however much the agen
   for (const [at, reads] of few.entries()) expect(many[at]).toBeLessThanOrEqual(1.5 * reads);
 });
 
-test('large claims are not repeated into gigabytes', () => {
+test('large claims are not repeated into gigabytes', async () => {
   const { project, hold } = counted();
   const intent = 'x'.repeat(800_000);
   const ids = Array.from(
@@ -144,7 +145,7 @@ test('large claims are not repeated into gigabytes', () => {
     (_, n) => hold({ agent: 'a', paths: [`${n}`], intent }).id,
   );
   const files = Array.from({ length: 2_000 }, (_, n) => `0/${n}`);
-  const { blocked } = check(project, { agent: 'b', files });
+  const { blocked } = await check(project, { agent: 'b', files }, systemClock);
   expect(blocked.map(({ file }) => file)).toEqual(files);
   expect(blocked.filter(({ claim }) => claim.intent === intent)).toHaveLength(41);
   expect(blocked.at(-1).claim).toMatchObject({ id: ids[0], agent: 'a' });

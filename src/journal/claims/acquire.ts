@@ -9,7 +9,7 @@ import type { Project } from '../project.js';
 import { cycleClosedBy } from './deadlock.js';
 import type { Waiter } from './folds.js';
 import { termMsOf } from './lease.js';
-import { conflict, isFree } from './queue.js';
+import { conflict, isFree, requireExact } from './queue.js';
 
 export type ClaimRequest = Omit<Claim, 'id' | 'fence' | 'expiresAtMs'>;
 
@@ -56,6 +56,7 @@ export function acquire(
     return { answer: { claim }, events: [...leaving, rowEvent('claim.granted', agent, claim)] };
   }
   if (queueing.keepForMs === undefined) throw conflict(project, place ?? request);
+  if (!place) requireExact(project, request);
 
   const cycle = cycleClosedBy(project, place ?? request);
   if (cycle) {

@@ -1,4 +1,5 @@
 import { unique } from '../../common/collections.js';
+import { Matcher } from '../../paths/matcher.js';
 import { BoardcastError } from '../../protocol/errors.js';
 import { oldestRowFirst } from '../../protocol/ids.js';
 import type { Claim, Queued } from '../../protocol/rows.js';
@@ -42,9 +43,19 @@ export function queuedRow({ id, agent, paths, files, locks, mode }: Waiter): Que
   return { id, agent, paths, files, locks, mode };
 }
 
+/** Refuses a request whose rivals can't be told exactly, so that it doesn't wait for a guess. */
+export function requireExact({ claims, waiters }: Project, request: Request): void {
+  if (request.paths.length + request.files.length === 0) return;
+  const matcher = new Matcher();
+  for (const { index } of [claims, waiters]) index.lastRivalOf(request, request.id, matcher);
+  matcher.budget.requireUnspent('paths');
+}
+
 export function conflict(project: Project, request: Request): BoardcastError {
-  const holders = project.claims.rivalsOf(request);
-  const ahead = project.waiters.index.rivalsOf(request, request.id);
+  const matcher = new Matcher();
+  const holders = project.claims.index.rivalsOf(request, undefined, matcher);
+  const ahead = project.waiters.index.rivalsOf(request, request.id, matcher);
+  matcher.budget.requireUnspent('paths');
   const waiting = unique(ahead.map((waiter) => waiter.agent));
   const position = request.id === undefined ? undefined : ahead.length + 1;
   const reasons = [

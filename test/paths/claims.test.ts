@@ -1,0 +1,51 @@
+import { expect, test } from 'vitest';
+import { acquire } from '../../src/journal/claims/acquire.js';
+import { check } from '../../src/journal/claims/check.js';
+import { Project } from '../../src/journal/project.js';
+import { Trial } from '../../src/journal/trial.js';
+import { LIMITS } from '../../src/protocol/limits.js';
+
+const times = (count, make) => Array.from({ length: count }, (_, n) => make(n));
+const hold = (agent, paths) => ({
+  agent,
+  paths,
+  files: [],
+  locks: [],
+  mode: 'exclusive',
+  ttlSeconds: 1,
+});
+const context = { nowMs: 0, newId: (prefix) => `${prefix}9`, newFence: () => 2 };
+const atLimit = expect.objectContaining({
+  code: 'too_large',
+  message: expect.stringContaining(`limit of ${LIMITS.pathSteps} steps`),
+});
+
+function holding(paths) {
+  const project = new Project('p', new Trial());
+  const data = { ...hold('holder', paths), id: 'c1', fence: 1, expiresAtMs: 0 };
+  project.claims.apply({ kind: 'claim.granted', data });
+  return { project, release: () => project.claims.apply({ kind: 'claim.released', data }) };
+}
+
+test('what is beyond the budget is neither granted nor queued, and the rest goes on', async () => {
+  const { project } = holding(times(20, (n) => `t/${'**/a/'.repeat(190)}*${n}*.ts`));
+  const file = `t/${'a/'.repeat(500)}a.ts`;
+  const ask = (path, keepForMs?) =>
+    acquire(project, hold('other', [path]), { keepForMs, mayContinue: () => true }, context);
+  expect(() => ask(file)).toThrow(atLimit);
+  expect(() => ask(file, 1_000)).toThrow(atLimit);
+  await expect(check(project, { agent: 'other', files: [file] }, {})).rejects.toEqual(atLimit);
+  expect(ask('src').answer).toHaveProperty('claim');
+});
+
+test('a large check gives way often, and notices a fence that is lost meanwhile', async () => {
+  const { project, release } = holding(times(100, (n) => `**/w${n}{,.test}.{ts,js}`));
+  const files = times(5_000, (n) => `src/w${n}.test.js`);
+  let pauses = 0;
+  const { blocked } = await check(project, { agent: 'other', files }, { yield: () => pauses++ });
+  expect(blocked.map(({ file }) => file)).toEqual(files.slice(0, 100));
+  expect(pauses).toBeGreaterThanOrEqual(files.length / 500);
+
+  const checking = check(project, { agent: 'holder', files, fence: 1 }, { yield: release });
+  await expect(checking).rejects.toMatchObject({ code: 'not_holder' });
+});
