@@ -37,7 +37,7 @@ export const release: Command<'claims/release'> = (project, input) => {
     id === undefined
       ? project.claims.ofAgent(agent)
       : [force ? project.claims.require(id) : ownClaim(project, id, agent)];
-  const moved = wanted.find((claim) => claim.agent !== (ifHolder ?? claim.agent));
+  const moved = ifHolder !== undefined && wanted.find((claim) => claim.agent !== ifHolder);
   if (moved) {
     const message = `claim ${moved.id} is held by ${moved.agent}, not by ${ifHolder}`;
     throw new BoardcastError('version_conflict', message, { claim: moved });
