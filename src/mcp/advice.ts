@@ -24,6 +24,9 @@ export function adviceFor(operation: OperationName, { code, details }: Boardcast
   if (code === 'invalid' && details?.field === 'graph' && operation.startsWith('events/')) {
     return 'This tool is for the root log. A named graph has graph-events_list and graph-events_commit.';
   }
+  if (code === 'not_found' && operation === 'inbox/take') {
+    return 'The server is an older Boardcast. Ask the user to run `boardcast doctor`.';
+  }
   if (code === 'claim_conflict' && details?.position) {
     return 'Make the same call again within a minute to keep your place, or work on something else.';
   }

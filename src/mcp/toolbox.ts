@@ -1,4 +1,3 @@
-import { briefly } from '../protocol/brief.js';
 import { check } from '../protocol/check.js';
 import { asRefusal, invalid } from '../protocol/errors.js';
 import type { Fields } from '../protocol/json.js';
@@ -6,7 +5,7 @@ import type { OperationName, Output } from '../protocol/operations/index.js';
 import { takesAgent } from '../protocol/routes.js';
 import { adviceFor } from './advice.js';
 import { coerceArguments } from './arguments.js';
-import { abridged, boardPages, firstEvents, largestPage } from './pages.js';
+import { abridged, firstEvents, largestPage } from './pages.js';
 import type { ToolDefinition } from './tools.js';
 import { DATA_NOTICE, unreadLines, waitingFor } from './waiting-for.js';
 
@@ -86,12 +85,8 @@ export class Toolbox {
     if (takesAgent(operation)) return this.#call(operation, { ...input, project, agent }, signal);
     if (operation === 'messages/list' && input.unread) input.for ??= agent;
 
-    const { limit, after } = input;
+    const { limit } = input;
     if (typeof limit !== 'number') return this.#call(operation, { ...input, project }, signal);
-    if (operation === 'blackboard/get') {
-      const board = await briefly((form) => this.#call(operation, { project, ...form }, signal));
-      return largestPage(limit, boardPages(board, after as string | undefined));
-    }
     return largestPage(limit, async (rows) => {
       const page = await this.#call(operation, { ...input, project, limit: rows }, signal);
       return 'events' in page ? firstEvents(page as Output<'events/list'>, rows) : page;
