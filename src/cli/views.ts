@@ -3,6 +3,7 @@ import { inFull } from '../paths/places.js';
 import { LISTS } from '../protocol/blackboard.js';
 import type * as Row from '../protocol/rows.js';
 import { clip, someOf } from '../protocol/text.js';
+import { labelsOf } from '../protocol/tickets.js';
 import { type Columns, indented, table } from './table.js';
 
 type Hold = Pick<Row.Claim, 'paths' | 'files' | 'locks'>;
@@ -91,7 +92,7 @@ export const VIEWS = {
     id: (handover) => handover.id,
     from: (handover) => handover.agent,
     to: (handover) => handover.takenBy ?? handover.to ?? 'anyone',
-    state: (handover) => handover.state,
+    state: ({ state, dead }) => (dead ? `dead (ticket ${dead})` : state),
     ticket: (handover) => handover.ticket,
     note: (handover) => clip(handover.note ?? '', 100),
   }),
@@ -100,10 +101,12 @@ export const VIEWS = {
   comments: messages,
   tickets: view<Row.Ticket>({
     id: (ticket) => ticket.id,
-    status: (ticket) => ticket.status,
+    key: (ticket) => ticket.key,
+    status: ({ status, abandonedBy }) => (abandonedBy ? `${status} (abandoned)` : status),
     priority: (ticket) => ticket.priority,
     assignee: (ticket) => ticket.assignee,
     progress: progressOf,
+    labels: (ticket) => someOf(labelsOf(ticket)),
     after: (ticket) => someOf(ticket.dependsOn),
     title: (ticket) => ticket.title,
   }),

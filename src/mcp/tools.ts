@@ -71,7 +71,15 @@ const CORE: OperationName[] = [
 const OVERWRITING: OperationName[] = ['tickets/update', 'graphs/write'];
 
 /** Accepted, but of use only to programs, so not worth a model's attention. */
-const UNLISTED_FIELDS = ['requestId', 'peer', 'consumer_id'];
+const UNLISTED_FIELDS = [
+  'requestId',
+  'lease',
+  'person',
+  'ifAssignee',
+  'ifHolder',
+  'peer',
+  'consumer_id',
+];
 
 const callerFields = {
   agent: field.agent.optional().describe('Your name, only if you were given one of your own'),

@@ -107,7 +107,10 @@ async function briefing(client: BoardcastClient): Promise<string[]> {
   const news = newsLines(await client.call('inbox/take', { limit: NEWS_AT_ONCE }));
   const ticketLines = tickets
     .filter(({ status }) => status !== 'done')
-    .map(({ id, title, status }) => `${id} ${quoted(title)} (${status})`);
+    .map(
+      ({ id, key, title, status }) =>
+        `${id} ${quoted(key ? `${key}: ${title}` : title)} (${status})`,
+    );
   const claimLines = blackboard.claims.filter((claim) => claim.agent === agent).map(claimLine);
   return [
     `Boardcast: you are ${agent} on the project ${project}, which other agents work on too. A file that you edit is claimed for you, and freed when you commit it or undo the change; one that another agent holds is refused.`,
