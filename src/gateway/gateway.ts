@@ -9,6 +9,7 @@ import type { StoredToken } from '../protocol/operations/tokens.js';
 import type { ConnectionCounts } from '../protocol/runtime.js';
 import { type Actor, finishesWithin, stopwatchMs, systemClock } from '../runtime/index.js';
 import { FairLimiter } from './access/fair-limiter.js';
+import { TurnBudget } from './access/inbound-queue.js';
 import { Keyring } from './access/keyring.js';
 import { RequestLimiter } from './access/request-limiter.js';
 import { sessionRoutes } from './access/session-routes.js';
@@ -52,6 +53,7 @@ export class Gateway implements Actor<typeof GATEWAY> {
       neighbours,
       keyring,
       limiter: new FairLimiter(),
+      budget: new TurnBudget(clock),
       dispatcher: new Dispatcher(neighbours),
       connections: new Connections(clock, settings.heartbeatMs, writers),
       writers,
@@ -92,9 +94,10 @@ export class Gateway implements Actor<typeof GATEWAY> {
   async deliver(delivery: Delivery): Promise<void> {
     const { fanOut, connections, counters, dispatcher } = this.#services;
     const startMs = stopwatchMs();
-    fanOut.deliver(delivery);
     const { flusher, bulkFlusher } = connections.plumbing;
-    await Promise.all([flusher.flushed(), delivery.kind === 'late' && bulkFlusher.flushed()]);
+    if (delivery.kind === 'late') await fanOut.deliverLate(delivery, () => bulkFlusher.flushed());
+    else fanOut.deliver(delivery);
+    await flusher.flushed();
     counters.time('writes', startMs);
     if (delivery.writtenAtMs) dispatcher.timings.changes.recordSince(delivery.writtenAtMs);
   }

@@ -16,6 +16,7 @@ type Op = Record<string, unknown>;
 
 /** The ops of one `/feed/ws` socket: its subscriptions and its calls. */
 export class Multiplexer implements OpHandler {
+  project: unknown;
   readonly #connection: Connection;
   readonly #services: Services;
   /** Subscriptions whose position is still being looked up. */
@@ -32,6 +33,7 @@ export class Multiplexer implements OpHandler {
     let op: Op = {};
     try {
       op = parseOp(data, isBinary);
+      this.project = (isFields(op.input) ? op.input : op).project;
       await this.#perform(op, takePermit);
     } catch (error) {
       const sub = typeof op.sub === 'string' ? op.sub.toWellFormed() : undefined;

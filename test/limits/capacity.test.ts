@@ -95,7 +95,13 @@ test('a socket with 4,096 unanswered calls is not read until one is answered', a
   const reader = { pause: vi.fn(), resume: vi.fn() };
   const answers = [];
   const handler = { perform: () => new Promise((resolve) => answers.push(resolve)) };
-  const inbound = new InboundQueue(connection, reader, { clock: new ManualClock(0) }, handler);
+  const budget = { spend() {}, hasRoomFor: () => true };
+  const inbound = new InboundQueue(
+    connection,
+    reader,
+    { clock: new ManualClock(0), budget },
+    handler,
+  );
   const frame = { data: Buffer.from('{}'), isBinary: false };
   for (const _ of upTo(4_096)) inbound.receive(frame);
   expect(reader.pause).not.toHaveBeenCalled();

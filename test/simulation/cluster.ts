@@ -3,6 +3,7 @@ import { BUILDER } from '../../src/contracts/actors.js';
 import { FairLimiter } from '../../src/gateway/access/fair-limiter.js';
 import { fullGrant } from '../../src/gateway/access/grant.js';
 import { Dispatcher, neighboursOf } from '../../src/gateway/dispatcher.js';
+import { TurnBudget } from '../../src/gateway/access/inbound-queue.js';
 import { Connections } from '../../src/gateway/fan-out/connections.js';
 import { FanOut } from '../../src/gateway/fan-out/fan-out.js';
 import { runTask } from '../../src/journal/feed/bulk.js';
@@ -38,6 +39,7 @@ class BareGateway {
     this.dispatcher = new Dispatcher(this.neighbours);
     this.limiter = new FairLimiter();
     this.connections = new Connections(clock, SETTINGS.heartbeatMs);
+    this.budget = new TurnBudget(clock);
     this.fanOut = new FanOut(this.neighbours.builder, clock);
   }
 
@@ -46,9 +48,12 @@ class BareGateway {
     this.neighbours.journal.interruptWaits();
   }
 
-  deliver(delivery) {
-    this.fanOut.deliver(delivery);
-    return this.connections.plumbing.flusher.flushed();
+  async deliver(delivery) {
+    const { flusher, bulkFlusher } = this.connections.plumbing;
+    if (delivery.kind === 'late')
+      await this.fanOut.deliverLate(delivery, () => bulkFlusher.flushed());
+    else this.fanOut.deliver(delivery);
+    await flusher.flushed();
   }
 
   connectionCounts() {}

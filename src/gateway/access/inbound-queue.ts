@@ -1,4 +1,6 @@
+import { getOrCreate } from '../../common/collections.js';
 import { LIMITS } from '../../protocol/limits.js';
+import type { Clock } from '../../runtime/index.js';
 import type { Connection } from '../fan-out/connection.js';
 import { dismissIfDue } from '../fan-out/fan-out.js';
 import type { Services } from '../services.js';
@@ -18,10 +20,56 @@ export interface Frame {
 export type TakePermit = (isRead: boolean) => Permit;
 
 export interface OpHandler {
+  /** As its last op named it, unchecked. */
+  readonly project: unknown;
   /** Queues the answer on the connection, a refusal too. */
   perform(frame: Frame, takePermit: TakePermit): Promise<void>;
   /** The socket has closed, and all that it sent has been started. */
   finish(): void;
+}
+
+/** About ten milliseconds of work. */
+const OPS_PER_TURN = 100;
+
+/**
+ * Keeps a turn of the event loop short, however many sockets flood. Those with a backlog share a
+ * budget, by project and then by socket. A socket that sends one op now and then needs none, and so waits behind nobody.
+ */
+export class TurnBudget {
+  turn = 0;
+  readonly #clock: Clock;
+  /** The project whose turn is next comes first. */
+  readonly #waiting = new Map<unknown, Set<InboundQueue>>();
+  #spent = 0;
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
+
+  spend(weight: number): void {
+    if (this.#spent === 0) void this.#clock.yield().then(() => this.#nextTurn());
+    this.#spent += weight;
+  }
+
+  /** If there is none, the queue proceeds in a later turn. */
+  hasRoomFor(queue: InboundQueue, project: unknown): boolean {
+    if (this.#spent < OPS_PER_TURN) return true;
+    getOrCreate(this.#waiting, project, () => new Set<InboundQueue>()).add(queue);
+    return false;
+  }
+
+  #nextTurn(): void {
+    this.turn += 1;
+    this.#spent = 0;
+    for (const [project, queues] of this.#waiting) {
+      if (this.#spent >= OPS_PER_TURN) return;
+      const [queue] = queues as Iterable<InboundQueue> as [InboundQueue];
+      queues.delete(queue);
+      this.#waiting.delete(project);
+      if (queues.size > 0) this.#waiting.set(project, queues);
+      queue.proceed();
+    }
+  }
 }
 
 /**
@@ -38,6 +86,7 @@ export class InboundQueue {
   #held: Frame[] = [];
   #answered: (Permit | undefined)[] = [];
   #unanswered = 0;
+  #lastTurn = -1;
   #isClosed = false;
 
   constructor(connection: Connection, reader: Pausable, services: Services, handler: OpHandler) {
@@ -78,15 +127,22 @@ export class InboundQueue {
     const unreadBytes = this.#isClosed ? 0 : this.#connection.transport.socket.writableLength;
     if (unreadBytes > LIMITS.liveBytesPerConnection) return false;
     if (this.#unanswered >= LIMITS.callsPerConnection) return false;
-    return !this.#load || this.#services.limiter.hasRoom(this.#load);
+    const { limiter, budget } = this.#services;
+    if (this.#load && !limiter.hasRoom(this.#load)) return false;
+    return (
+      (this.#held.length === 0 && this.#lastTurn !== budget.turn) ||
+      budget.hasRoomFor(this, this.#handler.project)
+    );
   }
 
   async #start(frame: Frame): Promise<void> {
-    const { limiter, clock } = this.#services;
+    const { limiter, budget, clock } = this.#services;
     const { grant, transport } = this.#connection;
     const bytes = frame.data.length;
     let permit: Permit | undefined;
     this.#unanswered += 1;
+    this.#lastTurn = budget.turn;
+    budget.spend(weightOf(false, bytes));
     await this.#handler.perform(frame, (isRead) => {
       this.#load ??= new ConnectionLoad(grant, transport.socket);
       return (permit = limiter.begin(this.#load, weightOf(isRead, bytes)));

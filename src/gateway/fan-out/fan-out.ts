@@ -19,6 +19,8 @@ import { COPIED_BYTES } from './socket-writer.js';
 const SUBSCRIBERS_PER_MESSAGE = 200;
 /** So many names of a subscription get a batch as one chunk each. The rest share its large frames. */
 const COPIES_OF_A_BATCH = 4;
+const NAMES_KEPT = 64;
+const LATE_SLICE_BYTES = 2 * 2 ** 20;
 
 /** The subscribers of one channel. */
 interface Subscribers {
@@ -123,11 +125,18 @@ export class FanOut {
       const subscribers = this.#channels.get(batch.channel);
       if (subscribers) this.#broadcast(subscribers, batch);
     }
+    for (const page of pages) for (const _bytes of this.#sendPages(page));
+  }
+
+  /** These pages turn nobody live, so they can be framed and written a few at a time. */
+  async deliverLate({ pages }: Delivery, written: () => Promise<void>): Promise<void> {
+    let queuedBytes = 0;
     for (const page of pages) {
-      const asking = this.#asking.get(page.request);
-      if (!asking) continue;
-      const wireFor = wiresOf(page, asking.request.channel, 0);
-      for (const member of asking.members) this.#sendPage(member, page, wireFor(member.sub));
+      for (const bytes of this.#sendPages(page)) {
+        if ((queuedBytes += bytes) < LATE_SLICE_BYTES) continue;
+        queuedBytes = 0;
+        await Promise.all([written(), this.#clock.yield()]);
+      }
     }
   }
 
@@ -154,6 +163,18 @@ export class FanOut {
       connection.sendLive(wireFor(sub));
       subscription.position = position ?? subscription.position;
       if (ended) this.#end(subscription);
+    }
+  }
+
+  /** Sends a page to each who asked for it, and yields its size after each. */
+  *#sendPages(page: Delivery['pages'][number]): Iterable<number> {
+    const asking = this.#asking.get(page.request);
+    if (!asking) return;
+    const wireFor = wiresOf(page, asking.request.channel, 0);
+    for (const member of asking.members) {
+      const wire = wireFor(member.sub);
+      this.#sendPage(member, page, wire);
+      yield wire.bytes;
     }
   }
 
@@ -248,7 +269,8 @@ function wiresOf(
     let wire = wires.get(sub);
     if (wire) return wire;
     wire = new Wire(chunksOf(frames, encoding, sub), wires.size < copies ? Infinity : COPIED_BYTES);
-    wires.set(sub, wire);
+    // A crowd with a name each must not keep all its copies until the last is made.
+    if (wires.size < NAMES_KEPT) wires.set(sub, wire);
     return wire;
   };
 }
