@@ -3,6 +3,7 @@ import type { BoardcastClient, Call, Claim } from '../client/index.js';
 import { ignore } from '../common/log.js';
 import { clockTime, fromNow } from '../common/wording.js';
 import { quoted } from '../mcp/waiting-for.js';
+import { briefly } from '../protocol/brief.js';
 import { asRefusal } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import { areKin } from './sessions.js';
@@ -132,7 +133,7 @@ export async function showActivity(call: Call): Promise<void> {
 
 /** There may be two peers: after a restart, a hook can come sooner than the bridge's socket. */
 export async function leaveBoard({ call, agent }: BoardcastClient): Promise<void> {
-  const { peers } = (await call('blackboard/get', {})).blackboard;
+  const { peers } = (await briefly((form) => call('blackboard/get', form))).blackboard;
   const own = peers.filter((peer) => peer.agent === agent && peer.presence === 'attached');
   // The bridge is ending too, so its peer may be gone by now.
   await Promise.allSettled(own.map(({ id }) => call('peers/detach', { peer: id })));

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type BlackboardPatch, LISTS } from '../protocol/blackboard.js';
+import { ALL_LISTS, type BlackboardPatch } from '../protocol/blackboard.js';
 import type { Message } from '../protocol/messages.js';
 import { TicketReducer } from '../protocol/tickets.js';
 
@@ -8,7 +8,9 @@ export type Rows = Map<string, object>;
 
 export function rowsOfBlackboard(lists: BlackboardPatch['upsert'] = {}): Rows {
   return new Map(
-    LISTS.flatMap((list) => (lists[list] ?? []).map((row) => [`${list} ${row.id}`, row] as const)),
+    ALL_LISTS.flatMap((list) =>
+      (lists[list] ?? []).map((row) => [`${list} ${row.id}`, row] as const),
+    ),
   );
 }
 
@@ -23,7 +25,7 @@ export class BoardCopy {
       this.#rows = rowsOfBlackboard(message.data.blackboard);
     if (message.event !== 'blackboard.patch') return;
     const { remove, upsert } = message.data;
-    for (const list of LISTS)
+    for (const list of ALL_LISTS)
       for (const id of remove?.[list] ?? []) this.#rows.delete(`${list} ${id}`);
     for (const [key, row] of rowsOfBlackboard(upsert)) this.#rows.set(key, row);
   }

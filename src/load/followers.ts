@@ -284,10 +284,11 @@ export class Followers {
 }
 
 function streamPathOf({ scenario, frames, encoding, rival }: Plan, project: string): string {
-  const { follow } = SCENARIOS[scenario];
+  const { follow, brief } = SCENARIOS[scenario];
   const query = new URLSearchParams({ project, encoding });
   if (follow === 'events') return `/events/stream?${query}`;
   if (follow === 'blackboard') query.set('frames', frames);
+  if (brief) query.set('brief', 'true');
   return rival?.path ?? `/events?follow=${follow}&${query}`;
 }
 

@@ -142,7 +142,7 @@ export class Writers {
 /** As much of it as the plan's stream can show. */
 async function headOf(agent: Agent, plan: Plan): Promise<StreamPosition> {
   const { project } = agent.id;
-  const { follow } = SCENARIOS[plan.scenario];
+  const { follow, brief } = SCENARIOS[plan.scenario];
   if (follow === 'events') return { cursor: await headOfLog(agent) };
   if (follow === 'tickets') {
     const tickets: Ticket[] = [];
@@ -155,7 +155,7 @@ async function headOf(agent: Agent, plan: Plan): Promise<StreamPosition> {
     const updatedAtMs = tickets.reduce((newest, it) => Math.max(newest, it.updatedAtMs), 0);
     return { updatedAtMs, rows: new Map(tickets.map((ticket) => [ticket.id, ticket])) };
   }
-  const { cursor, version, blackboard } = await agent.call('blackboard/get', { project });
+  const { cursor, version, blackboard } = await agent.call('blackboard/get', { project, brief });
   return {
     ...(followsSignals(plan) && { cursor: Number(cursor) }),
     ...(plan.frames !== 'signals' && { version, rows: rowsOfBlackboard(blackboard) }),

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import type { BoardcastClient } from '../../client/index.js';
+import { briefly } from '../../protocol/brief.js';
 import { asRefusal, messageOf } from '../../protocol/errors.js';
 import { SHARED_FILE, type Worktree, worktreeAt, worktreesOf } from '../git/worktree.js';
 import { describeServer, isOutdated, serverVersion, UPGRADE_ADVICE } from '../server-version.js';
@@ -58,7 +59,9 @@ export async function examine(connect: () => BoardcastClient): Promise<Finding[]
 
 async function checkServer(client: BoardcastClient): Promise<Finding> {
   try {
-    const { blackboard } = await client.call('blackboard/get', {}, { timeoutMs: 5_000 });
+    const { blackboard } = await briefly((form) =>
+      client.call('blackboard/get', form, { timeoutMs: 5_000 }),
+    );
     if (blackboard.complete) {
       const version = await serverVersion(client.url);
       const what = describeServer(client.url, version);

@@ -12,6 +12,7 @@ import {
   quoted,
   waitingFor,
 } from '../../mcp/waiting-for.js';
+import { briefly } from '../../protocol/brief.js';
 import { BoardcastError } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { someOf } from '../../protocol/text.js';
@@ -98,7 +99,7 @@ function isAloneIn({ worktree }: Checkout, { session }: HookContext): boolean {
 async function briefing(client: BoardcastClient): Promise<string[]> {
   const { agent = '', project } = client;
   const [{ blackboard }, { open }, { tickets }] = await Promise.all([
-    client.call('blackboard/get', {}),
+    briefly((form) => client.call('blackboard/get', form)),
     client.call('inbox/list', { for: agent, limit: 1 }),
     client.call('tickets/list', { assignee: agent, limit: LIMITS.pageRows }),
     showActivity(client.call),

@@ -13,8 +13,18 @@ const announcing: Workload = {
 
 export const SCENARIOS: Record<ScenarioName, Scenario> = {
   announce: { follow: 'blackboard', create: () => announcing },
-  claims: { follow: 'blackboard', isSerial: true, create: (...given) => new Claiming(...given) },
-  lock: { follow: 'blackboard', isSerial: true, create: (...given) => new Locking(...given) },
+  claims: {
+    follow: 'blackboard',
+    brief: true,
+    isSerial: true,
+    create: (...given) => new Claiming(...given),
+  },
+  lock: {
+    follow: 'blackboard',
+    brief: true,
+    isSerial: true,
+    create: (...given) => new Locking(...given),
+  },
   tickets: { follow: 'tickets', isSerial: true, create: () => new Ticketing() },
   feed: { follow: 'events', create: (...given) => new Appending(...given) },
   reconnect: { follow: 'blackboard', cuts: true, create: () => announcing },

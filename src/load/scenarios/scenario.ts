@@ -54,6 +54,8 @@ export interface Workload {
 export interface Scenario {
   /** The stream that the sockets follow. */
   follow: 'blackboard' | 'tickets' | 'events';
+  /** Its agents queue, so the blackboard is followed in its brief form. */
+  brief?: true;
   /** An agent takes one turn at a time, and a turn that finds none free is skipped. */
   isSerial?: boolean;
   /** Every socket is cut in the middle of a measurement. */
