@@ -3,8 +3,8 @@ import { LIMITS } from '../../src/protocol/limits.js';
 import { type Board, type Cases, times } from './case.js';
 
 const CLAIM = { usual: 100, limit: LIMITS.pathsPerClaim };
-/** As many patterns of a kilobyte as one transaction holds. */
-const LONG_CLAIM = { usual: 10, limit: 800 };
+/** As many patterns of a kilobyte as one transaction holds, with its remembered answer. */
+const LONG_CLAIM = { usual: 10, limit: 400 };
 
 const variants = (n: number): string =>
   `**/w${n}{,.test,.spec,.stories}.{ts,tsx,js,jsx,mjs,cjs,css,md}`;

@@ -9,7 +9,7 @@ export interface Stored<Value> extends Leaf {
 }
 
 /** Outlining an entry and walking down to it is the request's own size, and so is free. */
-const FREE_STEPS_OF_A_QUERY = 500;
+const FREE_STEPS_OF_A_QUERY = 800;
 
 /** A map from entries to values that finds the entries which meet others. */
 export class EntryIndex<Value> {

@@ -29,17 +29,19 @@ const END: State = { id: 0, loops: false, mayEnd: true, moves: NONE, skips: NONE
 /** `lib/**` is what is inside `lib`, which `lib/*` covers too. */
 const ANYTHING: readonly Move[] = [{ segment: new Segment('*', true), to: END, ends: 'folder' }];
 
-const STEPS_TO_BUILD_A_STATE = 20;
+const STEPS_TO_BUILD_A_STATE = 40;
 const STEPS_TO_VISIT = 3;
 /** A meeting is part of the answer, so an ordinary one costs the budget nothing. */
-const FREE_STEPS_OF_A_MEETING = 600;
+const FREE_STEPS_OF_A_MEETING = 1_200;
 const STATES_KEPT = 50_000;
 
 /** Tells whether some file could fall under two entries. It serves one request, and its budget. */
 export class Matcher {
   readonly budget: Budget;
   readonly #starts = new Map<Entry, State>();
-  #states = 0;
+  #statesKept = 0;
+  /** Of the automaton that is being built. */
+  #lastId = 0;
 
   constructor(budget: Budget = new Budget()) {
     this.budget = budget;
@@ -49,9 +51,9 @@ export class Matcher {
     const { budget } = this;
     if (a === b || budget.isSpent || isFolderOf(a, b) || isFolderOf(b, a)) return true;
     const usedBefore = budget.used;
-    if (this.#states > STATES_KEPT) {
+    if (this.#statesKept > STATES_KEPT) {
       this.#starts.clear();
-      this.#states = 0;
+      this.#statesKept = 0;
     }
     if (!canEndTogether(this.#startOf(a), this.#startOf(b), budget)) return false;
     budget.grant(Math.min(budget.used - usedBefore, FREE_STEPS_OF_A_MEETING));
@@ -60,7 +62,10 @@ export class Matcher {
 
   #startOf(entry: Entry): State {
     let start = this.#starts.get(entry);
-    if (!start) this.#starts.set(entry, (start = this.#build(entry)));
+    if (start) return start;
+    this.#lastId = 0;
+    this.#starts.set(entry, (start = this.#build(entry)));
+    this.#statesKept += this.#lastId;
     return start;
   }
 
@@ -101,7 +106,7 @@ export class Matcher {
 
   #state(moves: readonly Move[], skips: readonly State[], loops = false): State {
     this.budget.spend(STEPS_TO_BUILD_A_STATE);
-    return { id: ++this.#states, loops, mayEnd: false, moves, skips };
+    return { id: ++this.#lastId, loops, mayEnd: false, moves, skips };
   }
 }
 

@@ -20,6 +20,7 @@ export interface Name {
 
 /** Up to this depth an outline is read to its end at once. */
 export const USUAL_DEPTH = 16;
+const GREATEST_DEPTH = 64;
 const LONGEST_CHOICE = 160;
 const CHOICES_KEPT = 4_096;
 
@@ -28,8 +29,8 @@ export const GAP: Name = wildName('**', ['*']);
 
 /**
  * An entry as an index sees it: one name for each segment, however many alternatives it has. It
- * stops early at what is no single segment, such as `{a,b/c}`, and is then taken for a folder. So
- * it covers at least what the entry does.
+ * stops early at a great depth, or at what is no single segment, such as `{a,b/c}`, and is then
+ * taken for a folder. So it covers at least what the entry does.
  */
 export class Outline {
   /** Whether it is sure to have nothing under it. */
@@ -41,7 +42,7 @@ export class Outline {
 
   constructor(entry: Entry) {
     this.#isPattern = !isFile(entry);
-    const parts = (this.#parts = textOf(entry).split('/'));
+    const parts = (this.#parts = textOf(entry).split('/', GREATEST_DEPTH));
     const last = parts.length <= USUAL_DEPTH ? this.at(parts.length - 1) : undefined;
     this.isFile = last !== undefined && (last.hasExtension || !this.#isPattern);
     this.hasGap = this.#names.includes(GAP);

@@ -1,4 +1,5 @@
 import { unique } from '../../common/collections.js';
+import { Matcher } from '../../paths/matcher.js';
 import { normalizeFiles, normalizePaths } from '../../paths/spelling.js';
 import { atLimit, BoardcastError, invalid } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
@@ -9,7 +10,7 @@ import type { Project } from '../project.js';
 import { cycleClosedBy } from './deadlock.js';
 import type { Waiter } from './folds.js';
 import { termMsOf } from './lease.js';
-import { conflict, isFree, requireExact } from './queue.js';
+import { conflict, isFree } from './queue.js';
 
 export type ClaimRequest = Omit<Claim, 'id' | 'fence' | 'expiresAtMs'>;
 
@@ -51,12 +52,14 @@ export function acquire(
     const claim = renewed({ ...held, intent: intent ?? held.intent, ttlSeconds }, context);
     return { answer: { claim }, events: [...leaving, rowEvent('claim.renewed', agent, claim)] };
   }
-  if (isFree(project, place ?? request)) {
+  const matcher = new Matcher();
+  if (isFree(project, place ?? request, matcher)) {
     const claim = newClaim(project, request, context);
     return { answer: { claim }, events: [...leaving, rowEvent('claim.granted', agent, claim)] };
   }
+  // Nobody joins the queue behind what is only taken to be a rival.
+  if (!place) matcher.budget.requireUnspent('paths');
   if (queueing.keepForMs === undefined) throw conflict(project, place ?? request);
-  if (!place) requireExact(project, request);
 
   const cycle = cycleClosedBy(project, place ?? request);
   if (cycle) {

@@ -16,13 +16,20 @@ const HOLDERS_SHOWN = 100;
 export const GIVING_WAY = new Set(['claim.released', 'claim.expired', 'claim.moved', 'wait.left']);
 
 /** One thing in the request's way: the newest, since that is likely to be the last to go. */
-export function obstacleTo(project: Project, request: Request): Claim | Waiter | undefined {
+export function obstacleTo(
+  project: Project,
+  request: Request,
+  matcher: Matcher = new Matcher(),
+): Claim | Waiter | undefined {
   const { claims, waiters } = project;
-  return waiters.index.lastRivalOf(request, request.id) ?? claims.index.lastRivalOf(request);
+  return (
+    waiters.index.lastRivalOf(request, request.id, matcher) ??
+    claims.index.lastRivalOf(request, undefined, matcher)
+  );
 }
 
-export function isFree(project: Project, request: Request): boolean {
-  return obstacleTo(project, request) === undefined;
+export function isFree(project: Project, request: Request, matcher?: Matcher): boolean {
+  return obstacleTo(project, request, matcher) === undefined;
 }
 
 /** The other agents' waiters that a claim of this agent stands in the way of, first in line first. */
@@ -41,14 +48,6 @@ export function queuedBehind({ claims, waiters }: Project, agent: string): Waite
 
 export function queuedRow({ id, agent, paths, files, locks, mode }: Waiter): Queued {
   return { id, agent, paths, files, locks, mode };
-}
-
-/** Refuses a request whose rivals can't be told exactly, so that it doesn't wait for a guess. */
-export function requireExact({ claims, waiters }: Project, request: Request): void {
-  if (request.paths.length + request.files.length === 0) return;
-  const matcher = new Matcher();
-  for (const { index } of [claims, waiters]) index.lastRivalOf(request, request.id, matcher);
-  matcher.budget.requireUnspent('paths');
 }
 
 export function conflict(project: Project, request: Request): BoardcastError {
