@@ -6,13 +6,13 @@ import { sharedServer } from '../support/server.js';
 const server = sharedServer();
 
 test('the pages of a blackboard are its lists, after changes too', async () => {
-  const { call, refusal } = projectAt(server);
-  const claim = (agent, more = {}) => call('claims/acquire', { agent, locks: [agent], ...more });
-  async function expectWhole(limit, brief = undefined) {
+  const board = projectAt(server);
+  const claim = (agent) => board.call('claims/acquire', { agent, locks: [agent] });
+  async function expectWhole(limit, brief?) {
     const pages = [];
-    do pages.push(await call('blackboard/get', { limit, brief, after: pages.at(-1)?.next }));
+    do pages.push(await board.call('blackboard/get', { limit, brief, after: pages.at(-1)?.next }));
     while (pages.at(-1).next);
-    const { blackboard } = await call('blackboard/get', { brief });
+    const { blackboard } = await board.call('blackboard/get', { brief });
     const lists = [...LISTS, 'queue'];
     for (const list of lists) {
       expect(
@@ -25,13 +25,13 @@ test('the pages of a blackboard are its lists, after changes too', async () => {
     );
   }
   for (const agent of 'abc') await claim(agent);
-  await call('messages/send', { agent: 'a', text: 'Why?', ask: true });
+  await board.call('messages/send', { agent: 'a', text: 'Why?', ask: true });
   await expectWhole(2);
 
-  await call('claims/release', { agent: 'b' });
+  await board.call('claims/release', { agent: 'b' });
   await claim('d');
-  await refusal('claims/acquire', { agent: 'e', locks: ['a'], waitSeconds: 0.001 });
+  await board.refusal('claims/acquire', { agent: 'e', locks: ['a'], waitSeconds: 0.001 });
   await expectWhole(1);
   await expectWhole(2, true);
-  expect((await refusal('blackboard/get', { limit: 1, after: 'x' })).code).toBe('invalid');
+  expect((await board.refusal('blackboard/get', { limit: 1, after: 'x' })).code).toBe('invalid');
 });

@@ -189,6 +189,8 @@ export async function readAll(call, operations) {
     if (!/\/(list|get)$/.test(name) || NOT_STORED.includes(name)) continue;
     for (const input of SUBJECTS[name] ?? [{}, { project: 'blog' }, { project: 'gone' }]) {
       const answer = await call(name, { project: 'shop', limit: 10_000, ...input });
+      // It is the head of the log, which `events/list` shows too.
+      if (name === 'inbox/list') delete answer.cursor;
       answers[`${name} ${JSON.stringify(input)}`] = answer;
     }
   }
