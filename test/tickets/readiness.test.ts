@@ -55,7 +55,8 @@ function newProject() {
 }
 
 const agent = fc.constantFrom('a', 'b', 'c');
-const key = fc.constantFrom(...'123456');
+const KEYS = upTo(6).map(String);
+const key = fc.constantFrom(...KEYS);
 const paths = fc.subarray(['x', 'x/1', 'y'], { maxLength: 2 });
 const label = fc.constantFrom(undefined, 'ui');
 const status = fc.constantFrom('todo', 'todo', 'done');
@@ -86,7 +87,7 @@ test('take and list agree with a search of every ticket, also after writes that 
   });
   const property = fc.property(groups, (story) => {
     const { trial, project, write, take, list, load } = newProject();
-    load([...'123456'].map((key) => ({ key, paths: [['x/1'], ['x', 'y'], []][key % 3] })));
+    load(KEYS.map((key) => ({ key, paths: [['x/1'], ['x', 'y'], []][key % 3] })));
     const ready = (who, assignee, wanted) =>
       [...project.tickets.rows()].filter(
         (ticket) =>
