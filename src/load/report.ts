@@ -1,7 +1,7 @@
 // What a measurement yields, and whether it passes.
 import { availableParallelism } from 'node:os';
 import { isLoopback } from '../common/hosts.js';
-import { type Interval, type Percentiles, rounded } from './figures.js';
+import { type Interval, percent, type Percentiles, rounded } from './figures.js';
 import type { Faults, Notices } from './followers.js';
 import type { Work } from './metrics.js';
 import type { Check, LockFigures } from './scenarios/scenario.js';
@@ -70,24 +70,36 @@ export function noticeLines({ notices }: Report): string[] {
   return countLines(notices, NOTICE_WORDS);
 }
 
-/** A run that timed nothing misses any threshold. */
-export function thresholdMiss(
-  { latencyMs: { p99 } }: Report,
-  maxP99Ms: number,
-): string | undefined {
-  if (p99 <= maxP99Ms) return undefined;
+/** A run that timed nothing misses any threshold, and so does one that spared itself the load. */
+export function thresholdMiss(report: Report, maxP99Ms: number): string | undefined {
+  const { p99 } = report.latencyMs;
+  if (p99 <= maxP99Ms) {
+    const share = skippedShare(report);
+    if (share === 0) return undefined;
+    return `Missed the rate: ${percent(share)} of the turns found no free agent`;
+  }
   const measured = Number.isNaN(p99) ? 'no change was timed' : `it was ${rounded(p99)} ms`;
   return `Missed the threshold of ${rounded(maxP99Ms)} ms for p99: ${measured}`;
 }
 
+/** Less than a hundredth counts as none. */
+function skippedShare({ changes: { sent, skipped } }: Report): number {
+  const share = skipped / (sent + skipped);
+  return share > 0.01 ? share : 0;
+}
+
 export function verdictOfRun(report: Report, url: string): Verdict {
   const isLocal = isLoopback(new URL(url).hostname);
-  return verdictOf({ ...report, sharedCores: isLocal ? availableParallelism() : undefined });
+  return verdictOf({
+    ...report,
+    skipped: skippedShare(report),
+    sharedCores: isLocal ? availableParallelism() : undefined,
+  });
 }
 
 /** Says so if the figures show the limit of this tool, or of a machine, and not the server's. */
 export function clientLimit(report: Report, url: string): string | undefined {
-  const { limit, lines } = verdictOfRun({ ...report, lock: undefined }, url);
+  const { limit, lines } = verdictOfRun(report, url);
   return limit === 'client' || limit === 'machine' ? lines[0] : undefined;
 }
 

@@ -1,4 +1,3 @@
-import { percent } from './figures.js';
 import { breaksPromise, failureLines, type Report, thresholdMiss } from './report.js';
 
 export interface Step {
@@ -19,7 +18,6 @@ export interface Search {
 export const RATES = { least: 1, most: 1_000_000 };
 /** The search ends when the two are this close. */
 const PRECISION = 1.1;
-const MOST_SKIPPED = 0.01;
 
 /** Doubles the rate until it misses, or halves it until it holds, and then closes in. */
 export async function findMax(
@@ -32,7 +30,11 @@ export async function findMax(
     const report = await measure(next);
     // A step that was cut short proves nothing, unless it broke a promise.
     if (signal?.aborted && search.steps.length > 0 && !breaksPromise(report)) break;
-    const step = { rate: next, report, miss: missOf(report, maxP99Ms) };
+    const step = {
+      rate: next,
+      report,
+      miss: failureLines(report)[0] ?? thresholdMiss(report, maxP99Ms),
+    };
     search.steps.push(step);
     search[step.miss ? 'beyond' : 'best'] = step;
     onStep?.(step);
@@ -48,12 +50,4 @@ function nextRate({ best, beyond }: Search): number | undefined {
   const wanted = !beyond ? low * 2 : !best ? high / 2 : Math.sqrt(low * high);
   const rate = Math.min(RATES.most, Math.max(RATES.least, Math.round(wanted)));
   return rate > low && rate < high ? rate : undefined;
-}
-
-function missOf(report: Report, maxP99Ms: number): string | undefined {
-  const { sent, skipped } = report.changes;
-  const share = skipped / (sent + skipped);
-  const skipping =
-    share > MOST_SKIPPED ? `Skipped ${percent(share)} of the turns: no agent was free` : undefined;
-  return failureLines(report)[0] ?? thresholdMiss(report, maxP99Ms) ?? skipping;
 }

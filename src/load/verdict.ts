@@ -53,6 +53,8 @@ export interface Evidence {
   client?: Pick<Work, 'cores' | 'threadTimes'>;
   /** Of the machine, if the client and the server share one. */
   sharedCores?: number | undefined;
+  /** The share of the turns that found no free agent. */
+  skipped?: number;
   lock?: LockFigures | undefined;
   longestQueue?: JournalGauges['longestQueue'];
 }
@@ -180,7 +182,12 @@ function ofBlocked(threads: Named[]): Finding | undefined {
   ];
 }
 
-function ofNothing({ server }: Evidence, threads: Named[]): Finding {
+function ofNothing({ server, skipped }: Evidence, threads: Named[]): Finding {
+  if (skipped)
+    return [
+      'client',
+      `The client was the limit: ${percent(skipped)} of the turns found no free agent. Use more --writers.`,
+    ];
   if (!server)
     return ['unknown', "The client was not the limit. The server's /metrics could not be read."];
   const thread = mostOf(threads, ({ working, waiting }) => working + waiting);

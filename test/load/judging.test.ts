@@ -37,9 +37,16 @@ test.each([
   [{ busy: 1 }, 'server', /worked 10%.*blocked/],
   [{ lock: { held: 0.7, handingOff: 0.28, longestQueue: 9 } }, 'lock', /held 70%.*9 agents/],
   [{ lock: { held: 0.2, handingOff: 0.1, longestQueue: 2 } }, 'none', /^No limit/],
+  [{ skipped: 0.3 }, 'client', /30% of the turns.*--writers/],
+  [
+    { gateway: [0.1, 0.6], lock: { held: 0.2, handingOff: 0.8 } },
+    'machine',
+    /^The machine was the limit/,
+  ],
   [{ server: undefined }, 'unknown', /could not be read/],
 ])('the verdict on %j is %s', (given, limit, words) => {
-  expect(verdictOf(evidence(given))).toEqual({ limit, lines: [expect.stringMatching(words)] });
+  const verdict = verdictOf(evidence(given));
+  expect([verdict.limit, verdict.lines[0]]).toEqual([limit, expect.stringMatching(words)]);
 });
 
 test("where the system doesn't time threads, none is said to have worked longer than its process", () => {
