@@ -83,7 +83,7 @@ async function profile(options: ProfileOptions): Promise<void> {
       charts: profileCharts(taken),
       sections,
       flames: taken.threads.map(({ name, profile }) => flameOf(name, profile)),
-      flameNote: 'Sampling slows the server, so take exact latencies from `boardcast load`.',
+      flameNote: 'Sampling slows the server, so take exact latencies from a load run.',
     });
   }
   const residentBytes = readings.at(-1)?.residentBytes;

@@ -135,9 +135,17 @@ export function profileCharts({ readings, work }: ServerProfile): Chart[] {
       x,
       over(({ count }, seconds) => count / seconds, kinds.slice(1)),
     ),
-    overTime('Queued claims', 'Requests that wait for a lock or a path, in all projects.', '', x, [
-      { name: 'waiters', values: waiters },
-    ]),
+    ...(waiters.some(Boolean)
+      ? [
+          overTime(
+            'Queued claims',
+            'Requests that wait for a lock or a path, in all projects.',
+            '',
+            x,
+            [{ name: 'waiters', values: waiters }],
+          ),
+        ]
+      : []),
     ...workCharts(work),
   ];
 }

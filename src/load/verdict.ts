@@ -147,17 +147,14 @@ function ofCores({ server, client, sharedCores }: Evidence, threads: Named[]): F
   const isFull = sharedCores !== undefined && used >= SATURATED * sharedCores;
   if (!thread || (thread.waiting < STARVED && !isFull)) return undefined;
   const { side } = thread;
-  const [whose, had] =
+  const had =
     sharedCores !== undefined && client && server
-      ? [
-          'The',
-          `The server had ${rounded(server.cores)} of its ${sharedCores} cores and the client ${rounded(client.cores)}`,
-        ]
-      : [`The ${side}'s`, `The ${side} had ${rounded({ server, client }[side]?.cores ?? 0)} cores`];
+      ? `The server had ${rounded(server.cores)} of its ${sharedCores} cores and the client ${rounded(client.cores)}`
+      : `The ${side} had ${rounded({ server, client }[side]?.cores ?? 0)} cores`;
   const remedy = isFull
     ? '. Run the client on another machine.'
     : '. Other programs, a CPU quota or too few cores kept it from more.';
-  return ['machine', `${whose} machine was the limit: ${timesOf(thread)}. ${had}${remedy}`];
+  return ['machine', `The machine was the limit: ${timesOf(thread)}. ${had}${remedy}`];
 }
 
 function ofDisk({ server }: Evidence): Finding | undefined {

@@ -1,6 +1,8 @@
+import { writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { LoadRun } from '../../src/load/run.js';
-import { sharedServer } from '../support/server.js';
+import { sharedServer, temporaryFolder } from '../support/server.js';
 import { faultyServer } from './faulty-server.js';
 
 const server = sharedServer();
@@ -40,6 +42,21 @@ test('a gap, a repeat or a lost connection is reported on every socket that had 
   });
   const { faults } = await (await connected({ url, ...PLAIN })).measure(TEN_CHANGES);
   expect(faults).toEqual({ missed: 3, repeated: 2, behind: 0, closed: 1, diverged: 0 });
+});
+
+test('a load thread that dies fails the run, and hangs nothing', async () => {
+  const workerFile = join(temporaryFolder(), 'dying.cjs');
+  const dieOnceConnected = `const { connect } = net.Socket.prototype;
+    net.Socket.prototype.connect = function (...given) { setImmediate(process.exit); return connect.apply(this, given); };`;
+  const real = JSON.stringify(resolve('dist/workers/load.cjs'));
+  writeFileSync(
+    workerFile,
+    `const net = require('node:net'); ${dieOnceConnected} require(${real});`,
+  );
+  const rival = { path: '/events?follow=blackboard', workerFile };
+  await expect(connected({ url: server.url, threads: 1, rival })).rejects.toThrow(
+    /not running|died/,
+  );
 });
 
 test('writers wait for no answer, and every socket answers a ping', async () => {
