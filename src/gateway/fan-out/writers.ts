@@ -75,9 +75,9 @@ export class Writers {
 
   /** They cost memory, so none starts until there is a crowd. */
   start(): void {
-    if (this.#rows.length === 0 || this.#isStopped) return;
+    if (this.#rows.length === 0 || this.#isStopped || this.#starting) return;
     const table = new WriteTable();
-    this.#starting ??= startActors(this.#rows, {
+    this.#starting = startActors(this.#rows, {
       data: table.memory,
       onEvent: (event) => 'cause' in event && log(`the ${event.actor} died: ${event.cause}`),
     }).then(
