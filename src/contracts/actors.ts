@@ -154,7 +154,7 @@ export const BUILDER = defineActor(
 export const GATEWAY = defineActor(
   'gateway',
   {
-    /** Answers when the sockets have been written, which is the builder's credit for another pass. */
+    /** Its answer lets the builder begin another pass: when the sockets are written, or a crowd is well on. */
     deliver: call<(delivery: Delivery) => void>(),
     connectionCounts: call<() => ConnectionCounts>(),
     /** Answers when they are enforced. */

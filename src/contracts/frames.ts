@@ -4,6 +4,8 @@ import type { EncodedPage, EventPage } from './feed.js';
 
 export type Encoding = 'msgpack' | 'json' | 'sse';
 
+type Stringify = (value: unknown) => string;
+
 // Plain msgpack that any decoder reads, and no meaning for a user's key named `toJSON`.
 const packr = new Packr({
   useRecords: false,
@@ -14,11 +16,15 @@ const packr = new Packr({
 } as Options);
 
 /** The result may share its memory with other results: copy it before it is transferred. */
-export function encode(message: Message, encoding: Encoding): Uint8Array {
+export function encode(
+  message: Message,
+  encoding: Encoding,
+  stringify: Stringify = JSON.stringify,
+): Uint8Array {
   if (encoding === 'msgpack') return packr.pack(message);
-  if (encoding === 'json') return Buffer.from(JSON.stringify(message));
+  if (encoding === 'json') return Buffer.from(stringify(message));
   const id = message.id === undefined ? '' : `id: ${message.id}\n`;
-  const data = escapeLineEnds(JSON.stringify(message.data));
+  const data = escapeLineEnds(stringify(message.data));
   return Buffer.from(`event: ${message.event}\n${id}data: ${data}\n\n`);
 }
 
@@ -46,8 +52,13 @@ export function gather(frames: readonly Uint8Array[]): {
   return { buffer, views };
 }
 
-export function encodedPage(epoch: string, page: EventPage, encoding: Encoding): EncodedPage {
+export function encodedPage(
+  epoch: string,
+  page: EventPage,
+  encoding: Encoding,
+  stringify?: Stringify,
+): EncodedPage {
   const { events, lastOffset } = page;
-  const { buffer } = gather([encode(feedMessage(epoch, events, lastOffset), encoding)]);
+  const { buffer } = gather([encode(feedMessage(epoch, events, lastOffset), encoding, stringify)]);
   return { frame: new Uint8Array(buffer), lastOffset };
 }

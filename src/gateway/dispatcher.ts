@@ -31,6 +31,8 @@ import { type CallOutcome, Timings } from './timings.js';
 export interface Origin {
   grant: Grant;
   connection?: number;
+  /** An answer that comes as JSON text is handed on as that string. */
+  takesJson?: boolean;
   /** Hears that the call may wait for long, and may refuse that. */
   onWait?: () => void;
   /** Calls back if the caller goes away before it is answered. */
@@ -75,7 +77,7 @@ export class Dispatcher {
       if (name === 'inbox/take') input = grant.asReader(input as Checked<typeof name>);
       mayWait = Boolean(input.waitSeconds);
       if (mayWait) return await this.#wait(name, input, origin);
-      return await this.#send(name, input, grant, { connection });
+      return await this.#send(name, input, origin, { connection });
     } catch (error) {
       outcome = asRefusal(error).code;
       throw error;
@@ -99,7 +101,7 @@ export class Dispatcher {
     const abandon = (): void => (isOfMonitor ? monitor : journal).abandon(input.project, waitId);
     const watches = [onGone?.(abandon), grant.onEnd(abandon)];
     try {
-      const answer = await this.#send(name, input, grant, { connection, waitId });
+      const answer = await this.#send(name, input, origin, { connection, waitId });
       // A claim that was granted in time is told of, since a refusal must have changed nothing.
       if (isOfMonitor) grant.requireLive();
       return answer;
@@ -119,15 +121,21 @@ export class Dispatcher {
     if (this.#unanswered > 0) await new Promise<void>((resolve) => (this.#onAllAnswered = resolve));
   }
 
-  async #send(name: OperationName, input: unknown, grant: Grant, caller: Caller): Promise<unknown> {
+  async #send(
+    name: OperationName,
+    input: unknown,
+    origin: Origin,
+    caller: Caller,
+  ): Promise<unknown> {
     if (this.#isStopping) throw stopping();
     const { owner } = OPERATIONS[name];
+    const { grant } = origin;
     this.#unanswered += 1;
     try {
       const answer = await (owner === 'gateway'
         ? handle(this.#handlersFor(grant), name, input, caller)
         : this.#neighbours[owner].perform(name, input, { ...caller, heldTo: grant.rights.agents }));
-      if (typeof answer === 'string') return JSON.parse(answer);
+      if (typeof answer === 'string') return origin.takesJson ? answer : JSON.parse(answer);
       return namesUnknown(answer) ? await this.#withoutPeers(input as CallInput, answer) : answer;
     } finally {
       if (--this.#unanswered === 0) this.#onAllAnswered?.();

@@ -4,7 +4,7 @@ import { BUILDER, type Context, type GATEWAY } from '../contracts/actors.js';
 import type { Settings } from '../contracts/settings.js';
 import type { Delivery } from '../contracts/streams.js';
 import { BoardcastError, stopping } from '../protocol/errors.js';
-import { TIMES } from '../protocol/limits.js';
+import { LIMITS, TIMES } from '../protocol/limits.js';
 import type { StoredToken } from '../protocol/operations/tokens.js';
 import type { ConnectionCounts } from '../protocol/runtime.js';
 import { type Actor, finishesWithin, stopwatchMs, systemClock } from '../runtime/index.js';
@@ -32,12 +32,19 @@ import type { Services } from './services.js';
 
 const ANSWERS_MS = 1_500;
 const GOODBYE_MS = 1_000;
+/**
+ * When the writes to a crowd take this long, the next pass may begin, and the sockets whose turn has
+ * not come get both in one write. A change then waits for one round of the sockets, and not for two.
+ */
+const OVERLAP = { afterMs: 100, bytes: LIMITS.liveBytesPerConnection / 2 };
 
 /** Holds every connection, and no state of the board's. */
 export class Gateway implements Actor<typeof GATEWAY> {
   readonly routes: Route[];
   readonly #services: Services;
   readonly #listener: Listener;
+  /** The most that one subscriber may have been given, and not yet been written. */
+  #unwrittenBytes = 0;
 
   /** `surfaces` add the routes of layers that the gateway may not import. */
   constructor(context: Context, surfaces: ((services: Services) => Route[])[] = []) {
@@ -92,14 +99,20 @@ export class Gateway implements Actor<typeof GATEWAY> {
   }
 
   async deliver(delivery: Delivery): Promise<void> {
-    const { fanOut, connections, counters, dispatcher } = this.#services;
+    const { fanOut, connections, counters, dispatcher, clock } = this.#services;
     const startMs = stopwatchMs();
     const { flusher, bulkFlusher } = connections.plumbing;
-    if (delivery.kind === 'late') await fanOut.deliverLate(delivery, () => bulkFlusher.flushed());
-    else fanOut.deliver(delivery);
-    await flusher.flushed();
-    counters.time('writes', startMs);
-    if (delivery.writtenAtMs) dispatcher.timings.changes.recordSince(delivery.writtenAtMs);
+    const isLate = delivery.kind === 'late';
+    if (isLate) await fanOut.deliverLate(delivery, () => bulkFlusher.flushed());
+    const bytes = isLate ? 0 : fanOut.deliver(delivery);
+    this.#unwrittenBytes += bytes;
+    const written = flusher.flushed().then(() => {
+      this.#unwrittenBytes -= bytes;
+      counters.time('writes', startMs);
+      if (delivery.writtenAtMs) dispatcher.timings.changes.recordSince(delivery.writtenAtMs);
+    });
+    const mayOverlap = flusher.hasCrowd && this.#unwrittenBytes < OVERLAP.bytes;
+    await (mayOverlap ? finishesWithin(clock, OVERLAP.afterMs, written) : written);
   }
 
   connectionCounts(): ConnectionCounts {

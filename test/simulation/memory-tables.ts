@@ -48,7 +48,7 @@ export class MemoryDisk {
     const start = this.#indexOf(table, from === undefined ? prefix : [...prefix, from]);
     for (const { key, json } of this.#rows(table).slice(start)) {
       if (prefix.some((part, index) => key[index] !== part)) return;
-      yield { key, value: JSON.parse(json), bytes: json.length };
+      yield { key, value: JSON.parse(json), json, bytes: json.length };
     }
   }
 

@@ -119,13 +119,23 @@ export class FanOut {
     this.#builder.unfollow(subscribers.channel);
   }
 
-  /** Only queues bytes, and never yields: so nobody can join or leave halfway through a pass. */
-  deliver({ batches, pages }: Delivery): void {
+  /**
+   * Only queues bytes, and never yields: so nobody can join or leave halfway through a pass. Returns
+   * the size of the largest batch. A snapshot counts as all that may be unsent, since the next would replace it.
+   */
+  deliver({ batches, pages }: Delivery): number {
+    let mostBytes = 0;
     for (const batch of batches) {
       const subscribers = this.#channels.get(batch.channel);
-      if (subscribers) this.#broadcast(subscribers, batch);
+      if (!subscribers) continue;
+      this.#broadcast(subscribers, batch);
+      const { topic } = subscribers.channel;
+      const isSnapshot = 'state' in topic && topic.state === 'snapshot';
+      const bytes = batch.frames.reduce((sum, { length }) => sum + length, 0);
+      mostBytes = Math.max(mostBytes, isSnapshot ? LIMITS.liveBytesPerConnection : bytes);
     }
     for (const page of pages) for (const _bytes of this.#sendPages(page));
+    return mostBytes;
   }
 
   /** These pages turn nobody live, so they can be framed and written a few at a time. */

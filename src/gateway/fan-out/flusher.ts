@@ -23,6 +23,10 @@ export class Flusher {
     this.#writers = writers;
   }
 
+  get hasCrowd(): boolean {
+    return this.#waiting.length >= CROWD;
+  }
+
   add(item: Item): void {
     this.#waiting.push(item);
     if (this.#isRunning) return;

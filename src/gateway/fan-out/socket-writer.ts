@@ -1,9 +1,10 @@
 import type { Writable } from 'node:stream';
+import { getOrCreate } from '../../common/collections.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { Backlog } from './backlog.js';
 import { newPing, numberOfPong, type Wire } from './framing.js';
-import { tryWrite } from './write-table.js';
 import type { DirectWriter } from './writers.js';
+import { tryWrite } from './write-table.js';
 
 /** A reader is asked to confirm after this many live bytes. */
 const WINDOW_BYTES = LIMITS.liveBytesPerConnection / 4;
@@ -120,9 +121,10 @@ export class SocketWriter implements DirectWriter {
     const rest = this.#rest;
     // A destroyed socket's descriptor may be another client's by now, and queued bytes go first.
     const isFree = this.descriptor >= 0 && !this.#socket.destroyed && !this.#socket.writableLength;
-    if (!first || !isFree || (rest && this.queuedBytes > COPIED_BYTES)) return undefined;
-    this.discard();
-    return rest ? Buffer.concat([first, ...rest]) : first;
+    if (!first || !isFree) return undefined;
+    const chunk = rest ? joined([first, ...rest], this.queuedBytes) : first;
+    if (chunk) this.discard();
+    return chunk;
   }
 
   wrote(chunk: Uint8Array, bytes: number): void {
@@ -180,6 +182,26 @@ export class SocketWriter implements DirectWriter {
       mark.onPassed?.();
     }
   }
+}
+
+/** A run of chunks that has been asked for, and the runs that go on from it. */
+interface Run {
+  longer: WeakMap<Uint8Array, Run>;
+  whole?: WeakRef<Uint8Array> | null;
+}
+
+const runs: Run = { longer: new WeakMap() };
+
+/** Small chunks are copied into one. Large ones only once a second socket has the very same. */
+function joined(chunks: Uint8Array[], bytes: number): Uint8Array | undefined {
+  if (bytes <= COPIED_BYTES) return Buffer.concat(chunks, bytes);
+  let run = runs;
+  for (const chunk of chunks)
+    run = getOrCreate(run.longer, chunk, () => ({ longer: new WeakMap() }));
+  if (run.whole === undefined) return void (run.whole = null);
+  const whole = run.whole?.deref() ?? Buffer.concat(chunks, bytes);
+  run.whole = new WeakRef(whole);
+  return whole;
 }
 
 /** Node doesn't promise a socket's descriptor, and on Windows there is none. */

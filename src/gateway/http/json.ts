@@ -26,8 +26,9 @@ export function sendRefusal(response: ServerResponse, error: BoardcastError): vo
   sendJson(response, error.status, { error });
 }
 
+/** A string is JSON already. */
 export function sendJson(response: ServerResponse, status: number, value: unknown): void {
-  const body = JSON.stringify(value);
+  const body = typeof value === 'string' ? value : JSON.stringify(value);
   response.writeHead(status, { ...HEADERS, 'Content-Length': Buffer.byteLength(body) }).end(body);
 }
 

@@ -29,7 +29,11 @@ export function answerWith(dispatcher: Dispatcher, name: OperationName): Route['
     const input = isRead(name)
       ? inputFromQuery(OPERATIONS[name].input, query)
       : await inputFromBody(exchange);
-    sendJson(response, 200, await dispatcher.call(name, input, originOf(exchange)));
+    sendJson(
+      response,
+      200,
+      await dispatcher.call(name, input, { ...originOf(exchange), takesJson: true }),
+    );
   };
 }
 

@@ -9,6 +9,8 @@ export class Origins {
   readonly #hosts: Set<string>;
   readonly #origins: Set<string>;
   readonly #isOnEveryAddress: boolean;
+  /** Nearly every request has the same one. */
+  #lastOwnHost: string | undefined;
 
   constructor(settings: Pick<Settings, 'host' | 'allowHosts' | 'allowOrigins'>) {
     const { host, allowHosts, allowOrigins } = settings;
@@ -19,8 +21,10 @@ export class Origins {
   }
 
   refuseForeign({ host = '', origin }: IncomingHttpHeaders): void {
+    if (host === this.#lastOwnHost && origin === undefined) return;
     const asked = urlOf(`http://${host}`);
     if (!asked || !this.#isOwnName(asked.hostname)) throw foreign('Host', host);
+    this.#lastOwnHost = host;
     if (origin === undefined || this.#origins.has(origin)) return;
     const page = urlOf(origin);
     if (!page || !isSameServer(page, asked)) throw foreign('Origin', origin);

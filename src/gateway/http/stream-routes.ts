@@ -1,3 +1,4 @@
+import type { IncomingMessage } from 'node:http';
 import type { Encoding } from '../../contracts/frames.js';
 import type { Opening } from '../../contracts/streams.js';
 import { check } from '../../protocol/check.js';
@@ -10,10 +11,11 @@ import {
   openStream,
   STREAMS,
 } from '../../protocol/streams.js';
+import { Grant } from '../access/grant.js';
 import { openingFor, type Services } from '../services.js';
 import { acceptEventStream, acceptWebSocket } from '../transports.js';
 import { answerWith, calling } from './operation-routes.js';
-import type { Exchange, Route } from './route.js';
+import type { Route } from './route.js';
 
 const EVENT_STREAM = {
   'Content-Type': 'text/event-stream; charset=utf-8',
@@ -44,15 +46,22 @@ export function streamRoutes(services: Services): Route[] {
 
 /** One stream, as a WebSocket or else as server-sent events. Without `follow`, the query says. */
 function streamRoute(path: string, follow: FollowName | undefined, services: Services): Route {
-  const open = async (
-    { request, grant }: Pick<Exchange, 'request' | 'grant'>,
+  // A crowd asks with one URL, and checking it was a sixth of the cost of a connection.
+  let last: { key: string; stream: ReturnType<typeof openStream>; encoding: Encoding } | undefined;
+  const parse = (
+    { url, headers }: IncomingMessage,
     query: URLSearchParams,
-  ): Promise<Opening> => {
+  ): NonNullable<typeof last> => {
+    const key = `${url}\n${String(headers['last-event-id'] ?? '')}`;
+    if (last?.key === key) return last;
+    const { encoding } = check(EncodingChoice, { encoding: query.get('encoding') ?? undefined });
     if (follow && query.has('follow')) throw invalid('follow', 'is not a known parameter');
     const name = follow ?? check(FollowChoice, { follow: query.get('follow') ?? undefined }).follow;
     const { encoding: _encoding, ...given } = inputFromQuery(STREAMS[name].parameters, query);
-    const lastEventId = request.headers['last-event-id'] || given.lastEventId;
-    const stream = openStream({ ...given, follow: name, lastEventId });
+    const lastEventId = headers['last-event-id'] || given.lastEventId;
+    return (last = { key, encoding, stream: openStream({ ...given, follow: name, lastEventId }) });
+  };
+  const open = async (stream: ReturnType<typeof openStream>, grant: Grant): Promise<Opening> => {
     grant.requireTopic(stream.topic);
     const opening = await openingFor(stream, services.neighbours);
     grant.requireLive();
@@ -65,13 +74,13 @@ function streamRoute(path: string, follow: FollowName | undefined, services: Ser
     path,
     access: { role: 'read' },
     async answer(exchange) {
-      encodingOf(exchange.query);
-      const opening = await open(exchange, exchange.query);
+      const opening = await open(parse(exchange.request, exchange.query).stream, exchange.grant);
       if (exchange.request.method === 'HEAD') exchange.response.writeHead(200, EVENT_STREAM).end();
       else acceptEventStream(exchange, opening, services);
     },
     async upgrade(upgrade, query) {
-      acceptWebSocket(upgrade, encodingOf(query), await open(upgrade, query), services);
+      const { stream, encoding } = parse(upgrade.request, query);
+      acceptWebSocket(upgrade, encoding, await open(stream, upgrade.grant), services);
     },
   };
 }
@@ -90,8 +99,4 @@ function multiplexedRoute(services: Services): Route {
       acceptWebSocket(upgrade, encoding, undefined, services);
     },
   };
-}
-
-function encodingOf(query: URLSearchParams): Encoding {
-  return check(EncodingChoice, { encoding: query.get('encoding') ?? undefined }).encoding;
 }

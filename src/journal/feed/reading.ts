@@ -4,8 +4,10 @@ import { encodedPage, type Encoding } from '../../contracts/frames.js';
 import { BoardcastError } from '../../protocol/errors.js';
 import { kindFilter } from '../../protocol/kinds.js';
 import type { Output } from '../../protocol/operations/index.js';
+import type { FeedEvent } from '../../protocol/rows.js';
 import type { LogState } from '../log-state.js';
 import type { Store } from '../store/store.js';
+import type { Stored } from '../store/tables.js';
 
 /** Bounds a read whose filter hides nearly everything. */
 const SCANNED_PER_PAGE = 100_000;
@@ -15,19 +17,32 @@ export function pruned(after: number, floor: number): BoardcastError {
   return new BoardcastError('cursor_pruned', message, { after: floor });
 }
 
+interface StoredPage {
+  events: Stored<FeedEvent>[];
+  lastOffset: number;
+}
+
 export function readEvents(store: Store, range: EventRange): EventPage {
+  const { events, lastOffset } = readStored(store, range);
+  return { events: events.map(({ value }) => value), lastOffset };
+}
+
+function readStored(store: Store, range: EventRange): StoredPage {
   const { log, after, through, limit } = range;
   const floor = store.floor(log);
   if (after < floor) throw pruned(after, floor);
   const isWanted = kindFilter(range.kinds);
-  const page: EventPage = { events: [], lastOffset: after };
+  const page: StoredPage = { events: [], lastOffset: after };
   let bytes = 0;
   for (const transaction of store.transactions(log, after, through)) {
-    const wanted = transaction.filter(({ value }) => isWanted(value.kind));
+    const wanted =
+      range.kinds === undefined
+        ? transaction
+        : transaction.filter(({ value }) => isWanted(value.kind));
     for (const stored of wanted) bytes += stored.bytes;
     const isOver = page.events.length + wanted.length > limit || bytes > range.bytes;
     if (isOver && wanted.length > 0 && page.events.length > 0) break;
-    for (const { value } of wanted) page.events.push(value);
+    for (const stored of wanted) page.events.push(stored);
     page.lastOffset += transaction.length;
     if (page.lastOffset - after >= SCANNED_PER_PAGE) break;
   }
@@ -37,16 +52,25 @@ export function readEvents(store: Store, range: EventRange): EventPage {
 /** What is bulk work when the range is long. Each result crosses threads as one flat piece. */
 export const READS = {
   listAsJson(store: Store, range: EventRange): string {
-    const { events, lastOffset } = readEvents(store, range);
+    const { events, lastOffset } = readStored(store, range);
     const lag = range.through - lastOffset;
-    const list: Output<'events/list'> = { epoch: store.epoch, events, lastOffset, lag };
-    return JSON.stringify(list);
+    const list: Output<'events/list'> = { epoch: store.epoch, events: [], lastOffset, lag };
+    return stringifyWith(events)(list);
   },
 
   encodedPage(store: Store, range: EventRange & { encoding: Encoding }): EncodedPage {
-    return encodedPage(store.epoch, readEvents(store, range), range.encoding);
+    const { encoding } = range;
+    if (encoding === 'msgpack') return encodedPage(store.epoch, readEvents(store, range), encoding);
+    const { events, lastOffset } = readStored(store, range);
+    return encodedPage(store.epoch, { events: [], lastOffset }, encoding, stringifyWith(events));
   },
 };
+
+/** Fills a value's empty `events` with the JSON that is stored, which is not parsed on the way. */
+function stringifyWith(events: Stored<FeedEvent>[]): (value: unknown) => string {
+  const list = `"events":[${events.map(({ json }) => json).join()}]`;
+  return (value) => JSON.stringify(value).replace('"events":[]', () => list);
+}
 
 export function requireEpoch(epoch: string, given: string | undefined): void {
   if (given === undefined || given === epoch) return;

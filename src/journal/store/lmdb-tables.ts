@@ -5,7 +5,7 @@ import { logFault } from '../../common/log.js';
 import { betweenCommits, CommitLock } from './commit-lock.js';
 import { dataFileOf } from './folder.js';
 import { TABLE_NAMES } from './layout.js';
-import { decodeRecord, encodeRecord } from './records.js';
+import { decodeRecord, encodeRecord, StoredRecord } from './records.js';
 import { counted, type Key, type Stored, type Tables, type Write } from './tables.js';
 
 const AFTER_EVERY_KEY = Buffer.from([0xff]);
@@ -89,9 +89,7 @@ export class LmdbTables implements Tables {
     const start = first.length > 0 ? first : undefined;
     const end = prefix.length > 0 ? [...prefix, AFTER_EVERY_KEY] : undefined;
     for (const found of this.#tables.get(table)?.getRange({ start, end }) ?? []) {
-      const key = keyOf(found.key);
-      const value = decodeRecord(table, key, found.value) as Value;
-      yield { key, value, bytes: found.value.length };
+      yield new StoredRecord<Value>(table, keyOf(found.key), found.value);
     }
   }
 

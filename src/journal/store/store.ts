@@ -58,7 +58,7 @@ export class Store {
     const head = this.head(id).offset;
     let offset = after;
     for (const stored of this.tables.scan<FeedEvent>(events, prefix, after + 1)) {
-      if (stored.value.offset !== offset + 1) break;
+      if (stored.key.at(-1) !== offset + 1) break;
       offset += 1;
       yield stored;
     }
@@ -69,12 +69,15 @@ export class Store {
   *transactions(id: LogId, after: number, through: number): Iterable<Stored<FeedEvent>[]> {
     if (after >= through) return;
     let transaction: Stored<FeedEvent>[] = [];
+    let [offset, tx] = [after, 0];
     for (const stored of this.events(id, after)) {
-      if (transaction[0] && transaction[0].value.tx !== stored.value.tx) {
+      const lastTx = tx;
+      tx = transactionOf(stored);
+      if (tx !== lastTx && transaction.length > 0) {
         yield transaction;
         transaction = [];
       }
-      if (stored.value.offset > through) return;
+      if (++offset > through) return;
       transaction.push(stored);
     }
     if (transaction.length > 0) yield transaction;
@@ -132,6 +135,11 @@ export class Store {
   close(): Promise<void> {
     return this.tables.close();
   }
+}
+
+/** An event's JSON begins with its offset and its transaction, so a replay need not parse it. */
+function transactionOf(stored: Stored<FeedEvent>): number {
+  return Number(/^\{"offset":\d+,"tx":(\d+),/.exec(stored.json)?.[1] ?? stored.value.tx);
 }
 
 /** Only another server can have written it. To pass over it would leave this store different. */

@@ -12,6 +12,8 @@ export interface Write {
 export interface Stored<Value> {
   key: Key;
   value: Value;
+  /** The value as it is stored. */
+  json: string;
   bytes: number;
 }
 
