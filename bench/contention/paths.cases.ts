@@ -75,11 +75,7 @@ const cases: Cases = {
   'refuse-tangles': {
     state: { ...LONG_CLAIM, build: (board, size) => claim(board, 'holder', times(size, tangled)) },
     send: (board) =>
-      claim(
-        board,
-        'bench',
-        times(10, (n) => `${tangled(n)}/*.js`),
-      ).catch((error: unknown) => {
+      claim(board, 'bench', [`${'a/'.repeat(500)}a.ts`]).catch((error: unknown) => {
         if (!(error instanceof BoardcastError) || error.code !== 'too_large') throw error;
       }),
   },
