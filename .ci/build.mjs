@@ -35,7 +35,9 @@ rmSync('dist/src/load/report-page', { recursive: true });
 const drawing = readdirSync('node_modules').filter((name) =>
   /^(uplot|d3-.*|internmap)$/.test(name),
 );
-const licences = drawing.map((name) => `${name}:\n${readFileSync(`node_modules/${name}/LICENSE`)}`);
+const licences = drawing.map(
+  (name) => `${name}:\n${readFileSync(`node_modules/${name}/LICENSE`, 'utf8')}`,
+);
 await build({
   entryPoints: ['src/load/report-page/report.ts'],
   outdir: 'dist/page',

@@ -1,4 +1,4 @@
-import { ChildServer } from '../../src/load/child-server.js';
+import type { ChildServer } from '../../src/load/child-server.js';
 import { type Percentiles, rounded } from '../../src/load/figures.js';
 import type { Bench } from '../bench.js';
 import type { Figure } from '../figures.js';

@@ -9,7 +9,7 @@ import {
   SCENARIO_NAMES,
   type ScenarioName,
 } from '../load/plan.js';
-import type { Tick } from '../load/run.js';
+import type { PlanOptions, Tick } from '../load/run.js';
 import { RATES, type Step } from '../load/search.js';
 import type { Goals } from '../load/session.js';
 import { invalid, messageOf } from '../protocol/errors.js';
@@ -170,14 +170,10 @@ async function loadServer(
   goals: Goals,
   outlivesRun: boolean,
 ): Promise<void> {
-  const { url, token, project, scenario, projects, sockets, writers, threads } = options;
-  const { transport, encoding, frames, slow, sample, overlap, hold: holdMs } = options;
+  const { url, project, projects, sockets } = options;
   const { LoadRun } = await import('../load/run.js');
   const { flamesUnder, measureAndJudge } = await import('../load/session.js');
-  const run = new LoadRun({
-    ...{ url, token, project, scenario, projects, sockets, writers, threads },
-    ...{ transport, encoding, frames, slow, sample, overlap, holdMs },
-  });
+  const run = new LoadRun(planOf(options));
   const { plan } = run;
   try {
     const where =
@@ -212,6 +208,14 @@ async function loadServer(
     if (outlivesRun && project === undefined && run.hasWritten)
       await Promise.all(projectsOf(plan).map((name) => removeProject(options, name)));
   }
+}
+
+/** The plan is printed with `--json`, so it takes none of the other flags. */
+function planOf(options: LoadOptions & { url: string }): PlanOptions {
+  const { url, token, project, scenario, projects, sockets, writers, threads } = options;
+  const { transport, encoding, frames, slow, sample, overlap, hold: holdMs } = options;
+  const followers = { sockets, threads, transport, encoding, frames, slow, sample };
+  return { url, token, project, scenario, projects, writers, overlap, holdMs, ...followers };
 }
 
 async function removeProject(options: ConnectionOptions, project: string): Promise<void> {

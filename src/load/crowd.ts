@@ -3,7 +3,7 @@ import { workerFile } from '../common/package.js';
 import { type ActorSystem, type Ref, startActors, type SupervisorEvent } from '../runtime/index.js';
 import type { StreamPosition } from './continuity.js';
 import { readMessage } from './digest.js';
-import { Timeline } from './figures.js';
+import type { Timeline } from './figures.js';
 import {
   type Faults,
   FOLLOWERS,

@@ -81,7 +81,12 @@ test('a lock is handed from each agent to the next, and all get a turn', async (
 
 const admitsAll = { onCall: (name, input) => name === 'claims/acquire' && (input.mode = 'shared') };
 const inLog = (change) => ({ onAnswer: (name, page) => name === 'events/list' && change(page) });
-/** The first such message of each socket is sent so many times. The last never is, or the run would wait. */
+const inStream = (wanted, change) => ({
+  onMessage({ event, data }) {
+    if (event === wanted) change(data);
+  },
+});
+/** The first such message of each socket is sent so many times. */
 const first = (event, copies) => ({
   onMessage: (message, state) =>
     message.event === event && !state.isDone && (state.isDone = true) ? copies : 1,
@@ -127,37 +132,28 @@ const FAULTS = [
   [
     'tickets',
     'sends a stale status',
-    {
-      onMessage: ({ event, data }) =>
-        void (event === 'tickets.record' && (data.data.status = 'todo')),
-    },
+    inStream('tickets.record', (data) => (data.data.status = 'todo')),
     "a board that is not the server's: 2",
   ],
   [
     'tickets',
     'skips a record',
-    { onMessage: ({ event, data }) => void (event === 'tickets.record' && (data.seq *= 2)) },
+    inStream('tickets.record', (data) => (data.seq *= 2)),
     'missed something: 4',
   ],
   [
     'claims',
     'leaves rows out of its snapshot',
-    {
-      onMessage: ({ event, data }) =>
-        void (event === 'blackboard.snapshot' && (data.blackboard.peers = [])),
-    },
+    inStream('blackboard.snapshot', (data) => (data.blackboard.peers = [])),
     "a board that is not the server's: 2",
   ],
   [
     'feed',
     'drops an event',
-    {
-      onMessage: ({ event, data }) =>
-        void (
-          event === 'feed.events' &&
-          (data.events = data.events.filter(({ offset }) => offset !== 2))
-        ),
-    },
+    inStream(
+      'feed.events',
+      (data) => (data.events = data.events.filter(({ offset }) => offset !== 2)),
+    ),
     'missed something: 4',
   ],
   ['feed', 'repeats events', first('feed.events', 2), 'got something twice: 4'],

@@ -37,7 +37,7 @@ function drawChart(
   const names: uPlot.Axis = {
     splits: () => [...x.keys()],
     values: () => x,
-    rotate: (_plot, _names, _index, space) => (space < 56 ? -45 : 0),
+    rotate: (_plot, _names, _index, space) => (space < 44 ? -45 : 0),
   };
   const barsOf = (index: number): uPlot.Series => ({
     fill: COLORS[index],
