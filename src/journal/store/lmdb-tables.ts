@@ -5,11 +5,20 @@ import { logFault } from '../../common/log.js';
 import { betweenCommits, CommitLock } from './commit-lock.js';
 import { dataFileOf } from './folder.js';
 import { TABLE_NAMES } from './layout.js';
-import { decodeRecord, encodeRecord, StoredRecord } from './records.js';
+import {
+  decodeRecord,
+  encodeRecord,
+  type RawRecord,
+  splitRecord,
+  StoredRecord,
+} from './records.js';
 import { counted, type Key, type Stored, type Tables, type Write } from './tables.js';
 
 const AFTER_EVERY_KEY = Buffer.from([0xff]);
 const FULL_BELOW_BYTES = 2 ** 20;
+
+/** A record is encoded before it is put, since that may throw. */
+const ENCODER = { encode: (record: Buffer): Buffer => record, decode: splitRecord };
 
 function keyOf(key: LmdbKey): Key {
   return (Array.isArray(key) ? key : [key]) as Key;
@@ -50,7 +59,7 @@ export class LmdbTables implements Tables {
   readonly #folder: string;
   readonly #root: RootDatabase;
   readonly #commitLock: CommitLock | undefined;
-  readonly #tables = new Map<string, Database<Buffer>>();
+  readonly #tables = new Map<string, Database<RawRecord>>();
   /** One flush after the other, so that writes still end in the order in which they began. */
   #flushed = Promise.resolve();
 
@@ -94,7 +103,7 @@ export class LmdbTables implements Tables {
   }
 
   counts(): Map<string, number> {
-    const countOf = (table: Database<Buffer>): number =>
+    const countOf = (table: Database<RawRecord>): number =>
       (table.getStats() as { entryCount: number }).entryCount;
     return new Map(Array.from(this.#tables, ([name, table]) => [name, countOf(table)]));
   }
@@ -134,7 +143,7 @@ export class LmdbTables implements Tables {
     try {
       await this.#root.batch(() => {
         for (const { table, key, record } of steps) {
-          void (record ? table.put(key, record) : table.remove(key));
+          void (record ? table.put(key, record as never) : table.remove(key));
         }
       });
     } catch (error) {
@@ -164,10 +173,11 @@ export class LmdbTables implements Tables {
   }
 
   #open(name: string): void {
-    this.#tables.set(name, this.#root.openDB({ name, encoding: 'binary' }));
+    const options = { name, encoder: ENCODER };
+    this.#tables.set(name, this.#root.openDB(options));
   }
 
-  #writable(name: string): Database<Buffer> {
+  #writable(name: string): Database<RawRecord> {
     const table = this.#tables.get(name);
     if (!table) throw new Error(`the store has no table ${name}`);
     return table;

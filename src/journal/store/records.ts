@@ -18,12 +18,26 @@ export function damage(what: string): Damage {
   return new Damage(what);
 }
 
+/** A record as it was read, before it is checked. */
+export interface RawRecord {
+  checksum: number | undefined;
+  json: string;
+  bytes: number;
+}
+
 export function encodeRecord(key: Key, value: unknown): Buffer {
   const json = JSON.stringify(value);
   const record = Buffer.allocUnsafe(CHECKSUM_BYTES + Buffer.byteLength(json));
   record.write(json, CHECKSUM_BYTES);
-  record.writeUInt32BE(checksumOf(key, record));
+  record.writeUInt32BE(checksumOf(key, json));
   return record;
+}
+
+/** It keeps nothing of the buffer, so LMDB can hand over its own and spare a copy. */
+export function splitRecord({ buffer, byteOffset, length }: Uint8Array): RawRecord {
+  const record = Buffer.from(buffer, byteOffset, length);
+  const checksum = length < CHECKSUM_BYTES ? undefined : record.readUInt32BE();
+  return { checksum, json: record.toString('utf8', CHECKSUM_BYTES), bytes: length };
 }
 
 /** A record that has passed its checksum. It is parsed only if its value is asked for. */
@@ -33,13 +47,13 @@ export class StoredRecord<Value> implements Stored<Value> {
   readonly bytes: number;
   #value: Value | undefined;
 
-  constructor(table: string, key: Key, record: Buffer) {
-    if (record.length < CHECKSUM_BYTES || record.readUInt32BE() !== checksumOf(key, record)) {
+  constructor(table: string, key: Key, { checksum, json, bytes }: RawRecord) {
+    if (checksum !== checksumOf(key, json)) {
       throw damage(`the record ${JSON.stringify(key)} in ${table} fails its checksum`);
     }
     this.key = key;
-    this.json = record.toString('utf8', CHECKSUM_BYTES);
-    this.bytes = record.length;
+    this.json = json;
+    this.bytes = bytes;
   }
 
   get value(): Value {
@@ -47,10 +61,10 @@ export class StoredRecord<Value> implements Stored<Value> {
   }
 }
 
-export function decodeRecord(table: string, key: Key, record: Buffer): unknown {
+export function decodeRecord(table: string, key: Key, record: RawRecord): unknown {
   return new StoredRecord(table, key, record).value;
 }
 
-function checksumOf(key: Key, record: Buffer): number {
-  return crc32(record.subarray(CHECKSUM_BYTES), crc32(key.join('\n')));
+function checksumOf(key: Key, json: string): number {
+  return crc32(key.join('\n') + json);
 }
