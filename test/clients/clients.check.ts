@@ -139,6 +139,24 @@ test('Claude Code, wired with --local, is not stopped by its own work in other w
   expect(await claude.shell('git commit -am Subagent')).toMatch('2 files changed');
 });
 
+test('opencode is briefed, refused and warned by its plugin', async () => {
+  const place = await wired('--client', 'opencode', '--approve');
+  const { root, board, held, save, git } = place;
+  const other = await place.worktree('other');
+  write(join(other, 'lib/b.ts'), 'other\n');
+  await save(other);
+  const opencode = await session('opencode', place, root);
+  expect(opencode.briefing).toMatch('Boardcast: you are shop@');
+  await board.call('claims/acquire', { agent: 'cat', files: ['lib/a.ts'] });
+  expect(await opencode.edit('lib/a.ts', 'a', 'mine')).toMatch('held by cat');
+  expect(await opencode.edit('lib/b.ts', 'b', 'mine')).toMatch('was changed on other');
+  await opencode.call('claims_acquire', { files: ['lib/c.ts'] });
+  expect(await held()).toEqual(['cat lib/a.ts', 'shop lib/b.ts', 'shop lib/c.ts']);
+  expect(await opencode.shell('echo >> lib/a.ts; git commit -nam Both')).toMatch('commit refused');
+  expect(await git(root, 'diff', '--name-only', 'lib')).toBe('lib/b.ts');
+  await opencode.end();
+});
+
 test('a server that dies under an idle session is started again', async () => {
   const place = await wired();
   const gemini = await session('gemini', place, place.root);

@@ -86,6 +86,27 @@ const CLIENTS = {
     shell: (command, dir_path) => ({ tool: 'run_shell_command', input: { command, dir_path } }),
     call: (name, input) => ({ tool: `mcp_boardcast_${name}`, input }),
   },
+
+  opencode: {
+    launch({ url, home }) {
+      const options = { baseURL: `${url}/v1`, apiKey: 'dummy' };
+      const settings = { provider: { anthropic: { options } }, autoupdate: false };
+      write(join(home, '.config/opencode/opencode.json'), JSON.stringify(settings));
+      return {
+        command: [
+          installed(`opencode-linux-${process.arch}/bin/opencode`),
+          ...'run -m anthropic/claude-sonnet-4-5 go'.split(' '),
+        ],
+        env: { OPENCODE_DISABLE_MODELS_FETCH: '1', npm_config_offline: 'true' },
+      };
+    },
+    edit: (filePath, oldString, newString) => [
+      { tool: 'read', input: { filePath } },
+      { tool: 'edit', input: { filePath, oldString, newString } },
+    ],
+    shell: (command) => ({ tool: 'bash', input: { command, description: 'Run it' } }),
+    call: (name, input) => ({ tool: `boardcast_${name}`, input }),
+  },
 };
 
 /** Starts a session. Each of its methods resolves with what the model is told in return. */

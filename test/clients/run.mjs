@@ -8,6 +8,7 @@ const PINNED = [
   '@anthropic-ai/claude-code@2.1.358',
   '@openai/codex@0.177.3',
   '@google/gemini-cli@0.72.0',
+  'opencode-ai@1.19.5',
 ];
 const folder = resolve('node_modules/.cache/coding-clients');
 

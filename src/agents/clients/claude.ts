@@ -32,10 +32,12 @@ export const claude: CodingClient = {
     event.phase === 'start' && reply.context ? { stdout: reply.context } : writeUsual(reply, event),
 
   server: { file: '.mcp.json' },
-  hooks: { file: SETTINGS, localFile: LOCAL_SETTINGS, shape: 'groups' },
+  hooks: { file: SETTINGS, localFile: LOCAL_SETTINGS, shape: 'groups', endTimeout: 5 },
   approvals: [
     { file: SETTINGS, path: ['enabledMcpjsonServers'], value: 'boardcast', isItem: true },
     { file: SETTINGS, path: ['permissions', 'allow'], value: 'mcp__boardcast', isItem: true },
+    // The shared file's permissions count only in a folder that somebody has trusted by hand.
+    { file: LOCAL_SETTINGS, path: ['permissions', 'allow'], value: 'mcp__boardcast', isItem: true },
   ],
   obstacles({ root }, read): Obstacle[] {
     const user = join(process.env.CLAUDE_CONFIG_DIR || join(homedir(), '.claude'), 'settings.json');

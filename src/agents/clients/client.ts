@@ -106,6 +106,8 @@ export interface CodingClient {
     shape: 'groups' | 'flat' | ((command: string[]) => string);
     /** It reads the main checkout's file in every worktree. */
     isOfMainCheckout?: true;
+    /** For the hook at a session's end, which by default has too little for a busy machine. */
+    endTimeout?: number;
   };
   /** What lets its model call the tools without asking, beside `server.approved`. */
   approvals?: Setting[];

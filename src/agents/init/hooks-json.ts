@@ -51,9 +51,10 @@ export function hooksJson(client: CodingClient, file: string): Wiring {
           const missing = tools.filter((tool) => !matchers.some((each) => matches(each, tool)));
           if (own.length > 0 && missing.length === 0) continue;
           const matcher = matcherOf(missing);
+          const timeout = phase === 'end' ? client.hooks.endTimeout : undefined;
           const item = isFlat
             ? { command, matcher }
-            : { matcher, hooks: [{ type: 'command', command }] };
+            : { matcher, hooks: [{ type: 'command', command, timeout }] };
           document.set(['hooks', event, document.listAt(['hooks', event]).length], item);
         }
       }),

@@ -83,7 +83,9 @@ export function planWiring(worktree: Worktree, options: InitOptions): Plan {
       : 'Commit these files so that every worktree has them, then run `boardcast doctor`.',
   ].filter((remark) => remark !== false);
   const plan = { changes, remarks, failure: guard.failure };
-  return options.local ? keptOutOfGit(worktree, plan) : plan;
+  const isLocal = (name: string): boolean =>
+    options.local || clients.some(({ hooks }) => hooks.localFile === name);
+  return keptOutOfGit(worktree, plan, isLocal);
 }
 
 export function planRemoval(worktree: Worktree, { client, local }: InitOptions): Plan {
@@ -161,24 +163,27 @@ function planGuard(hook: GitHook, launcher: Launcher, { local }: InitOptions): P
   return { changes, remarks: remarks.flatMap((remark) => remark || []) };
 }
 
-/** Leaves alone each file that git tracks, and has git ignore the others. */
-function keptOutOfGit(worktree: Worktree, plan: Plan): Plan {
+/** Of the local files, leaves alone each that git tracks, and has git ignore the others. */
+function keptOutOfGit(worktree: Worktree, plan: Plan, isLocal: (name: string) => boolean): Plan {
   const roots = liveRoots(worktree).sort((one, other) => other.length - one.length);
   const [ignored, skipped] = [new Set<string>(), new Set<string>()];
   const changes = plan.changes.filter(({ file }) => {
     const root = roots.find((each) => within(each, file));
     const name = root && within(root, file);
-    if (!root || !name || within(worktree.commonFolder, file)) return true;
+    if (!root || !name || !isLocal(name) || within(worktree.commonFolder, file)) return true;
     const isKept = !isTracked(root, file);
     (isKept ? ignored : skipped).add(name);
     return isKept;
   });
-  const exclusions = editOf(exclusionsOf(worktree), (text) => {
-    const earlier = OWN_EXCLUSIONS.exec(text)?.[1]?.split(/(?<=\n)/) ?? [];
-    const lines = unique([...earlier, ...[...ignored].map((name) => `/${name}\n`)]);
-    const rest = text.replace(OWN_EXCLUSIONS, '').replace(/[^\n]$/, '$&\n');
-    return ignored.size > 0 ? `${rest}# >>> boardcast\n${lines.join('')}# <<< boardcast\n` : text;
-  });
+  const exclusions =
+    ignored.size === 0
+      ? []
+      : editOf(exclusionsOf(worktree), (text) => {
+          const earlier = OWN_EXCLUSIONS.exec(text)?.[1]?.split(/(?<=\n)/) ?? [];
+          const lines = unique([...earlier, ...[...ignored].map((name) => `/${name}\n`)]);
+          const rest = text.replace(OWN_EXCLUSIONS, '').replace(/[^\n]$/, '$&\n');
+          return `${rest}# >>> boardcast\n${lines.join('')}# <<< boardcast\n`;
+        });
   const left = [...skipped].map(
     (name) => `${name} is NOT wired: git tracks it, and nothing else can take its place.`,
   );
