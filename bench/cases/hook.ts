@@ -111,7 +111,8 @@ export default async function* hook(bench: Bench): AsyncIterable<Figure> {
       }),
     );
     bareMs.push(timed(['-e', '0']).ms);
-    shell('a command that changes nothing', 'ls', () => {});
+    shell('a command that only reads', 'ls', () => {});
+    shell('a command that changes nothing', 'npm test', () => {});
     shell('a command that changes a file', 'make', () =>
       appendFileSync(join(cwd, written), '// Ours\n'),
     );

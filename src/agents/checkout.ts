@@ -11,11 +11,10 @@ import type { Worktree } from './git/worktree.js';
 import { areKin } from './sessions.js';
 import { type Edit, readState, updateState } from './state.js';
 
-export interface Followed {
-  head: string | undefined;
-  changed: string[];
-  /** Those of them that are somebody else's. */
-  held: HeldFile[];
+export interface Changes {
+  status: Status;
+  /** The dirty files that no hook has seen as they are now. */
+  files: string[];
 }
 
 /** Of one shell call. Beyond that it is build output that nobody has told git to ignore. */
@@ -54,8 +53,8 @@ export class Checkout {
     this.#stamp((edit) => edit.pendingUntilMs !== undefined && !isPending(edit));
   }
 
-  /** Claims what has changed since a time, by whatever means, and frees what is clean. */
-  async follow(sinceMs: number): Promise<Followed> {
+  /** What has changed since a time, by whatever means. */
+  async changesSince(sinceMs: number): Promise<Changes> {
     const { root, gitFolder } = this.worktree;
     const status = await statusOf(root);
     const known = new Map(this.#edits().map((edit) => [edit.file, edit]));
@@ -66,15 +65,19 @@ export class Checkout {
       if (isAnothersTool || edit?.stamp === stampOf(root, file)) return false;
       return changedAtMs(join(root, file)) >= sinceMs;
     };
-    const changed = status.dirty
+    const files = status.dirty
       // What a merge has staged by itself is not this agent's work.
       .filter(({ file, isUnstaged }) => (isUnstaged || !isReplaying) && isNew(file))
       .map(({ file }) => file)
       .slice(0, MOST_FILES_CLAIMED);
-    await this.#freeClean(root, status);
-    await this.#freeOthers(changed);
-    const held = await this.#claim(this.agent, changed, { isWritten: true });
-    return { head: status.head, changed, held };
+    return { status, files };
+  }
+
+  /** Frees what is clean, claims what has changed, and returns those files that are another's. */
+  async follow({ status, files }: Changes): Promise<HeldFile[]> {
+    await this.#freeClean(this.worktree.root, status);
+    await this.#freeOthers(files);
+    return this.#claim(this.agent, files, { isWritten: true });
   }
 
   /** Frees the files that have been committed or put back, whoever did it. */

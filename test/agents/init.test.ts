@@ -39,10 +39,13 @@ test('a hook that is no shell script runs after the guard, which need not be on 
   const { home, root, start, commit } = await workplace(await vacantUrl());
   rmSync(join(home, 'bin/boardcast'));
   const hook = join(root, '.git/hooks/pre-commit');
-  write(join(home, 'lint'), '#!/usr/bin/env node\nconsole.log("lint"); process.exit(1)', 0o755);
+  // Like many, it goes by the name that it was called by, and reads a file beside that.
+  const lint = `console.log(require('fs').readFileSync(process.argv[1] + '.txt', 'utf8'))`;
+  write(join(home, 'lint'), `#!/usr/bin/env node\n${lint}; process.exit(1)`, 0o755);
   symlinkSync(join(home, 'lint'), hook);
 
   await start(root, ['node', MAIN, 'init']).ended;
+  write(`${hook}.txt`, 'lint');
   write(join(root, 'lib/a.ts'), 'edited');
   const stderr = expect.stringMatching(/cannot reach the server.*\nlint/);
   expect(await commit(root)).toMatchObject({ code: 1, stderr });

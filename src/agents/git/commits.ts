@@ -24,6 +24,7 @@ const TAKES_A_VALUE: Record<string, RegExp> = {
 /** Git lets no alias hide these, so there is no need to ask. */
 const BUILT_IN =
   /^(add|am|apply|blame|branch|checkout|cherry-pick|commit|config|diff|fetch|grep|log|ls-files|merge|mv|pull|push|rebase|remote|reset|restore|rev-parse|revert|rm|show|stash|status|switch|tag|worktree|)$/;
+const READER = /^(cat|grep|head|ls|pwd|rg|tail|wc|git (blame|diff|grep|log|show|status))$/;
 const ALIASES_DEEP = 3;
 
 export async function stepsOf(line: string, cwd: string, depth = 0): Promise<Step[]> {
@@ -59,13 +60,20 @@ export function isCommit({ verb, words }: Step): boolean {
   return ['commit', 'revert', 'cherry-pick', 'am'].includes(verb ?? '');
 }
 
+/** Most shell calls only look around, and after those there is no need to ask git what changed. */
+export function onlyReads({ program, verb, words, writes }: Step): boolean {
+  const isReader = READER.test(verb === undefined ? program : `git ${verb}`);
+  return isReader && !words.some(isComputed) && writes.every((path) => path === '/dev/null');
+}
+
 /** The absolute path of each file that the steps would commit. */
 export async function filesCommittedBy(steps: Step[]): Promise<string[]> {
   const relevant = steps.slice(0, steps.findLastIndex(isCommit) + 1);
+  const addsFiles = relevant.some(({ verb }) => verb === 'add');
   const indexes = new Map<string, Index>();
   const indexAt = (path: string): Index | undefined => {
     const worktree = nearestWorktree(path);
-    return worktree && getOrCreate(indexes, worktree.root, () => new Index(worktree));
+    return worktree && getOrCreate(indexes, worktree.root, () => new Index(worktree, addsFiles));
   };
   for (const step of relevant) {
     for (const path of step.writes) await indexAt(path)?.write(path);
@@ -78,9 +86,12 @@ export async function filesCommittedBy(steps: Step[]): Promise<string[]> {
 class Index {
   committed: string[] = [];
   readonly #worktree: Worktree;
+  readonly #withUntracked: boolean;
   #dirty: Promise<DirtyFile[]> | undefined;
 
-  constructor(worktree: Worktree) {
+  /** To look for untracked files takes git half as long again, and only `add` needs them. */
+  constructor(worktree: Worktree, withUntracked: boolean) {
+    this.#withUntracked = withUntracked;
     this.#worktree = worktree;
   }
 
@@ -180,7 +191,9 @@ class Index {
   }
 
   #files(): Promise<DirtyFile[]> {
-    return (this.#dirty ??= statusOf(this.#worktree.root).then(({ dirty }) => dirty));
+    return (this.#dirty ??= statusOf(this.#worktree.root, [], this.#withUntracked).then(
+      ({ dirty }) => dirty,
+    ));
   }
 
   /** Pathspecs as git reads them. None, or one that only the shell can expand, is every file. */

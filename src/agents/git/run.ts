@@ -76,13 +76,19 @@ const FILES_IN_A_COMMAND = 100;
  * The files that differ from the last commit, those in submodules too. With `among` it answers for
  * at least those files, and need not look at the rest.
  */
-export async function statusOf(root: string, among: string[] = []): Promise<Status> {
+export async function statusOf(
+  root: string,
+  among: string[] = [],
+  withUntracked = true,
+): Promise<Status> {
   const askedAtMs = Date.now() + 1;
   const isNarrow =
     among.length <= FILES_IN_A_COMMAND && !among.some((file) => isNested(root, file));
   const entries = fieldsOf(
     await askGit(root, [
-      ...'status --porcelain=v2 -z --branch --no-ahead-behind --no-renames -uall --'.split(' '),
+      ...'status --porcelain=v2 -z --branch --no-ahead-behind --no-renames'.split(' '),
+      withUntracked ? '-uall' : '-uno',
+      '--',
       ...(isNarrow ? among.map(literally) : []),
     ]),
   );

@@ -50,7 +50,9 @@ export async function stop(context: HookContext): Promise<Said> {
     checkout.endTurn();
     // Such as by a job in the background. In a shared checkout there is no telling whose that was.
     const { session } = context;
-    if (session && isAloneIn(checkout, context)) await checkout.follow(session.startedAtMs);
+    if (session && isAloneIn(checkout, context)) {
+      await checkout.follow(await checkout.changesSince(session.startedAtMs));
+    }
     await checkout.hold();
   }
   return {};

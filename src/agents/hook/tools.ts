@@ -7,7 +7,7 @@ import { heldBy, type HeldFile, showActivity } from '../board.js';
 import type { Checkout } from '../checkout.js';
 import type { HookEvent, ToolCall } from '../clients/client.js';
 import { type Change, committedSince, conflictsOf, missingChanges } from '../git/branches.js';
-import { filesCommittedBy, isCommit, type Step, stepsOf } from '../git/commits.js';
+import { filesCommittedBy, isCommit, onlyReads, type Step, stepsOf } from '../git/commits.js';
 import { commitRefusal, heldLines, signature } from '../guard.js';
 import { shortHash } from '../identity.js';
 import { areKin } from '../sessions.js';
@@ -69,7 +69,13 @@ async function afterEdit(context: HookContext, paths: string[]): Promise<string[
 async function beforeShell(context: HookContext, call: ShellCall): Promise<Said> {
   const steps = await stepsOf(call.line, call.cwd);
   const checkouts = checkoutsOf(context, call, steps);
-  for (const [checkout, files] of context.filesAt(await filesCommittedBy(steps))) {
+  if (steps.every(onlyReads)) return {};
+  const [committed] = await Promise.all([
+    filesCommittedBy(steps),
+    // A process's first request is slow, so it is made while git works.
+    steps.some(isCommit) && checkouts[0] && showActivity(checkouts[0].client.call),
+  ]);
+  for (const [checkout, files] of context.filesAt(committed)) {
     const held = await checkout.heldAmong(files);
     if (held.length > 0) return { refusal: commitRefusal(held, context.agent) };
   }
@@ -83,6 +89,7 @@ async function beforeShell(context: HookContext, call: ShellCall): Promise<Said>
 
 async function afterShell(context: HookContext, call: ShellCall): Promise<string[]> {
   const steps = await stepsOf(call.line, call.cwd);
+  if (steps.every(onlyReads)) return [];
   const key = context.keyOf(shortHash(call.line));
   const lines: string[] = [];
   for (const checkout of checkoutsOf(context, call, steps)) {
@@ -91,14 +98,25 @@ async function afterShell(context: HookContext, call: ShellCall): Promise<string
     const startedAtMs = shells.findLast((shell) => shell.key === key)?.startedAtMs;
     // Begun at once where a commit is to be expected, since each takes as long as all else.
     const review = steps.some(isCommit) ? reviewCommits(context, checkout, startedAtMs) : undefined;
-    const { head, changed, held } = await checkout.follow(startedAtMs ?? 0);
+    const [changes] = await Promise.all([
+      checkout.changesSince(startedAtMs ?? 0),
+      showActivity(checkout.client.call),
+    ]);
+    const [held, missing] = await Promise.all([
+      checkout.follow(changes),
+      findMissing(context, checkout, changes.files),
+    ]);
+    const { head } = changes.status;
     const before = heads[worktree.root];
     const hasMoved = head !== before && (review !== undefined || before !== undefined);
     const refused = new Set(held.map(({ file }) => file));
-    const free = changed.filter((file) => !refused.has(file));
     lines.push(
       ...changedHeldFiles(checkout, held),
-      ...warnOfMissing(context, checkout, await findMissing(context, checkout, free)),
+      ...warnOfMissing(
+        context,
+        checkout,
+        missing.filter(({ file }) => !refused.has(file)),
+      ),
       ...(hasMoved ? await (review ?? reviewCommits(context, checkout, startedAtMs)) : []),
     );
     updateState(worktree, (state) => {
