@@ -68,7 +68,7 @@ export async function claimFiles(
       const { claim } = await client.call('claims/acquire', input);
       for (const file of batch) own.set(file, claim);
     } catch (error) {
-      const { code, details } = asRefusal(error);
+      const { code, details = {} } = asRefusal(error);
       if (code !== 'claim_conflict') throw error;
       const [file = ''] = batch;
       if (batch.length > 1) {
@@ -76,7 +76,7 @@ export async function claimFiles(
         return;
       }
       // Only an exclusive claim stops the work: a shared one or a queue does not.
-      for (const claim of details?.holders as Claim[]) {
+      for (const claim of details.holders as Claim[]) {
         if (areKin(claim.agent, agent)) own.set(file, claim);
         else if (claim.mode === 'exclusive') held.push({ file, claim });
       }

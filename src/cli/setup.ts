@@ -1,5 +1,5 @@
 import { sep } from 'node:path';
-import { type Command } from 'commander';
+import type { Command } from 'commander';
 import type { CodingClient } from '../agents/clients/client.js';
 import { CLIENT_NAMES, CLIENTS } from '../agents/clients/index.js';
 import { examine, type Finding } from '../agents/doctor/doctor.js';

@@ -130,7 +130,7 @@ export async function session(name, place, cwd, options = {}) {
   for (const stream of [child.stdout, child.stderr]) stream.on('data', (text) => (output += text));
   const exited = once(child, 'exit');
   const kill = async () => {
-    if (child.exitCode === null && !child.signalCode) process.kill(-child.pid, 'SIGKILL');
+    if (child.exitCode === null && !child.signalCode) process.kill(-Number(child.pid), 'SIGKILL');
     await exited;
   };
   onTestFinished(kill);
@@ -142,14 +142,14 @@ export async function session(name, place, cwd, options = {}) {
     briefing: await unlessExited(model.opening),
     move,
     kill,
-    async edit(file, before, after) {
+    edit: async (file, before, after) => {
       let told = '';
       for (const next of client.edit(join(cwd, file), before, after)) told = await move(next);
       return told;
     },
     shell: (line, folder?) => move(client.shell(line, folder)),
     call: (tool, input = {}) => move(client.call(tool, input)),
-    async end() {
+    end: async () => {
       void model.move();
       await exited;
       return output;

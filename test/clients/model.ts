@@ -66,7 +66,7 @@ export async function scriptedModel() {
   let heard = '';
   let moves = 0;
 
-  const server = createServer(async (request, response) => {
+  const serve = async (request, response) => {
     const body = await text(request);
     const api = Object.keys(APIS).find((path) => request.url.split('?')[0].endsWith(path));
     if (!api || !body) return void response.writeHead(404).end('{}');
@@ -86,9 +86,10 @@ export async function scriptedModel() {
     const isNew = (line) => before.set(line, (before.get(line) ?? 0) - 1).get(line) < 0;
     answer = send;
     turn.resolve(heard.split('\n').filter(isNew).join('\n'));
-  });
+  };
+  const server = createServer((request, response) => void serve(request, response));
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => void server.close().closeAllConnections());
+  onTestFinished(() => server.close().closeAllConnections());
 
   return {
     url: `http://127.0.0.1:${server.address().port}`,

@@ -37,8 +37,7 @@ const vitest = [
   '--config',
   'test/clients/vitest.config.ts',
 ];
-const namespace =
-  process.getuid() === 0 ? ['--net'] : ['--net', '--map-current-user', '--keep-caps'];
+const namespace = process.getuid() === 0 ? ['--net'] : ['--net', '--map-root-user'];
 const { status } = spawnSync(
   'unshare',
   [

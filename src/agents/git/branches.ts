@@ -94,7 +94,11 @@ async function latestChanges(
   const log = await askGit(root, [
     ...'log -z --ignore-missing --no-follow --no-show-signature --format=%S%n%h%n%s'.split(' '),
     ...branches.map(({ revision }) => revision),
-    ...['--not', 'HEAD', ...except.map(({ revision }) => revision), '--', literally(file)],
+    '--not',
+    'HEAD',
+    ...except.map(({ revision }) => revision),
+    '--',
+    literally(file),
   ]);
   const commits = fieldsOf(log).map((entry) => entry.split('\n'));
   return branches.flatMap((branch) => {
@@ -171,7 +175,11 @@ export async function committedSince(worktree: Worktree, sinceMs: number): Promi
   const seconds = Math.floor(sinceMs / 1_000);
   const log = await askGit(worktree.root, [
     ...'log -z --ignore-missing --no-show-signature --name-only --no-renames'.split(' '),
-    ...['--format=%x01%at', `--since=@${seconds}`, 'HEAD', '--not', '--remotes'],
+    '--format=%x01%at',
+    `--since=@${seconds}`,
+    'HEAD',
+    '--not',
+    '--remotes',
     ...otherBranches(worktree).map(({ revision }) => revision),
     '--',
   ]);

@@ -1,5 +1,5 @@
 // Turns what an adapter says of a client's files into edits of them.
-import { type CodingClient, type Setting } from '../clients/client.js';
+import type { CodingClient, Setting } from '../clients/client.js';
 import type { Launcher } from '../launcher.js';
 import { readServerTable, withServerTable } from './codex-config.js';
 import { hooksJson, hookWords } from './hooks-json.js';
