@@ -22,7 +22,7 @@ const rivalFile = (name: string): URL => new URL(`../rivals/${name}.js`, import.
 
 const CONTENDERS: Contender[] = [
   { name: 'Boardcast' },
-  { name: 'ws', entry: rivalFile('ws') },
+  { name: 'ws, batching', entry: rivalFile('ws') },
   {
     name: 'Socket.IO',
     entry: rivalFile('socket-io'),
@@ -33,8 +33,8 @@ const CONTENDERS: Contender[] = [
   },
 ];
 
-/** Changes a second. The steps are close where a server that writes each message gives out. */
-const RATES = [2, 4, 6, 9, 14, 22, 35, 100, 250, 500, 800, 1_200, 1_800, 2_700, 4_000];
+/** Changes a second. The steps are close where each kind of server gives out. */
+const RATES = [2, 4, 6, 9, 22, 100, 250, 400, 550, 750, 1_000, 1_300, 1_700, 2_200, 3_000];
 const WITHIN_MS = 1_000;
 const CHART = fileURLToPath(new URL('../../../docs/latency-under-load.svg', import.meta.url));
 
@@ -65,13 +65,13 @@ export default async function* compare(bench: Bench): AsyncIterable<Figure> {
         `Boardcast against ${name}: those deliveries`,
         [ours.sustained, sustained],
         '/s',
-        name === 'ws' ? { atLeast: 50 } : undefined,
+        { atLeast: 1 },
       );
       yield ratio(
         `Boardcast against ${name}: p99 at the lowest rate`,
         [ours.lowMs, low.latencyMs.p99],
         ' ms',
-        name === 'ws' ? undefined : { atMost: 1 },
+        { atMost: 1 },
       );
     }
     ours ??= { lowMs: low.latencyMs.p99, sustained };
