@@ -67,7 +67,7 @@ export class Gateway implements Actor<typeof GATEWAY> {
       fanOut: new FanOut(neighbours.builder, clock),
     };
     this.routes = [
-      ...sessionRoutes(keyring),
+      ...sessionRoutes(keyring, () => this.#dismissEnded()),
       ...operationRoutes(this.#services.dispatcher),
       ...streamRoutes(this.#services),
       ...statusRoutes(this.#services),
@@ -125,8 +125,12 @@ export class Gateway implements Actor<typeof GATEWAY> {
   }
 
   learnTokens(tokens: StoredToken[]): void {
-    const { keyring, connections, fanOut } = this.#services;
-    keyring.learn(tokens);
+    this.#services.keyring.learn(tokens);
+    this.#dismissEnded();
+  }
+
+  #dismissEnded(): void {
+    const { connections, fanOut } = this.#services;
     for (const connection of connections.all) dismissIfDue(connection, fanOut);
   }
 

@@ -56,6 +56,9 @@ export const LIMITS = {
   ticketsPerProject: 100_000,
   /** Further ones are kept, but nothing is found by them. */
   labelsPerTicket: 100,
+  /** The history of tickets: the newest this many changes, within this size. */
+  changesPerProject: 50_000,
+  changeBytesPerProject: 8 * MIB,
   /** Of larger claims a handover keeps no copy, so they are not granted anew to a late taker. */
   heldBytesPerHandover: 64 * KIB,
   /** Reviews, and handovers: this many open ones, and the newest this many that ended. */
@@ -76,6 +79,8 @@ export const LIMITS = {
   /** Those that have not been revoked. */
   tokens: 10_000,
   namesPerToken: 100,
+  /** Browsers that have signed in or out. Beyond these, the one that was heard longest ago goes. */
+  sessions: 10_000,
 
   pageRows: 10_000,
   pageBytes: 4 * MIB,

@@ -29,6 +29,35 @@ describe('signing in', () => {
     expect(ended.headers['set-cookie'][0]).toContain(`${cookie.split('=')[0]}=; Path=/; Max-Age=0`);
   });
 
+  test('signing out ends that browser’s streams, and nobody else’s', async () => {
+    const { secret, id } = await issue(gateway, { role: 'write' });
+    const signIn = async () => {
+      const { headers } = await ask(gateway, '/session', { body: { token: secret } });
+      return { cookie: headers['set-cookie'][0].split(';')[0] };
+    };
+    const [mine, other] = [await signIn(), await signIn()];
+    const released = { cookie: `${mine.cookie.split('=')[0]}=${secret}` };
+    const streams = [];
+    for (const headers of [mine, released, other]) {
+      streams.push(await projectAt(gateway, 'shop', headers).follow({ follow: 'tickets' }));
+      await streams.at(-1).next('tickets.synced');
+    }
+    const reasonOf = async (stream) => (await stream.next('stream.error')).data.message;
+    const statusOf = async (headers) => (await ask(gateway, '/session', { headers })).status;
+
+    const bearer = { authorization: `Bearer ${secret}` };
+    for (const headers of [mine, released, bearer])
+      await ask(gateway, '/session/end', { body: '', headers });
+    for (const stream of streams.slice(0, 2))
+      expect(await reasonOf(stream)).toContain('signed out');
+    expect(await Promise.all([mine, released, other, bearer].map(statusOf))).toEqual([
+      401, 200, 200, 200,
+    ]);
+
+    await gateway.call('tokens/revoke', { agent: 'root', id });
+    expect(await reasonOf(streams[2])).toContain('revoked');
+  });
+
   test('fails with a wrong token, a long body, or a token in the URL', async () => {
     const { secret } = await issue(gateway, { role: 'read' });
     const wrong = await ask(gateway, '/session', { body: { token: `${secret}x` } });

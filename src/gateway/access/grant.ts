@@ -29,18 +29,26 @@ export class Grant {
   readonly rights: Rights;
   /** The token's. A server that has no token lets callers in without one. */
   readonly id: string | undefined;
-  readonly held = { connections: 0, subscriptions: 0 };
+  readonly held: { connections: number; subscriptions: number };
+  /** Of a browser's session: the token's grant, whose limits and end it shares. */
+  readonly #parent: Grant | undefined;
   readonly #watchers = new Set<() => void>();
   #ending: string | undefined;
 
-  constructor({ role, projects, agents }: Rights, id?: string) {
+  constructor({ role, projects, agents }: Rights, id?: string, parent?: Grant) {
+    this.held = parent?.held ?? { connections: 0, subscriptions: 0 };
+    this.#parent = parent;
     this.rights = { role, projects, agents };
     this.id = id;
   }
 
+  get isSession(): boolean {
+    return this.#parent !== undefined;
+  }
+
   /** Why it no longer counts, once it doesn't. */
   get ending(): string | undefined {
-    return this.#ending;
+    return this.#parent?.ending ?? this.#ending;
   }
 
   end(reason: string): this {
@@ -52,7 +60,11 @@ export class Grant {
 
   onEnd(watcher: () => void): Cancel {
     this.#watchers.add(watcher);
-    return () => void this.#watchers.delete(watcher);
+    const cancel = this.#parent?.onEnd(watcher);
+    return () => {
+      this.#watchers.delete(watcher);
+      cancel?.();
+    };
   }
 
   covers(project: string): boolean {
@@ -60,7 +72,7 @@ export class Grant {
   }
 
   requireLive(): void {
-    if (this.#ending !== undefined) throw new BoardcastError('unauthorized', this.#ending);
+    if (this.ending !== undefined) throw new BoardcastError('unauthorized', this.ending);
   }
 
   require({ role, allProjects }: Need, what: string): void {

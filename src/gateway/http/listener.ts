@@ -10,7 +10,7 @@ import type { AddressInfo } from 'node:net';
 import type { Socket } from 'node:net';
 import { ignore, logFault } from '../../common/log.js';
 import { asRefusal, BoardcastError, invalid, messageOf } from '../../protocol/errors.js';
-import { secretOf } from '../access/credentials.js';
+import { credentialsOf } from '../access/credentials.js';
 import type { Permit } from '../access/fair-limiter.js';
 import type { Keyring } from '../access/keyring.js';
 import type { RequestLimiter } from '../access/request-limiter.js';
@@ -146,8 +146,8 @@ export class Listener {
     const name = `${method === 'HEAD' ? 'GET' : method} ${url.slice(0, mark)}`;
     const route = (visit.route = this.#routes.get(name));
     if (!route) throw new BoardcastError('not_found', `there is no route ${name}`);
-    const secret = route.access === 'public' ? undefined : secretOf(headers);
-    const grant = (visit.grant = await this.#guards.keyring.grantFor(secret));
+    const credentials = route.access === 'public' ? {} : credentialsOf(headers);
+    const grant = (visit.grant = await this.#guards.keyring.grantFor(credentials));
     if (route.access !== 'public') grant.require(route.access, name);
     return { route, grant, query: new URLSearchParams(url.slice(mark + 1)) };
   }
