@@ -1,3 +1,4 @@
+import { Scheduler } from '../common/scheduler.js';
 import {
   type BOARD,
   type Context,
@@ -6,9 +7,9 @@ import {
   MONITOR,
 } from '../contracts/actors.js';
 import type { Part, PeerChange } from '../contracts/changes.js';
+import { MemoryLimit } from '../contracts/memory.js';
 import { type Caller, digestOf, handle, type Handlers } from '../contracts/operations.js';
 import { Outbox } from '../contracts/outbox.js';
-import { areaOfPeer } from '../paths/area.js';
 import { normalizePaths } from '../paths/spelling.js';
 import { atLimit, notFound } from '../protocol/errors.js';
 import { randomWord } from '../protocol/ids.js';
@@ -20,10 +21,13 @@ import { type Holder, overlapsOf } from './overlaps-of.js';
 import { Presence } from './presence.js';
 import { Receipts } from './receipts.js';
 import { RemotePeers, type Rosters, sharedAfter } from './remote-peers.js';
-import { type Member, Roster } from './roster.js';
+import { bytesOfSaid, type Member, PEER_BYTES, Roster } from './roster.js';
 import type { CreateSharing, Sharing } from './sharing.js';
 
 type PeerInput = Checked<'peers/detach'>;
+
+/** When memory is short, departed peers that take more than this are dropped. */
+const LARGE_PEER_BYTES = 64 * 1024;
 
 interface Seat {
   project: string;
@@ -43,9 +47,13 @@ export class Board implements Actor<typeof BOARD> {
   readonly #rosters = new Map<string, Roster>();
   readonly #createdAtMs = new Map<string, number>();
   readonly #sharing: Sharing | undefined;
+  readonly #scheduler: Scheduler;
+  readonly #memory: MemoryLimit;
+  #bytes = 0;
 
   readonly #handlers: Handlers<OwnedBy<'board'>> = {
     'peers/attach': (input, caller) => {
+      this.#requireMemory(PEER_BYTES);
       const seat = this.#attach(input, caller);
       this.#publish(seat, undefined);
       return { peer: seat.member.row };
@@ -84,7 +92,9 @@ export class Board implements Actor<typeof BOARD> {
         })),
       health: () => this.ping(),
     });
-    this.#receipts = new Receipts(clock);
+    this.#receipts = new Receipts(context);
+    this.#scheduler = new Scheduler(clock);
+    this.#memory = new MemoryLimit('peers and announcements', settings);
     this.#presence = new Presence(clock);
     const rosters: Rosters = {
       all: this.#rosters,
@@ -103,15 +113,22 @@ export class Board implements Actor<typeof BOARD> {
   }
 
   perform(name: OperationName, input: unknown, caller: Caller): unknown {
-    this.#outbox.requireRoom();
-    const write = (): unknown => handle(this.#handlers, name, input, caller);
+    const write = (): unknown => {
+      this.#outbox.requireRoom();
+      return handle(this.#handlers, name, input, caller);
+    };
     const { project, agent, requestId } = input as PeerInput;
-    if (requestId === undefined) return write();
-    return this.#receipts.once({ project, agent, requestId }, digestOf(name, input), write);
+    if (requestId === undefined) return this.#scheduler.run(project, write);
+    const recall = (peer: string): unknown => this.#recall(name, input as PeerInput, peer);
+    return this.#scheduler.run(project, () =>
+      this.#receipts.once({ project, agent, requestId }, digestOf(name, input), write, recall),
+    );
   }
 
   disconnect(connection?: number): void {
-    this.#presence.closed(connection);
+    // Its calls that are still queued may attach peers, which must go with it.
+    if (connection === undefined) this.#scheduler.flush();
+    this.#scheduler.afterQueued(() => this.#presence.closed(connection));
   }
 
   absent(project: string, names: string[]): string[] {
@@ -147,6 +164,7 @@ export class Board implements Actor<typeof BOARD> {
   }
 
   async stop(): Promise<void> {
+    this.#scheduler.flush();
     this.#presence.stop();
     await this.#sharing?.stop();
   }
@@ -159,7 +177,13 @@ export class Board implements Actor<typeof BOARD> {
   #announce(input: Checked<'peers/announce'>, caller: Caller): Promise<Output<'peers/announce'>> {
     const { name, intent } = input;
     const paths = normalizePaths(input.paths, 'paths');
-    const seat = this.#resolve(input) ?? this.#attach(input, caller);
+    const known = this.#resolve(input);
+    const previous = known?.member.row.announcements.find((held) => held.name === name);
+    const freedBytes = previous ? bytesOfSaid(previous) : 0;
+    this.#requireMemory(
+      bytesOfSaid({ name, intent, paths }) - freedBytes + (known ? 0 : PEER_BYTES),
+    );
+    const seat = known ?? this.#attach(input, caller);
     const { roster, member } = seat;
     this.#publish(seat, roster.announce(member, { name, intent, paths }, this.#clock.now()));
     return this.#answerWithOverlaps(seat, { agent: input.agent, paths, files: [] });
@@ -168,13 +192,27 @@ export class Board implements Actor<typeof BOARD> {
   async #answerWithOverlaps(seat: Seat, announcer: Holder): Promise<Output<'peers/announce'>> {
     const peer = seat.member.row;
     if (announcer.paths.length === 0) return { peer, overlaps: [] };
-    const peers = Array.from(seat.roster.meeting(announcer), ({ row }) => ({
-      agent: row.agent,
-      ...areaOfPeer(row),
-    }));
+    const peers = [...seat.roster.meeting(announcer)];
     // The announcement stands whether or not the journal can be asked.
     const claims = await this.#journal.claimsMeeting(seat.project, announcer).catch(() => []);
     return { peer, overlaps: await overlapsOf(announcer, [...peers, ...claims], this.#clock) };
+  }
+
+  /** Answers a repeat, and writes nothing. */
+  #recall(name: OperationName, input: PeerInput, peer: string): unknown {
+    const { project, agent } = input;
+    const roster = this.#rosters.get(project);
+    const member = roster?.get(peer);
+    if (!roster || !member) throw notFound('attached peer', peer);
+    if (name !== 'peers/announce') return { peer: member.row };
+    const paths = normalizePaths((input as Checked<typeof name>).paths, 'paths');
+    return this.#answerWithOverlaps({ project, roster, member }, { agent, paths, files: [] });
+  }
+
+  #requireMemory(addedBytes: number): void {
+    if (this.#memory.fits(this.#bytes, addedBytes)) return;
+    for (const roster of this.#rosters.values()) roster.dropDepartedOver(LARGE_PEER_BYTES);
+    this.#memory.require(this.#bytes, addedBytes);
   }
 
   #resolve({ project, agent, peer }: PeerInput): Seat | undefined {
@@ -211,6 +249,7 @@ export class Board implements Actor<typeof BOARD> {
       this.#presence.delete(member);
       this.#outbox.setRow(project, { list: 'peers', id: member.row.id, row: undefined });
     }
+    this.#bytes -= this.#rosters.get(project)?.bytes ?? 0;
     this.#receipts.forgetProject(project);
     this.#createdAtMs.delete(project);
     if (!this.#rosters.delete(project)) return;
@@ -218,10 +257,11 @@ export class Board implements Actor<typeof BOARD> {
   }
 
   #createRoster(project: string): Roster {
-    const roster = new Roster(
-      (id, row) => this.#outbox.setRow(project, { list: 'peers', id, row }),
-      () => this.#clock.monotonic(),
-    );
+    const roster = new Roster({
+      onRow: (id, row) => this.#outbox.setRow(project, { list: 'peers', id, row }),
+      onBytes: (addedBytes) => (this.#bytes += addedBytes),
+      monotonic: () => this.#clock.monotonic(),
+    });
     this.#rosters.set(project, roster);
     this.#createdAtMs.set(project, this.#clock.now());
     return roster;

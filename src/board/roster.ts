@@ -1,11 +1,13 @@
 import { MultiMap } from '../common/collections.js';
+import { indexedSizeOf } from '../common/sizes.js';
 import type { PeerChange } from '../contracts/changes.js';
 import { PathIndex } from '../paths/path-index.js';
-import { type Area, areaOfPeer } from '../paths/area.js';
+import type { Area } from '../paths/area.js';
 import { splitAgent } from '../protocol/agents.js';
 import { atLimit, BoardcastError, notFound } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Announcement, Peer } from '../protocol/rows.js';
+import type { Holder } from './overlaps-of.js';
 import type { SharedPeer } from './sharing.js';
 
 export interface Member {
@@ -19,6 +21,21 @@ export interface Member {
   readonly server?: string | undefined;
 }
 
+export const PEER_BYTES = 3_000;
+
+type Said = Omit<Announcement, 'tsMs'>;
+
+export function bytesOfSaid({ name, intent, paths }: Said): number {
+  return indexedSizeOf({ name, intent, paths });
+}
+
+export interface RosterOwner {
+  onRow(id: string, row: Peer | undefined): void;
+  /** It takes so much more memory, or less. */
+  onBytes(addedBytes: number): void;
+  monotonic(): number;
+}
+
 /** The peers of one project. It has no timers and no ports: time comes in as an argument. */
 export class Roster {
   readonly #members = new Map<string, Member>();
@@ -28,14 +45,19 @@ export class Roster {
   readonly #departed = new Set<Member>();
   /** Attached and not idle, longest quiet first. */
   readonly #active = new Set<Member>();
-  readonly #announced = new PathIndex<Member>();
-  readonly #onRow: (id: string, row: Peer | undefined) => void;
-  readonly #monotonic: () => number;
+  /** Each announcement of an attached peer has its own entry, so that the others cost nothing. */
+  readonly #announced = new PathIndex<Holder>();
+  readonly #entries = new Map<Announcement, Holder>();
+  readonly #owner: RosterOwner;
+  #bytes = 0;
   #arrivals = 0;
 
-  constructor(onRow: (id: string, row: Peer | undefined) => void, monotonic: () => number) {
-    this.#monotonic = monotonic;
-    this.#onRow = onRow;
+  constructor(owner: RosterOwner) {
+    this.#owner = owner;
+  }
+
+  get bytes(): number {
+    return this.#bytes;
   }
 
   get members(): Iterable<Member> {
@@ -71,8 +93,8 @@ export class Roster {
     return member;
   }
 
-  /** The attached peers whose announcements meet an area. */
-  meeting(area: Area): Iterable<Member> {
+  /** The attached peers' announcements that meet an area. */
+  meeting(area: Area): Iterable<Holder> {
     return this.#announced.meeting(area);
   }
 
@@ -90,7 +112,7 @@ export class Roster {
     };
     this.#arrivals = Math.max(this.#arrivals + 1, nowMs * 1000);
     const member = { row, arrival: this.#arrivals, activeMs: 0, spoke: false };
-    this.#members.set(id, member);
+    this.#enrol(member);
     this.#attachedByAgent.add(agent, member);
     this.#attachedByClient.add(member.row.client, member);
     this.#act(member, []);
@@ -99,20 +121,22 @@ export class Roster {
 
   /** Shows another server's peer as attached, with what it holds now. */
   mirror({ row, arrival, spoke, server, hasNamed }: SharedPeer): Member {
-    const member = this.#members.get(row.id) ?? { row, arrival, activeMs: 0, spoke, server };
+    const member =
+      this.#members.get(row.id) ??
+      this.#enrol({ row: { ...row, announcements: [] }, arrival, activeMs: 0, spoke, server });
+    const { announcements } = member.row;
     this.#arrivals = Math.max(this.#arrivals, arrival);
-    this.#members.set(row.id, member);
     this.#departed.delete(member);
     this.#attachedByAgent.add(row.agent, member);
     this.#attachedByClient.add(member.row.client, member);
-    Object.assign(member, { row: { ...row, presence: 'attached' }, spoke });
+    Object.assign(member, { row: { ...row, presence: 'attached', announcements }, spoke });
     this.#act(member, row.announcements);
     if (row.idle) this.#rest(member);
     this.#dropSupersededBy(member, hasNamed ? Infinity : arrival);
     return member;
   }
 
-  announce(member: Member, said: Omit<Announcement, 'tsMs'>, nowMs: number): PeerChange {
+  announce(member: Member, said: Said, nowMs: number): PeerChange {
     const held = member.row.announcements;
     const previous = held.find(({ name }) => name === said.name);
     if (!previous && held.length >= LIMITS.announcementsPerPeer) {
@@ -141,7 +165,7 @@ export class Roster {
     this.#attachedByAgent.delete(agent, member);
     this.#attachedByClient.delete(member.row.client, member);
     this.#active.delete(member);
-    this.#announced.delete(member);
+    for (const announcement of announcements) this.#unindex(announcement);
     // An old connection may close after its successor has announced the same things.
     const superseded = [...this.#attachedByAgent.get(agent), ...this.#departed].some(
       (other) => other.arrival > member.arrival && supersedes(other.row, member.row),
@@ -167,9 +191,25 @@ export class Roster {
 
   /** Takes a departed row off the board. */
   drop(member: Member): void {
-    this.#members.delete(member.row.id);
+    if (this.#members.delete(member.row.id)) this.#count(-bytesOfPeer(member.row));
     this.#departed.delete(member);
-    this.#onRow(member.row.id, undefined);
+    this.#owner.onRow(member.row.id, undefined);
+  }
+
+  /** Makes room, at the cost of rows that are only history. */
+  dropDepartedOver(bytes: number): void {
+    for (const member of this.#departed) if (bytesOfPeer(member.row) > bytes) this.drop(member);
+  }
+
+  #enrol(member: Member): Member {
+    this.#members.set(member.row.id, member);
+    this.#count(PEER_BYTES);
+    return member;
+  }
+
+  #count(addedBytes: number): void {
+    this.#bytes += addedBytes;
+    this.#owner.onBytes(addedBytes);
   }
 
   #rest(member: Member): void {
@@ -178,11 +218,32 @@ export class Roster {
   }
 
   #act(member: Member, announcements: Announcement[]): void {
-    member.activeMs = this.#monotonic();
+    member.activeMs = this.#owner.monotonic();
     this.#active.delete(member);
     this.#active.add(member);
+    this.#replaceAnnouncements(member.row, announcements);
     this.#show(member, { ...member.row, idle: false, announcements });
-    this.#announced.set(member, areaOfPeer(member.row));
+  }
+
+  #replaceAnnouncements({ agent, announcements: before }: Peer, after: Announcement[]): void {
+    const gone = new Set(before);
+    for (const announcement of after) {
+      if (!gone.delete(announcement)) this.#count(bytesOfSaid(announcement));
+      if (this.#entries.has(announcement)) continue;
+      const entry = { agent, paths: announcement.paths, files: [] };
+      this.#entries.set(announcement, entry);
+      this.#announced.set(entry, entry);
+    }
+    for (const announcement of gone) {
+      this.#count(-bytesOfSaid(announcement));
+      this.#unindex(announcement);
+    }
+  }
+
+  #unindex(announcement: Announcement): void {
+    const entry = this.#entries.get(announcement);
+    if (entry) this.#announced.delete(entry);
+    this.#entries.delete(announcement);
   }
 
   #keepAsDeparted(member: Member): void {
@@ -201,11 +262,15 @@ export class Roster {
 
   #show(member: Member, row: Peer): void {
     member.row = row;
-    this.#onRow(row.id, row);
+    this.#owner.onRow(row.id, row);
   }
 }
 
-export function isRepeat(previous: Announcement, said: Omit<Announcement, 'tsMs'>): boolean {
+function bytesOfPeer({ announcements }: Peer): number {
+  return announcements.reduce((sum, announcement) => sum + bytesOfSaid(announcement), PEER_BYTES);
+}
+
+export function isRepeat(previous: Announcement, said: Said): boolean {
   if (previous.intent !== said.intent || previous.paths.length !== said.paths.length) return false;
   const paths = new Set(previous.paths);
   return said.paths.every((path) => paths.has(path));

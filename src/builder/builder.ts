@@ -5,18 +5,22 @@ import { type Caller, handle, type Handlers } from '../contracts/operations.js';
 import type { Channel, PageRequest } from '../contracts/streams.js';
 import type { OperationName, Output, OwnedBy } from '../protocol/operations/index.js';
 import type { Sources } from '../protocol/rows.js';
+import { REMOVAL } from '../protocol/signals.js';
 import { type Actor, every, stopwatchMs } from '../runtime/index.js';
 import type { Paging } from './blackboard-page.js';
 import { BlackboardProducer } from './blackboard-producer.js';
 import { BootstrapPages } from './bootstrap-pages.js';
 import type { Form } from './blackboard-state.js';
 import { DeliveryBuilder } from './delivery.js';
-import { type OpenStream, OpenStreams } from './open-streams.js';
+import { isInUse, type OpenStream, OpenStreams } from './open-streams.js';
 import { type Chunk, errorChunk } from './producer.js';
 import { Upstream } from './upstream.js';
 
 /** How long a source may be away, as for a restart, before those who wait for a page are told. */
 const RETRY = { times: 40, pauseMs: 250 };
+
+/** So many removed projects keep their versions and cursors. At twice that, the older go. */
+const REMOVED_PROJECTS = 500;
 
 /**
  * Sleeps on the generation, takes all that has arrived, and hands the gateway encoded frames. It
@@ -34,6 +38,8 @@ export class Builder implements Actor<typeof BUILDER> {
   /** The delivery that gathers late pages while the one before it is written. */
   #late: { delivery: DeliveryBuilder; adding: Promise<void>[] } | undefined;
   #lateSent = Promise.resolve();
+  /** Oldest removal first. */
+  readonly #removed = new Set<string>();
   #knownHealth: Sources;
   #working: Promise<void> | undefined;
   #isStopped = false;
@@ -179,8 +185,12 @@ export class Builder implements Actor<typeof BUILDER> {
           stream.producer.take?.(cut, project);
           this.#due.add(stream);
         }
+        const newest = cut.signals.at(-1);
+        if (newest) this.#removed.delete(project);
+        if (newest?.kind === REMOVAL.kind) this.#removed.add(project);
       }
     }
+    if (this.#removed.size >= 2 * REMOVED_PROJECTS) this.#forgetRemoved();
     if (this.#knownHealth === this.#upstream.health) return;
     this.#knownHealth = this.#upstream.health;
     for (const stream of this.#streams.all) this.#due.add(stream);
@@ -287,6 +297,24 @@ export class Builder implements Actor<typeof BUILDER> {
     if (!this.#streams.closeIfUnused(stream)) return;
     this.#due.delete(stream);
     this.#toSync.delete(stream);
+  }
+
+  /** A version may start again only under a new epoch, so the monitor forgets the same projects. */
+  #forgetRemoved(): void {
+    const streams = [...this.#streams.all];
+    const followed = new Set(streams.filter(isInUse).map(({ project }) => project));
+    const unfollowed = [...this.#removed].filter((project) => !followed.has(project));
+    if (unfollowed.length < 2 * REMOVED_PROJECTS) return;
+    const gone = new Set(unfollowed.slice(0, -REMOVED_PROJECTS));
+    for (const project of gone) this.#removed.delete(project);
+    for (const stream of streams) {
+      stream.producer.forget?.(gone);
+      if (!gone.has(stream.project)) continue;
+      this.#streams.close(stream);
+      this.#due.delete(stream);
+      this.#toSync.delete(stream);
+    }
+    this.#context.ref(MONITOR).forget([...gone], [...followed]);
   }
 
   #refreshFollowed(): void {

@@ -76,13 +76,21 @@ export class OpenStreams {
 
   /** Returns whether it did. */
   closeIfUnused(stream: OpenStream): boolean {
-    const { key, project, producer, channels, readers } = stream;
-    if (channels.size > 0 || readers > 0 || producer.isWorthKeeping) return false;
+    if (isInUse(stream) || stream.producer.isWorthKeeping) return false;
+    this.close(stream);
+    return true;
+  }
+
+  close(stream: OpenStream): void {
+    const { key, project, producer } = stream;
     producer.stop?.();
     this.#byKey.delete(key);
     this.#byProject.delete(project, stream);
-    return true;
   }
+}
+
+export function isInUse({ channels, readers }: OpenStream): boolean {
+  return channels.size > 0 || readers > 0;
 }
 
 function keyOf(topic: Topic): string {

@@ -21,6 +21,8 @@ export type Request<Followed extends Topic> = PageRequest & { channel: { topic: 
 export interface Producer<Followed extends Topic = Topic> {
   /** Whether it is kept up to date while nobody follows it. */
   readonly isWorthKeeping?: boolean;
+  /** These projects were removed long ago, so nothing of them need be kept. */
+  forget?(removed: ReadonlySet<string>): void;
   /** While this is false, what it takes may be left over from an earlier watch, and incomplete. */
   readonly isOpen?: boolean;
   /** All that the sources pushed up to its own watch has been taken. It comes before any page. */

@@ -27,6 +27,10 @@ export class ProjectsProducer implements Producer<TopicOf<'projects'>> {
     if (changes.some(({ written }) => written)) this.#written.add(project);
   }
 
+  forget(removed: ReadonlySet<string>): void {
+    for (const project of removed) this.#told.delete(project);
+  }
+
   advance(): boolean {
     this.#fresh = [...this.#written].filter((project) => !this.#told.has(project));
     this.#written.clear();

@@ -79,9 +79,9 @@ export class Upstream {
     const { counters } = this.#context;
     if (this.#statuses.length > 0) counters.add('snapshotReads');
     let oldestMs = Infinity;
-    for (const { source, pushed, writtenAtMs = Infinity } of this.#statuses.splice(0)) {
-      counters.set(`${source}.built`, pushed);
-      oldestMs = Math.min(oldestMs, writtenAtMs);
+    for (const status of this.#statuses.splice(0)) {
+      counters.giveCredit(status);
+      oldestMs = Math.min(oldestMs, status.writtenAtMs ?? Infinity);
     }
     if (oldestMs === Infinity) return undefined;
     counters.time('wake', oldestMs, startMs);

@@ -38,6 +38,11 @@ export function addServeCommand(program: Command): void {
       'threads that help to write to sockets (default: cores - 1, up to 7)',
       wholeNumber(0),
     )
+    .option(
+      '--memory-mb <mb>',
+      "how much memory the stored state may take (default: 40% of Node's heap)",
+      wholeNumber(1),
+    )
     .option('--retain <time>', 'how long to keep events, at least (default: 30d)', durationMs)
     .addOption(
       new Option('--log-level <level>', 'info adds start, stop and refused tokens; debug, requests')

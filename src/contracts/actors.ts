@@ -131,6 +131,8 @@ export const MONITOR = defineActor(
     sync: call<(projects: string[]) => void>(),
     /** One read for all the followers of a project that resume in one pass. */
     replay: call<(project: string, positions: Position[], through: number) => Replay>(),
+    /** Frees the signals of projects that were removed. The followed ones keep their epochs. */
+    forget: tell<(removed: string[], followed: string[]) => void>(),
   },
   REFUSING,
 );

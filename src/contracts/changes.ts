@@ -55,6 +55,8 @@ export interface SourceStatus {
   source: SourceName;
   /** How many changes it has pushed so far. The builder hands this back as credit. */
   pushed: number;
+  /** And how much memory they, and the rows and events with them, have taken. */
+  pushedBytes: number;
   /** When the oldest write in the update was made, by the stopwatch. */
   writtenAtMs: number | undefined;
   /** The health of what the source itself depends on, if that has changed. */

@@ -1,4 +1,5 @@
 import { type ActorContext, stopwatchMs } from '../runtime/index.js';
+import type { SourceStatus } from './changes.js';
 
 /** The stages of a change's way from a call to the sockets, in order. */
 export const STAGES = {
@@ -25,6 +26,8 @@ const NAMES = [
   /** How many of a source's changes the builder has passed on: the source's credit. */
   'board.built',
   'journal.built',
+  'board.builtBytes',
+  'journal.builtBytes',
   ...TIMED.flatMap((stage) => [`${stage}.runs`, `${stage}.microseconds`] as const),
 ] as const;
 
@@ -50,6 +53,12 @@ export class Counters {
 
   add(name: CounterName, amount = 1): void {
     Atomics.add(this.#slots, NAMES.indexOf(name), BigInt(Math.round(amount)));
+  }
+
+  /** Lets a source push as much again as it had pushed by this status. */
+  giveCredit({ source, pushed, pushedBytes }: SourceStatus): void {
+    this.set(`${source}.built`, pushed);
+    this.set(`${source}.builtBytes`, pushedBytes);
   }
 
   /** Records one run of a stage. Both times are of `stopwatchMs`. */

@@ -1,10 +1,15 @@
 import { getOrCreate, MultiMap } from '../common/collections.js';
+import { sizeOf } from '../common/sizes.js';
 import { atLimit } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { FeedEvent, Sources } from '../protocol/rows.js';
 import { stopwatchMs } from '../runtime/index.js';
 import { type Context, MONITOR, type MonitorRef } from './actors.js';
 import type { Change, Part, ProjectChanges, RowChange, SourceName, Update } from './changes.js';
+import { MemoryLimit } from './memory.js';
+
+/** What a write takes that changes nothing. */
+const WRITE_BYTES = 200;
 
 /** What an outbox asks of its source. */
 export interface OutboxOwner {
@@ -25,7 +30,9 @@ export class Outbox {
   readonly #monitor: MonitorRef;
   readonly #watched = new MultiMap<string, Part>();
   #update: Update | undefined;
+  readonly #memory: MemoryLimit;
   #pushed: number;
+  #pushedBytes: number;
   /** An actor that runs alone pushes nothing. */
   #hasMonitor = false;
 
@@ -35,6 +42,8 @@ export class Outbox {
     this.#owner = owner;
     this.#monitor = context.ref(MONITOR);
     this.#pushed = context.counters.get(`${source}.built`);
+    this.#pushedBytes = context.counters.get(`${source}.builtBytes`);
+    this.#memory = new MemoryLimit('changes waiting to be sent', context.settings);
   }
 
   /** A new monitor comes with a new builder, which watches nothing and knows nothing. */
@@ -60,20 +69,30 @@ export class Outbox {
   }
 
   setRow(project: string, change: RowChange): void {
-    this.ifWatched(project, 'rows')?.rows.push(change);
+    const watched = this.ifWatched(project, 'rows');
+    if (!watched) return;
+    watched.rows.push(change);
+    this.#pushedBytes += sizeOf(change.row);
   }
 
   addTransaction(project: string, log: string, events: FeedEvent[]): void {
     const watched = this.ifWatched(project, `log ${log}`);
-    watched?.transactions.push({ log, events, bytes: Buffer.byteLength(JSON.stringify(events)) });
+    if (!watched) return;
+    watched.transactions.push({ log, events, bytes: Buffer.byteLength(JSON.stringify(events)) });
+    this.#pushedBytes += sizeOf(events);
   }
 
-  /** Call before a write. The builder's credit comes through shared memory, so it costs no message. */
-  requireRoom(): void {
-    const unbuilt = this.#pushed - this.#context.counters.get(`${this.#source}.built`);
-    if (unbuilt >= LIMITS.unreadChanges) {
-      throw atLimit('changes waiting to be sent', LIMITS.unreadChanges);
-    }
+  /**
+   * Call before a write. The builder's credit comes through shared memory, so it costs no message.
+   * The repeat of a finished write adds nothing, and a refusal would say that it was never made.
+   */
+  requireRoom(isRepeat?: () => boolean): void {
+    const { counters } = this.#context;
+    const hasCount = this.#pushed - counters.get(`${this.#source}.built`) < LIMITS.unreadChanges;
+    const bytes = this.#pushedBytes - counters.get(`${this.#source}.builtBytes`);
+    if ((hasCount && this.#memory.fits(bytes, WRITE_BYTES)) || isRepeat?.()) return;
+    this.#memory.require(bytes, WRITE_BYTES);
+    throw atLimit('changes waiting to be sent', LIMITS.unreadChanges);
   }
 
   /** Records a write. */
@@ -83,6 +102,7 @@ export class Outbox {
     const { status, writes } = this.#pending();
     status.writtenAtMs ??= stopwatchMs();
     this.#pushed += changes.length;
+    this.#pushedBytes += WRITE_BYTES + sizeOf(changes);
     this.#of(project).written = true;
     writes.push({ project, generation, changes });
   }
@@ -104,11 +124,18 @@ export class Outbox {
 
   #pending(): Update {
     if (this.#update) return this.#update;
-    const status = { source: this.#source, pushed: 0, writtenAtMs: undefined, health: undefined };
+    const status = {
+      source: this.#source,
+      pushed: 0,
+      pushedBytes: 0,
+      writtenAtMs: undefined,
+      health: undefined,
+    };
     const update: Update = { status, projects: new Map(), writes: [] };
     queueMicrotask(() => {
       this.#update = undefined;
       status.pushed = this.#pushed;
+      status.pushedBytes = this.#pushedBytes;
       this.#monitor.push(update);
     });
     return (this.#update = update);

@@ -18,6 +18,8 @@ export interface Settings {
   heartbeatMs: number;
   /** How many threads help the gateway to write to a crowd of sockets. */
   writers: number;
+  /** How much memory the stored state may take. The other kinds of state get shares of as much. */
+  memoryMb: number;
   /** `warn` tells of trouble. `info` adds start, stop and refused tokens, and `debug` requests. */
   logLevel: 'error' | 'warn' | 'info' | 'debug';
   logFormat: 'text' | 'json';

@@ -1,3 +1,4 @@
+import { indexedSizeOf } from '../common/sizes.js';
 import { notFound } from '../protocol/errors.js';
 import { oldestFirst } from '../protocol/ids.js';
 import type { FeedEvent } from '../protocol/rows.js';
@@ -8,13 +9,15 @@ export interface Row {
   id: string;
 }
 
-/** Rows that are folded from a log's events. Rows are never changed, only replaced. */
+/** Rows that are folded from a log's events. Rows are replaced, and not changed. */
 export abstract class Fold<Kept extends Row = Row> {
   /** Names its checkpoint in the store, so it is part of the format. */
   abstract readonly name: string;
   protected abstract readonly noun: string;
   /** The ids that changed since the last checkpoint. */
   readonly unsaved = new Set<string>();
+  /** An estimate of the heap that the rows take. */
+  bytes = 0;
   readonly #rows = new Map<string, Kept>();
   readonly #ids: SortedList<string>;
   readonly #trial: Trial;
@@ -48,19 +51,31 @@ export abstract class Fold<Kept extends Row = Row> {
     for (const id of this.#ids.after(after)) yield this.require(id);
   }
 
-  restore(row: Kept): void {
-    this.#replace(row.id, row);
+  /** Takes a row as it was stored. */
+  restore(row: Row): void {
+    this.#replace(row.id, row as Kept);
+    this.bytes += this.weigh(row as Kept);
   }
 
-  clear(): void {
-    for (const id of [...this.#ids].reverse()) this.set(id, undefined);
+  protected weigh(row: Kept): number {
+    return indexedSizeOf(row);
   }
 
   protected set(id: string, row: Kept | undefined): void {
     const before = this.#rows.get(id);
     this.#replace(id, row);
-    if (this.#trial.isRunning) this.#trial.onEnd(() => this.#replace(id, before));
-    else this.unsaved.add(id);
+    const addedBytes = (row ? this.weigh(row) : 0) - (before ? this.weigh(before) : 0);
+    this.changed(id, addedBytes, () => this.#replace(id, before));
+  }
+
+  /** Every change to a row ends here. */
+  protected changed(id: string, addedBytes: number, undo: () => void): void {
+    this.bytes += addedBytes;
+    if (!this.#trial.isRunning) return void this.unsaved.add(id);
+    this.#trial.onEnd(() => {
+      this.bytes -= addedBytes;
+      undo();
+    });
   }
 
   #replace(id: string, row: Kept | undefined): void {

@@ -1,3 +1,4 @@
+import { Scheduler } from '../common/scheduler.js';
 import { type Context, GATEWAY, type JOURNAL, MONITOR } from '../contracts/actors.js';
 import type { Part } from '../contracts/changes.js';
 import type { JournalGauges } from '../contracts/counters.js';
@@ -78,6 +79,7 @@ export async function openJournal(
 /** The only writer of the store. It answers and publishes nothing before it is synced. */
 export class Journal implements Actor<typeof JOURNAL> {
   readonly #clock: Clock;
+  readonly #reads: Scheduler;
   readonly #ledger: Ledger;
   readonly #sequencer: Sequencer;
   readonly #confirming: Confirming;
@@ -122,6 +124,7 @@ export class Journal implements Actor<typeof JOURNAL> {
   ) {
     const { clock, counters, ref, settings } = context;
     this.#clock = clock;
+    this.#reads = new Scheduler(clock);
     this.#sequencer = createSequencer({
       ingest: (entries, also) => this.#ingest(entries, also),
       opened: () => this.#resume(),
@@ -164,15 +167,12 @@ export class Journal implements Actor<typeof JOURNAL> {
 
   perform(name: OperationName, input: unknown, caller: Caller): unknown {
     const submission = input as Submission;
-    if (changesState(name)) this.#outbox.requireRoom();
-    const [query, command] = [queries[name], commands[name]];
-    if (query) {
-      const read = (): unknown => query(this.#ledger.project(submission.project), input as never);
-      return this.#confirming.refusals(read);
+    if (changesState(name)) this.#outbox.requireRoom(() => this.#writer.hasAnswered(submission));
+    // A call that waits starts at once, or `abandon` could come before it.
+    else if (caller.waitId === undefined) {
+      return this.#reads.run(submission.project, () => this.#perform(name, input, caller));
     }
-    if (!command) return handle(this.#handlers, name, input, caller);
-    const decide: Decide<unknown> = (project, context) => command(project, input as never, context);
-    return this.#writer.submit(jobFor(name, submission, decide));
+    return this.#perform(name, input, caller);
   }
 
   watch(project: string, part: Part): void {
@@ -256,6 +256,7 @@ export class Journal implements Actor<typeof JOURNAL> {
   }
 
   async stop(): Promise<void> {
+    this.#reads.flush();
     this.#leases.stop();
     this.#waitingRoom.stop();
     this.#longPolls.stop();
@@ -271,6 +272,18 @@ export class Journal implements Actor<typeof JOURNAL> {
     await this.#sequencer.stop();
     await this.#bulk.close();
     await this.#ledger.exclusively(() => this.#ledger.store.close());
+  }
+
+  #perform(name: OperationName, input: unknown, caller: Caller): unknown {
+    const submission = input as Submission;
+    const [query, command] = [queries[name], commands[name]];
+    if (query) {
+      const read = (): unknown => query(this.#ledger.project(submission.project), input as never);
+      return this.#confirming.refusals(read);
+    }
+    if (!command) return handle(this.#handlers, name, input, caller);
+    const decide: Decide<unknown> = (project, context) => command(project, input as never, context);
+    return this.#writer.submit(jobFor(name, submission, decide));
   }
 
   async #resume(): Promise<void> {
@@ -320,7 +333,10 @@ export class Journal implements Actor<typeof JOURNAL> {
       this.#waitingRoom.stir(project, events);
       this.#turns.stir(project, events);
     });
-    ingested.catch((error: unknown) => this.#health.failed(error));
+    ingested.then(
+      () => this.#upkeep.checkpointIfDue(),
+      (error: unknown) => this.#health.failed(error),
+    );
     return ingested;
   }
 }

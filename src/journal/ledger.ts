@@ -1,7 +1,7 @@
 import { getOrCreate } from '../common/collections.js';
 import { ignore } from '../common/log.js';
 import { BoardcastError, messageOf } from '../protocol/errors.js';
-import type { Entry, Receipt } from './entry.js';
+import { type Entry, type JournalRecord, type Receipt, removesProject } from './entry.js';
 import type { LogState } from './log-state.js';
 import { Project } from './project.js';
 import { loadLog, saveFolds } from './store/checkpoints.js';
@@ -10,24 +10,35 @@ import type { Write } from './store/tables.js';
 import { Tokens } from './tokens/tokens.js';
 import { Trial } from './trial.js';
 
-/** The folded state of every project, kept in step with the store. */
+/** So many changed rows, or bytes of them, are saved in a few milliseconds. */
+const CHECKPOINT = { rows: 2_000, bytes: 4 * 2 ** 20 };
+const LOGS_PER_CHECKPOINT = 100;
+
+/**
+ * The folded state of every project, kept in step with the store. Of a project that doesn't exist
+ * nothing is kept: how far its offsets have come is in the store.
+ */
 export class Ledger {
   readonly trial = new Trial();
   readonly store: Store;
   readonly tokens: Tokens;
+  /** The removed projects whose events may still be stored. */
+  readonly unswept = new Set<string>();
   readonly #projects = new Map<string, Project>();
   /** The logs that are ahead of their checkpoints. */
   readonly #unsaved = new Set<LogState>();
   readonly #startedAtMs: number;
+  #totals = { projects: 0, bytes: 0 };
+  #sinceCheckpoint = { rows: 0, bytes: 0 };
   #lastWrite: Promise<unknown> = Promise.resolve();
 
   constructor(store: Store, startedAtMs = 0) {
     this.#startedAtMs = startedAtMs;
     this.store = store;
     this.tokens = new Tokens(store, this.trial);
-    for (const id of store.logs()) {
-      const log = this.#kept(id.project).keptLog(id.log);
-      if (loadLog(store, log) > 0) this.#unsaved.add(log);
+    for (const name of store.projects()) {
+      if (store.logsOf(name).some((id) => store.exists(id))) this.#load(name);
+      else this.unswept.add(name);
     }
   }
 
@@ -35,13 +46,33 @@ export class Ledger {
     return this.#projects.values();
   }
 
+  get projectCount(): number {
+    return this.#totals.projects;
+  }
+
+  /** An estimate of the heap that all of it takes. */
+  get bytes(): number {
+    return this.#totals.bytes + this.tokens.bytes;
+  }
+
+  /** Whether so much has changed that a later checkpoint would hold up the writes. */
+  get isCheckpointDue(): boolean {
+    const { rows, bytes } = this.#sinceCheckpoint;
+    return rows >= CHECKPOINT.rows || bytes >= CHECKPOINT.bytes;
+  }
+
   names(): string[] {
     return [...this.projects].filter((project) => project.exists).map(({ name }) => name);
   }
 
-  /** A project that has never been written to reads as empty, and is not kept. */
+  /** A project that doesn't exist reads as empty. */
   project(name: string): Project {
-    return this.#projects.get(name) ?? new Project(name, this.trial);
+    return this.#projects.get(name) ?? this.#empty(name);
+  }
+
+  /** A removal puts a new `Project` in the place of the old. */
+  isCurrent(project: Project): boolean {
+    return this.#projects.get(project.name) === project;
   }
 
   receipt(project: string, request: Pick<Receipt, 'agent' | 'requestId'>): Receipt | undefined {
@@ -52,7 +83,7 @@ export class Ledger {
   apply({ project, records }: Entry): void {
     for (const record of records) {
       if (record.type === 'token') this.tokens.apply(record.token);
-      else if (record.type !== 'receipt') this.#kept(project).apply(record);
+      else if (record.type !== 'receipt') this.#applyTo(this.#kept(project), record);
     }
   }
 
@@ -63,25 +94,34 @@ export class Ledger {
     around: (entry: Entry, apply: () => void) => void,
   ): Promise<void> {
     return this.exclusively(async () => {
-      await this.store.commit(entries, also).catch((error: unknown) => {
-        throw new BoardcastError('unavailable', `the store can't be written: ${messageOf(error)}`);
-      });
-      for (const entry of entries) {
-        around(entry, () => this.apply(entry));
-        for (const record of entry.records) {
-          if (record.type === 'events')
-            this.#unsaved.add(this.#kept(entry.project).log(record.log));
-        }
+      // Their heads must be read before the commit moves them.
+      for (const { project } of entries) this.#kept(project);
+      try {
+        await this.store.commit(entries, also).catch((error: unknown) => {
+          throw new BoardcastError(
+            'unavailable',
+            `the store can't be written: ${messageOf(error)}`,
+          );
+        });
+        for (const entry of entries) around(entry, () => this.apply(entry));
+      } finally {
+        for (const { project } of entries) this.#freeIfGone(project);
       }
     });
   }
 
-  checkpoint(): Promise<void> {
-    return this.exclusively(async () => {
-      if (this.#unsaved.size === 0) return;
-      await saveFolds(this.store, [...this.#unsaved]);
-      this.#unsaved.clear();
-    });
+  /** Saves a few logs at a time, and others' writes come between. */
+  async checkpoint(): Promise<void> {
+    this.#sinceCheckpoint = { rows: 0, bytes: 0 };
+    const due = [...this.#unsaved];
+    while (due.length > 0) {
+      const some = due.splice(0, LOGS_PER_CHECKPOINT);
+      await this.exclusively(async () => {
+        const logs = some.filter((log) => this.#unsaved.has(log));
+        await saveFolds(this.store, logs);
+        for (const log of logs) this.#unsaved.delete(log);
+      });
+    }
   }
 
   /** One write to the store at a time, so that each starts from what memory says is stored. */
@@ -91,10 +131,67 @@ export class Ledger {
     return written;
   }
 
+  #applyTo(project: Project, record: Exclude<JournalRecord, { type: 'receipt' | 'token' }>): void {
+    const events = record.type === 'events' ? record.events : [];
+    if (events.some(removesProject)) project = this.#erase(project);
+    const log = project.keptLog(record.log);
+    const [existed, bytes] = [project.exists, log.bytes];
+    project.apply(record);
+    const addedBytes = log.bytes - bytes;
+    this.#count(Number(project.exists) - Number(existed), addedBytes);
+    if (this.trial.isRunning || events.length === 0) return;
+    this.#unsaved.add(log);
+    this.#sinceCheckpoint.rows += events.length;
+    this.#sinceCheckpoint.bytes += Math.max(0, addedBytes);
+  }
+
+  /** Forgets all but how far the offsets have come. The rows are left to the garbage collector. */
+  #erase(project: Project): Project {
+    const erased = new Project(project.name, this.trial, this.#startedAtMs);
+    for (const log of project.logs) {
+      const head = { ...log.head, removed: true };
+      Object.assign(erased.keptLog(log.id.log), { head, floor: head.offset });
+      if (!this.trial.isRunning) this.#unsaved.delete(log);
+    }
+    if (!this.trial.isRunning) this.unswept.add(project.name);
+    this.#count(-Number(project.exists), -project.bytes);
+    this.trial.onEnd(() => this.#projects.set(project.name, project));
+    this.#projects.set(project.name, erased);
+    return erased;
+  }
+
+  #count(addedProjects: number, addedBytes: number): void {
+    const before = this.#totals;
+    this.trial.onEnd(() => (this.#totals = before));
+    this.#totals = { projects: before.projects + addedProjects, bytes: before.bytes + addedBytes };
+  }
+
+  #load(name: string): void {
+    const project = this.#kept(name);
+    for (const log of project.logs) if (loadLog(this.store, log) > 0) this.#unsaved.add(log);
+    this.#count(1, project.bytes);
+  }
+
+  #empty(name: string): Project {
+    const project = new Project(name, this.trial, this.#startedAtMs);
+    for (const id of this.store.logsOf(name)) {
+      const [head, floor] = [this.store.head(id), this.store.floor(id)];
+      Object.assign(project.keptLog(id.log), { head, floor });
+    }
+    return project;
+  }
+
   #kept(name: string): Project {
     return getOrCreate(this.#projects, name, () => {
       this.trial.onEnd(() => this.#projects.delete(name));
-      return new Project(name, this.trial, this.#startedAtMs);
+      return this.#empty(name);
     });
+  }
+
+  #freeIfGone(name: string): void {
+    const project = this.#projects.get(name);
+    if (!project || project.exists) return;
+    this.#projects.delete(name);
+    this.#unsaved.delete(project.root);
   }
 }

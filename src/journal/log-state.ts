@@ -14,6 +14,8 @@ export interface Head {
 
 export const NO_HEAD: Head = { offset: 0, tx: 0, removed: true };
 
+const BYTES = { log: 1_500, consumer: 500 };
+
 export function headAfter(event: FeedEvent): Head {
   return { offset: event.offset, tx: event.tx, removed: removesProject(event) || undefined };
 }
@@ -42,13 +44,22 @@ export class LogState {
     return !this.head.removed || this.consumers.size > 0;
   }
 
+  /** An estimate of the heap that it takes. */
+  get bytes(): number {
+    let bytes = this.exists ? BYTES.log + BYTES.consumer * this.consumers.size : 0;
+    for (const fold of this.folds) bytes += fold.bytes;
+    return bytes;
+  }
+
   apply(event: FeedEvent): void {
-    this.#move(headAfter(event), this.floor);
+    this.register(headAfter(event));
     for (const fold of this.folds) fold.apply(event);
   }
 
   register(head: Head): void {
-    this.#move(head, this.floor);
+    const before = this.head;
+    this.#trial.onEnd(() => (this.head = before));
+    this.head = head;
   }
 
   setConsumer(consumer: string, offset: number | undefined): void {
@@ -56,19 +67,5 @@ export class LogState {
     this.#trial.onEnd(() => this.setConsumer(consumer, before));
     if (offset === undefined) this.consumers.delete(consumer);
     else this.consumers.set(consumer, offset);
-  }
-
-  /** Forgets all but how far the offsets have come. */
-  erase(): void {
-    this.#move({ ...this.head, removed: true }, this.head.offset);
-    for (const fold of this.folds) fold.clear();
-    for (const consumer of this.consumers.keys()) this.setConsumer(consumer, undefined);
-  }
-
-  #move(head: Head, floor: number): void {
-    const before = { head: this.head, floor: this.floor };
-    this.#trial.onEnd(() => Object.assign(this, before));
-    this.head = head;
-    this.floor = floor;
   }
 }

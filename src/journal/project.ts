@@ -3,7 +3,7 @@ import { notFound } from '../protocol/errors.js';
 import { ROOT } from '../protocol/position.js';
 import { Agents } from './agents.js';
 import { Claims, Fence, Waiters } from './claims/folds.js';
-import { type JournalRecord, removesProject } from './entry.js';
+import type { JournalRecord } from './entry.js';
 import { Inboxes } from './inbox/fold.js';
 import { LogState } from './log-state.js';
 import { Messages } from './messages/fold.js';
@@ -53,7 +53,13 @@ export class Project {
   }
 
   get exists(): boolean {
-    return this.root.exists || this.graphNames.length > 0;
+    if (this.root.exists) return true;
+    for (const graph of this.#graphs.values()) if (graph.exists) return true;
+    return false;
+  }
+
+  get bytes(): number {
+    return this.logs.reduce((sum, log) => sum + log.bytes, 0);
   }
 
   log(name: string): LogState {
@@ -76,9 +82,6 @@ export class Project {
     const log = this.keptLog(record.log);
     if (record.type === 'graph') return log.register(record.head);
     if (record.type === 'consumer') return log.setConsumer(record.consumer, record.offset);
-    for (const event of record.events) {
-      if (removesProject(event)) for (const erased of this.logs) erased.erase();
-      log.apply(event);
-    }
+    for (const event of record.events) log.apply(event);
   }
 }

@@ -76,12 +76,13 @@ export class Reporter {
   }
 
   #recordRemoval(project: Project, { tsMs }: FeedEvent): void {
-    for (const [list, id] of rowsOf(project)) {
+    for (const [list, id] of this.#outbox.ifWatched(project.name, 'rows') ? rowsOf(project) : []) {
       this.#outbox.setRow(project.name, { list, id, row: undefined });
     }
     const watched = this.#outbox.ifWatched(project.name, 'tickets');
+    if (!watched) return;
     for (const { id, updatedAtMs } of project.tickets.rows()) {
-      watched?.tickets.push({
+      watched.tickets.push({
         id,
         tsMs: Math.max(tsMs, updatedAtMs + 1),
         ticket: undefined,

@@ -18,6 +18,20 @@ export class Trial {
     }
   }
 
+  /** Within a trial. If `work` throws, what it changed is put back at once. */
+  attempt(work: () => void): void {
+    const undos = this.#undos ?? [];
+    const start = undos.length;
+    try {
+      work();
+    } catch (error) {
+      this.#undos = undefined;
+      for (const undo of undos.splice(start).reverse()) undo();
+      this.#undos = undos;
+      throw error;
+    }
+  }
+
   onEnd(undo: () => void): void {
     this.#undos?.push(undo);
   }

@@ -5,7 +5,7 @@ import { TIMES } from '../protocol/limits.js';
 import { type Cancel, type Clock, every } from '../runtime/index.js';
 import type { Ledger } from './ledger.js';
 import type { Sequencer } from './sequencer.js';
-import { pruneSlice } from './store/pruning.js';
+import { pruneSlice, sweepSlice } from './store/pruning.js';
 
 const PERIOD_MS = 2_000;
 const PRUNING_PERIOD_MS = 60_000;
@@ -20,6 +20,7 @@ export class Upkeep {
   #prunedAtMs = -Infinity;
   #isStopped = false;
   #round: Promise<void> | undefined;
+  #earlyCheckpoint: Promise<void> | undefined;
   #lastFailure: string | undefined;
 
   constructor(ledger: Ledger, sequencer: Sequencer, { clock, settings }: Context) {
@@ -32,7 +33,14 @@ export class Upkeep {
     });
   }
 
+  /** Call after a commit. A checkpoint holds up the writes, so it is never left to grow large. */
+  checkpointIfDue(): void {
+    if (!this.#ledger.isCheckpointDue || this.#isStopped) return;
+    this.#earlyCheckpoint = this.#attempt(() => this.#ledger.checkpoint());
+  }
+
   async idle(): Promise<void> {
+    await this.#earlyCheckpoint;
     await this.#round;
   }
 
@@ -54,11 +62,26 @@ export class Upkeep {
     const nowMs = this.#clock.now();
     if (Math.abs(nowMs - this.#prunedAtMs) < Math.min(this.#retainMs, PRUNING_PERIOD_MS)) return;
     this.#prunedAtMs = nowMs;
-    await ledger.exclusively(() => ledger.store.forgetReceipts(nowMs - TIMES.receiptMs));
-    for (const log of [...ledger.projects].flatMap(({ logs }) => logs)) {
-      const slice = (): Promise<boolean> => pruneSlice(ledger.store, log, nowMs - this.#retainMs);
-      do await this.#clock.yield();
-      while (!this.#isStopped && (await ledger.exclusively(slice)));
+    const { store } = ledger;
+    await this.#inSlices(() => store.forgetReceipts(nowMs - TIMES.receiptMs));
+    for (const name of ledger.unswept) {
+      ledger.unswept.delete(name);
+      for (const id of store.logsOf(name)) await this.#inSlices(() => sweepSlice(store, id));
+    }
+    for (const project of Array.from(ledger.projects)) {
+      for (const log of project.logs) {
+        await this.#inSlices(
+          async () => ledger.isCurrent(project) && pruneSlice(store, log, nowMs - this.#retainMs),
+        );
+      }
+    }
+  }
+
+  /** `slice` says whether there is more to do. */
+  async #inSlices(slice: () => Promise<boolean>): Promise<void> {
+    while (!this.#isStopped) {
+      await this.#clock.yield();
+      if (!(await this.#ledger.exclusively(slice))) return;
     }
   }
 

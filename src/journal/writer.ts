@@ -2,6 +2,7 @@ import { FairQueue } from '../common/fair-queue.js';
 import { SLICE_MS } from '../common/scheduler.js';
 import type { Context } from '../contracts/actors.js';
 import type { Counters } from '../contracts/counters.js';
+import { MemoryLimit } from '../contracts/memory.js';
 import { digestOf, firstAnswer } from '../contracts/operations.js';
 import { atLimit, BoardcastError, stopping } from '../protocol/errors.js';
 import { LIMITS, TIMES } from '../protocol/limits.js';
@@ -20,6 +21,8 @@ export interface Job<Answer> {
   request?: Pick<Receipt, 'agent' | 'requestId' | 'digest'>;
   /** The journal's own upkeep, which no limit may refuse. */
   isOwn?: boolean;
+  /** It ends or keeps something, so it goes on when memory is full, even if it leaves a note. */
+  isCleanup?: boolean;
 }
 
 export interface Submission {
@@ -45,14 +48,22 @@ interface Group {
   outcomes: { queued: Queued; settle: () => void }[];
 }
 
+const NEWS_BYTES = 2_000;
+const CLEANUP = /\/(remove|release|renew|withdraw|revoke)$|^inbox\//;
+
 export function jobFor<Answer>(
   name: OperationName,
   input: Submission,
   decide: Decide<Answer>,
 ): Job<Answer> {
   const { project, agent, requestId } = input;
-  if (agent === undefined || requestId === undefined) return { project, decide };
-  return { project, decide, request: { agent, requestId, digest: digestOf(name, input) } };
+  const job = { project, decide, isCleanup: CLEANUP.test(name) };
+  if (agent === undefined || requestId === undefined) return job;
+  return { ...job, request: { agent, requestId, digest: digestOf(name, input) } };
+}
+
+function isFresh(receipt: Receipt | undefined, nowMs: number): receipt is Receipt {
+  return receipt !== undefined && receipt.tsMs + TIMES.receiptMs > nowMs;
 }
 
 /**
@@ -67,6 +78,7 @@ export class Writer {
   readonly #clock: Clock;
   readonly #counters: Counters;
   readonly #random: Random;
+  readonly #memory: MemoryLimit;
   readonly #onDecided: OnDecided;
   readonly #queue = new FairQueue<Queued>();
   #draining: Promise<void> | undefined;
@@ -76,7 +88,7 @@ export class Writer {
   constructor(
     ledger: Ledger,
     sequencer: Sequencer,
-    { clock, counters, random }: Context,
+    { clock, counters, random, settings }: Context,
     onDecided: OnDecided,
   ) {
     this.#onDecided = onDecided;
@@ -85,6 +97,7 @@ export class Writer {
     this.#clock = clock;
     this.#counters = counters;
     this.#random = random;
+    this.#memory = new MemoryLimit('stored state', settings);
   }
 
   submit<Answer>(job: Job<Answer>): Promise<Answer> {
@@ -98,6 +111,11 @@ export class Writer {
       });
       this.#draining ??= this.#drain();
     });
+  }
+
+  hasAnswered({ project, agent, requestId }: Submission): boolean {
+    if (agent === undefined || requestId === undefined) return false;
+    return isFresh(this.#ledger.receipt(project, { agent, requestId }), this.#clock.now());
   }
 
   /** Resolves once the state holds every write that any server has answered. */
@@ -164,8 +182,7 @@ export class Writer {
     const receiptKey = [job.project, request?.agent, request?.requestId].join('\n');
     if (request) {
       const receipt = group.receipts.get(receiptKey) ?? this.#ledger.receipt(job.project, request);
-      const isFresh = receipt && receipt.tsMs + TIMES.receiptMs > nowMs;
-      if (isFresh) return { answer: firstAnswer(receipt, request.digest) };
+      if (isFresh(receipt, nowMs)) return { answer: firstAnswer(receipt, request.digest) };
     }
 
     const project = this.#ledger.project(job.project);
@@ -180,12 +197,24 @@ export class Writer {
     const bytes = Buffer.byteLength(JSON.stringify(entry));
     if (!job.isOwn) this.#requireWithinLimits(entry, bytes);
     if (group.bytes > 0 && group.bytes + bytes > LIMITS.transactionBytes) return undefined;
-    this.#ledger.apply(entry);
+    if (job.isOwn || job.isCleanup) this.#ledger.apply(entry);
+    else this.#applyIfItFits(entry, decision.events ?? []);
     group.entries.push(entry);
     group.bytes += bytes;
     if (receipt) group.receipts.set(receiptKey, receipt);
     this.#onDecided(project, decision.events ?? []);
     return { answer };
+  }
+
+  #applyIfItFits(entry: Entry, events: readonly NewEvent[]): void {
+    const ledger = this.#ledger;
+    const usedBytes = ledger.bytes;
+    ledger.trial.attempt(() => {
+      ledger.apply(entry);
+      // A trial leaves the inboxes alone.
+      const newsBytes = events.reduce((sum, { to }) => sum + (to ? NEWS_BYTES : 0), 0);
+      this.#memory.require(usedBytes, ledger.bytes - usedBytes + newsBytes);
+    });
   }
 
   #requireWithinLimits({ project }: Entry, bytes: number): void {
@@ -195,7 +224,7 @@ export class Writer {
       throw new BoardcastError('too_large', message, { limit });
     }
     if (project === WHOLE_SERVER) return;
-    if (!this.#ledger.project(project).exists && this.#ledger.names().length >= LIMITS.projects) {
+    if (this.#ledger.projectCount >= LIMITS.projects && !this.#ledger.project(project).exists) {
       throw atLimit('projects', LIMITS.projects);
     }
   }

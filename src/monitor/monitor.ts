@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { getOrCreate, MultiMap } from '../common/collections.js';
 import { BUILDER, type Context, type MONITOR } from '../contracts/actors.js';
 import type { Change, Cut, ProjectCut, Replay, Update } from '../contracts/changes.js';
+import { MemoryLimit } from '../contracts/memory.js';
 import { type Caller, handle, type Handlers } from '../contracts/operations.js';
 import { reaches } from '../protocol/agents.js';
 import { BoardcastError } from '../protocol/errors.js';
@@ -20,11 +21,13 @@ type SignalList = Output<'signals/list'>;
 export class Monitor implements Actor<typeof MONITOR> {
   readonly #context: Context;
   readonly #newsOf: (change: Change) => News | undefined;
-  readonly #incarnation: string;
+  readonly #limitBytes: number;
   readonly #logs = new Map<string, SignalLog>();
   readonly #listeners = new MultiMap<string, () => void>();
   readonly #waits = new Map<string | symbol, () => void>();
   #updates: Update[] = [];
+  #incarnation: string;
+  #bytes = 0;
 
   readonly #handlers: Handlers<OwnedBy<'monitor'>> = {
     'signals/list': (input, caller) => {
@@ -40,6 +43,7 @@ export class Monitor implements Actor<typeof MONITOR> {
   constructor(context: Context, findNews = newsOf) {
     this.#newsOf = findNews;
     this.#context = context;
+    this.#limitBytes = new MemoryLimit('signals', context.settings).bytes;
     this.#incarnation = randomWord(context.random, 16);
   }
 
@@ -63,6 +67,19 @@ export class Monitor implements Actor<typeof MONITOR> {
 
   replay(project: string, positions: Position[], through: number): Replay {
     return this.#logOf(project).replay(positions, through);
+  }
+
+  /** Their cursors would start again, so every project without a log gets a new epoch. */
+  forget(removed: string[], followed: string[]): void {
+    const inUse = new Set([...followed, ...this.#listeners.keys()]);
+    for (const project of inUse) this.#logs.set(project, this.#logOf(project));
+    const gone = new Set(removed);
+    for (const [project, log] of this.#logs) {
+      if (!gone.has(project) && (log.head > 0 || inUse.has(project))) continue;
+      this.#logs.delete(project);
+      this.#bytes -= log.bytes;
+    }
+    this.#incarnation = randomWord(this.#context.random, 16);
   }
 
   perform(name: OperationName, input: unknown, caller: Caller): unknown {
@@ -118,12 +135,23 @@ export class Monitor implements Actor<typeof MONITOR> {
     const news = this.#newsOf(change);
     if (!news) return undefined;
     const log = getOrCreate(this.#logs, project, () => this.#logOf(project));
+    const { bytes } = log;
     if (news.kind === REMOVAL.kind) {
       // The journal and the board each tell of a removal, if they held anything.
       if (log.after(log.head - 1)[0]?.kind === REMOVAL.kind) return undefined;
       log.forgetAll();
     }
-    return log.append(news);
+    const signal = log.append(news);
+    this.#bytes += log.bytes - bytes;
+    while (this.#bytes > this.#limitBytes) this.#shortenLargestLog();
+    return signal;
+  }
+
+  #shortenLargestLog(): void {
+    const largest = [...this.#logs.values()].reduce((a, b) => (b.bytes > a.bytes ? b : a));
+    const { bytes } = largest;
+    largest.forgetOlderHalf();
+    this.#bytes += largest.bytes - bytes;
   }
 
   #page(input: Checked<'signals/list'>, position: Position | undefined): SignalList {

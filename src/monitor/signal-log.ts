@@ -1,3 +1,4 @@
+import { sizeOf } from '../common/sizes.js';
 import type { Replay } from '../contracts/changes.js';
 import { LIMITS } from '../protocol/limits.js';
 import { numberOf, type Position } from '../protocol/position.js';
@@ -7,7 +8,9 @@ import type { News } from '../protocol/signals.js';
 /** The newest signals of one project. Cursors count from 1, so a cursor is also an index. */
 export class SignalLog {
   readonly epoch: string;
-  readonly #ring: Signal[] = [];
+  /** An estimate of the heap that its signals take. */
+  bytes = 0;
+  readonly #ring: (Signal | undefined)[] = [];
   #head = 0;
   #floor = 0;
 
@@ -26,15 +29,21 @@ export class SignalLog {
 
   append(news: News): Signal {
     const signal = { cursor: String(this.#head + 1), ...news };
+    if (this.#head - this.#floor >= LIMITS.signalsPerProject) this.#forgetOldest();
     this.#ring[this.#head % LIMITS.signalsPerProject] = signal;
     this.#head += 1;
-    this.#floor = Math.max(this.#floor, this.#head - LIMITS.signalsPerProject);
+    this.bytes += sizeOf(signal);
     return signal;
   }
 
   forgetAll(): void {
     this.#floor = this.#head;
     this.#ring.length = 0;
+    this.bytes = 0;
+  }
+
+  forgetOlderHalf(): void {
+    for (const kept = this.bytes / 2; this.bytes > kept;) this.#forgetOldest();
   }
 
   after(cursor: number, through = this.#head): Signal[] {
@@ -61,5 +70,11 @@ export class SignalLog {
     if (number === undefined) return 'the cursor is unreadable';
     if (number > head) return 'the cursor is from the future';
     return number < this.#floor ? 'the cursor is older than the signals that are kept' : number;
+  }
+
+  #forgetOldest(): void {
+    const index = this.#floor++ % LIMITS.signalsPerProject;
+    this.bytes -= sizeOf(this.#ring[index]);
+    this.#ring[index] = undefined;
   }
 }

@@ -4,6 +4,8 @@ import { LIMITS } from './limits.js';
 
 type FieldPath = readonly PropertyKey[];
 
+const FEW_VALUES = 1_000;
+
 export function parseJson(text: string, what: string): unknown {
   try {
     return JSON.parse(text.startsWith('\uFEFF') ? text.slice(1) : text);
@@ -14,8 +16,9 @@ export function parseJson(text: string, what: string): unknown {
 
 /** Returns the input as the schema reads it, or refuses it by naming the first field at fault. */
 export function check<Schema extends z.ZodType>(schema: Schema, input: unknown): z.output<Schema> {
-  checkStorable(input, []);
-  const result = schema.safeParse(input, { reportInput: true });
+  // Zod makes an issue of every fault, which for a megabyte of them takes seconds.
+  const context = { reportInput: true, abortEarly: checkStorable(input, []) > FEW_VALUES };
+  const result = schema.safeParse(input, context);
   if (result.success) return result.data;
   throw refusalFor(result.error.issues);
 }
@@ -31,8 +34,12 @@ function refusalFor(issues: z.core.$ZodIssue[]): BoardcastError {
   return invalid(nameOf(issue.path), isMissing ? 'is required' : issue.message);
 }
 
-/** Whatever is accepted must come back unchanged from the store and in either encoding. */
-function checkStorable(value: unknown, path: PropertyKey[]): void {
+/**
+ * Whatever is accepted must come back unchanged from the store and in either encoding. Returns how
+ * many values it holds.
+ */
+function checkStorable(value: unknown, path: PropertyKey[]): number {
+  let count = 1;
   if (typeof value === 'string') {
     if (!value.isWellFormed()) throw invalid(nameOf(path), 'holds half of a surrogate pair');
   } else if (typeof value === 'number') {
@@ -41,13 +48,14 @@ function checkStorable(value: unknown, path: PropertyKey[]): void {
     if (path.length >= LIMITS.nestingLevels) {
       throw invalid(nameOf(path), `is nested past the limit of ${LIMITS.nestingLevels} levels`);
     }
-    for (const [key, inner] of Object.entries(value)) {
-      path.push(Array.isArray(value) ? Number(key) : key);
-      checkStorable(key, path);
-      checkStorable(inner, path);
+    for (const key of Array.isArray(value) ? value.keys() : Object.keys(value)) {
+      path.push(key);
+      if (typeof key === 'string') checkStorable(key, path);
+      count += checkStorable((value as Record<PropertyKey, unknown>)[key], path);
       path.pop();
     }
   }
+  return count;
 }
 
 function nameOf(path: FieldPath): string {

@@ -29,8 +29,17 @@ export const id = name;
 export const text = z.string().regex(/\S/, 'must not be empty');
 export const offset = z.int().min(0);
 
+/** Any fault in an item counts as final, so that `check` can stop at the first. */
+export function arrayOf<Item extends z.ZodType>(item: Item): z.ZodArray<Item> {
+  return z.array(
+    item.check(({ issues }) => {
+      for (const issue of issues) Object.assign(issue, { continue: false });
+    }),
+  );
+}
+
 export function listOf<Item extends z.ZodType>(item: Item, limit: number): z.ZodArray<Item> {
-  return z.array(item).max(limit, `is over the limit of ${limit} entries`);
+  return arrayOf(item).max(limit, `is over the limit of ${limit} entries`);
 }
 
 export const paths = listOf(z.string(), LIMITS.pathsPerClaim).describe(

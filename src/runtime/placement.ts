@@ -52,7 +52,7 @@ interface ThreadData {
   control: MessagePort;
 }
 
-export function onThread(entry: string | URL, plan: HostPlan): ActorHandle {
+export function onThread(entry: string | URL, plan: HostPlan, heapMb?: number): ActorHandle {
   const { port1, port2 } = new MessageChannel();
   const worker = new Worker(String(entry).startsWith('file:') ? new URL(entry) : entry, {
     name: plan.name,
@@ -61,7 +61,7 @@ export function onThread(entry: string | URL, plan: HostPlan): ActorHandle {
     // The embedding program's flags, such as --input-type, are not meant for these threads.
     execArgv: [],
     // V8's default lets a burst of work grow a thread by 48 MB of garbage, for no gain in speed.
-    resourceLimits: { maxYoungGenerationSizeMb: 12 },
+    resourceLimits: { maxYoungGenerationSizeMb: 12, maxOldGenerationSizeMb: heapMb },
   });
   const channels = new Channels(nodePlatform.transport, systemClock);
   const link = new Link({ ...HOST, name: plan.name }, channels, { onFault: raise });

@@ -30,6 +30,8 @@ export interface SystemOptions<Data = unknown> {
   seed?: number | string;
   /** How many calls one caller may have unanswered at one actor. */
   mailboxLimit?: number;
+  /** The most that each thread's heap may grow to. Node's `--max-old-space-size` overrides it. */
+  heapMb?: number;
   /** How long a thread may stand still before the system gives up. */
   stuckMs?: number;
   onEvent?: (event: SupervisorEvent) => void;
@@ -194,7 +196,7 @@ export class Supervisor implements ActorSystem {
     const { name } = child.actor;
     const life = this.#lives.get(name) ?? 0;
     this.#lives.set(name, life + 1);
-    const { data, seed, mailboxLimit = MAILBOX_LIMIT } = this.#options;
+    const { data, seed, heapMb, mailboxLimit = MAILBOX_LIMIT } = this.#options;
     const plan: HostPlan = {
       name,
       names: this.#names,
@@ -206,7 +208,9 @@ export class Supervisor implements ActorSystem {
       manualTimeMs: this.#manualTimeMs,
     };
     const { thread } = child;
-    const handle = thread ? onThread(thread, plan) : inThisThread(child, plan, this.#platform);
+    const handle = thread
+      ? onThread(thread, plan, heapMb)
+      : inThisThread(child, plan, this.#platform);
     this.#alive.set(handle, name);
     if (thread) this.#watchdog.watch(name, 'starting');
     void handle.ended.then(() => {

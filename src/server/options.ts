@@ -8,6 +8,7 @@ import { wholeOption } from '../protocol/check.js';
 import { invalid } from '../protocol/errors.js';
 import { LIMITS, TIMES } from '../protocol/limits.js';
 import { DEFAULT_PORT } from '../protocol/routes.js';
+import { USUAL_MEMORY_MB } from './heap.js';
 import { type NatsOptions, natsSettings } from './nats-options.js';
 
 /** Without `data`, the store is in a temporary folder that is deleted on close. */
@@ -31,6 +32,7 @@ export function prepare(options: ServerOptions): { settings: Settings; release: 
     retainMs: number('retainMs', TIMES.retainMs, 0, Number.MAX_SAFE_INTEGER),
     heartbeatMs: number('heartbeatMs', TIMES.heartbeatMs, 15, TIMES.longestTimerMs),
     writers: number('writers', Math.min(usableCores() - 1, USUAL_WRITERS), 0, LIMITS.writers),
+    memoryMb: number('memoryMb', USUAL_MEMORY_MB, 1, 2 ** 20),
     logLevel: oneOf('logLevel', options.logLevel ?? USUAL_LOG.logLevel, LOG_LEVELS),
     logFormat: oneOf('logFormat', options.logFormat ?? USUAL_LOG.logFormat, LOG_FORMATS),
   };

@@ -13,6 +13,7 @@ import {
   ThreadsLeft,
 } from '../runtime/index.js';
 import { type ActorRow, ACTORS, onItsThread } from './actors.js';
+import { makeRoomFor } from './heap.js';
 import { prepare, type ServerOptions, urlOf } from './options.js';
 
 export interface Server {
@@ -45,6 +46,7 @@ export async function startSystem(
   const system = await startActors(rows, {
     data: { settings, counters: counters.memory, threads: new ThreadTable().memory },
     mailboxLimit: LIMITS.callsPerMailbox,
+    heapMb: makeRoomFor(settings),
     onEvent(event) {
       // A restart that a test has asked for is no trouble.
       hasFailed ||= event.type !== 'restarted';

@@ -182,7 +182,7 @@ function idleBuilder({ counters }: Context): Actor<typeof BUILDER> {
   return {
     ...answering('builder'),
     push({ statuses }) {
-      for (const { source, pushed } of statuses) counters.set(`${source}.built`, pushed);
+      for (const status of statuses) counters.giveCredit(status);
     },
     follow: ignore,
     unfollow: ignore,

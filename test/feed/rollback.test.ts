@@ -15,11 +15,13 @@ const GRAPH_TABLE_NAMES = { ...GRAPH_TABLES };
 const LAYOUTS = {
   current: () => {},
   rootOnly: () => {
-    const scan = Reflect.get(LmdbTables.prototype, 'scan');
     const unknown = new Set(Object.values(GRAPH_TABLE_NAMES));
-    vi.spyOn(LmdbTables.prototype, 'scan').mockImplementation(function (table, ...range) {
-      return unknown.has(table) ? [] : scan.call(this, table, ...range);
-    });
+    for (const method of ['scan', 'keys']) {
+      const read = Reflect.get(LmdbTables.prototype, method);
+      vi.spyOn(LmdbTables.prototype, method).mockImplementation(function (table, ...range) {
+        return unknown.has(table) ? [] : read.call(this, table, ...range);
+      });
+    }
   },
   shared: () =>
     Object.assign(GRAPH_TABLES, { events: ROOT_TABLES.events, consumers: ROOT_TABLES.consumers }),

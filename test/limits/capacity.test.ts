@@ -68,10 +68,7 @@ test('512 MiB of distinct unsent bytes, past which the longest stuck is dropped'
 });
 
 test('20,000 peers in one project', () => {
-  const roster = new Roster(
-    () => {},
-    () => 0,
-  );
+  const roster = new Roster({ onRow() {}, onBytes() {}, monotonic: () => 0 });
   const members = upTo(20_000).map((at) => roster.attach(`p${at}`, `a${at}`, 0));
   expect(() => roster.attach('over', agent, 0)).toThrow('the limit of 20000 peers');
   roster.depart(members[0], 0);

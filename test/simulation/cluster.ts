@@ -24,6 +24,7 @@ export const SETTINGS = {
   idleMs: 500,
   retainMs: 1_500,
   heartbeatMs: 15_000,
+  memoryMb: 100,
   logLevel: 'error',
 };
 

@@ -30,6 +30,7 @@ export class MemoryDisk {
         return found && compare(found.key, key) === 0 ? JSON.parse(found.json) : undefined;
       },
       scan: (table, prefix, from) => this.#scan(table, prefix, from),
+      keys: (table, prefix) => Array.from(this.#scan(table, prefix), ({ key }) => key),
       write: (writes) =>
         new Promise((resolve, reject) => {
           const { isFull } = this;

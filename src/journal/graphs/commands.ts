@@ -6,7 +6,14 @@ import { ROOT } from '../../protocol/position.js';
 import type { Entity } from '../../protocol/rows.js';
 import { type Command, type NewEvent, type Query, rowEvent } from '../decision.js';
 import { pageOf, pageOfList } from '../paging.js';
-import { edgesBeyond, EntityDraft, isEmpty } from './draft.js';
+import { type Edge, edgesBeyond, EntityDraft, type Fact, isEmpty } from './draft.js';
+import type { KeptEntity } from './fold.js';
+
+/** What one write says of one entity. */
+interface Change {
+  retract: Fact[];
+  assert: Fact[];
+}
 
 export const registerGraph: Command<'graphs/register'> = (project, { graph: id }) => {
   const answer = { graph: { id } };
@@ -21,16 +28,19 @@ export const registerGraph: Command<'graphs/register'> = (project, { graph: id }
 
 export const writeGraph: Command<'graphs/write'> = (project, { agent, graph, assert, retract }) => {
   const { entities, head } = project.log(graph);
-  const drafts = new Map<string, EntityDraft>();
-  const draftOf = (id: string): EntityDraft =>
-    getOrCreate(drafts, id, () => new EntityDraft(id, entities.get(id)));
-  for (const fact of retract) draftOf(fact.entity).retract(fact);
-  for (const fact of assert) draftOf(fact.entity).assert(fact);
+  const changes = new Map<string, Change>();
+  const changeOf = (id: string): Change =>
+    getOrCreate(changes, id, () => ({ retract: [], assert: [] }));
+  for (const fact of retract) changeOf(fact.entity).retract.push(fact);
+  for (const fact of assert) changeOf(fact.entity).assert.push(fact);
 
-  const eventsOf = graph === ROOT ? rootEvents : namedEvents;
-  const events = [...drafts].flatMap(([id, { entity }]) =>
-    eventsOf(entities.get(id) ?? { id, attributes: {}, refs: {} }, entity, agent),
-  );
+  const events = [...changes].flatMap(([id, change]) => {
+    const known = entities.get(id);
+    const areEdgesAll = [...change.retract, ...change.assert].every(({ ref }) => ref !== undefined);
+    if (graph === ROOT && known && areEdgesAll) return edgeEventsOf(known, change, agent);
+    const before = known?.toJSON() ?? { id, attributes: {}, refs: {} };
+    return (graph === ROOT ? rootEvents : namedEvents)(before, changed(before, change), agent);
+  });
   const added = events.filter(({ kind }) => kind === 'entity.added').length;
   if (entities.size + added > LIMITS.entitiesPerGraph) {
     throw atLimit('entities in one graph', LIMITS.entitiesPerGraph);
@@ -49,7 +59,7 @@ export const listGraphs: Query<'graphs/list'> = (project, paging) => {
 
 export const listEntities: Query<'entities/list'> = (project, { graph, entity: id, ...paging }) => {
   const { rows, next } = pageOf(project.log(graph).entities, { ...paging, id });
-  return { entities: rows, next };
+  return { entities: rows.map((row) => row.toJSON()), next };
 };
 
 function namedEvents(before: Entity, after: Entity, agent: string): NewEvent[] {
@@ -60,11 +70,31 @@ function namedEvents(before: Entity, after: Entity, agent: string): NewEvent[] {
 /** In the root log an edge is an event of its own, and alone it doesn't count as an update. */
 function rootEvents(before: Entity, after: Entity, agent: string): NewEvent[] {
   const areEdgesAll = !isEmpty(before) && isDeepStrictEqual(before.attributes, after.attributes);
-  const edgeEvents = (kind: string, entity: Entity, other: Entity): NewEvent[] =>
-    edgesBeyond(entity, other).map((data) => ({ kind, agent, subject: entity.id, data }));
   return [
     ...(areEdgesAll ? [] : namedEvents(before, after, agent)),
-    ...edgeEvents('edge.retracted', before, after),
-    ...edgeEvents('edge.added', after, before),
+    ...edgeEvents(before, after, agent),
   ];
+}
+
+/** Looks only at the edges that the change names. */
+function edgeEventsOf(known: KeptEntity, change: Change, agent: string): NewEvent[] {
+  const named = new EntityDraft(known.id, undefined);
+  for (const fact of [...change.retract, ...change.assert]) {
+    if (known.has(fact as Edge)) named.assert(fact);
+  }
+  const before = named.entity;
+  return edgeEvents(before, changed(before, change), agent);
+}
+
+function edgeEvents(before: Entity, after: Entity, agent: string): NewEvent[] {
+  const beyond = (kind: string, entity: Entity, other: Entity): NewEvent[] =>
+    edgesBeyond(entity, other).map((data) => ({ kind, agent, subject: entity.id, data }));
+  return [...beyond('edge.retracted', before, after), ...beyond('edge.added', after, before)];
+}
+
+function changed(before: Entity, { retract, assert }: Change): Entity {
+  const draft = new EntityDraft(before.id, before);
+  for (const fact of retract) draft.retract(fact);
+  for (const fact of assert) draft.assert(fact);
+  return draft.entity;
 }

@@ -25,12 +25,7 @@ export class EntityDraft {
   }
 
   get entity(): Entity {
-    const refs = [...this.#refs].filter(([, ids]) => ids.size > 0);
-    return {
-      id: this.#id,
-      attributes: Object.fromEntries(this.#attributes),
-      refs: Object.fromEntries(refs.map(([attribute, ids]) => [attribute, [...ids].sort()])),
-    };
+    return entityOf(this.#id, Object.fromEntries(this.#attributes), this.#refs);
   }
 
   assert({ attribute, value, ref }: Fact): void {
@@ -51,9 +46,14 @@ export function isEmpty({ attributes, refs }: Entity): boolean {
   return Object.keys(attributes).length + Object.keys(refs).length === 0;
 }
 
-export function hasEdge(entity: Entity | undefined, { attribute, ref }: Edge): boolean {
-  if (!entity || !Object.hasOwn(entity.refs, attribute)) return false;
-  return entity.refs[attribute]?.includes(ref) ?? false;
+export function entityOf(
+  id: string,
+  attributes: Entity['attributes'],
+  refs: Iterable<[attribute: string, ids: Set<string>]>,
+): Entity {
+  const filled = [...refs].filter(([, ids]) => ids.size > 0);
+  const sorted = filled.map(([attribute, ids]) => [attribute, [...ids].sort()] as const);
+  return { id, attributes, refs: Object.fromEntries(sorted) };
 }
 
 /** The edges that `entity` has and `other` lacks. */

@@ -1,6 +1,12 @@
 import { statfsSync } from 'node:fs';
 import { open as openFile } from 'node:fs/promises';
-import { type Database, type Key as LmdbKey, open, type RootDatabase } from 'lmdb';
+import {
+  type Database,
+  type Key as LmdbKey,
+  open,
+  type RangeOptions,
+  type RootDatabase,
+} from 'lmdb';
 import { logFault } from '../../common/log.js';
 import { betweenCommits, CommitLock } from './commit-lock.js';
 import { dataFileOf } from './folder.js';
@@ -22,6 +28,14 @@ const ENCODER = { encode: (record: Buffer): Buffer => record, decode: splitRecor
 
 function keyOf(key: LmdbKey): Key {
   return (Array.isArray(key) ? key : [key]) as Key;
+}
+
+function rangeOf(prefix: Key, from?: string | number): RangeOptions {
+  const first = from === undefined ? [...prefix] : [...prefix, from];
+  return {
+    start: first.length > 0 ? first : undefined,
+    end: prefix.length > 0 ? [...prefix, AFTER_EVERY_KEY] : undefined,
+  };
 }
 
 function openRoot(folder: string, access: 'write' | 'read'): RootDatabase {
@@ -94,12 +108,13 @@ export class LmdbTables implements Tables {
   }
 
   *scan<Value>(table: string, prefix: Key, from?: string | number): Iterable<Stored<Value>> {
-    const first = from === undefined ? [...prefix] : [...prefix, from];
-    const start = first.length > 0 ? first : undefined;
-    const end = prefix.length > 0 ? [...prefix, AFTER_EVERY_KEY] : undefined;
-    for (const found of this.#tables.get(table)?.getRange({ start, end }) ?? []) {
+    for (const found of this.#tables.get(table)?.getRange(rangeOf(prefix, from)) ?? []) {
       yield new StoredRecord<Value>(table, keyOf(found.key), found.value);
     }
+  }
+
+  *keys(table: string, prefix: Key): Iterable<Key> {
+    for (const key of this.#tables.get(table)?.getKeys(rangeOf(prefix)) ?? []) yield keyOf(key);
   }
 
   counts(): Map<string, number> {

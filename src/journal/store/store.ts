@@ -8,7 +8,7 @@ import { damage } from './records.js';
 import { Batch, type Key, type Stored, type Tables, type Write } from './tables.js';
 
 const { meta, receipts, receiptTimes, stream } = SHARED_TABLES;
-const RECEIPTS_PER_SWEEP = 50_000;
+const RECEIPTS_PER_SLICE = 500;
 
 /** The journal's records, laid out in tables. */
 export class Store {
@@ -32,14 +32,29 @@ export class Store {
     return new Store(tables);
   }
 
-  *logs(): Iterable<LogId> {
-    const { heads, consumers } = ROOT_TABLES;
-    const keys = [heads, consumers].flatMap((table) => [...this.tables.scan(table, [])]);
-    for (const project of new Set(keys.map(({ key }) => String(key[0]))))
-      yield { project, log: ROOT };
-    for (const { key } of this.tables.scan(GRAPH_TABLES.heads, [])) {
-      yield { project: String(key[0]), log: String(key[1]) };
+  /** Removed ones too. */
+  projects(): Set<string> {
+    const names = new Set<string>();
+    for (const table of [ROOT_TABLES.heads, ROOT_TABLES.consumers, GRAPH_TABLES.heads]) {
+      for (const [project] of this.tables.keys(table, [])) names.add(String(project));
     }
+    return names;
+  }
+
+  logsOf(project: string): LogId[] {
+    const graphs = Array.from(this.tables.keys(GRAPH_TABLES.heads, [project]), (key) => key[1]);
+    return [ROOT, ...graphs].map((log) => ({ project, log: String(log) }));
+  }
+
+  *logs(): Iterable<LogId> {
+    for (const project of this.projects()) yield* this.logsOf(project);
+  }
+
+  /** As `LogState.exists`, without loading the log. */
+  exists(id: LogId): boolean {
+    const { consumers, prefix } = tablesOf(id);
+    const [consumer] = this.tables.keys(consumers, prefix);
+    return !this.head(id).removed || consumer !== undefined;
   }
 
   head(id: LogId): Head {
@@ -118,18 +133,20 @@ export class Store {
     await batch.commit();
   }
 
-  async forgetReceipts(beforeMs: number): Promise<void> {
+  /** Deletes a slice of them. Returns whether there are more. */
+  async forgetReceipts(beforeMs: number): Promise<boolean> {
     const batch = new Batch(this.tables);
     let count = 0;
-    for (const { key } of this.tables.scan(receiptTimes, [])) {
+    for (const key of this.tables.keys(receiptTimes, [])) {
       const [tsMs, ...receiptKey] = key;
-      if (Number(tsMs) > beforeMs || ++count > RECEIPTS_PER_SWEEP) break;
+      if (Number(tsMs) > beforeMs || ++count > RECEIPTS_PER_SLICE) break;
       batch.remove(receiptTimes, key);
       // The same requestId may have been used again since it ran out.
       const isSame = this.tables.get<Receipt>(receipts, receiptKey)?.tsMs === tsMs;
       if (isSame) batch.remove(receipts, receiptKey);
     }
     await batch.commit();
+    return count > RECEIPTS_PER_SLICE;
   }
 
   close(): Promise<void> {

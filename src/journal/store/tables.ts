@@ -22,6 +22,8 @@ export interface Tables {
   get<Value>(table: string, key: Key): Value | undefined;
   /** The records whose keys begin with `prefix`, in order, and from `from` on if it is given. */
   scan<Value>(table: string, prefix: Key, from?: string | number): Iterable<Stored<Value>>;
+  /** As `scan`, without reading the values. */
+  keys(table: string, prefix: Key): Iterable<Key>;
   /** How many records each table holds, for every stored table: also one of a later build. */
   counts(): Map<string, number>;
   /** For a table that only a later build knows. */
@@ -76,10 +78,7 @@ export class Batch {
 
   /** Slow, and meant for the rare write that must know what came before it in the batch. */
   under<Value>(table: string, prefix: Key): { key: Key; value: Value }[] {
-    const pending = this.#writes.filter(
-      (write) => write.table === table && prefix.every((part, index) => write.key[index] === part),
-    );
-    const all = [...this.#tables.scan(table, prefix), ...pending];
+    const all = [...this.#tables.scan(table, prefix), ...this.#pendingUnder(table, prefix)];
     const latest = new Map(all.map((record) => [record.key.join('\n'), record]));
     return [...latest.values()].flatMap(({ key, value }) =>
       value === undefined ? [] : { key, value: value as Value },
@@ -87,10 +86,17 @@ export class Batch {
   }
 
   removeUnder(table: string, prefix: Key): void {
-    for (const { key } of this.under(table, prefix)) this.remove(table, key);
+    for (const { key } of this.#pendingUnder(table, prefix)) this.remove(table, key);
+    for (const key of this.#tables.keys(table, prefix)) this.remove(table, key);
   }
 
   async commit(): Promise<void> {
     if (this.#writes.length > 0) await this.#tables.write(this.#writes);
+  }
+
+  #pendingUnder(table: string, prefix: Key): Write[] {
+    return this.#writes.filter(
+      (write) => write.table === table && prefix.every((part, index) => write.key[index] === part),
+    );
   }
 }

@@ -1,3 +1,4 @@
+import { sizeOf } from '../../common/sizes.js';
 import { atLimit, BoardcastError } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { Checked, Output } from '../../protocol/operations/index.js';
@@ -12,6 +13,8 @@ type Decided = Decision<{ token: Token }>;
 
 /** Every token that was ever made. A revoked one is kept: it is why the server stays closed. */
 export class Tokens {
+  bytes = 0;
+  #live = 0;
   readonly #byId = new Map<string, StoredToken>();
   readonly #trial: Trial;
 
@@ -28,10 +31,8 @@ export class Tokens {
 
   apply(token: StoredToken): void {
     const before = this.#byId.get(token.id);
-    this.#trial.onEnd(() =>
-      before ? this.#byId.set(token.id, before) : this.#byId.delete(token.id),
-    );
-    this.#byId.set(token.id, token);
+    this.#trial.onEnd(() => this.#replace(token.id, token, before));
+    this.#replace(token.id, before, token);
   }
 
   list(paging: Checked<'tokens/list'>): Output<'tokens/list'> {
@@ -40,8 +41,7 @@ export class Tokens {
   }
 
   decideCreation(input: Checked<'tokens/create'>, hash: string, nowMs: number): Decided {
-    const live = this.all.filter(({ revokedAtMs }) => revokedAtMs === undefined);
-    if (live.length >= LIMITS.tokens) throw atLimit('tokens', LIMITS.tokens);
+    if (this.#live >= LIMITS.tokens) throw atLimit('tokens', LIMITS.tokens);
     const { name, role, projects, agents, agent: createdBy } = input;
     // The count orders the ids, and the hash keeps apart those that two servers make at once.
     const id = `k${this.#byId.size.toString(36).padStart(3, '0')}-${hash.slice(0, 6)}`;
@@ -55,6 +55,17 @@ export class Tokens {
     if (token.revokedAtMs !== undefined) return { answer: { token: rowOf(token) } };
     return storing({ ...token, revokedAtMs: nowMs });
   }
+
+  #replace(id: string, before: StoredToken | undefined, after: StoredToken | undefined): void {
+    if (after) this.#byId.set(id, after);
+    else this.#byId.delete(id);
+    this.#live += Number(isLive(after)) - Number(isLive(before));
+    this.bytes += sizeOf(after) - sizeOf(before);
+  }
+}
+
+function isLive(token: StoredToken | undefined): boolean {
+  return token !== undefined && token.revokedAtMs === undefined;
 }
 
 function storing(token: StoredToken): Decided {

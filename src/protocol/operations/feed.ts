@@ -73,7 +73,7 @@ const appEvent = z.strictObject({
 export const EVENT_OPERATIONS = {
   'events/append': write('journal', {
     description: 'Append events of your own to the log, all or none.',
-    input: { events: z.array(appEvent).min(1).describe('Each with a kind that begins app.') },
+    input: { events: field.arrayOf(appEvent).min(1).describe('Each with a kind that begins app.') },
     output: { offsets: z.array(z.number()) },
   }),
 };

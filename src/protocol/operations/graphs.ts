@@ -15,8 +15,8 @@ export const namedGraph = field.name
 
 const entity = field.nameUpTo(LIMITS.pathBytes);
 
-const facts = z
-  .array(
+const facts = field
+  .arrayOf(
     z
       .strictObject({
         entity,

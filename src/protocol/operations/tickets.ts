@@ -46,8 +46,8 @@ export const TICKET_OPERATIONS = {
   'tickets/import': write('journal', {
     description: 'Create or update many tickets by key, all or none.',
     input: {
-      tickets: z
-        .array(z.strictObject({ key: field.name, title, ...details }))
+      tickets: field
+        .arrayOf(z.strictObject({ key: field.name, title, ...details }))
         .describe('A known key updates its ticket; dependsOn may name keys'),
       force,
     },
