@@ -100,7 +100,8 @@ export class BlackboardProducer implements Producer<BlackboardTopic> {
   }
 
   async pages(requests: Request<BlackboardTopic>[]): Promise<(Chunk | undefined)[]> {
-    const early = new Set(requests.filter((it) => !this.#waited.delete(it) && this.#slowRound));
+    const isBehind = this.#slowRound !== undefined;
+    const early = new Set(requests.filter((it) => !this.#waited.delete(it) && isBehind));
     if (early.size > 0) void this.#askAgainLater([...early]);
     const pages = (await this.#pagesNow(requests.filter((it) => !early.has(it)))).values();
     return requests.map((it) => (early.has(it) ? undefined : pages.next().value));

@@ -29,7 +29,7 @@ function counted() {
     project,
     hold: (row) => add(project.claims, 'claim.granted', { fence: made, ttlSeconds: 1, ...row }),
     queue: (row) => add(project.waiters, 'wait.joined', row),
-    readsOf(work) {
+    readsOf: (work) => {
       reads = 0;
       work();
       return reads;
@@ -152,9 +152,9 @@ test('large claims are not repeated into gigabytes', async () => {
   expect(() => renew(project, { agent: 'a', claims: ids }, context)).toThrow(/renew fewer/);
 });
 
-test('the agenda runs what is due, in order and on time, through any changes', async () => {
+test('the agenda runs what is due, in order and on time, through any changes', () => {
   const change = fc.tuple(fc.nat(9), fc.option(fc.integer({ min: 1, max: 50 })));
-  const property = fc.asyncProperty(fc.array(change, { minLength: 15 }), async (changes) => {
+  const property = fc.property(fc.array(change, { minLength: 15 }), (changes) => {
     const clock = new ManualClock(0);
     const ran = [];
     const agenda = new Agenda(clock, (due) => ran.push(...due.map((it) => [it.n, clock.now()])));
@@ -163,9 +163,9 @@ test('the agenda runs what is due, in order and on time, through any changes', a
       if (dueMs) agenda.set(items[n], dueMs);
       else agenda.delete(items[n]);
     }
-    await clock.advance(50);
+    clock.advance(50);
     expect(new Map(ran)).toEqual(new Map([...new Map(changes)].filter(([, dueMs]) => dueMs)));
     expect(new Map(ran).size).toBe(ran.length);
   });
-  await fc.assert(property, { seed: 15, numRuns: 50 });
+  fc.assert(property, { seed: 15, numRuns: 50 });
 });
