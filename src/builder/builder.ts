@@ -255,14 +255,15 @@ export class Builder implements Actor<typeof BUILDER> {
     await pages.catch(ignore);
     // One delivery at a time: more could fill the gateway's mailbox, and a pass's would be lost.
     if (!this.#late) {
-      const delivery = new DeliveryBuilder('late');
+      const { delivery, adding } = (this.#late = {
+        delivery: new DeliveryBuilder('late'),
+        adding: [] as Promise<void>[],
+      });
       this.#lateSent = this.#lateSent.then(async () => {
-        const { adding } = this.#late ?? { adding: [] };
         this.#late = undefined;
         await Promise.all(adding);
         await this.#send(delivery);
       });
-      this.#late = { delivery, adding: [] };
     }
     this.#late.adding.push(this.#addPages(this.#late.delivery, stream, requests, pages));
     await this.#lateSent;

@@ -3,7 +3,7 @@ import type { Opening } from '../contracts/streams.js';
 import { idOf } from '../protocol/position.js';
 import type { openStream } from '../protocol/streams.js';
 import type { FairLimiter } from './access/fair-limiter.js';
-import { TurnBudget } from './access/inbound-queue.js';
+import type { TurnBudget } from './access/inbound-queue.js';
 import type { Keyring } from './access/keyring.js';
 import type { Dispatcher, Neighbours } from './dispatcher.js';
 import type { Connections } from './fan-out/connections.js';

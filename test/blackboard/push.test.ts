@@ -27,7 +27,9 @@ describe.each(['msgpack', 'json', 'sse'])('over %s', (transport) => {
 
     const { review } = await board.call('reviews/request', { agent: 'b', subject: 'the fix' });
     const reviewed = (await stream.next('blackboard.snapshot')).data.blackboard;
-    expect(reviewed.reviews).toEqual([{ id: review.id, agent: 'b', subject: 'the fix' }]);
+    expect(reviewed.reviews).toEqual([
+      { id: review.id, agent: 'b', subject: 'the fix', createdAtMs: review.createdAtMs },
+    ]);
 
     await stream.until(({ signals }) => signals.length === 3);
     expect(stream.signals.map(({ kind }) => kind)).toEqual([

@@ -14,12 +14,6 @@ import { ownActor } from '../support/server.js';
 
 const agent = 'a';
 
-function spyOn(target, method) {
-  const spy = vi.spyOn(target, method);
-  onTestFinished(() => spy.mockRestore());
-  return spy;
-}
-
 test('a crowd shares the reads of a bootstrap, and no other project waits for them', async () => {
   const gateway = await ownActor('gateway');
   const [board, other] = [projectAt(gateway), projectAt(gateway)];
@@ -30,7 +24,9 @@ test('a crowd shares the reads of a bootstrap, and no other project waits for th
   const perform = Reflect.get(Journal.prototype, 'perform');
   let release;
   const released = new Promise((resolve) => (release = resolve));
-  const reads = spyOn(Journal.prototype, 'perform').mockImplementation(function (...values) {
+  const reads = vi.spyOn(Journal.prototype, 'perform');
+  onTestFinished(() => reads.mockRestore());
+  reads.mockImplementation(function (...values) {
     return released.then(() => perform.apply(this, values));
   });
   const crowd = upTo(60).map((at) => socket.subscribe(`s${at}`, { follow: 'tickets' }));
@@ -75,7 +71,8 @@ test('more channels than a mailbox holds close at once, and the builder hears of
     ),
   );
   await Promise.all(streams.map((stream) => stream.next('stream.ready')));
-  const unfollows = spyOn(Builder.prototype, 'unfollow');
+  const unfollows = vi.spyOn(Builder.prototype, 'unfollow');
+  onTestFinished(() => unfollows.mockRestore());
   for (const socket of sockets) socket.close();
   await expect.poll(() => unfollows.mock.calls.length).toBe(512);
 });

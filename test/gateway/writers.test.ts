@@ -61,7 +61,7 @@ async function crowded() {
     expect(some.flatMap(({ faults }) => faults)).toEqual([]);
   };
   await appendUntil(async () => (await shared()) > 0);
-  return { server, system, readers, append, appendUntil, allHave, shared };
+  return { server, system, readers, heads, append, appendUntil, allHave, shared };
 }
 
 function sabotage(line) {
@@ -117,13 +117,21 @@ test('a writer that dies inside a frame costs that one connection, and is replac
 });
 
 test('a gateway that dies while a writer is about to write takes that writer with it', async () => {
-  const { server, system, readers, append, allHave } = await crowded();
+  const { server, system, readers, heads, append, allHave } = await crowded();
   const channel = new BroadcastChannel('sabotage');
   onTestFinished(() => channel.close());
   let isHeld = false;
   channel.onmessage = ({ data }) => (isHeld ||= data === 'held');
   sabotage('writer-1 write-late');
-  while (!isHeld) await Promise.race([append('a').catch(() => {}), once(channel, 'message')]);
+  // Not over HTTP: Node may abort if a thread is terminated as its parser begins a request.
+  const socket = await projectAt(server, 'a').multiplex();
+  for (let offset = heads.a + 1; !isHeld; offset++) {
+    const events = [{ kind: 'app.x', data: dataOf('a', offset, 100) }];
+    await Promise.race([
+      socket.call('events/append', { agent: 'w', events }).catch(() => {}),
+      once(channel, 'message'),
+    ]);
+  }
   await system.crash('gateway');
 
   const newcomers = await Promise.all(upTo(CROWD).map(() => follow(server, 'b')));

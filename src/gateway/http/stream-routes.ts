@@ -11,7 +11,7 @@ import {
   openStream,
   STREAMS,
 } from '../../protocol/streams.js';
-import { Grant } from '../access/grant.js';
+import type { Grant } from '../access/grant.js';
 import { openingFor, type Services } from '../services.js';
 import { acceptEventStream, acceptWebSocket } from '../transports.js';
 import { answerWith, calling } from './operation-routes.js';
