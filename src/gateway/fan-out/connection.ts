@@ -86,6 +86,7 @@ export class Connection {
   }
 
   flush(): void {
+    if (!this.writer.hasQueue) return;
     if (this.transport.isOpen) this.writer.flush();
     else this.writer.discard();
   }

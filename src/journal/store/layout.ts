@@ -8,17 +8,17 @@ export const FORMAT = 1;
 
 /** Every key of a log's tables begins with the log's prefix. */
 export const ROOT_TABLES = {
-  /** prefix → the head */
+  /** prefix: the head */
   heads: 'heads',
-  /** prefix → the offset through which events have been pruned */
+  /** prefix: the offset through which events have been pruned */
   floors: 'floors',
-  /** prefix, offset → the event */
+  /** prefix, offset: the event */
   events: 'events',
-  /** prefix, fold → the offset that the fold's rows stand at */
+  /** prefix, fold: the offset that the fold's rows stand at */
   checkpoints: 'checkpoints',
-  /** prefix, fold, id → the row */
+  /** prefix, fold, id: the row */
   rows: 'rows',
-  /** prefix, consumer → the offset that it has committed */
+  /** prefix, consumer: the offset that it has committed */
   consumers: 'consumers',
 };
 
@@ -33,15 +33,15 @@ export const GRAPH_TABLES: typeof ROOT_TABLES = {
 };
 
 export const SHARED_TABLES = {
-  /** name → a fact about the store itself */
+  /** name: a fact about the store itself */
   meta: 'meta',
-  /** project, agent, requestId → the receipt */
+  /** project, agent, requestId: the receipt */
   receipts: 'receipts',
-  /** time, project, agent, requestId → nothing */
+  /** time, project, agent, requestId: nothing */
   receiptTimes: 'receipt_times',
-  /** `position`, or `subject` and its name → how far the store has come in a stream on NATS */
+  /** `position`, or `subject` and its name: how far the store has come in a stream on NATS */
   stream: 'stream',
-  /** id → the token, with the hash of its secret */
+  /** id: the token, with the hash of its secret */
   tokens: 'tokens',
 };
 

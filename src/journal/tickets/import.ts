@@ -1,12 +1,14 @@
 import { unique } from '../../common/collections.js';
 import { normalizePaths } from '../../paths/spelling.js';
 import { invalid } from '../../protocol/errors.js';
-import { Status, type Ticket } from '../../protocol/rows.js';
+import type { Status, Ticket } from '../../protocol/rows.js';
 import type { Command } from '../decision.js';
 import type { Project } from '../project.js';
 import { cycleClosedBy, describeCycle } from './cycles.js';
 import { readyNotices } from './notices.js';
 import { type Changes, create, requireRoom, reviseAndRelease } from './revise.js';
+
+const PROGRESS: Record<Status, number> = { todo: 0, doing: 1, review: 2, done: 3 };
 
 export const importTickets: Command<'tickets/import'> = (project, { agent, tickets }, context) => {
   const idsByKey = new Map<string, string>();
@@ -66,7 +68,7 @@ function isNewStatus(before: Ticket, status: Status): boolean {
   const last = before.importedStatus ?? (before.version === 1 ? before.status : undefined);
   if (last !== undefined) return status !== last;
   // Nothing records what it said, so only a step forward is surely new.
-  return Status.options.indexOf(status) > Status.options.indexOf(before.status);
+  return PROGRESS[status] > PROGRESS[before.status];
 }
 
 function refuseCycles(project: Project, imported: Ticket[]): void {
