@@ -8,6 +8,7 @@ import { listHandovers, publishHandover, takeHandover, withdrawHandover } from '
 import { listMessages, withComments } from './messages/commands.js';
 import { answerReview, listReviews, requestReview, withdrawReview } from './reviews.js';
 import { createTicket, updateTicket } from './tickets/commands.js';
+import { listHistory } from './tickets/history.js';
 
 const appendEvents: Command<'events/append'> = ({ root }, { agent, events }) => ({
   answer: { offsets: events.map((_event, index) => root.head.offset + 1 + index) },
@@ -47,6 +48,7 @@ export const QUERIES = {
   'claims/list': listClaims,
   'reviews/list': listReviews,
   'handovers/list': listHandovers,
+  'history/list': listHistory,
   'messages/list': listMessages,
   'consumers/list': listConsumers,
   'graphs/list': listGraphs,

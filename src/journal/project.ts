@@ -9,6 +9,7 @@ import { LogState } from './log-state.js';
 import { Messages } from './messages/fold.js';
 import { Handovers, Reviews } from './requests.js';
 import { Tickets } from './tickets/fold.js';
+import { History } from './tickets/history.js';
 import type { Trial } from './trial.js';
 
 /** All that the journal knows of one project. */
@@ -21,6 +22,7 @@ export class Project {
   readonly reviews: Reviews;
   readonly handovers: Handovers;
   readonly tickets: Tickets;
+  readonly history: History;
   readonly agents: Agents;
   readonly messages: Messages;
   readonly inboxes: Inboxes;
@@ -37,6 +39,7 @@ export class Project {
       (this.reviews = new Reviews(trial)),
       (this.handovers = new Handovers(trial)),
       (this.tickets = new Tickets(trial)),
+      (this.history = new History(trial)),
       (this.agents = new Agents(trial)),
       (this.messages = new Messages(trial)),
       (this.inboxes = new Inboxes(trial, startedAtMs)),

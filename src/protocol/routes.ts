@@ -19,6 +19,7 @@ const KINDS: {
   'graph-events/list': 'read',
   'graphs/list': 'read',
   'handovers/list': 'read',
+  'history/list': 'read',
   'inbox/list': 'read',
   'messages/list': 'read',
   'projects/list': 'read',

@@ -42,7 +42,7 @@ export const Waiting = z.object({ ...hold, position: z.number(), behind: strings
 export type Waiting = z.infer<typeof Waiting>;
 
 /** A waiter in the brief form. The queue's order is that of the ids, oldest first. */
-export const Queued = z.object({ ...hold, mode: Mode });
+export const Queued = z.object({ ...hold, mode: Mode, createdAtMs: z.number().optional() });
 export type Queued = z.infer<typeof Queued>;
 
 export const Overlap = z.object({
@@ -146,6 +146,18 @@ export const Ticket = z.object({
   updatedAtMs: z.number(),
 });
 export type Ticket = z.infer<typeof Ticket>;
+
+export const TicketChange = z.object({
+  id: z.string(),
+  ticket: z.string(),
+  kind: z.string().describe('ticket.created, ticket.updated or ticket.removed'),
+  agent: z.string().optional(),
+  changed: strings.describe('The fields that an update changed'),
+  status: Status.describe('After the change, as `assignee` is'),
+  assignee: z.string().optional(),
+  tsMs: z.number(),
+});
+export type TicketChange = z.infer<typeof TicketChange>;
 
 export const Entity = z.object({
   id: z.string(),

@@ -121,7 +121,13 @@ describe.each([
     await expectWhole(data);
 
     const answers = await readAll((await open(writer, data, story)).call, story.operations);
-    const grown = ['events/list {}', 'tickets/list {}', 'claims/list {}', 'consumers/list {}'];
+    const grown = [
+      'events/list {}',
+      'tickets/list {}',
+      'history/list {}',
+      'claims/list {}',
+      'consumers/list {}',
+    ];
     for (const [read, answer] of Object.entries(story.answers)) {
       if (!grown.includes(read)) expect(answers[read], read).toEqual(answer);
     }

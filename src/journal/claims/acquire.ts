@@ -92,7 +92,8 @@ function joinQueue(
     throw atLimit('waiters in one project', LIMITS.waitersPerProject);
   }
   const { agent, paths, files, locks, mode, intent } = request;
-  const waiter = { id: context.newId('w'), agent, paths, files, locks, mode, intent, expiresAtMs };
+  const times = { createdAtMs: context.nowMs, expiresAtMs };
+  const waiter = { id: context.newId('w'), agent, paths, files, locks, mode, intent, ...times };
   const holders = project.claims.rivalsOf(request).map((claim) => claim.agent);
   const events = [rowEvent('wait.joined', agent, waiter, holders)];
   return { answer: { waiter }, events, provisional: true };

@@ -6,7 +6,10 @@ import { Fold } from '../fold.js';
 
 export type { Hold };
 
-export type Waiter = Omit<Claim, 'fence' | 'ttlSeconds' | 'ticket'> & { toldOfTurn?: boolean };
+export type Waiter = Omit<Claim, 'fence' | 'ttlSeconds' | 'ticket'> & {
+  createdAtMs?: number;
+  toldOfTurn?: boolean;
+};
 
 abstract class Holds<Kept extends Hold & { id: string }> extends Fold<Kept> {
   readonly index = new HoldIndex<Kept>();

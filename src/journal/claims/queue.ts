@@ -46,8 +46,8 @@ export function queuedBehind({ claims, waiters }: Project, agent: string): Waite
   return queued.filter((waiter) => waiter.agent !== agent);
 }
 
-export function queuedRow({ id, agent, paths, files, locks, mode }: Waiter): Queued {
-  return { id, agent, paths, files, locks, mode };
+export function queuedRow({ id, agent, paths, files, locks, mode, createdAtMs }: Waiter): Queued {
+  return { id, agent, paths, files, locks, mode, createdAtMs };
 }
 
 export function conflict(project: Project, request: Request): BoardcastError {

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import * as field from '../fields.js';
 import { LIMITS, TIMES } from '../limits.js';
-import { Claim, Handover, Progress, Status, Ticket } from '../rows.js';
+import { Claim, Handover, Progress, Status, Ticket, TicketChange } from '../rows.js';
 import { next, read, unknownNames, write } from './define.js';
 import { comments } from './messages.js';
 
@@ -98,5 +98,10 @@ export const TICKET_OPERATIONS = {
       ...field.paging,
     },
     output: { tickets: z.array(Ticket), next },
+  }),
+  'history/list': read('journal', {
+    description: 'List who changed what of the tickets, oldest first.',
+    input: { ticket: ticket.optional(), ...field.paging },
+    output: { changes: z.array(TicketChange), next },
   }),
 };
