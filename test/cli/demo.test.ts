@@ -35,6 +35,9 @@ async function play(cwd: string) {
   expect(LISTS.filter((list) => blackboard[list].length === 0)).toEqual([]);
   expect(blackboard.peers.map(({ presence }) => presence)).toContain('departed');
   expect(new Set(tickets.map(({ status }) => status)).size).toBe(4);
+  const abandoners = async () =>
+    (await client.call('tickets/list', {})).tickets.flatMap(({ abandonedBy }) => abandonedBy ?? []);
+  await expect.poll(abandoners).toEqual(['porter@demo']);
   return { client, blackboard, tickets };
 }
 

@@ -3,21 +3,40 @@ import { JOIN_QUEUE_SECONDS, type Stage, unlessHeld, type Work } from './replay.
 const TESTER = 'tester@demo';
 const WRITER = 'writer@demo';
 const RELEASER = 'releaser@demo';
+const PORTER = 'porter@demo';
+
+/** A lease that nobody renews, and that has run out by the time anybody looks. */
+const FLEETING_SECONDS = 0.05;
 
 /** Adds what no git log holds, around the last commit, so that every part of the board is in use. */
 export async function playLastScene({ call, beat }: Stage, work: Work): Promise<void> {
-  const { author, subject, areas: paths } = work.commit;
+  const { hash, author, subject, areas: paths } = work.commit;
+
+  const body = 'The tests pass on Linux.\n\n- [x] Build\n- [ ] Run the tests';
+  const left = await call('tickets/create', {
+    agent: PORTER,
+    title: 'Try it on another platform',
+    body,
+    fields: { labels: ['platform'] },
+  });
+  const lease = { ticket: left.ticket.id, lease: true, ttlSeconds: FLEETING_SECONDS };
+  await call('tickets/take', { agent: PORTER, ...lease });
 
   const outline = `Outline the notes on: ${subject}`;
   await call('peers/announce', { agent: WRITER, intent: outline, paths: ['docs'] });
   const outlined = await call('tickets/create', { agent: WRITER, title: outline, status: 'done' });
-  await call('tickets/create', {
-    agent: WRITER,
+  const notes = {
+    key: `notes-${hash}`,
     title: `Write the notes on: ${subject}`,
+    body: `Say **what** \`${hash}\` changes for users, and how to upgrade.`,
     priority: 3,
     paths: ['docs'],
     dependsOn: [outlined.ticket.id, work.ticket],
-  });
+    fields: { labels: ['docs'] },
+  };
+  await call('tickets/import', { agent: WRITER, tickets: [notes] });
+  const text = 'The outline is done. I will go on once the review is in.';
+  await call('messages/send', { agent: WRITER, ticket: notes.key, text });
   await call('peers/detach', { agent: WRITER });
   await beat();
 
@@ -37,7 +56,11 @@ export async function playLastScene({ call, beat }: Stage, work: Work): Promise<
   }
   await beat();
 
-  await call('messages/send', { agent: RELEASER, text: 'Major or minor release?', ask: true });
+  await call('messages/send', {
+    agent: RELEASER,
+    text: 'Is this a **major** or a **minor** release?',
+    ask: true,
+  });
   const note = 'The usual cases pass. The error cases are still to be written.';
   await call('handovers/publish', { agent: TESTER, ticket, note });
 }

@@ -1,4 +1,5 @@
 import { BoardcastError, type Call } from '../../client/index.js';
+import { oneLine } from '../../protocol/text.js';
 import type { Commit } from './history.js';
 
 export interface Stage {
@@ -75,6 +76,7 @@ async function plan(
   const { ticket } = await call('tickets/create', {
     agent: commit.author,
     title: commit.subject,
+    body: commit.files.map((file) => `- \`${oneLine(file)}\``).join('\n') || undefined,
     priority: commit.files.length > 5 ? 1 : 2,
     paths: commit.areas,
     dependsOn: base ? [base.ticket] : [],
