@@ -16,7 +16,7 @@ if (!existsSync('node_modules/typescript')) run('npm ci --include=dev --ignore-s
 rmSync('dist', { recursive: true, force: true });
 run('tsc');
 
-// The page ships as one bundle, with Preact and its licence inside.
+// The page ships as one bundle, with its libraries and their licences inside.
 const { build } = await import('esbuild');
 rmSync('dist/src/page', { recursive: true });
 await build({
@@ -26,7 +26,7 @@ await build({
   bundle: true,
   minify: true,
   format: 'esm',
-  footer: { js: notice('preact', 'LICENSE') },
+  footer: { js: ['preact', 'marked'].map((name) => notice(name, 'LICENSE')).join('\n') },
   logLevel: 'warning',
 });
 

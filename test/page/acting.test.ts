@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { projectAt } from '../support/http.js';
 import { sharedServer } from '../support/server.js';
-import { sharedBrowser, staleness } from './browser.js';
+import { expectInView, LAPTOP, PHONE, sharedBrowser, staleness } from './browser.js';
 
 const server = sharedServer();
 const open = sharedBrowser(server);
@@ -20,17 +20,18 @@ async function projectWith(...titles) {
 test('a ticket is made under a name that is asked for once, and a refusal loses nothing', async () => {
   const api = await projectWith('Base');
   const { project, ids, stored } = api;
-  const { page, dialog, press, card } = await open(server.url, project, { name: '' });
+  const { page, dialog, press, card } = await open(server.url, project, { name: '', size: PHONE });
 
   await press('New ticket');
   await dialog.getByLabel('Title').fill('Top');
-  await dialog.getByLabel('Paths').fill('../outside');
+  await dialog.getByLabel('Paths').fill('a\nb\n../outside');
   await dialog.getByLabel('Depends on').fill('base');
   await page.keyboard.press('Enter');
   await press('Create ticket');
   await page.getByLabel('Your name').fill('eve');
   await page.keyboard.press('Enter');
-  expect(await dialog.getByRole('alert').textContent()).toContain('../outside');
+  await expectInView(dialog.getByRole('alert').getByText(/^Paths, line 3: .*\.\.\/outside/));
+  await expectInView(dialog.getByLabel('Paths'));
 
   await dialog.getByLabel('Paths').fill('src\n\n docs ');
   await press('Create ticket');
@@ -45,8 +46,7 @@ test('the keyboard moves a card and keeps it in focus; another agent’s needs a
   const api = await projectWith('Free', 'Taken');
   const { project, ids, statuses } = api;
   await api.call('tickets/take', { agent: 'bob', ticket: ids[1] });
-  const { page, dialog, card, press } = await open(server.url, project);
-  const focused = () => page.locator(':focus .card-title').allTextContents();
+  const { page, dialog, card, press, focused } = await open(server.url, project);
 
   await card('Free').press('Shift+ArrowRight');
   await page.getByText('Moved “Free” to Doing.').waitFor();
@@ -60,6 +60,11 @@ test('the keyboard moves a card and keeps it in focus; another agent’s needs a
   await expect.poll(focused).toEqual(['Taken']);
   expect(await statuses()).toEqual(['doing', 'doing']);
   await page.keyboard.press('Shift+ArrowRight');
+  await dialog.getByText('is assigned to bob').waitFor();
+  await api.call('tickets/update', { agent: 'bob', ticket: ids[1], assignee: 'cy' });
+  await press('Change it anyway');
+  await dialog.getByText('is assigned to cy').waitFor();
+  expect(await statuses()).toEqual(['doing', 'doing']);
   await press('Change it anyway');
   await expect.poll(statuses).toEqual(['doing', 'review']);
 });
@@ -84,48 +89,234 @@ test('two stale tabs each move a different card, and neither undoes anything', a
   expect(await statuses()).toEqual(['doing', 'done']);
 });
 
-test('an edit keeps what others changed, and asks before it replaces their words', async () => {
-  const api = await projectWith('Old');
-  const { project, ids, stored } = api;
-  const { dialog, card, press } = await open(server.url, project);
+test.each([LAPTOP, PHONE])(
+  'at %j an edit follows the server, and a clash shows both texts',
+  async (size) => {
+    const api = await projectWith('Old');
+    const [ticket] = api.ids;
+    const agentWrites = (changes) =>
+      api.call('tickets/update', { agent: 'bob', ticket, ...changes });
+    await api.call('tickets/take', { agent: 'bob', ticket });
+    const { dialog, press } = await open(server.url, api.project, { size, query: { ticket } });
+    const body = dialog.getByLabel('Description', { exact: false }).first();
 
-  await card('Old').click();
-  await dialog.getByLabel('Title').fill('Mine');
-  await api.call('tickets/update', { agent: 'bob', ticket: ids[0], title: 'Theirs', priority: 0 });
+    await press('Edit');
+    await dialog.getByLabel('Title').fill('Mine');
+    await agentWrites({ title: 'Theirs', body: 'Findings', priority: 0 });
+    await expectInView(dialog.getByRole('alert').getByText('changed its title'));
+    await body.fill(`${await body.inputValue()}\nA line`);
+    await press('Save');
+    await expectInView(dialog.getByText('Theirs', { exact: true }));
+    await expectInView(dialog.getByText('Mine', { exact: true }));
+    expect(await api.stored()).toMatchObject([{ title: 'Theirs' }]);
+    await press('Keep yours');
+
+    // The agent writes again while the person is asked whether to overrule it.
+    await dialog.getByLabel('Status').selectOption('review');
+    await press('Save');
+    await dialog.getByText('Overrule the assignee?').waitFor();
+    await agentWrites({ body: 'More findings' });
+    await press('Change it anyway');
+    await expectInView(dialog.getByText('More findings', { exact: true }));
+    await press('Keep both');
+    await press('Save');
+    await press('Change it anyway');
+    await expect
+      .poll(api.stored)
+      .toMatchObject([
+        { title: 'Mine', body: 'More findings\nFindings\nA line', status: 'review', priority: 0 },
+      ]);
+  },
+);
+
+test('Escape and Back close the offers, then ask; a typed key links just that ticket', async () => {
+  const api = await projectWith();
+  const tickets = [
+    { key: 'SHOP-129', title: 'Longer' },
+    { key: 'SHOP-12', title: 'Exact' },
+    { key: 'SHOP-1', title: 'Edited' },
+    { key: 'SHOP-7', title: 'Later', dependsOn: ['SHOP-1'] },
+  ];
+  await api.call('tickets/import', { agent: 'bob', tickets });
+  const { page, dialog, card, press, focused } = await open(server.url, api.project, {
+    size: LAPTOP,
+  });
+  const [box, offers] = [page.getByLabel('Depends on'), page.getByLabel('Matching tickets')];
+  const back = () => page.evaluate(() => history.back());
+
+  await card('Edited').click();
+  await press('Edit');
+  for (const [key, leave] of [
+    ['SHOP-1', () => page.keyboard.press('Escape')],
+    ['SHOP-12', back],
+  ]) {
+    await box.fill(key);
+    await expectInView(offers);
+    await leave();
+    await offers.waitFor({ state: 'detached' });
+    await leave();
+    await dialog.getByText('Discard what you wrote?').waitFor();
+    await leave();
+    await dialog.getByText('Edit SHOP-1').waitFor();
+  }
+  await box.press('Enter');
+  await box.fill('shop-7');
   await press('Save');
-  await dialog.getByText('changed its title').waitFor();
-  expect(await stored()).toMatchObject([{ title: 'Theirs' }]);
+  await expectInView(dialog.getByText('“Edited” → “Later” → “Edited”'));
+  const [longer, exact] = await api.stored();
+  await box.fill(longer.id);
+  await dialog.getByLabel('Status').selectOption('doing');
   await press('Save');
-  await expect.poll(stored).toMatchObject([{ title: 'Mine', priority: 0 }]);
+  await dialog.getByRole('link', { name: 'Longer' }).waitFor();
+  expect((await api.stored())[2].dependsOn).toEqual([exact.id, longer.id]);
+  await back();
+  await expect.poll(focused).toEqual(['Edited']);
 });
 
-test('a review is answered, a handover taken, and a claim released after a yes', async () => {
+test('a ticket is read at its URL, answered, and removed with a word on who waits for it', async () => {
   const api = await projectWith();
+  const body =
+    '## Plan\n- **bold** <img src=x onerror=alert(1)>\n\n[no](javascript:alert(1)) [yes](https://a.test)';
+  const after = (title) => ({ key: title, title, dependsOn: ['K-1'] });
+  const tickets = [{ key: 'K-1', title: 'Base', body, paths: ['src'] }, after('One'), after('Two')];
+  const bob = (name, input) => api.call(name, { agent: 'bob', ticket: 'K-1', ...input });
+  await api.call('tickets/import', { agent: 'bob', tickets });
+  await bob('tickets/take');
+  await bob('reviews/request', { subject: 'First try' });
+  const options = { size: PHONE, query: { ticket: 'K-1' } };
+  const { page, dialog, press, card, focused, titles } = await open(
+    server.url,
+    api.project,
+    options,
+  );
+
+  await bob('messages/send', { text: 'Which port?', ask: true });
+  await bob('handovers/publish', { note: 'Mind the cache' });
+  const shown = [
+    'Plan',
+    'bob holds src',
+    'Two',
+    'First try',
+    'Mind the cache',
+    'moved it to Doing',
+    'Which port?',
+  ];
+  for (const text of shown) await dialog.getByText(text).first().waitFor();
+  expect(await dialog.locator('.markdown :is(strong, img, a)').allTextContents()).toEqual([
+    'bold',
+    'yes',
+  ]);
+  await dialog.getByLabel('Write a comment').fill('7420');
+  await dialog.getByRole('link', { name: 'One' }).click();
+  await press('Keep writing');
+  await press('Send as answer');
+  await expectInView(dialog.getByRole('listitem').getByText('7420'));
+  expect((await api.call('blackboard/get', {})).blackboard.questions).toEqual([]);
+  await press('Close');
+
+  await press('Move: One');
+  await expectInView(dialog.getByRole('button', { name: 'Doing' }));
+  await press('Doing');
+  await expect.poll(() => titles('Doing')).toEqual(['Base', 'One']);
+  await card('Base').click();
+  await press('Remove');
+  await expectInView(dialog.getByText('One “One”, Two “Two”'));
+  await expectInView(dialog.getByText('bob', { exact: true }));
+  await press('Remove ticket');
+  await expect.poll(focused).toEqual(['One']);
+  expect(page.url()).not.toContain('ticket=');
+});
+
+test('a review is answered, a handover taken or withdrawn, and a claim released after a yes', async () => {
+  const api = await projectWith('Offered', 'Dead', 'Elsewhere');
+  const offer = (at, to) =>
+    api.call('handovers/publish', { agent: 'bob', note: `Note ${at}`, ticket: api.ids[at], to });
   await api.call('reviews/request', { agent: 'ada', subject: 'Mine', commit: 'abc1234' });
-  await api.call('handovers/publish', { agent: 'bob', note: 'Mind the cache' });
-  await api.call('claims/acquire', { agent: 'bob', locks: ['merge'] });
+  for (const [at, to] of [undefined, undefined, 'cy'].entries()) await offer(at, to);
+  await api.call('tickets/update', { agent: 'bob', ticket: api.ids[1], status: 'done' });
+  const { claim } = await api.call('claims/acquire', { agent: 'bob', locks: ['merge'] });
   await api.attempt('claims/acquire', { agent: 'cy', locks: ['merge'], waitSeconds: 0.01 });
-  const { dialog, press } = await open(server.url, api.project);
+  const { dialog, press } = await open(server.url, api.project, { size: LAPTOP });
   const holders = async () => (await api.call('claims/list', {})).claims.map(({ agent }) => agent);
 
   await press('Answer: Mine');
   await press('Approve');
-  await dialog.getByText('No agent approves its own review.').waitFor();
+  await expectInView(dialog.getByText('No agent approves its own review.'));
   await dialog.getByLabel('Note').fill('Add a test');
   await press('Request changes');
-  await press('Read note');
-  await dialog.getByText('Mind the cache').waitFor();
+  await press('Read note: Offered');
+  await dialog.getByText('Note 0').waitFor();
   await press('Take it over');
-  await press('Release: merge');
-  await dialog.getByText('Force a release?').waitFor();
-  expect(await holders()).toEqual(['bob']);
-  await press('Force release');
+  for (const [title, why] of [
+    ['Dead', 'ticket is done'],
+    ['Elsewhere', 'Only cy'],
+  ]) {
+    await press(`Read note: ${title}`);
+    await dialog.getByText(why).waitFor();
+    expect(await dialog.getByRole('button').allTextContents()).toEqual(['Cancel', 'Withdraw it']);
+    await press('Withdraw it');
+  }
 
-  await expect.poll(holders).not.toContain('bob');
-  const [{ reviews }, { handovers }] = [
-    await api.call('reviews/list'),
-    await api.call('handovers/list'),
-  ];
+  await press('Release: merge');
+  const { handover } = await api.call('handovers/publish', {
+    agent: 'bob',
+    note: 'n',
+    claims: [claim.id],
+  });
+  await api.call('handovers/take', { agent: 'di', handover: handover.id });
+  await press('Force release');
+  await expectInView(dialog.getByText('This has changed'));
+  await expectInView(dialog.getByText('di', { exact: true }));
+  expect(await holders()).toEqual(['di']);
+  await press('Force release');
+  await expect.poll(holders).not.toContain('di');
+
+  const { reviews } = await api.call('reviews/list');
   expect(reviews).toMatchObject([{ verdict: 'changes', note: 'Add a test', answeredBy: 'ada' }]);
-  expect(handovers).toMatchObject([{ takenBy: 'ada' }]);
+  const { handovers } = await api.call('handovers/list');
+  expect(handovers.map(({ state }) => state)).toEqual(['taken', 'withdrawn', 'withdrawn', 'taken']);
+  expect((await api.stored())[0]).toMatchObject({ assignee: 'ada', person: true });
+});
+
+test('new cards notify, a question is answered on its card, and an agent gets a message', async () => {
+  const api = await projectWith('Left');
+  await api.call('peers/announce', { agent: 'bob', intent: 'Work' });
+  await api.call('reviews/request', { agent: 'bob', subject: 'Old news' });
+  const prepare = (page) =>
+    page.addInitScript(() => {
+      document.hasFocus = () => false;
+      window.Notification = class {
+        static permission = 'granted';
+        static shown = [];
+        static requestPermission = async () => 'granted';
+        constructor(_title, { body }) {
+          Notification.shown.push(body);
+        }
+      };
+    });
+  const { page, dialog, press, region } = await open(server.url, api.project, {
+    prepare,
+    size: PHONE,
+  });
+  await press('Notify me');
+  await page.getByText('You will be notified').waitFor();
+
+  const { message } = await api.call('messages/send', { agent: 'bob', text: 'Port?', ask: true });
+  await page.getByLabel('Your answer', { exact: true }).fill('7420');
+  expect(await page.evaluate(() => Notification.shown)).toEqual(['Port?\nbob asks anyone']);
+  await api.call('messages/send', { agent: 'cy', text: '80', replyTo: message.id });
+  await page.getByText('Somebody else has answered').waitFor();
+  await press('Send your answer');
+  await press('Message bob');
+  await dialog.getByLabel('Your message').fill('Stop at five');
+  await page.keyboard.press('Control+Enter');
+  const heard = async () =>
+    (await api.call('messages/list', { for: 'bob' })).messages.map(({ text }) => text);
+  await expect.poll(heard).toEqual(['80', '7420', 'Stop at five']);
+
+  await api.call('tickets/take', { agent: 'cy', lease: true, ttlSeconds: 0.01 });
+  await region('Needs you').getByText('cy had it').waitFor();
+  await press('Open: Left');
+  await press('Take it');
+  await expect.poll(api.stored).toMatchObject([{ status: 'doing', assignee: 'ada', person: true }]);
 });

@@ -19,6 +19,9 @@ const executablePath = NAMES.flatMap((name) =>
   .concat(ON_MACOS)
   .find(existsSync);
 
+export const LAPTOP = { width: 1366, height: 650 };
+export const PHONE = { width: 390, height: 720 };
+
 /** One browser for a file. Whatever a page throws, or its policy has to block, fails the test. */
 export function sharedBrowser(server) {
   let browser;
@@ -50,11 +53,12 @@ export function sharedBrowser(server) {
   });
 
   /** Opens a tab and waits for its `health`. `prepare` gets the page before anything is loaded. */
-  return async (url, project, { name = 'ada', health = 'Live', prepare } = {}) => {
+  return async (url, project, { name = 'ada', health = 'Live', prepare, size, query } = {}) => {
     const page = await context.newPage();
+    if (size) await page.setViewportSize(size);
     if (name) await page.addInitScript((it) => localStorage.setItem('boardcast.agent', it), name);
     await prepare?.(page);
-    await page.goto(project ? `${url}/?${new URLSearchParams({ project })}` : url);
+    await page.goto(project ? `${url}/?${new URLSearchParams({ project, ...query })}` : url);
     const tab = tabOf(page);
     if (health) await tab.becomes(health);
     return tab;
@@ -71,9 +75,24 @@ function tabOf(page) {
     dialog: page.getByRole('dialog').last(),
     card: (title) => page.locator('.card', { has: page.getByText(title, { exact: true }) }),
     titles: (name) => column(name).locator('.card-title').allTextContents(),
+    focused: () => page.locator(':focus .card-title').allTextContents(),
     press: (name) => page.getByRole('button', { name }).last().click(),
     becomes: (health) => page.getByRole('status').getByText(health, { exact: true }).waitFor(),
   };
+}
+
+/** All of it is inside the viewport, and nothing covers or clips it. */
+export async function expectInView(locator) {
+  const isSeen = (element) => {
+    const { left, top, right, bottom } = element.getBoundingClientRect();
+    const points = [top + 2, bottom - 2].map((y) =>
+      document.elementFromPoint((left + right) / 2, y),
+    );
+    return left >= 0 && right <= innerWidth && points.every((hit) => element.contains(hit));
+  };
+  await expect
+    .poll(() => locator.evaluate(isSeen), { message: `${locator} is in view` })
+    .toBe(true);
 }
 
 /** Makes a tab stale: from `isStale` on it hears the answers to its calls, and no more tickets. */

@@ -19,7 +19,8 @@ test('when packets vanish it says so, reconnects, and has missed nothing', async
   const api = projectAt(lively);
   await api.call('tickets/create', { agent: 'bob', title: 'Before' });
   const relay = await startRelay(lively.url);
-  const { page, becomes, titles } = await open(relay.url, api.project);
+  await api.call('reviews/request', { agent: 'bob', subject: 'Asked' });
+  const { page, becomes, titles, press } = await open(relay.url, api.project);
 
   // The open socket is not closed, but hears nothing more.
   relay.isSilent = relay.isDown = true;
@@ -27,13 +28,20 @@ test('when packets vanish it says so, reconnects, and has missed nothing', async
   await becomes('Reconnecting');
   await page.getByRole('alert').getByText('may be out of date').waitFor();
   expect(await titles('To do')).toEqual(['Before']);
+  await press('Answer: Asked');
+  await press('Approve');
+  await page.getByText('nothing was sent').waitFor();
+  await press('Cancel');
 
   // Or a try that is already hanging in the silence would first have to time out.
   relay.cut();
   relay.isSilent = relay.isDown = false;
   await expect.poll(() => titles('To do')).toEqual(['Before', 'During']);
-  await expect.poll(() => page.locator('.summary').allTextContents()).toEqual(['During', 'Before']);
+  await expect
+    .poll(() => page.locator('.summary').allTextContents())
+    .toEqual(['During', 'Asked', 'Before']);
   await becomes('Live');
+  expect((await api.call('reviews/list', {})).reviews).toMatchObject([{ state: 'open' }]);
 });
 
 test('a ticket whose answer was lost is made once, though it is sent again', async () => {
@@ -105,6 +113,20 @@ test('it asks for a token once the server wants one, and keeps to what that allo
   await page.getByRole('alert').getByText('not for the project "other"').waitFor();
   await page.getByLabel('Project').selectOption('theirs');
   await becomes('Live');
+  const other = await open(guarded.url);
   await press('Sign out');
-  await page.getByLabel('Token').waitFor();
+  await other.page.getByLabel('Token').waitFor();
+
+  const writer = await admin.call('tokens/create', { agent: 'root', role: 'write' });
+  await page.getByLabel('Token').fill(writer.secret);
+  await press('Sign in');
+  await press('New ticket');
+  await page.getByLabel('Title').fill('Half written');
+  await admin.call('tokens/revoke', { agent: 'root', id: writer.token.id });
+  await page.getByRole('dialog').getByText('The token has been revoked.').waitFor();
+  await page.getByLabel('Token').fill(root.secret);
+  await press('Sign in');
+  await becomes('Live');
+  await press('Create ticket');
+  await expect.poll(() => titles('To do')).toEqual(['Guarded', 'Half written']);
 });

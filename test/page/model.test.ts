@@ -7,6 +7,16 @@ import { queuesOf } from '../../src/page/model/queues.js';
 import { axisTop, runsOf } from '../../src/page/model/scale.js';
 import { SignalLog } from '../../src/page/model/signal-log.js';
 import { timeLeft } from '../../src/page/model/text.js';
+import {
+  bothOf,
+  changesOf,
+  clashesOf,
+  draftOf,
+  edited,
+  offersFor,
+  settled,
+} from '../../src/page/model/ticket-draft.js';
+import { NOBODY, passing } from '../../src/page/model/ticket-filter.js';
 
 const hold = (id, agent, fields) => ({
   id,
@@ -17,7 +27,15 @@ const hold = (id, agent, fields) => ({
   mode: 'exclusive',
   ...fields,
 });
-const EMPTY = { peers: [], claims: [], queue: [], overlaps: [], reviews: [], handovers: [] };
+const EMPTY = {
+  peers: [],
+  claims: [],
+  queue: [],
+  overlaps: [],
+  reviews: [],
+  handovers: [],
+  questions: [],
+};
 
 test('a waiter queues at the claim that is in its way, also through another waiter', () => {
   const claims = [
@@ -30,24 +48,102 @@ test('a waiter queues at the claim that is in its way, also through another wait
     hold('w2', 'ann', { locks: ['merge'], paths: ['docs'] }),
     hold('w9', 'bob', { files: ['SRC/a.ts', 'lib/a.ts'] }),
   ];
-  const queues = [...queuesOf(claims, waiting)].map(([id, rows]) => [id, rows.map((w) => w.id)]);
+  const queues = [...queuesOf(claims, waiting).byClaim].map(([id, { waiters }]) => [
+    id,
+    waiters.map((w) => w.id),
+  ]);
   expect(Object.fromEntries(queues)).toEqual({ c1: ['w9', 'w10'], c3: ['w2'] });
 });
 
-test('needs are ordered by how many wait, then by whether they are for me', () => {
+test('a queue stands under the path that it waits for', () => {
+  const claims = [hold('c1', 'ann', { paths: ['docs', 'src/store'] })];
+  const { byClaim } = queuesOf(claims, [hold('w2', 'bob', { files: ['src/store/a.ts'] })]);
+  expect([...byClaim.get('c1').byName.keys()]).toEqual(['src/store']);
+});
+
+test('needs are ordered by how many wait, then by whether they are for me, then oldest first', () => {
   const board = {
     ...EMPTY,
-    claims: [hold('c1', 'ann', { ticket: 't1' })],
-    overlaps: [{ id: 'o1' }],
+    claims: [hold('c1', 'ann', { ticket: 't1', locks: ['l'] })],
     reviews: [
-      { id: 'r1', agent: 'bob' },
+      { id: 'r10', agent: 'bob', createdAtMs: 5 },
       { id: 'r2', agent: 'ann', ticket: 't1' },
+      { id: 'r9', agent: 'bob', createdAtMs: 5 },
     ],
-    handovers: [{ id: 'h1', agent: 'bob', to: 'me' }],
+    handovers: [
+      { id: 'h1', agent: 'bob', to: 'me', createdAtMs: 9 },
+      { id: 'h2', agent: 'bob', dead: 'done', createdAtMs: 2 },
+    ],
+    questions: [{ id: 'mz0', agent: 'bob', to: [], tsMs: 4 }],
   };
-  const queues = new Map([['c1', [{ agent: 'x' }, { agent: 'y' }, { agent: 'x' }]]]);
-  const needs = needsOf(board, queues, 'me').map(({ row, waiters }) => [row.id, waiters.length]);
-  expect(needs.join(' ')).toBe('r2,3 c1,2 h1,1 r1,1 o1,0');
+  const waiting = ['x', 'y', 'x'].map((agent, at) => hold(`w${at}`, agent, { locks: ['l'] }));
+  const tickets = new Map([['t2', { id: 't2', abandonedBy: 'cy', updatedAtMs: 1 }]]);
+  const needs = needsOf(board, tickets, queuesOf(board.claims, waiting), 'me@desk');
+  expect(needs.map(({ row, waiters }) => [row.id, waiters.length]).join(' ')).toBe(
+    'r2,3 c1,2 h1,1 mz0,1 r9,1 r10,1 t2,0 h2,0',
+  );
+});
+
+test('a clash lasts until it is settled, and comes back with the next change', () => {
+  const at = (title) => draftOf({ title, paths: [], dependsOn: [] });
+  let edits = edited({}, at('Old'), 'title', 'Mine');
+  expect(['Old', 'Mine', 'Theirs'].map((title) => clashesOf(edits, at(title)))).toEqual([
+    [],
+    [],
+    ['title'],
+  ]);
+  edits = edited(edits, at('Theirs'), 'title', 'Mine!');
+  expect(clashesOf(edits, at('Theirs'))).toEqual(['title']);
+  edits = settled(edits, at('Theirs'), 'title', 'Mine!');
+  expect(['Theirs', 'Again'].map((title) => clashesOf(edits, at(title)))).toEqual([[], ['title']]);
+  expect(settled(edits, at('Again'), 'title', 'Again')).toEqual({});
+});
+
+test('keeping both texts keeps what they share once', () => {
+  const pairs = [
+    ['a b x z', 'a b y z'],
+    ['a x', 'a'],
+    ['x', 'y'],
+    ['a a', 'a a a'],
+  ];
+  const both = pairs.map((pair) => bothOf(...pair.map((text) => text.replaceAll(' ', '\n'))));
+  expect(both.map((text) => text.replaceAll('\n', ''))).toEqual(['abxyz', 'ax', 'xy', 'aaa']);
+});
+
+test('a change of labels keeps the other fields', () => {
+  const ticket = { title: 'T', fields: { size: 3, labels: ['a'] } };
+  const edits = edited({}, draftOf(ticket), 'labels', 'a, b,');
+  expect(changesOf(edits, ticket)).toEqual({ fields: { size: 3, labels: ['a', 'b'] } });
+});
+
+test('only a whole key, id or title names a ticket', () => {
+  const tickets = [
+    { id: 't1', key: 'SHOP-129', title: 'Twin' },
+    { id: 't2', key: 'SHOP-12', title: 'Twin' },
+    { id: 't3', title: 'Pay' },
+  ];
+  const named = [' shop-12 ', 't1', 'pay', 'SHOP-1', 'Twin'].map(
+    (words) => offersFor(words, tickets).exact?.id,
+  );
+  expect(named).toEqual(['t2', 't1', 't3', undefined, undefined]);
+});
+
+test('tickets are filtered by blocked, assignee, label, priority and body', () => {
+  const all = [
+    { id: 'a', body: 'The Cache', priority: 0, assignee: 'bob@desk' },
+    { id: 'b', dependsOn: ['a'], fields: { labels: ['ui'] } },
+  ].map((ticket) => ({ status: 'todo', priority: 2, paths: [], dependsOn: [], ...ticket }));
+  const tickets = new Map(all.map((ticket) => [ticket.id, ticket]));
+  const found = (filter) =>
+    all
+      .filter((it) => passing(filter)(it, tickets))
+      .map(({ id }) => id)
+      .join('');
+  const first = [{ q: 'cache' }, { blocked: 'no' }, { assignee: 'bob' }, { priority: '0' }];
+  const second = [{ blocked: 'yes' }, { assignee: NOBODY }, { label: 'ui' }];
+  expect([...first, ...second, { label: 'ui', priority: '0' }].map(found).join()).toBe(
+    'a,a,a,a,b,b,b,',
+  );
 });
 
 test('the tree joins lone folders, keeps alternatives whole, and folds', () => {

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { projectAt } from '../support/http.js';
 import { serverOfFile } from '../support/server.js';
-import { sharedBrowser } from './browser.js';
+import { expectInView, sharedBrowser } from './browser.js';
 
 const server = serverOfFile();
 const open = sharedBrowser(server);
@@ -14,7 +14,9 @@ test('an empty board shows commands, then fills as agents work, with no more req
     page.on('websocket', (socket) => traffic.push(socket.url()));
   };
   const { page, region, card, titles } = await open(server.url, api.project, { prepare });
-  await page.getByText(`boardcast demo --project ${api.project} --url ${server.url}`).waitFor();
+  await page
+    .getByText(`npx --no-install boardcast demo --project ${api.project} --url ${server.url}`)
+    .waitFor();
 
   await projectAt(server, 'elsewhere').call('tickets/create', { agent: 'a', title: 'Other' });
   await page.getByRole('link', { name: 'elsewhere' }).waitFor();
@@ -40,9 +42,9 @@ test('an empty board shows commands, then fills as agents work, with no more req
   await card('Top').getByText('Waits for Base').waitFor();
   expect([await titles('To do'), await titles('Doing')]).toEqual([['Top'], ['Base']]);
   expect(await region('Needs you').getByRole('listitem').allTextContents()).toEqual([
-    expect.stringMatching(/^Queue2 waiting.*ann holds it, cy is next/),
-    expect.stringMatching(/^Review1 waitingThe new parser/),
-    expect.stringMatching(/^Overlap/),
+    expect.stringMatching(/^Queue2 waitingnow.*ann holds it, cy is next/),
+    expect.stringMatching(/^Review1 waitingnowThe new parser/),
+    expect.stringMatching(/^Overlapnow/),
   ]);
   expect(await page.title()).toBe(`(3) ${api.project} · Boardcast`);
   expect(await region('Claims').getByRole('listitem').allTextContents()).toEqual([
@@ -75,7 +77,7 @@ test('markup stays text everywhere, and nothing spills over a phone’s width', 
   const { page, region } = await open(server.url, api.project, { name: text });
   await page.setViewportSize({ width: 360, height: 740 });
   for (const name of ['Needs you', 'Agents', 'Claims', 'Tickets', 'Signals']) {
-    await region(name).getByText(text).first().waitFor();
+    await region(name).getByRole('listitem').getByText(text).first().waitFor();
   }
   expect(await page.locator('main img').count()).toBe(0);
   expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
@@ -84,17 +86,24 @@ test('markup stays text everywhere, and nothing spills over a phone’s width', 
   );
 });
 
-test('the project is kept in the URL, and the runtime view plots what the server does', async () => {
+test('the project and filters are kept in the URL, and the runtime view plots what the server does', async () => {
   const [one, two] = [projectAt(server), projectAt(server)];
   await one.call('tickets/create', { agent: 'a', title: 'Of one' });
   await two.call('tickets/create', { agent: 'a', title: 'Of two' });
   const { page, region, titles } = await open(server.url, one.project);
 
+  await page.getByLabel('Filter tickets').fill('one');
+  await page.getByLabel('Filter by priority').selectOption('2');
+  await page.reload();
+  await page.getByLabel('Project').focus();
   await page.getByLabel('Project').selectOption(two.project);
   await expect.poll(() => titles('To do')).toEqual(['Of two']);
   expect(page.url()).toBe(`${server.url}/?project=${two.project}`);
+  expect(await page.locator(':focus').getAttribute('aria-label')).toBe('Project');
   await page.goBack();
   await expect.poll(() => titles('To do')).toEqual(['Of one']);
+  expect(await page.getByLabel('Filter tickets').inputValue()).toBe('one');
+  expect(await page.getByLabel('Filter by priority').inputValue()).toBe('2');
 
   await one.follow();
   await page.getByRole('link', { name: 'Runtime' }).click();
@@ -104,9 +113,11 @@ test('the project is kept in the URL, and the runtime view plots what the server
 
 test('a long column is drawn as it is scrolled, and a card is found and followed anywhere in it', async () => {
   const api = projectAt(server);
-  const tickets = Array.from({ length: 1_200 }, (_, at) => ({ key: `k${at}`, title: `No ${at}.` }));
-  await api.call('tickets/import', { agent: 'a', tickets });
+  const tickets = Array.from({ length: 2_100 }, (_, at) => ({ key: `k${at}`, title: `No ${at}.` }));
+  for (const half of [tickets.slice(0, 1_050), tickets.slice(1_050)])
+    await api.call('tickets/import', { agent: 'a', tickets: half });
   const { page, card, column, titles } = await open(server.url, api.project);
+  await page.getByText('The list is cut').waitFor();
 
   expect((await titles('To do')).length).toBeLessThan(100);
   await column('To do')
@@ -121,6 +132,8 @@ test('a long column is drawn as it is scrolled, and a card is found and followed
   await page.getByLabel('Filter tickets').clear();
   await card('No 1199.').press('Shift+ArrowLeft');
   await page.getByText('to To do.').waitFor();
-  expect((await titles('To do'))[0]).toBe('No 1199.');
+  const drawn = await titles('To do');
+  expect([drawn[0], drawn.at(-1)]).toEqual(['No 0.', 'No 1199.']);
+  await expectInView(card('No 1199.').locator('.card-title'));
   expect(await page.locator(':focus .card-title').textContent()).toBe('No 1199.');
 });

@@ -1,25 +1,36 @@
 // What a person can do about the things that need them.
 import type { VNode } from 'preact';
-import { useEffect, useState } from 'preact/hooks';
-import type { Claim, Handover } from '../../client/index.js';
+import { useState } from 'preact/hooks';
+import { reaches } from '../../protocol/agents.js';
 import type { OpenHandover, OpenReview } from '../../protocol/rows.js';
 import { someOf } from '../../protocol/text.js';
+import { useCell } from '../live/cell.js';
+import { myName } from '../live/preferences.js';
 import { type ProjectClient, useProjectClient } from '../live/project-client.js';
-import { heldBy } from '../model/queues.js';
+import { useList } from '../live/reading.js';
+import { WHY_DEAD } from '../model/needs.js';
+import { agentsOf, heldBy, queuesOf } from '../model/queues.js';
 import { counted } from '../model/text.js';
-import { ask, type Close, confirm, Dialog, Reason } from '../ui/dialog.js';
-import { Agent, TimeLeft } from '../ui/labels.js';
-import { reasonOf, tell } from '../ui/notices.js';
+import { confirm } from '../ui/confirm.js';
+import { ask, type Close, Dialog, Facts } from '../ui/dialog.js';
+import { Reason, TextBox } from '../ui/form.js';
+import { Age, Agent, AgentName, TimeLeft } from '../ui/labels.js';
+import { Markdown } from '../ui/markdown.js';
+import { reasonOf, tell, tellFailure, warn } from '../ui/notices.js';
 
-export function forceRelease(
-  client: ProjectClient,
-  claim: Claim,
-  waiters: readonly string[],
-): void {
-  void confirm({
+const MESSAGES_SHOWN = 10;
+
+export function forceRelease(client: ProjectClient, id: string): void {
+  confirm({
     title: 'Force a release?',
     verb: 'Force release',
-    text: (
+    current() {
+      const { claims = [], queue = [] } = client.feed.latest.board ?? {};
+      const claim = claims.find((other) => other.id === id);
+      return claim && { claim, waiters: queuesOf([claim], queue).byClaim.get(id)?.waiters };
+    },
+    gist: ({ claim }) => claim.agent,
+    text: ({ claim, waiters }) => (
       <>
         <p>The holder may still be at work. The release goes on the record under your name.</p>
         <Facts
@@ -28,16 +39,16 @@ export function forceRelease(
             Holds: <code>{someOf(heldBy(claim), 12)}</code>,
             For: claim.intent,
             'Time left': <TimeLeft untilMs={claim.expiresAtMs} />,
-            Waiting: someOf(waiters, 12),
+            Waiting: someOf(agentsOf(waiters), 12),
           }}
         />
       </>
     ),
-    async act() {
-      await client.write('claims/release', { claim: claim.id, force: true, ifHolder: claim.agent });
-      tell(`Released the claim of ${claim.agent}.`);
+    async act({ claim: { agent } }) {
+      await client.write('claims/release', { claim: id, force: true, ifHolder: agent });
+      tell(`Released the claim of ${agent}.`);
     },
-  });
+  }).catch((error: unknown) => tellFailure('Nothing was released.', error));
 }
 
 export function openReview(review: OpenReview): void {
@@ -48,10 +59,16 @@ export function openHandover(handover: OpenHandover, title: string): void {
   void ask((close) => <HandoverDialog handover={handover} title={title} close={close} />);
 }
 
+export function openMessage(agent: string): void {
+  void ask((close) => <MessageDialog agent={agent} close={close} />);
+}
+
 function ReviewDialog({ review, close }: { review: OpenReview; close: Close }): VNode {
   const client = useProjectClient();
+  const { board, tickets } = useCell(client.feed.state);
   const [note, setNote] = useState('');
-  const { id, subject, agent, reviewer, commit, ticket } = review;
+  const { id, subject, agent, reviewer, commit, ticket = '' } = review;
+  const hasEnded = board?.reviews.every((open) => open.id !== id);
   const answer = async (choice: string): Promise<void> => {
     const verdict = choice === 'approve' ? 'approve' : 'changes';
     await client.write('reviews/answer', { review: id, verdict, commit, note: note || undefined });
@@ -69,20 +86,24 @@ function ReviewDialog({ review, close }: { review: OpenReview; close: Close }): 
     </>
   );
   return (
-    <Dialog title="Answer a review" close={close} onSubmit={answer} buttons={buttons}>
+    <Dialog
+      title="Answer a review"
+      isUnsaved={note.trim() !== ''}
+      warning={hasEnded && 'It has been answered, withdrawn or superseded in the meantime.'}
+      close={close}
+      onSubmit={answer}
+      buttons={buttons}
+    >
       <p class="quoted">{subject}</p>
       <Facts
         facts={{
           From: <Agent agent={agent} />,
           'Asked of': reviewer ? <Agent agent={reviewer} /> : 'Anyone',
           Commit: commit && <code>{commit}</code>,
-          Ticket: ticket && <code>{ticket}</code>,
+          Ticket: tickets?.get(ticket)?.title,
         }}
       />
-      <label class="field">
-        Note
-        <textarea rows={3} value={note} onInput={(event) => setNote(event.currentTarget.value)} />
-      </label>
+      <TextBox label="Note" name="note" rows={3} value={note} onChange={setNote} />
     </Dialog>
   );
 }
@@ -95,24 +116,47 @@ interface HandoverDialogProps {
 
 function HandoverDialog({ handover: { id, agent, to }, title, close }: HandoverDialogProps): VNode {
   const client = useProjectClient();
-  const [whole, setWhole] = useState<Handover>();
-  const [reason, setReason] = useState<string>();
-  useEffect(() => {
-    client.read('handovers/list', { handover: id }).then(
-      ({ handovers }) => setWhole(handovers[0]),
-      (error: unknown) => setReason(reasonOf(error)),
-    );
-  }, [id]);
-  const take = async (): Promise<void> => {
-    await client.write('handovers/take', { handover: id, person: true });
-    tell(`Took over from ${agent}.`);
+  const me = useCell(myName);
+  const open = useCell(client.feed.state).board?.handovers.find((other) => other.id === id);
+  const { rows: [whole] = [], error } = useList(
+    'handovers/list',
+    { handover: id },
+    (page) => page.handovers,
+  );
+  const isForMe = to === undefined || (me !== undefined && reaches(to, me));
+  const needsForce = !open?.dead && agent !== me;
+
+  const submit = async (choice: string): Promise<void> => {
+    if (choice === 'withdraw') {
+      await client.write('handovers/withdraw', { handover: id, force: needsForce || undefined });
+      tell('Withdrew the handover.');
+    } else {
+      const { unclaimed } = await client.write('handovers/take', { handover: id, person: true });
+      if (unclaimed) warn(`Took over from ${agent}, but others now hold ${someOf(unclaimed)}.`);
+      else tell(`Took over from ${agent}.`);
+    }
     close();
   };
-  const buttons = client.canWrite && <button class="button primary">Take it over</button>;
+  const buttons = open && client.canWrite && (
+    <>
+      {(!needsForce || client.canForce) && (
+        <button class="button" value="withdraw">
+          Withdraw it
+        </button>
+      )}
+      {isForMe && !open.dead && <button class="button primary">Take it over</button>}
+    </>
+  );
   return (
-    <Dialog title="Handover" close={close} onSubmit={take} buttons={buttons}>
-      {reason === undefined && <p class="quoted">{whole?.note ?? 'Reading the note…'}</p>}
-      <Reason reason={reason} />
+    <Dialog
+      title="Handover"
+      warning={!open && 'It has been taken or withdrawn in the meantime.'}
+      close={close}
+      onSubmit={submit}
+      buttons={buttons}
+    >
+      <div class="quoted">{whole ? <Markdown text={whole.note} /> : 'Reading the note…'}</div>
+      <Reason reason={error !== undefined && reasonOf(error)} />
       <Facts
         facts={{
           Work: title,
@@ -121,21 +165,53 @@ function HandoverDialog({ handover: { id, agent, to }, title, close }: HandoverD
           With: whole?.claims.length ? counted(whole.claims.length, 'claim') : undefined,
         }}
       />
+      {open?.dead ? (
+        <p>{WHY_DEAD[open.dead]}, so there is nothing to take over.</p>
+      ) : (
+        !isForMe && <p>Only {to} can take it over.</p>
+      )}
     </Dialog>
   );
 }
 
-/** Leaves out what is empty. */
-function Facts({ facts }: { facts: Record<string, VNode | string | undefined> }): VNode {
-  const known = Object.entries(facts).filter(([, value]) => value);
+function MessageDialog({ agent, close }: { agent: string; close: Close }): VNode {
+  const client = useProjectClient();
+  const me = useCell(myName) ?? '';
+  const [text, setText] = useState('');
+  const earlier = useCell(client.feed.state).signals.filter(({ kind, agent: from, to = [] }) => {
+    const other = from === me ? agent : from === agent ? me : undefined;
+    return kind.startsWith('message.') && other && to.some((name) => reaches(name, other));
+  });
+  const send = async (): Promise<void> => {
+    await client.write('messages/send', { to: [agent], text });
+    tell(`Sent to ${agent}.`);
+    close();
+  };
   return (
-    <dl class="facts">
-      {known.map(([name, value]) => (
-        <div key={name}>
-          <dt>{name}</dt>
-          <dd>{value}</dd>
-        </div>
-      ))}
-    </dl>
+    <Dialog
+      title={`Message to ${agent}`}
+      isUnsaved={text.trim() !== ''}
+      close={close}
+      onSubmit={send}
+      pinned={<TextBox isBare label="Your message" rows={3} value={text} onChange={setText} />}
+      buttons={
+        <button class="button primary sends" disabled={!text.trim()}>
+          Send
+        </button>
+      }
+    >
+      <p class="hint">It waits in the agent’s inbox. A reply shows here and in Signals.</p>
+      {earlier
+        .slice(-MESSAGES_SHOWN)
+        .reverse()
+        .map(({ cursor, agent: from = '', note, summary, tsMs }) => (
+          <div key={cursor} class="comment">
+            <p>
+              <AgentName agent={from} /> <Age sinceMs={tsMs} />
+            </p>
+            <Markdown text={note ?? summary} />
+          </div>
+        ))}
+    </Dialog>
   );
 }

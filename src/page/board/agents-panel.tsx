@@ -1,22 +1,26 @@
 import type { VNode } from 'preact';
-import { useMemo, useState } from 'preact/hooks';
+import { useMemo } from 'preact/hooks';
 import type { Blackboard } from '../../client/index.js';
 import { unique } from '../../common/collections.js';
-import { type Holds, holdsOf, waitingRow } from '../../paths/places.js';
+import { type Holds, waitingRow } from '../../paths/places.js';
 import { someOf } from '../../protocol/text.js';
+import { useCell } from '../live/cell.js';
+import { useProjectClient } from '../live/project-client.js';
+import { route } from '../live/route.js';
 import { type AgentRow, agentRowsOf } from '../model/agents.js';
 import { heldBy } from '../model/queues.js';
 import { counted, searchFor } from '../model/text.js';
+import { Icon } from '../ui/icon.js';
 import { Age, AgentName, Avatar } from '../ui/labels.js';
 import { LongList } from '../ui/long-list.js';
 import { Filter, Nothing, Panel } from '../ui/panel.js';
+import { openMessage } from './actions.js';
 
 const LINES_PER_AGENT = 5;
 
-export function AgentsPanel({ board }: { board: Blackboard }): VNode {
-  const [query, setQuery] = useState('');
+export function AgentsPanel({ board, holds }: { board: Blackboard; holds: Holds }): VNode {
+  const { agents: query = '' } = useCell(route);
   const all = useMemo(() => agentRowsOf(board), [board.peers, board.claims, board.queue]);
-  const holds = useMemo(() => holdsOf(board), [board.claims, board.queue]);
   const matches = searchFor(query);
   const rows = all.filter(({ agent, state, announcements, claimIntent }) =>
     matches(
@@ -26,7 +30,7 @@ export function AgentsPanel({ board }: { board: Blackboard }): VNode {
       ...announcements.flatMap((one) => [one.intent, ...one.paths]),
     ),
   );
-  const filter = <Filter label="Filter agents" value={query} onChange={setQuery} />;
+  const filter = <Filter label="Filter agents" part="agents" />;
   return (
     <Panel title="Agents" class="panel agents" count={all.length} tools={filter}>
       {rows.length === 0 ? (
@@ -43,6 +47,7 @@ export function AgentsPanel({ board }: { board: Blackboard }): VNode {
 }
 
 function AgentLine({ row, holds }: { row: AgentRow; holds: Holds }): VNode {
+  const { canWrite } = useProjectClient();
   const { agent, state, announcements, claimCount, claimIntent, waits } = row;
   const unshown = announcements.length - LINES_PER_AGENT;
   return (
@@ -60,7 +65,6 @@ function AgentLine({ row, holds }: { row: AgentRow; holds: Holds }): VNode {
         {announcements.slice(0, LINES_PER_AGENT).map(({ intent, paths, tsMs }) => (
           <p class="intent" title={[intent, ...paths].join('\n')}>
             <span class="words">{intent}</span>
-
             <Age sinceMs={tsMs} />
           </p>
         ))}
@@ -80,6 +84,16 @@ function AgentLine({ row, holds }: { row: AgentRow; holds: Holds }): VNode {
           );
         })}
       </div>
+      {canWrite && (
+        <button
+          class="icon-button"
+          title="Send a message"
+          aria-label={`Message ${agent}`}
+          onClick={() => openMessage(agent)}
+        >
+          <Icon name="message" />
+        </button>
+      )}
     </li>
   );
 }

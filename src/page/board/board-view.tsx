@@ -41,8 +41,8 @@ export function BoardView({ state, queues, needs }: BoardViewProps): VNode {
           <Welcome />
         ) : (
           <>
-            <NeedsPanel needs={needs} tickets={tickets} isComplete={complete} />
-            <AgentsPanel board={board} />
+            <NeedsPanel needs={needs} isComplete={complete} />
+            <AgentsPanel board={board} holds={queues.holds} />
             <ClaimsPanel claims={claims} queues={queues} isComplete={complete} />
           </>
         )}

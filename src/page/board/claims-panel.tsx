@@ -2,10 +2,11 @@ import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 import type { Claim, Queued } from '../../client/index.js';
 import { someOf } from '../../protocol/text.js';
+import { useCell } from '../live/cell.js';
 import { useProjectClient } from '../live/project-client.js';
+import { route } from '../live/route.js';
 import { lockRowsOf, pathRowsOf, pathTreeOf, type TreeRow } from '../model/claim-tree.js';
-import { agentsOf } from '../model/needs.js';
-import { heldBy, type Queues } from '../model/queues.js';
+import { agentsOf, heldBy, type Queues } from '../model/queues.js';
 import { searchFor } from '../model/text.js';
 import { Icon } from '../ui/icon.js';
 import { Agent, TimeLeft } from '../ui/labels.js';
@@ -20,24 +21,20 @@ interface ClaimsPanelProps {
 }
 
 export function ClaimsPanel({ claims, queues, isComplete }: ClaimsPanelProps): VNode {
-  const [query, setQuery] = useState('');
+  const { claims: query = '' } = useCell(route);
   const [collapsed, setCollapsed] = useState<ReadonlySet<string>>(new Set());
   const rows = useMemo(() => {
     const matches = searchFor(query);
     const found = claims.filter((claim) => matches(claim.agent, claim.intent, ...heldBy(claim)));
     return [...lockRowsOf(found), ...pathRowsOf(pathTreeOf(found), collapsed)];
   }, [claims, query, collapsed]);
-  const firstRows = useMemo(
-    () => new Map(rows.toReversed().map((row) => [row.claim, row])),
-    [rows],
-  );
   const toggle = (path: string): void => {
     const next = new Set(collapsed);
     if (!next.delete(path)) next.add(path);
     setCollapsed(next);
   };
 
-  const filter = <Filter label="Filter claims" value={query} onChange={setQuery} />;
+  const filter = <Filter label="Filter claims" part="claims" />;
   return (
     <Panel title="Claims" class="panel claims" count={claims.length} tools={filter}>
       {rows.length === 0 ? (
@@ -50,11 +47,9 @@ export function ClaimsPanel({ claims, queues, isComplete }: ClaimsPanelProps): V
             <li key={row.key} style={{ '--depth': String(row.depth) }}>
               <div class="tree-line">
                 <PathLabel row={row} isOpen={!collapsed.has(row.path)} toggle={toggle} />
-                {row.claim && <Holding claim={row.claim} path={row.path} queues={queues} />}
+                {row.claim && <Holding claim={row.claim} path={row.path} />}
               </div>
-              {row.claim && firstRows.get(row.claim) === row && (
-                <Queue waiting={queues.get(row.claim.id)} />
-              )}
+              <Queue waiting={queues.byClaim.get(row.claim?.id ?? '')?.byName.get(row.path)} />
             </li>
           )}
         </LongList>
@@ -93,9 +88,8 @@ function Queue({ waiting = [] }: { waiting: Queued[] | undefined }): VNode | nul
   return <p class="in-line">Queue: {someOf(agentsOf(waiting))}</p>;
 }
 
-function Holding({ claim, path, queues }: { claim: Claim; path: string; queues: Queues }): VNode {
+function Holding({ claim, path }: { claim: Claim; path: string }): VNode {
   const client = useProjectClient();
-  const waiters = agentsOf(queues.get(claim.id) ?? []);
   return (
     <>
       {claim.mode === 'shared' && <span class="tag">shared</span>}
@@ -106,7 +100,7 @@ function Holding({ claim, path, queues }: { claim: Claim; path: string; queues: 
           class="icon-button"
           title="Force a release"
           aria-label={`Force a release of ${path}, held by ${claim.agent}`}
-          onClick={() => forceRelease(client, claim, waiters)}
+          onClick={() => forceRelease(client, claim.id)}
         >
           <Icon name="unlock" />
         </button>

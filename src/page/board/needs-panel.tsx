@@ -1,56 +1,62 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { someOf } from '../../protocol/text.js';
+import { nameOf } from '../../protocol/tickets.js';
+import { useCell } from '../live/cell.js';
 import { type ProjectClient, useProjectClient } from '../live/project-client.js';
-import type { Tickets } from '../model/columns.js';
-import type { Need } from '../model/needs.js';
-import { heldBy } from '../model/queues.js';
+import { goTo } from '../live/route.js';
+import { keyOf, type Need } from '../model/needs.js';
 import { counted, figure } from '../model/text.js';
 import { Icon } from '../ui/icon.js';
+import { Age } from '../ui/labels.js';
 import { LongList } from '../ui/long-list.js';
 import { Nothing, Panel } from '../ui/panel.js';
 import { forceRelease, openHandover, openReview } from './actions.js';
+import { AnswerBox, QuestionText, unsentAnswers } from './answers.js';
+import { NotifyButton } from './notifications.js';
 
 const SHOWN_AT_FIRST = 8;
 
-const KIND_NAMES = { review: 'Review', handover: 'Handover', queue: 'Queue', overlap: 'Overlap' };
-
-interface NeedsPanelProps {
-  needs: Need[];
-  tickets: Tickets | undefined;
-  isComplete: boolean;
-}
-
-export function NeedsPanel({ needs, tickets, isComplete }: NeedsPanelProps): VNode {
-  const client = useProjectClient();
+export function NeedsPanel({ needs, isComplete }: { needs: Need[]; isComplete: boolean }): VNode {
+  const { project } = useProjectClient();
   const [showsAll, setShowsAll] = useState(false);
-  const toggle = needs.length > SHOWN_AT_FIRST && (
+  const open = new Set(needs.map(keyOf));
+  // A card that is being written on stays, wherever the board has put it.
+  const begun = useCell(unsentAnswers).flatMap((unsent) =>
+    unsent.project === project ? unsent.need : [],
+  );
+  const first = showsAll ? needs : needs.slice(0, SHOWN_AT_FIRST);
+  const rows = [
+    ...begun.filter((need) => first.every((other) => keyOf(other) !== keyOf(need))),
+    ...first,
+  ];
+
+  const tools = (
     <>
-      <p class="hint tally">{tallyOf(needs)}</p>
-      <button class="button quiet" aria-expanded={showsAll} onClick={() => setShowsAll(!showsAll)}>
-        {showsAll ? 'Show fewer' : `Show all ${figure(needs.length)}`}
-      </button>
+      {needs.length > SHOWN_AT_FIRST && (
+        <>
+          <p class="hint tally">{tallyOf(needs)}</p>
+          <button
+            class="button quiet"
+            aria-expanded={showsAll}
+            onClick={() => setShowsAll(!showsAll)}
+          >
+            {showsAll ? 'Show fewer' : `Show all ${figure(needs.length)}`}
+          </button>
+        </>
+      )}
+      <NotifyButton />
     </>
   );
   return (
-    <Panel title="Needs you" class="needs" count={needs.length} tools={toggle}>
-      {needs.length === 0 ? (
+    <Panel title="Needs you" class="needs" count={needs.length} tools={tools}>
+      {rows.length === 0 ? (
         <Nothing isComplete={isComplete}>
-          Nothing needs you: no open review, handover, queue or overlap.
+          Nothing needs you: no question, review, handover, queue, abandoned ticket or overlap.
         </Nothing>
       ) : (
-        <LongList
-          label="What needs you"
-          class="need-cards"
-          rows={showsAll ? needs : needs.slice(0, SHOWN_AT_FIRST)}
-        >
-          {(need) => (
-            <NeedCard
-              key={`${need.kind} ${need.row.id}`}
-              need={need}
-              {...wordsFor(need, tickets, client)}
-            />
-          )}
+        <LongList label="What needs you" class="need-cards" rows={rows}>
+          {(need) => <NeedCard key={keyOf(need)} need={need} isOpen={open.has(keyOf(need))} />}
         </LongList>
       )}
     </Panel>
@@ -61,57 +67,42 @@ export function NeedsPanel({ needs, tickets, isComplete }: NeedsPanelProps): VNo
 function tallyOf(needs: readonly Need[]): string {
   const counts = new Map<string, number>();
   for (const { kind } of needs) counts.set(kind, (counts.get(kind) ?? 0) + 1);
-  return Array.from(counts, ([kind, count]) => counted(count, kind)).join(' · ');
+  const nounOf = (kind: string): string => (kind === 'abandoned' ? 'abandoned ticket' : kind);
+  return Array.from(counts, ([kind, count]) => counted(count, nounOf(kind))).join(' · ');
 }
 
-interface Words {
-  title: string;
-  detail: string;
-  action?: { verb: string; run: () => void } | false;
-}
-
-function wordsFor(
-  { kind, row, waiters }: Need,
-  tickets: Tickets | undefined,
+function actionFor(
+  { kind, row, title }: Need,
   client: ProjectClient,
-): Words {
+): { verb: string; run: () => void } | false {
   switch (kind) {
-    case 'review':
-      return {
-        title: row.subject,
-        detail: `${row.agent} asks ${row.reviewer ?? 'anyone'}`,
-        action: client.canWrite && { verb: 'Answer', run: () => openReview(row) },
-      };
-    case 'handover': {
-      const title = tickets?.get(row.ticket ?? '')?.title ?? `The work of ${row.agent}`;
-      return {
-        title,
-        detail: `${row.agent} offers it to ${row.to ?? 'anyone'}`,
-        action: { verb: 'Read note', run: () => openHandover(row, title) },
-      };
+    case 'question': {
+      const ticket = client.feed.state.value.tickets?.get(row.ticket ?? '');
+      return !!ticket && { verb: 'Ticket', run: () => goTo({ ticket: nameOf(ticket) }) };
     }
+    case 'review':
+      return client.canWrite && { verb: 'Answer', run: () => openReview(row) };
+    case 'handover':
+      return { verb: 'Read note', run: () => openHandover(row, title) };
     case 'queue':
-      return {
-        title: someOf(heldBy(row)),
-        detail: `${row.agent} holds it, ${waiters[0]} is next`,
-        action: client.canForce && {
-          verb: 'Release',
-          run: () => forceRelease(client, row, waiters),
-        },
-      };
+      return client.canForce && { verb: 'Release', run: () => forceRelease(client, row.id) };
+    case 'abandoned':
+      return { verb: 'Open', run: () => goTo({ ticket: nameOf(row) }) };
     case 'overlap':
-      return { title: someOf(row.paths), detail: `${row.agents.join(' and ')} both work here` };
+      return false;
   }
 }
 
-function NeedCard({ need, title, detail, action }: Words & { need: Need }): VNode {
-  const { kind, waiters, isForMe } = need;
+function NeedCard({ need, isOpen }: { need: Need; isOpen: boolean }): VNode {
+  const client = useProjectClient();
+  const { kind, title, detail, sinceMs, waiters, isForMe } = need;
+  const action = actionFor(need, client);
   return (
     <li class={`need ${kind}`}>
       <div class="need-head">
         <span class="need-kind">
           <Icon name={kind} />
-          {KIND_NAMES[kind]}
+          {kind.charAt(0).toUpperCase() + kind.slice(1)}
         </span>
         {isForMe && <span class="tag accent">For you</span>}
         {waiters.length > 0 && (
@@ -119,18 +110,24 @@ function NeedCard({ need, title, detail, action }: Words & { need: Need }): VNod
             {figure(waiters.length)} waiting
           </span>
         )}
+        <Age sinceMs={sinceMs} />
       </div>
-      <p class="need-title" title={title}>
-        {title}
-      </p>
+      {need.kind === 'question' ? (
+        <QuestionText question={need.row} />
+      ) : (
+        <p class="need-title" title={title}>
+          {title}
+        </p>
+      )}
       <div class="need-foot">
-        <p title={detail}>{detail}</p>
+        <p>{detail}</p>
         {action && (
           <button class="button" aria-label={`${action.verb}: ${title}`} onClick={action.run}>
             {action.verb}
           </button>
         )}
       </div>
+      {need.kind === 'question' && client.canWrite && <AnswerBox need={need} isOpen={isOpen} />}
     </li>
   );
 }

@@ -1,8 +1,11 @@
 import type { VNode } from 'preact';
-import { useMemo, useState } from 'preact/hooks';
+import { useMemo } from 'preact/hooks';
 import type { Signal } from '../../client/index.js';
 import { someOf } from '../../protocol/text.js';
-import { searchFor } from '../model/text.js';
+import { useCell } from '../live/cell.js';
+import { route } from '../live/route.js';
+import { SIGNALS_KEPT } from '../model/signal-log.js';
+import { figure, searchFor } from '../model/text.js';
 import { Icon, type IconName } from '../ui/icon.js';
 import { AgentName } from '../ui/labels.js';
 import { LongList, memo } from '../ui/long-list.js';
@@ -15,6 +18,7 @@ const ICONS = new Map<string, IconName>([
   ['review', 'review'],
   ['handover', 'handover'],
   ['ticket', 'board'],
+  ['message', 'message'],
 ]);
 
 const TIME_OF_DAY = new Intl.DateTimeFormat(undefined, { timeStyle: 'medium', hourCycle: 'h23' });
@@ -26,7 +30,7 @@ interface SignalsPanelProps {
 }
 
 export function SignalsPanel({ signals, gap, isComplete }: SignalsPanelProps): VNode {
-  const [query, setQuery] = useState('');
+  const { signals: query = '' } = useCell(route);
   const rows = useMemo(() => {
     const matches = searchFor(query);
     return signals
@@ -34,7 +38,7 @@ export function SignalsPanel({ signals, gap, isComplete }: SignalsPanelProps): V
       .reverse();
   }, [signals, query]);
 
-  const filter = <Filter label="Filter signals" value={query} onChange={setQuery} />;
+  const filter = <Filter label="Filter signals" part="signals" />;
   return (
     <Panel title="Signals" class="panel signals" tools={filter}>
       {rows.length === 0 ? (
@@ -46,24 +50,31 @@ export function SignalsPanel({ signals, gap, isComplete }: SignalsPanelProps): V
           {(signal) => <SignalLine key={signal.cursor} signal={signal} />}
         </LongList>
       )}
+      {signals.length >= SIGNALS_KEPT && (
+        <p class="gap">
+          The list is cut: only the newest {figure(SIGNALS_KEPT)} are shown and searched.
+        </p>
+      )}
       {gap !== undefined && <p class="gap">Earlier signals may be missing: {gap}.</p>}
     </Panel>
   );
 }
 
 const SignalLine = memo(
-  ({ signal: { kind, agent, to = [], summary, tsMs } }: { signal: Signal }) => {
+  ({ signal: { kind, agent, to = [], summary, note, tsMs } }: { signal: Signal }) => {
     const [noun = ''] = kind.split('.');
     return (
       <li class="signal" data-noun={noun}>
         <Icon name={ICONS.get(noun) ?? 'pulse'} />
         <div>
           <p class="signal-head">
-            {agent !== undefined && <AgentName agent={agent} />}
-            <span class="signal-kind">{kind}</span>
+            <span>
+              {agent !== undefined && <AgentName agent={agent} />}{' '}
+              <span class="signal-kind">{kind}</span>
+            </span>
             <time class="time">{TIME_OF_DAY.format(tsMs)}</time>
           </p>
-          <p class="summary">{summary}</p>
+          <p class="summary">{noun === 'message' ? (note ?? summary) : summary}</p>
           {to.length > 0 && <p class="hint">for {someOf(to)}</p>}
         </div>
       </li>

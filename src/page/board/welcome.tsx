@@ -15,6 +15,9 @@ const STEPS = [
   { purpose: 'Put work on the board', words: 'tickets create "Split the parser"' },
 ];
 
+/** It finds a clone's command as well as an installed one, and never fetches a package. */
+const COMMAND = 'npx --no-install boardcast';
+
 const PROJECTS_OFFERED = 8;
 
 export function Welcome(): VNode {
@@ -27,12 +30,15 @@ export function Welcome(): VNode {
   return (
     <section class="panel welcome" aria-label="Getting started">
       <h2>This board is empty</h2>
-      <p>Run any of these in a repository, and watch it appear here.</p>
+      <p>
+        Run any of these where you ran <code>npm start</code>, or wherever Boardcast is installed,
+        and watch it appear here.
+      </p>
       <ul>
         {STEPS.map(({ purpose, words }) => (
           <li key={words}>
             {purpose}
-            <Command text={`boardcast ${words} ${flags}`} />
+            <Command text={`${COMMAND} ${words} ${flags}`} />
           </li>
         ))}
       </ul>

@@ -6,6 +6,9 @@ export const myName = remembered('boardcast.agent');
 /** `light` or `dark`; otherwise the system decides. */
 export const theme = remembered('boardcast.theme');
 
+/** Set while the person wants notifications of new cards. */
+export const notifying = remembered('boardcast.notify');
+
 const darkness = matchMedia('(prefers-color-scheme: dark)');
 
 export const systemIsDark = new Cell(darkness.matches);

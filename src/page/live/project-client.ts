@@ -1,5 +1,5 @@
 import { createContext } from 'preact';
-import { useContext } from 'preact/hooks';
+import { useContext, useMemo, useRef } from 'preact/hooks';
 import { newRequestId } from '../../client/calls.js';
 import {
   BoardcastError,
@@ -9,7 +9,16 @@ import {
   type Output,
   type Ticket,
 } from '../../client/index.js';
-import { type Changes, clashesOf } from '../model/ticket-draft.js';
+import type { Tickets } from '../model/columns.js';
+import {
+  changesOf,
+  Clash,
+  clashesOf,
+  draftOf,
+  type Edits,
+  ticketNamed,
+} from '../model/ticket-draft.js';
+import { useCell } from './cell.js';
 import type { ProjectFeed } from './project-feed.js';
 import type { Session } from './session.js';
 
@@ -72,6 +81,8 @@ export class ProjectClient {
     input: CallInput<Name>,
   ): Promise<Output<Name>> {
     const fields = { ...input, agent: await this.#options.requireName() };
+    // The connection would keep it until the server is back, when the person may long have given up.
+    if (!this.isConnected) throw new Error('the server can’t be reached, so nothing was sent');
     const key = JSON.stringify([name, fields]);
     const requestId = this.#unanswered.get(key) ?? newRequestId();
     this.#unanswered.delete(key);
@@ -79,27 +90,34 @@ export class ProjectClient {
       return await this.read(name, { ...fields, requestId });
     } catch (error) {
       if (isRefusal(error, 'unavailable')) this.#unanswered.set(key, requestId);
+      const current = isRefusal(error, 'version_conflict') && error.details?.ticket;
+      if (current) this.feed.show(current as Ticket);
       throw error;
     }
   }
 
-  /** Changes a ticket as it was `seen`. Only another write to the same fields stands in the way. */
-  async updateTicket(seen: Ticket, changes: Changes, force?: true): Promise<void> {
-    for (let ifVersion = seen.version, retries = 0; ; retries += 1) {
+  /** Makes edits to a ticket as it is now. Only another write to the same fields is a `Clash`. */
+  async updateTicket(
+    id: string,
+    edits: Edits,
+    overruling?: { force: true; ifAssignee: string | null },
+  ): Promise<void> {
+    for (let retries = 0; ; retries += 1) {
+      const live = this.feed.latest.tickets?.get(id);
+      if (!live) throw new Error('the ticket has been removed');
+      const clashes = clashesOf(edits, draftOf(live));
+      if (clashes.length > 0) throw new Clash(clashes);
       try {
-        const input = { ...changes, ticket: seen.id, ifVersion, force };
+        const input = {
+          ...changesOf(edits, live),
+          ticket: id,
+          ifVersion: live.version,
+          ...overruling,
+        };
         return this.feed.show((await this.write('tickets/update', input)).ticket);
       } catch (error) {
-        if (!isRefusal(error, 'version_conflict')) throw error;
-        const current = error.details?.ticket as Ticket;
-        this.feed.show(current);
-        const clashes = clashesOf(changes, seen, current);
-        if (clashes.length > 0) {
-          const message = `somebody else changed its ${clashes.join(' and ')} in the meantime`;
-          throw new BoardcastError('version_conflict', message, error.details);
-        }
-        if (retries === RETRIES_PAST_OTHER_WRITES) throw error;
-        ifVersion = current.version;
+        if (!isRefusal(error, 'version_conflict') || retries === RETRIES_PAST_OTHER_WRITES)
+          throw error;
       }
     }
   }
@@ -115,4 +133,23 @@ export function useProjectClient(): ProjectClient {
   const client = useContext(ProjectClientContext);
   if (!client) throw new Error('there is no open project');
   return client;
+}
+
+const NO_TICKETS: Tickets = new Map();
+
+/** Follows a ticket, by key or id. Once it is removed, it stays as it last was. */
+export function useTicket(name: string | undefined): {
+  ticket: Ticket | undefined;
+  isRemoved: boolean;
+  tickets: Tickets;
+} {
+  const { tickets } = useCell(useProjectClient().feed.state);
+  const last = useRef<Ticket | undefined>(undefined);
+  const live = useMemo(
+    () =>
+      tickets && name !== undefined ? ticketNamed(last.current?.id ?? name, tickets) : undefined,
+    [tickets, name],
+  );
+  const ticket = (last.current = live ?? last.current);
+  return { ticket, isRemoved: Boolean(ticket && tickets && !live), tickets: tickets ?? NO_TICKETS };
 }

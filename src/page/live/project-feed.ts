@@ -81,6 +81,12 @@ export class ProjectFeed {
     this.#closers = [() => follower.close(), () => this.#ticketStream.close(), stopListening];
   }
 
+  /** With what has arrived and is not yet drawn. */
+  get latest(): ProjectState {
+    if (this.#isDue) this.#publish();
+    return this.state.value;
+  }
+
   /** Shows a ticket from a call's answer, ahead of the stream. The newer of the two wins. */
   show(ticket: Ticket): void {
     const record = { producerId: 'answers', seq: 1, tsMs: ticket.updatedAtMs };

@@ -1,5 +1,7 @@
 import type { Announcement, Blackboard, Peer, Queued } from '../../client/index.js';
 import { getOrCreate } from '../../common/collections.js';
+import { oldestRowFirst } from '../../protocol/ids.js';
+import { NAME_ORDER } from './text.js';
 
 /** In the order that they are listed. `away` holds claims, but has no peer on the board. */
 const STATES = ['waiting', 'active', 'away', 'idle', 'departed'] as const;
@@ -15,8 +17,6 @@ export interface AgentRow {
   waits: Queued[];
 }
 
-const NAME_ORDER = new Intl.Collator('en', { numeric: true });
-
 /** One row for each agent, however many peers it has. */
 export function agentRowsOf({ peers, claims, queue = [] }: Blackboard): AgentRow[] {
   const rows = new Map<string, AgentRow & { peers: Peer[] }>();
@@ -30,7 +30,7 @@ export function agentRowsOf({ peers, claims, queue = [] }: Blackboard): AgentRow
       peers: [],
     }));
   for (const peer of peers) rowOf(peer.agent).peers.push(peer);
-  for (const waiter of queue) rowOf(waiter.agent).waits.push(waiter);
+  for (const waiter of queue.toSorted(oldestRowFirst)) rowOf(waiter.agent).waits.push(waiter);
   for (const claim of claims) {
     const row = rowOf(claim.agent);
     row.claimCount += 1;

@@ -2,7 +2,6 @@ import type { Ticket } from '../../client/index.js';
 import { oldestRowFirst } from '../../protocol/ids.js';
 import type { Status } from '../../protocol/rows.js';
 import { someOf } from '../../protocol/text.js';
-import { searchFor } from './text.js';
 
 export type Tickets = ReadonlyMap<string, Ticket>;
 
@@ -16,15 +15,26 @@ export const COLUMN_NAMES: Record<Status, string> = {
 export const STATUSES = Object.keys(COLUMN_NAMES) as Status[];
 
 /** Open tickets stand in the order that agents take them, and finished ones newest first. */
-export function columnsOf(tickets: Tickets, query: string): Record<Status, Ticket[]> {
-  const matches = searchFor(query);
+export function columnsOf(
+  tickets: Tickets,
+  passes: (ticket: Ticket, tickets: Tickets) => boolean,
+): Record<Status, Ticket[]> {
   const columns: Record<Status, Ticket[]> = { todo: [], doing: [], review: [], done: [] };
   for (const ticket of tickets.values()) {
-    const { id, key, title, assignee, paths, status } = ticket;
-    if (matches(id, key, title, assignee, ...paths)) columns[status].push(ticket);
+    if (passes(ticket, tickets)) columns[ticket.status].push(ticket);
   }
   for (const status of STATUSES) columns[status].sort(status === 'done' ? newest : mostUrgent);
   return columns;
+}
+
+export function isBlocked({ status, dependsOn }: Ticket, tickets: Tickets): boolean {
+  return (
+    status !== 'done' && dependsOn.some((id) => (tickets.get(id)?.status ?? 'done') !== 'done')
+  );
+}
+
+export function dependentsOf({ id }: Ticket, tickets: Tickets): Ticket[] {
+  return [...tickets.values()].filter(({ dependsOn }) => dependsOn.includes(id)).sort(mostUrgent);
 }
 
 /** Names the unfinished tickets that one depends on, if there are any. */

@@ -1,43 +1,131 @@
-import type { Blackboard, Claim, Overlap, Queued } from '../../client/index.js';
+import type { Blackboard, Claim, Overlap, Ticket } from '../../client/index.js';
 import { getOrCreate, unique } from '../../common/collections.js';
-import type { OpenHandover, OpenReview } from '../../protocol/rows.js';
-import type { Queues } from './queues.js';
+import { PathIndex } from '../../paths/path-index.js';
+import { reaches } from '../../protocol/agents.js';
+import { oldestRowFirst } from '../../protocol/ids.js';
+import type { OpenHandover, OpenReview, Question } from '../../protocol/rows.js';
+import { someOf } from '../../protocol/text.js';
+import type { Tickets } from './columns.js';
+import { agentsOf, type Queues } from './queues.js';
 
-export type Need = {
+interface Card {
+  title: string;
+  detail: string;
+  /** Unknown for a row that an older server made. */
+  sinceMs: number | undefined;
   /** The agents that can't go on until it is dealt with. */
   waiters: string[];
-  isForMe: boolean;
-} & (
-  | { kind: 'review'; row: OpenReview }
-  | { kind: 'handover'; row: OpenHandover }
-  | { kind: 'queue'; row: Claim }
-  | { kind: 'overlap'; row: Overlap }
-);
+  isForMe?: boolean;
+}
 
-/** What needs a person: where most wait first, and among equals what was asked of `me`. */
-export function needsOf(board: Blackboard, queues: Queues, me: string | undefined): Need[] {
-  const queued = board.claims.filter(({ id }) => queues.has(id));
-  const queueOf = ({ id }: Claim): string[] => agentsOf(queues.get(id) ?? []);
+export type Need = Card &
+  (
+    | { kind: 'question'; row: Question }
+    | { kind: 'review'; row: OpenReview }
+    | { kind: 'handover'; row: OpenHandover }
+    | { kind: 'queue'; row: Claim }
+    | { kind: 'abandoned'; row: Ticket }
+    | { kind: 'overlap'; row: Overlap }
+  );
+
+export const WHY_DEAD = {
+  removed: 'Its ticket was removed',
+  done: 'Its ticket is done',
+  reassigned: 'Its ticket has gone to another agent',
+};
+
+export function keyOf({ kind, row }: Need): string {
+  return `${kind} ${row.id}`;
+}
+
+/** What needs a person: where most wait first, then what was asked of `me`, then the oldest. */
+export function needsOf(board: Blackboard, tickets: Tickets, queues: Queues, me?: string): Need[] {
   const behindTicket = new Map<string | undefined, string[]>();
-  for (const claim of queued) {
-    if (claim.ticket) getOrCreate(behindTicket, claim.ticket, () => []).push(...queueOf(claim));
-  }
-  const request = (row: OpenReview | OpenHandover, asked?: string): Omit<Need, 'kind' | 'row'> => ({
-    waiters: unique([row.agent, ...(behindTicket.get(row.ticket) ?? [])]),
-    isForMe: asked !== undefined && asked === me,
+  const queued = board.claims.flatMap((row): Need[] => {
+    const queue = queues.byClaim.get(row.id);
+    if (!queue) return [];
+    const waiters = agentsOf(queue.waiters);
+    if (row.ticket) getOrCreate(behindTicket, row.ticket, () => []).push(...waiters);
+    const title = someOf([...queue.byName.keys()]);
+    const detail = `${row.agent} holds it, ${waiters[0]} is next`;
+    return [{ kind: 'queue', row, title, detail, waiters, sinceMs: queue.waiters[0]?.createdAtMs }];
+  });
+  const asking = (
+    { agent, ticket }: Question | OpenReview | OpenHandover,
+    verb: string,
+    to: string | string[] = [],
+  ): Omit<Card, 'title' | 'sinceMs'> => ({
+    detail: `${agent} ${verb} ${someOf([to].flat()) || 'anyone'}`,
+    waiters: unique([agent, ...(behindTicket.get(ticket) ?? [])]),
+    isForMe: me !== undefined && [to].flat().some((name) => reaches(name, me)),
   });
 
   return [
-    ...board.reviews.map((row): Need => ({ kind: 'review', row, ...request(row, row.reviewer) })),
-    ...board.handovers.map((row): Need => ({ kind: 'handover', row, ...request(row, row.to) })),
-    ...queued.map((row): Need => ({ kind: 'queue', row, waiters: queueOf(row), isForMe: false })),
-    ...board.overlaps.map((row): Need => ({ kind: 'overlap', row, waiters: [], isForMe: false })),
+    ...board.questions.map((row): Need => {
+      return {
+        kind: 'question',
+        row,
+        title: row.text,
+        sinceMs: row.tsMs,
+        ...asking(row, 'asks', row.to),
+      };
+    }),
+    ...board.reviews.map((row): Need => {
+      const { subject: title, createdAtMs: sinceMs } = row;
+      return { kind: 'review', row, title, sinceMs, ...asking(row, 'asks', row.reviewer) };
+    }),
+    ...board.handovers.map((row): Need => {
+      const title = tickets.get(row.ticket ?? '')?.title ?? `The work of ${row.agent}`;
+      const rest = row.dead
+        ? { detail: WHY_DEAD[row.dead], waiters: [] }
+        : asking(row, 'offers it to', row.to);
+      return { kind: 'handover', row, title, sinceMs: row.createdAtMs, ...rest };
+    }),
+    ...queued,
+    ...[...tickets.values()]
+      .filter(({ abandonedBy }) => abandonedBy !== undefined)
+      .map((row): Need => {
+        const { title, updatedAtMs: sinceMs } = row;
+        const detail = `${row.abandonedBy} had it, and fell silent`;
+        return { kind: 'abandoned', row, title, detail, sinceMs, waiters: [] };
+      }),
+    ...board.overlaps.map((row): Need => {
+      const [title, detail] = [someOf(row.paths), `${row.agents.join(' and ')} both work here`];
+      return {
+        kind: 'overlap',
+        row,
+        title,
+        detail,
+        sinceMs: overlapSince(row, board),
+        waiters: [],
+      };
+    }),
   ].sort(
     (left, right) =>
-      right.waiters.length - left.waiters.length || Number(right.isForMe) - Number(left.isForMe),
+      right.waiters.length - left.waiters.length ||
+      Number(right.isForMe ?? false) - Number(left.isForMe ?? false) ||
+      (left.sinceMs ?? 0) - (right.sinceMs ?? 0) ||
+      oldestRowFirst(left.row, right.row),
   );
 }
 
-export function agentsOf(queue: readonly Queued[]): string[] {
-  return unique(queue.map(({ agent }) => agent));
+const overlapTimes = new WeakMap<Overlap, number | undefined>();
+
+/** When the later of its agents came there. It is kept, since a renewal moves a claim's times. */
+function overlapSince(overlap: Overlap, { peers, claims }: Blackboard): number | undefined {
+  if (overlapTimes.has(overlap)) return overlapTimes.get(overlap);
+  const arrivals = overlap.agents.map((agent) => {
+    const times = new PathIndex<{ tsMs: number }>();
+    for (const peer of peers.filter((other) => other.agent === agent)) {
+      for (const { paths, tsMs } of peer.announcements) times.set({ tsMs }, { paths, files: [] });
+    }
+    for (const claim of claims.filter((other) => other.agent === agent)) {
+      times.set({ tsMs: claim.expiresAtMs - claim.ttlSeconds * 1_000 }, claim);
+    }
+    const here = times.meeting({ paths: overlap.paths, files: overlap.paths });
+    return Math.min(...Array.from(here, ({ tsMs }) => tsMs));
+  });
+  const known = arrivals.filter(Number.isFinite);
+  overlapTimes.set(overlap, known.length > 0 ? Math.max(...known) : undefined);
+  return overlapTimes.get(overlap);
 }

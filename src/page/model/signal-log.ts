@@ -1,6 +1,6 @@
 import type { Signal } from '../../client/index.js';
 
-const SIGNALS_KEPT = 2_000;
+export const SIGNALS_KEPT = 2_000;
 
 /** The newest signals of one epoch, oldest first: the past as it was read, then those pushed. */
 export class SignalLog {

@@ -35,6 +35,13 @@ export function sentence(text: string): string {
   return /[.!?]$/.test(capital) ? capital : `${capital}.`;
 }
 
+export const NAME_ORDER = new Intl.Collator('en', { numeric: true });
+
+/** For values that are plain JSON. */
+export function differ(left: unknown, right: unknown): boolean {
+  return JSON.stringify(left) !== JSON.stringify(right);
+}
+
 function twoDigits(value: number): string {
   return String(value).padStart(2, '0');
 }

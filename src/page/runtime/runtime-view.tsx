@@ -5,7 +5,7 @@ import type { RuntimeSample } from '../../protocol/runtime.js';
 import { useProjectClient } from '../live/project-client.js';
 import { SERVER_URL } from '../live/route.js';
 import { counted, figure, sentence } from '../model/text.js';
-import { Reason } from '../ui/dialog.js';
+import { Reason } from '../ui/form.js';
 import { Panel } from '../ui/panel.js';
 import { Plot, type Point, Sparkline, WINDOW_MS } from './plot.js';
 

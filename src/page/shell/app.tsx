@@ -2,31 +2,41 @@ import type { VNode } from 'preact';
 import { useEffect, useLayoutEffect, useState } from 'preact/hooks';
 import { BoardcastClient, type LiveConnection } from '../../client/index.js';
 import { backoffMs, SYSTEM_TIMING } from '../../client/timing.js';
+import type { BoardcastError } from '../../protocol/errors.js';
 import { DEFAULT_PROJECT } from '../../protocol/projects.js';
 import { useCell } from '../live/cell.js';
 import { isRefusal } from '../live/project-client.js';
 import { route, SERVER_URL } from '../live/route.js';
 import { theme } from '../live/preferences.js';
-import { readSession, type Session, signOut } from '../live/session.js';
+import { readSession, type Session, signOut, signOuts } from '../live/session.js';
+import { sentence } from '../model/text.js';
+import { hasUnsavedText } from '../ui/layers.js';
 import { Notices } from '../ui/notices.js';
-import { SignIn, Splash } from './sign-in.js';
+import { SignIn, SignInAgain, Splash } from './sign-in.js';
 import { knownProjects } from './project-picker.js';
 import { Workspace } from './workspace.js';
 
 /** A person watches a button for less long than a program waits for a call. */
 const CALL_TIMEOUT_MS = 10_000;
 
+interface Open {
+  name: 'open';
+  session: Session;
+  connection: LiveConnection;
+}
+
 type Stage =
   | { name: 'asking'; failures: number; error?: unknown }
-  | { name: 'signing-in' }
-  | { name: 'open'; session: Session; connection: LiveConnection };
+  | { name: 'signing-in'; ending: string | undefined; left?: Open }
+  | Open;
 
 /** Finds out whether the server wants a token, then keeps the page's one connection. */
 export function App(): VNode {
   const [stage, setStage] = useState<Stage>({ name: 'asking', failures: 0 });
-  const { project, view } = useCell(route);
+  const { project } = useCell(route);
+  const isWriting = useCell(hasUnsavedText);
   const chosenTheme = useCell(theme);
-  const askAgain = (): void => setStage({ name: 'asking', failures: 0 });
+  const askAgain = (): Promise<void> => open(0).then(setStage);
 
   useLayoutEffect(() => {
     document.documentElement.dataset.theme = chosenTheme ?? 'system';
@@ -39,28 +49,42 @@ export function App(): VNode {
       return SYSTEM_TIMING.after(delayMs, () => void open(stage.failures).then(setStage));
     }
     const { connection } = stage;
+    const end = (ending: string | undefined): void =>
+      setStage({ name: 'signing-in', ending, left: stage });
     const stopListening = connection.onStatus(() => {
-      if (connection.error?.code === 'unauthorized') setStage({ name: 'signing-in' });
+      if (connection.error?.code === 'unauthorized') end(endingOf(connection.error));
     });
-    return () => (stopListening(), connection.close());
+    signOuts.onmessage = () => end('You have signed out in another tab.');
+    return () => {
+      signOuts.onmessage = null;
+      stopListening();
+      connection.close();
+    };
   }, [stage]);
 
   if (stage.name === 'asking') return <Splash error={stage.error} />;
-  if (stage.name === 'signing-in') return <SignIn onSignedIn={askAgain} />;
-  const shown = project ?? firstProjectOf(stage.session);
+  const kept = stage.name === 'open' ? stage : isWriting && stage.left;
+  const signIn = stage.name === 'signing-in' && { ending: stage.ending, onSignedIn: askAgain };
+  if (!kept) return <SignIn ending={undefined} onSignedIn={askAgain} {...signIn} />;
+  const shown = project ?? firstProjectOf(kept.session);
   return (
     <>
       <Workspace
         key={shown}
-        connection={stage.connection}
-        session={stage.session}
+        connection={kept.connection}
+        session={kept.session}
         project={shown}
-        view={view}
         onSignOut={() => signOut().then(askAgain)}
       />
+      {signIn && <SignInAgain {...signIn} />}
       <Notices />
     </>
   );
+}
+
+/** That a token is needed is what the sign-in page says anyway. */
+function endingOf({ message }: BoardcastError): string | undefined {
+  return message.includes('needs a token') ? undefined : sentence(message);
 }
 
 async function open(failures: number): Promise<Stage> {
@@ -70,7 +94,7 @@ async function open(failures: number): Promise<Stage> {
     const client = new BoardcastClient({ url: SERVER_URL, timeoutMs: CALL_TIMEOUT_MS });
     return { name: 'open', session, connection: client.connect() };
   } catch (error) {
-    if (isRefusal(error, 'unauthorized')) return { name: 'signing-in' };
+    if (isRefusal(error, 'unauthorized')) return { name: 'signing-in', ending: endingOf(error) };
     return { name: 'asking', failures: failures + 1, error };
   }
 }

@@ -15,6 +15,8 @@ export function healthOf({ status, error }: LiveConnection, state: ProjectState)
   const { board, isCurrent, refusal } = state;
   if (refusal) return { word: 'Refused', tone: 'bad', warning: sentence(refusal.message) };
   if (status === 'connecting') return { word: 'Connecting', tone: 'plain' };
+  if (status === 'closed' && error)
+    return { word: 'Refused', tone: 'bad', warning: sentence(error.message) };
   if (status !== 'live') {
     const cause = sentence(error?.message ?? 'the connection was lost');
     const warning = board ? `${cause} What you see may be out of date.` : cause;

@@ -37,6 +37,7 @@ export function ProjectPicker({ isConnected }: { isConnected: boolean }): VNode 
     <label class="picker">
       <select
         aria-label="Project"
+        data-key="project"
         value={client.project}
         onFocus={refresh}
         onPointerEnter={refresh}

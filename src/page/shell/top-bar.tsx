@@ -12,7 +12,7 @@ import { askName } from './identity.js';
 import { ProjectPicker } from './project-picker.js';
 
 const VIEWS = [
-  { view: 'board', name: 'Board', icon: 'board' },
+  { view: undefined, name: 'Board', icon: 'board' },
   { view: 'runtime', name: 'Runtime', icon: 'pulse' },
 ] as const;
 
@@ -38,7 +38,7 @@ export function TopBar({ view: current, health, session, onSignOut }: TopBarProp
       <nav aria-label="Views">
         {VIEWS.map(({ view, name, icon }) => (
           <a
-            key={view}
+            key={name}
             href={linkTo({ view })}
             aria-current={view === current ? 'page' : undefined}
             onClick={follow({ view })}

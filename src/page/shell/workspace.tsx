@@ -2,15 +2,17 @@ import type { VNode } from 'preact';
 import { useEffect, useMemo } from 'preact/hooks';
 import type { LiveConnection } from '../../client/index.js';
 import { BoardView } from '../board/board-view.js';
+import { useNotifications } from '../board/notifications.js';
 import { useCell } from '../live/cell.js';
 import { ProjectClient, ProjectClientContext } from '../live/project-client.js';
-import type { Route } from '../live/route.js';
+import { route } from '../live/route.js';
 import { myName } from '../live/preferences.js';
 import { ProjectFeed } from '../live/project-feed.js';
 import type { Session } from '../live/session.js';
 import { needsOf } from '../model/needs.js';
 import { queuesOf } from '../model/queues.js';
 import { RuntimeView } from '../runtime/runtime-view.js';
+import { TicketView } from '../tickets/ticket-view.js';
 import { Dialogs } from '../ui/dialog.js';
 import { Banner, healthOf } from './health.js';
 import { requireName } from './identity.js';
@@ -20,13 +22,13 @@ interface WorkspaceProps {
   connection: LiveConnection;
   session: Session;
   project: string;
-  view: Route['view'];
   onSignOut: () => Promise<void>;
 }
 
 /** All that is shown of one project. Another project gets another of these. */
 export function Workspace(props: WorkspaceProps): VNode {
-  const { connection, session, project, view, onSignOut } = props;
+  const { connection, session, project, onSignOut } = props;
+  const { view, ticket } = useCell(route);
   const client = useMemo(() => {
     const feed = new ProjectFeed(connection, project);
     return new ProjectClient({
@@ -41,12 +43,16 @@ export function Workspace(props: WorkspaceProps): VNode {
 
   const state = useCell(client.feed.state);
   const me = useCell(myName);
-  const { board } = state;
+  const { board, tickets } = state;
   const queues = useMemo(
     () => queuesOf(board?.claims ?? [], board?.queue),
     [board?.claims, board?.queue],
   );
-  const needs = useMemo(() => (board ? needsOf(board, queues, me) : []), [board, queues, me]);
+  const needs = useMemo(
+    () => (board ? needsOf(board, tickets ?? new Map(), queues, me) : []),
+    [board, tickets, queues, me],
+  );
+  useNotifications(project, needs, state.isCurrent && board?.complete === true);
   const health = healthOf(connection, state);
 
   useEffect(() => {
@@ -66,6 +72,7 @@ export function Workspace(props: WorkspaceProps): VNode {
       ) : (
         <BoardView state={state} queues={queues} needs={needs} />
       )}
+      {ticket !== undefined && <TicketView key={ticket} name={ticket} />}
       <Dialogs />
     </ProjectClientContext>
   );

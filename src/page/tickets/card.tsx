@@ -1,16 +1,15 @@
 import type { VNode } from 'preact';
 import type { Ticket } from '../../client/index.js';
+import { labelsOf, nameOf } from '../../protocol/tickets.js';
 import { progressOf } from '../model/columns.js';
 import { counted } from '../model/text.js';
-import { Agent } from '../ui/labels.js';
+import { Age, Agent } from '../ui/labels.js';
 import { Icon } from '../ui/icon.js';
 import { memo } from '../ui/long-list.js';
 
 export const KEYS_HINT_ID = 'ticket-keys';
 
-export function cardOf(ticketId: string): HTMLElement | null {
-  return document.querySelector(`[data-ticket="${CSS.escape(ticketId)}"]`);
-}
+const LABELS_SHOWN = 3;
 
 export function ticketIdAt(target: EventTarget | null): string | undefined {
   if (!(target instanceof Element)) return undefined;
@@ -26,14 +25,14 @@ interface CardProps {
 }
 
 export const Card = memo(({ ticket, waitsFor, isTabStop, isMovable }: CardProps) => {
-  const { id, key, title, status, priority, assignee, dependsOn } = ticket;
+  const { id, title, status, priority, assignee, abandonedBy, dependsOn, updatedAtMs } = ticket;
   const isOpen = status !== 'done';
   return (
-    <li>
+    <li data-ticket={id}>
       {/* Not a button element, which some browsers won't drag. */}
       <div
         class="card"
-        data-ticket={id}
+        data-key={id}
         role="button"
         tabIndex={isTabStop ? 0 : -1}
         aria-describedby={isMovable ? KEYS_HINT_ID : undefined}
@@ -48,10 +47,27 @@ export const Card = memo(({ ticket, waitsFor, isTabStop, isMovable }: CardProps)
           <span class={isOpen && priority < 2 ? 'tag bad' : 'tag'} title="Priority">
             P{priority}
           </span>
-          <code>{key ?? id}</code>
+          <code>{nameOf(ticket)}</code>
+          {abandonedBy !== undefined && <span class="tag warn">abandoned</span>}
+          {labelsOf(ticket)
+            .slice(0, LABELS_SHOWN)
+            .map((label) => (
+              <span class="tag accent">{label}</span>
+            ))}
+          <Age sinceMs={updatedAtMs} />
           {assignee !== undefined && <Agent agent={assignee} />}
         </p>
       </div>
+      {isMovable && (
+        <button
+          class="icon-button card-menu"
+          title="Move to…"
+          aria-label={`Move: ${title}`}
+          tabIndex={isTabStop ? 0 : -1}
+        >
+          <Icon name="move" />
+        </button>
+      )}
     </li>
   );
 });

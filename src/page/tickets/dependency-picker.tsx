@@ -1,55 +1,74 @@
 import type { VNode } from 'preact';
-import { useId, useMemo, useRef, useState } from 'preact/hooks';
-import { useCell } from '../live/cell.js';
-import { useProjectClient } from '../live/project-client.js';
-import { COLUMN_NAMES } from '../model/columns.js';
+import { useId, useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
+import type { Ticket } from '../../client/index.js';
+import { nameOf } from '../../protocol/tickets.js';
+import { COLUMN_NAMES, type Tickets } from '../model/columns.js';
+import { offersFor } from '../model/ticket-draft.js';
 import { searchFor } from '../model/text.js';
 import { Icon } from '../ui/icon.js';
+import { useLayer } from '../ui/layers.js';
 
 const OFFERED = 5;
 
 interface DependencyPickerProps {
+  tickets: Tickets;
   /** The ticket that is being edited. */
   own: string | undefined;
   ids: string[];
   onChange: (ids: string[]) => void;
+  /** The form keeps it, since a save must not pass over what has been typed here. */
+  query: string;
+  onQuery: (query: string) => void;
 }
 
-export function DependencyPicker({ own, ids, onChange }: DependencyPickerProps): VNode {
-  const { tickets } = useCell(useProjectClient().feed.state);
-  const [query, setQuery] = useState('');
+export function DependencyPicker(props: DependencyPickerProps): VNode {
+  const { tickets, own, ids, onChange, query, onQuery } = props;
+  const [isClosed, setIsClosed] = useState(false);
   const field = useRef<HTMLInputElement>(null);
   const fieldId = useId();
   const isSearching = query.trim() !== '';
-  const offers = useMemo(() => {
-    if (!isSearching) return [];
-    const matches = searchFor(query);
-    return [...(tickets?.values() ?? [])]
-      .filter(({ id, key, title }) => id !== own && !ids.includes(id) && matches(id, key, title))
-      .slice(0, OFFERED);
+  const { exact, offers } = useMemo(() => {
+    const found = offersFor(query, isSearching ? [...tickets.values()] : []);
+    return { ...found, offers: found.offers.filter(({ id }) => id !== own && !ids.includes(id)) };
   }, [tickets, query, ids]);
 
   const change = (next: string[]): void => {
     onChange(next);
-    setQuery('');
     field.current?.focus();
+  };
+  const add = ({ id }: Ticket): void => {
+    if (!ids.includes(id)) change([...ids, id]);
+    onQuery('');
   };
   const addOnEnter = (event: KeyboardEvent): void => {
     if (event.key !== 'Enter' || !isSearching) return;
     event.preventDefault();
-    if (offers[0]) change([...ids, offers[0].id]);
+    // Part of a title may be meant, but part of a key is another key.
+    const [first, second] = offers;
+    const meant = exact ?? (first && !second && searchFor(query)(first.title) ? first : undefined);
+    if (meant && meant.id !== own) add(meant);
+    else setIsClosed(false);
+  };
+  const closeOffers = (): void => {
+    setIsClosed(true);
+    field.current?.focus();
   };
 
   return (
     <div class="field">
       <label for={fieldId}>Depends on</label>
       {ids.map((id) => {
-        const { title = id, status = 'todo' } = tickets?.get(id) ?? {};
+        const ticket = tickets.get(id);
+        const { title = 'A removed ticket', status = 'todo' } = ticket ?? {};
         return (
           <p key={id} class="dependency" data-status={status}>
             <Icon name={status} />
             <span>{title}</span>
-            <small>{COLUMN_NAMES[status]}</small>
+            {ticket && (
+              <small>
+                {nameOf(ticket)} · {COLUMN_NAMES[status]}
+              </small>
+            )}
             <button
               type="button"
               class="icon-button"
@@ -64,20 +83,42 @@ export function DependencyPicker({ own, ids, onChange }: DependencyPickerProps):
       <input
         id={fieldId}
         ref={field}
+        name="dependsOn"
         autocomplete="off"
-        placeholder="Find a ticket by title or id"
+        placeholder="Find a ticket by title, key or id"
         value={query}
-        onInput={(event) => setQuery(event.currentTarget.value)}
+        onInput={(event) => (onQuery(event.currentTarget.value), setIsClosed(false))}
         onKeyDown={addOnEnter}
       />
-      {offers.map(({ id, title }) => (
-        <button key={id} type="button" class="dependency" onClick={() => change([...ids, id])}>
+      {isSearching && !isClosed && (
+        <OfferList offers={offers.slice(0, OFFERED)} add={add} dismiss={closeOffers} />
+      )}
+    </div>
+  );
+}
+
+interface OfferListProps {
+  offers: Ticket[];
+  add: (ticket: Ticket) => void;
+  dismiss: () => void;
+}
+
+function OfferList({ offers, add, dismiss }: OfferListProps): VNode {
+  useLayer({ dismiss });
+  const list = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => {
+    list.current?.scrollIntoView({ block: 'nearest' });
+  }, [offers.length]);
+  return (
+    <div ref={list} class="offers" role="group" aria-label="Matching tickets">
+      {offers.map((ticket) => (
+        <button key={ticket.id} type="button" class="dependency" onClick={() => add(ticket)}>
           <Icon name="plus" />
-          <span>{title}</span>
-          <code>{id}</code>
+          <span>{ticket.title}</span>
+          <code>{nameOf(ticket)}</code>
         </button>
       ))}
-      {isSearching && offers.length === 0 && <p class="hint">No other ticket matches.</p>}
+      {offers.length === 0 && <p class="hint">No other ticket matches.</p>}
     </div>
   );
 }

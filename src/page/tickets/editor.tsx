@@ -1,135 +1,163 @@
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
-import { BoardcastError, type Ticket } from '../../client/index.js';
-import { isRefusal, useProjectClient } from '../live/project-client.js';
-import { COLUMN_NAMES, progressOf, STATUSES } from '../model/columns.js';
-import { changesOf, type Draft, draftOf, fieldsOf } from '../model/ticket-draft.js';
-import { ask, type Close, confirm, Dialog } from '../ui/dialog.js';
+import { useRef, useState } from 'preact/hooks';
+import type { Ticket } from '../../client/index.js';
+import { unique } from '../../common/collections.js';
+import { invalid } from '../../protocol/errors.js';
+import { nameOf } from '../../protocol/tickets.js';
+import { isRefusal, useProjectClient, useTicket } from '../live/project-client.js';
+import { COLUMN_NAMES, STATUSES } from '../model/columns.js';
+import {
+  Clash,
+  clashesOf,
+  type Draft,
+  draftOf,
+  edited,
+  type Edits,
+  type Field,
+  FIELD_NAMES,
+  inFormWords,
+  inputOf,
+  offersFor,
+  settled,
+} from '../model/ticket-draft.js';
+import { ask, type Close, Dialog } from '../ui/dialog.js';
 import { tell } from '../ui/notices.js';
+import { BothTexts } from './both-texts.js';
 import { DependencyPicker } from './dependency-picker.js';
 import { saveTicket } from './saving.js';
 
 /** Without a ticket, it makes one. */
 export function openEditor(ticket?: Ticket): void {
-  void ask((close) => <Editor ticket={ticket} close={close} />);
+  void ask((close) => <Editor id={ticket?.id} close={close} />);
 }
 
 interface Binding {
+  name: string;
   value: string;
   onInput: (event: { currentTarget: { value: string } }) => void;
 }
 
-function Editor({ ticket, close }: { ticket: Ticket | undefined; close: Close }): VNode {
+function Editor({ id, close }: { id: string | undefined; close: Close }): VNode {
   const client = useProjectClient();
-  const [draft, setDraft] = useState(() => draftOf(ticket ?? {}));
-  const [seen, setSeen] = useState(ticket);
-  const bind = (field: Exclude<keyof Draft, 'dependsOn'>): Binding => ({
+  const { ticket, isRemoved, tickets } = useTicket(id);
+  const [edits, setEdits] = useState<Edits>({});
+  const [query, setQuery] = useState('');
+  const clashList = useRef<HTMLDivElement>(null);
+  const [live, draft] = [draftOf(ticket), draftOf(ticket, edits)];
+  const clashes = clashesOf(edits, live);
+  const isNew = !ticket || isRemoved;
+
+  const bind = (field: Exclude<Field, 'dependsOn'>): Binding => ({
+    name: field,
     value: draft[field],
-    onInput: ({ currentTarget: { value } }) => setDraft((last) => ({ ...last, [field]: value })),
+    onInput: ({ currentTarget: { value } }) => setEdits((last) => edited(last, live, field, value)),
   });
 
-  async function create(): Promise<void> {
-    const { assignee: _assignee, body, ...fields } = fieldsOf(draft);
-    const made = await client.write('tickets/create', { ...fields, body: body || undefined });
+  function withTypedDependency(): Edits {
+    if (query.trim() === '') return edits;
+    const { exact } = offersFor(query, [...tickets.values()]);
+    if (exact) return edited(edits, live, 'dependsOn', unique([...draft.dependsOn, exact.id]));
+    throw invalid(
+      'dependsOn',
+      `“${query.trim()}” names no one ticket. Choose one, or clear the box`,
+    );
+  }
+
+  async function create(whole: Draft): Promise<void> {
+    const { assignee, body, fields, dependsOn, ...rest } = inputOf(whole, ticket);
+    const made = await client.write('tickets/create', {
+      ...rest,
+      assignee: assignee ?? undefined,
+      body: body || undefined,
+      dependsOn: dependsOn.filter((other) => tickets.has(other)),
+      fields: whole.labels.trim() ? fields : undefined,
+    });
     client.feed.show(made.ticket);
     tell(`Made ticket ${made.ticket.id}.`);
   }
 
-  async function update(opened: Ticket): Promise<void> {
-    const changes = changesOf(draftOf(opened), draft);
-    if (Object.keys(changes).length === 0) return;
+  async function save(): Promise<void> {
+    const all = withTypedDependency();
     try {
-      await saveTicket(client, seen ?? opened, changes);
-      tell(`Saved ticket ${opened.id}.`);
+      if (isNew) await create(draftOf(ticket, all));
+      else if (Object.keys(all).length > 0) await saveTicket(client, ticket.id, all);
+      close();
     } catch (error) {
-      if (!isRefusal(error, 'version_conflict')) throw error;
-      setSeen(error.details?.ticket as Ticket);
-      throw new BoardcastError(
-        error.code,
-        `${error.message}. Save again to put yours in its place`,
-      );
+      if (isRefusal(error, 'invalid')) throw inFormWords(error, draft, tickets);
+      // The warning says it, for just as long as it is true.
+      if (!(error instanceof Clash)) throw error;
+      requestAnimationFrame(() => clashList.current?.focus());
     }
   }
 
-  async function remove({ id, title }: Ticket): Promise<void> {
-    const isRemoved = await confirm({
-      title: 'Remove this ticket?',
-      verb: 'Remove ticket',
-      text: (
-        <>
-          <p class="quoted">{title}</p>
-          <p>Its claim ends, and nothing depends on it any longer. This can’t be undone.</p>
-        </>
-      ),
-      act: () => client.write('tickets/remove', { ticket: id }),
-    });
-    if (isRemoved) close();
-  }
-
-  const buttons = client.canWrite && (
-    <>
-      {ticket && (
-        <button type="button" class="button quiet apart" onClick={() => void remove(ticket)}>
-          Remove
-        </button>
-      )}
-      <button class="button primary">{ticket ? 'Save' : 'Create ticket'}</button>
-    </>
-  );
-  const progress = ticket && progressOf(ticket);
+  const clashWords = `Somebody else changed its ${clashes.map((field) => FIELD_NAMES[field].toLowerCase()).join(' and ')}. Choose what to keep, then save.`;
   return (
     <Dialog
-      title={ticket ? `Ticket ${ticket.id}` : 'New ticket'}
-      isWide
+      title={ticket ? `Edit ${nameOf(ticket)}` : 'New ticket'}
+      size="wide"
+      isUnsaved={Object.keys(edits).length > 0 || query.trim() !== ''}
+      warning={
+        isRemoved
+          ? 'Somebody has removed this ticket. You can make it anew.'
+          : clashes.length > 0 && clashWords
+      }
       close={close}
-      onSubmit={() => (ticket ? update(ticket) : create()).then(() => close())}
-      buttons={buttons}
+      onSubmit={save}
+      buttons={<button class="button primary sends">{isNew ? 'Create ticket' : 'Save'}</button>}
     >
-      <fieldset disabled={!client.canWrite}>
-        <label class="field">
-          Title
-          <input required {...bind('title')} />
-        </label>
-        <label class="field">
-          Description
-          <textarea rows={4} {...bind('body')} />
-        </label>
-        <div class="field-row">
-          <label class="field">
-            Status
-            <select {...bind('status')}>
-              {STATUSES.map((status) => (
-                <option value={status}>{COLUMN_NAMES[status]}</option>
-              ))}
-            </select>
-          </label>
-          <label class="field">
-            Priority (low is urgent)
-            <input type="number" step="any" required {...bind('priority')} />
-          </label>
-          {ticket && (
-            <label class="field">
-              Assignee
-              <input placeholder="Nobody" autocapitalize="off" {...bind('assignee')} />
-            </label>
-          )}
+      <label class="field">
+        Title
+        <input required {...bind('title')} />
+      </label>
+      <label class="field">
+        Description, in Markdown
+        <textarea rows={5} {...bind('body')} />
+      </label>
+      {clashes.length > 0 && !isRemoved && (
+        <div ref={clashList} class="clashes" tabIndex={-1}>
+          {clashes.map((field) => (
+            <BothTexts
+              key={field}
+              {...{ field, live, draft, tickets }}
+              keep={(value) => setEdits((last) => settled(last, live, field, value))}
+            />
+          ))}
         </div>
-        <label class="field">
-          Paths, one a line
-          <textarea class="code" rows={2} spellcheck={false} {...bind('paths')} />
-        </label>
-        <DependencyPicker
-          own={ticket?.id}
-          ids={draft.dependsOn}
-          onChange={(dependsOn) => setDraft((last) => ({ ...last, dependsOn }))}
-        />
-      </fieldset>
-      {progress && <p class="hint">Progress: {progress.words}</p>}
-      {ticket?.fields && (
-        <p class="hint">
-          Fields: <code>{JSON.stringify(ticket.fields)}</code>
-        </p>
       )}
+      <div class="field-row">
+        <label class="field">
+          Status
+          <select {...bind('status')}>
+            {STATUSES.map((status) => (
+              <option value={status}>{COLUMN_NAMES[status]}</option>
+            ))}
+          </select>
+        </label>
+        <label class="field">
+          Priority (low is urgent)
+          <input type="number" step="any" required {...bind('priority')} />
+        </label>
+        <label class="field">
+          Assignee
+          <input placeholder="Nobody" autocapitalize="off" {...bind('assignee')} />
+        </label>
+        <label class="field">
+          Labels
+          <input placeholder="ui, bug" autocapitalize="off" {...bind('labels')} />
+        </label>
+      </div>
+      <label class="field">
+        Paths, one a line
+        <textarea class="code" rows={2} spellcheck={false} {...bind('paths')} />
+      </label>
+      <DependencyPicker
+        tickets={tickets}
+        own={id}
+        ids={draft.dependsOn}
+        onChange={(ids) => setEdits((last) => edited(last, live, 'dependsOn', ids))}
+        query={query}
+        onQuery={setQuery}
+      />
     </Dialog>
   );
 }

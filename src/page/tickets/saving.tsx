@@ -1,30 +1,128 @@
+// The writes to a ticket that may need a yes first.
 import type { Ticket } from '../../client/index.js';
-import { Cancelled, type ProjectClient, isRefusal } from '../live/project-client.js';
-import type { Changes } from '../model/ticket-draft.js';
-import { sentence } from '../model/text.js';
-import { confirm } from '../ui/dialog.js';
+import type { Status } from '../../protocol/rows.js';
+import { clip, someOf } from '../../protocol/text.js';
+import { nameOf } from '../../protocol/tickets.js';
+import { isRefusal, type ProjectClient } from '../live/project-client.js';
+import { COLUMN_NAMES, dependentsOf, STATUSES } from '../model/columns.js';
+import { heldBy } from '../model/queues.js';
+import { Clash, type Edits } from '../model/ticket-draft.js';
+import { confirm } from '../ui/confirm.js';
+import { ask, Dialog, Facts } from '../ui/dialog.js';
+import { Icon } from '../ui/icon.js';
+import { Agent } from '../ui/labels.js';
+import { tell } from '../ui/notices.js';
 
 /** Changes a ticket. If it is another agent's, the person is told so, and may overrule that. */
-export async function saveTicket(
-  client: ProjectClient,
-  seen: Ticket,
-  changes: Changes,
-): Promise<void> {
+export async function saveTicket(client: ProjectClient, id: string, edits: Edits): Promise<void> {
   try {
-    await client.updateTicket(seen, changes);
+    return await client.updateTicket(id, edits);
   } catch (error) {
     if (!isRefusal(error, 'not_holder') || !client.canForce) throw error;
-    const wasForced = await confirm({
-      title: 'Overrule the assignee?',
-      verb: 'Change it anyway',
-      text: (
-        <>
-          <p class="quoted">{seen.title}</p>
-          <p>{sentence(error.message)} Changing it may end their claim on its paths.</p>
-        </>
-      ),
-      act: () => client.updateTicket(seen, changes, true),
-    });
-    if (!wasForced) throw new Cancelled();
   }
+  // No yes can settle a clash, so it goes back to the form that can.
+  let clash: Clash | undefined;
+  await confirm({
+    title: 'Overrule the assignee?',
+    verb: 'Change it anyway',
+    current: () => client.feed.latest.tickets?.get(id),
+    gist: ({ assignee }) => assignee,
+    text: ({ title, assignee = 'nobody' }) => (
+      <>
+        <p class="quoted">{title}</p>
+        <p>It is assigned to {assignee}. Changing it may end their claim on its paths.</p>
+      </>
+    ),
+    act: ({ assignee = null }) =>
+      client
+        .updateTicket(id, edits, { force: true, ifAssignee: assignee })
+        .catch((error: unknown) => {
+          if (!(error instanceof Clash)) throw error;
+          clash = error;
+        }),
+  });
+  if (clash) throw clash;
+}
+
+export function quotedTitle({ title }: Ticket): string {
+  return `“${clip(title, 60)}”`;
+}
+
+export async function moveTicket(
+  client: ProjectClient,
+  seen: Ticket,
+  status: Status,
+): Promise<void> {
+  await saveTicket(client, seen.id, { status: { base: seen.status, mine: status } });
+  tell(`Moved ${quotedTitle(seen)} to ${COLUMN_NAMES[status]}.`);
+}
+
+/** The way to move a card without dragging it. Resolves with whether it was moved. */
+export function askWhereTo(client: ProjectClient, ticket: Ticket): Promise<true | undefined> {
+  let seen = ticket;
+  const move = (status: string): Promise<void> =>
+    moveTicket(client, seen, status as Status).catch((error: unknown) => {
+      if (!(error instanceof Clash)) throw error;
+      seen = client.feed.latest.tickets?.get(ticket.id) ?? seen;
+      throw new Error(`somebody else has moved it to ${COLUMN_NAMES[seen.status]}`);
+    });
+  return ask((close) => (
+    <Dialog
+      title="Move to"
+      close={close}
+      onSubmit={(status) => move(status).then(() => close(true))}
+    >
+      <p class="quoted">{ticket.title}</p>
+      <div class="choices">
+        {STATUSES.filter((status) => status !== ticket.status).map((status) => (
+          <button class="button" value={status} data-status={status}>
+            <Icon name={status} />
+            {COLUMN_NAMES[status]}
+          </button>
+        ))}
+      </div>
+    </Dialog>
+  ));
+}
+
+export async function removeTicket(client: ProjectClient, id: string): Promise<void> {
+  await confirm({
+    title: 'Remove this ticket?',
+    verb: 'Remove ticket',
+    current() {
+      const { tickets, board } = client.feed.latest;
+      const ticket = tickets?.get(id);
+      if (!tickets || !ticket) return undefined;
+      const held = board?.claims.filter((claim) => claim.ticket === id).flatMap(heldBy) ?? [];
+      const waiting = dependentsOf(ticket, tickets).filter(({ status }) => status !== 'done');
+      return { ticket, held, waiting: waiting.map((it) => `${nameOf(it)} ${quotedTitle(it)}`) };
+    },
+    gist: ({ ticket: { title, body, status, assignee }, ...rest }) => [
+      title,
+      body,
+      status,
+      assignee,
+      rest,
+    ],
+    text: ({ ticket: { title, assignee }, held, waiting }) => (
+      <>
+        <p class="quoted">{title}</p>
+        <Facts
+          facts={{
+            Holder: assignee && <Agent agent={assignee} />,
+            'Claim ends': held.length > 0 && <code>{someOf(held, 12)}</code>,
+            'Waiting for it': someOf(waiting, 12),
+          }}
+        />
+        <p>{waiting.length > 0 && 'They will no longer wait for it. '}This can’t be undone.</p>
+      </>
+    ),
+    act: ({ ticket: { version } }) =>
+      client.write('tickets/remove', {
+        ticket: id,
+        ifVersion: version,
+        force: client.canForce || undefined,
+      }),
+  });
+  tell('Removed the ticket.');
 }

@@ -2,17 +2,22 @@ import type { VNode } from 'preact';
 import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import type { Ticket } from '../../client/index.js';
 import type { Status } from '../../protocol/rows.js';
-import { clip } from '../../protocol/text.js';
+import { nameOf } from '../../protocol/tickets.js';
+import { useCell } from '../live/cell.js';
 import { useProjectClient } from '../live/project-client.js';
+import { goTo, route } from '../live/route.js';
 import { COLUMN_NAMES, columnsOf, STATUSES, type Tickets, waitsFor } from '../model/columns.js';
 import { figure } from '../model/text.js';
+import { passing } from '../model/ticket-filter.js';
+import { elementWithKey } from '../ui/focus.js';
 import { Icon } from '../ui/icon.js';
 import { LongList } from '../ui/long-list.js';
-import { tell, tellFailure } from '../ui/notices.js';
-import { Filter, Panel } from '../ui/panel.js';
-import { Card, cardOf, KEYS_HINT_ID, ticketIdAt } from './card.js';
+import { tellFailure } from '../ui/notices.js';
+import { Panel } from '../ui/panel.js';
+import { Card, KEYS_HINT_ID, ticketIdAt } from './card.js';
 import { openEditor } from './editor.js';
-import { saveTicket } from './saving.js';
+import { TicketFilters } from './filters.js';
+import { askWhereTo, moveTicket, quotedTitle } from './saving.js';
 
 const ARROWS: Record<string, { across: number; down: number } | undefined> = {
   ArrowLeft: { across: -1, down: 0 },
@@ -23,27 +28,36 @@ const ARROWS: Record<string, { across: number; down: number } | undefined> = {
 
 export function TicketsPanel({ tickets }: { tickets: Tickets }): VNode {
   const client = useProjectClient();
-  const [query, setQuery] = useState('');
+  const { q, blocked, assignee, label, priority } = useCell(route);
+  const filter = { q, blocked, assignee, label, priority };
   const [dropTarget, setDropTarget] = useState<Status>();
   /** The ticket that the person last moved or went to. A new object asks for the focus again. */
   const [chosen, setChosen] = useState<{ id: string }>();
   const dragged = useRef<Ticket>(null);
-  const columns = useMemo(() => columnsOf(tickets, query), [tickets, query]);
+  const passes = useMemo(() => passing(filter), Object.values(filter));
+  const columns = useMemo(() => columnsOf(tickets, passes), [tickets, passes]);
 
   useLayoutEffect(() => {
-    if (chosen) cardOf(chosen.id)?.focus();
+    const card = chosen && elementWithKey(chosen.id);
+    card?.focus({ preventScroll: true });
+    card?.scrollIntoView({ block: 'nearest' });
   }, [chosen]);
 
   async function move(ticket: Ticket, status: Status | undefined): Promise<void> {
     if (!client.canWrite || status === undefined || status === ticket.status) return;
-    const name = `“${clip(ticket.title, 60)}”`;
     try {
-      await saveTicket(client, ticket, { status });
+      await moveTicket(client, ticket, status);
       setChosen({ id: ticket.id });
-      tell(`Moved ${name} to ${COLUMN_NAMES[status]}.`);
     } catch (error) {
-      tellFailure(`Could not move ${name}.`, error);
+      tellFailure(`Could not move ${quotedTitle(ticket)}.`, error);
     }
+  }
+
+  async function press({ target }: Event, ticket: Ticket): Promise<void> {
+    const isMenu = target instanceof Element && target.closest('.card-menu');
+    if (isMenu && !(await askWhereTo(client, ticket))) return;
+    setChosen({ id: ticket.id });
+    if (!isMenu) goTo({ ticket: nameOf(ticket) });
   }
 
   /** The cards have no handlers of their own, so that one that is unchanged needn't be drawn again. */
@@ -59,7 +73,7 @@ export function TicketsPanel({ tickets }: { tickets: Tickets }): VNode {
   function onKey(event: KeyboardEvent, ticket: Ticket): void {
     if (event.key === 'Enter' || event.key === ' ') {
       event.preventDefault();
-      return openEditor(ticket);
+      return void press(event, ticket);
     }
     const arrow = ARROWS[event.key];
     if (!arrow || event.altKey || event.ctrlKey || event.metaKey) return;
@@ -89,7 +103,6 @@ export function TicketsPanel({ tickets }: { tickets: Tickets }): VNode {
       <p id={KEYS_HINT_ID} class="hint keys" hidden={!client.canWrite}>
         Drag a card, or press <kbd>Shift</kbd> <kbd>←</kbd> <kbd>→</kbd>
       </p>
-      <Filter label="Filter tickets" value={query} onChange={setQuery} />
       {client.canWrite && (
         <button class="button primary" onClick={() => openEditor()}>
           <Icon name="plus" />
@@ -100,9 +113,10 @@ export function TicketsPanel({ tickets }: { tickets: Tickets }): VNode {
   );
   return (
     <Panel title="Tickets" class="tickets" count={tickets.size} tools={tools}>
+      <TicketFilters tickets={tickets} filter={filter} />
       <div
         class="columns"
-        onClick={onCard((_, ticket) => openEditor(ticket))}
+        onClick={onCard((event, ticket) => void press(event, ticket))}
         onKeyDown={onCard(onKey)}
         onDragStart={onCard(startDrag)}
         onDragEnd={endDrag}
@@ -135,7 +149,13 @@ export function TicketsPanel({ tickets }: { tickets: Tickets }): VNode {
                 {COLUMN_NAMES[status]}
                 <span class="count">{figure(rows.length)}</span>
               </h3>
-              <LongList label={COLUMN_NAMES[status]} class="cards" rows={rows} pinned={pinned}>
+              <LongList
+                label={COLUMN_NAMES[status]}
+                class="cards"
+                rows={rows}
+                pinned={pinned}
+                onUnpin={() => setChosen(undefined)}
+              >
                 {(ticket) => (
                   <Card
                     key={ticket.id}

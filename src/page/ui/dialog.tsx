@@ -1,8 +1,10 @@
-import { type ComponentChildren, Fragment, type VNode } from 'preact';
-import { useId, useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { type ComponentChildren, createContext, Fragment, type VNode } from 'preact';
+import { useId, useLayoutEffect, useRef } from 'preact/hooks';
 import { Cell, useCell } from '../live/cell.js';
-import { Icon } from './icon.js';
-import { reasonOf } from './notices.js';
+import { markFocus } from './focus.js';
+import { Reason, type Submit, useSubmission } from './form.js';
+import { dismissTop, useLayer } from './layers.js';
+import { warn } from './notices.js';
 
 export type Close<Answer = true> = (answer?: Answer) => void;
 
@@ -42,98 +44,114 @@ export function Dialogs(): VNode {
   );
 }
 
+/** Does something that ends the dialog around it, after a question if text would be lost. */
+export const LeaveContext = createContext((go: () => void): void => go());
+
 interface DialogProps {
   title: string;
-  isWide?: boolean;
+  size?: 'wide' | 'page';
+  /** It holds text that would be lost with it. */
+  isUnsaved?: boolean;
+  isRouted?: boolean;
+  /** What has happened on the board since it was opened. */
+  warning?: string | false | undefined;
+  /** Stays in view while the rest scrolls. */
+  pinned?: ComponentChildren;
+  closeVerb?: string;
   close: () => void;
-  /** Is told the `value` of the button that was pressed. What it throws is shown as the reason. */
-  onSubmit: (choice: string) => Promise<void>;
-  buttons: ComponentChildren;
+  onSubmit: Submit;
+  buttons?: ComponentChildren;
   children: ComponentChildren;
 }
 
-/** A modal form. It stays open, with all that was typed, until its submission succeeds. */
-export function Dialog({ title, isWide, close, onSubmit, buttons, children }: DialogProps): VNode {
+/**
+ * A modal form. It stays open, with all that was typed, until it is submitted or that is given up.
+ * Only its body scrolls, so a refusal is always in view, above the button that was pressed.
+ */
+export function Dialog(props: DialogProps): VNode {
+  const { title, size, isUnsaved, isRouted, warning, closeVerb = 'Cancel', close } = props;
   const id = useId();
   const element = useRef<HTMLDialogElement>(null);
-  const { isBusy, reason, submit } = useSubmission(onSubmit);
+  const { isBusy, reason, handlers } = useSubmission(props.onSubmit);
+
+  const leave = (go: () => void): void => {
+    if (!isUnsaved) return go();
+    void ask((answer) => <Discard close={answer} />).then((isGivenUp) => isGivenUp && go());
+  };
+  const dismiss = (): void => {
+    if (isBusy) warn('It had already been sent, so it may still happen.');
+    leave(() => close());
+  };
+  useLayer({ dismiss, isUnsaved, isRouted });
 
   useLayoutEffect(() => {
-    const dialog = element.current;
+    const [dialog, restoreFocus] = [element.current, markFocus()];
     dialog?.showModal();
-    // Closing it before it is removed is what gives the focus back.
-    return () => dialog?.close();
+    dialog?.querySelector<HTMLElement>('input, textarea, button')?.focus();
+    return () => {
+      dialog?.close();
+      // Once the rest is drawn: what opened it may be about to go too.
+      queueMicrotask(restoreFocus);
+    };
   }, []);
 
+  // Android's Back closes a dialog natively, and that can't always be prevented.
+  const reopen = (): void => {
+    if (!element.current?.isConnected) return;
+    element.current.showModal();
+    dismissTop();
+  };
+
   return (
-    <dialog ref={element} class={isWide ? 'wide' : ''} aria-labelledby={id} onClose={() => close()}>
-      <form onSubmit={submit} aria-busy={isBusy}>
-        <h2 id={id}>{title}</h2>
-        <div class="dialog-body">{children}</div>
-        <Reason reason={reason} />
+    <dialog ref={element} class={size} aria-labelledby={id} onClose={reopen}>
+      <form {...handlers}>
+        <h2 id={id} tabIndex={-1}>
+          {title}
+        </h2>
+        <div class="dialog-body">
+          <LeaveContext value={leave}>{props.children}</LeaveContext>
+        </div>
         <footer>
-          <button type="button" class="button" onClick={() => close()}>
-            Cancel
-          </button>
-          {buttons}
+          <Reason reason={warning !== reason && warning} />
+          <Reason reason={reason} />
+          {props.pinned}
+          <div class="buttons">
+            <button type="button" class="button" onClick={dismiss}>
+              {closeVerb}
+            </button>
+            {props.buttons}
+          </div>
         </footer>
       </form>
     </dialog>
   );
 }
 
-export function Reason({ reason }: { reason: string | undefined }): VNode | null {
-  if (reason === undefined) return null;
+function Discard({ close }: { close: Close }): VNode {
   return (
-    <p class="reason" role="alert">
-      <Icon name="warning" />
-      <span>{reason}</span>
-    </p>
+    <Dialog
+      title="Discard what you wrote?"
+      closeVerb="Keep writing"
+      close={close}
+      onSubmit={async () => close(true)}
+      buttons={<button class="button danger">Discard</button>}
+    >
+      <p>It has not been saved.</p>
+    </Dialog>
   );
 }
 
-interface Submission {
-  isBusy: boolean;
-  reason: string | undefined;
-  submit: (event: SubmitEvent) => void;
-}
-
-/** Submits a form once at a time, and keeps the reason why the last try failed. */
-export function useSubmission(onSubmit: DialogProps['onSubmit']): Submission {
-  const [state, setState] = useState<Omit<Submission, 'submit'>>({
-    isBusy: false,
-    reason: undefined,
-  });
-  const submit = (event: SubmitEvent): void => {
-    event.preventDefault();
-    if (state.isBusy) return;
-    setState({ isBusy: true, reason: undefined });
-    onSubmit(event.submitter?.getAttribute('value') ?? '').then(
-      () => setState({ isBusy: false, reason: undefined }),
-      (error: unknown) => setState({ isBusy: false, reason: reasonOf(error) }),
-    );
-  };
-  return { ...state, submit };
-}
-
-interface Confirmation {
-  title: string;
-  text: ComponentChildren;
-  verb: string;
-  act: () => Promise<unknown>;
-}
-
-/** Asks before something that can't be undone. Resolves with whether it was done. */
-export async function confirm({ title, text, verb, act }: Confirmation): Promise<boolean> {
-  const answer = await ask((close) => (
-    <Dialog
-      title={title}
-      close={close}
-      onSubmit={() => act().then(() => close(true))}
-      buttons={<button class="button danger">{verb}</button>}
-    >
-      {text}
-    </Dialog>
-  ));
-  return answer === true;
+/** Leaves out what is empty. */
+export function Facts({ facts }: { facts: Record<string, ComponentChildren> }): VNode {
+  const known = Object.entries(facts).filter(([, value]) => value);
+  return (
+    <dl class="facts">
+      {known.map(([name, value]) => (
+        <div key={name}>
+          <dt>{name}</dt>
+          <dd>{value}</dd>
+        </div>
+      ))}
+    </dl>
+  );
 }

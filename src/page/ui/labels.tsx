@@ -1,5 +1,6 @@
 // The small labels that rows and cards share.
 import type { VNode } from 'preact';
+import { useMemo } from 'preact/hooks';
 import { splitAgent } from '../../protocol/agents.js';
 import { useCell } from '../live/cell.js';
 import { serverNow } from '../live/session.js';
@@ -42,6 +43,15 @@ export function TimeLeft({ untilMs }: { untilMs: number }): VNode {
   );
 }
 
-export function Age({ sinceMs }: { sinceMs: number }): VNode {
-  return <span class="time">{age(useCell(serverNow) - sinceMs)}</span>;
+const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'short' });
+
+export function Age({ sinceMs }: { sinceMs: number | undefined }): VNode | null {
+  const nowMs = useCell(serverNow);
+  const moment = useMemo(() => MOMENT.format(sinceMs), [sinceMs]);
+  if (sinceMs === undefined) return null;
+  return (
+    <time class="time" title={moment}>
+      {age(nowMs - sinceMs)}
+    </time>
+  );
 }

@@ -8,34 +8,42 @@ interface LongListProps<Row> {
   label: string;
   class: string;
   rows: readonly Row[];
-  /** Is always drawn, as a row with the focus must be: at the top, if its place is far below. */
+  /** Is always drawn, as a row with the focus must be: after a gap, if its place is far below. */
   pinned?: Row | undefined;
+  /** The person wants the rows in that gap. */
+  onUnpin?: () => void;
   /** Makes a keyed `li`. */
   children: (row: Row, index: number) => VNode;
 }
 
 /** Draws only as many rows as have been scrolled to, so its cost doesn't grow with its length. */
 export function LongList<Row>(props: LongListProps<Row>): VNode {
-  const { label, class: kind, rows, pinned, children: draw } = props;
+  const { label, class: kind, rows, pinned, onUnpin, children: draw } = props;
   const [limit, setLimit] = useState(ROWS_PER_STEP);
   const list = useRef<HTMLUListElement>(null);
   const end = useRef<HTMLLIElement>(null);
   const pinnedAt = pinned === undefined ? -1 : rows.indexOf(pinned);
   const isFar = pinnedAt >= limit + ROWS_PER_STEP;
   const shown = rows.slice(0, isFar ? limit : Math.max(limit, pinnedAt + 1));
-  // At the end it would be pushed out of sight by the rows that scrolling to it brings.
-  if (isFar) shown.unshift(pinned as Row);
-  const hidden = rows.length - shown.length;
+  const hidden = rows.length - (isFar ? pinnedAt + 1 : shown.length);
+  const gap = (
+    <li key="gap" class="more">
+      <button class="button quiet" onClick={onUnpin}>
+        {figure(pinnedAt - limit)} more in between
+      </button>
+    </li>
+  );
 
   useEffect(() => {
-    if (!end.current) return undefined;
+    // Rows that came by scrolling would push a far one out of sight.
+    if (!end.current || isFar) return undefined;
     const observer = new IntersectionObserver(
       (entries) => entries.at(-1)?.isIntersecting && setLimit(limit + ROWS_PER_STEP),
       { root: list.current, rootMargin: '200px' },
     );
     observer.observe(end.current);
     return () => observer.disconnect();
-  }, [limit, hidden > 0]);
+  }, [limit, hidden > 0, isFar]);
 
   return (
     <ul
@@ -44,7 +52,7 @@ export function LongList<Row>(props: LongListProps<Row>): VNode {
       aria-label={label}
       onScroll={({ currentTarget }) => currentTarget.scrollTop === 0 && setLimit(ROWS_PER_STEP)}
     >
-      {shown.map(draw)}
+      {[...shown.map(draw), ...(isFar ? [gap, draw(pinned as Row, pinnedAt)] : [])]}
       {hidden > 0 && (
         <li ref={end} class="more">
           {figure(hidden)} more

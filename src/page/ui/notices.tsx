@@ -21,10 +21,14 @@ export function tell(text: string): void {
   setTimeout(() => notice.value === told && notice.set(undefined), SHOWN_MS);
 }
 
-/** A failure stays until it is dismissed or the next notice comes. */
+/** It stays until it is dismissed or the next notice comes. */
+export function warn(text: string): void {
+  notice.set({ text, isFailure: true });
+}
+
 export function tellFailure(what: string, error: unknown): void {
   const reason = reasonOf(error);
-  if (reason !== undefined) notice.set({ text: `${what} ${reason}`, isFailure: true });
+  if (reason !== undefined) warn(`${what} ${reason}`);
 }
 
 export function Notices(): VNode {

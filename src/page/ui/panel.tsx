@@ -1,5 +1,6 @@
 import type { ComponentChildren, VNode } from 'preact';
-
+import { useCell } from '../live/cell.js';
+import { amend, route } from '../live/route.js';
 import { figure } from '../model/text.js';
 import { Icon } from './icon.js';
 
@@ -16,7 +17,9 @@ export function Panel({ title, class: kind, count, tools, children }: PanelProps
   return (
     <section class={kind} aria-labelledby={id}>
       <header class="panel-head">
-        <h2 id={id}>{title}</h2>
+        <h2 id={id} tabIndex={-1}>
+          {title}
+        </h2>
         {count !== undefined && <span class="count">{figure(count)}</span>}
         <div class="tools">{tools}</div>
       </header>
@@ -27,11 +30,12 @@ export function Panel({ title, class: kind, count, tools, children }: PanelProps
 
 interface FilterProps {
   label: string;
-  value: string;
-  onChange: (value: string) => void;
+  /** Where the URL keeps it. */
+  part: 'q' | 'agents' | 'claims' | 'signals';
 }
 
-export function Filter({ label, value, onChange }: FilterProps): VNode {
+export function Filter({ label, part }: FilterProps): VNode {
+  const value = useCell(route)[part] ?? '';
   return (
     <label class="filter">
       <Icon name="search" />
@@ -40,7 +44,7 @@ export function Filter({ label, value, onChange }: FilterProps): VNode {
         aria-label={label}
         placeholder="Filter"
         value={value}
-        onInput={(event) => onChange(event.currentTarget.value)}
+        onInput={(event) => amend({ [part]: event.currentTarget.value })}
       />
     </label>
   );

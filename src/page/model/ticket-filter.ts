@@ -1,0 +1,48 @@
+import type { Ticket } from '../../client/index.js';
+import { reaches } from '../../protocol/agents.js';
+import { labelsOf } from '../../protocol/tickets.js';
+import { isBlocked, type Tickets } from './columns.js';
+import { NAME_ORDER, searchFor } from './text.js';
+
+export type TicketFilter = Partial<
+  Record<'q' | 'blocked' | 'assignee' | 'label' | 'priority', string>
+>;
+
+/** No agent can have this name. */
+export const NOBODY = '@';
+
+export function passing(filter: TicketFilter): (ticket: Ticket, tickets: Tickets) => boolean {
+  const { q = '', blocked, assignee, label, priority } = filter;
+  const matches = searchFor(q);
+  // Bodies are long, and a change to one ticket shouldn't have them all read again.
+  const found = new WeakMap<Ticket, boolean>();
+  const hasWords = (ticket: Ticket): boolean => {
+    const { id, key, title, body, paths } = ticket;
+    const has =
+      found.get(ticket) ??
+      matches(id, key, title, body, ticket.assignee, ...paths, ...labelsOf(ticket));
+    found.set(ticket, has);
+    return has;
+  };
+  return (ticket, tickets) =>
+    (!priority || ticket.priority === Number(priority)) &&
+    (!assignee || reaches(assignee, ticket.assignee ?? NOBODY)) &&
+    (!label || labelsOf(ticket).includes(label)) &&
+    (!blocked || isBlocked(ticket, tickets) === (blocked === 'yes')) &&
+    (!q || hasWords(ticket));
+}
+
+/** What there is to filter by. */
+export function choicesOf(tickets: Tickets): Record<'assignee' | 'label' | 'priority', string[]> {
+  const [assignees, labels, priorities] = [new Set<string>(), new Set<string>(), new Set<number>()];
+  for (const ticket of tickets.values()) {
+    if (ticket.assignee !== undefined) assignees.add(ticket.assignee);
+    if (ticket.fields) for (const label of labelsOf(ticket)) labels.add(label);
+    priorities.add(ticket.priority);
+  }
+  return {
+    assignee: [NOBODY, ...[...assignees].sort(NAME_ORDER.compare)],
+    label: [...labels].sort(NAME_ORDER.compare),
+    priority: [...priorities].sort((left, right) => left - right).map(String),
+  };
+}
