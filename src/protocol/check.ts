@@ -48,12 +48,21 @@ function checkStorable(value: unknown, path: PropertyKey[]): number {
     if (path.length >= LIMITS.nestingLevels) {
       throw invalid(nameOf(path), `is nested past the limit of ${LIMITS.nestingLevels} levels`);
     }
-    for (const key of Array.isArray(value) ? value.keys() : Object.keys(value)) {
-      path.push(key);
-      if (typeof key === 'string') checkStorable(key, path);
-      count += checkStorable((value as Record<PropertyKey, unknown>)[key], path);
-      path.pop();
+    // No iterators, and no lists of keys: a body may hold a third of a million values.
+    const depth = path.push(0) - 1;
+    if (Array.isArray(value)) {
+      for (let index = 0; index < value.length; index++) {
+        path[depth] = index;
+        count += checkStorable(value[index], path);
+      }
+    } else {
+      for (const key in value) {
+        path[depth] = key;
+        checkStorable(key, path);
+        count += checkStorable((value as Record<string, unknown>)[key], path);
+      }
     }
+    path.pop();
   }
   return count;
 }
