@@ -103,6 +103,8 @@ test('after 1,000 removals the oldest are forgotten, and their cursors mean noth
   const [first, unwritten] = [await read('first'), await read('unwritten')];
   for (const batch of upTo(4)) await Promise.all(upTo(250).map((at) => cycle(`p${batch}-${at}`)));
 
+  // The builder has seen every removal by the end of this read. One that is being read is kept.
+  await read('unwritten');
   const again = await read('first');
   expect([first.cursor, again.cursor]).toEqual(['2', '0']);
   expect(again.epoch).not.toBe(first.epoch);
