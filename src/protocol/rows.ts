@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { jsonObject } from './fields.js';
+import { STATUSES } from './tickets.js';
 
 const strings = z.array(z.string());
 
@@ -121,7 +122,7 @@ export const BoardMessage = Question.extend({
 });
 export type BoardMessage = z.infer<typeof BoardMessage>;
 
-export const Status = z.enum(['todo', 'doing', 'review', 'done']);
+export const Status = z.enum(STATUSES);
 export type Status = z.infer<typeof Status>;
 
 export const Progress = z.union([z.number(), z.string(), jsonObject]);

@@ -2,6 +2,9 @@ import { LIMITS } from './limits.js';
 import type { Message } from './messages.js';
 import type { Ticket } from './rows.js';
 
+/** In the order of the work. */
+export const STATUSES = ['todo', 'doing', 'review', 'done'] as const;
+
 export type TicketRecord = { producerId: string; seq: number; tsMs: number } & (
   { kind: 'ticket'; data: Ticket } | { kind: 'ticket-removed'; data: { id: string } }
 );

@@ -2,13 +2,12 @@ import { unique } from '../../common/collections.js';
 import { normalizePaths } from '../../paths/spelling.js';
 import { invalid } from '../../protocol/errors.js';
 import type { Status, Ticket } from '../../protocol/rows.js';
+import { STATUSES } from '../../protocol/tickets.js';
 import type { Command } from '../decision.js';
 import type { Project } from '../project.js';
 import { cycleClosedBy, describeCycle } from './cycles.js';
 import { readyNotices } from './notices.js';
 import { type Changes, create, requireRoom, reviseAndRelease } from './revise.js';
-
-const PROGRESS: Record<Status, number> = { todo: 0, doing: 1, review: 2, done: 3 };
 
 export const importTickets: Command<'tickets/import'> = (project, { agent, tickets }, context) => {
   const idsByKey = new Map<string, string>();
@@ -68,7 +67,7 @@ function isNewStatus(before: Ticket, status: Status): boolean {
   const last = before.importedStatus ?? (before.version === 1 ? before.status : undefined);
   if (last !== undefined) return status !== last;
   // Nothing records what it said, so only a step forward is surely new.
-  return PROGRESS[status] > PROGRESS[before.status];
+  return STATUSES.indexOf(status) > STATUSES.indexOf(before.status);
 }
 
 function refuseCycles(project: Project, imported: Ticket[]): void {

@@ -1,8 +1,8 @@
 import { namesReaching, reaches } from '../../protocol/agents.js';
 import { oldestFirst } from '../../protocol/ids.js';
 import type { Checked, Output } from '../../protocol/operations/index.js';
-import { Status, type Ticket } from '../../protocol/rows.js';
-import { labelsOf } from '../../protocol/tickets.js';
+import type { Ticket } from '../../protocol/rows.js';
+import { labelsOf, STATUSES } from '../../protocol/tickets.js';
 import { pageOfRows } from '../paging.js';
 import type { Project } from '../project.js';
 import { FACETS, laneOf } from './fold.js';
@@ -46,7 +46,7 @@ function candidates(project: Project, filters: Filters, after?: string): Iterabl
   const few = ready ? idsIfFew(tickets.toDo.unblocked(laneOf(undefined, label))) : undefined;
   if (few) return few.filter((id) => oldestFirst(id, after ?? '') > 0).sort(oldestFirst);
 
-  const statuses = status ? [status] : ready ? (['todo'] as const) : Status.options;
+  const statuses = status ? [status] : ready ? (['todo'] as const) : STATUSES;
   if (assignee !== undefined) {
     const facets = isClient(project, assignee)
       ? [FACETS.client(assignee)]
