@@ -25,7 +25,7 @@ type FeedTopic = TopicOf<'events'>;
 const PAGE = { limit: LIMITS.pageRows, bytes: LIMITS.feedMessageBytes };
 const BOOKMARK_MS = 1_000;
 const BUSY_PAUSE_MS = 250;
-const PAGES_READ_AHEAD = 16;
+const READ_AHEAD = { pages: 16, keptMs: 5_000 };
 
 /** The event feed of one log: live subscribers get what the journal pushes, and others pages of the store. */
 export class FeedProducer implements Producer<FeedTopic> {
@@ -57,7 +57,8 @@ export class FeedProducer implements Producer<FeedTopic> {
     this.#journal.watch(project, `log ${log}`);
   }
 
-  take({ changes }: ProjectCut): void {
+  take({ changes, signals }: ProjectCut): void {
+    if (signals.some(({ kind }) => kind === 'project.removed')) this.#readAhead.clear();
     for (const transaction of changes.flatMap(({ transactions }) => transactions)) {
       if (transaction.log === this.#log.log) this.#tail.add(transaction);
     }
@@ -197,8 +198,11 @@ export class FeedProducer implements Producer<FeedTopic> {
     const page = reading.then(({ frame, lastOffset }): Chunk => {
       if (live - lastOffset > LIMITS.nearEvents) {
         getOrCreate(this.#readAhead, keyOf(lastOffset), () => read(lastOffset)).catch(ignore);
+        this.#context.clock.after(READ_AHEAD.keptMs, () =>
+          this.#readAhead.delete(keyOf(lastOffset)),
+        );
         const [oldest = ''] = this.#readAhead.keys();
-        if (this.#readAhead.size > PAGES_READ_AHEAD) this.#readAhead.delete(oldest);
+        if (this.#readAhead.size > READ_AHEAD.pages) this.#readAhead.delete(oldest);
       }
       return { messages: [], frame, position: idOf(this.#epoch, lastOffset), more: 'when-read' };
     }, endWith);

@@ -11,14 +11,14 @@ import {
   transfersIn,
 } from './channel.js';
 
-type Request = [method: string, ...values: unknown[]];
+type Invocation = [method: string, ...values: unknown[]];
 
 /**
  * A failure travels as a value, since a copy of an Error loses its own fields, such as a code.
  * comlink's transfer handlers could keep them, but they are global, and would reach the embedding
  * program's own calls.
  */
-type Outcome = { answer: unknown } | { failure: Error };
+type Reply = { answer: unknown } | { failure: Error };
 
 export interface LinkOptions extends Pick<ChannelListener, 'onPosted'> {
   /** How many calls may be unanswered at once. */
@@ -37,7 +37,7 @@ export class Link<Defined extends Definition = Definition> {
   readonly #unanswered = new Set<(error: Error) => void>();
   /** The tells that were sent while the callee was away. */
   #held: Outgoing[] = [];
-  #open: { channel: Channel; dispatch: (request: Request) => Promise<Outcome> } | undefined;
+  #open: { channel: Channel; dispatch: (invocation: Invocation) => Promise<Reply> } | undefined;
 
   constructor(callee: Defined, channels: Channels, options: LinkOptions) {
     this.#callee = callee;
@@ -63,7 +63,7 @@ export class Link<Defined extends Definition = Definition> {
       onPosted: this.#options.onPosted,
       onClose: () => this.#closed(),
     });
-    this.#open = { channel, dispatch: wrap<(request: Request) => Promise<Outcome>>(endpoint) };
+    this.#open = { channel, dispatch: wrap<(invocation: Invocation) => Promise<Reply>>(endpoint) };
     for (const outgoing of this.#held) channel.send(outgoing);
     this.#held = [];
   }
@@ -75,14 +75,18 @@ export class Link<Defined extends Definition = Definition> {
     this.#options.onDown?.();
   }
 
-  #tell(request: Request): void {
+  #tell(invocation: Invocation): void {
     const { onFault } = this.#options;
-    const outgoing = { message: request, transfers: transfersIn(request), onUnsendable: onFault };
+    const outgoing = {
+      message: invocation,
+      transfers: transfersIn(invocation),
+      onUnsendable: onFault,
+    };
     if (this.#open) this.#open.channel.send(outgoing);
     else this.#held.push(outgoing);
   }
 
-  #call(request: Request): Promise<unknown> {
+  #call(invocation: Invocation): Promise<unknown> {
     const { name, mapError } = this.#callee;
     return new Promise((resolve, reject) => {
       const fail = (error: Error): void => reject(mapError?.(error) ?? error);
@@ -91,11 +95,13 @@ export class Link<Defined extends Definition = Definition> {
         return fail(new ActorError('mailbox_full', name));
       }
       this.#unanswered.add(fail);
-      void this.#open.dispatch(comlinkTransfer(request, transfersIn(request))).then((outcome) => {
-        this.#unanswered.delete(fail);
-        if ('answer' in outcome) resolve(outcome.answer);
-        else fail(Object.assign(new Error(), outcome.failure));
-      });
+      void this.#open
+        .dispatch(comlinkTransfer(invocation, transfersIn(invocation)))
+        .then((reply) => {
+          this.#unanswered.delete(fail);
+          if ('answer' in reply) resolve(reply.answer);
+          else fail(Object.assign(new Error(), reply.failure));
+        });
     });
   }
 }
@@ -112,23 +118,22 @@ export function serve(
   { channels, port }: { channels: Channels; port: Port },
   { onArrived, onFault }: ServeOptions,
 ): Channel {
-  const handle = async ([method, ...values]: Request): Promise<unknown> => {
+  const handle = async ([method, ...values]: Invocation): Promise<unknown> => {
     if (!Object.hasOwn(methods, method)) throw new TypeError(`the ${name} declares no ${method}`);
     return Reflect.apply(Reflect.get(actor, method), actor, values);
   };
   const { endpoint, deliver } = endpointOf((outgoing) => channel.send(outgoing), 'callee');
-  const answering = (answer: unknown): Outcome =>
-    comlinkTransfer({ answer }, transfersIn([answer]));
-  expose((request: Request) => handle(request).then(answering, failing), endpoint);
+  const answering = (answer: unknown): Reply => comlinkTransfer({ answer }, transfersIn([answer]));
+  expose((invocation: Invocation) => handle(invocation).then(answering, failing), endpoint);
   const channel = channels.open(port, 'caller', {
     onArrived,
     onMessage: (message) =>
-      Array.isArray(message) ? void handle(message as Request).catch(onFault) : deliver(message),
+      Array.isArray(message) ? void handle(message as Invocation).catch(onFault) : deliver(message),
   });
   return channel;
 }
 
-function failing(thrown: unknown): Outcome {
+function failing(thrown: unknown): Reply {
   const error = thrown instanceof Error ? thrown : new Error(String(thrown));
   const { name, message, stack } = error;
   return { failure: Object.assign({}, error, { name, message, stack }) };
