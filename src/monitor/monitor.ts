@@ -7,6 +7,7 @@ import { type Caller, handle, type Handlers } from '../contracts/operations.js';
 import { reaches } from '../protocol/agents.js';
 import { BoardcastError } from '../protocol/errors.js';
 import { randomWord } from '../protocol/ids.js';
+import { LIMITS } from '../protocol/limits.js';
 import type { Checked, OperationName, Output, OwnedBy } from '../protocol/operations/index.js';
 import type { Position } from '../protocol/position.js';
 import type { Signal, Sources } from '../protocol/rows.js';
@@ -165,7 +166,13 @@ export class Monitor implements Actor<typeof MONITOR> {
     const matching = log
       .after(cursor)
       .filter(({ to }) => !addressee || to?.some((name) => reaches(name, addressee)));
-    const signals = matching.slice(0, input.limit);
+    const signals: Signal[] = [];
+    let bytes = 0;
+    for (const signal of matching) {
+      if (signals.length >= input.limit || bytes >= LIMITS.pageBytes) break;
+      signals.push(signal);
+      bytes += JSON.stringify(signal).length;
+    }
     const next = matching.length > signals.length ? signals.at(-1)?.cursor : undefined;
     return { epoch: log.epoch, cursor: next ?? String(log.head), signals, next };
   }

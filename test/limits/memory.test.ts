@@ -106,6 +106,14 @@ test('the project with the most signals gives up its oldest', async () => {
   expect((await monitor.call('signals/list', { project: 'quiet' })).signals).toHaveLength(2);
 });
 
+test('a page of signals is bounded in bytes', async () => {
+  const monitor = await ownActor('monitor');
+  const to = upTo(1_000).map((at) => String(at).padEnd(200, 'n'));
+  const events = upTo(4).map(() => ({ kind: 'app.e', summary: 's', to }));
+  for (const _ of upTo(6)) await monitor.call('events/append', { agent, events });
+  expect(await monitor.call('signals/list').then(({ next }) => next)).toBe('21');
+});
+
 /** At a limit, one short of it, or small. */
 const near = (limit) => fc.constantFrom(limit, limit - 1, 1);
 const text = (limit) =>
