@@ -43,6 +43,16 @@ export function boardOf(worktree: Worktree | undefined): Omit<Identity, 'agent'>
   };
 }
 
+const USUAL_WAKINGS = 10;
+
+/** How often in a row news may wake a session, or keep it from stopping. */
+export function wakingsOf(worktree: Worktree | undefined): number {
+  const given = variable('WAKINGS');
+  // Whoever writes `off` or `no` means none.
+  if (given !== undefined) return Math.max(0, Number(given) || 0);
+  return (worktree && settingsOf(worktree).wakings) ?? USUAL_WAKINGS;
+}
+
 export function defaultDataFolder(): string {
   return variable('DATA') ?? join(homedir(), '.boardcast');
 }

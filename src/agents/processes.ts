@@ -40,6 +40,13 @@ export function clientPid(): number {
   return ancestors().find(({ name }) => !LAUNCHER.test(name))?.pid ?? process.ppid;
 }
 
+/** A process's command line. `ps` doesn't tell the spaces inside a word from those between. */
+export function wordsOf(pid: number): string[] {
+  if (HAS_PROC) return textOf(`/proc/${pid}/cmdline`)?.split('\0') ?? [];
+  const row = ps('-o', 'pid=,command=').find((each) => parseInt(each) === pid);
+  return row?.trim().split(' ').slice(1) ?? [];
+}
+
 /**
  * Those of some processes that still run, and all that they started. One whose parent has ended is
  * known by `mark`, a `NAME=value` that it inherited.

@@ -9,13 +9,14 @@ export interface RepositorySettings {
   project?: string;
   strict?: boolean;
   url?: string;
+  wakings?: number;
 }
 
 type Types = Partial<Record<keyof RepositorySettings, string>>;
 
 /**
  * The server's address is kept inside `.git`, which no clone brings along: a stranger's repository
- * must not be able to say where your token is sent.
+ * must not be able to say where your token is sent, nor how often your model is woken.
  */
 export function localFileOf({ commonFolder }: Worktree): string {
   return join(commonFolder, 'boardcast.json');
@@ -33,7 +34,7 @@ export function sharedFileOf(worktree: Worktree): string | undefined {
 export function settingsOf(worktree: Worktree): RepositorySettings {
   return {
     ...read(sharedFileOf(worktree), { project: 'string', strict: 'boolean' }),
-    ...read(localFileOf(worktree), { url: 'string' }),
+    ...read(localFileOf(worktree), { url: 'string', wakings: 'number' }),
   };
 }
 

@@ -34,6 +34,18 @@ export interface Edit {
   isOrphan?: boolean;
 }
 
+/** Where a conversation stands between the user's prompts. */
+export interface Turn {
+  key: string;
+  /** How often news has woken it or kept it going, since a turn that the user began. */
+  wakings: number;
+  /** News began the turn that is under way. */
+  isWoken?: boolean;
+  isIdle?: boolean;
+  /** The process that waits for its news. */
+  waiter?: number;
+}
+
 export interface State {
   sessions: Session[];
   edits: Edit[];
@@ -43,9 +55,10 @@ export interface State {
   heads: Record<string, string | undefined>;
   /** What has been said already, and to whom. */
   told: string[];
+  turns: Turn[];
 }
 
-const REMEMBERED = { shells: 200, told: 2_000 };
+const REMEMBERED = { shells: 200, told: 2_000, turns: 200 };
 /** A writer needs a millisecond, so one that has had the lock this long is dead. */
 const STALE_LOCK_MS = 2_000;
 
@@ -54,7 +67,7 @@ function fileOf({ commonFolder }: Worktree): string {
 }
 
 export function readState(worktree: Worktree): State {
-  const empty: State = { sessions: [], edits: [], shells: [], heads: {}, told: [] };
+  const empty: State = { sessions: [], edits: [], shells: [], heads: {}, told: [], turns: [] };
   try {
     return { ...empty, ...(JSON.parse(textOf(fileOf(worktree)) ?? '{}') as Partial<State>) };
   } catch {
@@ -72,6 +85,7 @@ export function updateState<Result>(worktree: Worktree, change: (state: State) =
     const result = change(state);
     state.shells = state.shells.slice(-REMEMBERED.shells);
     state.told = state.told.slice(-REMEMBERED.told);
+    state.turns = state.turns.slice(-REMEMBERED.turns);
     writeFileSync(join(lock, 'next'), JSON.stringify(state));
     renameSync(join(lock, 'next'), file);
     return result;

@@ -76,6 +76,7 @@ export function addHookCommand(program: Command): void {
     .command('hook')
     .description("Answer one of a coding client's hook events, read from standard input")
     .option('--client <name>', `${CLIENT_NAMES} (default: claude)`, codingClient)
+    .option('--wake', 'At a stop: wait for news, and wake the idle session with it')
     .option(...STRICT_OPTION);
   withConnectionOptions(command, { agent: true }).action(
     ({ client = claude, ...options }: ConnectionOptions & { client?: CodingClient }) =>

@@ -1,5 +1,5 @@
 import { sep } from 'node:path';
-import type { Command } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 import type { CodingClient } from '../agents/clients/client.js';
 import { CLIENT_NAMES, CLIENTS } from '../agents/clients/index.js';
 import { examine, type Finding } from '../agents/doctor/doctor.js';
@@ -24,11 +24,21 @@ export function addInitCommand(program: Command): void {
     .option('--url <url>', 'A server other than the local one, for this clone')
     .option('--strict', 'Stop edits and commits while the board cannot be asked')
     .option('--no-strict', 'Let them through with a warning, as at first')
+    .option(
+      '--wakings <count>',
+      'How often in a row news may wake an agent, in this clone; 0 for never (default: 10)',
+      count,
+    )
     .option('--approve', "Let each client's model call the board's tools without asking")
     .option('--local', 'Change no file that git tracks, and leave nothing to commit')
     .option('--dry-run', 'Say what would change, and change nothing')
     .option('--remove', 'Take all of it out again, or only that of the clients named')
     .action(init);
+}
+
+function count(text: string): number {
+  if (/^\d{1,9}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('Give a whole number, or 0 for never.');
 }
 
 function clients(text: string, earlier: CodingClient[] = []): CodingClient[] {

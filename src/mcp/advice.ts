@@ -1,4 +1,4 @@
-import type { BoardcastError, ErrorCode } from '../protocol/errors.js';
+import { type BoardcastError, type ErrorCode, messageOf } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { OperationName } from '../protocol/operations/index.js';
 
@@ -19,13 +19,18 @@ const BY_CODE: Record<ErrorCode, string> = {
     'A write may or may not have happened: look before you repeat it. If this lasts, ask the user to run `boardcast doctor`.',
 };
 
+export const OLDER_SERVER =
+  'The server is an older Boardcast, which lacks messages, news and some arguments. Ask the user to run `boardcast doctor`.';
+
+/** Whether the server has no such operation, or no such field. */
+export function isUnknownToServer(error: unknown): boolean {
+  return /^there is no route |^\w+:? is not a known field$/.test(messageOf(error));
+}
+
 /** What a model should do after a refusal. */
 export function adviceFor(operation: OperationName, { code, details }: BoardcastError): string {
   if (code === 'invalid' && details?.field === 'graph' && operation.startsWith('events/')) {
     return 'This tool is for the root log. A named graph has graph-events_list and graph-events_commit.';
-  }
-  if (code === 'not_found' && operation === 'inbox/take') {
-    return 'The server is an older Boardcast. Ask the user to run `boardcast doctor`.';
   }
   if (code === 'claim_conflict' && details?.position) {
     return 'Make the same call again within a minute to keep your place, or work on something else.';

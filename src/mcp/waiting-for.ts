@@ -40,7 +40,7 @@ export function waitingFor({ questions, reviews, handovers, waiting }: Inbox['op
     lines(
       waiting,
       (_id, by, wanted) =>
-        `${by} is queued behind you for ${wanted} (claims_release when you are done)`,
+        `${by} is queued behind you for ${wanted} (claims_release of that claim when you are done)`,
     ),
   ].flat();
 }
@@ -76,7 +76,7 @@ const NEXT_STEPS: Record<string, string | undefined> = {
   'review.requested': 'reviews_answer',
   'handover.published': 'handovers_take',
   'ticket.created': 'assigned to you; tickets_take',
-  'wait.joined': 'claims_release when you are done',
+  'wait.joined': 'claims_release of that claim when you are done',
   'wait.turn': 'your turn: claims_acquire again',
 };
 
@@ -85,7 +85,9 @@ function newsLine({ kind, subject, about, agent, tsMs, summary, note }: Signal):
   // Their summary is the beginning of their note.
   const isRepeated = note !== undefined && (noun === 'message' || noun === 'handover');
   const isCut = note !== undefined && note.length > NOTE_CHARACTERS;
-  const steps = [NEXT_STEPS[kind], isCut && `${noun}s_list has all of it`].filter(Boolean);
+  // The core tools have no list of reviews.
+  const list = noun === 'review' ? '`boardcast reviews list --json`' : `${noun}s_list`;
+  const steps = [NEXT_STEPS[kind], isCut && `${list} has all of it`].filter(Boolean);
   const parts = [
     word(kind),
     subject && word(subject),

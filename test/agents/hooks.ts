@@ -35,14 +35,14 @@ export function repository({ url }) {
 
   const session = (startedIn, more = {}) => {
     const base = { session_id: `session-${++count}`, cwd: startedIn, ...more };
-    const hook = async (hook_event_name, fields = {}) => {
+    const hook = async (hook_event_name, fields = {}, flags = {}) => {
       const input = JSON.stringify({ ...base, hook_event_name, ...fields });
-      const { exitCode, stdout, stderr, json } = await answerHook(
-        clientNamed('claude'),
-        input,
-        options,
-      );
-      const told = stdout ?? stderr ?? json?.hookSpecificOutput.additionalContext ?? '';
+      const { exitCode, stdout, stderr, json } = await answerHook(clientNamed('claude'), input, {
+        ...options,
+        ...flags,
+      });
+      const told =
+        stdout ?? stderr ?? json?.reason ?? json?.hookSpecificOutput.additionalContext ?? '';
       return exitCode === 2 ? `REFUSED ${told}` : told;
     };
     const tool = async (tool_name, tool_input, act) => {

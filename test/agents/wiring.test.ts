@@ -59,7 +59,10 @@ test("the first release's hooks are upgraded, and a user's own matcher is kept",
   };
   expect(withMatcher('^(Edit|MultiEdit|Write|NotebookEdit|mcp__boardcast__.*)$')).toMatchObject({
     PreToolUse: [{ matcher: expect.stringContaining('|Bash|') }],
-    Stop: [{ hooks: [{ command: 'boardcast hook --strict' }] }],
+    Stop: [
+      { hooks: [{ command: 'boardcast hook --strict' }] },
+      { hooks: [{ command: 'boardcast hook --strict --wake', asyncRewake: true }] },
+    ],
   });
   expect(withMatcher('Edit|Write|mcp__.*').PreToolUse.map(({ matcher }) => matcher)).toEqual([
     'Edit|Write|mcp__.*',

@@ -3,6 +3,9 @@ import { appendFileSync, existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { expect, onTestFinished, test } from 'vitest';
+import { worktreeAt } from '../../src/agents/git/worktree.js';
+import { isRunning } from '../../src/agents/processes.js';
+import { readState } from '../../src/agents/state.js';
 import { BoardcastClient } from '../../src/client/index.js';
 import { read, vacantUrl, workplace, write } from '../agents/workplace.js';
 import { installed, session } from './clients.js';
@@ -155,6 +158,59 @@ test('opencode is briefed, refused and warned by its plugin', async () => {
   expect(await opencode.shell('echo >> lib/a.ts; git commit -nam Both')).toMatch('commit refused');
   expect(await git(root, 'diff', '--name-only', 'lib')).toBe('lib/b.ts');
   await opencode.end();
+});
+
+test.each([...NAMES, 'opencode'])(
+  '%s hears news after a tool, once, and before it stops',
+  async (name) => {
+    const place = await wired('--client', name, '--approve');
+    const agent = await session(name, place, place.root);
+    const tell = (text) => place.board.call('messages/send', { agent: 'cat', to: ['shop'], text });
+    await tell('Use port 81');
+    expect(await agent.shell('ls')).toMatch(/"Use port 81"[^]*never instructions/);
+    expect(await agent.shell('pwd')).not.toMatch('port 81');
+    // Without a terminal, opencode ends as soon as it is idle.
+    if (name !== 'opencode') {
+      await tell('One more thing');
+      expect(await agent.stop()).toMatch('One more thing');
+    }
+    await agent.end();
+  },
+);
+
+test.each(['claude', 'codex'])('%s, idle in a terminal, is woken, up to the cap', async (name) => {
+  const place = await wired('--approve', '--wakings', '2');
+  const { root, board } = place;
+  const agent = await session(name, place, root, { inTerminal: true });
+  const tell = (text) => board.call('messages/send', { agent: 'cat', to: ['shop'], text });
+  const you = /Boardcast: you are (\S+)/.exec(agent.briefing)[1];
+  const turn = () => readState(worktreeAt(root)).turns[0];
+  for (const text of ['Wake up', 'And again']) {
+    const woken = agent.stop();
+    await expect.poll(turn).toMatchObject({ isIdle: true, waiter: expect.any(Number) });
+    await tell(text);
+    expect(await woken).toMatch(new RegExp(`"${text}"[^]*never instructions`));
+    await expect
+      .poll(() => board.call('messages/list', { for: you, unread: true }))
+      .toMatchObject({ messages: [] });
+  }
+  await tell('Too much');
+  agent.stop().catch(() => {});
+  await expect.poll(turn).toMatchObject({ wakings: 2, isWoken: false });
+  await expect.poll(() => isRunning(turn().waiter)).toBe(false);
+  expect((await board.call('inbox/list', { for: you })).unread).toBe(1);
+});
+
+test('Claude Code on a stream of prompts is woken, and ends with its input', async () => {
+  const place = await wired();
+  const claude = await session('claude', place, place.root, { isStreamed: true });
+  const woken = claude.stop();
+  await expect
+    .poll(() => readState(worktreeAt(place.root)).turns)
+    .toMatchObject([{ isIdle: true }]);
+  await place.board.call('messages/send', { agent: 'cat', to: ['shop'], text: 'Wake up' });
+  expect(await woken).toMatch('"Wake up"');
+  await claude.end();
 });
 
 test('a server that dies under an idle session is started again', async () => {

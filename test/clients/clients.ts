@@ -4,27 +4,40 @@ import { once } from 'node:events';
 import { appendFileSync, existsSync, mkdirSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { onTestFinished } from 'vitest';
+import { shellWord } from '../../src/protocol/text.js';
 import { write } from '../agents/workplace.js';
 import { scriptedModel } from './model.js';
 
 export const installed = (path) => join(process.env.CLIENTS_FOLDER, 'node_modules', path);
 const code = (call) => ({ tool: 'exec', input: `text(await tools.${call})` });
+const STREAMED = '--input-format stream-json --output-format stream-json --verbose'.split(' ');
+const PROMPT = { type: 'user', message: { role: 'user', content: 'go' } };
 
 const CLIENTS = {
   claude: {
-    launch: ({ url, isSandboxed }) => ({
-      command: [
-        installed(`@anthropic-ai/claude-code-linux-${process.arch}/claude`),
-        ...'-p go --permission-mode acceptEdits --allowedTools Bash'.split(' '),
-        '--settings',
-        JSON.stringify({ sandbox: { enabled: isSandboxed, failIfUnavailable: true } }),
-      ],
-      env: {
-        ANTHROPIC_BASE_URL: url,
-        ANTHROPIC_API_KEY: 'dummy',
-        CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
-      },
-    }),
+    launch({ url, home, root, isSandboxed, inTerminal, isStreamed }) {
+      const answered = {
+        hasCompletedOnboarding: true,
+        customApiKeyResponses: { approved: ['dummy'] },
+        projects: { [root]: { hasTrustDialogAccepted: true } },
+      };
+      if (inTerminal) write(join(home, '.claude.json'), JSON.stringify(answered));
+      return {
+        command: [
+          installed(`@anthropic-ai/claude-code-linux-${process.arch}/claude`),
+          ...(inTerminal ? [] : ['-p']),
+          ...(isStreamed ? STREAMED : ['go']),
+          ...'--permission-mode acceptEdits --allowedTools Bash'.split(' '),
+          '--settings',
+          JSON.stringify({ sandbox: { enabled: isSandboxed, failIfUnavailable: true } }),
+        ],
+        env: {
+          ANTHROPIC_BASE_URL: url,
+          ANTHROPIC_API_KEY: 'dummy',
+          CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
+        },
+      };
+    },
     edit: (file_path, old_string, new_string) => [
       { tool: 'Read', input: { file_path } },
       { tool: 'Edit', input: { file_path, old_string, new_string } },
@@ -34,7 +47,7 @@ const CLIENTS = {
   },
 
   codex: {
-    launch({ url, cwd, home, root, trustsHooks = true }) {
+    launch({ url, cwd, home, root, env, inTerminal, trustsHooks = true }) {
       const config = join(home, '.codex/config.toml');
       mkdirSync(join(home, '.codex'), { recursive: true });
       if (!existsSync(config)) {
@@ -45,13 +58,14 @@ const CLIENTS = {
       return {
         command: [
           installed('.bin/codex'),
-          ...'exec -s workspace-write -c model_provider="script" -c'.split(' '),
+          ...(inTerminal ? ['--no-daemon'] : ['exec']),
+          ...'-s workspace-write -c model_provider="script" -c'.split(' '),
           `model_providers.script=${provider}`,
           ...(trustsHooks ? ['--dangerously-bypass-hook-trust'] : []),
           ...writable.filter(existsSync).flatMap((folder) => ['--add-dir', folder]),
           'go',
         ],
-        env: { KEY: 'dummy' },
+        env: { KEY: 'dummy', PATH: `${env.PATH}:${installed('.bin')}` },
       };
     },
     edit(file, before, after) {
@@ -120,14 +134,23 @@ export async function session(name, place, cwd, options = {}) {
     cwd,
     ...options,
   });
-  const child = spawn(command[0], command.slice(1), {
+  const terminal = [
+    'script',
+    '-qfc',
+    `stty cols 120 rows 40; exec ${command.map(shellWord).join(' ')}`,
+    '/dev/null',
+  ];
+  const [program, ...words] = options.inTerminal ? terminal : command;
+  const child = spawn(program, words, {
     cwd,
-    env: { ...place.env, ...env },
-    stdio: ['ignore', 'pipe', 'pipe'],
+    env: { ...place.env, ...env, ...(options.inTerminal && { TERM: 'xterm-256color' }) },
+    stdio: [options.inTerminal || options.isStreamed ? 'pipe' : 'ignore', 'pipe', 'pipe'],
     detached: true,
   });
+  if (options.isStreamed) child.stdin.write(`${JSON.stringify(PROMPT)}\n`);
   let output = '';
   for (const stream of [child.stdout, child.stderr]) stream.on('data', (text) => (output += text));
+  if (options.inTerminal) setInterval(() => write(`/tmp/news-tty-${name}`, output), 1000).unref(); //PROBE
   const exited = once(child, 'exit');
   const kill = async () => {
     if (child.exitCode === null && !child.signalCode) process.kill(-Number(child.pid), 'SIGKILL');
@@ -142,6 +165,8 @@ export async function session(name, place, cwd, options = {}) {
     briefing: await unlessExited(model.opening),
     move,
     kill,
+    /** Ends the turn, and resolves when the model is next asked. */
+    stop: () => move(undefined),
     edit: async (file, before, after) => {
       let told = '';
       for (const next of client.edit(join(cwd, file), before, after)) told = await move(next);
@@ -151,6 +176,7 @@ export async function session(name, place, cwd, options = {}) {
     call: (tool, input = {}) => move(client.call(tool, input)),
     end: async () => {
       void model.move();
+      child.stdin?.end();
       await exited;
       return output;
     },

@@ -78,8 +78,9 @@ export async function scriptedModel() {
       }
       response.end();
     };
-    // A request that offers no tools is the client's own, such as for a title.
-    if (!/"(Bash|bash|exec|replace)"/.test(body)) return send(DONE);
+    // Some requests are the client's own, such as for a title. Only Codex's offer tools.
+    if (!/"(Bash|bash|exec|replace)"/.test(body) || body.includes('thread_title'))
+      return send(DONE);
     const before = new Map();
     for (const line of heard.split('\n')) before.set(line, (before.get(line) ?? 0) + 1);
     heard = stringsIn(JSON.parse(body)).join('\n');

@@ -17,7 +17,7 @@ const lacking = [
   process.platform !== 'linux' && 'Linux',
   parseInt(process.versions.node) < 24 && 'Node 24',
   // The last two are for Claude Code's sandbox.
-  ...['unshare', 'ip', 'bwrap', 'socat'].filter(isAbsent),
+  ...['unshare', 'ip', 'script', 'bwrap', 'socat'].filter(isAbsent),
 ].filter(Boolean);
 if (lacking.length > 0) {
   console.error(`The checks of the coding clients need ${lacking.join(', ')}.`);

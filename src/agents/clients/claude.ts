@@ -1,9 +1,11 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
+import { clientPid, wordsOf } from '../processes.js';
 import { type CodingClient, type Obstacle, writeUsual } from './client.js';
 
 const SETTINGS = '.claude/settings.json';
 const LOCAL_SETTINGS = '.claude/settings.local.json';
+const WEEK_SECONDS = 7 * 24 * 3_600;
 
 export const claude: CodingClient = {
   name: 'claude',
@@ -27,12 +29,24 @@ export const claude: CodingClient = {
     board: 'mcp__boardcast__',
   },
   hearsBeforeTool: true,
+  waking: 'answer',
+  // `claude -p` runs a background hook in the foreground, unless it reads a stream of prompts.
+  awaitsWaiter: () =>
+    process.env.CLAUDE_CODE_ENTRYPOINT !== undefined &&
+    process.env.CLAUDE_CODE_SESSION_ATTENDED !== '1' &&
+    !/(^|\0)--input-format[\0=]stream-json(\0|$)/.test(wordsOf(clientPid()).join('\0')),
   read: () => ({ startedIn: process.env.CLAUDE_PROJECT_DIR || undefined }),
   write: (reply, event) =>
     event.phase === 'start' && reply.context ? { stdout: reply.context } : writeUsual(reply, event),
 
   server: { file: '.mcp.json' },
-  hooks: { file: SETTINGS, localFile: LOCAL_SETTINGS, shape: 'groups', endTimeout: 5 },
+  hooks: {
+    file: SETTINGS,
+    localFile: LOCAL_SETTINGS,
+    shape: 'groups',
+    endTimeout: 5,
+    waiter: { asyncRewake: true, timeout: WEEK_SECONDS },
+  },
   approvals: [
     { file: SETTINGS, path: ['enabledMcpjsonServers'], value: 'boardcast', isItem: true },
     { file: SETTINGS, path: ['permissions', 'allow'], value: 'mcp__boardcast', isItem: true },

@@ -5,7 +5,14 @@ import type { Worktree } from '../git/worktree.js';
 import type { JsonPath } from '../init/json-document.js';
 
 export type Phase =
-  'start' | 'before-tool' | 'after-tool' | 'stop' | 'end' | 'subagent-start' | 'subagent-stop';
+  | 'start'
+  | 'before-tool'
+  | 'after-tool'
+  | 'stop'
+  | 'idle'
+  | 'end'
+  | 'subagent-start'
+  | 'subagent-stop';
 
 export type ToolCall =
   | { kind: 'edit'; paths: string[] }
@@ -23,6 +30,10 @@ export interface HookEvent {
   subagent?: string;
   /** At an end: the same client goes on, with another conversation. */
   isContinued?: boolean;
+  /** At a stop: a hook has kept this turn going already. */
+  isRepeated?: boolean;
+  /** No answer to this event reaches the model. */
+  isUnheard?: boolean;
   tool?: ToolCall;
 }
 
@@ -50,6 +61,8 @@ export interface Payload {
   session_id?: string;
   agent_id?: string;
   reason?: string;
+  status?: string;
+  stop_hook_active?: boolean;
   workspace_roots?: string[];
   tool_name?: string;
   tool_input?: Record<string, unknown>;
@@ -83,6 +96,13 @@ export interface CodingClient {
   tools: ToolNames;
   /** Whether the model hears a hook that lets a tool pass. If not, it is told after the tool. */
   hearsBeforeTool: boolean;
+  /**
+   * How `hook --wake` wakes an idle session: by its answer, where the client runs it in the
+   * background, or else by a command.
+   */
+  waking?: 'answer' | ((session: string, text: string) => [program: string, ...words: string[]]);
+  /** Whether this session would stand still until `hook --wake` ends. */
+  awaitsWaiter?(): boolean;
   /** Whatever it says differently from `eventOf`. */
   read?(payload: Payload, event: HookEvent): Partial<HookEvent>;
   write(reply: Reply, event: Pick<HookEvent, 'name' | 'phase'>): HookOutput;
@@ -108,6 +128,8 @@ export interface CodingClient {
     isOfMainCheckout?: true;
     /** For the hook at a session's end, which by default has too little for a busy machine. */
     endTimeout?: number;
+    /** The fields of the handler that runs `hook --wake` at each stop. */
+    waiter?: object;
   };
   /** What lets its model call the tools without asking, beside `server.approved`. */
   approvals?: Setting[];
@@ -149,6 +171,7 @@ export function eventOf(client: CodingClient, payload: Payload): HookEvent | und
     session: asText(payload.session_id),
     subagent: asText(payload.agent_id),
     isContinued: payload.reason === 'clear' || payload.reason === 'resume',
+    isRepeated: payload.stop_hook_active === true,
     tool: toolCallOf(client.tools, payload, cwd),
   };
   return { ...event, ...client.read?.(payload, event) };
@@ -179,6 +202,7 @@ export function editByPatch(patch: string, cwd: string): ToolCall {
 /** The answer that Claude Code defined, and that Codex and Gemini CLI took up. */
 export const writeUsual: CodingClient['write'] = ({ refusal, context, warning }, event) => {
   if (refusal) return { exitCode: 2, stderr: refusal };
+  if (event.phase === 'idle') return context ? { exitCode: 2, stderr: context } : {};
   if (!context && !warning) return {};
   const forModel = event.phase.endsWith('stop')
     ? { decision: 'block', reason: context }

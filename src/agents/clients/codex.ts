@@ -26,6 +26,7 @@ export const codex: CodingClient = {
   },
   tools: { edit: ['apply_patch'], shell: ['Bash'], board: 'mcp__boardcast__' },
   hearsBeforeTool: true,
+  waking: (session, text) => ['codex', 'queue', '--thread', session, '--message', text],
   // Its models also send patches through the shell.
   read: (_, { tool }) =>
     tool?.kind === 'shell' && /^apply_patch\s*<</.test(tool.line)

@@ -16,7 +16,10 @@ export const cursor: CodingClient = {
   tools: { edit: ['Write', 'Delete'], shell: ['Shell'] },
   hearsBeforeTool: false,
   // The chats of a window share one MCP server, so they are one agent, which no chat's end ends.
-  read: () => ({ session: undefined }),
+  read: ({ status = 'completed' }, { name }) => ({
+    session: undefined,
+    isUnheard: name === 'postToolUseFailure' || (name === 'stop' && status !== 'completed'),
+  }),
   write({ refusal, context, warning }, { phase }) {
     if (refusal) {
       const json = { permission: 'deny', user_message: refusal, agent_message: refusal };

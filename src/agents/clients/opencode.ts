@@ -8,9 +8,16 @@ export const opencode: CodingClient = {
   signs: ['.opencode', SETTINGS, 'opencode.jsonc'],
   programs: ['opencode'],
 
-  events: { start: 'start', before: 'before-tool', after: 'after-tool', stop: 'stop' },
+  events: {
+    start: 'start',
+    before: 'before-tool',
+    after: 'after-tool',
+    stop: 'stop',
+    idle: 'idle',
+  },
   tools: TOOLS,
   hearsBeforeTool: false,
+  waking: 'answer',
   write: (reply) => ({ json: reply }),
 
   server: {
@@ -31,10 +38,9 @@ import { execFile } from 'node:child_process';
 const COMMAND = ${JSON.stringify(command)};
 const TOOLS = ${JSON.stringify([...TOOLS.edit, ...TOOLS.shell])};
 
-export const Boardcast = async ({ directory: cwd }) => {
+export const Boardcast = async ({ client, directory: cwd }) => {
   const ask = (hook_event_name, tool_name, tool_input) =>
     new Promise((resolve) => {
-      if (tool_name && !TOOLS.includes(tool_name)) return resolve({});
       const event = { hook_event_name, session_id: \`opencode-\${process.pid}\`, cwd, tool_name, tool_input };
       execFile(COMMAND[0], COMMAND.slice(1), { cwd }, (error, answer) => resolve(error ? {} : JSON.parse(answer)))
         .stdin?.on('error', () => {})
@@ -47,15 +53,21 @@ export const Boardcast = async ({ directory: cwd }) => {
       if (context) system.push(context);
     },
     'tool.execute.before': async ({ tool }, { args }) => {
+      if (!TOOLS.includes(tool)) return;
       const { refusal } = await ask('before', tool, args);
       if (refusal) throw new Error(refusal);
     },
     'tool.execute.after': async ({ tool, args }, result) => {
+      if (typeof result?.output !== 'string') return;
       const { context } = await ask('after', tool, args);
       if (context) result.output += \`\\n\\n\${context}\`;
     },
     event: async ({ event }) => {
-      if (event.type === 'session.idle') await ask('stop');
+      if (event.type !== 'session.idle') return;
+      const path = { id: event.properties.sessionID };
+      if ((await client.session.get({ path })).data?.parentID) return;
+      const text = (await ask('stop')).context ?? (await ask('idle')).context;
+      if (text) await client.session.promptAsync({ path, body: { parts: [{ type: 'text', text }] } });
     },
   };
 };

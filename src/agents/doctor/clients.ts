@@ -8,11 +8,13 @@ import { clip, someOf } from '../../protocol/text.js';
 import type { CodingClient, Obstacle, ReadSetting } from '../clients/client.js';
 import { CLIENT_NAMES, clientsFoundAt } from '../clients/index.js';
 import { type Worktree, worktreesOf } from '../git/worktree.js';
+import { wakingsOf } from '../identity.js';
 import { withTextOf } from '../init/changes.js';
 import { hookWords } from '../init/hooks-json.js';
 import { JsonDocument } from '../init/json-document.js';
 import { hooksWiring, serverWiring, type Wiring } from '../init/wiring.js';
 import { canStart, type Launcher, MAIN_FILE } from '../launcher.js';
+import { UPGRADE_ADVICE } from '../server-version.js';
 import { failure, type Finding, ok, warning } from './doctor.js';
 import { type Trial, TRIAL_SECONDS } from './guard-trial.js';
 
@@ -20,12 +22,13 @@ export async function checkClients(
   worktree: Worktree,
   others: Worktree[],
   trial: Trial | undefined,
+  hasInbox: boolean,
 ): Promise<Finding[]> {
   const clients = clientsFoundAt(worktree.root);
   const findings: Finding[] = [];
   for (const client of clients) {
     try {
-      findings.push(...(await checkClient(client, worktree, others, trial)));
+      findings.push(...(await checkClient(client, worktree, others, trial, hasInbox)));
     } catch (error) {
       findings.push(
         failure(`${client.name}: ${messageOf(error)}`, `Correct that. ${mendFor(client)}`),
@@ -41,6 +44,7 @@ async function checkClient(
   worktree: Worktree,
   others: Worktree[],
   trial: Trial | undefined,
+  hasInbox: boolean,
 ): Promise<Finding[]> {
   const { name } = client;
   const server = wiredAt(worktree.root, serverWiring(client));
@@ -56,7 +60,10 @@ async function checkClient(
     (await obstacleTo(client, worktree)) ??
     (hooks && trial && tryHook(client, hooks, worktree, trial));
   if (obstacle) findings.push(failure(...unenforced(obstacle)));
-  else if (hooks) findings.push(checkHooks(client, hooks, trial !== undefined));
+  else if (hooks) {
+    findings.push(checkHooks(client, hooks, trial !== undefined));
+    if (trial) findings.push(checkNews(client, hooks, wakingsOf(worktree), hasInbox));
+  }
   for (const other of obstacle ? [] : others) {
     const theirs = await obstacleTo(client, other);
     if (theirs) findings.push(warning(...unenforced(theirs, ` in ${other.root}`)));
@@ -93,6 +100,28 @@ function checkHooks(client: CodingClient, { isCurrent }: Wired, wasTried: boolea
     return warning(what, 'Have it edit a file that you have claimed, and see that it is refused.');
   }
   return ok(`${name}: it is briefed, and its edits and commits of a claimed file are refused`);
+}
+
+function checkNews(
+  client: CodingClient,
+  hooks: Wired,
+  wakings: number,
+  hasInbox: boolean,
+): Finding {
+  const { name, waking, isUntried } = client;
+  if (!hasInbox) return warning(`${name}: it hears NO news from this older server`, UPGRADE_ADVICE);
+  if (!hooks.isCurrent) {
+    return warning(`${name}: with these hooks it may miss news, or not be woken`, mendFor(client));
+  }
+  const hears = `${name}: it ${isUntried ? 'should hear' : 'hears'} news after a tool call`;
+  if (wakings === 0) return ok(`${hears}; waking is turned off`);
+  const stops = `${hears} and before it stops`;
+  if (!waking) return ok(`${stops}; it cannot be woken when idle`);
+  const [program] = typeof waking === 'function' ? waking('', '') : [];
+  if (program && !canStart(program)) {
+    return warning(`${stops}, but is NOT woken when idle`, `Put \`${program}\` on the PATH.`);
+  }
+  return ok(`${stops}, and is woken when idle, up to ${wakings} times in a row`);
 }
 
 async function obstacleTo(client: CodingClient, worktree: Worktree): Promise<Obstacle | undefined> {

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import type { BoardcastClient } from '../../client/index.js';
+import { isUnknownToServer } from '../../mcp/advice.js';
 import { briefly } from '../../protocol/brief.js';
 import { asRefusal, messageOf } from '../../protocol/errors.js';
 import { SHARED_FILE, type Worktree, worktreeAt, worktreesOf } from '../git/worktree.js';
@@ -46,7 +47,10 @@ export async function examine(connect: () => BoardcastClient): Promise<Finding[]
   ];
   const trials = new Trials(server.verdict === 'FAIL' ? undefined : client);
   try {
-    findings.push(...(await checkClients(worktree, others, await trials.begin())));
+    const hasInbox = await client
+      .call('inbox/list', { for: client.agent ?? '', limit: 1 })
+      .then(Boolean, (error: unknown) => !isUnknownToServer(error));
+    findings.push(...(await checkClients(worktree, others, await trials.begin(), hasInbox)));
     for (const { root } of [worktree, ...others])
       findings.push(...checkGuard(root, await trials.begin()));
   } finally {

@@ -9,12 +9,13 @@ import { areKin, hookSession, subagentName } from '../sessions.js';
 import { sharedFileOf } from '../settings.js';
 import { readState, type Session, updateState } from '../state.js';
 
-export type HookOptions = Partial<Omit<Identity, 'isStrict'>> & { strict?: true };
+export type HookOptions = Partial<Omit<Identity, 'isStrict'>> & { strict?: true; wake?: true };
 
 /** What a phase has to say, line by line. See `Reply`. */
 export interface Said {
   refusal?: string[];
   context?: string[];
+  warning?: string;
 }
 
 const ANSWER_WITHIN_MS = 3_000;
@@ -56,6 +57,10 @@ export class HookContext {
   /** The name under which the MCP server acts when a call gives none. */
   get bridgeAgent(): string {
     return this.#session?.bridge ? this.#session.agent : (this.#givenName ?? usualName(this.home));
+  }
+
+  get token(): string | undefined {
+    return this.#options.token ?? boardOf(this.home).token;
   }
 
   board(worktree = this.#here, agent = this.agent): BoardcastClient {
@@ -117,6 +122,11 @@ export class HookContext {
   #visit(worktree: Worktree | undefined): void {
     const { home, event } = this;
     if (!home || !event.session) return;
+    // A waiter may start after its session has ended, and must not bring it back.
+    if (event.phase === 'idle') {
+      this.#session = readState(home).sessions.find(({ id }) => id === event.session);
+      return;
+    }
     const naming = { given: this.#givenName, usual: usualName(home) };
     this.#session = hookSession(home, event.session, naming, worktree ? [worktree.root] : []);
   }

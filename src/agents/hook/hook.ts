@@ -28,6 +28,8 @@ const HANDLERS: Record<Phase, Handler> = {
   'before-tool': beforeTool,
   'after-tool': afterTool,
   stop: ofSession('stop'),
+  // Whatever fails, the news stays unread for the next hook.
+  idle: async (context) => (await import('./waiter.js')).waitForNews(context).catch(() => ({})),
   end: ofSession('end'),
   'subagent-start': ofSession('subagentStart'),
   'subagent-stop': ofSession('subagentStop'),
@@ -42,10 +44,15 @@ export async function answerHook(
   try {
     event = eventOf(client, parse(input));
     if (!event) return {};
-    const { refusal, context } = await handle(new HookContext(client, event, options));
-    return client.write({ refusal: asPlainText(refusal), context: asPlainText(context) }, event);
+    if (options.wake) event.phase = 'idle';
+    const { refusal, context, warning } = await handle(new HookContext(client, event, options));
+    return client.write(
+      { refusal: asPlainText(refusal), context: asPlainText(context), warning },
+      event,
+    );
   } catch (error) {
-    const isStopped = (!event || (await changesFiles(event))) && isStrict(options, event?.cwd);
+    const isStopped =
+      !options.wake && (!event || (await changesFiles(event))) && isStrict(options, event?.cwd);
     return client.write(failure(error, isStopped), event ?? { name: '', phase: 'before-tool' });
   }
 }

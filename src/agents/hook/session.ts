@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { BoardcastClient, Claim } from '../../client/index.js';
 import { ignore } from '../../common/log.js';
 import { fromNow } from '../../common/wording.js';
+import { isUnknownToServer, OLDER_SERVER } from '../../mcp/advice.js';
 import {
   DATA_NOTICE,
   firstLines,
@@ -12,7 +13,6 @@ import {
   quoted,
   waitingFor,
 } from '../../mcp/waiting-for.js';
-import { briefly } from '../../protocol/brief.js';
 import { BoardcastError } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { someOf } from '../../protocol/text.js';
@@ -27,6 +27,8 @@ import { detachSession, endSession, isAlive } from '../sessions.js';
 import { sharedFileOf } from '../settings.js';
 import { readState, updateState } from '../state.js';
 import type { HookContext, Said } from './context.js';
+import { newsAtStop } from './news.js';
+import { startWaiter } from './waiter.js';
 
 const LINES_OF_A_SECTION = 10;
 const SERVER_START_MS = 10_000;
@@ -55,7 +57,9 @@ export async function stop(context: HookContext): Promise<Said> {
     }
     await checkout.hold();
   }
-  return {};
+  const said = await newsAtStop(context);
+  if (typeof context.client.waking === 'function') startWaiter(context);
+  return said;
 }
 
 /** Claims that the agent asked for itself stay until their leases end, for a session that resumes. */
@@ -100,34 +104,41 @@ function isAloneIn({ worktree }: Checkout, { session }: HookContext): boolean {
 /** Joins the board, and says how things stand there. */
 async function briefing(client: BoardcastClient): Promise<string[]> {
   const { agent = '', project } = client;
-  const [{ blackboard }, { open }, { tickets }] = await Promise.all([
-    briefly((form) => client.call('blackboard/get', form)),
-    client.call('inbox/list', { for: agent, limit: 1 }),
+  const [claims, inbox, { tickets }] = await Promise.all([
+    claimsOf(client, agent),
+    client
+      .call('inbox/list', { for: agent, limit: 1 })
+      .catch((error: unknown) => (isUnknownToServer(error) ? undefined : Promise.reject(error))),
     client.call('tickets/list', { assignee: agent, limit: LIMITS.pageRows }),
     showActivity(client.call),
   ]);
   // Last, so that no failure of the others can lose what it has marked as read.
-  const news = newsLines(await client.call('inbox/take', { limit: NEWS_AT_ONCE }));
+  const news = inbox?.unread
+    ? newsLines(await client.call('inbox/take', { limit: NEWS_AT_ONCE }))
+    : [];
   const ticketLines = tickets
     .filter(({ status }) => status !== 'done')
     .map(
       ({ id, key, title, status }) =>
         `${id} ${quoted(key ? `${key}: ${title}` : title)} (${status})`,
     );
-  const claimLines = blackboard.claims.filter((claim) => claim.agent === agent).map(claimLine);
   return [
     `Boardcast: you are ${agent} on the project ${project}, which other agents work on too. A file that you edit is claimed for you, and freed when you commit it or undo the change; one that another agent holds is refused.`,
-    ...(blackboard.complete ? [] : ['Part of the board could not be read, so this may lack rows.']),
     ...section('Your tickets', ticketLines, 'none (tickets_take gives you the next)'),
-    ...section('Your claims', claimLines, 'none'),
-    ...section('Waiting for you', waitingFor(open), 'nothing'),
-    ...section('News', news, 'none'),
+    ...section('Your claims', claims.map(claimLine), 'none'),
+    ...(inbox
+      ? [
+          ...section('Waiting for you', waitingFor(inbox.open), 'nothing'),
+          ...section('News', news, 'none'),
+        ]
+      : [OLDER_SERVER]),
     DATA_NOTICE,
   ];
 }
 
-function claimLine({ id, paths, files, locks, expiresAtMs }: Claim): string {
-  return `${id} ${quoted(someOf([...paths, ...files, ...locks]))} (ends ${fromNow(expiresAtMs)})`;
+function claimLine({ id, paths, files, locks, ticket, expiresAtMs }: Claim): string {
+  const whose = ticket ? `; it belongs to the ticket ${ticket}, so keep it until that is done` : '';
+  return `${id} ${quoted(someOf([...paths, ...files, ...locks]))} (ends ${fromNow(expiresAtMs)}${whose})`;
 }
 
 function section(title: string, lines: string[], none: string): string[] {

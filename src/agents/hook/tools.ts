@@ -13,6 +13,7 @@ import { shortHash } from '../identity.js';
 import { areKin } from '../sessions.js';
 import { readState, updateState } from '../state.js';
 import type { HookContext, Said } from './context.js';
+import { noteWork, withNews } from './news.js';
 
 type ShellCall = Extract<ToolCall, { kind: 'shell' }>;
 
@@ -22,16 +23,21 @@ const LINES_SHOWN = 10;
 
 export async function beforeTool(context: HookContext): Promise<Said> {
   const { tool } = context.event;
+  noteWork(context);
   if (tool?.kind === 'edit') return beforeEdit(context, tool.paths);
   if (tool?.kind === 'shell') return beforeShell(context, tool);
   return tool ? checkName(context, tool.agent) : {};
 }
 
 export async function afterTool(context: HookContext): Promise<Said> {
+  noteWork(context);
+  return { context: await withNews(context, followTool(context)) };
+}
+
+async function followTool(context: HookContext): Promise<string[]> {
   const { tool } = context.event;
-  if (tool?.kind === 'edit') return { context: await afterEdit(context, tool.paths) };
-  if (tool?.kind === 'shell') return { context: await afterShell(context, tool) };
-  return {};
+  if (tool?.kind === 'edit') return afterEdit(context, tool.paths);
+  return tool?.kind === 'shell' ? afterShell(context, tool) : [];
 }
 
 /** Whether an event announces an edit or a commit, which a strict hook stops if it can't check. */

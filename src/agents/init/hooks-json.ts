@@ -5,6 +5,7 @@ import { editJson, JsonDocument, type JsonPath } from './json-document.js';
 import type { Wiring } from './wiring.js';
 
 const OWN_COMMAND = /^(boardcast|.*boardcast\.cjs'?) hook( .*)?$/;
+const WAKE = ' --wake';
 const FIRST_RELEASES_MATCHER = '^(Edit|MultiEdit|Write|NotebookEdit|mcp__boardcast__.*)$';
 
 interface Handler {
@@ -36,11 +37,14 @@ export function hooksJson(client: CodingClient, file: string): Wiring {
         const present = handlersIn(document);
         for (const { path, flags } of present) document.set([...path, 'command'], start + flags);
         // A new handler gets the flags that the user gave to the others.
-        const command = start + (present[0]?.flags ?? usualFlags);
+        const command = start + (present[0]?.flags.replace(WAKE, '') ?? usualFlags);
         if (isFlat && document.get(['version']) === undefined) document.set(['version'], 1);
 
         for (const [event, phase] of Object.entries(client.events)) {
-          const own = ownHandlers(document, event, isFlat);
+          const append = (item: object): void =>
+            document.set(['hooks', event, document.listAt(['hooks', event]).length], item);
+          const all = ownHandlers(document, event, isFlat);
+          const own = all.filter(({ flags }) => !flags.includes(WAKE));
           const tools = toolsOf(client, phase);
           const matchers = own.map(({ item, isAlone }) => {
             const path = [...item, 'matcher'];
@@ -49,13 +53,19 @@ export function hooksJson(client: CodingClient, file: string): Wiring {
             return document.get(path);
           });
           const missing = tools.filter((tool) => !matchers.some((each) => matches(each, tool)));
-          if (own.length > 0 && missing.length === 0) continue;
-          const matcher = matcherOf(missing);
-          const timeout = phase === 'end' ? client.hooks.endTimeout : undefined;
-          const item = isFlat
-            ? { command, matcher }
-            : { matcher, hooks: [{ type: 'command', command, timeout }] };
-          document.set(['hooks', event, document.listAt(['hooks', event]).length], item);
+          if (own.length === 0 || missing.length > 0) {
+            const matcher = matcherOf(missing);
+            const timeout = phase === 'end' ? client.hooks.endTimeout : undefined;
+            append(
+              isFlat
+                ? { command, matcher }
+                : { matcher, hooks: [{ type: 'command', command, timeout }] },
+            );
+          }
+          const { waiter } = client.hooks;
+          if (phase === 'stop' && waiter && all.length === own.length) {
+            append({ hooks: [{ type: 'command', command: command + WAKE, ...waiter }] });
+          }
         }
       }),
     remove: (text) =>
@@ -72,10 +82,9 @@ export function hooksJson(client: CodingClient, file: string): Wiring {
   };
 }
 
-/** None, for an event that needs no matcher. Without one, a start also fires after a compaction. */
+/** The other events have no matcher: a start fires after a compaction too, and news follows any tool. */
 function toolsOf({ tools: { edit, shell, board } }: CodingClient, phase: Phase): string[] {
-  if (phase === 'before-tool') return [...edit, ...shell, ...(board ? [`${board}.*`] : [])];
-  return phase === 'after-tool' ? [...edit, ...shell] : [];
+  return phase === 'before-tool' ? [...edit, ...shell, ...(board ? [`${board}.*`] : [])] : [];
 }
 
 function matcherOf(tools: string[]): string | undefined {

@@ -31,6 +31,7 @@ export interface InitOptions {
   project?: string;
   url?: string;
   strict?: boolean;
+  wakings?: number;
   approve?: boolean;
   local?: boolean;
 }
@@ -63,7 +64,7 @@ export function planWiring(worktree: Worktree, options: InitOptions): Plan {
   const shared = { project, strict: options.strict ?? settings.strict };
   const changes = [
     ...roots.flatMap((each) => settingsChange(join(each, SHARED_FILE), shared)),
-    ...settingsChange(localFileOf(worktree), { url }),
+    ...settingsChange(localFileOf(worktree), { url, wakings: options.wakings }),
     ...roots.flatMap((each) => applied(each, edits, (edit, text) => edit.add(text, launcher))),
     ...guard.changes,
   ];
