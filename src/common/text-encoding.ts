@@ -20,9 +20,11 @@ export function decodeText(bytes: Buffer): DecodedText {
   const { chardet } = load('jschardet') as typeof import('jschardet');
   const iconv = load('iconv-lite') as typeof import('iconv-lite');
 
+  // It sees no pattern in under ten bytes, such as `[]` in UTF-16.
+  const sample = bytes.length < 10 ? Buffer.concat([bytes, bytes, bytes]) : bytes;
   // By default it reads only the start, and a file's first accent may come much later.
-  const options = { includeEncodings: [...UNICODE, ...CODE_PAGES], maxBytes: bytes.length + 1 };
-  const { encoding, mimeType } = chardet.detect(bytes, options);
+  const options = { includeEncodings: [...UNICODE, ...CODE_PAGES], maxBytes: sample.length + 1 };
+  const { encoding, mimeType } = chardet.detect(sample, options);
   if (encoding === null) throw new Error(`is not text, but ${mimeType}`);
   // iconv-lite's names leave out the mark and the byte order, which it sees for itself.
   const text = iconv.decode(bytes, encoding.replace(/-(sig|le|be)$/i, ''));
