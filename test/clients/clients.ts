@@ -150,7 +150,6 @@ export async function session(name, place, cwd, options = {}) {
   if (options.isStreamed) child.stdin.write(`${JSON.stringify(PROMPT)}\n`);
   let output = '';
   for (const stream of [child.stdout, child.stderr]) stream.on('data', (text) => (output += text));
-  if (options.inTerminal) setInterval(() => write(`/tmp/news-tty-${name}`, output), 1000).unref(); //PROBE
   const exited = once(child, 'exit');
   const kill = async () => {
     if (child.exitCode === null && !child.signalCode) process.kill(-Number(child.pid), 'SIGKILL');
