@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { startRelay } from '../client/relay.js';
 import { projectAt } from '../support/http.js';
 import { ownServer, ownSystem, sharedServer, temporaryFolder } from '../support/server.js';
-import { sharedBrowser } from './browser.js';
+import { expectInView, sharedBrowser } from './browser.js';
 
 const server = sharedServer();
 const open = sharedBrowser(server);
@@ -113,7 +113,10 @@ test('it asks for a token once the server wants one, and keeps to what that allo
   await page.getByRole('alert').getByText('not for the project "other"').waitFor();
   await page.getByLabel('Project').selectOption('theirs');
   await becomes('Live');
-  const other = await open(guarded.url);
+  const other = await open(guarded.url, undefined, { size: { width: 375, height: 720 } });
+  const signOut = other.page.getByRole('button', { name: 'Sign out' });
+  await expectInView(signOut);
+  expect((await signOut.boundingBox()).height).toBeLessThan(32);
   await press('Sign out');
   await other.page.getByLabel('Token').waitFor();
 

@@ -58,7 +58,7 @@ export async function playLastScene({ call, beat }: Stage, work: Work): Promise<
 
   await call('messages/send', {
     agent: RELEASER,
-    text: 'Is this a **major** or a **minor** release?',
+    text: 'Is this a major or a minor release?',
     ask: true,
   });
   const note = 'The usual cases pass. The error cases are still to be written.';

@@ -81,6 +81,8 @@ export class ProjectClient {
     input: CallInput<Name>,
   ): Promise<Output<Name>> {
     const fields = { ...input, agent: await this.#options.requireName() };
+    if (this.#options.connection.status === 'closed')
+      throw new Error('you are signed out, so nothing was sent');
     // The connection would keep it until the server is back, when the person may long have given up.
     if (!this.isConnected) throw new Error('the server can’t be reached, so nothing was sent');
     const key = JSON.stringify([name, fields]);

@@ -1,4 +1,4 @@
-import { useEffect, useState } from 'preact/hooks';
+import { useEffect, useRef, useState } from 'preact/hooks';
 import type { CallInput, OperationName, Output } from '../../client/index.js';
 import { useCell } from './cell.js';
 import { useProjectClient } from './project-client.js';
@@ -19,21 +19,25 @@ export function useList<Name extends Extract<OperationName, `${string}/list`>, R
   const client = useProjectClient();
   const { isCurrent } = useCell(client.feed.state);
   const [reading, setReading] = useState<Reading<Row>>({});
+  // An answer is shown though a later read has begun, or a busy ticket might never show any.
+  const turns = useRef({ begun: 0, shown: 0 }).current;
   useEffect(() => {
-    if (!isCurrent) return undefined;
-    let isWanted = true;
+    if (!isCurrent) return;
+    const turn = ++turns.begun;
+    const show = (outcome: Reading<Row>): void => {
+      if (turn < turns.shown) return;
+      turns.shown = turn;
+      setReading(({ rows }) => ({ rows, ...outcome }));
+    };
     const readFrom = async (after?: string): Promise<Row[]> => {
       const page = await client.read(name, { ...input, after });
       const { next } = page as { next?: string };
-      return next !== undefined && isWanted
-        ? rowsOf(page).concat(await readFrom(next))
-        : rowsOf(page);
+      return rowsOf(page).concat(next === undefined ? [] : await readFrom(next));
     };
     readFrom().then(
-      (rows) => isWanted && setReading({ rows }),
-      (error: unknown) => isWanted && setReading(({ rows }) => ({ rows, error })),
+      (rows) => show({ rows }),
+      (error: unknown) => show({ error }),
     );
-    return () => void (isWanted = false);
   }, [client, isCurrent, JSON.stringify(input), version]);
   return reading;
 }

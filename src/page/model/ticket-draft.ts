@@ -36,15 +36,19 @@ export const FIELD_NAMES: Record<Field, string> = {
   assignee: 'Assignee',
   labels: 'Labels',
   paths: 'Paths',
-  dependsOn: 'Depends on',
+  dependsOn: 'Dependencies',
 };
 
 /** Somebody else has changed a field that the person has changed too. */
 export class Clash extends Error {
   constructor(fields: readonly Field[]) {
-    const names = fields.map((field) => FIELD_NAMES[field].toLowerCase());
-    super(`somebody else changed its ${names.join(' and ')} in the meantime`);
+    super(clashWords(fields));
   }
+}
+
+export function clashWords(fields: readonly Field[]): string {
+  const names = fields.map((field) => FIELD_NAMES[field].toLowerCase());
+  return `somebody else changed its ${names.join(' and ')}`;
 }
 
 /** Without a ticket, that of a new one. */

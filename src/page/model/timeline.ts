@@ -12,8 +12,7 @@ export function changeWords({ kind, changed, status, assignee }: TicketChange): 
     .filter((field) => field !== 'status' && field !== 'assignee')
     .flatMap((field) =>
       field === 'fields' ? field : (FIELD_NAMES[field as Field]?.toLowerCase() ?? []),
-    )
-    .map((name) => (name === 'depends on' ? 'dependencies' : name));
+    );
   const parts = [
     changed.includes('status') && `moved it to ${COLUMN_NAMES[status]}`,
     changed.includes('assignee') && `assigned it to ${assignee ?? 'nobody'}`,

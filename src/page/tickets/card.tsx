@@ -48,13 +48,13 @@ export const Card = memo(({ ticket, waitsFor, isTabStop, isMovable }: CardProps)
             P{priority}
           </span>
           <code>{nameOf(ticket)}</code>
+          <Age sinceMs={updatedAtMs} />
           {abandonedBy !== undefined && <span class="tag warn">abandoned</span>}
           {labelsOf(ticket)
             .slice(0, LABELS_SHOWN)
             .map((label) => (
               <span class="tag accent">{label}</span>
             ))}
-          <Age sinceMs={updatedAtMs} />
           {assignee !== undefined && <Agent agent={assignee} />}
         </p>
       </div>

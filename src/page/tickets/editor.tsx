@@ -6,21 +6,23 @@ import { invalid } from '../../protocol/errors.js';
 import { nameOf } from '../../protocol/tickets.js';
 import { isRefusal, useProjectClient, useTicket } from '../live/project-client.js';
 import { COLUMN_NAMES, STATUSES } from '../model/columns.js';
+import { sentence } from '../model/text.js';
 import {
   Clash,
   clashesOf,
+  clashWords,
   type Draft,
   draftOf,
   edited,
   type Edits,
   type Field,
-  FIELD_NAMES,
   inFormWords,
   inputOf,
   offersFor,
   settled,
 } from '../model/ticket-draft.js';
 import { ask, type Close, Dialog } from '../ui/dialog.js';
+import { reveal } from '../ui/focus.js';
 import { tell } from '../ui/notices.js';
 import { BothTexts } from './both-texts.js';
 import { DependencyPicker } from './dependency-picker.js';
@@ -84,13 +86,12 @@ function Editor({ id, close }: { id: string | undefined; close: Close }): VNode 
       close();
     } catch (error) {
       if (isRefusal(error, 'invalid')) throw inFormWords(error, draft, tickets);
-      // The warning says it, for just as long as it is true.
       if (!(error instanceof Clash)) throw error;
-      requestAnimationFrame(() => clashList.current?.focus());
+      // The warning says it, for just as long as it is true.
+      requestAnimationFrame(() => reveal(clashList.current));
     }
   }
 
-  const clashWords = `Somebody else changed its ${clashes.map((field) => FIELD_NAMES[field].toLowerCase()).join(' and ')}. Choose what to keep, then save.`;
   return (
     <Dialog
       title={ticket ? `Edit ${nameOf(ticket)}` : 'New ticket'}
@@ -99,7 +100,7 @@ function Editor({ id, close }: { id: string | undefined; close: Close }): VNode 
       warning={
         isRemoved
           ? 'Somebody has removed this ticket. You can make it anew.'
-          : clashes.length > 0 && clashWords
+          : clashes.length > 0 && `${sentence(clashWords(clashes))} Choose what to keep, then save.`
       }
       close={close}
       onSubmit={save}

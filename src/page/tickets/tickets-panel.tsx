@@ -9,7 +9,7 @@ import { goTo, route } from '../live/route.js';
 import { COLUMN_NAMES, columnsOf, STATUSES, type Tickets, waitsFor } from '../model/columns.js';
 import { figure } from '../model/text.js';
 import { passing } from '../model/ticket-filter.js';
-import { elementWithKey } from '../ui/focus.js';
+import { elementWithKey, reveal } from '../ui/focus.js';
 import { Icon } from '../ui/icon.js';
 import { LongList } from '../ui/long-list.js';
 import { tellFailure } from '../ui/notices.js';
@@ -38,9 +38,7 @@ export function TicketsPanel({ tickets }: { tickets: Tickets }): VNode {
   const columns = useMemo(() => columnsOf(tickets, passes), [tickets, passes]);
 
   useLayoutEffect(() => {
-    const card = chosen && elementWithKey(chosen.id);
-    card?.focus({ preventScroll: true });
-    card?.scrollIntoView({ block: 'nearest' });
+    if (chosen) reveal(elementWithKey(chosen.id));
   }, [chosen]);
 
   async function move(ticket: Ticket, status: Status | undefined): Promise<void> {

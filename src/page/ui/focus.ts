@@ -32,6 +32,12 @@ export function markFocus(): () => void {
   };
 }
 
+/** `focus` alone doesn't scroll to what is partly in view, or has the focus already. */
+export function reveal(element: HTMLElement | null | undefined): void {
+  element?.focus({ preventScroll: true });
+  element?.scrollIntoView({ block: 'nearest' });
+}
+
 export function elementWithKey(key: string): HTMLElement | null {
   return document.querySelector(`[data-key="${CSS.escape(key)}"]`);
 }

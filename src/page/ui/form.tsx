@@ -2,6 +2,7 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { isRefusal } from '../live/project-client.js';
+import { reveal } from './focus.js';
 import { Icon } from './icon.js';
 import { reasonOf } from './notices.js';
 
@@ -57,7 +58,8 @@ export function useSubmission(submit: Submit): Submission {
 function pointOut(error: unknown, form: HTMLFormElement): string | undefined {
   const field = isRefusal(error, 'invalid') ? String(error.details?.field) : '';
   const control = form.querySelector<HTMLInputElement>(`[name="${CSS.escape(field)}"]`);
-  control?.focus();
+  // By the next frame the reason has taken its room.
+  requestAnimationFrame(() => reveal(control));
   const label = control?.labels?.[0]?.firstChild?.textContent ?? control?.ariaLabel;
   const reason = reasonOf(error);
   return label ? reason?.replace(`${field}:`, () => `${label}:`) : reason;
