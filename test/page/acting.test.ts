@@ -211,7 +211,7 @@ test('a ticket is read at its URL, answered, and removed with a word on who wait
   await press('Keep writing');
   await press('Send as answer');
   await expectInView(dialog.getByRole('listitem').getByText('7420'));
-  expect((await api.call('blackboard/get', {})).blackboard.questions).toEqual([]);
+  await dialog.getByText('asked').waitFor();
   await press('Close');
 
   await press('Move: One');

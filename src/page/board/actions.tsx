@@ -2,11 +2,11 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { reaches } from '../../protocol/agents.js';
-import type { OpenHandover, OpenReview } from '../../protocol/rows.js';
+import type { Claim, OpenHandover, OpenReview } from '../../protocol/rows.js';
 import { someOf } from '../../protocol/text.js';
 import { useCell } from '../live/cell.js';
 import { myName } from '../live/preferences.js';
-import { type ProjectClient, useProjectClient } from '../live/project-client.js';
+import { isRefusal, type ProjectClient, useProjectClient } from '../live/project-client.js';
 import { useList } from '../live/reading.js';
 import { WHY_DEAD } from '../model/needs.js';
 import { agentsOf, heldBy, queuesOf } from '../model/queues.js';
@@ -21,12 +21,15 @@ import { reasonOf, tell, tellFailure, warn } from '../ui/notices.js';
 const MESSAGES_SHOWN = 10;
 
 export function forceRelease(client: ProjectClient, id: string): void {
+  // A refusal may tell of the new holder before the stream does.
+  let told: Claim | undefined;
   confirm({
     title: 'Force a release?',
     verb: 'Force release',
     current() {
       const { claims = [], queue = [] } = client.feed.latest.board ?? {};
-      const claim = claims.find((other) => other.id === id);
+      const live = claims.find((other) => other.id === id);
+      const claim = live && told && told.fence > live.fence ? told : live;
       return claim && { claim, waiters: queuesOf([claim], queue).byClaim.get(id)?.waiters };
     },
     gist: ({ claim }) => claim.agent,
@@ -45,7 +48,12 @@ export function forceRelease(client: ProjectClient, id: string): void {
       </>
     ),
     async act({ claim: { agent } }) {
-      await client.write('claims/release', { claim: id, force: true, ifHolder: agent });
+      try {
+        await client.write('claims/release', { claim: id, force: true, ifHolder: agent });
+      } catch (error) {
+        if (isRefusal(error, 'version_conflict')) told = error.details?.claim as Claim;
+        throw error;
+      }
       tell(`Released the claim of ${agent}.`);
     },
   }).catch((error: unknown) => tellFailure('Nothing was released.', error));
