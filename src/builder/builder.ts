@@ -1,5 +1,4 @@
-import { ignore, logFault } from '../common/log.js';
-import { type BUILDER, type Context, GATEWAY, MONITOR } from '../contracts/actors.js';
+import { type BUILDER, type Context, MONITOR } from '../contracts/actors.js';
 import type { Cut } from '../contracts/changes.js';
 import { type Caller, handle, type Handlers } from '../contracts/operations.js';
 import type { Channel, PageRequest } from '../contracts/streams.js';
@@ -9,35 +8,29 @@ import { REMOVAL } from '../protocol/signals.js';
 import { type Actor, every, stopwatchMs } from '../runtime/index.js';
 import type { Paging } from './blackboard-page.js';
 import { BlackboardProducer } from './blackboard-producer.js';
-import { BootstrapPages } from './bootstrap-pages.js';
 import type { Form } from './blackboard-state.js';
+import { BootstrapPages } from './bootstrap-pages.js';
 import { DeliveryBuilder } from './delivery.js';
+import { Downstream } from './downstream.js';
 import { isInUse, type OpenStream, OpenStreams } from './open-streams.js';
-import { type Chunk, errorChunk } from './producer.js';
 import { Upstream } from './upstream.js';
-
-/** How long a source may be away, as for a restart, before those who wait for a page are told. */
-const RETRY = { times: 40, pauseMs: 250 };
 
 /** So many removed projects keep their versions and cursors. At twice that, the older go. */
 const REMOVED_PROJECTS = 500;
 
 /**
  * Sleeps on the generation, takes all that has arrived, and hands the gateway encoded frames. It
- * starts no pass until the gateway has written the last one, so the busier the sockets are, the more
+ * starts no pass until the gateway has answered the last one, so the busier the sockets are, the more
  * changes share a frame.
  */
 export class Builder implements Actor<typeof BUILDER> {
   readonly #context: Context;
   readonly #upstream: Upstream;
+  readonly #downstream: Downstream;
   readonly #streams: OpenStreams;
-  readonly #retries = new WeakMap<PageRequest, number>();
   /** The streams that the next pass advances, and those that it syncs first. */
   #due = new Set<OpenStream>();
   #toSync = new Set<OpenStream>();
-  /** The delivery that gathers late pages while the one before it is written. */
-  #late: { delivery: DeliveryBuilder; adding: Promise<void>[] } | undefined;
-  #lateSent = Promise.resolve();
   /** Oldest removal first. */
   readonly #removed = new Set<string>();
   #knownHealth: Sources;
@@ -52,12 +45,13 @@ export class Builder implements Actor<typeof BUILDER> {
   constructor(context: Context) {
     this.#context = context;
     this.#upstream = new Upstream(context);
+    this.#downstream = new Downstream(context, (stream, asked) => this.#askAgain(stream, asked));
     this.#knownHealth = this.#upstream.health;
     const bootstrapPages = new BootstrapPages(context.clock);
     this.#streams = new OpenStreams((stream) => ({
       ...context,
       wake: () => this.#schedule(stream()),
-      answerLater: (requests, page) => this.#answerLater(stream(), requests, page),
+      answerLater: (requests, page) => this.#downstream.answerLater(stream(), requests, page),
       bootstrapPages,
       askAgain: (requests) => this.#askAgain(stream(), requests),
       topics: () => Array.from(stream().channels.values(), ({ topic }) => topic),
@@ -149,7 +143,7 @@ export class Builder implements Actor<typeof BUILDER> {
       await this.#sync(toSync).catch((error: unknown) => {
         for (const stream of toSync) {
           for (const request of asked.get(stream)?.splice(0) ?? []) {
-            this.#retryOrEnd(delivery, stream, request, error);
+            this.#downstream.retryOrEnd(delivery, stream, request, error);
           }
         }
       });
@@ -161,7 +155,7 @@ export class Builder implements Actor<typeof BUILDER> {
     this.#due = new Set(due.filter((it) => it.requests.length > 0 || this.#toSync.has(it)));
     await Promise.all(due.map((stream) => this.#build(delivery, stream, asked.get(stream) ?? [])));
     if (!delivery.isEmpty) this.#context.counters.time('build', startMs);
-    await this.#send(delivery);
+    await this.#downstream.send(delivery);
   }
 
   async #build(delivery: DeliveryBuilder, stream: OpenStream, asked: PageRequest[]): Promise<void> {
@@ -170,12 +164,8 @@ export class Builder implements Actor<typeof BUILDER> {
       const chunk = producer.batch(channel.topic);
       if (chunk) delivery.addBatch(channel, chunk);
     }
-    if (asked.length > 0) await this.#addPages(delivery, stream, asked, producer.pages(asked));
-  }
-
-  /** The answer is the gateway's credit. One that has died has no sockets left to miss anything. */
-  async #send(delivery: DeliveryBuilder): Promise<void> {
-    if (!delivery.isEmpty) await this.#context.ref(GATEWAY).deliver(delivery.seal()).catch(ignore);
+    if (asked.length > 0)
+      await this.#downstream.addPages(delivery, stream, asked, producer.pages(asked));
   }
 
   #takeCuts(): void {
@@ -229,60 +219,6 @@ export class Builder implements Actor<typeof BUILDER> {
       this.#closeIfUnused(stream);
       void this.#work();
     }
-  }
-
-  async #addPages(
-    delivery: DeliveryBuilder,
-    stream: OpenStream,
-    requests: PageRequest[],
-    pages: Promise<(Chunk | undefined)[]>,
-  ): Promise<void> {
-    try {
-      for (const [index, page] of (await pages).entries()) {
-        if (page) delivery.addPage(requests[index] as PageRequest, page);
-      }
-    } catch (error) {
-      for (const request of requests) this.#retryOrEnd(delivery, stream, request, error);
-    }
-  }
-
-  async #answerLater(
-    stream: OpenStream,
-    requests: PageRequest[],
-    page: Promise<Chunk>,
-  ): Promise<void> {
-    const pages = page.then((one) => requests.map(() => one));
-    await pages.catch(ignore);
-    // One delivery at a time: more could fill the gateway's mailbox, and a pass's would be lost.
-    if (!this.#late) {
-      const { delivery, adding } = (this.#late = {
-        delivery: new DeliveryBuilder('late'),
-        adding: [] as Promise<void>[],
-      });
-      this.#lateSent = this.#lateSent.then(async () => {
-        this.#late = undefined;
-        await Promise.all(adding);
-        await this.#send(delivery);
-      });
-    }
-    this.#late.adding.push(this.#addPages(this.#late.delivery, stream, requests, pages));
-    await this.#lateSent;
-  }
-
-  #retryOrEnd(
-    delivery: DeliveryBuilder,
-    stream: OpenStream,
-    request: PageRequest,
-    error: unknown,
-  ): void {
-    const retries = this.#retries.get(request) ?? 0;
-    if (retries >= RETRY.times) {
-      logFault('a stream could not be served', error);
-      delivery.addPage(request, errorChunk(error));
-      return;
-    }
-    this.#retries.set(request, retries + 1);
-    this.#context.clock.after(RETRY.pauseMs, () => this.#askAgain(stream, [request]));
   }
 
   #askAgain(stream: OpenStream, requests: PageRequest[]): void {

@@ -24,10 +24,10 @@ export type { Generation } from './generation.js';
 export { hostActor } from './placement.js';
 export type { Random } from './random.js';
 export type { ActorStats } from './stats.js';
+export { startActors } from './supervisor.js';
 export {
   type ActorSystem,
-  startActors,
   type SupervisorEvent,
   type SystemOptions,
   ThreadsLeft,
-} from './supervisor.js';
+} from './system.js';
