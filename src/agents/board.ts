@@ -3,7 +3,6 @@ import type { BoardcastClient, Call, Claim } from '../client/index.js';
 import { ignore } from '../common/log.js';
 import { clockTime, fromNow } from '../common/wording.js';
 import { quoted } from '../mcp/waiting-for.js';
-import { briefly } from '../protocol/brief.js';
 import { asRefusal } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import { areKin } from './sessions.js';
@@ -21,6 +20,8 @@ export interface Claiming {
 
 /** Marks the claims that were taken for an edit, and may therefore be given up without asking. */
 const EDIT_INTENT = 'Editing';
+/** To withdraw it finds the agent's peer. */
+const NOTHING = { name: 'boardcast:activity' };
 /** So many of the longest paths still fit in one request. */
 const FILES_PER_REQUEST = 500;
 const CHECK_WITHIN_MS = 5_000;
@@ -53,9 +54,10 @@ export async function claimFiles(
   client: BoardcastClient,
   agent: string,
   files: string[],
+  claims?: Claim[],
 ): Promise<Claiming> {
   // Asking anew for a file inside its own claim would put the agent behind that claim's queue.
-  const own = await renewCovering(client, agent, files);
+  const own = await renewCovering(client, agent, files, claims ?? (await claimsOf(client, agent)));
   let wanted = files.filter((file) => !own.has(file));
   const isBulk = wanted.length > FILES_CLAIMED_SINGLY;
   const held = isBulk ? await heldByOthers(client, agent, wanted) : [];
@@ -90,8 +92,8 @@ async function renewCovering(
   client: BoardcastClient,
   agent: string,
   files: string[],
+  claims: Claim[],
 ): Promise<Map<string, Claim>> {
-  const claims = await claimsOf(client, agent);
   const byFile = new Map(claims.flatMap((claim) => claim.files.map((file) => [file, claim])));
   const wide = claims.filter(({ paths }) => paths.length > 0);
   const area = wide.length > 0 ? await import('../paths/path-index.js') : undefined;
@@ -126,17 +128,19 @@ export async function release({ call }: BoardcastClient, agent: string, id: stri
  * courtesy, so its failure is no reason to stop or pass an edit.
  */
 export async function showActivity(call: Call): Promise<void> {
-  await call('peers/withdraw', { name: 'boardcast:activity' })
+  await call('peers/withdraw', NOTHING)
     .then(({ peer }) => (peer ? undefined : call('peers/attach', {})))
     .catch(ignore);
 }
 
 /** There may be two peers: after a restart, a hook can come sooner than the bridge's socket. */
-export async function leaveBoard({ call, agent }: BoardcastClient): Promise<void> {
-  const { peers } = (await briefly((form) => call('blackboard/get', form))).blackboard;
-  const own = peers.filter((peer) => peer.agent === agent && peer.presence === 'attached');
-  // The bridge is ending too, so its peer may be gone by now.
-  await Promise.allSettled(own.map(({ id }) => call('peers/detach', { peer: id })));
+export async function leaveBoard({ call }: BoardcastClient): Promise<void> {
+  for (let count = 0; count < 2; count += 1) {
+    const { peer } = await call('peers/withdraw', NOTHING);
+    if (!peer) return;
+    // The bridge is ending too, so its peer may be gone by now.
+    await call('peers/detach', { peer: peer.id }).catch(ignore);
+  }
 }
 
 /** Whose, why and until when. */

@@ -2,7 +2,7 @@
 // once it is clean again, by a commit or by undoing the change.
 import { existsSync, lstatSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import type { BoardcastClient } from '../client/index.js';
+import type { BoardcastClient, Claim } from '../client/index.js';
 import { unique } from '../common/collections.js';
 import { TIMES } from '../protocol/limits.js';
 import { claimFiles, type HeldFile, heldByOthers, isForEdit, release } from './board.js';
@@ -15,6 +15,8 @@ export interface Changes {
   status: Status;
   /** The dirty files that no hook has seen as they are now. */
   files: string[];
+  /** The only files that were looked at, if not all were. */
+  among?: string[];
 }
 
 /** Of one shell call. Beyond that it is build output that nobody has told git to ignore. */
@@ -53,10 +55,11 @@ export class Checkout {
     this.#stamp((edit) => edit.pendingUntilMs !== undefined && !isPending(edit));
   }
 
-  /** What has changed since a time, by whatever means. */
-  async changesSince(sinceMs: number): Promise<Changes> {
+  /** What has changed since a time, by whatever means: anywhere, or among the known edits. */
+  async changesSince(sinceMs: number, isAmongEdits = false): Promise<Changes> {
     const { root, gitFolder } = this.worktree;
-    const status = await statusOf(root);
+    const among = isAmongEdits ? this.#edits().map(({ file }) => file) : undefined;
+    const status = await statusOf(root, among);
     const known = new Map(this.#edits().map((edit) => [edit.file, edit]));
     const isReplaying = REPLAYING.some((name) => existsSync(join(gitFolder, name)));
     const isNew = (file: string): boolean => {
@@ -70,14 +73,17 @@ export class Checkout {
       .filter(({ file, isUnstaged }) => (isUnstaged || !isReplaying) && isNew(file))
       .map(({ file }) => file)
       .slice(0, MOST_FILES_CLAIMED);
-    return { status, files };
+    return { status, files, among };
   }
 
   /** Frees what is clean, claims what has changed, and returns those files that are another's. */
-  async follow({ status, files }: Changes): Promise<HeldFile[]> {
-    await this.#freeClean(this.worktree.root, status);
+  async follow({ status, files, among }: Changes, claims?: Claim[]): Promise<HeldFile[]> {
+    const hasFreed = await this.#freeClean(this.worktree.root, status, among);
     await this.#freeOthers(files);
-    return this.#claim(this.agent, files, { isWritten: true });
+    return this.#claim(this.agent, files, {
+      isWritten: true,
+      claims: hasFreed ? undefined : claims,
+    });
   }
 
   /** Frees the files that have been committed or put back, whoever did it. */
@@ -128,11 +134,15 @@ export class Checkout {
   async #claim(
     agent: string,
     files: string[],
-    { pendingUntilMs, isWritten }: { pendingUntilMs?: number; isWritten?: boolean },
+    {
+      pendingUntilMs,
+      isWritten,
+      claims,
+    }: { pendingUntilMs?: number; isWritten?: boolean; claims?: Claim[] },
   ): Promise<HeldFile[]> {
     if (files.length === 0) return [];
     const { root } = this.worktree;
-    const { own, held } = await claimFiles(this.client, agent, files);
+    const { own, held } = await claimFiles(this.client, agent, files, claims);
     const refused = new Set(held.map(({ file }) => file));
     updateState(this.worktree, (state) => {
       const here = new Map(state.edits.filter((e) => e.root === root).map((e) => [e.file, e]));
@@ -178,11 +188,12 @@ export class Checkout {
     }
   }
 
+  /** Says whether any was clean. */
   async #freeClean(
     root: string,
     { dirty, askedAtMs }: Omit<Status, 'head'>,
     among?: string[],
-  ): Promise<void> {
+  ): Promise<boolean> {
     const [stillDirty, asked] = [new Set(dirty.map(({ file }) => file)), among && new Set(among)];
     const { edits } = readState(this.worktree);
     const isClean = (edit: Edit): boolean =>
@@ -193,7 +204,7 @@ export class Checkout {
       // Git may have looked just before a tool wrote it.
       !isBetween(changedAtMs(join(root, edit.file)), askedAtMs, Date.now());
     const clean = edits.filter(isClean);
-    if (clean.length === 0) return;
+    if (clean.length === 0) return false;
 
     // A claim may cover other files too, or the same file in another worktree.
     const ending = new Set(clean.map(({ claim }) => claim));
@@ -205,6 +216,7 @@ export class Checkout {
       state.edits = state.edits.filter((edit) => !isClean(edit));
     });
     if (freed.length > 0) await this.#claimAgain(staying);
+    return true;
   }
 
   async #release(edits: Edit[]): Promise<void> {

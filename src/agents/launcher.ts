@@ -1,6 +1,5 @@
-import { accessSync, constants } from 'node:fs';
 import { createRequire } from 'node:module';
-import { delimiter, isAbsolute, join } from 'node:path';
+import { canStart } from './programs.js';
 
 export const MAIN_FILE = createRequire(import.meta.url).resolve('#command');
 
@@ -10,21 +9,4 @@ export type Launcher = [string, ...string[]];
 /** The bare name suits a file that is committed, but only if it will be found. */
 export function currentLauncher(): Launcher {
   return canStart('boardcast') ? ['boardcast'] : [process.execPath, MAIN_FILE];
-}
-
-/** `npx` and `npm run` put folders on the PATH that an agent's will not have. */
-export function canStart(program: string): boolean {
-  if (isAbsolute(program)) return isExecutable(program);
-  return (process.env.PATH ?? '')
-    .split(delimiter)
-    .some((folder) => !folder.includes('node_modules') && isExecutable(join(folder, program)));
-}
-
-export function isExecutable(file: string): boolean {
-  try {
-    accessSync(file, constants.X_OK);
-    return true;
-  } catch {
-    return false;
-  }
 }

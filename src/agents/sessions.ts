@@ -32,6 +32,23 @@ export function hookSession(home: Worktree, id: string, naming: Naming, roots: s
   });
 }
 
+/** The same without a write, for a hook that has nothing new to tell of its session. */
+export function knownSession(
+  home: Worktree,
+  id: string,
+  naming: Naming,
+  roots: string[],
+): Session | undefined {
+  return readState(home).sessions.find(
+    (session) =>
+      session.id === id &&
+      fits(session, naming) &&
+      isRunning(session.pid) &&
+      isAlive(session) &&
+      roots.every((root) => session.roots.includes(root)),
+  );
+}
+
 export function bridgeSession(home: Worktree, naming: Naming): Session {
   return updateState(home, (state) => {
     const session = join(state, home, naming, ({ bridge }) => !bridge || !isRunning(bridge));

@@ -1,6 +1,6 @@
 // What the hooks, the bridges and the guard of one repository must know of each other. It is one
 // file inside `.git`. Who holds what is the board's to say: to lose this file loses no claim.
-import { mkdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { mkdirSync, renameSync, rmdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { textOf, type Worktree } from './git/worktree.js';
 
@@ -49,7 +49,7 @@ export interface Turn {
 export interface State {
   sessions: Session[];
   edits: Edit[];
-  /** The shell calls that are under way. */
+  /** The latest shell calls. */
   shells: { key: string; startedAtMs: number }[];
   /** The commit at which a hook last saw each worktree. */
   heads: Record<string, string | undefined>;
@@ -90,7 +90,16 @@ export function updateState<Result>(worktree: Worktree, change: (state: State) =
     renameSync(join(lock, 'next'), file);
     return result;
   } finally {
-    rmSync(lock, { recursive: true, force: true });
+    dropLock(lock);
+  }
+}
+
+/** It is empty unless the write failed, and a recursive removal is slow to load. */
+function dropLock(folder: string): void {
+  try {
+    rmdirSync(folder);
+  } catch {
+    rmSync(folder, { recursive: true, force: true });
   }
 }
 

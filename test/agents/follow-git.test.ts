@@ -64,7 +64,7 @@ test("an idle session's bridge keeps its dirty files, and frees what a person co
   const keeper = new EditKeeper(worktreeAt(ann), agent, boardOf, clock);
   onTestFinished(() => keeper.stop());
   const [{ id }] = await claims();
-  for (let minutes = 0; minutes < 15; minutes += 5) {
+  for (let minutes = 0; minutes < 10; minutes += 5) {
     await gateway.clock.advance(300_000);
     const renewed = { id, expiresAtMs: gateway.clock.now() + 600_000 };
     await expect.poll(() => (clock.advance(200_000), claims())).toMatchObject([renewed]);

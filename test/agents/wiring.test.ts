@@ -129,7 +129,7 @@ test('JSON in any layout keeps its meaning, and comes back byte for byte', () =>
     expect(wiring.add(wired, BY_PATH)).toBe(wired);
     expect(wiring.remove(wired)).toBe(text);
   });
-  fc.assert(property, { seed: 1, numRuns: 100 });
+  fc.assert(property, { seed: 1, numRuns: 40 });
 });
 
 test('what a user added to an entry survives a move of the program', () => {

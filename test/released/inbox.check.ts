@@ -74,9 +74,9 @@ test("today's hooks and tools work with a released server, and say that it is ol
     blackboard: { claims: [{ paths: ['docs'] }] },
     waitingForYou: [older],
   });
-  expect(await agent.call('signals_wait')).toMatchObject({ whatToDo: older });
-  expect(await agent.call('messages_send', { text: 'Hi' })).toMatchObject({ whatToDo: older });
-  expect(await agent.call('tickets_take', { label: 'x' })).toMatchObject({ whatToDo: older });
+  expect(await agent.refusal('signals_wait')).toMatchObject({ whatToDo: older });
+  expect(await agent.refusal('messages_send', { text: 'Hi' })).toMatchObject({ whatToDo: older });
+  expect(await agent.refusal('tickets_take', { label: 'x' })).toMatchObject({ whatToDo: older });
   await agent.call('tickets_create', { title: 'One' });
   expect(await agent.call('tickets_take')).toMatchObject({ ticket: { title: 'One' } });
   expect(await hook('SessionEnd')).toEqual(silence);

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { canStart } from '../launcher.js';
+import { canStart } from '../programs.js';
 import { claude } from './claude.js';
 import type { CodingClient } from './client.js';
 import { codex } from './codex.js';

@@ -66,6 +66,12 @@ export function onlyReads({ program, verb, words, writes }: Step): boolean {
   return isReader && !words.some(isComputed) && writes.every((path) => path === '/dev/null');
 }
 
+/** To stage and to commit makes no file dirty, so the rest of the worktree needs no look. */
+export function leavesFilesAlone(step: Step): boolean {
+  const isRecording = /^(add|commit|push)$/.test(step.verb ?? '') && step.writes.length === 0;
+  return isRecording || onlyReads(step);
+}
+
 /** The absolute path of each file that the steps would commit. */
 export async function filesCommittedBy(steps: Step[]): Promise<string[]> {
   const relevant = steps.slice(0, steps.findLastIndex(isCommit) + 1);

@@ -1,6 +1,6 @@
 // Runs git. Nothing here changes a checkout or an index.
 import { spawn, spawnSync, type SpawnSyncOptions } from 'node:child_process';
-import { lstatSync } from 'node:fs';
+import { existsSync, lstatSync } from 'node:fs';
 import { join } from 'node:path';
 
 /** What git prints, without the last line break. */
@@ -71,6 +71,8 @@ export interface Status {
 /** How many words stand before the path, in each kind of entry of `--porcelain=v2`. */
 const WORDS_BEFORE_PATH: Record<string, number> = { '1': 8, u: 10, '?': 1 };
 const FILES_IN_A_COMMAND = 100;
+const STATUS = 'status --porcelain=v2 -z --branch --no-ahead-behind --no-renames'.split(' ');
+const UNTRACKED = 'ls-files -z --others --exclude-standard'.split(' ');
 
 /**
  * The files that differ from the last commit, those in submodules too. With `among` it answers for
@@ -84,14 +86,16 @@ export async function statusOf(
   const askedAtMs = Date.now() + 1;
   const isNarrow =
     among.length <= FILES_IN_A_COMMAND && !among.some((file) => isNested(root, file));
-  const entries = fieldsOf(
-    await askGit(root, [
-      ...'status --porcelain=v2 -z --branch --no-ahead-behind --no-renames'.split(' '),
-      withUntracked ? '-uall' : '-uno',
-      '--',
-      ...(isNarrow ? among.map(literally) : []),
-    ]),
-  );
+  const pathspecs = isNarrow ? among.map(literally) : [];
+  // `status` looks for untracked files only after the others, so a second git does that beside it.
+  // But only `status` sees those of a submodule.
+  const isSplit = withUntracked && pathspecs.length === 0 && !existsSync(join(root, '.gitmodules'));
+  // In this order, a file that is added between the two is seen twice rather than not at all.
+  const [untracked, tracked] = await Promise.all([
+    isSplit ? askGit(root, UNTRACKED) : '',
+    askGit(root, [...STATUS, withUntracked && !isSplit ? '-uall' : '-uno', '--', ...pathspecs]),
+  ]);
+  const entries = [...fieldsOf(tracked), ...fieldsOf(untracked).map((file) => `? ${file}`)];
   const dirty: DirtyFile[] = [];
   for (const entry of entries) {
     const words = entry.split(' ');

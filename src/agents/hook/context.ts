@@ -5,7 +5,7 @@ import { Checkout } from '../checkout.js';
 import type { CodingClient, HookEvent } from '../clients/client.js';
 import { parentOf, throughLinks, within, type Worktree, worktreeAt } from '../git/worktree.js';
 import { boardOf, givenName, type Identity, usualName } from '../identity.js';
-import { areKin, hookSession, subagentName } from '../sessions.js';
+import { areKin, hookSession, knownSession, subagentName } from '../sessions.js';
 import { sharedFileOf } from '../settings.js';
 import { readState, type Session, updateState } from '../state.js';
 
@@ -128,7 +128,8 @@ export class HookContext {
       return;
     }
     const naming = { given: this.#givenName, usual: usualName(home) };
-    this.#session = hookSession(home, event.session, naming, worktree ? [worktree.root] : []);
+    const visit = [home, event.session, naming, worktree ? [worktree.root] : []] as const;
+    this.#session = (event.tool && knownSession(...visit)) ?? hookSession(...visit);
   }
 
   /** Any worktree of the agent's repository, or a wired one of another. Others are passed over. */

@@ -3,11 +3,18 @@ import { unique } from '../../common/collections.js';
 import { firstLines, quoted } from '../../mcp/waiting-for.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { someOf } from '../../protocol/text.js';
-import { heldBy, type HeldFile, showActivity } from '../board.js';
+import { claimsOf, heldBy, type HeldFile, showActivity } from '../board.js';
 import type { Checkout } from '../checkout.js';
 import type { HookEvent, ToolCall } from '../clients/client.js';
 import { type Change, committedSince, conflictsOf, missingChanges } from '../git/branches.js';
-import { filesCommittedBy, isCommit, onlyReads, type Step, stepsOf } from '../git/commits.js';
+import {
+  filesCommittedBy,
+  isCommit,
+  leavesFilesAlone,
+  onlyReads,
+  type Step,
+  stepsOf,
+} from '../git/commits.js';
 import { commitRefusal, heldLines, signature } from '../guard.js';
 import { shortHash } from '../identity.js';
 import { areKin } from '../sessions.js';
@@ -85,10 +92,14 @@ async function beforeShell(context: HookContext, call: ShellCall): Promise<Said>
     const held = await checkout.heldAmong(files);
     if (held.length > 0) return { refusal: commitRefusal(held, context.agent) };
   }
-  const shell = { key: context.keyOf(shortHash(call.line)), startedAtMs: Date.now() };
+  const shell = { key: keyOf(context, call), startedAtMs: Date.now() };
   for (const checkout of checkouts) {
     checkout.beforeShell();
-    updateState(checkout.worktree, ({ shells }) => shells.push(shell));
+    updateState(checkout.worktree, ({ shells, sessions }) => {
+      shells.push(shell);
+      const session = sessions.find(({ id }) => id === context.event.session);
+      if (session) session.seenAtMs = shell.startedAtMs;
+    });
   }
   return {};
 }
@@ -96,21 +107,26 @@ async function beforeShell(context: HookContext, call: ShellCall): Promise<Said>
 async function afterShell(context: HookContext, call: ShellCall): Promise<string[]> {
   const steps = await stepsOf(call.line, call.cwd);
   if (steps.every(onlyReads)) return [];
-  const key = context.keyOf(shortHash(call.line));
+  const key = keyOf(context, call);
+  const isRecording = steps.every(leavesFilesAlone);
   const lines: string[] = [];
   for (const checkout of checkoutsOf(context, call, steps)) {
     const { worktree } = checkout;
     const { shells, heads } = readState(worktree);
     const startedAtMs = shells.findLast((shell) => shell.key === key)?.startedAtMs;
+    const changing = checkout.changesSince(startedAtMs ?? 0, isRecording);
     // Begun at once where a commit is to be expected, since each takes as long as all else.
     const review = steps.some(isCommit) ? reviewCommits(context, checkout, startedAtMs) : undefined;
-    const [changes] = await Promise.all([
-      checkout.changesSince(startedAtMs ?? 0),
+    const [changes, claims] = await Promise.all([
+      changing,
+      // Asked while git works. Most commands change nothing, and then a failure doesn't matter.
+      isRecording ? undefined : claimsOf(checkout.client, checkout.agent).catch(() => undefined),
       showActivity(checkout.client.call),
     ]);
     const [held, missing] = await Promise.all([
-      checkout.follow(changes),
-      findMissing(context, checkout, changes.files),
+      checkout.follow(changes, claims),
+      // To start git holds this thread up, so the requests leave first.
+      new Promise(setImmediate).then(() => findMissing(context, checkout, changes.files)),
     ]);
     const { head } = changes.status;
     const before = heads[worktree.root];
@@ -125,12 +141,13 @@ async function afterShell(context: HookContext, call: ShellCall): Promise<string
       ),
       ...(hasMoved ? await (review ?? reviewCommits(context, checkout, startedAtMs)) : []),
     );
-    updateState(worktree, (state) => {
-      state.heads[worktree.root] = head;
-      state.shells = state.shells.filter((shell) => shell.key !== key);
-    });
+    if (head !== before) updateState(worktree, (state) => (state.heads[worktree.root] = head));
   }
   return lines;
+}
+
+function keyOf(context: HookContext, { line }: ShellCall): string {
+  return shortHash(context.keyOf(line));
 }
 
 function checkoutsOf(context: HookContext, { cwd }: ShellCall, steps: Step[]): Checkout[] {

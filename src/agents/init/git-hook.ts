@@ -3,7 +3,8 @@ import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
 import { shellWord } from '../../protocol/text.js';
 import { git, gitOrNothing } from '../git/run.js';
 import { namesIn, throughLinks } from '../git/worktree.js';
-import { isExecutable, type Launcher } from '../launcher.js';
+import type { Launcher } from '../launcher.js';
+import { isExecutable } from '../programs.js';
 import { type Change, deleting, writing } from './changes.js';
 
 const BLOCK = /# >>> boardcast[^]*?# <<< boardcast\r?\n/;
