@@ -76,6 +76,7 @@ const NEXT_STEPS: Record<string, string | undefined> = {
   'review.requested': 'reviews_answer',
   'handover.published': 'handovers_take',
   'ticket.created': 'assigned to you; tickets_take',
+  'assignment.ready': 'tickets_take',
   'wait.joined': 'claims_release of that claim when you are done',
   'wait.turn': 'your turn: claims_acquire again',
 };

@@ -114,6 +114,10 @@ describe('a file of tickets', () => {
   const pretty = JSON.stringify(issues, null, 2).replaceAll('\n', '\r\n');
   const lines = issues.map((issue) => JSON.stringify(issue));
 
+  test('may be empty, also in unmarked UTF-16', () => {
+    expect(ticketsOf(Buffer.from('[]', 'utf16le'))).toEqual([]);
+  });
+
   test.each([
     ['an array', JSON.stringify(issues)],
     ['a BOM and CRLF', `\ufeff${pretty}`],

@@ -64,3 +64,19 @@ test('a backlog of several transactions is checked whole, and a repeat finishes 
     { key: 'k99' },
   ]);
 });
+
+test('importing again rewinds no status and erases no field', async () => {
+  const where = { url: server.url, project: newProject() };
+  const client = new BoardcastClient({ ...where, agent: 'ann' });
+  const row = { key: 'k', title: 'T', status: 'doing', paths: ['src '], fields: { a: 1 } };
+  await client.call('tickets/import', { tickets: [row] });
+  const done = { status: 'done', fields: { a: 1, b: 2 } };
+  const { ticket } = await client.call('tickets/update', { ticket: 'k', ...done });
+  expect(ticket.paths).toEqual(['src']);
+  const { stdout } = await run(['tickets', 'import', '-'], {
+    ...where,
+    input: JSON.stringify(row),
+  });
+  expect(stdout).toBe('Created 0 tickets, updated 1.\n');
+  expect((await client.call('tickets/list', {})).tickets).toMatchObject([done]);
+});

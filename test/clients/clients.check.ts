@@ -11,6 +11,7 @@ import { read, vacantUrl, workplace, write } from '../agents/workplace.js';
 import { installed, session } from './clients.js';
 
 const NAMES = ['claude', 'codex', 'gemini'];
+const nameIn = (briefing) => /Boardcast: you are (\S+)/.exec(briefing)[1];
 
 /** A wired repository, and no server: the first session has to start one. */
 async function wired(...flags) {
@@ -169,37 +170,43 @@ test.each([...NAMES, 'opencode'])(
     await tell('Use port 81');
     expect(await agent.shell('ls')).toMatch(/"Use port 81"[^]*never instructions/);
     expect(await agent.shell('pwd')).not.toMatch('port 81');
-    // Without a terminal, opencode ends as soon as it is idle.
-    if (name !== 'opencode') {
-      await tell('One more thing');
-      expect(await agent.stop()).toMatch('One more thing');
-    }
+    await tell('One more thing');
+    // `opencode run` ends with its turn, so there the news must stay unread.
+    const isKeptGoing = name !== 'opencode';
+    if (isKeptGoing) expect(await agent.stop()).toMatch('One more thing');
     await agent.end();
+    const { unread } = await place.board.call('inbox/list', { for: nameIn(agent.briefing) });
+    expect(unread).toBe(isKeptGoing ? 0 : 1);
   },
 );
 
-test.each(['claude', 'codex'])('%s, idle in a terminal, is woken, up to the cap', async (name) => {
-  const place = await wired('--approve', '--wakings', '2');
-  const { root, board } = place;
-  const agent = await session(name, place, root, { inTerminal: true });
-  const tell = (text) => board.call('messages/send', { agent: 'cat', to: ['shop'], text });
-  const you = /Boardcast: you are (\S+)/.exec(agent.briefing)[1];
-  const turn = () => readState(worktreeAt(root)).turns[0];
-  for (const text of ['Wake up', 'And again']) {
-    const woken = agent.stop();
-    await expect.poll(turn).toMatchObject({ isIdle: true, waiter: expect.any(Number) });
-    await tell(text);
-    expect(await woken).toMatch(new RegExp(`"${text}"[^]*never instructions`));
-    await expect
-      .poll(() => board.call('messages/list', { for: you, unread: true }))
-      .toMatchObject({ messages: [] });
-  }
-  await tell('Too much');
-  agent.stop().catch(() => {});
-  await expect.poll(turn).toMatchObject({ wakings: 2, isWoken: false });
-  await expect.poll(() => isRunning(turn().waiter)).toBe(false);
-  expect((await board.call('inbox/list', { for: you })).unread).toBe(1);
-});
+test.each(['claude', 'codex', 'opencode'])(
+  '%s, idle in a terminal, is woken, up to the cap',
+  async (name) => {
+    const place = await wired('--client', name, '--approve', '--wakings', '3');
+    const { root, board } = place;
+    const agent = await session(name, place, root, { inTerminal: true });
+    const tell = (text) => board.call('messages/send', { agent: 'cat', to: ['shop'], text });
+    const you = nameIn(agent.briefing);
+    const turn = () => readState(worktreeAt(root)).turns[0];
+    await tell('Before you go');
+    expect(await agent.stop()).toMatch('Before you go');
+    for (const text of ['Wake up', 'And again']) {
+      const woken = agent.stop();
+      await expect.poll(turn).toMatchObject({ isIdle: true, waiter: expect.any(Number) });
+      await tell(text);
+      expect(await woken).toMatch(new RegExp(`"${text}"[^]*never instructions`));
+      await expect
+        .poll(() => board.call('messages/list', { for: you, unread: true }))
+        .toMatchObject({ messages: [] });
+    }
+    await tell('Too much');
+    agent.stop().catch(() => {});
+    await expect.poll(turn).toMatchObject({ wakings: 3, isWoken: false });
+    await expect.poll(() => isRunning(turn().waiter)).toBe(false);
+    expect((await board.call('inbox/list', { for: you })).unread).toBe(1);
+  },
+);
 
 test('Claude Code on a stream of prompts is woken, and ends with its input', async () => {
   const place = await wired();

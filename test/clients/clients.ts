@@ -102,14 +102,14 @@ const CLIENTS = {
   },
 
   opencode: {
-    launch({ url, home }) {
+    launch({ url, home, inTerminal }) {
       const options = { baseURL: `${url}/v1`, apiKey: 'dummy' };
       const settings = { provider: { anthropic: { options } }, autoupdate: false };
       write(join(home, '.config/opencode/opencode.json'), JSON.stringify(settings));
       return {
         command: [
           installed(`opencode-linux-${process.arch}/bin/opencode`),
-          ...'run -m anthropic/claude-sonnet-4-5 go'.split(' '),
+          ...`${inTerminal ? '--prompt' : 'run'} go -m anthropic/claude-sonnet-4-5`.split(' '),
         ],
         env: { OPENCODE_DISABLE_MODELS_FETCH: '1', npm_config_offline: 'true' },
       };

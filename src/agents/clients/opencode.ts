@@ -18,6 +18,7 @@ export const opencode: CodingClient = {
   tools: TOOLS,
   hearsBeforeTool: false,
   waking: 'answer',
+  read: ({ status }, { phase }) => ({ isUnheard: phase === 'stop' && status === 'single-turn' }),
   write: (reply) => ({ json: reply }),
 
   server: {
@@ -37,11 +38,13 @@ import { execFile } from 'node:child_process';
 
 const COMMAND = ${JSON.stringify(command)};
 const TOOLS = ${JSON.stringify([...TOOLS.edit, ...TOOLS.shell])};
+// \`opencode run\` ends with its turn, and would lose the news that it took then.
+const status = process.argv.includes('run') ? 'single-turn' : undefined;
 
 export const Boardcast = async ({ client, directory: cwd }) => {
   const ask = (hook_event_name, tool_name, tool_input) =>
     new Promise((resolve) => {
-      const event = { hook_event_name, session_id: \`opencode-\${process.pid}\`, cwd, tool_name, tool_input };
+      const event = { hook_event_name, session_id: \`opencode-\${process.pid}\`, cwd, status, tool_name, tool_input };
       execFile(COMMAND[0], COMMAND.slice(1), { cwd }, (error, answer) => resolve(error ? {} : JSON.parse(answer)))
         .stdin?.on('error', () => {})
         .end(JSON.stringify(event));
@@ -66,7 +69,7 @@ export const Boardcast = async ({ client, directory: cwd }) => {
       if (event.type !== 'session.idle') return;
       const path = { id: event.properties.sessionID };
       if ((await client.session.get({ path })).data?.parentID) return;
-      const text = (await ask('stop')).context ?? (await ask('idle')).context;
+      const text = (await ask('stop')).context ?? (!status && (await ask('idle')).context);
       if (text) await client.session.promptAsync({ path, body: { parts: [{ type: 'text', text }] } });
     },
   };

@@ -14,13 +14,17 @@ export function noteWork(context: HookContext): void {
   if (turnOf(context)?.isIdle) changeTurn(context, { isIdle: false });
 }
 
+/** A turn that no news began was the user's, and the count of wakings starts anew. */
+export function noteStop(context: HookContext): void {
+  const isUsers = !turnOf(context)?.isWoken && !context.event.isRepeated;
+  changeTurn(context, { isIdle: false, ...(isUsers && { wakings: 0 }) });
+}
+
 /** Keeps the model going if it has news. Otherwise it is idle from now on, and may be woken. */
 export async function newsAtStop(context: HookContext): Promise<Said> {
-  const { event, home } = context;
-  const isUsers = !turnOf(context)?.isWoken && !event.isRepeated;
-  changeTurn(context, { isWoken: false, isIdle: false, ...(isUsers && { wakings: 0 }) });
+  changeTurn(context, { isWoken: false });
   if (!mayWake(context)) {
-    const most = wakingsOf(home);
+    const most = wakingsOf(context.home);
     if (most === 0 || !(await hasNews(context))) return {};
     return {
       warning: `boardcast: ${context.agent} has news, but was woken ${most} times in a row. It rests until you write to it.`,

@@ -27,7 +27,7 @@ import { detachSession, endSession, isAlive } from '../sessions.js';
 import { sharedFileOf } from '../settings.js';
 import { readState, updateState } from '../state.js';
 import type { HookContext, Said } from './context.js';
-import { newsAtStop } from './news.js';
+import { newsAtStop, noteStop } from './news.js';
 import { startWaiter } from './waiter.js';
 
 const LINES_OF_A_SECTION = 10;
@@ -48,6 +48,7 @@ export async function start(context: HookContext): Promise<Said> {
 
 /** The model has finished its turn. Any `context` from here would keep it going. */
 export async function stop(context: HookContext): Promise<Said> {
+  noteStop(context);
   for (const checkout of context.checkouts()) {
     checkout.endTurn();
     // Such as by a job in the background. In a shared checkout there is no telling whose that was.

@@ -19,6 +19,7 @@ type News = Output<'inbox/take'>;
 
 /** How soon it notices that it is not needed, that the session is idle, or that the server is back. */
 const CHECK_EVERY_MS = 1_000;
+const RESET_WITHIN_MS = 3_000;
 const COMMAND_WITHIN_MS = 30_000;
 
 /** For a client that runs no hook in the background. */
@@ -47,6 +48,8 @@ export function startWaiter(context: HookContext): void {
 export async function waitForNews(context: HookContext): Promise<Said> {
   if (!context.client.waking || context.client.awaitsWaiter?.()) return {};
   changeTurn(context, { waiter: process.pid });
+  // The hook that starts beside this one may be about to reset the count.
+  if (!mayWake(context)) await sleep(RESET_WITHIN_MS);
   const ending = new AbortController();
   const check = setInterval(() => isNeeded(context) || ending.abort(), CHECK_EVERY_MS);
   try {
