@@ -35,6 +35,8 @@ export interface Context extends ActorContext {
   settings: Settings;
   counters: Counters;
   threads: ThreadTable;
+  /** How long a write that nobody waits for may wait to share a commit. */
+  deferMs: number;
 }
 
 /** Every failure of a call reaches its caller as a refusal. */

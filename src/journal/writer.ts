@@ -8,7 +8,7 @@ import { atLimit, BoardcastError, stopping } from '../protocol/errors.js';
 import { LIMITS, TIMES } from '../protocol/limits.js';
 import type { OperationName } from '../protocol/operations/index.js';
 import { WHOLE_SERVER } from '../protocol/projects.js';
-import { type Clock, type Random, stopwatchMs } from '../runtime/index.js';
+import { type Clock, finishesWithin, type Random, stopwatchMs } from '../runtime/index.js';
 import { contextFor, type Decide, type NewEvent, recordsOf } from './decision.js';
 import type { Entry, Receipt } from './entry.js';
 import type { Ledger } from './ledger.js';
@@ -23,6 +23,8 @@ export interface Job<Answer> {
   isOwn?: boolean;
   /** It ends or keeps something, so it goes on when memory is full, even if it leaves a note. */
   isCleanup?: boolean;
+  /** Nobody waits for its commit, so it may wait a moment to share the next job's. */
+  isDeferrable?: boolean;
 }
 
 export interface Submission {
@@ -49,7 +51,18 @@ interface Group {
 }
 
 const NEWS_BYTES = 2_000;
-const CLEANUP = /\/(remove|release|renew|withdraw|revoke)$|^inbox\//;
+const CLEANUP = new Set<OperationName>([
+  'claims/renew',
+  'claims/release',
+  'reviews/withdraw',
+  'handovers/withdraw',
+  'tickets/remove',
+  'inbox/take',
+  'consumers/remove',
+  'graph-consumers/remove',
+  'tokens/revoke',
+  'projects/remove',
+]);
 
 export function jobFor<Answer>(
   name: OperationName,
@@ -57,7 +70,7 @@ export function jobFor<Answer>(
   decide: Decide<Answer>,
 ): Job<Answer> {
   const { project, agent, requestId } = input;
-  const job = { project, decide, isCleanup: CLEANUP.test(name) };
+  const job = { project, decide, isCleanup: CLEANUP.has(name) };
   if (agent === undefined || requestId === undefined) return job;
   return { ...job, request: { agent, requestId, digest: digestOf(name, input) } };
 }
@@ -80,18 +93,23 @@ export class Writer {
   readonly #random: Random;
   readonly #memory: MemoryLimit;
   readonly #onDecided: OnDecided;
+  readonly #deferMs: number;
   readonly #queue = new FairQueue<Queued>();
   #draining: Promise<void> | undefined;
+  /** The queue holds a job that is not deferrable. */
+  #isUrgent = false;
+  #endDeferral: (() => void) | undefined;
   #isStopped = false;
 
   /** `onDecided` sees the state that a job would leave. What it submits joins the same group. */
   constructor(
     ledger: Ledger,
     sequencer: Sequencer,
-    { clock, counters, random, settings }: Context,
+    { clock, counters, random, settings, deferMs }: Context,
     onDecided: OnDecided,
   ) {
     this.#onDecided = onDecided;
+    this.#deferMs = deferMs;
     this.#ledger = ledger;
     this.#sequencer = sequencer;
     this.#clock = clock;
@@ -109,6 +127,8 @@ export class Writer {
         resolve: resolve as Queued['resolve'],
         reject,
       });
+      this.#isUrgent ||= !job.isDeferrable;
+      if (this.#isUrgent) this.#endDeferral?.();
       this.#draining ??= this.#drain();
     });
   }
@@ -135,17 +155,26 @@ export class Writer {
 
   async #drain(): Promise<void> {
     do {
+      if (!this.#isUrgent && this.#deferMs > 0) await this.#defer();
       await this.#clock.yield();
       const group = this.#ledger.trial.run(() => this.#decideGroup());
+      this.#isUrgent = !this.#queue.isEmpty;
       try {
         const overtaken = new Set(await this.#commit(group));
         for (const { queued, settle } of group.outcomes) if (!overtaken.has(queued)) settle();
         for (const queued of [...overtaken].reverse()) this.#queue.unshift(queued);
+        this.#isUrgent ||= overtaken.size > 0;
       } catch (error) {
         for (const { queued } of group.outcomes) queued.reject(error);
       }
     } while (!this.#queue.isEmpty);
     this.#draining = undefined;
+  }
+
+  async #defer(): Promise<void> {
+    const urgent = new Promise<void>((resolve) => (this.#endDeferral = resolve));
+    await finishesWithin(this.#clock, this.#deferMs, urgent);
+    this.#endDeferral = undefined;
   }
 
   /** Returns the jobs that another server has overtaken. They are decided again, and first. */

@@ -19,6 +19,7 @@ import type { Actor, ActorContext, Child, Definition } from '../runtime/index.js
 export interface SharedData {
   settings: Settings;
   counters: SharedArrayBuffer;
+  deferMs: number;
   threads?: SharedArrayBuffer;
 }
 
@@ -49,11 +50,11 @@ export function row<Defined extends Definition>(
   rules: Omit<Child, 'actor' | 'create'>,
 ): ActorRow {
   const contextOf = (context: ActorContext<SharedData>): Context => {
-    const { settings, counters } = context.data;
+    const { settings, counters, deferMs } = context.data;
     setUpLog(settings);
     const threads = new ThreadTable(context.data.threads);
     threads.register(actor.name as ActorName);
-    return { ...context, settings, counters: new Counters(counters), threads };
+    return { ...context, settings, counters: new Counters(counters), threads, deferMs };
   };
   return { actor, ...rules, create: (context) => create(contextOf(context)) };
 }

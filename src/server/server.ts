@@ -16,6 +16,8 @@ import { type ActorRow, ACTORS, onItsThread } from './actors.js';
 import { makeRoomFor } from './heap.js';
 import { prepare, type ServerOptions, urlOf } from './options.js';
 
+const DEFER_MS = 3;
+
 export interface Server {
   /** Such as `http://127.0.0.1:7420`. */
   url: string;
@@ -44,7 +46,13 @@ export async function startSystem(
   setUpLog(settings);
 
   const system = await startActors(rows, {
-    data: { settings, counters: counters.memory, threads: new ThreadTable().memory },
+    data: {
+      settings,
+      counters: counters.memory,
+      threads: new ThreadTable().memory,
+      // On a manual clock the wait would never end.
+      deferMs: systemOptions.manualTimeMs === undefined ? DEFER_MS : 0,
+    },
     mailboxLimit: LIMITS.callsPerMailbox,
     heapMb: makeRoomFor(settings),
     onEvent(event) {

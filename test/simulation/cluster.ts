@@ -120,7 +120,7 @@ export class Cluster {
       row(actor, (context) => create(actor, context), rules),
     );
     const options = {
-      data: { settings: SETTINGS, counters: new Counters().memory },
+      data: { settings: SETTINGS, counters: new Counters().memory, deferMs: 3 },
       seed: this.#world.random(),
       mailboxLimit,
       onEvent: (event) => event.cause && this.crashes.push(new Error(event.cause)),

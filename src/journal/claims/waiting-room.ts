@@ -60,7 +60,7 @@ export class WaitingRoom {
     this.#byProject.add(project, call);
     if (waitId !== undefined) this.#byWaitId.add(keyOf(project, waitId), call);
     try {
-      let acquired = await this.#writer.submit(job);
+      let acquired = await this.#writer.submit({ ...job, isDeferrable: this.#willQueue(input) });
       while ('waiter' in acquired) acquired = await this.#askInTurn(call, job, acquired.waiter);
       return acquired;
     } finally {
@@ -104,6 +104,21 @@ export class WaitingRoom {
     for (const project of this.#byProject.keys()) {
       for (const call of this.#byProject.get(project)) this.#end(call, 'stopping');
     }
+  }
+
+  /** Under contention, a commit of its own for each who joins would halve the rate of hand-offs. */
+  #willQueue({
+    project: name,
+    agent,
+    locks,
+    mode,
+    waitSeconds,
+  }: Checked<'claims/acquire'>): boolean {
+    if (waitSeconds === 0) return false;
+    const project = this.#projectNamed(name);
+    return (
+      project.waiters.size > 0 && !isFree(project, { agent, locks, mode, paths: [], files: [] })
+    );
   }
 
   #decider(input: Checked<'claims/acquire'>, call: Call): Decide<Acquired> {
