@@ -114,9 +114,13 @@ async function afterShell(context: HookContext, call: ShellCall): Promise<string
     const { worktree } = checkout;
     const { shells, heads } = readState(worktree);
     const startedAtMs = shells.findLast((shell) => shell.key === key)?.startedAtMs;
+    // What a line of plain git commits was checked before it ran.
+    const uncheckedSinceMs = isRecording ? undefined : startedAtMs;
     const changing = checkout.changesSince(startedAtMs ?? 0, isRecording);
     // Begun at once where a commit is to be expected, since each takes as long as all else.
-    const review = steps.some(isCommit) ? reviewCommits(context, checkout, startedAtMs) : undefined;
+    const review = steps.some(isCommit)
+      ? reviewCommits(context, checkout, uncheckedSinceMs)
+      : undefined;
     const [changes, claims] = await Promise.all([
       changing,
       // Asked while git works. Most commands change nothing, and then a failure doesn't matter.
