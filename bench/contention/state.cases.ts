@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { BoardcastError } from '../../src/protocol/errors.js';
 import { LIMITS } from '../../src/protocol/limits.js';
-import { DEFAULT_PROJECT } from '../../src/protocol/projects.js';
+import { DEFAULT_PROJECT } from '../../src/protocol/names.js';
 import { repeat } from '../support.js';
 import { type Board, type Cases, times } from './case.js';
 

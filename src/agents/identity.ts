@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { homedir, hostname, userInfo } from 'node:os';
 import { basename, join } from 'node:path';
-import { DEFAULT_PROJECT } from '../protocol/projects.js';
+import { DEFAULT_PROJECT } from '../protocol/names.js';
 import { clip, oneLine } from '../protocol/text.js';
 import { type Worktree, worktreeAt } from './git/worktree.js';
 import { callingSession } from './sessions.js';

@@ -1,8 +1,8 @@
 import { spawn } from 'node:child_process';
 import { closeSync, mkdirSync, openSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { bareHost, isLoopback } from '../common/hosts.js';
 import { messageOf } from '../protocol/errors.js';
+import { bareHost, isLoopback } from '../protocol/routes.js';
 import { MAIN_FILE } from './launcher.js';
 
 /** Somebody who restarts their own server gets this long, before one of ours takes its port. */

@@ -12,8 +12,8 @@ import { type Caller, digestOf, handle, type Handlers } from '../contracts/opera
 import { Outbox } from '../contracts/outbox.js';
 import { normalizePaths } from '../paths/spelling.js';
 import { atLimit, notFound } from '../protocol/errors.js';
-import { randomWord } from '../protocol/ids.js';
 import { LIMITS } from '../protocol/limits.js';
+import { randomWord } from '../protocol/names.js';
 import type { Checked, OperationName, Output, OwnedBy } from '../protocol/operations/index.js';
 import type { Sources } from '../protocol/rows.js';
 import type { Actor, Clock, Random } from '../runtime/index.js';

@@ -1,11 +1,11 @@
 import { MultiMap } from '../common/collections.js';
 import { indexedSizeOf } from '../common/sizes.js';
 import type { PeerChange } from '../contracts/changes.js';
-import { PathIndex } from '../paths/path-index.js';
 import type { Area } from '../paths/area.js';
-import { splitAgent } from '../protocol/agents.js';
+import { PathIndex } from '../paths/path-index.js';
 import { atLimit, BoardcastError, notFound } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
+import { splitAgent } from '../protocol/names.js';
 import type { Announcement, Peer } from '../protocol/rows.js';
 import type { Holder } from './overlaps-of.js';
 import type { SharedPeer } from './sharing.js';

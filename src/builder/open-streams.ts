@@ -1,6 +1,6 @@
 import { getOrCreate, MultiMap } from '../common/collections.js';
 import type { Channel, PageRequest } from '../contracts/streams.js';
-import { WHOLE_SERVER } from '../protocol/projects.js';
+import { WHOLE_SERVER } from '../protocol/names.js';
 import type { Topic, TopicOf } from '../protocol/streams.js';
 import { BlackboardProducer } from './blackboard-producer.js';
 import { FeedProducer } from './feed-producer.js';

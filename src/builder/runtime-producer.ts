@@ -1,6 +1,6 @@
 import { GATEWAY } from '../contracts/actors.js';
-import { randomWord } from '../protocol/ids.js';
 import type { Message } from '../protocol/messages.js';
+import { randomWord } from '../protocol/names.js';
 import { SAMPLE_MS } from '../protocol/runtime.js';
 import type { TopicOf } from '../protocol/streams.js';
 import type { Cancel } from '../runtime/index.js';

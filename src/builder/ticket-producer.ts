@@ -1,9 +1,9 @@
 import { JOURNAL } from '../contracts/actors.js';
 import type { ProjectCut } from '../contracts/changes.js';
 import type { ResumePoint } from '../contracts/streams.js';
-import { randomWord } from '../protocol/ids.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Message } from '../protocol/messages.js';
+import { randomWord } from '../protocol/names.js';
 import type { Output } from '../protocol/operations/index.js';
 import type { TopicOf } from '../protocol/streams.js';
 import {

@@ -7,7 +7,7 @@ import {
 } from '../agents/server-version.js';
 import type { BoardcastClient, Ticket } from '../client/index.js';
 import { inFull } from '../paths/places.js';
-import { briefly } from '../protocol/brief.js';
+import { briefly } from '../protocol/blackboard.js';
 import type { Output } from '../protocol/operations/index.js';
 import { someOf } from '../protocol/text.js';
 import {

@@ -2,10 +2,10 @@ import type { Command } from 'commander';
 import { abortAfter, type LockOptions, runLocked } from '../agents/lock.js';
 import type { BoardcastClient, CallOptions, Signal } from '../client/index.js';
 import { clockTime } from '../common/wording.js';
-import { briefly } from '../protocol/brief.js';
+import { briefly } from '../protocol/blackboard.js';
 import { asRefusal, BoardcastError, type ErrorCode } from '../protocol/errors.js';
-import { kindFilter } from '../protocol/kinds.js';
 import { LIMITS } from '../protocol/limits.js';
+import { kindFilter } from '../protocol/messages.js';
 import {
   clientFor,
   type ConnectionOptions,

@@ -3,7 +3,7 @@ import type { Command } from 'commander';
 import type { BoardcastClient, LiveConnection, Message, Signal } from '../client/index.js';
 import { clockTime } from '../common/wording.js';
 import { LIMITS } from '../protocol/limits.js';
-import { DEFAULT_PROJECT } from '../protocol/projects.js';
+import { DEFAULT_PROJECT } from '../protocol/names.js';
 import { someOf } from '../protocol/text.js';
 import {
   clientFor,

@@ -1,5 +1,5 @@
 import { invalid } from '../protocol/errors.js';
-import { DEFAULT_PROJECT } from '../protocol/projects.js';
+import { DEFAULT_PROJECT } from '../protocol/names.js';
 import { DEFAULT_PORT } from '../protocol/routes.js';
 import { type Call, callsOver, type Settings } from './calls.js';
 import { sendOverHttp } from './http.js';

@@ -1,4 +1,3 @@
-import { isLoopback } from '../common/hosts.js';
 import { Logger } from '../common/log.js';
 import { BUILDER, type Context, type GATEWAY } from '../contracts/actors.js';
 import type { Settings } from '../contracts/settings.js';
@@ -6,6 +5,7 @@ import type { Delivery } from '../contracts/streams.js';
 import { BoardcastError, stopping } from '../protocol/errors.js';
 import { LIMITS, TIMES } from '../protocol/limits.js';
 import type { StoredToken } from '../protocol/operations/tokens.js';
+import { isLoopback } from '../protocol/routes.js';
 import type { ConnectionCounts } from '../protocol/runtime.js';
 import { type Actor, finishesWithin, stopwatchMs, systemClock } from '../runtime/index.js';
 import { FairLimiter } from './access/fair-limiter.js';

@@ -1,6 +1,6 @@
 import { MultiMap, unique } from '../common/collections.js';
-import { namesReaching, reaches } from '../protocol/agents.js';
 import { LIMITS } from '../protocol/limits.js';
+import { namesReaching, reaches } from '../protocol/names.js';
 import type { FeedEvent } from '../protocol/rows.js';
 import { compareText } from '../protocol/text.js';
 import { removesProject } from './entry.js';

@@ -1,4 +1,4 @@
-import { randomWord } from '../protocol/ids.js';
+import { randomWord } from '../protocol/names.js';
 import type { Checked, OperationName, Output } from '../protocol/operations/index.js';
 import { ROOT } from '../protocol/position.js';
 import type { FeedEvent } from '../protocol/rows.js';

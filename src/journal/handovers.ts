@@ -1,7 +1,7 @@
 import { unique } from '../common/collections.js';
-import { reaches } from '../protocol/agents.js';
 import { BoardcastError } from '../protocol/errors.js';
 import { LIMITS, TIMES } from '../protocol/limits.js';
+import { reaches } from '../protocol/names.js';
 import type { Claim, Handover, Ticket } from '../protocol/rows.js';
 import { type ClaimRequest, newClaim, renewed } from './claims/acquire.js';
 import { ownClaim, releaseEvent } from './claims/commands.js';

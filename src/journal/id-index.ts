@@ -1,5 +1,5 @@
 import { getOrCreate } from '../common/collections.js';
-import { oldestFirst } from '../protocol/ids.js';
+import { oldestFirst } from '../protocol/names.js';
 import { SortedList } from './sorted-list.js';
 
 /** Ids by key, oldest first. A key lasts as long as it has an id. */

@@ -1,7 +1,6 @@
-import { namesReaching } from '../protocol/agents.js';
 import { atLimit } from '../protocol/errors.js';
-import { oldestFirst } from '../protocol/ids.js';
 import { LIMITS } from '../protocol/limits.js';
+import { namesReaching, oldestFirst } from '../protocol/names.js';
 import type { FeedEvent, Handover, Review } from '../protocol/rows.js';
 import { Fold } from './fold.js';
 import { IdIndex } from './id-index.js';

@@ -1,4 +1,4 @@
-import { oldestFirst } from '../protocol/ids.js';
+import { oldestFirst } from '../protocol/names.js';
 import { bytesOf } from './decision.js';
 import { SortedList } from './sorted-list.js';
 

@@ -1,6 +1,6 @@
 // What a measurement yields, and whether it passes.
 import { availableParallelism } from 'node:os';
-import { isLoopback } from '../common/hosts.js';
+import { isLoopback } from '../protocol/routes.js';
 import { type Interval, percent, type Percentiles, rounded } from './figures.js';
 import type { Faults, Notices } from './followers.js';
 import type { Work } from './metrics.js';

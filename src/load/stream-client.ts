@@ -5,7 +5,7 @@ import { connect as connectSecurely, TLSSocket } from 'node:tls';
 import * as ws from 'ws';
 import { headersOf } from '../client/http.js';
 import { causeOf, refusalFromHttp, unreachable } from '../client/refusal.js';
-import { bareHost } from '../common/hosts.js';
+import { bareHost } from '../protocol/routes.js';
 import type { Target } from './plan.js';
 
 export type TransportName = 'ws' | 'sse';

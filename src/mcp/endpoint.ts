@@ -9,7 +9,7 @@ import { originOf } from '../gateway/http/operation-routes.js';
 import type { Exchange } from '../gateway/http/route.js';
 import { invalid } from '../protocol/errors.js';
 import { isFields } from '../protocol/json.js';
-import { DEFAULT_PROJECT } from '../protocol/projects.js';
+import { DEFAULT_PROJECT } from '../protocol/names.js';
 import { createMcpServer } from './server.js';
 import { type CallBoard, type Identity, Toolbox } from './toolbox.js';
 

@@ -1,7 +1,7 @@
 // A board's streams, subjects and messages on NATS. Released servers read and write the same.
 import { randomUUID } from 'node:crypto';
 import type { Entry } from '../journal/entry.js';
-import { WHOLE_SERVER } from '../protocol/projects.js';
+import { WHOLE_SERVER } from '../protocol/names.js';
 import { permanentError } from './connection.js';
 
 const FORMAT = 1;

@@ -5,7 +5,7 @@ import { log } from '../common/log.js';
 import type { NatsSettings } from '../contracts/settings.js';
 import type { CreateSequencer } from '../journal/sequencer.js';
 import type { Replica } from '../journal/store/replica.js';
-import { randomWord } from '../protocol/ids.js';
+import { randomWord } from '../protocol/names.js';
 import { Checkpoints } from './checkpoints.js';
 import {
   Dialer,

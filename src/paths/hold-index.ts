@@ -1,5 +1,5 @@
 import { partitionPoint } from '../common/collections.js';
-import { oldestFirst, oldestRowFirst } from '../protocol/ids.js';
+import { oldestFirst, oldestRowFirst } from '../protocol/names.js';
 import type { Claim } from '../protocol/rows.js';
 import { type Area, entriesOf } from './area.js';
 import { ChurnMap } from './churn-map.js';

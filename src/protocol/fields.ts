@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { isFields } from './json.js';
 import { LIMITS } from './limits.js';
-import { DEFAULT_PROJECT } from './projects.js';
+import { DEFAULT_PROJECT } from './names.js';
 
 const encoder = new TextEncoder();
 const CONTROL_CHARACTER = /\p{Cc}/u;

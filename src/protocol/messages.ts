@@ -39,3 +39,12 @@ export type Message<Event extends EventName = EventName> = {
 export function feedMessage(epoch: string, events: FeedEvent[], through: number): Message {
   return { event: 'feed.events', id: idOf(epoch, through), data: { events } };
 }
+
+/** Reads a filter such as `claim.*,ticket.created`. Without one, every kind passes. */
+export function kindFilter(kinds: string | undefined): (kind: string) => boolean {
+  if (kinds === undefined) return () => true;
+  const patterns = kinds.split(',');
+  const exact = new Set(patterns);
+  const prefixes = patterns.filter((text) => text.endsWith('*')).map((text) => text.slice(0, -1));
+  return (kind) => exact.has(kind) || prefixes.some((prefix) => kind.startsWith(prefix));
+}

@@ -56,3 +56,17 @@ export function routeOf(name: OperationName): { method: 'GET' | 'POST'; path: st
     ? { method: 'GET', path: `/api/v1/${name.slice(0, name.indexOf('/'))}` }
     : { method: 'POST', path: `/api/v1/${name}` };
 }
+
+export function isLoopback(host: string): boolean {
+  return ['localhost', '::1', '[::1]'].includes(host) || /^127(\.\d{1,3}){3}$/.test(host);
+}
+
+/** Whether to listen on it is to listen on every address. */
+export function isWildcard(host: string): boolean {
+  return host === '0.0.0.0' || host === '::';
+}
+
+/** A URL's hostname as a socket takes it: an IPv6 address loses its brackets. */
+export function bareHost(hostname: string): string {
+  return hostname.replace(/^\[|\]$/g, '');
+}

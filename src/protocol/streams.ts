@@ -3,11 +3,11 @@ import { check } from './check.js';
 import { fieldsOf } from './describe.js';
 import { invalid } from './errors.js';
 import * as field from './fields.js';
+import { WHOLE_SERVER } from './names.js';
 import { brief } from './operations/board.js';
 import { feedPosition } from './operations/feed.js';
 import { namedGraph } from './operations/graphs.js';
 import { idOf, numberOf, positionOf, ROOT } from './position.js';
-import { WHOLE_SERVER } from './projects.js';
 import { valueFromText } from './query.js';
 
 const FRAME_SETS = /^((snapshot|patch)(,signals)?|signals(,(snapshot|patch))?)$/;

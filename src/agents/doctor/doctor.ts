@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import type { BoardcastClient } from '../../client/index.js';
 import { isUnknownToServer } from '../../mcp/advice.js';
-import { briefly } from '../../protocol/brief.js';
+import { briefly } from '../../protocol/blackboard.js';
 import { asRefusal, messageOf } from '../../protocol/errors.js';
 import { SHARED_FILE, type Worktree, worktreeAt, worktreesOf } from '../git/worktree.js';
 import { describeServer, isOutdated, serverVersion, UPGRADE_ADVICE } from '../server-version.js';

@@ -10,8 +10,8 @@ import type { Store } from '../../journal/store/store.js';
 import { Tokens } from '../../journal/tokens/tokens.js';
 import { Trial } from '../../journal/trial.js';
 import { BoardcastError } from '../../protocol/errors.js';
+import { WHOLE_SERVER } from '../../protocol/names.js';
 import type { Checked, Output } from '../../protocol/operations/index.js';
-import { WHOLE_SERVER } from '../../protocol/projects.js';
 
 type Answer<Name extends `tokens/${keyof TokenAdmin}`> = Promise<Output<Name>>;
 

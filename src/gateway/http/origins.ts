@@ -1,8 +1,8 @@
 import type { IncomingHttpHeaders, ServerResponse } from 'node:http';
 import { isIP } from 'node:net';
-import { bareHost, isLoopback, isWildcard } from '../../common/hosts.js';
 import type { Settings } from '../../contracts/settings.js';
 import { BoardcastError } from '../../protocol/errors.js';
+import { bareHost, isLoopback, isWildcard } from '../../protocol/routes.js';
 
 /** Keeps out web pages of other sites, and those that point a name of their own at this server. */
 export class Origins {

@@ -1,6 +1,6 @@
 // A request waits for the waiters ahead of it, and for whatever a holder in its way waits for.
 import { HoldIndex } from '../../paths/hold-index.js';
-import { oldestRowFirst } from '../../protocol/ids.js';
+import { oldestRowFirst } from '../../protocol/names.js';
 import type { Claim } from '../../protocol/rows.js';
 import type { Project } from '../project.js';
 import type { Waiter } from './folds.js';

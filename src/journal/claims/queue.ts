@@ -1,7 +1,7 @@
 import { unique } from '../../common/collections.js';
 import { Matcher } from '../../paths/matcher.js';
 import { BoardcastError } from '../../protocol/errors.js';
-import { oldestRowFirst } from '../../protocol/ids.js';
+import { oldestRowFirst } from '../../protocol/names.js';
 import type { Claim, Queued } from '../../protocol/rows.js';
 import { someOf } from '../../protocol/text.js';
 import type { Project } from '../project.js';

@@ -1,8 +1,8 @@
 import { MultiMap } from '../../common/collections.js';
 import type { Caller } from '../../contracts/operations.js';
 import { BoardcastError } from '../../protocol/errors.js';
-import { oldestFirst } from '../../protocol/ids.js';
 import { TIMES } from '../../protocol/limits.js';
+import { oldestFirst } from '../../protocol/names.js';
 import type { Checked, Output } from '../../protocol/operations/index.js';
 import type { Clock } from '../../runtime/index.js';
 import type { Decide, NewEvent } from '../decision.js';

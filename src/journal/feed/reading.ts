@@ -2,7 +2,7 @@
 import type { EncodedPage, EventPage, EventRange, StartPosition } from '../../contracts/feed.js';
 import { encodedPage, type Encoding } from '../../contracts/frames.js';
 import { BoardcastError } from '../../protocol/errors.js';
-import { kindFilter } from '../../protocol/kinds.js';
+import { kindFilter } from '../../protocol/messages.js';
 import type { Output } from '../../protocol/operations/index.js';
 import type { FeedEvent } from '../../protocol/rows.js';
 import type { LogState } from '../log-state.js';

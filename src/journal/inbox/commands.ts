@@ -1,6 +1,6 @@
 import { invalid } from '../../protocol/errors.js';
-import { kindFilter } from '../../protocol/kinds.js';
 import { LIMITS } from '../../protocol/limits.js';
+import { kindFilter } from '../../protocol/messages.js';
 import type { Checked, Output } from '../../protocol/operations/index.js';
 import { numberOf } from '../../protocol/position.js';
 import type { Signal } from '../../protocol/rows.js';

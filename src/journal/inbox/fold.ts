@@ -1,6 +1,6 @@
 import { MultiMap, unique } from '../../common/collections.js';
-import { namesReaching, reaches } from '../../protocol/agents.js';
 import { LIMITS, TIMES } from '../../protocol/limits.js';
+import { namesReaching, reaches } from '../../protocol/names.js';
 import type { BoardMessage, FeedEvent, Signal } from '../../protocol/rows.js';
 import { newsOfEvent } from '../../protocol/signals.js';
 import { Fold } from '../fold.js';

@@ -1,8 +1,8 @@
 import { MultiMap } from '../../common/collections.js';
 import { ignore } from '../../common/log.js';
 import type { Caller } from '../../contracts/operations.js';
-import { namesReaching } from '../../protocol/agents.js';
 import { BoardcastError } from '../../protocol/errors.js';
+import { namesReaching } from '../../protocol/names.js';
 import type { Checked, Output } from '../../protocol/operations/index.js';
 import type { BoardMessage, FeedEvent } from '../../protocol/rows.js';
 import type { Clock } from '../../runtime/index.js';

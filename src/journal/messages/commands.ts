@@ -1,8 +1,7 @@
 import { unique } from '../../common/collections.js';
-import { reaches } from '../../protocol/agents.js';
 import { atLimit, invalid } from '../../protocol/errors.js';
-import { oldestFirst } from '../../protocol/ids.js';
 import { LIMITS } from '../../protocol/limits.js';
+import { oldestFirst, reaches } from '../../protocol/names.js';
 import type { BoardMessage, Ticket } from '../../protocol/rows.js';
 import { summaryOf } from '../../protocol/signals.js';
 import { type Command, type Decision, type Query, rowEvent } from '../decision.js';

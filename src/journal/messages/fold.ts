@@ -1,5 +1,5 @@
-import { namesReaching } from '../../protocol/agents.js';
 import { LIMITS } from '../../protocol/limits.js';
+import { namesReaching } from '../../protocol/names.js';
 import type { BoardMessage, FeedEvent, Question } from '../../protocol/rows.js';
 import { clip } from '../../protocol/text.js';
 import { Fold } from '../fold.js';

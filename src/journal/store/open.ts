@@ -1,6 +1,6 @@
 import { mkdirSync, rmSync } from 'node:fs';
 import { BoardcastError } from '../../protocol/errors.js';
-import { randomWord } from '../../protocol/ids.js';
+import { randomWord } from '../../protocol/names.js';
 import type { Random } from '../../runtime/index.js';
 import { clearScratch, hasStore, install, isMarked, markAsStore, scratchPath } from './folder.js';
 import { inspect } from './inspection.js';

@@ -1,6 +1,6 @@
 import { MultiMap } from '../../common/collections.js';
-import { splitAgent } from '../../protocol/agents.js';
 import { notFound } from '../../protocol/errors.js';
+import { splitAgent } from '../../protocol/names.js';
 import type { FeedEvent, Status, Ticket } from '../../protocol/rows.js';
 import { labelsOf } from '../../protocol/tickets.js';
 import { Fold } from '../fold.js';

@@ -1,6 +1,6 @@
 // Whose a ticket is, and the claim that it is held by.
-import { mayActAs, reaches } from '../../protocol/agents.js';
 import { BoardcastError } from '../../protocol/errors.js';
+import { mayActAs, reaches } from '../../protocol/names.js';
 import type { Claim, Ticket } from '../../protocol/rows.js';
 import { nameOf } from '../../protocol/tickets.js';
 import type { ClaimRequest } from '../claims/acquire.js';

@@ -1,5 +1,4 @@
-import { namesReaching, reaches } from '../../protocol/agents.js';
-import { oldestFirst } from '../../protocol/ids.js';
+import { namesReaching, oldestFirst, reaches } from '../../protocol/names.js';
 import type { Checked, Output } from '../../protocol/operations/index.js';
 import type { Ticket } from '../../protocol/rows.js';
 import { labelsOf, STATUSES } from '../../protocol/tickets.js';

@@ -1,5 +1,5 @@
 import { getOrCreate, MultiMap } from '../../common/collections.js';
-import { oldestRowFirst } from '../../protocol/ids.js';
+import { oldestRowFirst } from '../../protocol/names.js';
 import type { Ticket } from '../../protocol/rows.js';
 import { compareText } from '../../protocol/text.js';
 import { SortedList } from '../sorted-list.js';

@@ -1,5 +1,5 @@
-import { namesReaching } from '../../protocol/agents.js';
 import { BoardcastError } from '../../protocol/errors.js';
+import { namesReaching } from '../../protocol/names.js';
 import type { Checked, Output } from '../../protocol/operations/index.js';
 import type { Ticket } from '../../protocol/rows.js';
 import { nameOf } from '../../protocol/tickets.js';

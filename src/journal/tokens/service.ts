@@ -1,9 +1,9 @@
 import { ignore } from '../../common/log.js';
 import { hashOf, newSecret } from '../../common/secrets.js';
 import type { GatewayRef } from '../../contracts/actors.js';
+import { WHOLE_SERVER } from '../../protocol/names.js';
 import type { Checked, OperationName, Output } from '../../protocol/operations/index.js';
 import type { StoredToken } from '../../protocol/operations/tokens.js';
-import { WHOLE_SERVER } from '../../protocol/projects.js';
 import type { Decide } from '../decision.js';
 import type { Entry } from '../entry.js';
 import { jobFor, type Submission, type Writer } from '../writer.js';

@@ -1,7 +1,7 @@
 // What a person can do about the things that need them.
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import { reaches } from '../../protocol/agents.js';
+import { reaches } from '../../protocol/names.js';
 import type { Claim, OpenHandover, OpenReview } from '../../protocol/rows.js';
 import { someOf } from '../../protocol/text.js';
 import { useCell } from '../live/cell.js';

@@ -1,6 +1,6 @@
 import type { Announcement, Blackboard, Peer, Queued } from '../../client/index.js';
 import { getOrCreate } from '../../common/collections.js';
-import { oldestRowFirst } from '../../protocol/ids.js';
+import { oldestRowFirst } from '../../protocol/names.js';
 import { NAME_ORDER } from './text.js';
 
 /** In the order that they are listed. `away` holds claims, but has no peer on the board. */

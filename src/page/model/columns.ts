@@ -1,5 +1,5 @@
 import type { Ticket } from '../../client/index.js';
-import { oldestRowFirst } from '../../protocol/ids.js';
+import { oldestRowFirst } from '../../protocol/names.js';
 import type { Status } from '../../protocol/rows.js';
 import { someOf } from '../../protocol/text.js';
 

@@ -1,8 +1,7 @@
 import type { Blackboard, Claim, Overlap, Ticket } from '../../client/index.js';
 import { getOrCreate, unique } from '../../common/collections.js';
 import { PathIndex } from '../../paths/path-index.js';
-import { reaches } from '../../protocol/agents.js';
-import { oldestRowFirst } from '../../protocol/ids.js';
+import { oldestRowFirst, reaches } from '../../protocol/names.js';
 import type { OpenHandover, OpenReview, Question } from '../../protocol/rows.js';
 import { someOf } from '../../protocol/text.js';
 import type { Tickets } from './columns.js';

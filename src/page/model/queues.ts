@@ -2,7 +2,7 @@ import type { Claim, Queued } from '../../client/index.js';
 import { getOrCreate, unique } from '../../common/collections.js';
 import { type Hold, HoldIndex } from '../../paths/hold-index.js';
 import { type Holds, holdsOf } from '../../paths/places.js';
-import { oldestRowFirst } from '../../protocol/ids.js';
+import { oldestRowFirst } from '../../protocol/names.js';
 
 /** Who waits for one claim, first in line first. */
 export interface Queue {

@@ -1,5 +1,5 @@
 import type { Ticket } from '../../client/index.js';
-import { reaches } from '../../protocol/agents.js';
+import { reaches } from '../../protocol/names.js';
 import { labelsOf } from '../../protocol/tickets.js';
 import { isBlocked, type Tickets } from './columns.js';
 import { NAME_ORDER, searchFor } from './text.js';

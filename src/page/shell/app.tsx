@@ -3,17 +3,17 @@ import { useEffect, useLayoutEffect, useState } from 'preact/hooks';
 import { BoardcastClient, type LiveConnection } from '../../client/index.js';
 import { backoffMs, SYSTEM_TIMING } from '../../client/timing.js';
 import type { BoardcastError } from '../../protocol/errors.js';
-import { DEFAULT_PROJECT } from '../../protocol/projects.js';
+import { DEFAULT_PROJECT } from '../../protocol/names.js';
 import { useCell } from '../live/cell.js';
+import { theme } from '../live/preferences.js';
 import { isRefusal } from '../live/project-client.js';
 import { route, SERVER_URL } from '../live/route.js';
-import { theme } from '../live/preferences.js';
 import { readSession, type Session, signOut, signOuts } from '../live/session.js';
 import { sentence } from '../model/text.js';
 import { hasUnsavedText } from '../ui/layers.js';
 import { Notices } from '../ui/notices.js';
-import { SignIn, SignInAgain, Splash } from './sign-in.js';
 import { knownProjects } from './project-picker.js';
+import { SignIn, SignInAgain, Splash } from './sign-in.js';
 import { Workspace } from './workspace.js';
 
 /** A person watches a button for less long than a program waits for a call. */

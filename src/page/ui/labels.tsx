@@ -1,7 +1,7 @@
 // The small labels that rows and cards share.
 import type { VNode } from 'preact';
 import { useMemo } from 'preact/hooks';
-import { splitAgent } from '../../protocol/agents.js';
+import { splitAgent } from '../../protocol/names.js';
 import { useCell } from '../live/cell.js';
 import { serverNow } from '../live/session.js';
 import { age, timeLeft } from '../model/text.js';

@@ -1,3 +1,26 @@
+import { compareText } from './text.js';
+
+/** The journal's ids begin with the offset of their first event. */
+export function oldestFirst(left: string, right: string): number {
+  return left.length - right.length || compareText(left, right);
+}
+
+export function oldestRowFirst(left: { id: string }, right: { id: string }): number {
+  return oldestFirst(left.id, right.id);
+}
+
+// Without i, l, o and u, which are misread when an id is typed.
+const ALPHABET = '0123456789abcdefghjkmnpqrstvwxyz';
+
+export function randomWord(random: () => number, length: number): string {
+  return Array.from({ length }, () => ALPHABET[Math.floor(random() * ALPHABET.length)]).join('');
+}
+
+export const DEFAULT_PROJECT = 'default';
+
+/** Stands in for the project of a stream or a record that has none. No project can be named so. */
+export const WHOLE_SERVER = '';
+
 export function splitAgent(agent: string): { client: string; address?: string } {
   const at = agent.indexOf('@');
   return at < 0 ? { client: agent } : { client: agent.slice(0, at), address: agent.slice(at + 1) };
