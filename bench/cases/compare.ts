@@ -34,7 +34,7 @@ const CONTENDERS: Contender[] = [
 ];
 
 /** Changes a second. The steps are close where each kind of server gives out. */
-const RATES = [2, 4, 6, 9, 22, 100, 250, 400, 550, 750, 1_000, 1_300, 1_700, 2_200, 3_000];
+const RATES = [2, 4, 6, 9, 22, 100, 160, 250, 400, 550, 750, 1_000, 1_300, 1_700, 2_200, 3_000];
 const WITHIN_MS = 1_000;
 const CHART = fileURLToPath(new URL('../../../docs/latency-under-load.svg', import.meta.url));
 

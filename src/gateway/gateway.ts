@@ -35,8 +35,9 @@ const GOODBYE_MS = 1_000;
 /**
  * When the writes to a crowd take this long, the next pass may begin, and the sockets whose turn has
  * not come get both in one write. A change then waits for one round of the sockets, and not for two.
+ * Sooner would cost the clients more, since they pay for each message.
  */
-const OVERLAP = { afterMs: 100, bytes: LIMITS.liveBytesPerConnection / 2 };
+const OVERLAP = { afterMs: 300, bytes: LIMITS.liveBytesPerConnection / 2 };
 
 /** Holds every connection, and no state of the board's. */
 export class Gateway implements Actor<typeof GATEWAY> {

@@ -30,7 +30,7 @@ const { Receiver, Sender } = ws as unknown as {
 const BLANK_LINE = Buffer.from('\n\n');
 const HANDSHAKE_MS = 30_000;
 const KEY = randomBytes(16).toString('base64');
-/** Each read is copied out before the next begins, so all the sockets of a thread share one buffer. */
+/** Each read is dealt with before the next begins, so all the sockets of a thread share one buffer. */
 const READ_BUFFER = Buffer.allocUnsafeSlow(1024 * 1024);
 
 /** A stream's client at its cheapest: `ws` reads the frames, but no Readable stands before it. */
@@ -43,7 +43,7 @@ export class StreamClient {
   constructor(request: StreamRequest, onMessage: OnMessage) {
     const { url, transport } = request;
     const socket = (this.#socket = dial(new URL(url), (length) => {
-      this.#take(Buffer.from(READ_BUFFER.subarray(0, length)));
+      this.#take(READ_BUFFER.subarray(0, length));
       return true;
     }));
     this.opened = new Promise((resolve, reject) => {
@@ -97,9 +97,15 @@ export class StreamClient {
 function frameReader(socket: Socket, onMessage: OnMessage): (bytes: Buffer) => void {
   const receiver = new Receiver({ skipUTF8Validation: true })
     .on('message', onMessage)
-    .on('ping', (payload: Buffer) => new Sender(socket).pong(payload, true))
+    .on('ping', (payload: Buffer) => new Sender(socket).pong(Buffer.from(payload), true))
     .on('error', (error) => socket.destroy(error));
-  return (bytes) => receiver.write(bytes);
+  return (bytes) => {
+    receiver.write(bytes);
+    // The next read overwrites these bytes. To copy all of them, and not just the start of a frame
+    // that ws holds on to, takes more time than a whole crowd has.
+    const { _buffers: held } = receiver as unknown as { _buffers: Buffer[] };
+    if (held.at(-1)?.buffer === bytes.buffer) held.push(Buffer.from(held.pop() as Buffer));
+  };
 }
 
 /** Hands over each event of an event stream, wherever the reads end. */
@@ -109,6 +115,7 @@ export function eventReader(onMessage: OnMessage): (bytes: Buffer) => void {
     rest = rest.length > 0 ? Buffer.concat([rest, bytes]) : bytes;
     for (let end; (end = rest.indexOf(BLANK_LINE)) >= 0; rest = rest.subarray(end + 2))
       onMessage(rest.subarray(0, end));
+    if (rest.buffer === bytes.buffer) rest = Buffer.from(rest);
   };
 }
 

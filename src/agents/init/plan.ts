@@ -81,7 +81,7 @@ export function planWiring(worktree: Worktree, options: InitOptions): Plan {
       'boardcast is not on the PATH, so these files name it by a path of this machine.',
     options.local
       ? 'Nothing needs committing. Run this again after you add a worktree, then `boardcast doctor`.'
-      : 'Commit these files so that every worktree has them, then run `boardcast doctor`.',
+      : 'Commit these files so that every worktree has them, start an agent or `boardcast serve`, and run `boardcast doctor`.',
   ].filter((remark) => remark !== false);
   const plan = { changes, remarks, failure: guard.failure };
   const isLocal = (name: string): boolean =>
