@@ -34,7 +34,7 @@ const CASE_LIMIT_MS = 180_000;
 const program = new Command('npm run bench --')
   .argument('[case...]', 'A name, or its start up to a slash; by default, all')
   .option('--quick', 'Small sizes: shows that the cases work, and judges no target')
-  .option('--markdown', 'End with the table of docs/performance.md')
+  .option('--markdown', 'End with a table of all the figures')
   .parse();
 // Without a `--` before them, npm keeps the flags and puts them in the environment.
 const has = (flag: string): boolean =>
