@@ -4,10 +4,10 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
 import { run } from '../cli/run.js';
-import { sharedServer, temporaryFolder } from '../support/server.js';
+import { serverOfFile, temporaryFolder } from '../support/server.js';
 import { faultyServer } from './faulty-server.js';
 
-const server = sharedServer();
+const server = serverOfFile();
 const SMALL = 'load --sockets 20 --writers 2 --rate 100 --duration 100ms --warm-up 0'.split(' ');
 
 const reportIn = (file) =>
