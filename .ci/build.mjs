@@ -17,7 +17,7 @@ rmSync('dist', { recursive: true, force: true });
 run('tsc');
 
 // The page ships as one bundle, with its libraries and their licences inside.
-const { build } = await import('esbuild');
+const { build, transform } = await import('esbuild');
 rmSync('dist/src/page', { recursive: true });
 await build({
   entryPoints: ['index.html', 'icon.svg', 'main.tsx', 'main.css'].map((name) => `src/page/${name}`),
@@ -68,9 +68,26 @@ const actorsApart = {
     ),
 };
 
+// In Node 20, `{ ...row, more }` gives each result a hidden class of its own, which takes twenty times
+// as long, and slows all code that meets the object. A literal that begins otherwise has no such fault.
+const sharedShapes = {
+  name: 'shared-shapes',
+  setup: ({ onLoad }) =>
+    onLoad({ filter: /\.ts$/ }, async ({ path }) => {
+      const source = readFileSync(path, 'utf8');
+      const contents = source.replace(/\{(?=\s+\.\.\.)/g, '{...{},');
+      const meaningOf = async (text) => (await transform(text, { loader: 'ts', minifySyntax: true })).code;
+      if (contents !== source && (await meaningOf(contents)) !== (await meaningOf(source))) {
+        throw new Error(`${path} has a string that looks like an object's spread`);
+      }
+      return { contents, loader: 'ts' };
+    }),
+};
+
 // From the source, so that a profile can name a frame's file and line by the map.
 await build({
   ...asOneFile,
+  plugins: [sharedShapes],
   entryPoints: ['workers/*.ts'],
   outdir: 'dist/workers',
   alias: { '#transport': './src/client/transport-node.ts' },

@@ -2,7 +2,6 @@ import { createHash } from 'node:crypto';
 import { BoardcastError, invalid } from '../protocol/errors.js';
 import { isFields } from '../protocol/json.js';
 import type { Checked, OperationName, Output } from '../protocol/operations/index.js';
-import { compareText } from '../protocol/text.js';
 
 /** Where a call came from. */
 export interface Caller {
@@ -36,12 +35,15 @@ export function handle(
 
 /** Tells a true repeat from a reused `requestId`. The order of keys doesn't count. */
 export function digestOf(name: OperationName, input: unknown): string {
-  const text = JSON.stringify([name, input], (_key, value: unknown) =>
-    isFields(value)
-      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => compareText(a, b)))
-      : value,
-  );
+  const text = JSON.stringify([name, withSortedKeys(input)]);
   return createHash('sha256').update(text).digest('base64url').slice(0, 22);
+}
+
+function withSortedKeys(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(withSortedKeys);
+  if (!isFields(value)) return value;
+  const keys = Object.keys(value).sort();
+  return Object.fromEntries(keys.map((key) => [key, withSortedKeys(value[key])]));
 }
 
 export function firstAnswer(receipt: { digest: string; answer: unknown }, digest: string): unknown {

@@ -2,10 +2,10 @@ import { getOrCreate, MultiMap } from '../common/collections.js';
 import { sizeOf } from '../common/sizes.js';
 import { atLimit } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
-import type { FeedEvent, Sources } from '../protocol/rows.js';
+import type { Sources } from '../protocol/rows.js';
 import { stopwatchMs } from '../runtime/index.js';
 import { type Context, MONITOR, type MonitorRef } from './actors.js';
-import type { Change, Part, ProjectChanges, RowChange, SourceName, Update } from './changes.js';
+import type { Change, Part, ProjectChanges, RowChange, SourceName, Transaction, Update } from './changes.js';
 import { MemoryLimit } from './memory.js';
 
 /** What a write takes that changes nothing. */
@@ -75,11 +75,11 @@ export class Outbox {
     this.#pushedBytes += sizeOf(change.row);
   }
 
-  addTransaction(project: string, log: string, events: FeedEvent[]): void {
-    const watched = this.ifWatched(project, `log ${log}`);
+  addTransaction(project: string, transaction: Transaction): void {
+    const watched = this.ifWatched(project, `log ${transaction.log}`);
     if (!watched) return;
-    watched.transactions.push({ log, events, bytes: Buffer.byteLength(JSON.stringify(events)) });
-    this.#pushedBytes += sizeOf(events);
+    watched.transactions.push(transaction);
+    this.#pushedBytes += sizeOf(transaction.events);
   }
 
   /**

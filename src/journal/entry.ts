@@ -1,3 +1,4 @@
+import { getOrCreate } from '../common/collections.js';
 import type { StoredToken } from '../protocol/operations/tokens.js';
 import type { FeedEvent } from '../protocol/rows.js';
 import type { Head } from './log-state.js';
@@ -26,6 +27,30 @@ export type JournalRecord =
 export interface Entry {
   project: string;
   records: JournalRecord[];
+}
+
+const texts = new WeakMap<FeedEvent[], string[]>();
+
+/** Each event's JSON. It is made once, for the limit of a transaction, the store and the feed. */
+export function jsonOf(events: FeedEvent[]): string[] {
+  return getOrCreate(texts, events, () => events.map((event) => JSON.stringify(event)));
+}
+
+/** As a JSON list. */
+export function bytesOfEvents(events: FeedEvent[]): number {
+  const punctuation = 2 + Math.max(0, events.length - 1);
+  return jsonOf(events).reduce((sum, json) => sum + Buffer.byteLength(json), punctuation);
+}
+
+/** As JSON. */
+export function bytesOfEntry({ project, records }: Entry): number {
+  let bytes = 0;
+  const hollow = records.map((record) => {
+    if (record.type !== 'events') return record;
+    bytes += bytesOfEvents(record.events) - '[]'.length;
+    return { ...record, events: [] };
+  });
+  return bytes + Buffer.byteLength(JSON.stringify({ project, records: hollow }));
 }
 
 export function removesProject(event: Pick<FeedEvent, 'kind'>): boolean {

@@ -14,8 +14,8 @@ export abstract class Fold<Kept extends Row = Row> {
   /** Names its checkpoint in the store, so it is part of the format. */
   abstract readonly name: string;
   protected abstract readonly noun: string;
-  /** The ids that changed since the last checkpoint. */
-  readonly unsaved = new Set<string>();
+  /** The ids that changed since the last checkpoint, and whether that has a row for them. */
+  readonly unsaved = new Map<string, boolean>();
   /** An estimate of the heap that the rows take. */
   bytes = 0;
   readonly #rows = new Map<string, Kept>();
@@ -65,17 +65,24 @@ export abstract class Fold<Kept extends Row = Row> {
     const before = this.#rows.get(id);
     this.#replace(id, row);
     const addedBytes = (row ? this.weigh(row) : 0) - (before ? this.weigh(before) : 0);
-    this.changed(id, addedBytes, () => this.#replace(id, before));
+    this.changed(id, addedBytes, () => this.#replace(id, before), before !== undefined);
   }
 
   /** Every change to a row ends here. */
-  protected changed(id: string, addedBytes: number, undo: () => void): void {
+  protected changed(id: string, addedBytes: number, undo: () => void, existed = true): void {
     this.bytes += addedBytes;
-    if (!this.#trial.isRunning) return void this.unsaved.add(id);
+    if (!this.#trial.isRunning) return this.#markUnsaved(id, existed);
     this.#trial.onEnd(() => {
       this.bytes -= addedBytes;
       undo();
     });
+  }
+
+  /** A row that comes and goes between two checkpoints, as most claims do, is never written. */
+  #markUnsaved(id: string, existed: boolean): void {
+    const isStored = this.unsaved.get(id) ?? existed;
+    if (isStored || this.#rows.has(id)) this.unsaved.set(id, isStored);
+    else this.unsaved.delete(id);
   }
 
   #replace(id: string, row: Kept | undefined): void {

@@ -2,9 +2,10 @@ import type { RowChange } from '../contracts/changes.js';
 import type { Outbox } from '../contracts/outbox.js';
 import { ROOT } from '../protocol/position.js';
 import type { BoardMessage, FeedEvent, Ticket } from '../protocol/rows.js';
+import { mayBeNews } from '../protocol/signals.js';
 import { isMove } from '../protocol/tickets.js';
 import { queuedRow } from './claims/queue.js';
-import { type Entry, removesProject } from './entry.js';
+import { bytesOfEvents, type Entry, removesProject } from './entry.js';
 import { whyDead } from './handovers.js';
 import type { Ledger } from './ledger.js';
 import { isOpen, questionRow } from './messages/fold.js';
@@ -41,8 +42,11 @@ export class Reporter {
 
     const project = this.#ledger.project(entry.project);
     for (const event of events) this.#recordEvent(project, event);
-    for (const { log, events } of appended) this.#outbox.addTransaction(project.name, log, events);
-    this.#outbox.publish(project.name, events);
+    for (const { log, events } of appended) {
+      if (!this.#outbox.ifWatched(project.name, `log ${log}`)) continue;
+      this.#outbox.addTransaction(project.name, { log, events, bytes: bytesOfEvents(events) });
+    }
+    this.#outbox.publish(project.name, events.filter(mayBeNews));
     return events;
   }
 

@@ -10,7 +10,7 @@ import { WHOLE_SERVER } from '../protocol/names.js';
 import type { OperationName } from '../protocol/operations/index.js';
 import { type Clock, finishesWithin, type Random, stopwatchMs } from '../runtime/index.js';
 import { contextFor, type Decide, type NewEvent, recordsOf } from './decision.js';
-import type { Entry, Receipt } from './entry.js';
+import { bytesOfEntry, type Entry, type Receipt } from './entry.js';
 import type { Ledger } from './ledger.js';
 import type { Project } from './project.js';
 import type { Sequencer } from './sequencer.js';
@@ -223,7 +223,7 @@ export class Writer {
     if (receipt) entry.records.push({ type: 'receipt', ...receipt });
     if (entry.records.length === 0) return { answer };
 
-    const bytes = Buffer.byteLength(JSON.stringify(entry));
+    const bytes = bytesOfEntry(entry);
     if (!job.isOwn) this.#requireWithinLimits(entry, bytes);
     if (group.bytes > 0 && group.bytes + bytes > LIMITS.transactionBytes) return undefined;
     if (job.isOwn || job.isCleanup) this.#ledger.apply(entry);

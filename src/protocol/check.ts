@@ -1,10 +1,12 @@
-import type { z } from 'zod';
+import { z } from 'zod';
 import { BoardcastError, invalid, messageOf } from './errors.js';
 import { LIMITS } from './limits.js';
 
 type FieldPath = readonly PropertyKey[];
 
 const FEW_VALUES = 1_000;
+
+const compiled = new WeakMap<z.ZodType, z.ZodType>();
 
 export function parseJson(text: string, what: string): unknown {
   try {
@@ -18,7 +20,8 @@ export function parseJson(text: string, what: string): unknown {
 export function check<Schema extends z.ZodType>(schema: Schema, input: unknown): z.output<Schema> {
   // Zod makes an issue of every fault, which for a megabyte of them takes seconds.
   const context = { reportInput: true, abortEarly: checkStorable(input, []) > FEW_VALUES };
-  const result = schema.safeParse(input, context);
+  if (!compiled.has(schema)) compiled.set(schema, z.compile(schema));
+  const result = (compiled.get(schema) as Schema).safeParse(input, context);
   if (result.success) return result.data;
   throw refusalFor(result.error.issues);
 }
@@ -58,7 +61,7 @@ function checkStorable(value: unknown, path: PropertyKey[]): number {
     } else {
       for (const key in value) {
         path[depth] = key;
-        checkStorable(key, path);
+        if (!key.isWellFormed()) checkStorable(key, path);
         count += checkStorable((value as Record<string, unknown>)[key], path);
       }
     }

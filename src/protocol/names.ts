@@ -13,7 +13,9 @@ export function oldestRowFirst(left: { id: string }, right: { id: string }): num
 const ALPHABET = '0123456789abcdefghjkmnpqrstvwxyz';
 
 export function randomWord(random: () => number, length: number): string {
-  return Array.from({ length }, () => ALPHABET[Math.floor(random() * ALPHABET.length)]).join('');
+  let word = '';
+  while (word.length < length) word += ALPHABET.charAt(Math.floor(random() * ALPHABET.length));
+  return word;
 }
 
 export const DEFAULT_PROJECT = 'default';

@@ -9,6 +9,11 @@ export type News = Omit<Signal, 'cursor'>;
 
 export const REMOVAL = { kind: 'project.removed', summary: 'the project was removed' } as const;
 
+/** Rules out, at a glance, the kinds that come by the thousand. */
+export function mayBeNews({ kind, summary }: FeedEvent): boolean {
+  return summary !== undefined || !/^(app|edge|entity)\./.test(kind);
+}
+
 export function newsOfEvent(event: FeedEvent): News | undefined {
   const words = wordsForEvent(event);
   if (words === undefined) return undefined;

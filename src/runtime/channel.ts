@@ -44,7 +44,9 @@ export function transfer<Value extends object>(
 }
 
 export function transfersIn(values: readonly unknown[]): Transferable[] {
-  return values.flatMap((value) => marked.get(value as object) ?? []);
+  const transfers: Transferable[] = [];
+  for (const value of values) transfers.push(...(marked.get(value as object) ?? []));
+  return transfers;
 }
 
 /** For measuring only. Unlike `performance.now`, it has the same zero on every thread. */
@@ -104,11 +106,10 @@ export class Channel {
 
   #post(all: Outgoing[]): Error | undefined {
     const batch: Batch = [stopwatchMs(), all.map(({ message }) => message)];
+    const transfers: Transferable[] = [];
+    for (const outgoing of all) transfers.push(...outgoing.transfers);
     try {
-      this.#port.postMessage(
-        batch,
-        all.flatMap(({ transfers }) => transfers),
-      );
+      this.#port.postMessage(batch, transfers);
     } catch (error) {
       return error as Error;
     }

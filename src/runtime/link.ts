@@ -1,5 +1,6 @@
 // Calls and tells, at both ends of a channel. comlink matches each call with its answer. A tell has
 // nothing to match, so it goes around comlink, in the same batches and so in the same order.
+import type { Transferable } from 'node:worker_threads';
 import { type Endpoint, expose, transfer as comlinkTransfer, wrap } from 'comlink';
 import { ActorError, type Definition, type Ref } from './actor.js';
 import {
@@ -96,7 +97,7 @@ export class Link<Defined extends Definition = Definition> {
       }
       this.#unanswered.add(fail);
       void this.#open
-        .dispatch(comlinkTransfer(invocation, transfersIn(invocation)))
+        .dispatch(moving(invocation, transfersIn(invocation)))
         .then((reply) => {
           this.#unanswered.delete(fail);
           if ('answer' in reply) resolve(reply.answer);
@@ -123,7 +124,7 @@ export function serve(
     return Reflect.apply(Reflect.get(actor, method), actor, values);
   };
   const { endpoint, deliver } = endpointOf((outgoing) => channel.send(outgoing), 'callee');
-  const answering = (answer: unknown): Reply => comlinkTransfer({ answer }, transfersIn([answer]));
+  const answering = (answer: unknown): Reply => moving({ answer }, transfersIn([answer]));
   expose((invocation: Invocation) => handle(invocation).then(answering, failing), endpoint);
   const channel = channels.open(port, 'caller', {
     onArrived,
@@ -131,6 +132,11 @@ export function serve(
       Array.isArray(message) ? void handle(message as Invocation).catch(onFault) : deliver(message),
   });
   return channel;
+}
+
+/** comlink keeps each mark in a WeakMap, which is work for the garbage collector. */
+function moving<Value>(value: Value, transfers: Transferable[]): Value {
+  return transfers.length > 0 ? comlinkTransfer(value, transfers) : value;
 }
 
 function failing(thrown: unknown): Reply {

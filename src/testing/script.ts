@@ -102,7 +102,7 @@ export class Script {
       ...it,
     }));
     state.events.push(...events);
-    if (events.length > 0) journal.addTransaction(project, ROOT, events);
+    if (events.length > 0) journal.addTransaction(project, { log: ROOT, events, bytes: JSON.stringify(events).length });
 
     const signals = (step.signals ?? []).map((signal) => ({ tsMs, ...signal }));
     const news = this.#held === 'builder' ? (signals as Change[]) : [...peerChanges, ...events];

@@ -149,10 +149,10 @@ export class LmdbTables implements Tables {
 
   async write(writes: readonly Write[]): Promise<void> {
     // A throw inside a batch would keep the puts before it, so all that can throw comes first.
-    const steps = writes.map(({ table, key, value }) => ({
+    const steps = writes.map(({ table, key, value, json }) => ({
       table: this.#writable(table),
       key: key as LmdbKey,
-      record: value === undefined ? undefined : encodeRecord(key, value),
+      record: value === undefined ? undefined : encodeRecord(key, json ?? JSON.stringify(value)),
     }));
     this.#commitLock?.begin();
     try {

@@ -25,8 +25,7 @@ export interface RawRecord {
   bytes: number;
 }
 
-export function encodeRecord(key: Key, value: unknown): Buffer {
-  const json = JSON.stringify(value);
+export function encodeRecord(key: Key, json: string): Buffer {
   const record = Buffer.allocUnsafe(CHECKSUM_BYTES + Buffer.byteLength(json));
   record.write(json, CHECKSUM_BYTES);
   record.writeUInt32BE(checksumOf(key, json));

@@ -1,7 +1,7 @@
 import type { LogId } from '../../contracts/feed.js';
 import { ROOT } from '../../protocol/position.js';
 import type { FeedEvent } from '../../protocol/rows.js';
-import { type Entry, type Receipt, removesProject } from '../entry.js';
+import { type Entry, jsonOf, type Receipt, removesProject } from '../entry.js';
 import { type Head, headAfter, NO_HEAD } from '../log-state.js';
 import { GRAPH_TABLES, ROOT_TABLES, SHARED_TABLES, tablesOf } from './layout.js';
 import { damage } from './records.js';
@@ -105,12 +105,19 @@ export class Store {
   async commit(entries: readonly Entry[], also: readonly Write[] = []): Promise<void> {
     const batch = new Batch(this.tables);
     for (const { table, key, value } of also) batch.put(table, key, value);
+    // Every transaction moves the root's head, and only the last move is written.
+    const rootHeads = new Map<string, Head>();
     for (const { project, records } of entries) {
       for (const record of records) {
         switch (record.type) {
-          case 'events':
-            putEvents(batch, { project, log: record.log }, record.events);
+          case 'events': {
+            const { log, events } = record;
+            putEvents(batch, { project, log }, events);
+            const last = events.at(-1);
+            if (last && log === ROOT) rootHeads.set(project, headAfter(last));
+            else if (last) batch.put(GRAPH_TABLES.heads, [project, log], headAfter(last));
             break;
+          }
           case 'consumer': {
             const { consumers, prefix } = tablesOf({ project, log: record.log });
             batch.put(consumers, [...prefix, record.consumer], record.offset);
@@ -130,6 +137,7 @@ export class Store {
         }
       }
     }
+    for (const [project, head] of rootHeads) batch.put(ROOT_TABLES.heads, [project], head);
     await batch.commit();
   }
 
@@ -166,12 +174,11 @@ function unknownRecord(record: never): Error {
 
 function putEvents(batch: Batch, id: LogId, events: FeedEvent[]): void {
   const place = tablesOf(id);
-  for (const event of events) {
+  const texts = jsonOf(events);
+  for (const [index, event] of events.entries()) {
     if (removesProject(event)) eraseProject(batch, id.project, event.offset - 1);
-    batch.put(place.events, [...place.prefix, event.offset], event);
+    batch.put(place.events, [...place.prefix, event.offset], event, texts[index]);
   }
-  const last = events.at(-1);
-  if (last) batch.put(place.heads, place.prefix, headAfter(last));
 }
 
 function putReceipt(batch: Batch, project: string, receipt: Receipt): void {

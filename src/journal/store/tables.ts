@@ -7,6 +7,8 @@ export interface Write {
   table: string;
   key: Key;
   value?: unknown;
+  /** The value's, if that is at hand. */
+  json?: string;
 }
 
 export interface Stored<Value> {
@@ -68,12 +70,12 @@ export class Batch {
   }
 
   /** `undefined` removes the key. */
-  put(table: string, key: Key, value: unknown): void {
-    this.#writes.push({ table, key, value });
+  put(table: string, key: Key, value: unknown, json?: string): void {
+    this.#writes.push({ table, key, value, json });
   }
 
   remove(table: string, key: Key): void {
-    this.#writes.push({ table, key });
+    this.put(table, key, undefined);
   }
 
   /** Slow, and meant for the rare write that must know what came before it in the batch. */
