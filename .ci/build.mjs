@@ -76,7 +76,8 @@ const sharedShapes = {
     onLoad({ filter: /\.ts$/ }, async ({ path }) => {
       const source = readFileSync(path, 'utf8');
       const contents = source.replace(/\{(?=\s+\.\.\.)/g, '{...{},');
-      const meaningOf = async (text) => (await transform(text, { loader: 'ts', minifySyntax: true })).code;
+      const meaningOf = async (text) =>
+        (await transform(text, { loader: 'ts', minifySyntax: true })).code;
       if (contents !== source && (await meaningOf(contents)) !== (await meaningOf(source))) {
         throw new Error(`${path} has a string that looks like an object's spread`);
       }

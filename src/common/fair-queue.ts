@@ -35,9 +35,12 @@ export class Queue<Item> {
 /** A queue for each project, served in rotation. */
 export class FairQueue<Item extends { project: string }> {
   readonly #queues = new Map<string, Queue<Item>>();
+  /** The queues that are passed over for now. */
+  readonly #held = new Map<string, Queue<Item>>();
   /** It goes to the back as late as can be, and so behind those that come while it is served. */
   #served: string | undefined;
 
+  /** Of all that can be served. */
   get isEmpty(): boolean {
     return this.#queues.size === 0;
   }
@@ -70,6 +73,18 @@ export class FairQueue<Item extends { project: string }> {
     else this.#queues.delete(item.project);
   }
 
+  /** The project gets no turn until it is released. */
+  hold(project: string): void {
+    this.#held.set(project, this.#queues.get(project) ?? new Queue<Item>());
+    this.#queues.delete(project);
+  }
+
+  release(project: string): void {
+    const queue = this.#held.get(project);
+    this.#held.delete(project);
+    if (queue?.first) this.#queues.set(project, queue);
+  }
+
   #sendToBack(project: string): void {
     const queue = this.#queues.get(project);
     this.#queues.delete(project);
@@ -77,6 +92,6 @@ export class FairQueue<Item extends { project: string }> {
   }
 
   #queueOf({ project }: Item): Queue<Item> {
-    return getOrCreate(this.#queues, project, () => new Queue<Item>());
+    return this.#held.get(project) ?? getOrCreate(this.#queues, project, () => new Queue<Item>());
   }
 }

@@ -4,6 +4,12 @@ import { FairQueue } from './fair-queue.js';
 /** How long an actor works before it looks at its mailbox again. */
 export const SLICE_MS = 8;
 
+/** For long work: the answers that are ready leave at the end of the next turn, so this takes two. */
+export async function afterAnswers(clock: Clock): Promise<void> {
+  await clock.yield();
+  await clock.yield();
+}
+
 /** Runs an actor's tasks at once until they fill a slice. From then on, projects take turns. */
 export class Scheduler {
   readonly #clock: Clock;

@@ -37,6 +37,8 @@ export interface Context extends ActorContext {
   threads: ThreadTable;
   /** How long a write that nobody waits for may wait to share a commit. */
   deferMs: number;
+  /** A transaction that weighs more is written in slices, beside the other projects' writes. */
+  longWeight: number;
 }
 
 /** Every failure of a call reaches its caller as a refusal. */
@@ -109,6 +111,8 @@ export const JOURNAL = defineActor(
     tokens: call<() => StoredToken[]>(),
     /** With those that another server has made a moment ago. */
     latestTokens: call<() => StoredToken[]>(),
+    /** Answers when the rows that a `watch` has asked for have all been pushed. */
+    rowsSent: call<() => void>(),
     /** Where a stream of the feed starts. */
     locate: call<(log: LogId, position: StartPosition) => Start>(),
     readEvents: call<(range: EventRange) => EventPage>(),

@@ -5,7 +5,15 @@ import { LIMITS } from '../protocol/limits.js';
 import type { Sources } from '../protocol/rows.js';
 import { stopwatchMs } from '../runtime/index.js';
 import { type Context, MONITOR, type MonitorRef } from './actors.js';
-import type { Change, Part, ProjectChanges, RowChange, SourceName, Transaction, Update } from './changes.js';
+import type {
+  Change,
+  Part,
+  ProjectChanges,
+  RowChange,
+  SourceName,
+  Transaction,
+  Update,
+} from './changes.js';
 import { MemoryLimit } from './memory.js';
 
 /** What a write takes that changes nothing. */
@@ -13,7 +21,7 @@ const WRITE_BYTES = 200;
 
 /** What an outbox asks of its source. */
 export interface OutboxOwner {
-  /** All of a project's rows on the blackboard. */
+  /** A project's rows on the blackboard. Any that it leaves out, it must push later. */
   rowsOf(project: string): Iterable<RowChange>;
   /** The health of what it depends on. */
   health(): Sources;

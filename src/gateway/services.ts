@@ -1,4 +1,5 @@
-import type { Context } from '../contracts/actors.js';
+import type { Context, JournalRef } from '../contracts/actors.js';
+import type { Start } from '../contracts/feed.js';
 import type { Opening } from '../contracts/streams.js';
 import { idOf } from '../protocol/position.js';
 import type { openStream } from '../protocol/streams.js';
@@ -22,12 +23,22 @@ export interface Services extends Context {
   writers: Writers;
 }
 
+/** A crowd asks for the same position, so those who ask in one go share the journal's answer. */
+const locating = new WeakMap<JournalRef, { key: string; start: Promise<Start> }>();
+
 /** Finds the stream that some parameters ask for. A refusal comes before anything is sent. */
 export async function openingFor(
   { topic, position, start }: ReturnType<typeof openStream>,
   { journal }: Neighbours,
 ): Promise<Opening> {
   if (!start || !('log' in topic)) return { topic, position };
-  const { epoch, offset } = await journal.locate({ project: topic.project, log: topic.log }, start);
+  const log = { project: topic.project, log: topic.log };
+  const key = JSON.stringify([log, start]);
+  let shared = locating.get(journal);
+  if (shared?.key !== key) {
+    locating.set(journal, (shared = { key, start: journal.locate(log, start) }));
+    queueMicrotask(() => locating.delete(journal));
+  }
+  const { epoch, offset } = await shared.start;
   return { topic, position: idOf(epoch, offset) };
 }

@@ -53,6 +53,22 @@ export function bytesOfEntry({ project, records }: Entry): number {
   return bytes + Buffer.byteLength(JSON.stringify({ project, records: hollow }));
 }
 
+/** Applied in order, these do what the entry does. Each has about so many bytes of events. */
+export function* slicesOf({ project, records }: Entry, bytes: number): Iterable<Entry> {
+  for (const record of records) {
+    if (record.type !== 'events') {
+      yield { project, records: [record] };
+      continue;
+    }
+    let [start, length] = [0, 0];
+    for (const [index, json] of jsonOf(record.events).entries()) {
+      if ((length += json.length) < bytes && index < record.events.length - 1) continue;
+      yield { project, records: [{ ...record, events: record.events.slice(start, index + 1) }] };
+      [start, length] = [index + 1, 0];
+    }
+  }
+}
+
 export function removesProject(event: Pick<FeedEvent, 'kind'>): boolean {
   return event.kind === 'project.removed';
 }

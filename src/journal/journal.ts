@@ -20,14 +20,14 @@ import type { StoredToken } from '../protocol/operations/tokens.js';
 import { ROOT } from '../protocol/position.js';
 import { changesState } from '../protocol/routes.js';
 import type { Claim, Sources } from '../protocol/rows.js';
-import type { Actor, Clock } from '../runtime/index.js';
+import type { Actor } from '../runtime/index.js';
 import { check } from './claims/check.js';
 import { Leases } from './claims/leases.js';
 import { Turns } from './claims/turns.js';
 import { WaitingRoom } from './claims/waiting-room.js';
 import { Confirming } from './confirming.js';
 import type { Decide, Decision, DecisionContext } from './decision.js';
-import type { Entry } from './entry.js';
+import { type Entry, slicesOf } from './entry.js';
 import { type Bulk, Pool } from './feed/bulk.js';
 import { Feed } from './feed/feed.js';
 import { gaugesOf } from './gauges.js';
@@ -40,7 +40,6 @@ import { type CreateSequencer, localSequencer, type Sequencer } from './sequence
 import { openStore } from './store/open.js';
 import { Replica } from './store/replica.js';
 import { Store } from './store/store.js';
-import type { Write } from './store/tables.js';
 import { StoreHealth } from './store-health.js';
 import { TicketService } from './tickets/service.js';
 import { TokenService } from './tokens/service.js';
@@ -49,6 +48,9 @@ import { jobFor, type Submission, Writer } from './writer.js';
 
 /** The operations that need more than a project's state. */
 type OwnOperation = Exclude<OwnedBy<'journal'>, keyof typeof COMMANDS | keyof typeof QUERIES>;
+
+/** By the length of its JSON, a slice is this share of the weight that counts as long. */
+const SLICE_SHARE = 1 / 128;
 
 // The gateway checked the input against the operation's name, which the types can't carry this far.
 const queries = QUERIES as Record<string, (project: Project, input: never) => unknown>;
@@ -78,7 +80,6 @@ export async function openJournal(
 
 /** The only writer of the store. It answers and publishes nothing before it is synced. */
 export class Journal implements Actor<typeof JOURNAL> {
-  readonly #clock: Clock;
   readonly #reads: Scheduler;
   readonly #ledger: Ledger;
   readonly #sequencer: Sequencer;
@@ -103,7 +104,9 @@ export class Journal implements Actor<typeof JOURNAL> {
     'graph-events/list': (input) => this.#listEvents(input.graph, input),
     'claims/acquire': (input, caller) => this.#acquire(input, caller),
     'claims/check': (input) =>
-      this.#confirming.always(() => check(this.#ledger.project(input.project), input, this.#clock)),
+      this.#confirming.always(() =>
+        check(this.#ledger.project(input.project), input, () => this.#writer.pause(input.project)),
+      ),
     'messages/send': (input, caller) => this.#longPolls.send(input, caller),
     'inbox/list': (input, caller) => this.#longPolls.list(input, caller),
     'inbox/take': (input, caller) => this.#longPolls.take(input, caller),
@@ -123,10 +126,14 @@ export class Journal implements Actor<typeof JOURNAL> {
     createSequencer: CreateSequencer = localSequencer,
   ) {
     const { clock, counters, ref, settings } = context;
-    this.#clock = clock;
     this.#reads = new Scheduler(clock);
     this.#sequencer = createSequencer({
-      ingest: (entries, also) => this.#ingest(entries, also),
+      ingest: (entries, also = []) => this.#watch(this.#ledger.ingest(entries, also, this.#record)),
+      ingestInSlices: (entry) => {
+        const slices = [...slicesOf(entry, context.longWeight * SLICE_SHARE)];
+        const pause = (): Promise<void> => clock.yield();
+        return this.#watch(this.#ledger.ingestInSlices(entry, slices, this.#record, pause));
+      },
       opened: () => this.#resume(),
       interrupted: () => this.#leases.stop(),
       sourcesChanged: () => this.#outbox.healthChanged(),
@@ -135,10 +142,10 @@ export class Journal implements Actor<typeof JOURNAL> {
     this.#confirming = new Confirming(this.#sequencer);
     this.#ledger = new Ledger(store, clock.now());
     this.#outbox = new Outbox('journal', context, {
-      rowsOf: (project) => this.#reporter.rowsOf(project),
+      rowsOf: (project) => this.#reporter.firstRowsOf(project),
       health: () => this.ping(),
     });
-    this.#reporter = new Reporter(this.#ledger, this.#outbox);
+    this.#reporter = new Reporter(this.#ledger, this.#outbox, clock);
     this.#writer = new Writer(this.#ledger, this.#sequencer, context, (project, events) =>
       this.#waitingRoom.foresee(project, events),
     );
@@ -146,7 +153,7 @@ export class Journal implements Actor<typeof JOURNAL> {
     this.#waitingRoom = new WaitingRoom(clock, this.#writer, (name) => this.#ledger.project(name));
     this.#turns = new Turns(this.#writer);
     this.#longPolls = new LongPolls(clock, this.#writer, (name) => this.#ledger.project(name));
-    this.#tickets = new TicketService(clock, this.#writer, (name) => this.#ledger.project(name));
+    this.#tickets = new TicketService(this.#writer, (name) => this.#ledger.project(name));
     this.#upkeep = new Upkeep(this.#ledger, this.#sequencer, context);
     this.#tokenService = new TokenService(this.#ledger.tokens, this.#writer, ref(GATEWAY));
     this.#health = new StoreHealth(this.#ledger, clock, () => this.#outbox.healthChanged());
@@ -170,7 +177,11 @@ export class Journal implements Actor<typeof JOURNAL> {
     if (changesState(name)) this.#outbox.requireRoom(() => this.#writer.hasAnswered(submission));
     // A call that waits starts at once, or `abandon` could come before it.
     else if (caller.waitId === undefined) {
-      return this.#reads.run(submission.project, () => this.#perform(name, input, caller));
+      const { project } = submission;
+      const read = (): unknown =>
+        this.#reads.run(project, () => this.#perform(name, input, caller));
+      // It would make the ledger finish the write in one go.
+      return this.#writer.longWriteOf(project)?.then(read) ?? read();
     }
     return this.#perform(name, input, caller);
   }
@@ -181,6 +192,10 @@ export class Journal implements Actor<typeof JOURNAL> {
 
   unwatch(project: string, part: Part): void {
     this.#outbox.unwatch(project, part);
+  }
+
+  rowsSent(): Promise<void> {
+    return this.#reporter.rowsSent();
   }
 
   async removeProject(input: Checked<'projects/remove'>): Promise<{ firstAtMs?: number }> {
@@ -322,17 +337,18 @@ export class Journal implements Actor<typeof JOURNAL> {
     throw Object.assign(new Error(reason), { stack: reason });
   }
 
-  #ingest(entries: Entry[], also: Write[] = []): Promise<void> {
-    const ingested = this.#ledger.ingest(entries, also, (entry, apply) => {
-      const events = this.#reporter.record(entry, apply);
-      this.#tokenService.ingested(entry);
-      this.#longPolls.ingested(entry.project, events);
-      const project = this.#ledger.project(entry.project);
-      this.#tickets.ingested(project);
-      this.#leases.follow(project, events);
-      this.#waitingRoom.stir(project, events);
-      this.#turns.stir(project, events);
-    });
+  readonly #record = (entry: Entry, apply: () => void): void => {
+    const events = this.#reporter.record(entry, apply);
+    this.#tokenService.ingested(entry);
+    this.#longPolls.ingested(entry.project, events);
+    const project = this.#ledger.project(entry.project);
+    this.#tickets.ingested(project);
+    this.#leases.follow(project, events);
+    this.#waitingRoom.stir(project, events);
+    this.#turns.stir(project, events);
+  };
+
+  #watch(ingested: Promise<void>): Promise<void> {
     ingested.then(
       () => this.#upkeep.checkpointIfDue(),
       (error: unknown) => this.#health.failed(error),

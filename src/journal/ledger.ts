@@ -14,6 +14,9 @@ import { Trial } from './trial.js';
 const CHECKPOINT = { rows: 2_000, bytes: 4 * 2 ** 20 };
 const LOGS_PER_CHECKPOINT = 100;
 
+/** Applies an entry, and sees the state on both sides. */
+type Around = (entry: Entry, apply: () => void) => void;
+
 /**
  * The folded state of every project, kept in step with the store. Of a project that doesn't exist
  * nothing is kept: how far its offsets have come is in the store.
@@ -27,6 +30,8 @@ export class Ledger {
   readonly #projects = new Map<string, Project>();
   /** The logs that are ahead of their checkpoints. */
   readonly #unsaved = new Set<LogState>();
+  /** The projects that are part of the way through a committed entry, and what applies the rest. */
+  readonly #halfway = new Map<string, () => void>();
   readonly #startedAtMs: number;
   #totals = { projects: 0, bytes: 0 };
   #sinceCheckpoint = { rows: 0, bytes: 0 };
@@ -58,15 +63,16 @@ export class Ledger {
   /** Whether so much has changed that a later checkpoint would hold up the writes. */
   get isCheckpointDue(): boolean {
     const { rows, bytes } = this.#sinceCheckpoint;
-    return rows >= CHECKPOINT.rows || bytes >= CHECKPOINT.bytes;
+    return this.#halfway.size === 0 && (rows >= CHECKPOINT.rows || bytes >= CHECKPOINT.bytes);
   }
 
   names(): string[] {
     return [...this.projects].filter((project) => project.exists).map(({ name }) => name);
   }
 
-  /** A project that doesn't exist reads as empty. */
+  /** A project that doesn't exist reads as empty. None is ever shown halfway through an entry. */
   project(name: string): Project {
+    this.#halfway.get(name)?.();
     return this.#projects.get(name) ?? this.#empty(name);
   }
 
@@ -87,27 +93,41 @@ export class Ledger {
     }
   }
 
-  /** Syncs the entries, and then applies each inside `around`, which sees the state on both sides. */
-  ingest(
-    entries: Entry[],
-    also: Write[],
-    around: (entry: Entry, apply: () => void) => void,
-  ): Promise<void> {
+  /** Syncs the entries, and then applies each inside `around`. */
+  ingest(entries: Entry[], also: Write[], around: Around): Promise<void> {
     return this.exclusively(async () => {
-      // Their heads must be read before the commit moves them.
-      for (const { project } of entries) this.#kept(project);
       try {
-        await this.store.commit(entries, also).catch((error: unknown) => {
-          throw new BoardcastError(
-            'unavailable',
-            `the store can't be written: ${messageOf(error)}`,
-          );
-        });
+        await this.#commit(entries, also);
         for (const entry of entries) around(entry, () => this.apply(entry));
       } finally {
         for (const { project } of entries) this.#freeIfGone(project);
       }
     });
+  }
+
+  /** As `ingest`, with a pause after each slice. `around` sees only the state after the last. */
+  async ingestInSlices(
+    entry: Entry,
+    slices: Entry[],
+    around: Around,
+    pause: () => Promise<void>,
+  ): Promise<void> {
+    const { project } = entry;
+    const finish = (): void => {
+      if (!this.#halfway.delete(project)) return;
+      for (const slice of slices.splice(0)) this.apply(slice);
+      around(entry, ignore);
+    };
+    try {
+      await this.exclusively(async () => {
+        await this.#commit([entry], []);
+        this.#halfway.set(project, finish);
+      });
+      for (let slice; (slice = slices.shift()); await pause()) this.apply(slice);
+      finish();
+    } finally {
+      this.#freeIfGone(project);
+    }
   }
 
   /** Saves a few logs at a time, and others' writes come between. */
@@ -117,7 +137,9 @@ export class Ledger {
     while (due.length > 0) {
       const some = due.splice(0, LOGS_PER_CHECKPOINT);
       await this.exclusively(async () => {
-        const logs = some.filter((log) => this.#unsaved.has(log));
+        const logs = some.filter(
+          (log) => this.#unsaved.has(log) && !this.#halfway.has(log.id.project),
+        );
         await saveFolds(this.store, logs);
         for (const log of logs) this.#unsaved.delete(log);
       });
@@ -129,6 +151,14 @@ export class Ledger {
     const written = this.#lastWrite.then(write);
     this.#lastWrite = written.catch(ignore);
     return written;
+  }
+
+  async #commit(entries: Entry[], also: Write[]): Promise<void> {
+    // Their heads must be read before the commit moves them.
+    for (const { project } of entries) this.#kept(project);
+    await this.store.commit(entries, also).catch((error: unknown) => {
+      throw new BoardcastError('unavailable', `the store can't be written: ${messageOf(error)}`);
+    });
   }
 
   #applyTo(project: Project, record: Exclude<JournalRecord, { type: 'receipt' | 'token' }>): void {

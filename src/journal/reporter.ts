@@ -4,6 +4,7 @@ import { ROOT } from '../protocol/position.js';
 import type { BoardMessage, FeedEvent, Ticket } from '../protocol/rows.js';
 import { mayBeNews } from '../protocol/signals.js';
 import { isMove } from '../protocol/tickets.js';
+import type { Clock } from '../runtime/index.js';
 import { queuedRow } from './claims/queue.js';
 import { bytesOfEvents, type Entry, removesProject } from './entry.js';
 import { whyDead } from './handovers.js';
@@ -13,6 +14,10 @@ import type { Project } from './project.js';
 import { isStale } from './reviews.js';
 
 type JournalList = 'claims' | 'queue' | 'reviews' | 'handovers' | 'questions';
+
+type RowIds = Generator<[JournalList, string], undefined>;
+
+const ROWS_PER_SLICE = 500;
 
 const LIST_OF_NOUN: Record<string, JournalList | undefined> = {
   claim: 'claims',
@@ -25,8 +30,13 @@ const LIST_OF_NOUN: Record<string, JournalList | undefined> = {
 export class Reporter {
   readonly #ledger: Ledger;
   readonly #outbox: Outbox;
+  readonly #clock: Clock;
+  /** By project: the rows that a new watcher has not been sent yet. */
+  readonly #unsent = new Map<string, RowIds>();
+  #sending: Promise<void> | undefined;
 
-  constructor(ledger: Ledger, outbox: Outbox) {
+  constructor(ledger: Ledger, outbox: Outbox, clock: Clock) {
+    this.#clock = clock;
     this.#ledger = ledger;
     this.#outbox = outbox;
   }
@@ -50,9 +60,38 @@ export class Reporter {
     return events;
   }
 
-  rowsOf(name: string): RowChange[] {
-    const project = this.#ledger.project(name);
-    return Array.from(rowsOf(project), ([list, id]) => rowChange(project, list, id));
+  /** The first rows, for a new watcher. The rest follow in slices, among those that change. */
+  firstRowsOf(name: string): RowChange[] {
+    this.#unsent.set(name, rowsOf(this.#ledger.project(name)));
+    const rows = this.#nextRowsOf(name);
+    if (this.#unsent.size > 0) this.#sending ??= this.#sendRest();
+    return rows;
+  }
+
+  async rowsSent(): Promise<void> {
+    await this.#sending;
+  }
+
+  async #sendRest(): Promise<void> {
+    while (this.#unsent.size > 0) {
+      await this.#clock.yield();
+      for (const name of this.#unsent.keys()) {
+        const watched = this.#outbox.ifWatched(name, 'rows');
+        if (watched) watched.rows.push(...this.#nextRowsOf(name));
+        else this.#unsent.delete(name);
+      }
+    }
+    this.#sending = undefined;
+  }
+
+  #nextRowsOf(name: string): RowChange[] {
+    const [project, unsent] = [this.#ledger.project(name), this.#unsent.get(name)];
+    const rows: RowChange[] = [];
+    for (let next; (next = unsent?.next().value);) {
+      if (rows.push(rowChange(project, ...next)) === ROWS_PER_SLICE) return rows;
+    }
+    this.#unsent.delete(name);
+    return rows;
   }
 
   #recordEvent(project: Project, { kind, subject = '', data, changed }: FeedEvent): void {
@@ -100,7 +139,7 @@ export class Reporter {
   }
 }
 
-function* rowsOf(project: Project): Iterable<[JournalList, string]> {
+function* rowsOf(project: Project): RowIds {
   for (const { id } of project.claims.rows()) yield ['claims', id];
   for (const { id } of project.waiters.rows()) yield ['queue', id];
   for (const id of project.messages.openIds) yield ['questions', id];

@@ -6,6 +6,8 @@ import type { Write } from './store/tables.js';
 export interface SequencerOwner {
   /** Syncs entries to the store, in one commit with `also`, then applies and publishes them. */
   ingest(entries: Entry[], also?: Write[]): Promise<void>;
+  /** As `ingest`, but other projects' entries may be ingested meanwhile. */
+  ingestInSlices(entry: Entry): Promise<void>;
   /** The sequencer takes writes, for the first time or again. */
   opened(): Promise<void>;
   /** The sequencer takes none until it is opened again. */
@@ -25,6 +27,8 @@ export interface Sequencer {
    * state that another server had left behind; the entries of all the rest have been ingested.
    */
   append<Job extends { project: string }>(entries: Entry[], jobs: Job[]): Promise<Job[]>;
+  /** As `append`, at any time after the decision. Only a sequencer that nobody overtakes has it. */
+  appendInSlices?(entry: Entry): Promise<void>;
   /** Resolves once all that any server has answered so far is ingested. A lone sequencer needs none. */
   catchUp?(): Promise<void>;
   stop(): Promise<void>;
@@ -40,5 +44,6 @@ export const localSequencer: CreateSequencer = (owner) => ({
     if (entries.length > 0) await owner.ingest(entries);
     return [];
   },
+  appendInSlices: (entry) => owner.ingestInSlices(entry),
   stop: async () => {},
 });

@@ -1,4 +1,5 @@
 import { log } from '../common/log.js';
+import { afterAnswers } from '../common/scheduler.js';
 import type { Context } from '../contracts/actors.js';
 import { messageOf } from '../protocol/errors.js';
 import { TIMES } from '../protocol/limits.js';
@@ -36,7 +37,10 @@ export class Upkeep {
   /** Call after a commit. A checkpoint holds up the writes, so it is never left to grow large. */
   checkpointIfDue(): void {
     if (!this.#ledger.isCheckpointDue || this.#isStopped) return;
-    this.#earlyCheckpoint = this.#attempt(() => this.#ledger.checkpoint());
+    this.#earlyCheckpoint ??= this.#attempt(async () => {
+      await afterAnswers(this.#clock);
+      await this.#ledger.checkpoint();
+    }).then(() => (this.#earlyCheckpoint = undefined));
   }
 
   async idle(): Promise<void> {

@@ -1,16 +1,16 @@
 import { FairQueue } from '../common/fair-queue.js';
-import { SLICE_MS } from '../common/scheduler.js';
+import { ignore } from '../common/log.js';
+import { afterAnswers, SLICE_MS } from '../common/scheduler.js';
 import type { Context } from '../contracts/actors.js';
 import type { Counters } from '../contracts/counters.js';
-import { MemoryLimit } from '../contracts/memory.js';
 import { digestOf, firstAnswer } from '../contracts/operations.js';
-import { atLimit, BoardcastError, stopping } from '../protocol/errors.js';
+import { stopping } from '../protocol/errors.js';
 import { LIMITS, TIMES } from '../protocol/limits.js';
-import { WHOLE_SERVER } from '../protocol/names.js';
 import type { OperationName } from '../protocol/operations/index.js';
 import { type Clock, finishesWithin, type Random, stopwatchMs } from '../runtime/index.js';
+import { Admission, weightOf } from './admission.js';
 import { contextFor, type Decide, type NewEvent, recordsOf } from './decision.js';
-import { bytesOfEntry, type Entry, type Receipt } from './entry.js';
+import { bytesOfEntry, type Entry, type Receipt, removesProject } from './entry.js';
 import type { Ledger } from './ledger.js';
 import type { Project } from './project.js';
 import type { Sequencer } from './sequencer.js';
@@ -48,9 +48,15 @@ interface Group {
   receipts: Map<string, Receipt>;
   /** Refusals wait for the commit too, since they may rest on what it writes. */
   outcomes: { queued: Queued; settle: () => void }[];
+  /** It ends the group, and is committed after it. */
+  long?: LongWrite & { queued: Queued };
 }
 
-const NEWS_BYTES = 2_000;
+interface LongWrite {
+  entry: Entry;
+  answer: unknown;
+}
+
 const CLEANUP = new Set<OperationName>([
   'claims/renew',
   'claims/release',
@@ -84,6 +90,7 @@ function isFresh(receipt: Receipt | undefined, nowMs: number): receipt is Receip
  * Each is decided against the state that those before it would leave, and that state is put back
  * before the commit starts. So no reader sees an unsynced write, and a failed one leaves no trace.
  * Projects take turns, and a group ends with its slice of time, so none waits for another's backlog.
+ * A long transaction steps aside: its project waits for it, and the others go on between its slices.
  */
 export class Writer {
   readonly #ledger: Ledger;
@@ -91,11 +98,15 @@ export class Writer {
   readonly #clock: Clock;
   readonly #counters: Counters;
   readonly #random: Random;
-  readonly #memory: MemoryLimit;
+  readonly #admission: Admission;
   readonly #onDecided: OnDecided;
   readonly #deferMs: number;
+  readonly #longWeight: number;
+  /** By project. */
+  readonly #longWrites = new Map<string, Promise<void>>();
   readonly #queue = new FairQueue<Queued>();
   #draining: Promise<void> | undefined;
+  #lastCommit: Promise<unknown> | undefined;
   /** The queue holds a job that is not deferrable. */
   #isUrgent = false;
   #endDeferral: (() => void) | undefined;
@@ -105,17 +116,18 @@ export class Writer {
   constructor(
     ledger: Ledger,
     sequencer: Sequencer,
-    { clock, counters, random, settings, deferMs }: Context,
+    { clock, counters, random, settings, deferMs, longWeight }: Context,
     onDecided: OnDecided,
   ) {
     this.#onDecided = onDecided;
     this.#deferMs = deferMs;
+    this.#longWeight = longWeight;
     this.#ledger = ledger;
     this.#sequencer = sequencer;
     this.#clock = clock;
     this.#counters = counters;
     this.#random = random;
-    this.#memory = new MemoryLimit('stored state', settings);
+    this.#admission = new Admission(ledger, settings);
   }
 
   submit<Answer>(job: Job<Answer>): Promise<Answer> {
@@ -127,10 +139,19 @@ export class Writer {
         resolve: resolve as Queued['resolve'],
         reject,
       });
-      this.#isUrgent ||= !job.isDeferrable;
-      if (this.#isUrgent) this.#endDeferral?.();
-      this.#draining ??= this.#drain();
+      this.#wake(!job.isDeferrable);
     });
+  }
+
+  /** Resolves when the project's long write is over, if it has one. */
+  longWriteOf(project: string): Promise<void> | undefined {
+    return this.#longWrites.get(project);
+  }
+
+  /** For a read in slices, which must not go on halfway through a long write. */
+  async pause(project: string): Promise<void> {
+    await this.#clock.yield();
+    await this.longWriteOf(project);
   }
 
   hasAnswered({ project, agent, requestId }: Submission): boolean {
@@ -146,11 +167,22 @@ export class Writer {
   /** Resolves when every job that was submitted has been answered. */
   async idle(): Promise<void> {
     await this.#draining;
+    for (const done of this.#longWrites.values()) {
+      await done;
+      await this.#draining;
+    }
   }
 
   async stop(): Promise<void> {
     this.#isStopped = true;
     await this.idle();
+  }
+
+  #wake(isUrgent: boolean): void {
+    if (this.#queue.isEmpty) return;
+    this.#isUrgent ||= isUrgent;
+    if (this.#isUrgent) this.#endDeferral?.();
+    this.#draining ??= this.#drain();
   }
 
   async #drain(): Promise<void> {
@@ -159,8 +191,11 @@ export class Writer {
       await this.#clock.yield();
       const group = this.#ledger.trial.run(() => this.#decideGroup());
       this.#isUrgent = !this.#queue.isEmpty;
+      const committed = this.#commit(group);
+      this.#lastCommit = committed.catch(ignore);
+      if (group.long) this.#stepAside(group.long, committed);
       try {
-        const overtaken = new Set(await this.#commit(group));
+        const overtaken = new Set(await committed);
         for (const { queued, settle } of group.outcomes) if (!overtaken.has(queued)) settle();
         for (const queued of [...overtaken].reverse()) this.#queue.unshift(queued);
         this.#isUrgent ||= overtaken.size > 0;
@@ -169,6 +204,31 @@ export class Writer {
       }
     } while (!this.#queue.isEmpty);
     this.#draining = undefined;
+  }
+
+  /** It was decided on what its group writes, and so fails with that. */
+  #stepAside(long: NonNullable<Group['long']>, groupCommitted: Promise<unknown>): void {
+    const { entry, answer, queued } = long;
+    const write = async (): Promise<void> => {
+      try {
+        await groupCommitted;
+        await afterAnswers(this.#clock);
+        // Those who came while it was decided have had to wait once already.
+        await this.#lastCommit;
+        await afterAnswers(this.#clock);
+        const startMs = stopwatchMs();
+        await this.#sequencer.appendInSlices?.(entry);
+        this.#counters.time('commit', startMs);
+        queued.resolve(answer);
+      } catch (error) {
+        queued.reject(error);
+      }
+      this.#longWrites.delete(entry.project);
+      this.#admission.release(entry.project);
+      this.#queue.release(entry.project);
+      this.#wake(true);
+    };
+    this.#longWrites.set(entry.project, write());
   }
 
   async #defer(): Promise<void> {
@@ -194,6 +254,11 @@ export class Writer {
       try {
         const decided = this.#decide(queued.job, group);
         if (!decided) break;
+        if ('entry' in decided) {
+          this.#queue.shift(queued);
+          this.#queue.hold(queued.project);
+          return { ...group, long: { ...decided, queued } };
+        }
         group.outcomes.push({ queued, settle: () => queued.resolve(decided.answer) });
       } catch (refusal) {
         group.outcomes.push({ queued, settle: () => queued.reject(refusal) });
@@ -205,7 +270,7 @@ export class Writer {
   }
 
   /** Adds the job's transaction to the group. Returns nothing if it must wait for the next. */
-  #decide(job: Job<unknown>, group: Group): { answer: unknown } | undefined {
+  #decide(job: Job<unknown>, group: Group): { answer: unknown } | LongWrite | undefined {
     const { request } = job;
     const nowMs = this.#clock.now();
     const receiptKey = [job.project, request?.agent, request?.requestId].join('\n');
@@ -224,37 +289,21 @@ export class Writer {
     if (entry.records.length === 0) return { answer };
 
     const bytes = bytesOfEntry(entry);
-    if (!job.isOwn) this.#requireWithinLimits(entry, bytes);
+    if (!job.isOwn) this.#admission.requireWithinLimits(entry, bytes);
+    const events = decision.events ?? [];
+    const isBounded = !job.isOwn && !job.isCleanup;
+    const weight = this.#sequencer.appendInSlices ? weightOf(events) : 0;
+    if (weight > this.#longWeight && !events.some(removesProject)) {
+      this.#admission.reserve(entry, events, isBounded ? weight : 0);
+      return { entry, answer };
+    }
     if (group.bytes > 0 && group.bytes + bytes > LIMITS.transactionBytes) return undefined;
-    if (job.isOwn || job.isCleanup) this.#ledger.apply(entry);
-    else this.#applyIfItFits(entry, decision.events ?? []);
+    if (isBounded) this.#admission.applyIfItFits(entry, events);
+    else this.#ledger.apply(entry);
     group.entries.push(entry);
     group.bytes += bytes;
     if (receipt) group.receipts.set(receiptKey, receipt);
-    this.#onDecided(project, decision.events ?? []);
+    this.#onDecided(project, events);
     return { answer };
-  }
-
-  #applyIfItFits(entry: Entry, events: readonly NewEvent[]): void {
-    const ledger = this.#ledger;
-    const usedBytes = ledger.bytes;
-    ledger.trial.attempt(() => {
-      ledger.apply(entry);
-      // A trial leaves the inboxes alone.
-      const newsBytes = events.reduce((sum, { to }) => sum + (to ? NEWS_BYTES : 0), 0);
-      this.#memory.require(usedBytes, ledger.bytes - usedBytes + newsBytes);
-    });
-  }
-
-  #requireWithinLimits({ project }: Entry, bytes: number): void {
-    const limit = LIMITS.transactionBytes;
-    if (bytes > limit) {
-      const message = `a transaction of ${bytes} bytes is over the limit of ${limit / 1024} KiB`;
-      throw new BoardcastError('too_large', message, { limit });
-    }
-    if (project === WHOLE_SERVER) return;
-    if (this.#ledger.projectCount >= LIMITS.projects && !this.#ledger.project(project).exists) {
-      throw atLimit('projects', LIMITS.projects);
-    }
   }
 }

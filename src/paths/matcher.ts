@@ -119,15 +119,19 @@ function isFolderOf(folder: Entry, entry: Entry): boolean {
 /** Runs both automata on one path, and visits each pair of their states at most once. */
 function canEndTogether(startA: State, startB: State, budget: Budget): boolean {
   if (startA.mayEnd || startB.mayEnd) return true;
-  const seen = new Set<number>();
+  // Thirty pairs to an entry: a set of them all would outgrow the processor's cache.
+  const seen = new Map<number, number>();
   const pending = [startA, startB];
   while (pending.length > 0) {
     const b = pending.pop()!;
     const a = pending.pop()!;
     // A start is built last, so no state of its automaton has a higher id.
     const pair = a.id * (startB.id + 1) + b.id;
-    if (seen.has(pair)) continue;
-    seen.add(pair);
+    const word = Math.floor(pair / 30);
+    const bit = 1 << (pair % 30);
+    const bits = seen.get(word) ?? 0;
+    if (bits & bit) continue;
+    seen.set(word, bits | bit);
     budget.spend(STEPS_TO_VISIT);
 
     for (const skip of a.skips) pending.push(skip, b);

@@ -96,13 +96,11 @@ export class Link<Defined extends Definition = Definition> {
         return fail(new ActorError('mailbox_full', name));
       }
       this.#unanswered.add(fail);
-      void this.#open
-        .dispatch(moving(invocation, transfersIn(invocation)))
-        .then((reply) => {
-          this.#unanswered.delete(fail);
-          if ('answer' in reply) resolve(reply.answer);
-          else fail(Object.assign(new Error(), reply.failure));
-        });
+      void this.#open.dispatch(moving(invocation, transfersIn(invocation))).then((reply) => {
+        this.#unanswered.delete(fail);
+        if ('answer' in reply) resolve(reply.answer);
+        else fail(Object.assign(new Error(), reply.failure));
+      });
     });
   }
 }

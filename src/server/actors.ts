@@ -20,6 +20,7 @@ export interface SharedData {
   settings: Settings;
   counters: SharedArrayBuffer;
   deferMs: number;
+  longWeight: number;
   threads?: SharedArrayBuffer;
 }
 
@@ -50,11 +51,11 @@ export function row<Defined extends Definition>(
   rules: Omit<Child, 'actor' | 'create'>,
 ): ActorRow {
   const contextOf = (context: ActorContext<SharedData>): Context => {
-    const { settings, counters, deferMs } = context.data;
+    const { settings, counters, deferMs, longWeight } = context.data;
     setUpLog(settings);
     const threads = new ThreadTable(context.data.threads);
     threads.register(actor.name as ActorName);
-    return { ...context, settings, counters: new Counters(counters), threads, deferMs };
+    return { ...context, settings, counters: new Counters(counters), threads, deferMs, longWeight };
   };
   return { actor, ...rules, create: (context) => create(contextOf(context)) };
 }

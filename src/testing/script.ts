@@ -102,7 +102,8 @@ export class Script {
       ...it,
     }));
     state.events.push(...events);
-    if (events.length > 0) journal.addTransaction(project, { log: ROOT, events, bytes: JSON.stringify(events).length });
+    if (events.length > 0)
+      journal.addTransaction(project, { log: ROOT, events, bytes: JSON.stringify(events).length });
 
     const signals = (step.signals ?? []).map((signal) => ({ tsMs, ...signal }));
     const news = this.#held === 'builder' ? (signals as Change[]) : [...peerChanges, ...events];
@@ -158,6 +159,7 @@ export class Script {
       readEvents,
       readEncodedPage: (range, encoding) => encodedPage(EPOCH, readEvents(range), encoding),
       settle: ignore,
+      rowsSent: ignore,
       abandon: ignore,
       interruptWaits: ignore,
       removeProject: refuse,

@@ -145,7 +145,7 @@ test('large claims are not repeated into gigabytes', async () => {
     (_, n) => hold({ agent: 'a', paths: [`${n}`], intent }).id,
   );
   const files = Array.from({ length: 2_000 }, (_, n) => `0/${n}`);
-  const { blocked } = await check(project, { agent: 'b', files }, systemClock);
+  const { blocked } = await check(project, { agent: 'b', files }, () => systemClock.yield());
   expect(blocked.map(({ file }) => file)).toEqual(files);
   expect(blocked.filter(({ claim }) => claim.intent === intent)).toHaveLength(41);
   expect(blocked.at(-1).claim).toMatchObject({ id: ids[0], agent: 'a' });

@@ -26,18 +26,24 @@ test('past its slice, a flood takes turns with a project that comes later', asyn
   expect(order).toEqual(['a1', 'a2', 'a3', 'b1', 'a4', 'a5', 'closed']);
 });
 
-test("a write doesn't wait for another project's backlog", async () => {
-  const journal = await ownActor('journal');
-  const order = [];
-  const events = [{ kind: 'app.big', data: 'x'.repeat(400_000) }];
-  const append = (project, input) =>
-    journal.call('events/append', { project, agent, ...input }).then(() => order.push(project));
-  await Promise.all([
-    ...upTo(8).map(() => append('busy', { events })),
-    append('other', { events: [{ kind: 'app.small' }] }),
-  ]);
-  expect(order.indexOf('other')).toBe(1);
-});
+test.each([
+  [400_000, 1],
+  [800_000, 0],
+])(
+  "beside another project's writes of %i bytes, a write is answered early",
+  async (bytes, most) => {
+    const journal = await ownActor('journal');
+    const order = [];
+    const events = [{ kind: 'app.big', data: 'x'.repeat(bytes) }];
+    const append = (project, input) =>
+      journal.call('events/append', { project, agent, ...input }).then(() => order.push(project));
+    await Promise.all([
+      ...upTo(8).map(() => append('busy', { events })),
+      append('other', { events: [{ kind: 'app.small' }] }),
+    ]);
+    expect(order.indexOf('other')).toBe(most);
+  },
+);
 
 test("edges are added and retracted without reading the entity's others", async () => {
   const journal = await ownActor('journal');
@@ -64,11 +70,11 @@ test.each([
   ['tickets/import', 'tickets', { key: '', title: '' }],
 ])('%s stops at the first of many bad %s: %j', (name, field, item) => {
   const schema = OPERATIONS[name].input;
-  const parse = vi.spyOn(schema, 'safeParse');
+  const parse = vi.spyOn(schema._zod, 'run');
   const graph = name === 'graphs/write' ? { graph: 'root' } : {};
   const input = { agent, ...graph, [field]: upTo(2_000).map(() => item) };
   expect(() => check(schema, input)).toThrow(`${field}[0]`);
-  expect(parse.mock.results[0].value.error.issues.length).toBeLessThan(5);
+  expect(parse.mock.results[0].value.issues.length).toBeLessThan(5);
   parse.mockRestore();
 });
 

@@ -34,7 +34,9 @@ test('what is beyond the budget is neither granted nor queued, and the rest goes
     acquire(project, hold('other', [path]), { keepForMs, mayContinue: () => true }, context);
   expect(() => ask(file)).toThrow(atLimit);
   expect(() => ask(file, 1_000)).toThrow(atLimit);
-  await expect(check(project, { agent: 'other', files: [file] }, {})).rejects.toEqual(atLimit);
+  await expect(check(project, { agent: 'other', files: [file] }, () => {})).rejects.toEqual(
+    atLimit,
+  );
   expect(ask('src').answer).toHaveProperty('claim');
 });
 
@@ -42,10 +44,10 @@ test('a large check gives way often, and notices a fence that is lost meanwhile'
   const { project, release } = holding(times(100, (n) => `**/w${n}{,.test}.{ts,js}`));
   const files = times(5_000, (n) => `src/w${n}.test.js`);
   let pauses = 0;
-  const { blocked } = await check(project, { agent: 'other', files }, { yield: () => pauses++ });
+  const { blocked } = await check(project, { agent: 'other', files }, () => pauses++);
   expect(blocked.map(({ file }) => file)).toEqual(files.slice(0, 100));
   expect(pauses).toBeGreaterThanOrEqual(files.length / 500);
 
-  const checking = check(project, { agent: 'holder', files, fence: 1 }, { yield: release });
+  const checking = check(project, { agent: 'holder', files, fence: 1 }, release);
   await expect(checking).rejects.toMatchObject({ code: 'not_holder' });
 });

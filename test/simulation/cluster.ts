@@ -120,7 +120,7 @@ export class Cluster {
       row(actor, (context) => create(actor, context), rules),
     );
     const options = {
-      data: { settings: SETTINGS, counters: new Counters().memory, deferMs: 3 },
+      data: { settings: SETTINGS, counters: new Counters().memory, deferMs: 3, longWeight: 12_000 },
       seed: this.#world.random(),
       mailboxLimit,
       onEvent: (event) => event.cause && this.crashes.push(new Error(event.cause)),

@@ -28,8 +28,8 @@ export interface OpHandler {
   finish(): void;
 }
 
-/** About ten milliseconds of work. */
-const OPS_PER_TURN = 100;
+/** A few milliseconds of work, with what their answers take. */
+const OPS_PER_TURN = 32;
 
 /**
  * Keeps a turn of the event loop short, however many sockets flood. Those with a backlog share a

@@ -6,7 +6,6 @@ import { LIMITS } from '../../protocol/limits.js';
 import type { Checked, Output } from '../../protocol/operations/index.js';
 import type { Claim } from '../../protocol/rows.js';
 import { clip } from '../../protocol/text.js';
-import type { Clock } from '../../runtime/index.js';
 import { bytesOf } from '../decision.js';
 import type { Project } from '../project.js';
 import type { Hold } from './folds.js';
@@ -21,7 +20,7 @@ const STEPS_PER_ITEM = 100;
 export async function check(
   { claims }: Project,
   { agent, files, fence }: Checked<'claims/check'>,
-  clock: Clock,
+  pause: () => Promise<void>,
 ): Promise<Output<'claims/check'>> {
   const requireFence = (): void => {
     if (fence === undefined || claims.withFence(fence)?.agent === agent) return;
@@ -37,7 +36,7 @@ export async function check(
   for (const [index, text] of files.entries()) {
     const steps = budget.used + STEPS_PER_ITEM * (index + blocked.length);
     if (steps > sliceEnd) {
-      await clock.yield();
+      await pause();
       requireFence();
       sliceEnd = steps + STEPS_PER_SLICE;
     }

@@ -44,7 +44,8 @@ export async function saveFolds(store: Store, logs: readonly LogState[]): Promis
     for (const fold of log.folds) {
       const checkpoint: Checkpoint = { offset: log.head.offset, rows: fold.size };
       batch.put(checkpoints, [...prefix, fold.name], checkpoint);
-      for (const id of fold.unsaved.keys()) batch.put(rows, [...prefix, fold.name, id], fold.get(id));
+      for (const id of fold.unsaved.keys())
+        batch.put(rows, [...prefix, fold.name, id], fold.get(id));
     }
   }
   await batch.commit();

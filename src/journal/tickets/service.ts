@@ -1,7 +1,6 @@
 import { ignore } from '../../common/log.js';
 import type { Caller } from '../../contracts/operations.js';
 import type { Checked, OperationName, Output } from '../../protocol/operations/index.js';
-import type { Clock } from '../../runtime/index.js';
 import type { Decide } from '../decision.js';
 import { withComments } from '../messages/commands.js';
 import type { Project } from '../project.js';
@@ -17,14 +16,12 @@ import { takeTicket } from './take.js';
 
 /** The operations on tickets that go in slices, or that depend on the caller's token. */
 export class TicketService {
-  readonly #clock: Clock;
   readonly #writer: Writer;
   readonly #projectNamed: (name: string) => Project;
   /** Shared by the takes that are decided in one go, or a hundred would pass over a hundred. */
   #slice: Slice | undefined;
 
-  constructor(clock: Clock, writer: Writer, projectNamed: (name: string) => Project) {
-    this.#clock = clock;
+  constructor(writer: Writer, projectNamed: (name: string) => Project) {
     this.#writer = writer;
     this.#projectNamed = projectNamed;
   }
@@ -34,7 +31,7 @@ export class TicketService {
     for (;;) {
       const { done, value } = slices.next();
       if (done) return value;
-      await this.#clock.yield();
+      await this.#writer.pause(input.project);
     }
   }
 
