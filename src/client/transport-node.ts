@@ -1,4 +1,3 @@
-import type { IncomingMessage } from 'node:http';
 import type { WebSocket } from 'ws';
 import { lazily } from '../common/lazy.js';
 import type { OpenSocket, RequestHttp } from './transport.js';
@@ -6,15 +5,26 @@ import type { OpenSocket, RequestHttp } from './transport.js';
 const REFUSAL_CHARACTERS = 16_384;
 const CLOSE_TIMEOUT_MS = 500;
 
-/** Not `fetch`, whose first use takes longer than all the rest of a short command. */
-export const requestHttp: RequestHttp = async (url, { body, ...options }) => {
+/**
+ * Not `fetch`, whose first use takes longer than all the rest of a short command. A stream's
+ * iterator, and the `signal` of a request, would still add a tenth to a hook.
+ */
+export const requestHttp: RequestHttp = async (url, { body, signal, ...options }) => {
   const { request } = await (url.startsWith('https:') ? import('node:https') : import('node:http'));
-  const response = await new Promise<IncomingMessage>((resolve, reject) => {
-    request(url, options, resolve).on('error', reject).end(body);
+  signal.throwIfAborted();
+  return new Promise((resolve, reject) => {
+    const sent = request(url, options, (response) => {
+      const parts: Buffer[] = [];
+      response.on('data', (part: Buffer) => parts.push(part)).on('error', reject);
+      response.on('end', () =>
+        resolve({ status: response.statusCode ?? 0, body: Buffer.concat(parts).toString() }),
+      );
+    });
+    const abort = (): void => void sent.destroy(signal.reason as Error);
+    signal.addEventListener('abort', abort);
+    sent.on('close', () => signal.removeEventListener('abort', abort));
+    sent.on('error', reject).end(body);
   });
-  let text = '';
-  for await (const part of response.setEncoding('utf8')) text += part as string;
-  return { status: response.statusCode ?? 0, body: text };
 };
 
 /** A program that only makes calls doesn't pay for it. */
