@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { unique } from '../common/collections.js';
+import { z } from 'zod';
+import { getOrCreate, unique } from '../common/collections.js';
 import {
   BOARD,
   type BoardRef,
@@ -51,6 +52,15 @@ export function neighboursOf(ref: Context['ref']): Neighbours {
   return { board: ref(BOARD), journal: ref(JOURNAL), monitor: ref(MONITOR), builder: ref(BUILDER) };
 }
 
+type InputSchema = (typeof OPERATIONS)[OperationName]['input'];
+
+const compiled = new Map<OperationName, InputSchema>();
+
+/** Compiled, it checks several times as fast. That takes milliseconds, so it waits for a first call. */
+function schemaOf(name: OperationName): InputSchema {
+  return getOrCreate(compiled, name, () => z.compile(OPERATIONS[name].input));
+}
+
 /** Every call of every surface passes here: it is checked, and sent to the actor that owns it. */
 export class Dispatcher {
   readonly timings = new Timings();
@@ -72,7 +82,7 @@ export class Dispatcher {
     let mayWait = false;
     try {
       grant.requireOperation(name);
-      let input: CallInput & { waitSeconds?: number } = check(OPERATIONS[name].input, given);
+      let input: CallInput & { waitSeconds?: number } = check(schemaOf(name), given);
       grant.requireInput(name, input);
       if (name === 'inbox/take') input = grant.asReader(input as Checked<typeof name>);
       mayWait = Boolean(input.waitSeconds);

@@ -1,3 +1,4 @@
+import { z } from 'zod';
 import { check, parseJson } from '../protocol/check.js';
 import { asRefusal, atLimit, invalid, notFound } from '../protocol/errors.js';
 import { isFields } from '../protocol/json.js';
@@ -13,6 +14,8 @@ import type { Subscription } from './fan-out/fan-out.js';
 import { openingFor, type Services } from './services.js';
 
 type Op = Record<string, unknown>;
+
+const ENVELOPE = z.compile(SOCKET_OPS.call);
 
 /** The ops of one `/feed/ws` socket: its subscriptions and its calls. */
 export class Multiplexer implements OpHandler {
@@ -55,7 +58,7 @@ export class Multiplexer implements OpHandler {
   }
 
   async #call({ input = {}, ...envelope }: Op, takePermit: TakePermit): Promise<void> {
-    const { call, name } = check(SOCKET_OPS.call, envelope);
+    const { call, name } = check(ENVELOPE, envelope);
     this.#hasCalled = true;
     try {
       const permit = takePermit(isOperationName(name) && isRead(name));

@@ -1,12 +1,10 @@
-import { z } from 'zod';
+import type { z } from 'zod';
 import { BoardcastError, invalid, messageOf } from './errors.js';
 import { LIMITS } from './limits.js';
 
 type FieldPath = readonly PropertyKey[];
 
 const FEW_VALUES = 1_000;
-
-const compiled = new WeakMap<z.ZodType, z.ZodType>();
 
 export function parseJson(text: string, what: string): unknown {
   try {
@@ -19,9 +17,10 @@ export function parseJson(text: string, what: string): unknown {
 /** Returns the input as the schema reads it, or refuses it by naming the first field at fault. */
 export function check<Schema extends z.ZodType>(schema: Schema, input: unknown): z.output<Schema> {
   // Zod makes an issue of every fault, which for a megabyte of them takes seconds.
-  const context = { reportInput: true, abortEarly: checkStorable(input, []) > FEW_VALUES };
-  if (!compiled.has(schema)) compiled.set(schema, z.compile(schema));
-  const result = (compiled.get(schema) as Schema).safeParse(input, context);
+  const abortEarly = checkStorable(input, []) > FEW_VALUES;
+  // Zod would add `async` to a copy, and in Node 20 each such copy has a hidden class of its own.
+  const context = { reportInput: true, abortEarly, async: false };
+  const result = schema.safeParse(input, context);
   if (result.success) return result.data;
   throw refusalFor(result.error.issues);
 }

@@ -20,13 +20,13 @@ const countOf = async (actor, input) =>
 
 /** Runs `act` between the second slice of the next long write and its third. */
 function halfway(act) {
-  const real = Ledger.prototype.ingestInSlices;
   const spy = vi.spyOn(Ledger.prototype, 'ingestInSlices');
   onTestFinished(() => spy.mockRestore());
   return new Promise((resolve) => {
     spy.mockImplementationOnce(function (entry, slices, around, pause) {
       let pauses = 0;
-      return real.call(this, entry, slices, around, async () => {
+      spy.mockRestore();
+      return this.ingestInSlices(entry, slices, around, async () => {
         if (++pauses === 2) resolve(await act(this));
         await pause();
       });
