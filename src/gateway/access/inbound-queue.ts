@@ -30,6 +30,12 @@ export interface OpHandler {
 
 /** A few milliseconds of work, with what their answers take. */
 const OPS_PER_TURN = 32;
+/** They take their turns as if they were one project's. */
+const HANDSHAKES = Symbol();
+
+interface Waiter {
+  proceed(): void;
+}
 
 /**
  * Keeps a turn of the event loop short, however many sockets flood. Those with a backlog share a
@@ -39,7 +45,7 @@ export class TurnBudget {
   turn = 0;
   readonly #clock: Clock;
   /** The project whose turn is next comes first. */
-  readonly #waiting = new Map<unknown, Set<InboundQueue>>();
+  readonly #waiting = new Map<unknown, Set<Waiter>>();
   #spent = 0;
 
   constructor(clock: Clock) {
@@ -52,10 +58,18 @@ export class TurnBudget {
   }
 
   /** If there is none, the queue proceeds in a later turn. */
-  hasRoomFor(queue: InboundQueue, project: unknown): boolean {
+  hasRoomFor(queue: Waiter, project: unknown): boolean {
     if (this.#spent < OPS_PER_TURN) return true;
-    getOrCreate(this.#waiting, project, () => new Set<InboundQueue>()).add(queue);
+    getOrCreate(this.#waiting, project, () => new Set<Waiter>()).add(queue);
     return false;
+  }
+
+  /** A crowd's handshakes arrive in one turn, which the open sockets would have to sit out. */
+  forHandshake(): Promise<void> {
+    return new Promise((resolve) => {
+      const proceed = (): void => resolve(this.spend(1));
+      if (this.hasRoomFor({ proceed }, HANDSHAKES)) proceed();
+    });
   }
 
   #nextTurn(): void {
@@ -63,7 +77,7 @@ export class TurnBudget {
     this.#spent = 0;
     for (const [project, queues] of this.#waiting) {
       if (this.#spent >= OPS_PER_TURN) return;
-      const [queue] = queues as Iterable<InboundQueue> as [InboundQueue];
+      const [queue] = queues as Iterable<Waiter> as [Waiter];
       queues.delete(queue);
       this.#waiting.delete(project);
       if (queues.size > 0) this.#waiting.set(project, queues);

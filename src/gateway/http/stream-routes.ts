@@ -79,6 +79,7 @@ function streamRoute(path: string, follow: FollowName | undefined, services: Ser
       else acceptEventStream(exchange, opening, services);
     },
     async upgrade(upgrade, query) {
+      await services.budget.forHandshake();
       const { stream, encoding } = parse(upgrade.request, query);
       acceptWebSocket(upgrade, encoding, await open(stream, upgrade.grant), services);
     },
@@ -93,8 +94,10 @@ function multiplexedRoute(services: Services): Route {
     answer() {
       throw invalid('Upgrade', 'is required: /feed/ws is a WebSocket');
     },
-    upgrade(upgrade, query) {
+    async upgrade(upgrade, query) {
+      await services.budget.forHandshake();
       const { encoding } = check(EncodingChoice, inputFromQuery(EncodingChoice, query));
+      upgrade.grant.requireLive();
       services.connections.requireRoom(upgrade.grant);
       acceptWebSocket(upgrade, encoding, undefined, services);
     },
