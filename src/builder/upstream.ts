@@ -52,7 +52,7 @@ export class Upstream {
       });
     await Promise.all([
       projects.length > 0 && ask(BOARD.name, ref(BOARD).refresh(projects)),
-      isOpening && ask(JOURNAL.name, ref(JOURNAL).rowsSent()),
+      isOpening && ask(JOURNAL.name, ref(JOURNAL).rowsSent(projects)),
     ]);
     await ask(MONITOR.name, ref(MONITOR).sync(projects));
     receive();

@@ -112,7 +112,7 @@ export const JOURNAL = defineActor(
     /** With those that another server has made a moment ago. */
     latestTokens: call<() => StoredToken[]>(),
     /** Answers when the rows that a `watch` has asked for have all been pushed. */
-    rowsSent: call<() => void>(),
+    rowsSent: call<(projects: string[]) => void>(),
     /** Where a stream of the feed starts. */
     locate: call<(log: LogId, position: StartPosition) => Start>(),
     readEvents: call<(range: EventRange) => EventPage>(),

@@ -47,22 +47,25 @@ export class Admission {
     }
   }
 
-  applyIfItFits(entry: Entry, events: readonly NewEvent[], reservedBytes = 0): void {
+  applyIfItFits(entry: Entry, events: readonly NewEvent[]): void {
     const ledger = this.#ledger;
     const before = ledger.bytes;
     ledger.trial.attempt(() => {
       ledger.apply(entry);
       // A trial leaves the inboxes alone.
-      this.#memory.require(before + reservedBytes, ledger.bytes - before + newsBytesOf(events));
+      this.#memory.require(
+        before + this.#reservedOf('bytes'),
+        ledger.bytes - before + newsBytesOf(events),
+      );
     });
   }
 
   /** For a long write. To try it takes as long as to apply it, so that is done only near the limit. */
   reserve(entry: Entry, events: readonly NewEvent[], bytes: number): void {
-    const [before, reservedBytes] = [this.#ledger.bytes, this.#reservedOf('bytes')];
+    const before = this.#ledger.bytes;
     const projects = Number(!this.#ledger.project(entry.project).exists);
-    if (!this.#memory.fits(before + reservedBytes, bytes)) {
-      this.applyIfItFits(entry, events, reservedBytes);
+    if (!this.#memory.fits(before + this.#reservedOf('bytes'), bytes)) {
+      this.applyIfItFits(entry, events);
       bytes = Math.max(0, this.#ledger.bytes - before);
     }
     this.#reserved.set(entry.project, { bytes, projects });
@@ -74,7 +77,10 @@ export class Admission {
 
   #reservedOf(what: 'bytes' | 'projects'): number {
     let sum = 0;
-    for (const reserved of this.#reserved.values()) sum += reserved[what];
+    for (const [project, reserved] of this.#reserved) {
+      // From its first slice on, the ledger counts it.
+      if (!this.#ledger.isHalfway(project)) sum += reserved[what];
+    }
     return sum;
   }
 }

@@ -178,10 +178,9 @@ export class Journal implements Actor<typeof JOURNAL> {
     // A call that waits starts at once, or `abandon` could come before it.
     else if (caller.waitId === undefined) {
       const { project } = submission;
-      const read = (): unknown =>
-        this.#reads.run(project, () => this.#perform(name, input, caller));
-      // It would make the ledger finish the write in one go.
-      return this.#writer.longWriteOf(project)?.then(read) ?? read();
+      return this.#afterLongWrite(project, () =>
+        this.#reads.run(project, () => this.#perform(name, input, caller)),
+      );
     }
     return this.#perform(name, input, caller);
   }
@@ -194,8 +193,8 @@ export class Journal implements Actor<typeof JOURNAL> {
     this.#outbox.unwatch(project, part);
   }
 
-  rowsSent(): Promise<void> {
-    return this.#reporter.rowsSent();
+  rowsSent(projects: string[]): Promise<void> {
+    return this.#reporter.rowsSent(projects);
   }
 
   async removeProject(input: Checked<'projects/remove'>): Promise<{ firstAtMs?: number }> {
@@ -236,12 +235,16 @@ export class Journal implements Actor<typeof JOURNAL> {
     return this.#confirming.always(() => this.tokens());
   }
 
-  claimsMeeting(project: string, area: Area): Claim[] {
-    return ofFirstAgents(this.#ledger.project(project).claims.meeting(area));
+  claimsMeeting(project: string, area: Area): Claim[] | Promise<Claim[]> {
+    return this.#afterLongWrite(project, () =>
+      ofFirstAgents(this.#ledger.project(project).claims.meeting(area)),
+    );
   }
 
   locate(log: LogId, position: StartPosition): Start | Promise<Start> {
-    return this.#fromPosition(position, () => this.#feed.start(log, position));
+    return this.#afterLongWrite(log.project, () =>
+      this.#fromPosition(position, () => this.#feed.start(log, position)),
+    );
   }
 
   readEvents(range: EventRange): EventPage {
@@ -278,6 +281,8 @@ export class Journal implements Actor<typeof JOURNAL> {
     this.#health.stop();
     await this.#sequencer.stop();
     await this.#writer.stop();
+    // The reads that waited for a long write.
+    this.#reads.flush();
     await this.#upkeep.stop();
     await this.#bulk.close();
     await this.#ledger.store.close();
@@ -299,6 +304,14 @@ export class Journal implements Actor<typeof JOURNAL> {
     if (!command) return handle(this.#handlers, name, input, caller);
     const decide: Decide<unknown> = (project, context) => command(project, input as never, context);
     return this.#writer.submit(jobFor(name, submission, decide));
+  }
+
+  /** A read in the middle of it would make the ledger apply the rest in one go. */
+  #afterLongWrite<Answer>(
+    project: string,
+    read: () => Answer | Promise<Answer>,
+  ): Answer | Promise<Answer> {
+    return this.#writer.longWriteOf(project)?.then(read) ?? read();
   }
 
   async #resume(): Promise<void> {

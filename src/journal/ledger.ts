@@ -76,6 +76,11 @@ export class Ledger {
     return this.#projects.get(name) ?? this.#empty(name);
   }
 
+  /** Whether `project` would have to apply the rest of an entry in one go. */
+  isHalfway(name: string): boolean {
+    return this.#halfway.has(name);
+  }
+
   /** A removal puts a new `Project` in the place of the old. */
   isCurrent(project: Project): boolean {
     return this.#projects.get(project.name) === project;

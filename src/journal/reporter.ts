@@ -33,7 +33,7 @@ export class Reporter {
   readonly #clock: Clock;
   /** By project: the rows that a new watcher has not been sent yet. */
   readonly #unsent = new Map<string, RowIds>();
-  #sending: Promise<void> | undefined;
+  #isSending = false;
 
   constructor(ledger: Ledger, outbox: Outbox, clock: Clock) {
     this.#clock = clock;
@@ -64,24 +64,26 @@ export class Reporter {
   firstRowsOf(name: string): RowChange[] {
     this.#unsent.set(name, rowsOf(this.#ledger.project(name)));
     const rows = this.#nextRowsOf(name);
-    if (this.#unsent.size > 0) this.#sending ??= this.#sendRest();
+    if (this.#unsent.size > 0 && !this.#isSending) void this.#sendRest();
     return rows;
   }
 
-  async rowsSent(): Promise<void> {
-    await this.#sending;
+  async rowsSent(projects: string[]): Promise<void> {
+    while (projects.some((name) => this.#unsent.has(name))) await this.#clock.yield();
   }
 
   async #sendRest(): Promise<void> {
+    this.#isSending = true;
     while (this.#unsent.size > 0) {
       await this.#clock.yield();
       for (const name of this.#unsent.keys()) {
+        if (this.#ledger.isHalfway(name)) continue;
         const watched = this.#outbox.ifWatched(name, 'rows');
         if (watched) watched.rows.push(...this.#nextRowsOf(name));
         else this.#unsent.delete(name);
       }
     }
-    this.#sending = undefined;
+    this.#isSending = false;
   }
 
   #nextRowsOf(name: string): RowChange[] {

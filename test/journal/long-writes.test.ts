@@ -46,16 +46,25 @@ test('halfway through a long write, another project writes, and its own project 
   expect([count, ticket.key, repeated]).toEqual([COUNT, `k${COUNT}`, answer]);
 });
 
-test('what cannot wait for a long write sees all of it', async () => {
+test('what cannot wait for a long write sees all of it, and it is applied once', async () => {
+  const journal = await ownActor('journal');
+  const seen = halfway((ledger) => [
+    ledger.isHalfway('default'),
+    ledger.project('default').tickets.size,
+  ]);
+  await importAll(journal);
+  expect(await seen).toEqual([true, COUNT]);
+  const { changes } = await journal.call('history/list', { ticket: 'k1' });
+  expect(changes).toHaveLength(1);
+});
+
+test('a follower who comes halfway starts after the long write', async () => {
   const builder = await ownActor('builder');
-  const seen = halfway(async () => {
-    const follower = await builder.follow({ follow: 'events' });
-    return follower.next('stream.ready');
-  });
+  const seen = halfway(() => ({ following: builder.follow({ follow: 'events' }) }));
   await importAll(builder);
+  const ready = await (await (await seen).following).next('stream.ready');
   const { lastOffset } = await builder.call('events/list', { limit: 10_000 });
-  expect(Number((await seen).data.cursor)).toBe(lastOffset);
-  expect(await countOf(builder)).toBe(COUNT);
+  expect(Number(ready.data.cursor)).toBe(lastOffset);
 });
 
 test('a checkpoint and a crash halfway lose nothing', async () => {

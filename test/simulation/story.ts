@@ -46,7 +46,8 @@ function randomCall({ pick, below }, step, tickets) {
     ['events/append', { events }],
     ['events/append', { events }],
     ['tickets/create', { title: `step ${step}`, paths: [pick(PATHS)] }],
-    ['tickets/create', { title: `step ${step}` }],
+    // Large enough that a follower of tickets who stalls falls behind.
+    ['tickets/create', { title: `step ${step}`, body: 'x'.repeat(600) }],
     ['tickets/update', { ticket, progress: step, status: pick(['done', undefined]), force: true }],
     ['tickets/take', { ttlSeconds: 0.3 }],
     ['tickets/remove', { ticket }],

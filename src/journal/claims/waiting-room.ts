@@ -114,7 +114,7 @@ export class WaitingRoom {
     mode,
     waitSeconds,
   }: Checked<'claims/acquire'>): boolean {
-    if (waitSeconds === 0) return false;
+    if (waitSeconds === 0 || this.#writer.longWriteOf(name)) return false;
     const project = this.#projectNamed(name);
     return (
       project.waiters.size > 0 && !isFree(project, { agent, locks, mode, paths: [], files: [] })
