@@ -1,6 +1,7 @@
 // Runs git. Nothing here changes a checkout or an index.
 import { spawn, spawnSync, type SpawnSyncOptions } from 'node:child_process';
 import { existsSync, lstatSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 
 /** What git prints, without the last line break. */
@@ -82,14 +83,16 @@ export async function statusOf(
   root: string,
   among: string[] = [],
   withUntracked = true,
+  cores = availableParallelism(),
 ): Promise<Status> {
   const askedAtMs = Date.now() + 1;
   const isNarrow =
     among.length <= FILES_IN_A_COMMAND && !among.some((file) => isNested(root, file));
   const pathspecs = isNarrow ? among.map(literally) : [];
-  // `status` looks for untracked files only after the others, so a second git does that beside it.
-  // But only `status` sees those of a submodule.
-  const isSplit = withUntracked && pathspecs.length === 0 && !existsSync(join(root, '.gitmodules'));
+  // `status` looks for untracked files only after the others, so a second git does that beside it,
+  // if the hook and the first leave it a core. But only `status` sees those of a submodule.
+  const isSplit =
+    withUntracked && pathspecs.length === 0 && cores > 2 && !existsSync(join(root, '.gitmodules'));
   // In this order, a file that is added between the two is seen twice rather than not at all.
   const [untracked, tracked] = await Promise.all([
     isSplit ? askGit(root, UNTRACKED) : '',
