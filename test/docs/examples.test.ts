@@ -76,7 +76,7 @@ test.each(['docs/protocol.md', 'docs/streams.md', 'docs/cli.md'])(
       .replace(/^.*--follow.*$/gm, '')
       // It shows a refusal.
       .replace(/^boardcast claims check .*$/m, '$& || test $? = 3');
-    const env = { ...process.env, PATH: `${bin}:${process.env.PATH}`, BOARDCAST_URL: url };
+    const env = { HOME: cwd, PATH: `${bin}:${process.env.PATH}`, BOARDCAST_URL: url };
     const { stdout } = await promisify(execFile)('bash', ['-ec', script], { cwd, env });
     expect(stdout).not.toBe('');
   },

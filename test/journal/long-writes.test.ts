@@ -2,6 +2,7 @@ import { cpSync } from 'node:fs';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Ledger } from '../../src/journal/ledger.js';
 import { LmdbTables } from '../../src/journal/store/lmdb-tables.js';
+import { byId } from '../../src/protocol/blackboard.js';
 import { refusalOf, upTo } from '../support/calls.js';
 import { ownActor, temporaryFolder } from '../support/server.js';
 
@@ -106,6 +107,6 @@ test('a board that is opened while its claims change shows just those that are h
   expect(opened.blackboard.claims.filter((row) => row.agent === 'a2')).toHaveLength(500);
   const { claims } = await builder.call('claims/list', { limit: 10_000 });
   const { blackboard } = await builder.call('blackboard/get');
-  expect(new Set(blackboard.claims)).toEqual(new Set(claims));
+  expect(blackboard.claims.sort(byId)).toEqual(claims.sort(byId));
   expect(claims).toHaveLength(1_501);
 });
