@@ -1,10 +1,14 @@
-// Preloaded into a server under test. Once KILL_FILE exists, the process is killed while LMDB writes
-// its next checkpoint, and says on standard error whose that was.
-const { existsSync, writeSync } = require('node:fs');
+// Preloaded into a server under test. Once KILL_FILE names a project, the process is killed while
+// LMDB writes that project's next checkpoint, and says on standard error whose that was. Others may
+// be saved first: many unsaved logs take several batches.
+const { existsSync, readFileSync, writeSync } = require('node:fs');
 const { workerData } = require('node:worker_threads');
 
-/** About as long as a commit takes, so that kills fall before its sync, in it and after it. */
-const COMMIT_MS = 8;
+/** About twice what a commit takes, so that kills fall on both sides of its sync. */
+const MS_PER_PROJECT = 4;
+
+const { KILL_FILE } = process.env;
+const doomed = () => existsSync(KILL_FILE) && readFileSync(KILL_FILE, 'utf8');
 
 function sabotage(root) {
   const [openDB, batch] = [root.openDB.bind(root), root.batch.bind(root)];
@@ -19,13 +23,13 @@ function sabotage(root) {
   root.batch = (write) => {
     projects.clear();
     const written = batch(write);
-    if (projects.size === 0 || !existsSync(process.env.KILL_FILE)) return written;
-    // LMDB's own thread is set going in an immediate too, and writes on while this one sleeps.
-    setImmediate(() => {
+    if (!projects.has(doomed())) return written;
+    const kill = () => {
       writeSync(2, `killed in the checkpoint of ${[...projects].join(' and ')}.\n`);
-      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, Math.random() * COMMIT_MS);
       process.kill(process.pid, 'SIGKILL');
-    });
+    };
+    setTimeout(kill, Math.random() * MS_PER_PROJECT * projects.size);
+    // The journal never hears of the end, so it is still in its checkpoint.
     return new Promise(() => {});
   };
   return root;

@@ -47,7 +47,7 @@ async function killAtRandom(server) {
 }
 
 async function killInCheckpoint(server, project, killFile) {
-  writeFileSync(killFile, '');
+  writeFileSync(killFile, project);
   const { signal, stderr } = await server.ended;
   rmSync(killFile);
   expect(signal).toBe('SIGKILL');
