@@ -76,7 +76,8 @@ export class ProjectFeed {
     );
     const stopListening = connection.onStatus(() => {
       this.#hasBoard = this.#hasTickets = false;
-      this.#change({});
+      // Not throttled, or the page would say "Live" of a connection that is gone.
+      this.#publish();
     });
     this.#closers = [() => follower.close(), () => this.#ticketStream.close(), stopListening];
   }
