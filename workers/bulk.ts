@@ -2,8 +2,8 @@ import { move, Piscina, transferableSymbol, valueSymbol } from 'piscina';
 import type { EncodedPage } from '../src/contracts/feed.js';
 import { registerThread } from '../src/contracts/threads.js';
 import { runTask, type Task, type TaskOutcome } from '../src/journal/feed/bulk.js';
-import { LmdbTables } from '../src/journal/store/lmdb-tables.js';
-import { Store } from '../src/journal/store/store.js';
+import { LmdbTables } from '../src/store/lmdb-tables.js';
+import { Store } from '../src/store/store.js';
 import { asRefusal } from '../src/protocol/errors.js';
 
 registerThread('pool');

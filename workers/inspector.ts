@@ -1,8 +1,8 @@
 // A process, and not a thread: damage that crashes it spares its caller.
-import { writeBackup } from '../src/journal/store/backup-file.js';
-import type { Inspection, Verdict } from '../src/journal/store/inspection.js';
-import { LmdbTables } from '../src/journal/store/lmdb-tables.js';
-import { verifyStore } from '../src/journal/store/verify.js';
+import { writeBackup } from '../src/store/backup-file.js';
+import type { Inspection, Verdict } from '../src/store/inspection.js';
+import { LmdbTables } from '../src/store/lmdb-tables.js';
+import { verifyStore } from '../src/store/verify.js';
 import { messageOf } from '../src/protocol/errors.js';
 
 async function judge({ folder, extent, backupFile }: Inspection): Promise<Verdict> {

@@ -1,11 +1,11 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { claude } from '../agents/clients/claude.js';
-import type { CodingClient } from '../agents/clients/client.js';
-import { CLIENT_NAMES, clientNamed } from '../agents/clients/index.js';
-import { allConflicts } from '../agents/git/branches.js';
-import { currentWorktree } from '../agents/git/worktree.js';
-import { checkStaged } from '../agents/guard.js';
-import { givenName, isStrict } from '../agents/identity.js';
+import { claude } from '../install/clients/claude.js';
+import type { CodingClient } from '../install/clients/client.js';
+import { CLIENT_NAMES, clientNamed } from '../install/clients/index.js';
+import { allConflicts } from '../git/branches.js';
+import { currentWorktree } from '../git/worktree.js';
+import { checkStaged } from '../hook/guard.js';
+import { givenName, isStrict } from '../hook/identity.js';
 import { messageOf } from '../protocol/errors.js';
 import {
   clientFor,
@@ -45,7 +45,7 @@ async function serveMcp(options: McpOptions): Promise<void> {
     import('@modelcontextprotocol/server/stdio'),
     import('../mcp/server.js'),
     import('../mcp/tools.js'),
-    import('../agents/bridge/bridge.js'),
+    import('../hook/bridge/bridge.js'),
   ]);
   if (options.cwd) process.chdir(options.cwd);
   const bridge = new Bridge({

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { defaultIdentity } from '../agents/identity.js';
+import { defaultIdentity } from '../hook/identity.js';
 import {
   BoardcastClient,
   BoardcastError,

@@ -1,6 +1,6 @@
 // Flags, and parsers of their values, that several commands share.
 import { InvalidArgumentError, Option } from 'commander';
-import { defaultDataFolder } from '../agents/identity.js';
+import { defaultDataFolder } from '../hook/identity.js';
 
 export function dataOption(): Option {
   return new Option('--data <folder>', 'where the store is').default(

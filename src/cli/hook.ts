@@ -1,7 +1,7 @@
 import { readSync } from 'node:fs';
-import type { CodingClient } from '../agents/clients/client.js';
-import type { HookOptions } from '../agents/hook/context.js';
-import { answerHook } from '../agents/hook/hook.js';
+import type { CodingClient } from '../install/clients/client.js';
+import type { HookOptions } from '../hook/context.js';
+import { answerHook } from '../hook/hook.js';
 import { note, print, printJson } from './output.js';
 
 export async function runHook(client: CodingClient, options: HookOptions = {}): Promise<void> {

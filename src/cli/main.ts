@@ -3,7 +3,7 @@ async function main([asked = '', ...rest]: string[]): Promise<void> {
   // This runs before every edit, so it does without the parser of flags.
   const isPlain = rest.length === 0 || (rest.length === 2 && rest[0] === '--client');
   if (asked === 'hook' && isPlain) {
-    const { clientNamed } = await import('../agents/clients/index.js');
+    const { clientNamed } = await import('../install/clients/index.js');
     const client = clientNamed(rest[1] ?? 'claude');
     if (client) return (await import('./hook.js')).runHook(client);
   }

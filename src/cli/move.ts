@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { NatsSettings } from '../contracts/settings.js';
-import { lockFolder } from '../journal/store/folder.js';
+import { lockFolder } from '../store/folder.js';
 import { invalid } from '../protocol/errors.js';
 import { natsSettings } from '../server/nats-options.js';
 import { dataOption } from './flags.js';
@@ -30,8 +30,8 @@ async function move({ data, ...flags }: NatsFlags & { data: string }): Promise<v
 
 /** Loaded late, so that `--help` loads neither the store's library nor NATS's. */
 async function moveStore(folder: string, settings: NatsSettings): Promise<boolean> {
-  const { openStore } = await import('../journal/store/open.js');
-  const { Replica } = await import('../journal/store/replica.js');
+  const { openStore } = await import('../store/open.js');
+  const { Replica } = await import('../store/replica.js');
   const { moveOntoNats } = await import('../mesh/join.js');
   const store = await openStore(folder, Math.random);
   return moveOntoNats(new Replica(store.tables), settings).finally(() => store.close());

@@ -1,10 +1,10 @@
 import { sep } from 'node:path';
 import { type Command, InvalidArgumentError } from 'commander';
-import type { CodingClient } from '../agents/clients/client.js';
-import { CLIENT_NAMES, CLIENTS } from '../agents/clients/index.js';
-import { examine, type Finding } from '../agents/doctor/doctor.js';
-import { currentWorktree } from '../agents/git/worktree.js';
-import { type InitOptions, planRemoval, planWiring } from '../agents/init/plan.js';
+import type { CodingClient } from '../install/clients/client.js';
+import { CLIENT_NAMES, CLIENTS } from '../install/clients/index.js';
+import { examine, type Finding } from '../install/doctor/doctor.js';
+import { currentWorktree } from '../git/worktree.js';
+import { type InitOptions, planRemoval, planWiring } from '../install/init/plan.js';
 import { codingClient } from './agents.js';
 import {
   clientFor,

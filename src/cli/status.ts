@@ -4,7 +4,7 @@ import {
   isOutdated,
   serverVersion,
   UPGRADE_ADVICE,
-} from '../agents/server-version.js';
+} from '../hook/server-version.js';
 import type { BoardcastClient, Ticket } from '../client/index.js';
 import { inFull } from '../paths/places.js';
 import { briefly } from '../protocol/blackboard.js';

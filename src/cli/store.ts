@@ -8,10 +8,10 @@ import { type Command, Option } from 'commander';
 import { headersOf } from '../client/http.js';
 import { causeOf, refusalFromHttp, unreachable } from '../client/refusal.js';
 import { counted } from '../common/wording.js';
-import { readBackup } from '../journal/store/backup-file.js';
-import { hasStore } from '../journal/store/folder.js';
-import { inspect } from '../journal/store/inspection.js';
-import type { Findings } from '../journal/store/verify.js';
+import { readBackup } from '../store/backup-file.js';
+import { hasStore } from '../store/folder.js';
+import { inspect } from '../store/inspection.js';
+import type { Findings } from '../store/verify.js';
 import { BoardcastError } from '../protocol/errors.js';
 import { DEFAULT_PORT } from '../protocol/routes.js';
 import { type ConnectionOptions, JSON_OPTION, targetFor } from './connection.js';
@@ -99,7 +99,7 @@ export function addRestoreCommand(program: Command): void {
 }
 
 async function restoreFrom(file: string, flags: { data: string; replace?: true }): Promise<void> {
-  const { restore } = await import('../journal/store/restore.js');
+  const { restore } = await import('../store/restore.js');
   const { records, aside } = await restore(file, resolve(flags.data), flags.replace === true);
   await print([
     `Restored ${summaryOf(records)} into ${flags.data}. The feed has a new epoch.`,

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { abortAfter, type LockOptions, runLocked } from '../agents/lock.js';
+import { abortAfter, type LockOptions, runLocked } from '../hook/lock.js';
 import type { BoardcastClient, CallOptions, Signal } from '../client/index.js';
 import { clockTime } from '../common/wording.js';
 import { briefly } from '../protocol/blackboard.js';

@@ -5,7 +5,7 @@ import type { Area } from '../paths/area.js';
 import { asRefusal, atLimit, BoardcastError, refusalFrom } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Checked, OperationName } from '../protocol/operations/index.js';
-import type { StoredToken } from '../protocol/operations/tokens.js';
+import type { StoredToken } from '../domain/tokens/schema.js';
 import type { Position } from '../protocol/position.js';
 import type { Claim, Sources } from '../protocol/rows.js';
 import type { ConnectionCounts } from '../protocol/runtime.js';

@@ -4,7 +4,7 @@ import type { Settings } from '../contracts/settings.js';
 import type { Delivery } from '../contracts/streams.js';
 import { BoardcastError, stopping } from '../protocol/errors.js';
 import { LIMITS, TIMES } from '../protocol/limits.js';
-import type { StoredToken } from '../protocol/operations/tokens.js';
+import type { StoredToken } from '../domain/tokens/schema.js';
 import { isLoopback } from '../protocol/routes.js';
 import type { ConnectionCounts } from '../protocol/runtime.js';
 import { type Actor, finishesWithin, stopwatchMs, systemClock } from '../runtime/index.js';

@@ -1,5 +1,5 @@
 import { getOrCreate } from '../common/collections.js';
-import type { StoredToken } from '../protocol/operations/tokens.js';
+import type { StoredToken } from '../domain/tokens/schema.js';
 import type { FeedEvent } from '../protocol/rows.js';
 import type { Head } from './log-state.js';
 

@@ -2,7 +2,7 @@ import { statSync } from 'node:fs';
 import type { JournalGauges } from '../contracts/counters.js';
 import type { Ledger } from './ledger.js';
 import type { Project } from './project.js';
-import { dataFileOf } from './store/folder.js';
+import { dataFileOf } from '../store/folder.js';
 
 /** Costs the projects, the consumers and one project's queue. */
 export function gaugesOf(ledger: Ledger, folder: string): JournalGauges {

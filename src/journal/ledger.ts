@@ -4,10 +4,10 @@ import { BoardcastError, messageOf } from '../protocol/errors.js';
 import { type Entry, type JournalRecord, type Receipt, removesProject } from './entry.js';
 import type { LogState } from './log-state.js';
 import { Project } from './project.js';
-import { loadLog, saveFolds } from './store/checkpoints.js';
-import type { Store } from './store/store.js';
-import type { Write } from './store/tables.js';
-import { Tokens } from './tokens/tokens.js';
+import { loadLog, saveFolds } from '../store/checkpoints.js';
+import type { Store } from '../store/store.js';
+import type { Write } from '../store/tables.js';
+import { Tokens } from '../domain/tokens/tokens.js';
 import { Trial } from './trial.js';
 
 /** So many changed rows, or bytes of them, are saved in a few milliseconds. */

@@ -2,7 +2,7 @@ import type { LogId } from '../contracts/feed.js';
 import type { FeedEvent } from '../protocol/rows.js';
 import { removesProject } from './entry.js';
 import type { Fold } from './fold.js';
-import { Entities } from './graphs/fold.js';
+import { Entities } from '../domain/graphs/fold.js';
 import type { Trial } from './trial.js';
 
 export interface Head {

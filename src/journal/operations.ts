@@ -1,14 +1,24 @@
 // The operations that need nothing but a project's state.
 import type { OwnedBy } from '../protocol/operations/index.js';
-import { listClaims, release, renew } from './claims/commands.js';
+import { listClaims, release, renew } from '../domain/claims/commands.js';
 import type { Command, Query } from './decision.js';
 import { commitConsumer, listConsumers, removeConsumer } from './feed/consumers.js';
-import { listEntities, listGraphs, registerGraph, writeGraph } from './graphs/commands.js';
-import { listHandovers, publishHandover, takeHandover, withdrawHandover } from './handovers.js';
-import { listMessages, withComments } from './messages/commands.js';
-import { answerReview, listReviews, requestReview, withdrawReview } from './reviews.js';
-import { createTicket, updateTicket } from './tickets/commands.js';
-import { listHistory } from './tickets/history.js';
+import { listEntities, listGraphs, registerGraph, writeGraph } from '../domain/graphs/commands.js';
+import {
+  listHandovers,
+  publishHandover,
+  takeHandover,
+  withdrawHandover,
+} from '../domain/handovers/rules.js';
+import { listMessages, withComments } from '../domain/messages/commands.js';
+import {
+  answerReview,
+  listReviews,
+  requestReview,
+  withdrawReview,
+} from '../domain/reviews/rules.js';
+import { createTicket, updateTicket } from '../domain/tickets/commands.js';
+import { listHistory } from '../domain/tickets/history.js';
 
 const appendEvents: Command<'events/append'> = ({ root }, { agent, events }) => ({
   answer: { offsets: events.map((_event, index) => root.head.offset + 1 + index) },

@@ -2,14 +2,14 @@ import { getOrCreate } from '../common/collections.js';
 import { notFound } from '../protocol/errors.js';
 import { ROOT } from '../protocol/position.js';
 import { Agents } from './agents.js';
-import { Claims, Fence, Waiters } from './claims/folds.js';
+import { Claims, Fence, Waiters } from '../domain/claims/folds.js';
 import type { JournalRecord } from './entry.js';
-import { Inboxes } from './inbox/fold.js';
+import { Inboxes } from '../domain/inbox/fold.js';
 import { LogState } from './log-state.js';
-import { Messages } from './messages/fold.js';
+import { Messages } from '../domain/messages/fold.js';
 import { Handovers, Reviews } from './requests.js';
-import { Tickets } from './tickets/fold.js';
-import { History } from './tickets/history.js';
+import { Tickets } from '../domain/tickets/fold.js';
+import { History } from '../domain/tickets/history.js';
 import type { Trial } from './trial.js';
 
 /** All that the journal knows of one project. */

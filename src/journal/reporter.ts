@@ -5,13 +5,13 @@ import type { BoardMessage, FeedEvent, Ticket } from '../protocol/rows.js';
 import { mayBeNews } from '../protocol/signals.js';
 import { isMove } from '../protocol/tickets.js';
 import type { Clock } from '../runtime/index.js';
-import { queuedRow } from './claims/queue.js';
+import { queuedRow } from '../domain/claims/queue.js';
 import { bytesOfEvents, type Entry, removesProject } from './entry.js';
-import { whyDead } from './handovers.js';
+import { whyDead } from '../domain/handovers/rules.js';
 import type { Ledger } from './ledger.js';
-import { isOpen, questionRow } from './messages/fold.js';
+import { isOpen, questionRow } from '../domain/messages/fold.js';
 import type { Project } from './project.js';
-import { isStale } from './reviews.js';
+import { isStale } from '../domain/reviews/rules.js';
 
 type JournalList = 'claims' | 'queue' | 'reviews' | 'handovers' | 'questions';
 

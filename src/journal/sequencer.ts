@@ -1,6 +1,6 @@
 import type { Sources } from '../protocol/rows.js';
 import type { Entry } from './entry.js';
-import type { Write } from './store/tables.js';
+import type { Write } from '../store/tables.js';
 
 /** What a sequencer asks of its journal. */
 export interface SequencerOwner {

@@ -4,7 +4,7 @@ import { LIMITS } from '../protocol/limits.js';
 import type { Sources } from '../protocol/rows.js';
 import type { Cancel, Clock } from '../runtime/index.js';
 import type { Ledger } from './ledger.js';
-import { SHARED_TABLES } from './store/layout.js';
+import { SHARED_TABLES } from '../store/layout.js';
 
 const PROBE_MS = 2_000;
 

@@ -6,7 +6,7 @@ import { TIMES } from '../protocol/limits.js';
 import { type Cancel, type Clock, every } from '../runtime/index.js';
 import type { Ledger } from './ledger.js';
 import type { Sequencer } from './sequencer.js';
-import { pruneSlice, sweepSlice } from './store/pruning.js';
+import { pruneSlice, sweepSlice } from '../store/pruning.js';
 
 const PERIOD_MS = 2_000;
 const PRUNING_PERIOD_MS = 60_000;

@@ -1,5 +1,5 @@
 import type { StoredMsg } from '@nats-io/jetstream';
-import type { Copy, Replica, StreamPosition } from '../journal/store/replica.js';
+import type { Copy, Replica, StreamPosition } from '../store/replica.js';
 import type { Streams } from './streams.js';
 
 type Kind = 'begun' | 'piece' | 'manifest';

@@ -1,5 +1,5 @@
 // Whether a store and a stream have the same history, and how the store catches up.
-import type { StreamPosition } from '../journal/store/replica.js';
+import type { StreamPosition } from '../store/replica.js';
 import { type Checkpoint, Checkpoints } from './checkpoints.js';
 import { permanentError } from './connection.js';
 import { readMessage } from './format.js';

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { log } from '../common/log.js';
 import type { NatsSettings } from '../contracts/settings.js';
 import type { CreateSequencer } from '../journal/sequencer.js';
-import type { Replica } from '../journal/store/replica.js';
+import type { Replica } from '../store/replica.js';
 import { randomWord } from '../protocol/names.js';
 import { Checkpoints } from './checkpoints.js';
 import {

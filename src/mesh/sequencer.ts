@@ -3,7 +3,7 @@ import { log } from '../common/log.js';
 import type { NatsSettings } from '../contracts/settings.js';
 import type { Entry } from '../journal/entry.js';
 import type { Sequencer, SequencerOwner } from '../journal/sequencer.js';
-import type { Replica, StreamPosition } from '../journal/store/replica.js';
+import type { Replica, StreamPosition } from '../store/replica.js';
 import type { Sources } from '../protocol/rows.js';
 import { Dialer, healthOf, keepConnected, unavailable } from './connection.js';
 import { topicOfProject } from './format.js';

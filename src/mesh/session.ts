@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ignore } from '../common/log.js';
 import type { Entry } from '../journal/entry.js';
 import type { SequencerOwner } from '../journal/sequencer.js';
-import type { Replica } from '../journal/store/replica.js';
+import type { Replica } from '../store/replica.js';
 import { finishesWithin, systemClock } from '../runtime/index.js';
 import { heartbeatMsOf, onDenied, reasonOf, unavailable } from './connection.js';
 import { FairQueue, type QueueEntry } from './fair-queue.js';

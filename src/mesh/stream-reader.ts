@@ -3,7 +3,7 @@ import { AckPolicy, DeliverPolicy, type JsMsg } from '@nats-io/jetstream';
 import { createInbox, nanos } from '@nats-io/transport-node';
 import type { Entry } from '../journal/entry.js';
 import type { SequencerOwner } from '../journal/sequencer.js';
-import type { Replica, StreamPosition } from '../journal/store/replica.js';
+import type { Replica, StreamPosition } from '../store/replica.js';
 import { readMessage } from './format.js';
 import { isHole, lostMessage } from './history.js';
 import type { Streams } from './streams.js';

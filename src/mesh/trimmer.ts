@@ -1,5 +1,5 @@
 import { log } from '../common/log.js';
-import type { Replica, StreamPosition } from '../journal/store/replica.js';
+import type { Replica, StreamPosition } from '../store/replica.js';
 import { messageOf } from '../protocol/errors.js';
 import { type Checkpoint, Checkpoints } from './checkpoints.js';
 import type { Streams } from './streams.js';

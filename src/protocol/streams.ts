@@ -6,7 +6,7 @@ import * as field from './fields.js';
 import { WHOLE_SERVER } from './names.js';
 import { brief } from './operations/board.js';
 import { feedPosition } from './operations/feed.js';
-import { namedGraph } from './operations/graphs.js';
+import { namedGraph } from '../domain/graphs/schema.js';
 import { idOf, numberOf, positionOf, ROOT } from './position.js';
 import { valueFromText } from './query.js';
 

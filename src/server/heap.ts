@@ -3,7 +3,7 @@ import { totalmem } from 'node:os';
 import { getHeapStatistics, setFlagsFromString } from 'node:v8';
 import { MB } from '../contracts/memory.js';
 import type { Settings } from '../contracts/settings.js';
-import { dataFileOf } from '../journal/store/folder.js';
+import { dataFileOf } from '../store/folder.js';
 
 /** The rest of a heap is for work in progress, and for the garbage collector to move in. */
 const STATE_SHARE = 0.4;

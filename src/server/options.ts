@@ -3,7 +3,7 @@ import { availableParallelism, tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { LOG_FORMATS, LOG_LEVELS, USUAL_LOG } from '../common/log.js';
 import type { Settings } from '../contracts/settings.js';
-import { hasStore, lockFolder } from '../journal/store/folder.js';
+import { hasStore, lockFolder } from '../store/folder.js';
 import { wholeOption } from '../protocol/check.js';
 import { invalid } from '../protocol/errors.js';
 import { LIMITS, TIMES } from '../protocol/limits.js';

@@ -3,7 +3,7 @@ import { MANIFEST } from '../common/package.js';
 import { onStopRequest } from '../contracts/actors.js';
 import { Counters } from '../contracts/counters.js';
 import { ThreadTable } from '../contracts/threads.js';
-import { publishAddress } from '../journal/store/address.js';
+import { publishAddress } from '../store/address.js';
 import { LIMITS } from '../protocol/limits.js';
 import {
   type ActorSystem,

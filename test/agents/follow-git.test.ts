@@ -1,11 +1,11 @@
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { EditKeeper } from '../../src/agents/bridge/edit-keeper.js';
-import { allConflicts } from '../../src/agents/git/branches.js';
-import { filesCommittedBy, stepsOf } from '../../src/agents/git/commits.js';
-import { repositoryPath, worktreeAt } from '../../src/agents/git/worktree.js';
-import { defaultIdentity } from '../../src/agents/identity.js';
-import { updateState } from '../../src/agents/state.js';
+import { EditKeeper } from '../../src/hook/bridge/edit-keeper.js';
+import { allConflicts } from '../../src/git/branches.js';
+import { filesCommittedBy, stepsOf } from '../../src/git/commits.js';
+import { repositoryPath, worktreeAt } from '../../src/git/worktree.js';
+import { defaultIdentity } from '../../src/hook/identity.js';
+import { updateState } from '../../src/hook/state.js';
 import { BoardcastClient } from '../../src/client/index.js';
 import { ManualClock } from '../../src/runtime/index.js';
 import { ownActor, sharedServer } from '../support/server.js';

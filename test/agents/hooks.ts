@@ -2,8 +2,8 @@
 import { execFileSync, spawnSync } from 'node:child_process';
 import { realpathSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { clientNamed } from '../../src/agents/clients/index.js';
-import { answerHook } from '../../src/agents/hook/hook.js';
+import { clientNamed } from '../../src/install/clients/index.js';
+import { answerHook } from '../../src/hook/hook.js';
 import { BoardcastClient } from '../../src/client/index.js';
 import { temporaryFolder } from '../support/server.js';
 import { write } from './workplace.js';

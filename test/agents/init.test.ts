@@ -1,7 +1,7 @@
 import { existsSync, lstatSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { projectNameOf } from '../../src/agents/init/plan.js';
+import { projectNameOf } from '../../src/install/init/plan.js';
 import { MAIN, read, vacantUrl, workplace, write } from './workplace.js';
 
 const SAVED = {

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { worktreeAt } from '../../src/agents/git/worktree.js';
-import { readState } from '../../src/agents/state.js';
+import { worktreeAt } from '../../src/git/worktree.js';
+import { readState } from '../../src/hook/state.js';
 import { sharedServer } from '../support/server.js';
 import { repository } from './hooks.js';
 import { write } from './workplace.js';

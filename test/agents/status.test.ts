@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { statusOf } from '../../src/agents/git/run.js';
+import { statusOf } from '../../src/git/run.js';
 import { temporaryFolder } from '../support/server.js';
 import { write } from './workplace.js';
 

@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { acquire } from '../../src/journal/claims/acquire.js';
-import { Agenda } from '../../src/journal/claims/agenda.js';
-import { check } from '../../src/journal/claims/check.js';
-import { listClaims, release, renew } from '../../src/journal/claims/commands.js';
-import { cycleClosedBy } from '../../src/journal/claims/deadlock.js';
-import { conflict, isFree, queuedBehind } from '../../src/journal/claims/queue.js';
+import { acquire } from '../../src/domain/claims/acquire.js';
+import { Agenda } from '../../src/domain/claims/agenda.js';
+import { check } from '../../src/domain/claims/check.js';
+import { listClaims, release, renew } from '../../src/domain/claims/commands.js';
+import { cycleClosedBy } from '../../src/domain/claims/deadlock.js';
+import { conflict, isFree, queuedBehind } from '../../src/domain/claims/queue.js';
 import { Project } from '../../src/journal/project.js';
 import { Trial } from '../../src/journal/trial.js';
 import { ManualClock, systemClock } from '../../src/runtime/index.js';

@@ -2,7 +2,7 @@ import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Command } from 'commander';
 import { describe, expect, test } from 'vitest';
-import { repositoryPath } from '../../src/agents/git/worktree.js';
+import { repositoryPath } from '../../src/git/worktree.js';
 import { addOperationCommands } from '../../src/cli/operations/commands.js';
 import { addFields, inputOf } from '../../src/cli/operations/fields.js';
 import { OPERATION_NAMES } from '../../src/protocol/operations/index.js';

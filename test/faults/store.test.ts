@@ -2,9 +2,9 @@ import { readdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from '
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { startServer } from '../../src/index.js';
-import { LmdbTables } from '../../src/journal/store/lmdb-tables.js';
-import { openStore } from '../../src/journal/store/open.js';
-import { verifyStore } from '../../src/journal/store/verify.js';
+import { LmdbTables } from '../../src/store/lmdb-tables.js';
+import { openStore } from '../../src/store/open.js';
+import { verifyStore } from '../../src/store/verify.js';
 import { ownActor, temporaryFolder } from '../support/server.js';
 import { expectFixtureAnswers, fixtureFolder, nowMs } from './fixture.js';
 import { boardcast } from './process.js';

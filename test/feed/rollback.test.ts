@@ -1,13 +1,13 @@
 // Going back to an older build and forward again. Such a build is this one, blind to some tables.
 import { cpSync } from 'node:fs';
 import { expect, test, vi } from 'vitest';
-import { GRAPH_TABLES, ROOT_TABLES, TABLE_NAMES } from '../../src/journal/store/layout.js';
-import { LmdbTables } from '../../src/journal/store/lmdb-tables.js';
+import { GRAPH_TABLES, ROOT_TABLES, TABLE_NAMES } from '../../src/store/layout.js';
+import { LmdbTables } from '../../src/store/lmdb-tables.js';
 import { upTo } from '../support/calls.js';
 import { ownActor, temporaryFolder } from '../support/server.js';
 
 // The check at the start runs in a process of its own, which knows today's layout alone.
-vi.mock('../../src/journal/store/inspection.js', () => ({ inspect: async () => ({ damage: [] }) }));
+vi.mock('../../src/store/inspection.js', () => ({ inspect: async () => ({ damage: [] }) }));
 
 const agent = 'a';
 const GRAPH_TABLE_NAMES = { ...GRAPH_TABLES };

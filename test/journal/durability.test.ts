@@ -1,7 +1,7 @@
 import { cpSync } from 'node:fs';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { startServer } from '../../src/index.js';
-import { LmdbTables } from '../../src/journal/store/lmdb-tables.js';
+import { LmdbTables } from '../../src/store/lmdb-tables.js';
 import { pending, refusalOf } from '../support/calls.js';
 import { ownActor, temporaryFolder } from '../support/server.js';
 

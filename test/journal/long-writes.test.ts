@@ -1,7 +1,7 @@
 import { cpSync } from 'node:fs';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Ledger } from '../../src/journal/ledger.js';
-import { LmdbTables } from '../../src/journal/store/lmdb-tables.js';
+import { LmdbTables } from '../../src/store/lmdb-tables.js';
 import { byId } from '../../src/protocol/blackboard.js';
 import { refusalOf, upTo } from '../support/calls.js';
 import { ownActor, temporaryFolder } from '../support/server.js';

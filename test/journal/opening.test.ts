@@ -1,12 +1,12 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
-import { LmdbTables } from '../../src/journal/store/lmdb-tables.js';
+import { LmdbTables } from '../../src/store/lmdb-tables.js';
 import { keepDoing } from '../faults/load.js';
 import { temporaryFolder } from '../support/server.js';
 
 const OPEN_AGAIN_AND_AGAIN = `
-  import { LmdbTables } from './dist/src/journal/store/lmdb-tables.js';
+  import { LmdbTables } from './dist/src/store/lmdb-tables.js';
   for (let times = 0; times < 400; times += 1) await new LmdbTables(process.argv[1], 'read').close();
 `;
 

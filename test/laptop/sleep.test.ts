@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { Presence } from '../../src/board/presence.js';
 import { BoardcastClient } from '../../src/client/index.js';
-import { Leases } from '../../src/journal/claims/leases.js';
+import { Leases } from '../../src/domain/claims/leases.js';
 import { ManualClock } from '../../src/runtime/index.js';
 import { startCommand } from '../cli/run.js';
 import { ownActor, temporaryFolder } from '../support/server.js';

@@ -5,7 +5,7 @@ import { createServer } from 'node:https';
 import { join, resolve } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
-import { shortHash } from '../../src/agents/identity.js';
+import { shortHash } from '../../src/hook/identity.js';
 import { BoardcastClient } from '../../src/client/index.js';
 import { jsonLines, startCommand } from '../cli/run.js';
 import { newProject, ownActor, sharedServer, temporaryFolder } from '../support/server.js';

@@ -1,9 +1,9 @@
 import { expect, test, vi } from 'vitest';
 import { Scheduler } from '../../src/common/scheduler.js';
-import { KeptEntity } from '../../src/journal/graphs/fold.js';
+import { KeptEntity } from '../../src/domain/graphs/fold.js';
 import { Ledger } from '../../src/journal/ledger.js';
-import { LmdbTables } from '../../src/journal/store/lmdb-tables.js';
-import { Store } from '../../src/journal/store/store.js';
+import { LmdbTables } from '../../src/store/lmdb-tables.js';
+import { Store } from '../../src/store/store.js';
 import { check } from '../../src/protocol/check.js';
 import { OPERATIONS } from '../../src/protocol/operations/index.js';
 import { ManualClock } from '../../src/runtime/index.js';

@@ -3,7 +3,7 @@ import { existsSync, readdirSync } from 'node:fs';
 import { Agent } from 'node:http';
 import { expect, onTestFinished, test } from 'vitest';
 import { Pool } from '../../src/journal/feed/bulk.js';
-import { openStore } from '../../src/journal/store/open.js';
+import { openStore } from '../../src/store/open.js';
 import { ask } from '../access/guarded.js';
 import { serveProcess } from '../faults/process.js';
 import { temporaryFolder } from '../support/server.js';

@@ -4,7 +4,7 @@ import { createRequire } from 'node:module';
 import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
-import { betweenCommits, CommitLock } from '../../src/journal/store/commit-lock.js';
+import { betweenCommits, CommitLock } from '../../src/store/commit-lock.js';
 import { serveProcess } from '../faults/process.js';
 import { projectAt } from '../support/http.js';
 import { temporaryFolder } from '../support/server.js';

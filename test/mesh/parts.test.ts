@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { gunzipSync } from 'node:zlib';
 import { expect, it } from 'vitest';
-import { pack, unpack } from '../../src/journal/store/dump.js';
+import { pack, unpack } from '../../src/store/dump.js';
 import { FairQueue } from '../../src/mesh/fair-queue.js';
 import { topicOfProject } from '../../src/mesh/format.js';
 import { Assembler, partsOf } from '../../src/mesh/presence.js';

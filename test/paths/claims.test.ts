@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { acquire } from '../../src/journal/claims/acquire.js';
-import { check } from '../../src/journal/claims/check.js';
+import { acquire } from '../../src/domain/claims/acquire.js';
+import { check } from '../../src/domain/claims/check.js';
 import { Project } from '../../src/journal/project.js';
 import { Trial } from '../../src/journal/trial.js';
 import { LIMITS } from '../../src/protocol/limits.js';

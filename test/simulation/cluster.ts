@@ -8,7 +8,7 @@ import { Connections } from '../../src/gateway/fan-out/connections.js';
 import { FanOut } from '../../src/gateway/fan-out/fan-out.js';
 import { runTask } from '../../src/journal/feed/bulk.js';
 import { Journal } from '../../src/journal/journal.js';
-import { Store } from '../../src/journal/store/store.js';
+import { Store } from '../../src/store/store.js';
 import { BoardcastError } from '../../src/protocol/errors.js';
 import { ROOT } from '../../src/protocol/position.js';
 import { Supervisor } from '../../src/runtime/supervisor.js';

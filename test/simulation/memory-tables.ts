@@ -1,5 +1,5 @@
 import { getOrCreate } from '../../src/common/collections.js';
-import { ROOT_TABLES } from '../../src/journal/store/layout.js';
+import { ROOT_TABLES } from '../../src/store/layout.js';
 
 function compare(left, right) {
   for (const [index, part] of left.entries()) {

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { History } from '../../src/journal/tickets/history.js';
+import { History } from '../../src/domain/tickets/history.js';
 import { Trial } from '../../src/journal/trial.js';
 import { LIMITS } from '../../src/protocol/limits.js';
 import { ownActor } from '../support/server.js';

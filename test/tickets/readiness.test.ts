@@ -1,17 +1,17 @@
 // On a project alone, with no store, so that thousands of decisions are cheap.
 import fc from 'fast-check';
 import { afterEach, expect, test, vi } from 'vitest';
-import { acquire, claimRequest } from '../../src/journal/claims/acquire.js';
-import { isFree } from '../../src/journal/claims/queue.js';
+import { acquire, claimRequest } from '../../src/domain/claims/acquire.js';
+import { isFree } from '../../src/domain/claims/queue.js';
 import { contextFor, recordsOf } from '../../src/journal/decision.js';
 import { COMMANDS } from '../../src/journal/operations.js';
 import { Project } from '../../src/journal/project.js';
-import { Tickets } from '../../src/journal/tickets/fold.js';
-import { importTickets } from '../../src/journal/tickets/import.js';
-import { listTickets } from '../../src/journal/tickets/list.js';
-import { holdFor } from '../../src/journal/tickets/readiness.js';
-import { removeTicket } from '../../src/journal/tickets/remove.js';
-import { takeTicket } from '../../src/journal/tickets/take.js';
+import { Tickets } from '../../src/domain/tickets/fold.js';
+import { importTickets } from '../../src/domain/tickets/import.js';
+import { listTickets } from '../../src/domain/tickets/list.js';
+import { holdFor } from '../../src/domain/tickets/readiness.js';
+import { removeTicket } from '../../src/domain/tickets/remove.js';
+import { takeTicket } from '../../src/domain/tickets/take.js';
 import { Trial } from '../../src/journal/trial.js';
 import { BoardcastError } from '../../src/protocol/errors.js';
 import { OPERATIONS } from '../../src/protocol/operations/index.js';

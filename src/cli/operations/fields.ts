@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { repositoryPath } from '../../agents/git/worktree.js';
+import { repositoryPath } from '../../git/worktree.js';
 import { parseJson } from '../../protocol/check.js';
 import { type FieldDescription, fieldsOf } from '../../protocol/describe.js';
 import { invalid } from '../../protocol/errors.js';

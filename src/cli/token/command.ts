@@ -1,9 +1,9 @@
 import { type Command, Option } from 'commander';
-import { defaultIdentity } from '../../agents/identity.js';
+import { defaultIdentity } from '../../hook/identity.js';
 import { fromNow } from '../../common/wording.js';
 import { check } from '../../protocol/check.js';
 import { BoardcastError } from '../../protocol/errors.js';
-import { type Token, TOKEN_OPERATIONS } from '../../protocol/operations/tokens.js';
+import { type Token, TOKEN_OPERATIONS } from '../../domain/tokens/schema.js';
 import { JSON_OPTION } from '../connection.js';
 import { dataOption } from '../flags.js';
 import { note, print, printJson } from '../output.js';

@@ -3,7 +3,7 @@ import { LIMITS } from '../../protocol/limits.js';
 import { mayActAs, WHOLE_SERVER } from '../../protocol/names.js';
 import type { Role } from '../../protocol/operations/define.js';
 import { type Checked, type OperationName, OPERATIONS } from '../../protocol/operations/index.js';
-import type { Token } from '../../protocol/operations/tokens.js';
+import type { Token } from '../../domain/tokens/schema.js';
 import type { Topic } from '../../protocol/streams.js';
 import type { Cancel } from '../../runtime/index.js';
 

@@ -1,7 +1,7 @@
 import { getOrCreate } from '../../common/collections.js';
 import { hashOf, isOwnerProven } from '../../common/secrets.js';
 import { LIMITS } from '../../protocol/limits.js';
-import type { StoredToken } from '../../protocol/operations/tokens.js';
+import type { StoredToken } from '../../domain/tokens/schema.js';
 import type { Credentials } from './credentials.js';
 import { fullGrant, Grant } from './grant.js';
 

@@ -6,8 +6,8 @@ import { kindFilter } from '../../protocol/messages.js';
 import type { Output } from '../../protocol/operations/index.js';
 import type { FeedEvent } from '../../protocol/rows.js';
 import type { LogState } from '../log-state.js';
-import type { Store } from '../store/store.js';
-import type { Stored } from '../store/tables.js';
+import type { Store } from '../../store/store.js';
+import type { Stored } from '../../store/tables.js';
 
 /** Bounds a read whose filter hides nearly everything. */
 const SCANNED_PER_PAGE = 100_000;

@@ -1,15 +1,15 @@
 import type { z } from 'zod';
 import { BOARD_OPERATIONS } from './board.js';
-import { CLAIM_OPERATIONS } from './claims.js';
+import { CLAIM_OPERATIONS } from '../../domain/claims/schema.js';
 import type { Owner } from './define.js';
 import { EVENT_OPERATIONS, FEED_OPERATIONS } from './feed.js';
-import { GRAPH_OPERATIONS } from './graphs.js';
-import { HANDOVER_OPERATIONS } from './handovers.js';
-import { MESSAGE_OPERATIONS } from './messages.js';
+import { GRAPH_OPERATIONS } from '../../domain/graphs/schema.js';
+import { HANDOVER_OPERATIONS } from '../../domain/handovers/schema.js';
+import { MESSAGE_OPERATIONS } from '../../domain/messages/schema.js';
 import { PEER_OPERATIONS } from './peers.js';
-import { REVIEW_OPERATIONS } from './reviews.js';
-import { TICKET_OPERATIONS } from './tickets.js';
-import { TOKEN_OPERATIONS } from './tokens.js';
+import { REVIEW_OPERATIONS } from '../../domain/reviews/schema.js';
+import { TICKET_OPERATIONS } from '../../domain/tickets/schema.js';
+import { TOKEN_OPERATIONS } from '../../domain/tokens/schema.js';
 
 /** The one table. Routes, OpenAPI, socket calls, commands, tools and the client derive from it. */
 export const OPERATIONS = {

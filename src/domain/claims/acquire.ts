@@ -1,0 +1,113 @@
+import { unique } from '../../common/collections.js';
+import { Matcher } from '../../paths/matcher.js';
+import { normalizeFiles, normalizePaths } from '../../paths/spelling.js';
+import { atLimit, BoardcastError, invalid } from '../../protocol/errors.js';
+import { LIMITS } from '../../protocol/limits.js';
+import type { Checked } from '../../protocol/operations/index.js';
+import type { Claim } from '../../protocol/rows.js';
+import { type Decision, type DecisionContext, rowEvent } from '../../journal/decision.js';
+import type { Project } from '../../journal/project.js';
+import { cycleClosedBy } from './deadlock.js';
+import type { Waiter } from './folds.js';
+import { termMsOf } from './lease.js';
+import { conflict, isFree } from './queue.js';
+
+export type ClaimRequest = Omit<Claim, 'id' | 'fence' | 'expiresAtMs'>;
+
+export interface Queueing {
+  /** How long the place in the queue is kept. Without it, the request doesn't join the queue. */
+  keepForMs?: number;
+  /** Whether this call may continue a waiter, which another call may be waiting as. */
+  mayContinue: (waiter: Waiter) => boolean;
+}
+
+export type Acquired = { claim: Claim } | { waiter: Waiter };
+
+export function claimRequest(input: Checked<'claims/acquire'>): ClaimRequest {
+  const { agent, mode, intent, ttlSeconds } = input;
+  const paths = normalizePaths(input.paths, 'paths');
+  const files = normalizeFiles(input.files, 'files');
+  const locks = unique(input.locks);
+  if (paths.length + files.length + locks.length === 0) {
+    throw invalid('paths', 'name at least one of paths, files and locks');
+  }
+  if (paths.length + files.length > LIMITS.pathsPerClaim) {
+    throw invalid('paths', `with files, is over the limit of ${LIMITS.pathsPerClaim} entries`);
+  }
+  return { agent, paths, files, locks, mode, intent, ttlSeconds };
+}
+
+export function acquire(
+  project: Project,
+  request: ClaimRequest,
+  queueing: Queueing,
+  context: DecisionContext,
+): Decision<Acquired> {
+  const { agent, intent, ttlSeconds } = request;
+  const place = project.waiters.index.findSame(request, queueing.mayContinue);
+  const leaving = place ? [rowEvent('wait.left', agent, place)] : [];
+
+  const held = request.locks.length === 0 && project.claims.index.findSame(request);
+  if (held) {
+    const claim = renewed({ ...held, intent: intent ?? held.intent, ttlSeconds }, context);
+    return { answer: { claim }, events: [...leaving, rowEvent('claim.renewed', agent, claim)] };
+  }
+  const matcher = new Matcher();
+  if (isFree(project, place ?? request, matcher)) {
+    const claim = newClaim(project, request, context);
+    return { answer: { claim }, events: [...leaving, rowEvent('claim.granted', agent, claim)] };
+  }
+  // Nobody joins the queue behind what is only taken to be a rival.
+  if (!place) matcher.budget.requireUnspent('paths');
+  if (queueing.keepForMs === undefined) throw conflict(project, place ?? request);
+
+  const cycle = cycleClosedBy(project, place ?? request);
+  if (cycle) {
+    const message = `waiting would never end: ${cycle.join(' waits for ')}; release a claim first`;
+    throw new BoardcastError('deadlock', message, { cycle });
+  }
+  return place
+    ? keepPlace(place, context.nowMs + queueing.keepForMs, context)
+    : joinQueue(project, request, context.nowMs + queueing.keepForMs, context);
+}
+
+export function newClaim(project: Project, request: ClaimRequest, context: DecisionContext): Claim {
+  if (project.claims.size >= LIMITS.claimsPerProject) {
+    throw atLimit('claims in one project', LIMITS.claimsPerProject);
+  }
+  return renewed({ id: context.newId('c'), ...request, fence: context.newFence() }, context);
+}
+
+export function renewed(claim: Omit<Claim, 'expiresAtMs'>, { nowMs }: DecisionContext): Claim {
+  return { ...claim, expiresAtMs: nowMs + Math.ceil(claim.ttlSeconds * 1000) };
+}
+
+function joinQueue(
+  project: Project,
+  request: ClaimRequest,
+  expiresAtMs: number,
+  context: DecisionContext,
+): Decision<Acquired> {
+  if (project.waiters.size >= LIMITS.waitersPerProject) {
+    throw atLimit('waiters in one project', LIMITS.waitersPerProject);
+  }
+  const { agent, paths, files, locks, mode, intent } = request;
+  const times = { createdAtMs: context.nowMs, expiresAtMs };
+  const waiter = { id: context.newId('w'), agent, paths, files, locks, mode, intent, ...times };
+  const holders = project.claims.rivalsOf(request).map((claim) => claim.agent);
+  const events = [rowEvent('wait.joined', agent, waiter, holders)];
+  return { answer: { waiter }, events, provisional: true };
+}
+
+function keepPlace(
+  place: Waiter,
+  expiresAtMs: number,
+  { nowMs }: DecisionContext,
+): Decision<Acquired> {
+  // A place that shows more than its term was given before the clock stepped back.
+  const isKept = expiresAtMs <= place.expiresAtMs && place.expiresAtMs <= nowMs + termMsOf(place);
+  if (isKept) return { answer: { waiter: place }, provisional: true };
+  const waiter = { ...place, expiresAtMs };
+  const events = [rowEvent('wait.continued', waiter.agent, waiter)];
+  return { answer: { waiter }, events, provisional: true };
+}

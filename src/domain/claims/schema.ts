@@ -1,0 +1,56 @@
+import { z } from 'zod';
+import * as field from '../../protocol/fields.js';
+import { LIMITS, TIMES } from '../../protocol/limits.js';
+import { Claim, Mode } from '../../protocol/rows.js';
+import { checkOnly, next, read, write } from '../../protocol/operations/define.js';
+
+const LITERAL_FILES = 'Files relative to the repository root; no character is a wildcard';
+
+export const CLAIM_OPERATIONS = {
+  'claims/acquire': write('journal', {
+    description: 'Lease paths or named locks, so that other agents are refused them.',
+    input: {
+      paths: field.paths.default([]),
+      files: field.paths.default([]).describe(LITERAL_FILES),
+      locks: field
+        .listOf(field.name, LIMITS.pathsPerClaim)
+        .default([])
+        .describe('Named locks, such as merge:main or port:3000'),
+      intent: z.string().optional().describe('Why; shown to those who are refused'),
+      mode: Mode.default('exclusive').describe('Shared claims admit one another'),
+      ttlSeconds: field.ttlSeconds.default(TIMES.leaseSeconds),
+      waitSeconds: field.waitSeconds.default(0).describe('Queue this long if it is held'),
+    },
+    output: { claim: Claim },
+  }),
+  'claims/renew': write('journal', {
+    description: 'Start the leases of your claims afresh.',
+    input: { claims: field.listOf(field.id, LIMITS.pathsPerClaim).describe('Claim ids') },
+    output: { claims: z.array(Claim) },
+  }),
+  'claims/release': write('journal', {
+    description: 'Give up one claim, or all of yours.',
+    input: {
+      claim: field.id.optional().describe("A claim's id; by default all of yours"),
+      force: z.boolean().optional().describe("Release another agent's claim, on the record"),
+      ifHolder: field.agent.optional().describe('Refuse unless this agent still holds it'),
+    },
+    output: {
+      released: z.array(z.string()),
+      remaining: z.number().optional().describe('Claims that did not fit in one transaction'),
+    },
+  }),
+  'claims/check': checkOnly('journal', {
+    description: "Find which files fall under other agents' exclusive claims. Changes nothing.",
+    input: {
+      files: field.listOf(z.string(), LIMITS.filesPerCheck).describe(LITERAL_FILES),
+      fence: z.int().optional().describe('Refuse unless this is the fence of a claim you hold'),
+    },
+    output: { blocked: z.array(z.object({ file: z.string(), claim: Claim })) },
+  }),
+  'claims/list': read('journal', {
+    description: 'List the claims that are held, oldest first.',
+    input: { holder: field.agent.optional().describe("Only this agent's"), ...field.paging },
+    output: { claims: z.array(Claim), next },
+  }),
+};

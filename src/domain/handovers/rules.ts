@@ -1,0 +1,204 @@
+import { unique } from '../../common/collections.js';
+import { BoardcastError } from '../../protocol/errors.js';
+import { LIMITS, TIMES } from '../../protocol/limits.js';
+import { reaches } from '../../protocol/names.js';
+import type { Claim, Handover, Ticket } from '../../protocol/rows.js';
+import { type ClaimRequest, newClaim, renewed } from '../claims/acquire.js';
+import { ownClaim, releaseEvent } from '../claims/commands.js';
+import {
+  bytesOf,
+  type Command,
+  type Decision,
+  type Query,
+  rowEvent,
+} from '../../journal/decision.js';
+import { pageOfRows } from '../../journal/paging.js';
+import type { Project } from '../../journal/project.js';
+import {
+  bareLease,
+  heldByAnother,
+  isAnothers,
+  isBareLease,
+  ownTicket,
+  pathsClaim,
+} from '../tickets/holding.js';
+import { revise } from '../tickets/revise.js';
+
+export const publishHandover: Command<'handovers/publish'> = (project, input, context) => {
+  const { agent, to, note } = input;
+  project.handovers.requireRoom();
+  const ticket = input.ticket && ownTicket(project, input.ticket, agent).id;
+  const named = input.claims.map((id) => ownClaim(project, id, agent));
+  const offered = unique([...named, ...project.claims.ofTicket(ticket ?? '')]);
+  const held = offered
+    .filter((claim) => !isBareLease(claim) && (ticket === undefined || claim.ticket !== ticket))
+    .map(({ id, paths, files, locks, mode, intent, ttlSeconds }) => {
+      return { id, paths, files, locks, mode, intent, ttlSeconds };
+    });
+  const handover: Handover = {
+    id: context.newId('h'),
+    agent,
+    to,
+    ticket,
+    note,
+    claims: offered.filter((claim) => !isBareLease(claim)).map(({ id }) => id),
+    held: held.length > 0 && bytesOf(held) <= LIMITS.heldBytesPerHandover ? held : undefined,
+    state: 'open',
+    createdAtMs: context.nowMs,
+  };
+  return {
+    answer: { handover, unknownNames: project.agents.unknown([to], agent) },
+    events: [rowEvent('handover.published', agent, handover, [to])],
+  };
+};
+
+export const takeHandover: Command<'handovers/take'> = (project, input, context) => {
+  const { agent } = input;
+  const open = openHandover(project, input.handover);
+  if (!isFor(open, agent)) {
+    throw new BoardcastError('not_holder', `handover ${open.id} is for ${open.to}`);
+  }
+  const ended = open.claims.filter((id) => project.claims.get(id)?.agent !== open.agent);
+  const before = ticketToMove(project, open, agent, ended.length > 0);
+  const ofTicket = project.claims.ofTicket(before?.id ?? '');
+  const live = open.claims.filter((id) => !ended.includes(id));
+  const moving = new Set([
+    ...live.map((id) => project.claims.require(id)),
+    ...ofTicket.filter((claim) => claim.agent === open.agent && !isBareLease(claim)),
+  ]);
+  requireNoneBehind(project, moving, agent);
+  const moved = [...moving].map((claim) => {
+    // A ticket that stays behind must not be able to end a claim that has left it.
+    const ticket = claim.ticket === open.ticket ? claim.ticket : undefined;
+    return renewed({ ...claim, agent, ticket, fence: context.newFence() }, context);
+  });
+
+  // A bare lease doesn't move: a taker that has asked for none would not know to renew it.
+  const dropped = ofTicket.filter((claim) => claim.agent !== agent && isBareLease(claim));
+  const isFree = (request: ClaimRequest): boolean =>
+    project.waiters.rivalsOf(request).length === 0 &&
+    project.claims.rivalsOf(request).every((it) => moving.has(it) || dropped.includes(it));
+  const wanted: ClaimRequest[] = (open.held ?? [])
+    .filter(({ id }) => ended.includes(id))
+    .map(({ id: _id, ...hold }) => ({ ...hold, agent }));
+  const isLate = ended.length > 0 || before?.abandonedBy !== undefined;
+  if (before && ofTicket.length === dropped.length) {
+    const paths = pathsClaim(before, agent, TIMES.leaseSeconds);
+    const wantsPaths = isLate && before.paths.length > 0;
+    if (wantsPaths) wanted.unshift(paths);
+    if (input.lease && before.status !== 'done' && !(wantsPaths && isFree(paths))) {
+      wanted.push(bareLease(before, agent, TIMES.leaseSeconds));
+    }
+  }
+  const granted = wanted.filter(isFree).map((request) => newClaim(project, request, context));
+  const unclaimed = wanted
+    .filter((request) => !isFree(request))
+    .flatMap(({ paths, files, locks }) => [...paths, ...files, ...locks]);
+
+  const changes = {
+    status: isLate && before?.status === 'todo' ? ('doing' as const) : undefined,
+    assignee: agent,
+    handedFrom: unique([...(before?.handedFrom ?? []), open.agent]).filter((by) => by !== agent),
+    person: input.person || undefined,
+  };
+  const revision = before && revise(before, changes, agent, context);
+  const { answer: handover, events = [] } = taken(open, agent);
+  return {
+    answer: {
+      handover,
+      claims: [...moved, ...granted],
+      ticket: revision?.ticket,
+      unclaimed: unclaimed.length > 0 ? unclaimed : undefined,
+    },
+    events: [
+      ...events,
+      ...moved.map((claim) => rowEvent('claim.moved', agent, claim)),
+      ...dropped.map((claim) => releaseEvent(claim, claim.agent)),
+      ...granted.map((claim) => rowEvent('claim.granted', agent, claim)),
+      ...(revision?.events ?? []),
+    ],
+  };
+};
+
+/** Whoever takes an abandoned ticket takes the handover that was left with it, and reads its note. */
+export function takenWithTicket(
+  project: Project,
+  { id, abandonedBy }: Ticket,
+  agent: string,
+): Decision<Handover> | undefined {
+  if (abandonedBy === undefined) return undefined;
+  const left = project.handovers
+    .currentOf(id)
+    .findLast((open) => open.agent === abandonedBy && isFor(open, agent));
+  // One that has other claims to move stays open for `handovers/take`.
+  return left && (left.held ? { answer: left } : taken(left, agent));
+}
+
+export const withdrawHandover: Command<'handovers/withdraw'> = (project, input) => {
+  const open = openHandover(project, input.handover);
+  if (open.agent !== input.agent && !input.force && !whyDead(project, open)) {
+    throw new BoardcastError('not_holder', `handover ${open.id} was published by ${open.agent}`);
+  }
+  const handover: Handover = { ...open, held: undefined, state: 'withdrawn' };
+  return { answer: { handover }, events: [rowEvent('handover.withdrawn', input.agent, handover)] };
+};
+
+export const listHandovers: Query<'handovers/list'> = (project, input) => {
+  const { handover: id, ticket: name, limit, after } = input;
+  const ticket = name && (project.tickets.find(name)?.id ?? name);
+  const page = pageOfRows(project.handovers.matching({ id, ticket, after }), limit, () => true);
+  const handovers = page.rows.map((row) => ({ ...row, dead: whyDead(project, row) }));
+  return { handovers, next: page.next };
+};
+
+/** It is worked out and not stored, since a ticket may come back. */
+export function whyDead(project: Project, handover: Handover): Handover['dead'] {
+  if (handover.state !== 'open' || handover.ticket === undefined) return undefined;
+  const ticket = project.tickets.get(handover.ticket);
+  if (!ticket) return 'removed';
+  if (ticket.status === 'done') return 'done';
+  return isAnothers(project, ticket, handover.agent) ? 'reassigned' : undefined;
+}
+
+function isFor({ to }: Handover, agent: string): boolean {
+  return to === undefined || reaches(to, agent);
+}
+
+function taken(open: Handover, agent: string): Decision<Handover> {
+  const handover: Handover = { ...open, held: undefined, state: 'taken', takenBy: agent };
+  return { answer: handover, events: [rowEvent('handover.taken', agent, handover, [open.agent])] };
+}
+
+function openHandover(project: Project, id: string): Handover {
+  const handover = project.handovers.require(id);
+  if (handover.state === 'open') return handover;
+  const by = handover.takenBy === undefined ? '' : ` by ${handover.takenBy}`;
+  throw new BoardcastError('not_holder', `handover ${id} was ${handover.state}${by}`);
+}
+
+function ticketToMove(
+  project: Project,
+  { id, agent, ticket: ticketId }: Handover,
+  taker: string,
+  hasLostClaims: boolean,
+): Ticket | undefined {
+  if (ticketId === undefined) return undefined;
+  const ticket = project.tickets.require(ticketId);
+  if ([agent, taker].every((name) => isAnothers(project, ticket, name))) {
+    throw heldByAnother(ticket);
+  }
+  if (ticket.status !== 'done' || !hasLostClaims) return ticket;
+  const message = `the ticket of handover ${id} is done; withdraw the handover`;
+  throw new BoardcastError('claim_conflict', message, { holders: [] });
+}
+
+function requireNoneBehind(project: Project, moving: Set<Claim>, taker: string): void {
+  const rivals = [...moving].flatMap((claim) =>
+    project.claims.rivalsOf({ ...claim, agent: taker }),
+  );
+  const holders = unique(rivals).filter((rival) => !moving.has(rival));
+  if (holders.length === 0) return;
+  const ids = holders.map((claim) => claim.id).join(', ');
+  const message = `a claim to move meets ${ids}, which would stay behind; hand over all or release`;
+  throw new BoardcastError('claim_conflict', message, { holders });
+}

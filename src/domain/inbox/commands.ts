@@ -1,0 +1,105 @@
+import { invalid } from '../../protocol/errors.js';
+import { LIMITS } from '../../protocol/limits.js';
+import { kindFilter } from '../../protocol/messages.js';
+import type { Checked, Output } from '../../protocol/operations/index.js';
+import { numberOf } from '../../protocol/position.js';
+import type { Signal } from '../../protocol/rows.js';
+import { summaryOf } from '../../protocol/signals.js';
+import { someOf } from '../../protocol/text.js';
+import { queuedBehind } from '../claims/queue.js';
+import type { Command, Decide, NewEvent, Query } from '../../journal/decision.js';
+import { whyDead } from '../handovers/rules.js';
+import { pageOfRows } from '../../journal/paging.js';
+import type { Project } from '../../journal/project.js';
+import type { Item, Reading } from './fold.js';
+
+type Open = Output<'inbox/list'>['open'];
+
+const ROWS_SHOWN = 3;
+
+export const takeNews: Command<'inbox/take'> = ({ inboxes }, input) => {
+  const { agent, for: owner = agent } = input;
+  const items = inboxes.unread(owner, agent);
+  const { signals, unread } = pageOfNews(
+    items,
+    input,
+    (cursor) => cursor === (input.cursor ?? cursor),
+  );
+  const answer = { signals, unread: unread - signals.length };
+  // Looking into an empty inbox is what hooks do all day, so it stores not even a receipt.
+  if (signals.length === 0) return { answer, provisional: true };
+  const cursors = new Set(signals.map(({ cursor }) => cursor));
+  const taken = items.filter(({ signal }) => cursors.has(signal.cursor));
+  return { answer, events: readEvents(agent, taken) };
+};
+
+/** For a message that its reader was given in another way. */
+export function markRead(agent: string, message: string): Decide<void> {
+  return ({ inboxes }) => {
+    const items = inboxes.unreadAbout(message, agent);
+    return { answer: undefined, events: readEvents(agent, items) };
+  };
+}
+
+export const listNews: Query<'inbox/list'> = (project, input) => {
+  const after = numberOf(input.after ?? '0');
+  if (after === undefined) throw invalid('after', 'must be the `next` of the page before');
+  const { signals, unread, next } = pageOfNews(
+    project.inboxes.unread(input.for),
+    input,
+    (cursor) => Number(cursor) > after,
+  );
+  return {
+    signals,
+    unread,
+    cursor: String(project.root.head.offset),
+    open: openFor(project, input.for),
+    next,
+  };
+};
+
+function pageOfNews(
+  items: Item[],
+  wanted: Checked<'inbox/list' | 'inbox/take'>,
+  isWanted: (cursor: string) => boolean,
+): { signals: Signal[]; unread: number; next?: string } {
+  const byCursor = new Map(items.map(({ signal }) => [signal.cursor, signal]));
+  const isOfKind = kindFilter(wanted.kinds);
+  const { rows, next } = pageOfRows(
+    Array.from(byCursor, ([id, signal]) => ({ id, signal })),
+    wanted.limit,
+    ({ id, signal }) => isWanted(id) && isOfKind(signal.kind),
+    LIMITS.newsBytes,
+  );
+  return { signals: rows.map(({ signal }) => signal), unread: byCursor.size, next };
+}
+
+function readEvents(agent: string, items: Item[]): NewEvent[] {
+  const data: Reading = { items: items.map(({ id }) => id) };
+  return items.length > 0 ? [{ kind: 'inbox.read', agent, data }] : [];
+}
+
+/** From indexes by name, so it costs what waits for this agent, whatever else is on the board. */
+function openFor(project: Project, agent: string): Open {
+  const firstOf = <Row extends { id: string; agent: string }>(
+    rows: Iterable<Row>,
+    wordsOf: (row: Row) => string,
+  ): Open[keyof Open] => {
+    const ofOthers = [...rows].filter((row) => row.agent !== agent);
+    const first = ofOthers
+      .slice(0, ROWS_SHOWN)
+      .map((row) => ({ id: row.id, agent: row.agent, summary: summaryOf(wordsOf(row)) }));
+    return { count: ofOthers.length, first };
+  };
+  return {
+    questions: firstOf(project.messages.openFor(agent), ({ text }) => text),
+    reviews: firstOf(project.reviews.openFor(agent), ({ subject }) => subject),
+    handovers: firstOf(
+      project.handovers.openFor(agent).filter((row) => !whyDead(project, row)),
+      ({ note }) => note,
+    ),
+    waiting: firstOf(queuedBehind(project, agent), ({ paths, files, locks }) =>
+      someOf([...paths, ...files, ...locks]),
+    ),
+  };
+}

@@ -1,0 +1,79 @@
+import { unique } from '../../common/collections.js';
+import { normalizePaths } from '../../paths/spelling.js';
+import { invalid } from '../../protocol/errors.js';
+import type { Status, Ticket } from '../../protocol/rows.js';
+import { STATUSES } from '../../protocol/tickets.js';
+import type { Command } from '../../journal/decision.js';
+import type { Project } from '../../journal/project.js';
+import { cycleClosedBy, describeCycle } from './cycles.js';
+import { readyNotices } from './notices.js';
+import { type Changes, create, requireRoom, reviseAndRelease } from './revise.js';
+
+export const importTickets: Command<'tickets/import'> = (project, { agent, tickets }, context) => {
+  const idsByKey = new Map<string, string>();
+  for (const [index, { key }] of tickets.entries()) {
+    if (idsByKey.has(key)) throw invalid(`tickets[${index}].key`, `${key} is given twice`);
+    idsByKey.set(key, project.tickets.withKey(key)?.id ?? context.newId('t'));
+  }
+  const idOf = (reference: string, field: string): string => {
+    const known = project.tickets.withKey(reference) ?? project.tickets.get(reference);
+    const id = idsByKey.get(reference) ?? known?.id;
+    if (id === undefined) throw invalid(field, `no ticket has the key or id ${reference}`);
+    return id;
+  };
+
+  const revisions = tickets.map((row, index) => {
+    const place = `tickets[${index}]`;
+    const paths =
+      row.paths &&
+      normalizePaths(
+        row.paths.map((path) => path.trim()),
+        `${place}.paths`,
+      );
+    const ids = row.dependsOn?.map((reference) => idOf(reference, `${place}.dependsOn`));
+    const given = { ...row, paths, dependsOn: ids && unique(ids) };
+    const before = project.tickets.withKey(row.key);
+    // Most tickets come as `todo`, which is not worth recording.
+    const isUsual = row.status === 'todo' && before?.importedStatus === undefined;
+    const importedStatus = isUsual ? undefined : row.status;
+    if (!before) return create(idOf(row.key, place), { ...given, importedStatus }, agent, context);
+    const fields = row.fields && { ...before.fields, ...row.fields };
+    const changes = { ...given, ...moveOf(before, row.status), fields, importedStatus };
+    return reviseAndRelease(project, before, changes, agent, context);
+  });
+
+  const imported = revisions.map(({ ticket }) => ticket);
+  refuseCycles(project, imported);
+  const created = imported.filter(({ id }) => !project.tickets.get(id)).length;
+  requireRoom(project, created);
+  const events = revisions.flatMap((revision) => revision.events);
+  return {
+    answer: { created, updated: imported.length - created },
+    events: [...events, ...readyNotices(project, events, agent)],
+  };
+};
+
+function moveOf(before: Ticket, status: Status | undefined): Changes {
+  // A tracker calls work under way "open" too, and importing again must not take it from anyone.
+  const isUnderWay = before.assignee !== undefined && before.status !== 'done';
+  if (!status || !isNewStatus(before, status) || (isUnderWay && status !== 'done')) {
+    return { status: undefined };
+  }
+  return { status, assignee: status === 'todo' && before.status === 'done' ? null : undefined };
+}
+
+/** Whether the backlog says something else than at the last import. */
+function isNewStatus(before: Ticket, status: Status): boolean {
+  const last = before.importedStatus ?? (before.version === 1 ? before.status : undefined);
+  if (last !== undefined) return status !== last;
+  // Nothing records what it said, so only a step forward is surely new.
+  return STATUSES.indexOf(status) > STATUSES.indexOf(before.status);
+}
+
+function refuseCycles(project: Project, imported: Ticket[]): void {
+  const cycle = cycleClosedBy(project.tickets, imported);
+  if (!cycle) return;
+  const members = new Set(cycle);
+  const index = imported.findIndex((ticket) => members.has(ticket));
+  throw invalid(`tickets[${index}].dependsOn`, describeCycle(cycle));
+}

@@ -1,0 +1,66 @@
+import { LIMITS } from '../../protocol/limits.js';
+import type { Checked, Output } from '../../protocol/operations/index.js';
+import { releaseEvent } from '../claims/commands.js';
+import {
+  eventsThatFit,
+  type Decision,
+  type DecisionContext,
+  type NewEvent,
+  rowEvent,
+} from '../../journal/decision.js';
+import type { Project } from '../../journal/project.js';
+import { supersede } from '../reviews/rules.js';
+import { hasHandedOver, heldByAnother, requireAsSeen, requireOwnReleases } from './holding.js';
+import { readyNotices } from './notices.js';
+import { revise, stamped } from './revise.js';
+
+/** Leaves room for the notices. */
+const SLICE_BYTES = LIMITS.transactionBytes / 4;
+
+export interface Removal extends Checked<'tickets/remove'> {
+  /** The names that the caller's token is held to. */
+  heldTo: string[] | undefined;
+  /** An earlier transaction has passed the checks, and a refusal must have changed nothing. */
+  hasBegun: boolean;
+}
+
+/**
+ * Provisional while more dependents are to be rewritten than fit. The ticket goes last, so no
+ * transaction leaves a dependency on a ticket that isn't there.
+ */
+export function removeTicket(
+  project: Project,
+  removal: Removal,
+  context: DecisionContext,
+): Decision<Output<'tickets/remove'>> {
+  const { agent, force, hasBegun } = removal;
+  const { tickets } = project;
+  if (hasBegun && !tickets.find(removal.ticket)) return { answer: {} };
+  const ticket = tickets.named(removal.ticket);
+  const { id, assignee } = ticket;
+  const released = project.claims.ofTicket(id).map((claim) => releaseEvent(claim, agent));
+  if (!hasBegun) requireAsSeen(ticket, removal);
+  if (!force && !hasBegun && hasHandedOver(ticket, agent)) throw heldByAnother(ticket);
+  if (!force) requireOwnReleases(released, removal.heldTo);
+
+  const concerned = assignee === agent ? [] : [assignee];
+  const removed = rowEvent('ticket.removed', agent, stamped(ticket, context), concerned);
+  function* steps(): Iterable<NewEvent[]> {
+    for (const dependent of tickets.dependentsOf(id)) {
+      const before = tickets.require(dependent);
+      const dependsOn = before.dependsOn.filter((other) => other !== id);
+      yield revise(before, { dependsOn }, agent, context).events;
+    }
+    for (const event of [...supersede(project, id, agent), ...released, removed]) yield [event];
+  }
+  const [first = []] = steps();
+  const fitting = eventsThatFit(steps(), SLICE_BYTES);
+  const events = fitting.length > 0 ? fitting : first;
+  const isLast = events.at(-1) === removed;
+  const others = events.filter((event) => event !== removed);
+  return {
+    answer: {},
+    events: [...(isLast ? [removed] : []), ...others, ...readyNotices(project, others, agent)],
+    provisional: !isLast,
+  };
+}

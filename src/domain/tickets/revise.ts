@@ -1,0 +1,95 @@
+// What every write to a ticket shares.
+import { isDeepStrictEqual } from 'node:util';
+import { atLimit } from '../../protocol/errors.js';
+import { LIMITS } from '../../protocol/limits.js';
+import type { Ticket } from '../../protocol/rows.js';
+import { releaseEvent } from '../claims/commands.js';
+import { type DecisionContext, type NewEvent, rowEvent } from '../../journal/decision.js';
+import type { Project } from '../../journal/project.js';
+import { describeEdit } from './notices.js';
+
+type Editable = Omit<Ticket, 'id' | 'version' | 'updatedAtMs'>;
+
+/** `undefined` leaves a field as it is, and `null` clears it. */
+export type Changes = { [Field in keyof Editable]?: Editable[Field] | null };
+
+export interface Revision {
+  ticket: Ticket;
+  events: NewEvent[];
+}
+
+const DEFAULT_PRIORITY = 2;
+
+export function requireRoom(project: Project, added: number): void {
+  if (project.tickets.size + added > LIMITS.ticketsPerProject) {
+    throw atLimit('tickets in one project', LIMITS.ticketsPerProject);
+  }
+}
+
+export function create(
+  id: string,
+  given: Partial<Editable> & { title: string },
+  agent: string,
+  { nowMs }: DecisionContext,
+): Revision {
+  const { key, title, body, assignee, fields, importedStatus, paths = [], dependsOn = [] } = given;
+  const { status = 'todo', priority = DEFAULT_PRIORITY } = given;
+  const content = { key, title, body, status, priority, assignee, paths, dependsOn, fields };
+  const ticket = { id, ...content, importedStatus, version: 1, updatedAtMs: nowMs };
+  const concerned = assignee === agent ? [] : [assignee];
+  return { ticket, events: [rowEvent('ticket.created', agent, ticket, concerned)] };
+}
+
+/** Followers keep the record with the highest time, so it must rise even if the clock steps back. */
+export function stamped(ticket: Ticket, { nowMs }: DecisionContext): Ticket {
+  const updatedAtMs = Math.max(nowMs, ticket.updatedAtMs + 1);
+  return { ...ticket, version: ticket.version + 1, updatedAtMs };
+}
+
+export function revise(
+  before: Ticket,
+  changes: Changes,
+  agent: string,
+  context: DecisionContext,
+): Revision {
+  const edits = Object.entries(withMarksCleared(before, changes))
+    .filter(([, value]) => value !== undefined)
+    .map(([field, value]) => [field, value ?? undefined] as const)
+    .filter(([field, value]) => !isDeepStrictEqual(before[field as keyof Editable], value));
+  if (edits.length === 0) return { ticket: before, events: [] };
+  const ticket = stamped({ ...before, ...Object.fromEntries(edits) }, context);
+  const concerned = [before.assignee, ticket.assignee].filter((other) => other !== agent);
+  const changed = edits.map(([field]) => field);
+  return { ticket, events: [{ ...rowEvent('ticket.updated', agent, ticket, concerned), changed }] };
+}
+
+/** `person` is said of one assignee, and `abandonedBy` of a ticket that nobody has picked up. */
+function withMarksCleared(before: Ticket, changes: Changes): Changes {
+  const { assignee = before.assignee, status = before.status } = changes;
+  const isReassigned = (assignee ?? undefined) !== before.assignee;
+  const isMoved = isReassigned || status !== before.status;
+  return {
+    ...changes,
+    person: changes.person ?? (isReassigned ? null : undefined),
+    abandonedBy: changes.abandonedBy ?? (isMoved ? null : undefined),
+  };
+}
+
+/** As `revise`, and the ticket's claim ends when its holder's work on it does. */
+export function reviseAndRelease(
+  project: Project,
+  before: Ticket,
+  changes: Changes,
+  agent: string,
+  context: DecisionContext,
+): Revision {
+  const { ticket, events } = revise(before, changes, agent, context);
+  const goesOn = ticket.assignee === before.assignee && ['doing', 'review'].includes(ticket.status);
+  const claims = project.claims.ofTicket(before.id);
+  const told = events.map((event) => {
+    if (!event.to || ticket.assignee !== before.assignee) return event;
+    return { ...event, summary: describeEdit(ticket, event.changed ?? [], goesOn ? claims : []) };
+  });
+  const released = goesOn ? [] : claims.map((claim) => releaseEvent(claim, agent));
+  return { ticket, events: [...told, ...released] };
+}

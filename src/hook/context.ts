@@ -1,0 +1,140 @@
+// Who speaks in a hook's event, and which worktrees and boards it concerns.
+import { BoardcastClient } from '../client/client.js';
+import { getOrCreate, unique } from '../common/collections.js';
+import { Checkout } from './checkout.js';
+import type { CodingClient, HookEvent } from '../install/clients/client.js';
+import { parentOf, throughLinks, within, type Worktree, worktreeAt } from '../git/worktree.js';
+import { boardOf, givenName, type Identity, usualName } from './identity.js';
+import { areKin, hookSession, knownSession, subagentName } from './sessions.js';
+import { sharedFileOf } from './settings.js';
+import { readState, type Session, updateState } from './state.js';
+
+export type HookOptions = Partial<Omit<Identity, 'isStrict'>> & { strict?: true; wake?: true };
+
+/** What a phase has to say, line by line. See `Reply`. */
+export interface Said {
+  refusal?: string[];
+  context?: string[];
+  warning?: string;
+}
+
+const ANSWER_WITHIN_MS = 3_000;
+
+export class HookContext {
+  readonly client: CodingClient;
+  readonly event: HookEvent;
+  /** The worktree in which the session began. */
+  readonly home: Worktree | undefined;
+  readonly #options: HookOptions;
+  readonly #here: Worktree | undefined;
+  readonly #checkouts = new Map<string, Checkout>();
+  #session: Session | undefined;
+
+  constructor(client: CodingClient, event: HookEvent, options: HookOptions) {
+    this.client = client;
+    this.event = event;
+    this.#options = options;
+    this.#here = worktreeAt(event.cwd);
+    this.home = (event.startedIn ? worktreeAt(event.startedIn) : undefined) ?? this.#here;
+    this.#visit(this.#here);
+  }
+
+  /** Nothing outside a repository, and for a client that doesn't tell its sessions apart. */
+  get session(): Session | undefined {
+    return this.#session;
+  }
+
+  /** The session's name, which its subagents' begin with. */
+  get sessionAgent(): string {
+    return this.#session?.agent ?? this.#givenName ?? usualName(this.#here);
+  }
+
+  get agent(): string {
+    const { subagent } = this.event;
+    return subagent ? subagentName(this.sessionAgent, subagent) : this.sessionAgent;
+  }
+
+  /** The name under which the MCP server acts when a call gives none. */
+  get bridgeAgent(): string {
+    return this.#session?.bridge ? this.#session.agent : (this.#givenName ?? usualName(this.home));
+  }
+
+  get token(): string | undefined {
+    return this.#options.token ?? boardOf(this.home).token;
+  }
+
+  board(worktree = this.#here, agent = this.agent): BoardcastClient {
+    const { url, token, project } = { ...boardOf(worktree), ...this.#options };
+    return new BoardcastClient({ url, token, project, agent, timeoutMs: ANSWER_WITHIN_MS });
+  }
+
+  /** The checkout that holds a path, if any board is concerned with it. */
+  checkoutAt(path: string): Checkout | undefined {
+    const worktree = this.#boardWorktreeOf(worktreeAt(path));
+    if (!worktree) return undefined;
+    if (!this.#session?.roots.includes(worktree.root)) this.#visit(worktree);
+    const create = (): Checkout => new Checkout(this.board(worktree), worktree);
+    return getOrCreate(this.#checkouts, worktree.root, create);
+  }
+
+  /** Every checkout that the session has worked in. */
+  checkouts(agent = this.agent): Checkout[] {
+    const edits = this.home ? readState(this.home).edits : [];
+    const roots = edits.filter((edit) => areKin(edit.agent, agent)).map(({ root }) => root);
+    const all = unique([this.#here?.root ?? [], this.#session?.roots ?? [], roots].flat());
+    return all.flatMap((root) => {
+      const worktree = worktreeAt(root);
+      return worktree?.root === root ? new Checkout(this.board(worktree, agent), worktree) : [];
+    });
+  }
+
+  /** The files that the paths really lead to, by checkout, as the board names them. */
+  filesAt(paths: string[]): [Checkout, string[]][] {
+    const files = new Map<Checkout, Set<string>>();
+    for (const path of paths.map(throughLinks)) {
+      const checkout = this.checkoutAt(path);
+      const file = checkout && within(checkout.worktree.root, path);
+      if (file && !/^\.(git(\/|$)|$)/.test(file)) {
+        getOrCreate(files, checkout, () => new Set()).add(file);
+      }
+    }
+    return [...files].map(([checkout, each]) => [checkout, [...each]]);
+  }
+
+  /** Whether this conversation has heard of something, so that it hears of it once. */
+  hasHeard({ worktree }: Checkout, topic: string): boolean {
+    return readState(worktree).told.includes(this.keyOf(topic));
+  }
+
+  tell({ worktree }: Checkout, topics: string[]): void {
+    if (topics.length === 0) return;
+    updateState(worktree, ({ told }) => told.push(...topics.map((topic) => this.keyOf(topic))));
+  }
+
+  keyOf(topic: string): string {
+    return `${this.event.session ?? ''} ${this.agent} ${topic}`;
+  }
+
+  get #givenName(): string | undefined {
+    return this.#options.agent ?? givenName();
+  }
+
+  #visit(worktree: Worktree | undefined): void {
+    const { home, event } = this;
+    if (!home || !event.session) return;
+    // A waiter may start after its session has ended, and must not bring it back.
+    if (event.phase === 'idle') {
+      this.#session = readState(home).sessions.find(({ id }) => id === event.session);
+      return;
+    }
+    const naming = { given: this.#givenName, usual: usualName(home) };
+    const visit = [home, event.session, naming, worktree ? [worktree.root] : []] as const;
+    this.#session = (event.tool && knownSession(...visit)) ?? hookSession(...visit);
+  }
+
+  /** Any worktree of the agent's repository, or a wired one of another. Others are passed over. */
+  #boardWorktreeOf(found: Worktree | undefined): Worktree | undefined {
+    const isOwn = [this.home, this.#here].some((own) => own?.commonFolder === found?.commonFolder);
+    return !found || isOwn || sharedFileOf(found) ? found : this.#boardWorktreeOf(parentOf(found));
+  }
+}

@@ -1,0 +1,77 @@
+// Brings the inbox to the model: after a tool call, before it stops, and by waking it when it is idle.
+import { newsText, NEWS_AT_ONCE } from '../mcp/waiting-for.js';
+import { wakingsOf } from './identity.js';
+import { readState, type Turn, updateState } from './state.js';
+import type { HookContext, Said } from './context.js';
+
+/** It looks while the hook works, and takes only after, so that a failure of that loses no news. */
+export async function withNews(context: HookContext, work: Promise<string[]>): Promise<string[]> {
+  const [lines, isUnread] = await Promise.all([work, hasNews(context)]);
+  return [...lines, ...(isUnread ? await takeNews(context) : [])];
+}
+
+export function noteWork(context: HookContext): void {
+  if (turnOf(context)?.isIdle) changeTurn(context, { isIdle: false });
+}
+
+/** A turn that no news began was the user's, and the count of wakings starts anew. */
+export function noteStop(context: HookContext): void {
+  const isUsers = !turnOf(context)?.isWoken && !context.event.isRepeated;
+  changeTurn(context, { isIdle: false, ...(isUsers && { wakings: 0 }) });
+}
+
+/** Keeps the model going if it has news. Otherwise it is idle from now on, and may be woken. */
+export async function newsAtStop(context: HookContext): Promise<Said> {
+  changeTurn(context, { isWoken: false });
+  if (!mayWake(context)) {
+    const most = wakingsOf(context.home);
+    if (most === 0 || !(await hasNews(context))) return {};
+    return {
+      warning: `boardcast: ${context.agent} has news, but was woken ${most} times in a row. It rests until you write to it.`,
+    };
+  }
+  const news = await takeNews(context);
+  if (news.length > 0) noteWaking(context);
+  else changeTurn(context, { isIdle: true });
+  return { context: news };
+}
+
+/** Where no count can be kept, the client's word that the stop is a repeat has to do. */
+export function mayWake(context: HookContext): boolean {
+  const wakings = turnOf(context)?.wakings ?? (context.event.isRepeated ? Infinity : 0);
+  return wakings < wakingsOf(context.home);
+}
+
+export function noteWaking(context: HookContext): void {
+  const wakings = (turnOf(context)?.wakings ?? 0) + 1;
+  changeTurn(context, { wakings, isWoken: true, isIdle: false });
+}
+
+/** News is a courtesy: what can't be fetched now stays unread, and an old server has none. */
+export async function takeNews(context: HookContext): Promise<string[]> {
+  if (context.event.isUnheard) return [];
+  const taking = context.board().call('inbox/take', { limit: NEWS_AT_ONCE });
+  return (await taking.then(newsText, () => undefined))?.split('\n') ?? [];
+}
+
+function hasNews(context: HookContext): Promise<boolean> {
+  const looking = context.board().call('inbox/list', { for: context.agent, limit: 1 });
+  return looking.then(
+    ({ unread }) => unread > 0,
+    () => false,
+  );
+}
+
+export function turnOf(context: HookContext): Turn | undefined {
+  const key = context.keyOf('turn');
+  return context.home && readState(context.home).turns.find((turn) => turn.key === key);
+}
+
+export function changeTurn(context: HookContext, change: Partial<Turn>): void {
+  if (!context.home) return;
+  const key = context.keyOf('turn');
+  updateState(context.home, (state) => {
+    const turn = { key, wakings: 0, ...state.turns.find((each) => each.key === key), ...change };
+    state.turns = [...state.turns.filter((each) => each.key !== key), turn];
+  });
+}

@@ -1,0 +1,119 @@
+// What the hooks, the bridges and the guard of one repository must know of each other. It is one
+// file inside `.git`. Who holds what is the board's to say: to lose this file loses no claim.
+import { mkdirSync, renameSync, rmdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { textOf, type Worktree } from '../git/worktree.js';
+
+/** A coding client's conversation, with its hooks and its bridge. */
+export interface Session {
+  agent: string;
+  /** Where it began, and then each other worktree that it has worked in. */
+  roots: [string, ...string[]];
+  /** The client's process. */
+  pid: number;
+  /** The client's name for it, once a hook has told. */
+  id?: string;
+  /** The process of its MCP server. */
+  bridge?: number;
+  startedAtMs: number;
+  seenAtMs: number;
+}
+
+/** A file that an agent has changed in a worktree, or is about to. */
+export interface Edit {
+  root: string;
+  file: string;
+  agent: string;
+  /** Changes whenever the file does. */
+  stamp: string;
+  /** The claim that ends with this edit. There is none for a file inside a claim that was asked for. */
+  claim?: string;
+  /** The tool has yet to write it, so being clean is no reason to free it. */
+  pendingUntilMs?: number;
+  /** Its session is over, and the next one in that worktree inherits it. */
+  isOrphan?: boolean;
+}
+
+/** Where a conversation stands between the user's prompts. */
+export interface Turn {
+  key: string;
+  /** How often news has woken it or kept it going, since a turn that the user began. */
+  wakings: number;
+  /** News began the turn that is under way. */
+  isWoken?: boolean;
+  isIdle?: boolean;
+  /** The process that waits for its news. */
+  waiter?: number;
+}
+
+export interface State {
+  sessions: Session[];
+  edits: Edit[];
+  /** The latest shell calls. */
+  shells: { key: string; startedAtMs: number }[];
+  /** The commit at which a hook last saw each worktree. */
+  heads: Record<string, string | undefined>;
+  /** What has been said already, and to whom. */
+  told: string[];
+  turns: Turn[];
+}
+
+const REMEMBERED = { shells: 200, told: 2_000, turns: 200 };
+/** A writer needs a millisecond, so one that has had the lock this long is dead. */
+const STALE_LOCK_MS = 2_000;
+
+function fileOf({ commonFolder }: Worktree): string {
+  return join(commonFolder, 'boardcast-state.json');
+}
+
+export function readState(worktree: Worktree): State {
+  const empty: State = { sessions: [], edits: [], shells: [], heads: {}, told: [], turns: [] };
+  try {
+    return { ...empty, ...(JSON.parse(textOf(fileOf(worktree)) ?? '{}') as Partial<State>) };
+  } catch {
+    return empty;
+  }
+}
+
+/** Where `.git` can't be written, the change is made and not kept. */
+export function updateState<Result>(worktree: Worktree, change: (state: State) => Result): Result {
+  const file = fileOf(worktree);
+  const lock = `${file}.lock`;
+  if (!takeLock(lock)) return change(readState(worktree));
+  try {
+    const state = readState(worktree);
+    const result = change(state);
+    state.shells = state.shells.slice(-REMEMBERED.shells);
+    state.told = state.told.slice(-REMEMBERED.told);
+    state.turns = state.turns.slice(-REMEMBERED.turns);
+    writeFileSync(join(lock, 'next'), JSON.stringify(state));
+    renameSync(join(lock, 'next'), file);
+    return result;
+  } finally {
+    dropLock(lock);
+  }
+}
+
+/** It is empty unless the write failed, and a recursive removal is slow to load. */
+function dropLock(folder: string): void {
+  try {
+    rmdirSync(folder);
+  } catch {
+    rmSync(folder, { recursive: true, force: true });
+  }
+}
+
+function takeLock(folder: string): boolean {
+  for (;;) {
+    try {
+      mkdirSync(folder);
+      return true;
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== 'EEXIST') return false;
+    }
+    const takenAtMs = statSync(folder, { throwIfNoEntry: false })?.mtimeMs ?? Date.now();
+    if (Math.abs(Date.now() - takenAtMs) > STALE_LOCK_MS) {
+      rmSync(folder, { recursive: true, force: true });
+    } else Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
+  }
+}

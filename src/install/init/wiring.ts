@@ -1,0 +1,111 @@
+// Turns what an adapter says of a client's files into edits of them.
+import type { CodingClient, Setting } from '../clients/client.js';
+import type { Launcher } from '../../hook/launcher.js';
+import { readServerTable, withServerTable } from './codex-config.js';
+import { hooksJson, hookWords } from './hooks-json.js';
+import { editJson, JsonDocument } from './json-document.js';
+
+/** An edit of one file, as pure functions of its text. An empty text is no file. */
+export interface FileEdit {
+  /** From the top of the worktree. */
+  file: string;
+  add(text: string, launcher: Launcher): string;
+  remove(text: string): string;
+}
+
+export interface Wiring extends FileEdit {
+  /** The command that the file has a client run, if it is wired. */
+  launcherIn(text: string): string[] | undefined;
+}
+
+export type Entry = Record<string, unknown>;
+
+/** The entry of the MCP server. One that the user has pointed at the HTTP endpoint is left alone. */
+export function serverWiring(client: CodingClient, isApproved = false): Wiring {
+  const { file, flags: usualFlags = [], isCommandList, fields, upgrade, approved } = client.server;
+  return {
+    file,
+    add(text, launcher) {
+      const entry = entryIn(client, text);
+      const words = wordsOf(entry);
+      const approval = isApproved ? approved : {};
+      if (entry && !words) return withEntry(client, text, { ...entry, ...approval });
+      const flags = words?.flags ?? usualFlags;
+      const isCurrent = flags.some((flag) => flag.startsWith('--tools'));
+      const all = [...launcher, 'mcp', ...flags, ...(isCurrent ? [] : ['--tools', 'core'])];
+      const start = isCommandList ? { command: all } : { command: all[0], args: all.slice(1) };
+      const rest = { ...(!isCurrent && upgrade), ...(entry ?? fields) };
+      return withEntry(client, text, { ...start, ...rest, ...start, ...approval });
+    },
+    remove: (text) => withEntry(client, text, undefined),
+    launcherIn(text) {
+      const entry = entryIn(client, text);
+      return entry && (wordsOf(entry)?.launcher ?? []);
+    },
+  };
+}
+
+/** The flags of `boardcast mcp`. Nothing if the client is sent to a server that runs by itself. */
+export function serverFlagsIn(client: CodingClient, text: string): string[] | undefined {
+  const entry = entryIn(client, text);
+  return entry ? wordsOf(entry)?.flags : [];
+}
+
+export function hooksWiring(client: CodingClient, file = client.hooks.file): Wiring {
+  const { shape } = client.hooks;
+  if (typeof shape === 'string') return hooksJson(client, file);
+  const words = hookWords(client);
+  return {
+    file,
+    add: (_, launcher) => shape([...launcher, ...words]),
+    remove: () => '',
+    launcherIn(text) {
+      const list = /^const COMMAND = (\[[^]*?\]);/m.exec(text)?.[1];
+      // A formatter may have changed the quotes.
+      return list?.match(/(?<=[[,]\s*["']).*?(?=["']\s*[,\]])/g)?.slice(0, -words.length);
+    },
+  };
+}
+
+export function settingEdit({ file, path, value, isItem }: Setting): FileEdit {
+  return {
+    file,
+    add: (text) =>
+      editJson(text, (document) => {
+        const list = document.listAt(path);
+        if (!isItem) document.set(path, value);
+        else if (!list.includes(value)) document.set([...path, list.length], value);
+      }),
+    remove: (text) =>
+      editJson(text, (document) =>
+        document.remove(isItem ? [...path, document.listAt(path).indexOf(value)] : path),
+      ),
+  };
+}
+
+function entryIn({ server }: CodingClient, text: string): Entry | undefined {
+  if (server.file.endsWith('.toml')) return readServerTable(text);
+  return (new JsonDocument(text).get(pathOf(server)) ?? undefined) as Entry | undefined;
+}
+
+/** Field by field, so that the comments between them stay. */
+function withEntry({ server }: CodingClient, text: string, entry: Entry | undefined): string {
+  if (server.file.endsWith('.toml')) return withServerTable(text, entry);
+  const path = pathOf(server);
+  return editJson(text, (document) => {
+    if (!entry) document.remove(path);
+    else if (!document.get(path)) document.set(path, entry);
+    else for (const [name, value] of Object.entries(entry)) document.set([...path, name], value);
+  });
+}
+
+function pathOf({ path }: CodingClient['server']): (string | number)[] {
+  return path ?? ['mcpServers', 'boardcast'];
+}
+
+/** Splits a server's command at `mcp`: the flags after it may be the user's own. */
+function wordsOf(entry: Entry | undefined): { launcher: string[]; flags: string[] } | undefined {
+  const words = [entry?.command, entry?.args].flat().filter((word) => typeof word === 'string');
+  const at = words.indexOf('mcp');
+  return at < 1 ? undefined : { launcher: words.slice(0, at), flags: words.slice(at + 1) };
+}

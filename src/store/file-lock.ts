@@ -1,0 +1,49 @@
+// A lock belongs to its descriptor, so it parts threads too, and ends when its holder does.
+import { createRequire } from 'node:module';
+import { BoardcastError, messageOf } from '../protocol/errors.js';
+
+type Range = readonly [offset: number, bytes: number];
+
+interface Addon {
+  tryLock: (descriptor: number, offset: number, bytes: number, mode: LockMode) => boolean;
+  unlock: (descriptor: number, offset: number, bytes: number) => void;
+}
+
+export interface LockMode {
+  shared: boolean;
+}
+
+/** The only range that macOS locks. On Linux it has no end, and so meets a lock on any other. */
+const WHOLE_FILE: Range = [0, 0];
+/** On Windows nobody else can read a locked byte, so one far past the end stands for the file. */
+const RANGE: Range = process.platform === 'win32' ? [2 ** 50, 1] : WHOLE_FILE;
+
+let addon: Addon | undefined;
+
+/** For a file that is nothing but a lock. */
+export function tryLockMarker(descriptor: number, mode: LockMode): boolean {
+  return loaded().tryLock(descriptor, ...WHOLE_FILE, mode);
+}
+
+/** For a file that others go on reading. */
+export function tryLock(descriptor: number, mode: LockMode): boolean {
+  return loaded().tryLock(descriptor, ...RANGE, mode);
+}
+
+export function unlock(descriptor: number): void {
+  loaded().unlock(descriptor, ...RANGE);
+}
+
+/** Loaded late, so that commands which only call a server work where it has no build. */
+function loaded(): Addon {
+  try {
+    return (addon ??= createRequire(import.meta.url)('fs-native-extensions') as Addon);
+  } catch (error) {
+    const system = `${process.platform}-${process.arch}`;
+    const cause = messageOf(error).includes(`${system}-musl`)
+      ? 'has no build for musl, the C library of Alpine. Use a system with glibc, such as the image node:22-slim'
+      : `could not be loaded on ${system}: ${messageOf(error).split('\n')[0]}`;
+    const message = `a data folder needs file locks, and fs-native-extensions ${cause}`;
+    throw new BoardcastError('unavailable', message);
+  }
+}

@@ -1,0 +1,128 @@
+import { randomUUID } from 'node:crypto';
+import {
+  closeSync,
+  copyFileSync,
+  existsSync,
+  fsyncSync,
+  mkdirSync,
+  mkdtempSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
+import { join } from 'node:path';
+import { BoardcastError } from '../protocol/errors.js';
+import { forgetAddress } from './address.js';
+import { tryLockMarker } from './file-lock.js';
+import { FORMAT } from './layout.js';
+import { damage } from './records.js';
+
+/** It is read before LMDB is opened, so a store of another format is refused untouched. */
+const FORMAT_FILE = 'format.json';
+const SCRATCH_PREFIX = 'scratch.';
+const SCRATCH_NAME = /^scratch\.[\da-f-]{36}$/;
+
+export function dataFileOf(folder: string): string {
+  return join(folder, 'data.mdb');
+}
+
+export function lockFileOf(folder: string): string {
+  return join(folder, 'server.lock');
+}
+
+export function isFolderLocked(folder: string): boolean {
+  // Unlike `existsSync`, this doesn't take a folder that is closed to us for an empty one.
+  if (!statSync(lockFileOf(folder), { throwIfNoEntry: false })) return false;
+  const descriptor = openSync(lockFileOf(folder), 'r');
+  try {
+    return !tryLockMarker(descriptor, { shared: true });
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/** Keeps other servers out of the data folder until it is released, or the process ends. */
+export function lockFolder(folder: string): () => void {
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  const descriptor = openSync(lockFileOf(folder), 'a', 0o600);
+  if (tryLockMarker(descriptor, { shared: false })) {
+    // A server that was killed has left its address behind.
+    forgetAddress(folder);
+    return () => {
+      forgetAddress(folder);
+      closeSync(descriptor);
+    };
+  }
+  closeSync(descriptor);
+  throw new BoardcastError('unavailable', `another server is using the data folder ${folder}`);
+}
+
+/** Whether the folder holds a store. One that this build can't read is refused. */
+export function hasStore(folder: string): boolean {
+  const file = join(folder, FORMAT_FILE);
+  if (!existsSync(file)) return existsSync(dataFileOf(folder));
+  const format = /"format":\s*(\d+)/.exec(readFileSync(file, 'utf8'))?.[1];
+  if (format === undefined) throw damage(`${file} is unreadable`);
+  if (Number(format) === FORMAT) return true;
+  const message = `the store in ${folder} has format ${format}, and this build reads ${FORMAT}`;
+  throw new BoardcastError('unavailable', message);
+}
+
+/** Whether it holds a store of any format, in any state. */
+export function hasStoreFiles(folder: string): boolean {
+  return isMarked(folder) || existsSync(dataFileOf(folder));
+}
+
+export function isMarked(folder: string): boolean {
+  return existsSync(join(folder, FORMAT_FILE));
+}
+
+export function markAsStore(folder: string): void {
+  const file = join(folder, FORMAT_FILE);
+  writeFileSync(`${file}.new`, `{ "format": ${FORMAT} }\n`, { mode: 0o600, flush: true });
+  renameSync(`${file}.new`, file);
+  syncFolder(folder);
+}
+
+/** A new name for something unfinished. The next start deletes whatever is left under one. */
+export function scratchPath(folder: string): string {
+  return join(folder, SCRATCH_PREFIX + randomUUID());
+}
+
+export function clearScratch(folder: string): void {
+  for (const name of readdirSync(folder)) {
+    if (SCRATCH_NAME.test(name)) rmSync(join(folder, name), { recursive: true, force: true });
+  }
+}
+
+/** Moves a closed store into a folder that has no data file. */
+export function install(built: string, folder: string): void {
+  rmSync(join(folder, 'lock.mdb'), { force: true });
+  renameSync(dataFileOf(built), dataFileOf(folder));
+  syncFolder(folder);
+}
+
+/** The mark stays, so a crash at this point leaves a refusal to start, and not an empty board. */
+export function setAside(folder: string): string {
+  const aside = mkdtempSync(join(folder, `replaced-${new Date().toISOString().slice(0, 10)}-`));
+  if (isMarked(folder)) copyFileSync(join(folder, FORMAT_FILE), join(aside, FORMAT_FILE));
+  else markAsStore(folder);
+  if (existsSync(dataFileOf(folder))) renameSync(dataFileOf(folder), dataFileOf(aside));
+  syncFolder(aside);
+  return aside;
+}
+
+/** A file's new name survives a power cut only once its folder is synced. Windows has no such call. */
+function syncFolder(folder: string): void {
+  if (process.platform === 'win32') return;
+  const descriptor = openSync(folder, 'r');
+  try {
+    fsyncSync(descriptor);
+  } finally {
+    closeSync(descriptor);
+  }
+}
