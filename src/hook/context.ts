@@ -2,7 +2,7 @@
 import { BoardcastClient } from '../client/client.js';
 import { getOrCreate, unique } from '../common/collections.js';
 import { Checkout } from './checkout.js';
-import type { CodingClient, HookEvent } from '../install/clients/client.js';
+import type { Adapter, HookEvent } from './event.js';
 import { parentOf, throughLinks, within, type Worktree, worktreeAt } from '../git/worktree.js';
 import { boardOf, givenName, type Identity, usualName } from './identity.js';
 import { areKin, hookSession, knownSession, subagentName } from './sessions.js';
@@ -21,7 +21,7 @@ export interface Said {
 const ANSWER_WITHIN_MS = 3_000;
 
 export class HookContext {
-  readonly client: CodingClient;
+  readonly client: Adapter;
   readonly event: HookEvent;
   /** The worktree in which the session began. */
   readonly home: Worktree | undefined;
@@ -30,7 +30,7 @@ export class HookContext {
   readonly #checkouts = new Map<string, Checkout>();
   #session: Session | undefined;
 
-  constructor(client: CodingClient, event: HookEvent, options: HookOptions) {
+  constructor(client: Adapter, event: HookEvent, options: HookOptions) {
     this.client = client;
     this.event = event;
     this.#options = options;

@@ -3,14 +3,14 @@
 import { invalid, messageOf } from '../protocol/errors.js';
 import { oneLine } from '../protocol/text.js';
 import {
-  type CodingClient,
+  type Adapter,
   eventOf,
   type HookEvent,
   type HookOutput,
   type Payload,
   type Phase,
   type Reply,
-} from '../install/clients/client.js';
+} from './event.js';
 import { isStrict } from './identity.js';
 import { type HookOptions, HookContext, type Said } from './context.js';
 import { afterTool, beforeTool, changesFiles } from './tools.js';
@@ -36,7 +36,7 @@ const HANDLERS: Record<Phase, Handler> = {
 };
 
 export async function answerHook(
-  client: CodingClient,
+  client: Adapter,
   input: string,
   options: HookOptions = {},
 ): Promise<HookOutput> {
@@ -62,7 +62,7 @@ async function handle(context: HookContext): Promise<Said> {
   try {
     return await handler(context);
   } catch (error) {
-    const { startServerFor } = await import('./session.js');
+    const { startServerFor } = await import('./local-server.js');
     if (!(await startServerFor(context, error))) throw error;
     return handler(context);
   }

@@ -1,13 +1,23 @@
 import { spawn } from 'node:child_process';
 import { closeSync, mkdirSync, openSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { messageOf } from '../protocol/errors.js';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ignore } from '../common/log.js';
+import { textOf } from '../git/worktree.js';
+import type { CodingClient } from '../install/clients/client.js';
+import { BoardcastError, messageOf } from '../protocol/errors.js';
 import { bareHost, isLoopback } from '../protocol/routes.js';
+import type { HookContext } from './context.js';
+import { defaultDataFolder } from './identity.js';
 import { MAIN_FILE } from './launcher.js';
 
 /** Somebody who restarts their own server gets this long, before one of ours takes its port. */
 const RESTART_GRACE_MS = 10_000;
 const BETWEEN_STARTS_MS = 3_000;
+const SERVER_START_MS = 10_000;
+/** In the middle of a session the server may only be restarting. */
+const HOOKS_GRACE_MS = 1_500;
+const RETRY_MS = 100;
 
 /** Starts the server when none runs. Sessions may race: the data folder's lock lets one win. */
 export class LocalServer {
@@ -69,4 +79,36 @@ export class LocalServer {
     child.unref();
     this.#log(`boardcast: starting a server, process ${child.pid}; its log is ${logFile}`);
   }
+}
+
+/** Starts the local server if a session has found none, and says whether one answers now. */
+export async function startServerFor(context: HookContext, error: unknown): Promise<boolean> {
+  const { phase, session } = context.event;
+  const isWanted = phase === 'start' || (session !== undefined && phase !== 'end');
+  if (!isWanted || !isAbsent(error)) return false;
+  const board = context.board();
+  const server = new LocalServer(board.url, await dataFolderOf(context), ignore);
+  const startMs = performance.now();
+  while (server.canStart && performance.now() - startMs < SERVER_START_MS) {
+    if (phase === 'start' || performance.now() - startMs > HOOKS_GRACE_MS) server.start();
+    await sleep(RETRY_MS);
+    const fault = await board.call('claims/list', { limit: 1 }).catch((each: unknown) => each);
+    if (!isAbsent(fault)) return true;
+  }
+  return false;
+}
+
+function isAbsent(error: unknown): boolean {
+  const details = error instanceof BoardcastError ? error.details : undefined;
+  return Boolean(details?.unreachable && !details.obstacle);
+}
+
+/** The hook starts the server that the client's bridge would, so `--data` and `--no-start` hold. */
+async function dataFolderOf(context: HookContext): Promise<string | undefined> {
+  const [client, home] = [context.client as CodingClient, context.home];
+  const { serverFlagsIn } = await import('../install/init/wiring.js');
+  const flags = serverFlagsIn(client, (home && textOf(join(home.root, client.server.file))) ?? '');
+  if (!flags || flags.includes('--no-start')) return undefined;
+  const words = flags.flatMap((flag) => flag.split(/(?<=^--data)=/));
+  return words.includes('--data') ? words[words.indexOf('--data') + 1] : defaultDataFolder();
 }

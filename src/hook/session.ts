@@ -1,8 +1,5 @@
 // What happens when a session or a subagent starts, stops and ends.
-import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { BoardcastClient, Claim } from '../client/index.js';
-import { ignore } from '../common/log.js';
 import { fromNow } from '../common/wording.js';
 import { isUnknownToServer, OLDER_SERVER } from '../mcp/advice.js';
 import {
@@ -13,16 +10,13 @@ import {
   quoted,
   waitingFor,
 } from '../mcp/waiting-for.js';
-import { BoardcastError } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import { someOf } from '../protocol/text.js';
 import { claimsOf, isForEdit, leaveBoard, release, showActivity } from './board.js';
 import type { Checkout } from './checkout.js';
 import { gitOrNothing } from '../git/run.js';
-import { textOf, type Worktree } from '../git/worktree.js';
-import { defaultDataFolder } from './identity.js';
-import { gitHookAt, guardObstacle } from '../install/init/git-hook.js';
-import { LocalServer } from './local-server.js';
+import type { Worktree } from '../git/worktree.js';
+import { gitHookAt, guardObstacle } from './pre-commit.js';
 import { detachSession, endSession, isAlive } from './sessions.js';
 import { sharedFileOf } from './settings.js';
 import { readState, updateState } from './state.js';
@@ -31,10 +25,6 @@ import { newsAtStop, noteStop } from './news.js';
 import { startWaiter } from './waiter.js';
 
 const LINES_OF_A_SECTION = 10;
-const SERVER_START_MS = 10_000;
-/** In the middle of a session the server may only be restarting. */
-const RESTART_GRACE_MS = 1_500;
-const RETRY_MS = 100;
 
 export async function start(context: HookContext): Promise<Said> {
   const { home } = context;
@@ -153,35 +143,4 @@ function missingGuard(worktree: Worktree): string[] {
   if (!obstacle) return [];
   const advice = 'Tell the user to run `boardcast init`.';
   return [`The git guard is not installed in this clone: ${obstacle}. ${advice}`];
-}
-
-/** Starts the local server if a session has found none, and says whether one answers now. */
-export async function startServerFor(context: HookContext, error: unknown): Promise<boolean> {
-  const { phase, session } = context.event;
-  const isWanted = phase === 'start' || (session !== undefined && phase !== 'end');
-  if (!isWanted || !isAbsent(error)) return false;
-  const board = context.board();
-  const server = new LocalServer(board.url, await dataFolderOf(context), ignore);
-  const startMs = performance.now();
-  while (server.canStart && performance.now() - startMs < SERVER_START_MS) {
-    if (phase === 'start' || performance.now() - startMs > RESTART_GRACE_MS) server.start();
-    await sleep(RETRY_MS);
-    const fault = await board.call('claims/list', { limit: 1 }).catch((each: unknown) => each);
-    if (!isAbsent(fault)) return true;
-  }
-  return false;
-}
-
-function isAbsent(error: unknown): boolean {
-  const details = error instanceof BoardcastError ? error.details : undefined;
-  return Boolean(details?.unreachable && !details.obstacle);
-}
-
-/** The hook starts the server that the client's bridge would, so `--data` and `--no-start` hold. */
-async function dataFolderOf({ client, home }: HookContext): Promise<string | undefined> {
-  const { serverFlagsIn } = await import('../install/init/wiring.js');
-  const flags = serverFlagsIn(client, (home && textOf(join(home.root, client.server.file))) ?? '');
-  if (!flags || flags.includes('--no-start')) return undefined;
-  const words = flags.flatMap((flag) => flag.split(/(?<=^--data)=/));
-  return words.includes('--data') ? words[words.indexOf('--data') + 1] : defaultDataFolder();
 }

@@ -5,7 +5,7 @@ import { LIMITS } from '../protocol/limits.js';
 import { someOf } from '../protocol/text.js';
 import { claimsOf, heldBy, type HeldFile, showActivity } from './board.js';
 import type { Checkout } from './checkout.js';
-import type { HookEvent, ToolCall } from '../install/clients/client.js';
+import type { HookEvent, ToolCall } from './event.js';
 import { type Change, committedSince, conflictsOf, missingChanges } from '../git/branches.js';
 import {
   filesCommittedBy,
@@ -14,7 +14,7 @@ import {
   onlyReads,
   type Step,
   stepsOf,
-} from '../git/commits.js';
+} from './commits.js';
 import { commitRefusal, heldLines, signature } from './guard.js';
 import { shortHash } from './identity.js';
 import { areKin } from './sessions.js';

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { EditKeeper } from '../../src/hook/bridge/edit-keeper.js';
 import { allConflicts } from '../../src/git/branches.js';
-import { filesCommittedBy, stepsOf } from '../../src/git/commits.js';
+import { filesCommittedBy, stepsOf } from '../../src/hook/commits.js';
 import { repositoryPath, worktreeAt } from '../../src/git/worktree.js';
 import { defaultIdentity } from '../../src/hook/identity.js';
 import { updateState } from '../../src/hook/state.js';

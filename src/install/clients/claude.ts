@@ -1,7 +1,8 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { clientPid, wordsOf } from '../../hook/processes.js';
-import { type CodingClient, type Obstacle, writeUsual } from './client.js';
+import { writeUsual } from '../../hook/event.js';
+import type { CodingClient, Obstacle } from './client.js';
 
 const SETTINGS = '.claude/settings.json';
 const LOCAL_SETTINGS = '.claude/settings.local.json';

@@ -1,7 +1,8 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { worktreesOf } from '../../git/worktree.js';
-import { type CodingClient, editByPatch, type Obstacle, VARIABLES, writeUsual } from './client.js';
+import { editByPatch, writeUsual } from '../../hook/event.js';
+import { type CodingClient, type Obstacle, VARIABLES } from './client.js';
 
 const HOOKS = '.codex/hooks.json';
 

@@ -1,7 +1,8 @@
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { throughLinks, within } from '../../git/worktree.js';
-import { type CodingClient, environment, type Obstacle, writeUsual } from './client.js';
+import { writeUsual } from '../../hook/event.js';
+import { type CodingClient, environment, type Obstacle } from './client.js';
 
 const SETTINGS = '.gemini/settings.json';
 

@@ -12,10 +12,10 @@ import {
   type GitHook,
   gitHookAt,
   guardObstacle,
-  hasRenamedHook,
   isGenerated,
   mentionsGuard,
-} from '../init/git-hook.js';
+} from '../../hook/pre-commit.js';
+import { hasRenamedHook } from '../init/git-hook.js';
 import { guardCommand, hookManagerAt } from '../init/hook-managers.js';
 import { currentLauncher } from '../../hook/launcher.js';
 import { failure, type Finding, ok, warning } from './doctor.js';

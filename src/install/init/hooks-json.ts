@@ -1,6 +1,7 @@
 // Boardcast's handlers in a client's file of hooks, among whatever else the user has there.
 import { shellWord } from '../../protocol/text.js';
-import type { CodingClient, Phase } from '../clients/client.js';
+import type { Phase } from '../../hook/event.js';
+import type { CodingClient } from '../clients/client.js';
 import { editJson, JsonDocument, type JsonPath } from './json-document.js';
 import type { Wiring } from './wiring.js';
 

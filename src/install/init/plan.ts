@@ -17,17 +17,11 @@ import {
   worktreesOf,
 } from '../../git/worktree.js';
 import { shortHash } from '../../hook/identity.js';
+import { type GitHook, gitHookAt, isGenerated, mentionsGuard } from '../../hook/pre-commit.js';
 import { currentLauncher, type Launcher } from '../../hook/launcher.js';
 import { localFileOf, settingsOf } from '../../hook/settings.js';
 import { type Change, editOf } from './changes.js';
-import {
-  addGuard,
-  type GitHook,
-  gitHookAt,
-  isGenerated,
-  mentionsGuard,
-  removeGuard,
-} from './git-hook.js';
+import { addGuard, removeGuard } from './git-hook.js';
 import { guardCommand, hookManagerAt } from './hook-managers.js';
 import { editJson } from './json-document.js';
 import { type FileEdit, hooksWiring, serverWiring, settingEdit } from './wiring.js';

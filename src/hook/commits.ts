@@ -3,9 +3,9 @@
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { getOrCreate } from '../common/collections.js';
-import { commandsOf, folderAfter, isComputed, type ShellCommand } from '../hook/shell.js';
-import { askGit, type DirtyFile, fieldsOf, statusOf } from './run.js';
-import { nearestWorktree, throughLinks, within, type Worktree } from './worktree.js';
+import { commandsOf, folderAfter, isComputed, type ShellCommand } from './shell.js';
+import { askGit, type DirtyFile, fieldsOf, statusOf } from '../git/run.js';
+import { nearestWorktree, throughLinks, within, type Worktree } from '../git/worktree.js';
 
 /** A command, and if it is git's, which one. Then `cwd` and `words` are those of the subcommand. */
 export interface Step extends ShellCommand {
