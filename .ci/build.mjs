@@ -30,8 +30,8 @@ await build({
   logLevel: 'warning',
 });
 
-// So does the script that draws a load report, which copies it into each report.
-rmSync('dist/src/load/report-page', { recursive: true });
+// So does the script that draws a report, which copies it into each report.
+rmSync('dist/src/report/page', { recursive: true });
 const drawing = readdirSync('node_modules').filter((name) =>
   /^(uplot|d3-.*|internmap)$/.test(name),
 );
@@ -39,7 +39,7 @@ const licences = drawing.map(
   (name) => `${name}:\n${readFileSync(`node_modules/${name}/LICENSE`, 'utf8')}`,
 );
 await build({
-  entryPoints: ['src/load/report-page/report.ts'],
+  entryPoints: ['src/report/page/report.ts'],
   outdir: 'dist/page',
   bundle: true,
   minify: true,

@@ -2,9 +2,8 @@
 import { existsSync } from 'node:fs';
 import { mkdir, open, rm, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import type { ReportPage } from '../load/html.js';
-import type { Section } from '../load/summary.js';
 import { invalid, messageOf } from '../protocol/errors.js';
+import type { ReportPage, Section } from '../report/html.js';
 import { note } from './output.js';
 import { table } from './table.js';
 
@@ -15,7 +14,7 @@ export const REPORT_OPTION = [
 
 export function sectionLines(sections: Section[]): string[] {
   return sections.flatMap(({ rows = [], lines = [] }) => {
-    const cellOf = (heading: string) => (row: Record<string, string>) => row[heading];
+    const cellOf = (heading: string) => (row: Record<string, string | number>) => row[heading];
     const columns = Object.keys(rows[0] ?? {}).map(
       (heading) => [heading, cellOf(heading)] as const,
     );
@@ -36,7 +35,7 @@ export async function requireWritable(file: string): Promise<void> {
 }
 
 export async function writeReport(file: string, page: ReportPage): Promise<void> {
-  const { htmlOf } = await import('../load/html.js');
+  const { htmlOf } = await import('../report/html.js');
   await writeFile(file, await htmlOf(page));
   note(`The report is in ${file}`);
 }

@@ -1,11 +1,13 @@
 // One whole `boardcast load`: a measurement or a search, and all that is then made of it.
 import { ignore } from '../common/log.js';
 import { messageOf } from '../protocol/errors.js';
+import { flameOf } from '../report/cpu-profile.js';
+import type { ReportPage } from '../report/html.js';
 import { compare, type Run } from './baseline.js';
 import { percent, rounded } from './figures.js';
-import { type ReportPage, runCharts } from './html.js';
+import { runCharts } from './charts.js';
 import type { Pace } from './pace.js';
-import { flameOf, takeProfile } from './profile.js';
+import { takeProfile } from './profile.js';
 import {
   breaksPromise,
   clientLimit,

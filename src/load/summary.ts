@@ -1,21 +1,16 @@
 // A run or a profile in words and tables, which a terminal and a report both show.
 import { STAGE_NAMES, STAGES } from '../contracts/counters.js';
 import { LIMITS } from '../protocol/limits.js';
+import { summarize } from '../report/cpu-profile.js';
+import type { Section } from '../report/html.js';
 import type { Comparison } from './baseline.js';
 import { megabytes, percent, type Percentiles, rounded } from './figures.js';
 import type { Work } from './metrics.js';
 import { type Plan, rolesOf } from './plan.js';
-import { type ServerProfile, summarize } from './profile.js';
+import type { ServerProfile } from './profile.js';
 import { failureLines, noticeLines, type Report } from './report.js';
 import { SCENARIOS } from './scenarios/index.js';
 import type { Search } from './search.js';
-
-/** A table, and then sentences. Only a report shows the title. */
-export interface Section {
-  title: string;
-  rows?: Record<string, string>[];
-  lines?: string[];
-}
 
 export function runSections(report: Report, plan: Plan): Section[] {
   const { server, client, lock, deliveries } = report;

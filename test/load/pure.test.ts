@@ -4,7 +4,7 @@ import { markdownTable, ratio, verdictOf } from '../../bench/figures.js';
 import { digestOf } from '../../src/load/digest.js';
 import { Continuity } from '../../src/load/continuity.js';
 import { rolesOf } from '../../src/load/plan.js';
-import { flameOf, summarize } from '../../src/load/profile.js';
+import { flameOf, summarize } from '../../src/report/cpu-profile.js';
 import { eventReader } from '../../src/load/stream-client.js';
 
 test('an event stream gives the same events wherever the reads end', () => {

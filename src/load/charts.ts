@@ -1,60 +1,11 @@
-// A report as one file: its figures as JSON, beside the script that draws them.
-import { readFile } from 'node:fs/promises';
-import { createRequire } from 'node:module';
+// The plots of a run or a profile.
 import { STAGE_NAMES } from '../contracts/counters.js';
+import type { Chart } from '../report/html.js';
 import { CURVE, type Interval } from './figures.js';
 import { histogramBetween, type Reading, type Work } from './metrics.js';
-import type { Flame, ServerProfile } from './profile.js';
+import type { ServerProfile } from './profile.js';
 import type { Report } from './report.js';
 import type { Search } from './search.js';
-import type { Section } from './summary.js';
-
-export interface Chart {
-  title: string;
-  /** How to read it. */
-  caption: string;
-  xLabel: string;
-  /** Texts stand evenly spaced. */
-  x: number[] | string[];
-  unit: string;
-  series: { name: string; values: (number | undefined)[] }[];
-  isBars?: boolean;
-}
-
-export interface ReportPage {
-  title: string;
-  subtitle: string;
-  failures: string[];
-  verdict: string[];
-  charts: Chart[];
-  sections: Section[];
-  flames: Flame[];
-  /** Where the flame graphs are from, or why there are none. */
-  flameNote: string;
-}
-
-const POLICY =
-  "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:";
-
-export async function htmlOf(page: ReportPage): Promise<string> {
-  const built = (name: string): Promise<string> =>
-    readFile(createRequire(import.meta.url).resolve(`#page/${name}`), 'utf8');
-  // Names of projects and locks are users' text, and must not end the element.
-  const json = JSON.stringify(page).replaceAll('<', '\\u003c');
-  return `<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="${POLICY}">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>Boardcast report</title>
-<link rel="icon" href="data:,">
-<style>${await built('report.css')}</style>
-<body>
-<script id="report" type="application/json">${json}</script>
-<script>${await built('report.js')}</script>
-</html>
-`;
-}
 
 export function runCharts({ timeline, curves, server }: Report, search?: Search): Chart[] {
   const { deliveries, calls } = timeline;

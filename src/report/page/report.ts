@@ -2,9 +2,8 @@
 import flamegraph from 'd3-flame-graph';
 import { select } from 'd3-selection';
 import uPlot from 'uplot';
-import type { Chart, ReportPage } from '../html.js';
-import type { Flame } from '../profile.js';
-import type { Section } from '../summary.js';
+import type { Flame } from '../cpu-profile.js';
+import type { Chart, ReportPage, Section } from '../html.js';
 import './report.css';
 
 const COLORS = ['#2f7ed8', '#e0702b', '#8a63d2'];
@@ -78,24 +77,32 @@ function drawChart(
   new ResizeObserver(fit).observe(holder);
 }
 
+function textOf(cell: string | number | undefined): string {
+  if (typeof cell !== 'number') return cell ?? '';
+  return Math.abs(cell) < 100 ? PLAIN.format(cell) : Math.round(cell).toLocaleString('en-US');
+}
+
 function drawSection(parent: Element, { title, rows = [], lines = [] }: Section): void {
   const section = add(parent, 'section');
   add(section, 'h3', title);
   if (rows[0]) {
     const table = add(section, 'table');
-    const headings = Object.keys(rows[0]).filter((heading) => rows.some((row) => row[heading]));
+    const headings = Object.keys(rows[0]).filter((heading) =>
+      rows.some((row) => textOf(row[heading])),
+    );
     const head = add(table, 'tr');
     for (const heading of headings) add(head, 'th', heading);
     for (const row of rows) {
       const line = add(table, 'tr');
-      for (const heading of headings) add(line, 'td', row[heading]);
+      for (const heading of headings) add(line, 'td', textOf(row[heading]));
     }
   }
   for (const line of lines) add(section, 'p', line);
 }
 
+/** A library's file begins with its package. The program's own has no folder, or that of a source map. */
 function colorOf(name: string): string {
-  if (/ (src|workers)\//.test(name)) return '#f6b26b';
+  if (/ ((src|workers)\/\S+|[^\s/:]+):\d+$/.test(name)) return '#f6b26b';
   if (name.includes(' node:')) return '#9fd39b';
   return /:\d+$/.test(name) ? '#9cc4ee' : '#d0d3d8';
 }
@@ -141,7 +148,7 @@ if (page.flames.length > 0) {
   add(
     main,
     'p',
-    `${reading} Orange is Boardcast, blue a library, green Node, and grey native code.`,
+    `${reading} Orange is the program's own code, blue a library, green Node, and grey native code.`,
     'quiet',
   );
 }
