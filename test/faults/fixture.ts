@@ -4,6 +4,7 @@ import { gunzipSync } from 'node:zlib';
 import { expect } from 'vitest';
 import { temporaryFolder } from '../support/server.js';
 
+/** A small store for tests of damage. They name its rows and walk its pages. */
 const FIXTURE = 'test/fixtures/format-1';
 
 export const { nowMs, calls } = JSON.parse(readFileSync(`${FIXTURE}/answers.json`, 'utf8'));
