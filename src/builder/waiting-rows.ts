@@ -14,6 +14,8 @@ export interface WaitingChanges {
 
 /** Indexing a name costs as much as reading about this many. */
 const INDEXING = 20;
+/** Those who wait ahead are only counted, and about this many cost as much as reading a name. */
+const COUNTING = 8;
 
 /** Rows in an index, which takes in their changes only when it is told to. */
 class Indexed<Row extends Hold & { id: string }> {
@@ -45,7 +47,7 @@ class Indexed<Row extends Hold & { id: string }> {
 }
 
 /**
- * The `waiting` list of the full blackboard. Its size is the square of the queue's, so nothing is
+ * The `waiting` list of the full blackboard. A hand-off moves every waiter up, so nothing is
  * worked out before `update`, and then only the rows that a change has touched.
  */
 export class WaitingRows {
@@ -87,7 +89,7 @@ export class WaitingRows {
     for (const waiter of touched) {
       const row = waitingRow(holds, waiter);
       if (!isSamePlace(row, this.#rows.get(row.id))) upsert.push(row);
-      yield (INDEXING + row.position + row.behind.length) * widthOf(row);
+      yield (INDEXING + row.position / COUNTING + row.behind.length) * widthOf(row);
     }
 
     const remove = waiters.map(({ id }) => id).filter((id) => !queue.has(id));

@@ -108,6 +108,7 @@ export const VIEWS = {
     progress: progressOf,
     labels: (ticket) => someOf(labelsOf(ticket)),
     after: (ticket) => someOf(ticket.dependsOn),
+    'on hold': ({ hold }) => hold && clip(hold, 60),
     title: (ticket) => ticket.title,
   }),
   signals: view<Row.Signal>({
@@ -134,8 +135,7 @@ export function blackboardLines(inAnyForm: Row.Blackboard): string[] {
   const faults = Object.entries(blackboard.sources).flatMap(([name, { ok, reason }]) =>
     ok ? [] : [`Incomplete: could not read ${name} (${reason ?? 'no reason given'})`],
   );
-  // An older server has no `questions`.
-  const sections = LISTS.filter((list) => blackboard[list]?.length > 0).flatMap((list) => [
+  const sections = LISTS.filter((list) => blackboard[list].length > 0).flatMap((list) => [
     '',
     `${list.charAt(0).toUpperCase()}${list.slice(1)} (${blackboard[list].length})`,
     ...indented(VIEWS[list](blackboard[list] as never)),

@@ -32,14 +32,15 @@ export class Project {
   constructor(name: string, trial: Trial, startedAtMs = 0) {
     this.name = name;
     this.#trial = trial;
+    this.tickets = new Tickets(trial);
     const folds = [
       (this.claims = new Claims(trial)),
       (this.fence = new Fence(trial)),
       (this.waiters = new Waiters(trial)),
       (this.reviews = new Reviews(trial)),
       (this.handovers = new Handovers(trial)),
-      (this.tickets = new Tickets(trial)),
-      (this.history = new History(trial)),
+      (this.history = new History(trial, this.tickets)),
+      this.tickets,
       (this.agents = new Agents(trial)),
       (this.messages = new Messages(trial)),
       (this.inboxes = new Inboxes(trial, startedAtMs)),

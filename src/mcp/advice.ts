@@ -35,7 +35,7 @@ export function adviceFor(operation: OperationName, { code, details }: Boardcast
   if (code === 'claim_conflict' && details?.position) {
     return 'Make the same call again within a minute to keep your place, or work on something else.';
   }
-  if (code === 'claim_conflict' && operation === 'tickets/take') {
+  if (code === 'claim_conflict' && operation.startsWith('tickets/')) {
     return 'Call tickets_take without `ticket` to get one that is ready.';
   }
   if (code === 'claim_conflict' && operation === 'handovers/take') {

@@ -176,7 +176,11 @@ function countBefore(rows: readonly { id: string }[], id: string | undefined): n
 }
 
 function merged<Row extends { id: string }>(lines: (readonly Row[])[]): Row[] {
-  if (lines.length <= 1) return [...(lines[0] ?? [])];
+  // Most who queue together ask for the same things, so one line has all that the others have.
+  const longest = lines.reduce((most, line) => (line.length > most.length ? line : most), []);
+  const isInLongest = (line: readonly Row[]): boolean =>
+    line === longest || line.every((row, at) => row === longest[at]);
+  if (lines.every(isInLongest)) return [...longest];
   const rows = new Set<Row>();
   for (const line of lines) for (const row of line) rows.add(row);
   return [...rows].sort(oldestRowFirst);

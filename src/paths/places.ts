@@ -3,6 +3,9 @@ import { unique } from '../common/collections.js';
 import type { Blackboard, Claim, Queued, Waiting } from '../protocol/rows.js';
 import { HoldIndex } from './hold-index.js';
 
+/** Naming all who wait ahead would make a queue as large as its square. */
+const NEAREST = 10;
+
 export interface Holds {
   claims: HoldIndex<Claim>;
   queue: HoldIndex<Queued>;
@@ -18,7 +21,8 @@ export function holdsOf({ claims, queue = [] }: Pick<Blackboard, 'claims' | 'que
 export function waitingRow({ claims, queue }: Holds, waiter: Queued): Waiting {
   const { id, agent, paths, files, locks } = waiter;
   const ahead = queue.rivalsOf(waiter, id);
-  const behind = unique([...claims.rivalsOf(waiter), ...ahead].map((row) => row.agent));
+  const inTheWay = [...claims.rivalsOf(waiter), ...ahead.slice(-NEAREST)];
+  const behind = unique(inTheWay.map((row) => row.agent));
   return { id, agent, paths, files, locks, position: ahead.length + 1, behind };
 }
 

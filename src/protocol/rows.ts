@@ -39,7 +39,11 @@ export const Claim = z.object({
 });
 export type Claim = z.infer<typeof Claim>;
 
-export const Waiting = z.object({ ...hold, position: z.number(), behind: strings });
+export const Waiting = z.object({
+  ...hold,
+  position: z.number(),
+  behind: strings.describe('The holders, and the ten nearest of those who wait ahead of it'),
+});
 export type Waiting = z.infer<typeof Waiting>;
 
 /** A waiter in the brief form. The queue's order is that of the ids, oldest first. */
@@ -133,12 +137,14 @@ export const Ticket = z.object({
   title: z.string(),
   body: z.string().optional(),
   status: Status,
+  hold: z.string().optional().describe('Why it is not ready'),
   priority: z.number(),
   assignee: z.string().optional(),
   handedFrom: strings.optional().describe('Agents who handed it over and may no longer change it'),
   person: z.boolean().optional().describe('Its assignee keeps it when the claim runs out'),
   abandonedBy: z.string().optional().describe('Who had it until the claim ran out'),
   importedStatus: Status.optional().describe('What the last import said'),
+  importedHold: z.string().optional().describe('The hold that the last import gave'),
   paths: strings,
   dependsOn: strings,
   progress: Progress.optional(),
@@ -154,6 +160,7 @@ export const TicketChange = z.object({
   kind: z.string().describe('ticket.created, ticket.updated or ticket.removed'),
   agent: z.string().optional(),
   changed: strings.describe('The fields that an update changed'),
+  before: jsonObject.optional().describe('What each of them was; null if it was not set'),
   status: Status.describe('After the change, as `assignee` is'),
   assignee: z.string().optional(),
   tsMs: z.number(),

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { BlackboardState } from '../../src/builder/blackboard-state.js';
 import { inFull } from '../../src/paths/places.js';
 import { applyPatch } from '../../src/protocol/blackboard.js';
-import { pending } from '../support/calls.js';
+import { pending, upTo } from '../support/calls.js';
 import { projectAt } from '../support/http.js';
 import { sharedServer } from '../support/server.js';
 import { boardsOf, byId, versionOf } from '../support/views.js';
@@ -69,6 +69,8 @@ test('a long queue is worked out only when it is asked for, and only where it ha
   const whole = update(state, [], true).spent;
   expect(update(state, [row('claims', 'c1', 'other')], true).spent).toBeLessThan(whole / 1_000);
   expect(update(state, [row('queue', 'w2000', 'merge')], true).spent).toBeLessThan(whole / 100);
+  // A hand-off fits in one slice, so it holds up no follower of the project.
+  expect(update(state, [{ list: 'queue', id: 'w1000' }], true).spent).toBeLessThan(50_000);
 });
 
 test('followers of both forms agree through hand-offs, and a brief patch is small', async () => {
@@ -95,7 +97,10 @@ test('followers of both forms agree through hand-offs, and a brief patch is smal
   }
   const { version, blackboard } = await board.call('blackboard/get');
   expect(blackboard).not.toHaveProperty('queue');
-  expect(blackboard.waiting.find(({ agent }) => agent === 'a80')).toMatchObject({ position: 75 });
+  expect(blackboard.waiting.find(({ agent }) => agent === 'a80')).toMatchObject({
+    position: 75,
+    behind: [5, ...upTo(79, 70)].map((n) => `a${n}`),
+  });
   for (const stream of [brief, ...fulls]) await stream.until(() => versionOf(stream) === version);
 
   for (const [n, stream] of fulls.entries()) {

@@ -36,7 +36,7 @@ export function obstacles({ claims, queue }, request) {
 export function waitingRow(state, waiter) {
   const { id, agent, paths, files, locks } = waiter;
   const { holders, ahead } = obstacles(state, waiter);
-  const behind = unique([...holders, ...ahead].map((row) => row.agent));
+  const behind = unique([...holders, ...ahead.slice(-10)].map((row) => row.agent));
   return { id, agent, paths, files, locks, position: ahead.length + 1, behind };
 }
 

@@ -122,7 +122,7 @@ test('whoever takes an abandoned ticket gets the note, and a handover to another
   expect(refusal.code).toBe('not_holder');
 });
 
-test('the lease of a ticket without paths passes only to a taker that asks for one', async () => {
+test('the lease of a ticket without paths passes to its taker, unless that wants none', async () => {
   const { journal, as } = await atWork();
   const { id } = (await as('a')('tickets/create', { title: 'no paths' })).ticket;
   await as('a')('tickets/take', { ticket: id, lease: true });
@@ -130,8 +130,8 @@ test('the lease of a ticket without paths passes only to a taker that asks for o
     const { handover } = await as(from)('handovers/publish', { note: 'n', ticket: id });
     return (await as(to)('handovers/take', { handover: handover.id, ...input })).claims;
   };
-  expect(await pass('a', 'b', { lease: true })).toMatchObject([{ agent: 'b', ticket: id }]);
-  expect(await pass('b', 'script')).toEqual([]);
+  expect(await pass('a', 'b')).toMatchObject([{ agent: 'b', ticket: id }]);
+  expect(await pass('b', 'script', { lease: false })).toEqual([]);
   await journal.clock.advance(600_000);
   const { tickets } = await journal.call('tickets/list', { ticket: id });
   expect(tickets).toMatchObject([{ status: 'doing', assignee: 'script' }]);

@@ -22,7 +22,9 @@ test("a lease brings back a dead agent's ticket, and nobody else loses one", asy
   const { server, as, load, ticket } = await start();
   await load({ key: 'leased' }, { key: 'plain' }, { key: 'mine', paths: ['src'] });
   await as('dead')('tickets/take', { ticket: 'leased', lease: true, ttlSeconds: 1 });
-  expect((await as('script')('tickets/take', { ticket: 'plain' })).claim).toBeUndefined();
+  expect(
+    (await as('script')('tickets/take', { ticket: 'plain', lease: false })).claim,
+  ).toBeUndefined();
   await as('ada')('tickets/take', { ticket: 'mine', person: true, ttlSeconds: 1 });
 
   await server.clock.advance(900);

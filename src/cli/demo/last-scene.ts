@@ -19,7 +19,7 @@ export async function playLastScene({ call, beat }: Stage, work: Work): Promise<
     body,
     fields: { labels: ['platform'] },
   });
-  const lease = { ticket: left.ticket.id, lease: true, ttlSeconds: FLEETING_SECONDS };
+  const lease = { ticket: left.ticket.id, ttlSeconds: FLEETING_SECONDS };
   await call('tickets/take', { agent: PORTER, ...lease });
 
   const outline = `Outline the notes on: ${subject}`;

@@ -42,11 +42,12 @@ export async function replay(
     const work = planned[index];
     if (!work) break;
     await onStart(commit);
-    await start(stage, work);
+    const isStarted = await start(stage, work);
     const earlier = underWay.at(-1);
     if (earlier) await askForReview(stage, earlier);
-    if (!(await claim(stage, work, JOIN_QUEUE_SECONDS))) {
+    if (!(await claim(stage, work, JOIN_QUEUE_SECONDS)) || !isStarted) {
       await finishAllBut(0);
+      if (!isStarted) await start(stage, work);
       await claim(stage, work, 1);
     }
     underWay.push(work);
@@ -85,11 +86,14 @@ async function plan(
   return { commit, ticket: ticket.id, reviewer };
 }
 
-async function start({ call, beat }: Stage, { commit, ticket }: Work): Promise<void> {
+async function start({ call, beat }: Stage, { commit, ticket }: Work): Promise<boolean> {
   const { author: agent, subject: intent, areas: paths, hash: name } = commit;
   await call('peers/announce', { agent, intent, paths, name });
-  await call('tickets/update', { agent, ticket, status: 'doing', assignee: agent, progress: 0.2 });
+  const taken = await unlessHeld(
+    call('tickets/update', { agent, ticket, status: 'doing', progress: 0.2 }),
+  );
   await beat();
+  return taken !== undefined;
 }
 
 async function claim({ call, beat }: Stage, work: Work, waitSeconds: number): Promise<boolean> {

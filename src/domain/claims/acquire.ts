@@ -5,7 +5,12 @@ import { atLimit, BoardcastError, invalid } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { Checked } from '../../protocol/operations/index.js';
 import type { Claim } from '../../protocol/rows.js';
-import { type Decision, type DecisionContext, rowEvent } from '../../journal/decision.js';
+import {
+  type Decision,
+  type DecisionContext,
+  type NewEvent,
+  rowEvent,
+} from '../../journal/decision.js';
 import type { Project } from '../../journal/project.js';
 import { cycleClosedBy } from './deadlock.js';
 import type { Waiter } from './folds.js';
@@ -80,6 +85,12 @@ export function newClaim(project: Project, request: ClaimRequest, context: Decis
 
 export function renewed(claim: Omit<Claim, 'expiresAtMs'>, { nowMs }: DecisionContext): Claim {
   return { ...claim, expiresAtMs: nowMs + Math.ceil(claim.ttlSeconds * 1000) };
+}
+
+export function releaseEvent(claim: Claim, agent: string): NewEvent {
+  if (claim.agent === agent) return rowEvent('claim.released', agent, claim);
+  const taken = { ...claim, forced: true, releasedBy: agent };
+  return rowEvent('claim.released', agent, taken, [claim.agent]);
 }
 
 function joinQueue(

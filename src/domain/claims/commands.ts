@@ -2,27 +2,16 @@ import { unique } from '../../common/collections.js';
 import { BoardcastError } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { Claim } from '../../protocol/rows.js';
-import {
-  bytesOf,
-  type Command,
-  type NewEvent,
-  type Query,
-  rowEvent,
-} from '../../journal/decision.js';
+import { bytesOf, type Command, type Query, rowEvent } from '../../journal/decision.js';
 import { pageOf, pageOfRows } from '../../journal/paging.js';
 import type { Project } from '../../journal/project.js';
-import { renewed } from './acquire.js';
+import { giveBack } from '../tickets/revise.js';
+import { releaseEvent, renewed } from './acquire.js';
 
 export function ownClaim(project: Project, id: string, agent: string): Claim {
   const claim = project.claims.require(id);
   if (claim.agent === agent) return claim;
   throw new BoardcastError('not_holder', `claim ${id} is held by ${claim.agent}`);
-}
-
-export function releaseEvent(claim: Claim, agent: string): NewEvent {
-  if (claim.agent === agent) return rowEvent('claim.released', agent, claim);
-  const taken = { ...claim, forced: true, releasedBy: agent };
-  return rowEvent('claim.released', agent, taken, [claim.agent]);
 }
 
 export const renew: Command<'claims/renew'> = (project, { agent, claims: ids }, context) => {
@@ -37,11 +26,11 @@ export const renew: Command<'claims/renew'> = (project, { agent, claims: ids }, 
   return { answer: { claims }, events };
 };
 
-export const release: Command<'claims/release'> = (project, input) => {
+export const release: Command<'claims/release'> = (project, input, context) => {
   const { agent, claim: id, force, ifHolder } = input;
   const wanted =
     id === undefined
-      ? project.claims.ofAgent(agent)
+      ? project.claims.withoutTicket(agent)
       : [force ? project.claims.require(id) : ownClaim(project, id, agent)];
   const moved = ifHolder !== undefined && wanted.find((claim) => claim.agent !== ifHolder);
   if (moved) {
@@ -50,12 +39,16 @@ export const release: Command<'claims/release'> = (project, input) => {
   }
   // An event, with its share of the answer, is less than twice the size of the claim in it.
   const claims = asManyAsFit(wanted, LIMITS.transactionBytes / 2);
+  const returns = claims.flatMap((claim) =>
+    giveBack(project, claim, { by: agent, isAbandoned: false }, context),
+  );
   return {
     answer: {
       released: claims.map((claim) => claim.id),
+      returned: returns[0]?.subject,
       remaining: wanted.length - claims.length || undefined,
     },
-    events: claims.map((claim) => releaseEvent(claim, agent)),
+    events: [...claims.map((claim) => releaseEvent(claim, agent)), ...returns],
   };
 };
 

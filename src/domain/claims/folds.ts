@@ -36,10 +36,18 @@ export class Claims extends Holds<Claim> {
   readonly name = 'claims';
   protected readonly noun = 'live claim';
   readonly #byTicket = new MultiMap<string, string>();
+  readonly #ofTicketsByAgent = new MultiMap<string, Claim>();
   readonly #byFence = new Map<number, Claim>();
 
   withFence(fence: number): Claim | undefined {
     return this.#byFence.get(fence);
+  }
+
+  /** Oldest first. */
+  withoutTicket(agent: string): readonly Claim[] {
+    const all = this.ofAgent(agent);
+    const ofTickets = this.#ofTicketsByAgent.get(agent);
+    return ofTickets.size === 0 ? all : all.filter((claim) => !ofTickets.has(claim));
   }
 
   ofTicket(ticket: string): Claim[] {
@@ -56,8 +64,14 @@ export class Claims extends Holds<Claim> {
     super.reindex(before, after);
     if (before && before.fence !== after?.fence) this.#byFence.delete(before.fence);
     if (after) this.#byFence.set(after.fence, after);
-    if (before?.ticket !== undefined) this.#byTicket.delete(before.ticket, before.id);
-    if (after?.ticket !== undefined) this.#byTicket.add(after.ticket, after.id);
+    if (before?.ticket !== undefined) {
+      this.#byTicket.delete(before.ticket, before.id);
+      this.#ofTicketsByAgent.delete(before.agent, before);
+    }
+    if (after?.ticket !== undefined) {
+      this.#byTicket.add(after.ticket, after.id);
+      this.#ofTicketsByAgent.add(after.agent, after);
+    }
   }
 }
 

@@ -7,7 +7,7 @@ import {
   rowEvent,
 } from '../../journal/decision.js';
 import type { Project } from '../../journal/project.js';
-import { revise } from '../tickets/revise.js';
+import { giveBack } from '../tickets/revise.js';
 import type { Waiter } from './folds.js';
 import { graceMsOf } from './lease.js';
 
@@ -18,13 +18,10 @@ export function expiry(
   context: DecisionContext,
 ): NewEvent[] {
   if (!('fence' in row)) return [rowEvent('wait.left', row.agent, row)];
-  const events = [rowEvent('claim.expired', row.agent, row, [row.agent])];
-  const ticket = row.ticket === undefined ? undefined : project.tickets.get(row.ticket);
-  if (ticket?.status === 'doing' && ticket.assignee === row.agent && !ticket.person) {
-    const changes = { status: 'todo', assignee: null, abandonedBy: row.agent } as const;
-    events.push(...revise(ticket, changes, row.agent, context).events);
-  }
-  return events;
+  return [
+    rowEvent('claim.expired', row.agent, row, [row.agent]),
+    ...giveBack(project, row, { by: row.agent, isAbandoned: true }, context),
+  ];
 }
 
 export function extension(row: Claim | Waiter, expiresAtMs: number): NewEvent[] {

@@ -29,14 +29,17 @@ export const CLAIM_OPERATIONS = {
     output: { claims: z.array(Claim) },
   }),
   'claims/release': write('journal', {
-    description: 'Give up one claim, or all of yours.',
+    description: "Give up claims. Naming a ticket's claim gives the ticket back.",
     input: {
-      claim: field.id.optional().describe("A claim's id; by default all of yours"),
+      claim: field.id
+        .optional()
+        .describe("A claim's id; by default all of yours but your tickets'"),
       force: z.boolean().optional().describe("Release another agent's claim, on the record"),
       ifHolder: field.agent.optional().describe('Refuse unless this agent still holds it'),
     },
     output: {
       released: z.array(z.string()),
+      returned: z.string().optional().describe('The ticket that is to do again'),
       remaining: z.number().optional().describe('Claims that did not fit in one transaction'),
     },
   }),

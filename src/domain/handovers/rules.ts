@@ -3,8 +3,8 @@ import { BoardcastError } from '../../protocol/errors.js';
 import { LIMITS, TIMES } from '../../protocol/limits.js';
 import { reaches } from '../../protocol/names.js';
 import type { Claim, Handover, Ticket } from '../../protocol/rows.js';
-import { type ClaimRequest, newClaim, renewed } from '../claims/acquire.js';
-import { ownClaim, releaseEvent } from '../claims/commands.js';
+import { type ClaimRequest, newClaim, releaseEvent, renewed } from '../claims/acquire.js';
+import { ownClaim } from '../claims/commands.js';
 import {
   bytesOf,
   type Command,
@@ -21,6 +21,7 @@ import {
   isBareLease,
   ownTicket,
   pathsClaim,
+  requireUnblocked,
 } from '../tickets/holding.js';
 import { revise } from '../tickets/revise.js';
 
@@ -73,7 +74,7 @@ export const takeHandover: Command<'handovers/take'> = (project, input, context)
     return renewed({ ...claim, agent, ticket, fence: context.newFence() }, context);
   });
 
-  // A bare lease doesn't move: a taker that has asked for none would not know to renew it.
+  // A bare lease doesn't move: a person, or a taker that wants none, would not renew it.
   const dropped = ofTicket.filter((claim) => claim.agent !== agent && isBareLease(claim));
   const isFree = (request: ClaimRequest): boolean =>
     project.waiters.rivalsOf(request).length === 0 &&
@@ -81,12 +82,15 @@ export const takeHandover: Command<'handovers/take'> = (project, input, context)
   const wanted: ClaimRequest[] = (open.held ?? [])
     .filter(({ id }) => ended.includes(id))
     .map(({ id: _id, ...hold }) => ({ ...hold, agent }));
-  const isLate = ended.length > 0 || before?.abandonedBy !== undefined;
+  const isLate = ended.length > 0 || (before !== undefined && before.assignee === undefined);
+  const status = isLate && before?.status === 'todo' ? 'doing' : before?.status;
+  if (before && status !== before.status) requireUnblocked(project, before);
   if (before && ofTicket.length === dropped.length) {
     const paths = pathsClaim(before, agent, TIMES.leaseSeconds);
     const wantsPaths = isLate && before.paths.length > 0;
     if (wantsPaths) wanted.unshift(paths);
-    if (input.lease && before.status !== 'done' && !(wantsPaths && isFree(paths))) {
+    const wantsLease = input.lease && !input.person && (status === 'doing' || status === 'review');
+    if (wantsLease && !(wantsPaths && isFree(paths))) {
       wanted.push(bareLease(before, agent, TIMES.leaseSeconds));
     }
   }
@@ -96,7 +100,7 @@ export const takeHandover: Command<'handovers/take'> = (project, input, context)
     .flatMap(({ paths, files, locks }) => [...paths, ...files, ...locks]);
 
   const changes = {
-    status: isLate && before?.status === 'todo' ? ('doing' as const) : undefined,
+    status,
     assignee: agent,
     handedFrom: unique([...(before?.handedFrom ?? []), open.agent]).filter((by) => by !== agent),
     person: input.person || undefined,

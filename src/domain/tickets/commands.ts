@@ -1,43 +1,101 @@
 import { unique } from '../../common/collections.js';
 import { normalizePaths } from '../../paths/spelling.js';
 import { invalid } from '../../protocol/errors.js';
+import { TIMES } from '../../protocol/limits.js';
 import type { Checked } from '../../protocol/operations/index.js';
-import type { Ticket } from '../../protocol/rows.js';
-import type { Command } from '../../journal/decision.js';
+import type { Claim, Ticket } from '../../protocol/rows.js';
+import type { Command, Decision, DecisionContext } from '../../journal/decision.js';
 import type { Project } from '../../journal/project.js';
 import { cycleClosedBy, describeCycle } from './cycles.js';
-import { hasHandedOver, heldByAnother, isAnothers, requireAsSeen } from './holding.js';
+import {
+  hasHandedOver,
+  heldByAnother,
+  isAnothers,
+  requireAsSeen,
+  requireUnblocked,
+} from './holding.js';
 import { readyNotices } from './notices.js';
-import { create, requireRoom, reviseAndRelease } from './revise.js';
+import { type Changes, create, mergeFields, requireRoom, reviseAndRelease } from './revise.js';
+import { claimTicket, requireFreePaths } from './take.js';
 
 export const createTicket: Command<'tickets/create'> = (project, input, context) => {
-  const { agent, assignee } = input;
+  const { agent } = input;
   requireRoom(project, 1);
-  const given = { ...input, ...references(project, input) };
+  const starter = input.status === 'doing' && starterOf(input, input.assignee ?? agent);
+  const given = { ...input, ...references(project, input), person: undefined, ...starter };
   const { ticket, events } = create(context.newId('t'), given, agent, context);
-  return { answer: { ticket, unknownNames: project.agents.unknown([assignee], agent) }, events };
+  const started = start(project, undefined, ticket, agent, context);
+  const unknownNames = project.agents.unknown([input.assignee], agent);
+  return {
+    answer: { ticket, claim: started.answer, unknownNames },
+    events: [...events, ...(started.events ?? [])],
+  };
 };
 
 export const updateTicket: Command<'tickets/update'> = (project, input, context) => {
-  const { agent, title, body, status, priority, fields, progress } = input;
+  const { agent, title, body, status, hold, priority, progress } = input;
   const before = project.tickets.named(input.ticket);
   if (!input.force) requirePermission(project, before, input);
   requireAsSeen(before, input);
   const { paths, dependsOn } = references(project, input);
   const cycle = dependsOn && cycleClosedBy(project.tickets, [{ ...before, dependsOn }]);
   if (cycle) throw invalid('dependsOn', describeCycle(cycle));
-  // A ticket that is put back must be ready again, which it is not while it has an assignee.
-  const isPutBack = status === 'todo' && before.status !== 'todo';
-  const assignee = input.assignee === undefined && isPutBack ? null : input.assignee;
+  const fields = mergeFields(before.fields, input.fields);
+  const changes = { title, body, status, hold, priority, paths, dependsOn, fields, progress };
+  const { assignee, person } = assignmentOf(project, before, input);
   const handedFrom = assignee === undefined || assignee === before.assignee ? undefined : null;
-  const changes = { title, body, status, priority, paths, dependsOn, fields, progress };
-  const all = { ...changes, assignee, handedFrom };
+  const all = { ...changes, assignee, person, handedFrom };
   const { ticket, events } = reviseAndRelease(project, before, all, agent, context);
+  const started = start(project, before, ticket, agent, context);
+  const unknownNames = project.agents.unknown([assignee], agent);
   return {
-    answer: { ticket, unknownNames: project.agents.unknown([assignee], agent) },
-    events: [...events, ...readyNotices(project, events, agent)],
+    answer: { ticket, claim: started.answer, unknownNames },
+    events: [...events, ...(started.events ?? []), ...readyNotices(project, events, agent)],
   };
 };
+
+function assignmentOf(
+  project: Project,
+  before: Ticket,
+  input: Checked<'tickets/update'>,
+): Pick<Changes, 'assignee' | 'person'> {
+  const { agent, assignee, status = before.status } = input;
+  if (status === 'doing' && assignee) return starterOf(input, assignee);
+  if (assignee !== undefined || status === before.status) return { assignee };
+  // A ticket that is put back must be ready again, which it is not while it has an assignee.
+  if (status === 'todo') return { assignee: null };
+  return status === 'doing' && !isAnothers(project, before, agent) ? starterOf(input, agent) : {};
+}
+
+function starterOf(
+  { agent, person }: { agent: string; person?: boolean },
+  assignee: string,
+): Pick<Ticket, 'assignee' | 'person'> {
+  return { assignee, person: (assignee === agent && person) || undefined };
+}
+
+/**
+ * What `tickets/take` would refuse is refused here too. Only the caller gets a claim, since another
+ * assignee would not know to renew it.
+ */
+function start(
+  project: Project,
+  before: Ticket | undefined,
+  ticket: Ticket,
+  agent: string,
+  context: DecisionContext,
+): Decision<Claim | undefined> {
+  const { status, assignee } = ticket;
+  if (status !== 'doing') return { answer: undefined };
+  const isBegun = before?.status !== 'doing';
+  if (isBegun) requireUnblocked(project, ticket);
+  if (assignee === agent && (isBegun || before.assignee !== agent)) {
+    const terms = { agent, ttlSeconds: TIMES.leaseSeconds, lease: true };
+    return claimTicket(project, ticket, terms, context);
+  }
+  if (isBegun) requireFreePaths(project, ticket, assignee ?? '');
+  return { answer: undefined };
+}
 
 function references(
   project: Project,

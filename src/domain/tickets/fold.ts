@@ -111,7 +111,7 @@ export class Tickets extends Fold<Ticket> {
       for (const added of keysAfter) if (!keysBefore.has(added)) this.#idsByFacet.add(added, id);
       this.#link('add', after);
       if (status === 'done') this.toDo.unblock(id);
-      if (status !== 'todo') return;
+      if (status !== 'todo' || after.hold !== undefined) return;
       const lanes = [laneOf(assignee), ...labelsOf(after).map((label) => laneOf(assignee, label))];
       this.toDo.add(after, lanes, this.blockingDependency(after));
     }

@@ -6,6 +6,7 @@ import { IdIndex } from '../../journal/id-index.js';
 import { pageOfRows } from '../../journal/paging.js';
 import { Retention } from '../../journal/retention.js';
 import type { Trial } from '../../journal/trial.js';
+import type { Tickets } from './fold.js';
 
 /** Who changed what of each ticket, so that one ticket's history is found without reading the log. */
 export class History extends Fold<TicketChange> {
@@ -14,9 +15,12 @@ export class History extends Fold<TicketChange> {
   readonly #kept = new Retention(LIMITS.changesPerProject, LIMITS.changeBytesPerProject);
   readonly #byTicket = new IdIndex();
   readonly #trial: Trial;
+  readonly #tickets: Tickets;
 
-  constructor(trial: Trial) {
+  /** It must see each event before `tickets` does, which then still has the old values. */
+  constructor(trial: Trial, tickets: Tickets) {
     super(trial);
+    this.#tickets = tickets;
     this.#trial = trial;
   }
 
@@ -29,9 +33,12 @@ export class History extends Fold<TicketChange> {
     if (!kind.startsWith('ticket.') || this.#trial.isRunning) return;
     // Reports of progress would push out all else.
     if (changed.length === 1 && changed[0] === 'progress') return;
-    const { id: ticket, status, assignee } = data as Ticket;
+    const { id: ticket, status, assignee, version } = data as Ticket;
+    const old = this.#tickets.get(ticket);
+    // A store from before there was a history is replayed into it behind the tickets.
+    const before = old?.version === version - 1 ? valuesOf(old, changed) : undefined;
     const id = `e${offset.toString(36)}`;
-    this.set(id, { id, ticket, kind, agent, changed, status, assignee, tsMs });
+    this.set(id, { id, ticket, kind, agent, changed, before, status, assignee, tsMs });
     while (this.#kept.excess) this.set(this.#kept.excess, undefined);
   }
 
@@ -47,6 +54,11 @@ export class History extends Fold<TicketChange> {
     this.#kept[change](row);
     this.#byTicket[change](row.ticket, row.id);
   }
+}
+
+function valuesOf(ticket: Ticket, fields: string[]): TicketChange['before'] {
+  if (fields.length === 0) return undefined;
+  return Object.fromEntries(fields.map((field) => [field, ticket[field as keyof Ticket] ?? null]));
 }
 
 export const listHistory: Query<'history/list'> = ({ history, tickets }, input) => {

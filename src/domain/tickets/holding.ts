@@ -17,6 +17,10 @@ export function isAssignedTo(project: Project, ticket: Ticket, agent: string): b
   return !mayBeBegun && project.claims.ofTicket(id).length === 0;
 }
 
+export function isUnderWay({ status }: Ticket): boolean {
+  return status === 'doing' || status === 'review';
+}
+
 export function isAnothers(project: Project, ticket: Ticket, agent: string): boolean {
   return ticket.assignee !== undefined && !isAssignedTo(project, ticket, agent);
 }
@@ -36,6 +40,19 @@ export function heldByAnother(ticket: Ticket): BoardcastError {
   const { assignee } = ticket;
   const message = `ticket ${nameOf(ticket)} is assigned to ${assignee}`;
   return new BoardcastError('not_holder', message, { assignee });
+}
+
+export function requireUnblocked({ tickets }: Project, ticket: Ticket): void {
+  const { hold } = ticket;
+  if (hold !== undefined) {
+    const message = `ticket ${nameOf(ticket)} is on hold: ${JSON.stringify(hold)}`;
+    throw new BoardcastError('claim_conflict', message, { holders: [], hold });
+  }
+  const dependsOn = ticket.dependsOn.filter((id) => !tickets.isDone(id));
+  if (dependsOn.length === 0) return;
+  const names = dependsOn.map((id) => nameOf(tickets.require(id)));
+  const message = `ticket ${nameOf(ticket)} depends on ${names.join(', ')}, not yet done`;
+  throw new BoardcastError('claim_conflict', message, { holders: [], dependsOn });
 }
 
 /** Refuses unless the ticket is as its caller saw it. */

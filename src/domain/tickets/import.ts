@@ -7,7 +7,7 @@ import type { Command } from '../../journal/decision.js';
 import type { Project } from '../../journal/project.js';
 import { cycleClosedBy, describeCycle } from './cycles.js';
 import { readyNotices } from './notices.js';
-import { type Changes, create, requireRoom, reviseAndRelease } from './revise.js';
+import { type Changes, create, mergeFields, requireRoom, reviseAndRelease } from './revise.js';
 
 export const importTickets: Command<'tickets/import'> = (project, { agent, tickets }, context) => {
   const idsByKey = new Map<string, string>();
@@ -36,9 +36,13 @@ export const importTickets: Command<'tickets/import'> = (project, { agent, ticke
     // Most tickets come as `todo`, which is not worth recording.
     const isUsual = row.status === 'todo' && before?.importedStatus === undefined;
     const importedStatus = isUsual ? undefined : row.status;
-    if (!before) return create(idOf(row.key, place), { ...given, importedStatus }, agent, context);
-    const fields = row.fields && { ...before.fields, ...row.fields };
-    const changes = { ...given, ...moveOf(before, row.status), fields, importedStatus };
+    if (!before) {
+      const imported = { importedStatus, importedHold: row.hold ?? undefined };
+      return create(idOf(row.key, place), { ...given, ...imported }, agent, context);
+    }
+    const fields = mergeFields(before.fields, row.fields);
+    const state = { ...moveOf(before, row.status), ...holdOf(before, row.hold) };
+    const changes = { ...given, ...state, fields, importedStatus };
     return reviseAndRelease(project, before, changes, agent, context);
   });
 
@@ -60,6 +64,13 @@ function moveOf(before: Ticket, status: Status | undefined): Changes {
     return { status: undefined };
   }
   return { status, assignee: status === 'todo' && before.status === 'done' ? null : undefined };
+}
+
+/** A hold that somebody has set or lifted on the board is not undone by importing again. */
+function holdOf(before: Ticket, hold: Changes['hold']): Changes {
+  const isNew = (hold ?? undefined) !== before.importedHold;
+  const isTheBoards = before.hold !== undefined && before.hold !== before.importedHold;
+  return { hold: isNew && !isTheBoards ? hold : undefined, importedHold: hold };
 }
 
 /** Whether the backlog says something else than at the last import. */

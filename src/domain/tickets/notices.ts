@@ -7,14 +7,15 @@ import { clip, oneLine, someOf } from '../../protocol/text.js';
 import { nameOf } from '../../protocol/tickets.js';
 import { eventsThatFit, bytesOf, type NewEvent } from '../../journal/decision.js';
 import type { Project } from '../../journal/project.js';
+import { isUnderWay } from './holding.js';
 
 const TICKETS_NAMED = 10;
 const TITLE_CHARACTERS = 80;
 const DESCRIBES_THE_WORK = ['title', 'body', 'paths'];
 
 /**
- * For each assignee whose tickets these events leave with no unfinished dependency. Its noun is not
- * `ticket`, since every build reads the data of such an event as a whole ticket.
+ * For each assignee whose tickets these events leave with no hold and no unfinished dependency. Its
+ * noun is not `ticket`, since the data of such an event is a whole ticket.
  */
 export function readyNotices(project: Project, events: NewEvent[], agent: string): NewEvent[] {
   const { tickets } = project;
@@ -34,7 +35,8 @@ export function readyNotices(project: Project, events: NewEvent[], agent: string
     const before = tickets.get(id);
     const after = written.get(id) ?? before;
     if (after?.status !== 'todo' || after.assignee === undefined) continue;
-    if (before && tickets.blockingDependency(before) && after.dependsOn.every(isDone)) {
+    const wasBlocked = before && (before.hold !== undefined || tickets.blockingDependency(before));
+    if (wasBlocked && after.hold === undefined && after.dependsOn.every(isDone)) {
       freed.add(after.assignee, after);
     }
   }
@@ -65,10 +67,13 @@ export function describeEdit(
   changed: string[],
   claims: Claim[],
 ): string | undefined {
+  if (changed.includes('hold') && ticket.hold !== undefined) {
+    return summaryOf(`${headline(ticket)} is on hold: ${ticket.hold}`);
+  }
   const edited = DESCRIBES_THE_WORK.filter((field) => changed.includes(field));
   if (edited.length === 0) return undefined;
   const words = `${headline(ticket)}: its ${edited.join(' and ')} changed`;
-  if (!edited.includes('paths') || !['doing', 'review'].includes(ticket.status)) {
+  if (!edited.includes('paths') || !isUnderWay(ticket)) {
     return summaryOf(words);
   }
   const held = new Set(claims.flatMap(({ paths }) => paths));

@@ -1,6 +1,6 @@
 import { LIMITS } from '../../protocol/limits.js';
 import type { Checked, Output } from '../../protocol/operations/index.js';
-import { releaseEvent } from '../claims/commands.js';
+import { releaseEvent } from '../claims/acquire.js';
 import {
   eventsThatFit,
   type Decision,
@@ -10,7 +10,14 @@ import {
 } from '../../journal/decision.js';
 import type { Project } from '../../journal/project.js';
 import { supersede } from '../reviews/rules.js';
-import { hasHandedOver, heldByAnother, requireAsSeen, requireOwnReleases } from './holding.js';
+import {
+  hasHandedOver,
+  heldByAnother,
+  isAnothers,
+  isUnderWay,
+  requireAsSeen,
+  requireOwnReleases,
+} from './holding.js';
 import { readyNotices } from './notices.js';
 import { revise, stamped } from './revise.js';
 
@@ -40,7 +47,9 @@ export function removeTicket(
   const { id, assignee } = ticket;
   const released = project.claims.ofTicket(id).map((claim) => releaseEvent(claim, agent));
   if (!hasBegun) requireAsSeen(ticket, removal);
-  if (!force && !hasBegun && hasHandedOver(ticket, agent)) throw heldByAnother(ticket);
+  const isOthersWork = isUnderWay(ticket) && isAnothers(project, ticket, agent);
+  if (!force && !hasBegun && (isOthersWork || hasHandedOver(ticket, agent)))
+    throw heldByAnother(ticket);
   if (!force) requireOwnReleases(released, removal.heldTo);
 
   const concerned = assignee === agent ? [] : [assignee];

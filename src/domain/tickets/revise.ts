@@ -2,10 +2,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import { atLimit } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
-import type { Ticket } from '../../protocol/rows.js';
-import { releaseEvent } from '../claims/commands.js';
+import type { Claim, Ticket } from '../../protocol/rows.js';
+import { releaseEvent } from '../claims/acquire.js';
 import { type DecisionContext, type NewEvent, rowEvent } from '../../journal/decision.js';
 import type { Project } from '../../journal/project.js';
+import { isUnderWay } from './holding.js';
 import { describeEdit } from './notices.js';
 
 type Editable = Omit<Ticket, 'id' | 'version' | 'updatedAtMs'>;
@@ -28,16 +29,42 @@ export function requireRoom(project: Project, added: number): void {
 
 export function create(
   id: string,
-  given: Partial<Editable> & { title: string },
+  given: Partial<Omit<Editable, 'hold'>> & Pick<Changes, 'hold'> & { title: string },
   agent: string,
   { nowMs }: DecisionContext,
 ): Revision {
-  const { key, title, body, assignee, fields, importedStatus, paths = [], dependsOn = [] } = given;
+  const {
+    key,
+    title,
+    body,
+    assignee,
+    person,
+    importedStatus,
+    importedHold,
+    paths = [],
+    dependsOn = [],
+  } = given;
   const { status = 'todo', priority = DEFAULT_PRIORITY } = given;
-  const content = { key, title, body, status, priority, assignee, paths, dependsOn, fields };
-  const ticket = { id, ...content, importedStatus, version: 1, updatedAtMs: nowMs };
+  const [hold, fields] = [given.hold ?? undefined, mergeFields(undefined, given.fields)];
+  const content = { key, title, body, status, hold, priority, assignee, person, paths, dependsOn };
+  const ticket = {
+    id,
+    ...content,
+    fields,
+    importedStatus,
+    importedHold,
+    version: 1,
+    updatedAtMs: nowMs,
+  };
   const concerned = assignee === agent ? [] : [assignee];
   return { ticket, events: [rowEvent('ticket.created', agent, ticket, concerned)] };
+}
+
+/** Each given key replaces its value, and `null` removes it. */
+export function mergeFields(before: Ticket['fields'], given: Ticket['fields']): Ticket['fields'] {
+  if (!given) return before;
+  const entries = Object.entries({ ...before, ...given });
+  return Object.fromEntries(entries.filter(([key]) => given[key] !== null));
 }
 
 /** Followers keep the record with the highest time, so it must rise even if the clock steps back. */
@@ -63,13 +90,20 @@ export function revise(
   return { ticket, events: [{ ...rowEvent('ticket.updated', agent, ticket, concerned), changed }] };
 }
 
-/** `person` is said of one assignee, and `abandonedBy` of a ticket that nobody has picked up. */
+/**
+ * `person` is said of one assignee, `abandonedBy` of a ticket that nobody has picked up, `progress`
+ * of one attempt, and `hold` of work that is still to be done.
+ */
 function withMarksCleared(before: Ticket, changes: Changes): Changes {
   const { assignee = before.assignee, status = before.status } = changes;
   const isReassigned = (assignee ?? undefined) !== before.assignee;
   const isMoved = isReassigned || status !== before.status;
+  const nullIfMovedTo = (column: Ticket['status']): null | undefined =>
+    status === column && before.status !== column ? null : undefined;
   return {
     ...changes,
+    progress: changes.progress === undefined ? nullIfMovedTo('todo') : changes.progress,
+    hold: changes.hold === undefined ? nullIfMovedTo('done') : changes.hold,
     person: changes.person ?? (isReassigned ? null : undefined),
     abandonedBy: changes.abandonedBy ?? (isMoved ? null : undefined),
   };
@@ -84,7 +118,7 @@ export function reviseAndRelease(
   context: DecisionContext,
 ): Revision {
   const { ticket, events } = revise(before, changes, agent, context);
-  const goesOn = ticket.assignee === before.assignee && ['doing', 'review'].includes(ticket.status);
+  const goesOn = ticket.assignee === before.assignee && isUnderWay(ticket);
   const claims = project.claims.ofTicket(before.id);
   const told = events.map((event) => {
     if (!event.to || ticket.assignee !== before.assignee) return event;
@@ -92,4 +126,17 @@ export function reviseAndRelease(
   });
   const released = goesOn ? [] : claims.map((claim) => releaseEvent(claim, agent));
   return { ticket, events: [...told, ...released] };
+}
+
+/** The ticket that an agent was doing under this claim, which has ended, returns to the queue. */
+export function giveBack(
+  project: Project,
+  claim: Claim,
+  { by, isAbandoned }: { by: string; isAbandoned: boolean },
+  context: DecisionContext,
+): NewEvent[] {
+  const ticket = project.tickets.get(claim.ticket ?? '');
+  if (ticket?.status !== 'doing' || ticket.assignee !== claim.agent || ticket.person) return [];
+  const abandonedBy = isAbandoned ? claim.agent : undefined;
+  return revise(ticket, { status: 'todo', assignee: null, abandonedBy }, by, context).events;
 }

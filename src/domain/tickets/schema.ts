@@ -8,9 +8,15 @@ import { comments } from '../messages/schema.js';
 const ticket = field.id.describe("The ticket's id or key");
 const title = field.text.describe('One line on the work');
 
+const hold = field.text.max(
+  LIMITS.noteCharacters,
+  `is over the limit of ${LIMITS.noteCharacters} characters`,
+);
+
 const details = {
   body: z.string().optional().describe('The work in full'),
   status: Status.optional().describe('Its column; todo at first'),
+  hold: hold.nullable().optional().describe('Why nobody may take it yet; null clears that'),
   priority: z.number().optional().describe('Lower is more urgent; 2 at first'),
   paths: field.paths.optional(),
   dependsOn: field
@@ -19,7 +25,7 @@ const details = {
     .describe('Tickets that must be done first, by id or key'),
   fields: field.jsonObject
     .optional()
-    .describe('Anything else, as a JSON object; `labels` is a list of strings'),
+    .describe('Anything else, merged by key; null removes one. `labels` is a list of strings'),
 };
 
 const label = field.name.optional().describe('Only with this among `fields.labels`');
@@ -29,19 +35,24 @@ const asSeen = {
   ifAssignee: field.agent.nullable().optional().describe('Refuse unless this is its assignee'),
 };
 
-const force = z.boolean().optional().describe("End others' claims, with a token held to names");
+const person = z.boolean().optional().describe('The ticket stays yours when its claim runs out');
 
 /** How a taker holds its ticket. */
 export const holding = {
-  lease: z.boolean().optional().describe('Lease a ticket without paths too; renew the claim'),
-  person: z.boolean().optional().describe('The ticket stays yours when its claim runs out'),
+  lease: z.boolean().default(true).describe('Lease a ticket without paths too; renew the claim'),
+  person,
 };
 
 export const TICKET_OPERATIONS = {
   'tickets/create': write('journal', {
     description: 'Put a piece of work on the board.',
-    input: { title, ...details, assignee: field.agent.optional().describe('Who gets it first') },
-    output: { ticket: Ticket, unknownNames },
+    input: {
+      title,
+      ...details,
+      assignee: field.agent.optional().describe('Who gets it first'),
+      person,
+    },
+    output: { ticket: Ticket, claim: Claim.optional(), unknownNames },
   }),
   'tickets/import': write('journal', {
     description: 'Create or update many tickets by key, all or none.',
@@ -49,12 +60,12 @@ export const TICKET_OPERATIONS = {
       tickets: field
         .arrayOf(z.strictObject({ key: field.name, title, ...details }))
         .describe('A known key updates its ticket; dependsOn may name keys'),
-      force,
+      force: z.boolean().optional().describe("End others' claims, with a token held to names"),
     },
     output: { created: z.number(), updated: z.number() },
   }),
   'tickets/update': write('journal', {
-    description: 'Change a ticket. Status done releases its claim.',
+    description: 'Change a ticket. Status doing takes it; done or todo releases its claim.',
     input: {
       ticket,
       ...asSeen,
@@ -63,8 +74,9 @@ export const TICKET_OPERATIONS = {
       ...details,
       assignee: field.agent.nullable().optional().describe('Who has it; null for nobody'),
       progress: Progress.nullable().optional().describe('A share from 0 to 1, or a few words'),
+      person,
     },
-    output: { ticket: Ticket, unknownNames },
+    output: { ticket: Ticket, claim: Claim.optional(), unknownNames },
   }),
   'tickets/take': write('journal', {
     description:
@@ -84,7 +96,11 @@ export const TICKET_OPERATIONS = {
   }),
   'tickets/remove': write('journal', {
     description: 'Remove a ticket, with its claim and every dependency on it.',
-    input: { ticket, ...asSeen, force },
+    input: {
+      ticket,
+      ...asSeen,
+      force: z.boolean().optional().describe('Remove a ticket that another agent has begun'),
+    },
     output: {},
   }),
   'tickets/list': read('journal', {
@@ -100,7 +116,7 @@ export const TICKET_OPERATIONS = {
     output: { tickets: z.array(Ticket), next },
   }),
   'history/list': read('journal', {
-    description: 'List who changed what of the tickets, oldest first.',
+    description: 'List who changed what of the tickets, with the old values, oldest first.',
     input: { ticket: ticket.optional(), ...field.paging },
     output: { changes: z.array(TicketChange), next },
   }),

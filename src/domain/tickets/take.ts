@@ -1,17 +1,15 @@
 import { BoardcastError } from '../../protocol/errors.js';
 import { namesReaching } from '../../protocol/names.js';
 import type { Checked, Output } from '../../protocol/operations/index.js';
-import type { Ticket } from '../../protocol/rows.js';
-import { nameOf } from '../../protocol/tickets.js';
-import { newClaim } from '../claims/acquire.js';
-import { releaseEvent } from '../claims/commands.js';
+import type { Claim, Ticket } from '../../protocol/rows.js';
+import { newClaim, releaseEvent } from '../claims/acquire.js';
 import { conflict, isFree } from '../claims/queue.js';
 import { type Decision, type DecisionContext, rowEvent } from '../../journal/decision.js';
 import { takenWithTicket } from '../handovers/rules.js';
 import type { Project } from '../../journal/project.js';
 import { laneOf } from './fold.js';
-import { bareLease, isBareLease, ownTicket, pathsClaim } from './holding.js';
-import { firstReady, Slice } from './readiness.js';
+import { bareLease, ownTicket, pathsClaim, requireUnblocked } from './holding.js';
+import { firstReady, holdFor, Slice } from './readiness.js';
 import { revise } from './revise.js';
 
 type Taken = Decision<Output<'tickets/take'>>;
@@ -44,30 +42,34 @@ function take(
   const handedFrom = found.assignee === undefined ? null : undefined;
   const changes = { status: 'doing', assignee: agent, person: input.person || undefined } as const;
   const { ticket, events } = revise(found, { ...changes, handedFrom }, agent, context);
-  const claimed = claim(project, ticket, input, context);
+  const claimed = claimTicket(project, ticket, input, context);
   const handover = takenWithTicket(project, found, agent);
   return {
-    answer: { ...claimed.answer, handover: handover?.answer },
+    answer: { ticket, claim: claimed.answer, handover: handover?.answer },
     events: [...events, ...(claimed.events ?? []), ...(handover?.events ?? [])],
   };
 }
 
-function claim(
+/** The claim by which the assignee holds the ticket: the one that it has, if that has all its paths. */
+export function claimTicket(
   project: Project,
   ticket: Ticket,
-  { agent, ttlSeconds, lease }: Checked<'tickets/take'>,
+  { agent, ttlSeconds, lease }: Pick<Checked<'tickets/take'>, 'agent' | 'ttlSeconds' | 'lease'>,
   context: DecisionContext,
-): Taken {
-  const hasPaths = ticket.paths.length > 0;
+): Decision<Claim | undefined> {
   const held = project.claims.ofTicket(ticket.id).find((each) => each.agent === agent);
-  if (held && !(hasPaths && isBareLease(held))) return { answer: { ticket, claim: held } };
+  const covered = new Set(held?.paths);
+  if (held && ticket.paths.every((path) => covered.has(path))) return { answer: held };
 
+  const hasPaths = ticket.paths.length > 0;
+  if (!hasPaths && (!lease || ticket.person)) return { answer: undefined };
   const request = (hasPaths ? pathsClaim : bareLease)(ticket, agent, ttlSeconds);
-  if (!hasPaths && !(lease && isFree(project, request))) return { answer: { ticket } };
-  if (!isFree(project, request)) throw conflict(project, request);
+  if (hasPaths) requireFreePaths(project, ticket, agent);
+  // It is there to run out, which it does without its lock too.
+  else if (!isFree(project, request)) request.locks = [];
   const granted = newClaim(project, request, context);
   return {
-    answer: { ticket, claim: granted },
+    answer: granted,
     events: [
       rowEvent('claim.granted', agent, granted),
       ...(held ? [releaseEvent(held, agent)] : []),
@@ -75,15 +77,20 @@ function claim(
   };
 }
 
+/** The ticket's own claims are not in the way: they end when it changes hands. */
+export function requireFreePaths(project: Project, ticket: Ticket, agent: string): void {
+  const wanted = holdFor(ticket, agent);
+  if (isFree(project, wanted)) return;
+  const rivals = [...project.claims.rivalsOf(wanted), ...project.waiters.rivalsOf(wanted)];
+  const own = new Set<object>(project.claims.ofTicket(ticket.id));
+  if (rivals.some((rival) => !own.has(rival))) throw conflict(project, wanted);
+}
+
 function named(project: Project, name: string, agent: string): Ticket {
-  const { tickets } = project;
   const ticket = ownTicket(project, name, agent);
   if (ticket.status === 'done') {
     throw new BoardcastError('version_conflict', `ticket ${name} is done; reopen it first`);
   }
-  const dependsOn = ticket.dependsOn.filter((id) => !tickets.isDone(id));
-  if (dependsOn.length === 0) return ticket;
-  const names = dependsOn.map((id) => nameOf(tickets.require(id)));
-  const message = `ticket ${name} depends on ${names.join(', ')}, not yet done`;
-  throw new BoardcastError('claim_conflict', message, { holders: [], dependsOn });
+  requireUnblocked(project, ticket);
+  return ticket;
 }

@@ -113,6 +113,7 @@ export class ProjectClient {
         const input = {
           ...changesOf(edits, live),
           ticket: id,
+          person: true,
           ifVersion: live.version,
           ...overruling,
         };

@@ -27,10 +27,9 @@ export function columnsOf(
   return columns;
 }
 
-export function isBlocked({ status, dependsOn }: Ticket, tickets: Tickets): boolean {
-  return (
-    status !== 'done' && dependsOn.some((id) => (tickets.get(id)?.status ?? 'done') !== 'done')
-  );
+export function isBlocked({ status, hold, dependsOn }: Ticket, tickets: Tickets): boolean {
+  const isOpen = (id: string): boolean => (tickets.get(id)?.status ?? 'done') !== 'done';
+  return status !== 'done' && (hold !== undefined || dependsOn.some(isOpen));
 }
 
 export function dependentsOf({ id }: Ticket, tickets: Tickets): Ticket[] {

@@ -99,7 +99,7 @@ export function clashesOf(edits: Edits, live: Draft): Field[] {
   );
 }
 
-export function inputOf(draft: Draft, ticket?: Ticket): Required<Changes> {
+export function inputOf(draft: Draft): Required<Changes> {
   const { labels, ...rest } = draft;
   return {
     ...rest,
@@ -107,13 +107,13 @@ export function inputOf(draft: Draft, ticket?: Ticket): Required<Changes> {
     priority: Number(draft.priority),
     assignee: draft.assignee.trim() || null,
     paths: itemsOf(draft.paths, '\n'),
-    fields: { ...ticket?.fields, labels: itemsOf(labels, ',') },
+    fields: { labels: itemsOf(labels, ',') },
   };
 }
 
 /** Only what the person touched, so that a save leaves the rest as others have made it. */
 export function changesOf(edits: Edits, ticket: Ticket): Changes {
-  const all = Object.entries(inputOf(draftOf(ticket, edits), ticket));
+  const all = Object.entries(inputOf(draftOf(ticket, edits)));
   return Object.fromEntries(all.filter(([name]) => (name === 'fields' ? 'labels' : name) in edits));
 }
 

@@ -11,7 +11,9 @@ export function changeWords({ kind, changed, status, assignee }: TicketChange): 
   const edited = changed
     .filter((field) => field !== 'status' && field !== 'assignee')
     .flatMap((field) =>
-      field === 'fields' ? field : (FIELD_NAMES[field as Field]?.toLowerCase() ?? []),
+      field === 'fields' || field === 'hold'
+        ? field
+        : (FIELD_NAMES[field as Field]?.toLowerCase() ?? []),
     );
   const parts = [
     changed.includes('status') && `moved it to ${COLUMN_NAMES[status]}`,

@@ -39,6 +39,11 @@ export const Card = memo(({ ticket, waitsFor, isTabStop, isMovable }: CardProps)
         draggable={isMovable}
       >
         <p class="card-title">{title}</p>
+        {ticket.hold !== undefined && (
+          <p class="depends blocked" title={ticket.hold}>
+            <span>On hold: {ticket.hold}</span>
+          </p>
+        )}
         {isOpen && dependsOn.length > 0 && (
           <Dependencies count={dependsOn.length} waitsFor={waitsFor} />
         )}

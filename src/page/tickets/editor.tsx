@@ -66,9 +66,10 @@ function Editor({ id, close }: { id: string | undefined; close: Close }): VNode 
   }
 
   async function create(whole: Draft): Promise<void> {
-    const { assignee, body, fields, dependsOn, ...rest } = inputOf(whole, ticket);
+    const { assignee, body, fields, dependsOn, ...rest } = inputOf(whole);
     const made = await client.write('tickets/create', {
       ...rest,
+      person: true,
       assignee: assignee ?? undefined,
       body: body || undefined,
       dependsOn: dependsOn.filter((other) => tickets.has(other)),

@@ -42,7 +42,7 @@ export function TicketView({ name }: { name: string }): VNode | null {
     );
   }
 
-  const { id, status, priority, assignee, abandonedBy, paths, body } = ticket;
+  const { id, status, hold, priority, assignee, abandonedBy, paths, body } = ticket;
   const question = board?.questions.find((open) => open.ticket === id);
   const claims = board?.claims.filter((claim) => claim.ticket === id) ?? [];
   const { labels: _labels, ...fields } = ticket.fields ?? {};
@@ -52,6 +52,9 @@ export function TicketView({ name }: { name: string }): VNode | null {
     if (choice === 'take') {
       const taken = await client.write('tickets/take', { ticket: id, person: true });
       if (taken.ticket) client.feed.show(taken.ticket);
+    } else if (choice === 'lift') {
+      const lifting = { ticket: id, hold: null, ifVersion: ticket?.version };
+      client.feed.show((await client.write('tickets/update', lifting)).ticket);
     } else if (choice === 'remove') {
       await removeTicket(client, id);
       if (text.trim() === '') close();
@@ -112,6 +115,11 @@ export function TicketView({ name }: { name: string }): VNode | null {
                 Take it
               </button>
             )}
+            {hold !== undefined && (
+              <button class="button" value="lift">
+                Lift the hold
+              </button>
+            )}
             <button class="button quiet" value="remove">
               Remove
             </button>
@@ -121,6 +129,7 @@ export function TicketView({ name }: { name: string }): VNode | null {
       {body ? <Markdown text={body} /> : <p class="hint">No description.</p>}
       <Facts
         facts={{
+          'On hold': hold,
           Assignee: assignee && <Agent agent={assignee} />,
           Abandoned: abandonedBy && <Agent agent={abandonedBy} />,
           Progress: progressOf(ticket)?.words,
