@@ -193,5 +193,5 @@ test('an overrule or a forced release is tied to the holder that was shown', asy
     expect([name, code]).toEqual([name, 'version_conflict']);
   }
   await lead('claims/release', { claim: claim.id, ifHolder: 'b', force: true });
-  await lead('tickets/remove', { ticket: 'k', ifAssignee: 'b' });
+  await lead('tickets/remove', { ticket: 'k', ifAssignee: null });
 });

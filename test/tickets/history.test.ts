@@ -19,13 +19,13 @@ test('a ticket’s history is paged by its key, has no progress, and outlasts a 
     { kind: 'ticket.created', agent: 'ann', status: 'todo' },
     { agent: 'bob', changed: ['status', 'assignee'], status: 'doing', assignee: 'bob' },
   ]);
-  await as('ann', 'tickets/remove', { ticket: 'a' });
+  await as('bob', 'tickets/remove', { ticket: 'a' });
   const rest = await journal.call('history/list', { ticket: ticket.id, after: first.next });
   expect(rest.changes).toMatchObject([{ changed: ['body'] }, { kind: 'ticket.removed' }]);
 });
 
 test('the oldest changes go when there are too many', () => {
-  const history = new History(new Trial());
+  const history = new History(new Trial(), new Map());
   for (let offset = 1; offset <= LIMITS.changesPerProject + 2; offset += 1) {
     const data = { id: offset <= 3 ? 'old' : 'new', status: 'todo' };
     history.apply({ kind: 'ticket.updated', offset, tsMs: offset, data });

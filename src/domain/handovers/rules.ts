@@ -89,7 +89,8 @@ export const takeHandover: Command<'handovers/take'> = (project, input, context)
     const paths = pathsClaim(before, agent, TIMES.leaseSeconds);
     const wantsPaths = isLate && before.paths.length > 0;
     if (wantsPaths) wanted.unshift(paths);
-    const wantsLease = input.lease && !input.person && (status === 'doing' || status === 'review');
+    const wantsLease =
+      input.lease !== false && !input.person && (status === 'doing' || status === 'review');
     if (wantsLease && !(wantsPaths && isFree(paths))) {
       wanted.push(bareLease(before, agent, TIMES.leaseSeconds));
     }

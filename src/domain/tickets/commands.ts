@@ -90,7 +90,7 @@ function start(
   const isBegun = before?.status !== 'doing';
   if (isBegun) requireUnblocked(project, ticket);
   if (assignee === agent && (isBegun || before.assignee !== agent)) {
-    const terms = { agent, ttlSeconds: TIMES.leaseSeconds, lease: true };
+    const terms = { agent, ttlSeconds: TIMES.leaseSeconds };
     return claimTicket(project, ticket, terms, context);
   }
   if (isBegun) requireFreePaths(project, ticket, assignee ?? '');

@@ -39,7 +39,10 @@ const person = z.boolean().optional().describe('The ticket stays yours when its 
 
 /** How a taker holds its ticket. */
 export const holding = {
-  lease: z.boolean().default(true).describe('Lease a ticket without paths too; renew the claim'),
+  lease: z
+    .boolean()
+    .optional()
+    .describe('False keeps a ticket without paths for good, with no claim to renew'),
   person,
 };
 

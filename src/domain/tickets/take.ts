@@ -62,7 +62,7 @@ export function claimTicket(
   if (held && ticket.paths.every((path) => covered.has(path))) return { answer: held };
 
   const hasPaths = ticket.paths.length > 0;
-  if (!hasPaths && (!lease || ticket.person)) return { answer: undefined };
+  if (!hasPaths && (lease === false || ticket.person)) return { answer: undefined };
   const request = (hasPaths ? pathsClaim : bareLease)(ticket, agent, ttlSeconds);
   if (hasPaths) requireFreePaths(project, ticket, agent);
   // It is there to run out, which it does without its lock too.
