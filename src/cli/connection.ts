@@ -1,5 +1,9 @@
 import type { Command } from 'commander';
+import { ignore } from '../common/log.js';
+import { worktreeAt } from '../git/worktree.js';
 import { defaultIdentity } from '../hook/identity.js';
+import { LocalServer } from '../hook/local-server.js';
+import { sharedFileOf } from '../hook/settings.js';
 import {
   BoardcastClient,
   BoardcastError,
@@ -37,21 +41,26 @@ export function withConnectionOptions(
     .option('--project <name>', project);
   if (agent)
     command.option('--agent <name>', "Who acts (BOARDCAST_AGENT, else the worktree's name)");
-  return command.optionsGroup('Options:');
+  return command
+    .optionsGroup('Options:')
+    .hook('postAction', () => noteFirstUse(command).catch(ignore));
 }
 
 export function clientFor(options: ConnectionOptions): BoardcastClient {
-  const identity = defaultIdentity();
-  return new BoardcastClient({
-    url: options.url ?? identity.url,
-    token: options.token ?? identity.token,
-    project: options.project ?? identity.project,
-    agent: options.agent ?? identity.agent,
-  });
+  const { url, token, project, agent } = defaultIdentity(process.cwd(), options);
+  return new BoardcastClient({ url, token, project, agent: options.agent ?? agent });
+}
+
+/** A board that only a person's commands have used so far is this clone's board too. */
+async function noteFirstUse(command: Command): Promise<void> {
+  const worktree = worktreeAt(process.cwd());
+  if (process.exitCode || !worktree || !sharedFileOf(worktree)) return;
+  const server = new LocalServer(clientFor(command.opts()).url, worktree);
+  if (server.isNew) await server.noteStore();
 }
 
 export function targetFor(options: ConnectionOptions): Target {
-  const token = (options.token ?? defaultIdentity().token)?.trim() || undefined;
+  const token = defaultIdentity(process.cwd(), options).token?.trim() || undefined;
   return { url: clientFor(options).url, token };
 }
 

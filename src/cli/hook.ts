@@ -1,11 +1,17 @@
 import { readSync } from 'node:fs';
+import type { CodingClient } from '../install/clients/client.js';
 import type { HookOptions } from '../hook/context.js';
 import type { Adapter } from '../hook/event.js';
 import { answerHook } from '../hook/hook.js';
 import { note, print, printJson } from './output.js';
 
-export async function runHook(client: Adapter, options: HookOptions = {}): Promise<void> {
-  const { exitCode, stdout, stderr, json } = await answerHook(client, await readInput(), options);
+export async function runHook(client: CodingClient, options: HookOptions = {}): Promise<void> {
+  const adapter: Adapter = {
+    ...client,
+    bridgeFlags: async (worktree) =>
+      (await import('../install/init/wiring.js')).serverFlagsAt(client, worktree),
+  };
+  const { exitCode, stdout, stderr, json } = await answerHook(adapter, await readInput(), options);
   process.exitCode = exitCode;
   if (stderr) note(...stderr.split('\n'));
   if (stdout) await print(stdout.split('\n'));

@@ -4,6 +4,7 @@ import type { CodingClient } from '../install/clients/client.js';
 import { CLIENT_NAMES, CLIENTS } from '../install/clients/index.js';
 import { examine, type Finding } from '../install/doctor/doctor.js';
 import { currentWorktree } from '../git/worktree.js';
+import { LocalServer } from '../hook/local-server.js';
 import { type InitOptions, planRemoval, planWiring } from '../install/init/plan.js';
 import { codingClient } from './agents.js';
 import {
@@ -21,7 +22,7 @@ export function addInitCommand(program: Command): void {
     .description("Wire this repository's coding agents to the board, and install the git guard")
     .option('--client <names...>', `${CLIENT_NAMES} or all (default: those found)`, clients)
     .option('--project <name>', "The board (default: named after the repository's origin)")
-    .option('--url <url>', 'A server other than the local one, for this clone')
+    .option('--url <url>', 'A server other than the local one; each clone must be given it')
     .option('--strict', 'Stop edits and commits while the board cannot be asked')
     .option('--no-strict', 'Let them through with a warning, as at first')
     .option(
@@ -63,6 +64,10 @@ async function init(options: InitOptions & { dryRun?: true; remove?: true }): Pr
     const done = options.dryRun ? `would ${change.verb}` : `${change.verb}d`;
     const files = [change.file, change.to ?? []].flat().join(' to ');
     await print([`${done} ${files.replaceAll(worktree.root + sep, '')}`]);
+  }
+  if (!options.dryRun && !options.remove) {
+    const server = new LocalServer(clientFor({ url: options.url }).url, worktree);
+    if (server.isNew) await server.noteStore();
   }
   await print([...(changes.length === 0 ? ['Nothing to change.'] : []), ...remarks]);
 }

@@ -1,10 +1,5 @@
 import type { Command } from 'commander';
-import {
-  describeServer,
-  isOutdated,
-  serverVersion,
-  UPGRADE_ADVICE,
-} from '../hook/server-version.js';
+import { describeServer, serverVersion, versionMismatch } from '../hook/server-version.js';
 import type { BoardcastClient, Ticket } from '../client/index.js';
 import { inFull } from '../paths/places.js';
 import { briefly } from '../protocol/blackboard.js';
@@ -44,7 +39,8 @@ export function addStatusCommand(program: Command): void {
     const others = (await projectNames(client)).filter((name) => name !== client.project);
     if (others.length > 0) lines.push('', `Other projects (--project NAME): ${someOf(others, 8)}`);
     lines.push('', `${describeServer(client.url, version)}.`);
-    if (isOutdated(version)) lines.push(UPGRADE_ADVICE);
+    const mismatch = versionMismatch(version);
+    if (mismatch) lines.push(mismatch);
     await print(lines);
   });
 }

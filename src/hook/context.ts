@@ -60,11 +60,11 @@ export class HookContext {
   }
 
   get token(): string | undefined {
-    return this.#options.token ?? boardOf(this.home).token;
+    return boardOf(this.home, this.#options).token;
   }
 
   board(worktree = this.#here, agent = this.agent): BoardcastClient {
-    const { url, token, project } = { ...boardOf(worktree), ...this.#options };
+    const { url, token, project } = boardOf(worktree, this.#options);
     return new BoardcastClient({ url, token, project, agent, timeoutMs: ANSWER_WITHIN_MS });
   }
 

@@ -1,5 +1,6 @@
 // What a coding client tells its hook and is told, in terms that are the same for every client.
 import { resolve } from 'node:path';
+import type { Worktree } from '../git/worktree.js';
 
 export type Phase =
   | 'start'
@@ -86,6 +87,8 @@ export interface Adapter {
   waking?: 'answer' | ((session: string, text: string) => [program: string, ...words: string[]]);
   /** Whether this session would stand still until `hook --wake` ends. */
   awaitsWaiter?(): boolean;
+  /** The flags that it gives `boardcast mcp`. Nothing if it is sent to a server over HTTP. */
+  bridgeFlags?(worktree: Worktree | undefined): Promise<string[] | undefined>;
   /** Whatever it says differently from `eventOf`. */
   read?(payload: Payload, event: HookEvent): Partial<HookEvent>;
   write(reply: Reply, event: Pick<HookEvent, 'name' | 'phase'>): HookOutput;

@@ -24,7 +24,11 @@ const ofSession =
     (await import('./session.js'))[name](context);
 
 const HANDLERS: Record<Phase, Handler> = {
-  start: ofSession('start'),
+  async start(context) {
+    const said = await ofSession('start')(context);
+    const remarks = await (await import('./local-server.js')).meetServer(context);
+    return { ...said, context: [...(said.context ?? []), ...remarks] };
+  },
   'before-tool': beforeTool,
   'after-tool': afterTool,
   stop: ofSession('stop'),

@@ -5,7 +5,7 @@ import { DEFAULT_PROJECT } from '../protocol/names.js';
 import { clip, oneLine } from '../protocol/text.js';
 import { type Worktree, worktreeAt } from '../git/worktree.js';
 import { callingSession } from './sessions.js';
-import { settingsOf } from './settings.js';
+import { settingsOf, urlOf } from './settings.js';
 
 export interface Identity {
   agent: string;
@@ -17,10 +17,10 @@ export interface Identity {
 }
 
 /** Who acts in a folder, and on which board, when no flag says so. Every command asks here. */
-export function defaultIdentity(folder = process.cwd()): Identity {
+export function defaultIdentity(folder = process.cwd(), given?: Partial<Identity>): Identity {
   const worktree = worktreeAt(folder);
   const agent = givenName() ?? (worktree && callingSession(worktree)?.agent) ?? usualName(worktree);
-  return { agent, ...boardOf(worktree) };
+  return { agent, ...boardOf(worktree, given) };
 }
 
 export function givenName(): string | undefined {
@@ -32,13 +32,16 @@ export function usualName(worktree: Worktree | undefined): string {
   return worktree ? worktreeName(worktree) : userName();
 }
 
-export function boardOf(worktree: Worktree | undefined): Omit<Identity, 'agent'> {
+export function boardOf(
+  worktree: Worktree | undefined,
+  given: Partial<Identity> = {},
+): Omit<Identity, 'agent'> {
   const settings = worktree ? settingsOf(worktree) : {};
   const strict = variable('STRICT');
   return {
-    project: variable('PROJECT') ?? settings.project ?? DEFAULT_PROJECT,
-    url: variable('URL') ?? settings.url,
-    token: variable('TOKEN'),
+    project: given.project ?? variable('PROJECT') ?? settings.project ?? DEFAULT_PROJECT,
+    url: given.url ?? variable('URL') ?? urlOf(settings),
+    token: given.token ?? variable('TOKEN'),
     isStrict: strict ? !['0', 'false', 'no'].includes(strict) : settings.strict === true,
   };
 }

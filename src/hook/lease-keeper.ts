@@ -10,17 +10,23 @@ const SHORTEST_PAUSE_MS = 100;
 /** A request that went out on a network which has since gone is never answered. */
 const ANSWER_WITHIN_MS = 10_000;
 
+export interface LeaseWatcher {
+  /** The lease began anew no sooner than it was asked for, which was this long ago. */
+  onRenewed(askedAgoMs: number): void;
+  onLost(refusal: BoardcastError): void;
+}
+
 /** Renews claims until it is stopped, each until it is released or lost. */
 export class LeaseKeeper {
   readonly #client: BoardcastClient;
-  readonly #onLost: ((refusal: BoardcastError) => void) | undefined;
+  readonly #watcher: LeaseWatcher | undefined;
   readonly #kept = new Map<string, { claim: Claim; project: string }>();
   readonly #timers = new Deadlines<string>(new AwakeClock(systemClock, () => this.#renewAll()));
   #isStopped = false;
 
-  constructor(client: BoardcastClient, onLost?: (refusal: BoardcastError) => void) {
+  constructor(client: BoardcastClient, watcher?: LeaseWatcher) {
     this.#client = client;
-    this.#onLost = onLost;
+    this.#watcher = watcher;
   }
 
   /** At a third of the lease, so that two renewals in a row can fail. */
@@ -54,18 +60,21 @@ export class LeaseKeeper {
 
   async #renew(claim: Claim, project: string): Promise<void> {
     const { id, agent } = claim;
+    const askedAtMs = performance.now();
     try {
       const input = { project, agent, claims: [id] };
       const { claims } = await this.#client.call('claims/renew', input, {
         timeoutMs: ANSWER_WITHIN_MS,
       });
-      if (this.#kept.has(id)) this.keep(claims[0] ?? claim, project);
+      if (!this.#kept.has(id)) return;
+      this.keep(claims[0] ?? claim, project);
+      this.#watcher?.onRenewed(performance.now() - askedAtMs);
     } catch (error) {
       if (!this.#kept.has(id)) return;
       const refusal = asRefusal(error);
       if (isTransient(refusal)) return this.#renewAfter(RETRY_MS, claim, project);
       this.#kept.delete(id);
-      this.#onLost?.(refusal);
+      this.#watcher?.onLost(refusal);
     }
   }
 }

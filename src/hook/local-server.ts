@@ -1,15 +1,20 @@
+// Starts the server when none runs, but never on another store than the one that a clone has used:
+// an empty board on the real one's port would let every edit through, and keep the real one out.
 import { spawn } from 'node:child_process';
-import { closeSync, mkdirSync, openSync } from 'node:fs';
+import { closeSync, existsSync, mkdirSync, openSync, renameSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { jsonOrNothing } from '../client/refusal.js';
 import { ignore } from '../common/log.js';
-import { textOf } from '../git/worktree.js';
-import type { CodingClient } from '../install/clients/client.js';
+import { textOf, type Worktree } from '../git/worktree.js';
 import { BoardcastError, messageOf } from '../protocol/errors.js';
 import { bareHost, isLoopback } from '../protocol/routes.js';
+import { addressIn } from '../store/address.js';
+import { dataFileOf, isFolderLocked } from '../store/folder.js';
 import type { HookContext } from './context.js';
 import { defaultDataFolder } from './identity.js';
 import { MAIN_FILE } from './launcher.js';
+import { describeServer, serverVersion, versionMismatch } from './server-version.js';
 
 /** Somebody who restarts their own server gets this long, before one of ours takes its port. */
 const RESTART_GRACE_MS = 10_000;
@@ -19,45 +24,111 @@ const SERVER_START_MS = 10_000;
 const HOOKS_GRACE_MS = 1_500;
 const RETRY_MS = 100;
 
-/** Starts the server when none runs. Sessions may race: the data folder's lock lets one win. */
+/** The data folder behind each port: `null` for a server on one that is not known, or a tunnel. */
+type Stores = Record<string, string | null | undefined>;
+
+/** Sessions may race to start it: the data folder's lock lets one win. */
 export class LocalServer {
   readonly #url: URL;
+  readonly #isLocal: boolean;
+  readonly #file: string | undefined;
   readonly #data: string | undefined;
   readonly #log: (line: string) => void;
+  /** For where there is no `.git`, or none that can be written. */
+  readonly #seen: Stores = {};
+  #isAnswering = false;
   #isAnothers = false;
   #hasChild = false;
   #startedAtMs: number | undefined;
 
-  constructor(url: string, data: string | undefined, log: (line: string) => void) {
-    this.#log = log;
+  /** `data` is for a clone that has used no store yet. Without it, nothing is ever started. */
+  constructor(
+    url: string,
+    worktree: Worktree | undefined,
+    data?: string,
+    log: (line: string) => void = ignore,
+  ) {
     this.#url = new URL(url);
     const { protocol, hostname, pathname } = this.#url;
-    const isLocal = protocol === 'http:' && isLoopback(hostname) && pathname === '/';
-    this.#data = isLocal && data !== undefined ? resolve(data) : undefined;
+    this.#isLocal = protocol === 'http:' && isLoopback(hostname) && pathname === '/';
+    this.#file = worktree && join(worktree.commonFolder, 'boardcast-stores.json');
+    this.#data = data && resolve(data);
+    this.#log = log;
   }
 
-  answered(): void {
-    this.#isAnothers = this.#startedAtMs === undefined;
+  get isNew(): boolean {
+    return this.#isLocal && this.#stores()[this.#port] === undefined;
   }
 
   get canStart(): boolean {
-    return this.#data !== undefined;
+    return this.#isLocal && this.#data !== undefined && this.obstacle === undefined;
+  }
+
+  /** Why the store that this clone has used can't be started. */
+  get obstacle(): string | undefined {
+    const used = this.#stores()[this.#port];
+    if (!this.#isLocal || used === undefined || (used && existsSync(dataFileOf(used)))) return;
+    const why = used ? `its store in ${used} is gone` : 'it has a data folder of its own';
+    return `The server that this clone used is not started for it, since ${why}. The user must run \`boardcast serve\`, with its --data.`;
+  }
+
+  /** Notes which store the server has, if it answers. Returns its version. */
+  async noteStore(): Promise<string | undefined> {
+    const version = await serverVersion(this.#url.href.replace(/\/$/, ''));
+    if (!this.#isLocal || version === undefined) return version;
+    const stores = this.#stores();
+    const known = [stores[this.#port], this.#data, resolve(defaultDataFolder())];
+    const folder = known.find((each) => each && this.#isServedFrom(each)) ?? null;
+    this.#seen[this.#port] = folder;
+    if (!this.#file || stores[this.#port] === folder) return version;
+    try {
+      const next = `${this.#file}.${process.pid}`;
+      writeFileSync(next, JSON.stringify({ ...stores, ...this.#seen }));
+      renameSync(next, this.#file);
+    } catch {
+      // A sandbox may keep `.git` read-only. The first command outside it makes the note.
+    }
+    return version;
+  }
+
+  async answered(): Promise<void> {
+    if (this.#isAnswering) return;
+    this.#isAnswering = true;
+    this.#isAnothers = this.#startedAtMs === undefined;
+    if (this.#isLocal) await this.noteStore();
   }
 
   missed(forMs: number): void {
+    this.#isAnswering = false;
     if (!this.#isAnothers || forMs >= RESTART_GRACE_MS) this.start();
   }
 
   /** Does nothing while the last one that it started may still be coming up. */
   start(): void {
-    if (this.#data === undefined || this.#hasChild) return;
+    const data = this.#stores()[this.#port] ?? this.#data;
+    if (data === undefined || !this.canStart || this.#hasChild) return;
     if (performance.now() - (this.#startedAtMs ?? -Infinity) < BETWEEN_STARTS_MS) return;
     this.#startedAtMs = performance.now();
     try {
-      this.#spawn(this.#data);
+      this.#spawn(data);
     } catch (error) {
       this.#log(`boardcast: cannot start a server: ${messageOf(error)}`);
     }
+  }
+
+  get #port(): string {
+    return this.#url.port || '80';
+  }
+
+  #stores(): Stores {
+    const text = this.#file && textOf(this.#file);
+    return { ...this.#seen, ...(jsonOrNothing(text ?? '') as Stores | undefined) };
+  }
+
+  /** A server that was killed has left its address behind, but not its lock. */
+  #isServedFrom(folder: string): boolean {
+    const address = addressIn(folder);
+    return !!address && new URL(address).port === this.#url.port && isFolderLocked(folder);
   }
 
   #spawn(data: string): void {
@@ -65,7 +136,7 @@ export class LocalServer {
     const logFile = join(data, 'server.log');
     const log = openSync(logFile, 'a');
     const host = bareHost(this.#url.hostname);
-    const words = ['serve', '--host', host, '--port', this.#url.port || '80', '--data', data];
+    const words = ['serve', '--host', host, '--port', this.#port, '--data', data];
     // In a session and a folder of its own, so that it outlives this agent and its worktree.
     const child = spawn(process.execPath, [MAIN_FILE, ...words], {
       cwd: data,
@@ -81,34 +152,46 @@ export class LocalServer {
   }
 }
 
+/** At a session's start, once the server has answered. Returns what the model must be told. */
+export async function meetServer(context: HookContext): Promise<string[]> {
+  const version = await (await serverOf(context)).noteStore();
+  const mismatch = version && versionMismatch(version);
+  if (!mismatch) return [];
+  return [`Tell the user: ${describeServer(context.board().url, version)}. ${mismatch}`];
+}
+
 /** Starts the local server if a session has found none, and says whether one answers now. */
 export async function startServerFor(context: HookContext, error: unknown): Promise<boolean> {
   const { phase, session } = context.event;
   const isWanted = phase === 'start' || (session !== undefined && phase !== 'end');
   if (!isWanted || !isAbsent(error)) return false;
-  const board = context.board();
-  const server = new LocalServer(board.url, await dataFolderOf(context), ignore);
+  const server = await serverOf(context);
+  if (server.obstacle) error.message += `. ${server.obstacle}`;
+  // A session under way has had a board, so a first store can't be the right one.
+  if (!server.canStart || (server.isNew && phase !== 'start')) return false;
   const startMs = performance.now();
-  while (server.canStart && performance.now() - startMs < SERVER_START_MS) {
+  while (performance.now() - startMs < SERVER_START_MS) {
     if (phase === 'start' || performance.now() - startMs > HOOKS_GRACE_MS) server.start();
     await sleep(RETRY_MS);
-    const fault = await board.call('claims/list', { limit: 1 }).catch((each: unknown) => each);
-    if (!isAbsent(fault)) return true;
+    if (await server.noteStore()) return true;
   }
   return false;
 }
 
-function isAbsent(error: unknown): boolean {
+function isAbsent(error: unknown): error is BoardcastError {
   const details = error instanceof BoardcastError ? error.details : undefined;
   return Boolean(details?.unreachable && !details.obstacle);
 }
 
 /** The hook starts the server that the client's bridge would, so `--data` and `--no-start` hold. */
-async function dataFolderOf(context: HookContext): Promise<string | undefined> {
-  const [client, home] = [context.client as CodingClient, context.home];
-  const { serverFlagsIn } = await import('../install/init/wiring.js');
-  const flags = serverFlagsIn(client, (home && textOf(join(home.root, client.server.file))) ?? '');
-  if (!flags || flags.includes('--no-start')) return undefined;
-  const words = flags.flatMap((flag) => flag.split(/(?<=^--data)=/));
-  return words.includes('--data') ? words[words.indexOf('--data') + 1] : defaultDataFolder();
+async function serverOf(context: HookContext): Promise<LocalServer> {
+  const { client, home } = context;
+  const flags = await client.bridgeFlags?.(home);
+  const words = flags?.flatMap((flag) => flag.split(/(?<=^--data)=/)) ?? ['--no-start'];
+  const data = words.includes('--data') ? words[words.indexOf('--data') + 1] : defaultDataFolder();
+  return new LocalServer(
+    context.board().url,
+    home,
+    words.includes('--no-start') ? undefined : data,
+  );
 }

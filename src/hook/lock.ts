@@ -2,8 +2,10 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { constants } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { BoardcastClient, BoardcastError, CallOptions, Claim } from '../client/index.js';
-import { asRefusal, messageOf } from '../protocol/errors.js';
+import { AwakeClock } from '../common/awake-clock.js';
+import { asRefusal } from '../protocol/errors.js';
 import { LIMITS, TIMES } from '../protocol/limits.js';
+import { type Cancel, systemClock } from '../runtime/index.js';
 import { LeaseKeeper } from './lease-keeper.js';
 import { familyOf } from './processes.js';
 
@@ -18,8 +20,10 @@ type Note = (line: string) => void;
 
 /** With the client's backoff, about a minute. */
 const RESTART_RETRIES = 12;
+const BRIEF_RETRIES = 4;
 const LEASE_MS = 60_000;
 const TERM_GRACE_MS = 5_000;
+const WAKE_GRACE_MS = 3_000;
 const LOOK_EVERY_MS = 50;
 const ENDING_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const;
 /** As a shell has them. */
@@ -33,26 +37,79 @@ export async function runLocked(
   note: Note,
 ): Promise<number | undefined> {
   // Not the arguments, which may hold secrets.
-  const claim = await waitForTurn(client, { intent: `run ${program}`, ...options }, note);
+  const { claim, askedAtMs } = await waitForTurn(
+    client,
+    { intent: `run ${program}`, ...options },
+    note,
+  );
 
   let job: Job | undefined;
   let isLost = false;
-  const leases = new LeaseKeeper(client, ({ message }) => {
-    note(`boardcast: the lock is lost (${message}); stopping ${program}`);
+  const lease = new Lease(client, claim, askedAtMs, (why, graceMs) => {
+    if (!isLost) note(`boardcast: the lock is lost (${why}); stopping ${program}`);
     isLost = true;
-    void job?.end();
+    void job?.end(graceMs);
   });
-  leases.keep(claim);
   for (const name of ENDING_SIGNALS) process.on(name, () => job?.signal(name));
+  let exitCode: number;
   try {
     job = new Job(program, words, claim);
-    const exitCode = await exitCodeOf(job.child, note);
+    exitCode = await exitCodeOf(job.child, note);
     // The lock is kept until the last of them has gone.
-    if (job.wasSignalled) await job.end();
-    return isLost ? undefined : exitCode;
+    if (job.wasSignalled) await job.end(TERM_GRACE_MS);
   } finally {
-    leases.stop();
-    if (!isLost) await release(client, claim, note);
+    lease.stop();
+    isLost ||= !(await release(client, claim, note));
+  }
+  return isLost ? undefined : exitCode;
+}
+
+/** Renews a lock, and gives it up for lost while there is still time to end its command. */
+class Lease {
+  readonly #keeper: LeaseKeeper;
+  readonly #clock = new AwakeClock(systemClock, (sleptMs) => this.#wake(sleptMs));
+  readonly #onLost: (why: string, graceMs: number) => void;
+  readonly #graceMs: number;
+  /** What is left of a lease after the grace, and as long again to spare. */
+  readonly #safeMs: number;
+  #safeUntilMs = 0;
+  #cancel: Cancel | undefined;
+
+  constructor(
+    client: BoardcastClient,
+    claim: Claim,
+    askedAtMs: number,
+    onLost: (why: string, graceMs: number) => void,
+  ) {
+    const leaseMs = claim.ttlSeconds * 1_000;
+    this.#onLost = onLost;
+    this.#graceMs = Math.min(TERM_GRACE_MS, leaseMs / 10);
+    this.#safeMs = leaseMs - 2 * this.#graceMs;
+    this.#keeper = new LeaseKeeper(client, {
+      onRenewed: (askedAgoMs) => this.#trustFor(this.#safeMs - askedAgoMs),
+      onLost: ({ message }) => onLost(message, this.#graceMs),
+    });
+    this.#keeper.keep(claim);
+    this.#trustFor(this.#safeMs - (performance.now() - askedAtMs));
+  }
+
+  stop(): void {
+    this.#keeper.stop();
+    this.#cancel?.();
+  }
+
+  /** A server that slept too has kept the lease, and says so at once. Another has gone on counting. */
+  #wake(sleptMs: number): void {
+    const leftMs = this.#safeUntilMs - this.#clock.monotonic() - Math.max(sleptMs, 0);
+    this.#trustFor(Math.max(leftMs, WAKE_GRACE_MS));
+  }
+
+  #trustFor(ms: number): void {
+    this.#safeUntilMs = this.#clock.monotonic() + ms;
+    this.#cancel?.();
+    this.#cancel = this.#clock.after(ms, () =>
+      this.#onLost('the server did not renew it in time', this.#graceMs),
+    );
   }
 }
 
@@ -66,6 +123,7 @@ class Job {
   readonly #mark: string;
   #members: number[];
   #ending: Promise<void> | undefined;
+  #killAtMs = Infinity;
 
   constructor(program: string, words: string[], { id, fence }: Claim) {
     const env = { ...process.env, BOARDCAST_FENCE: String(fence), BOARDCAST_CLAIM: id };
@@ -85,16 +143,16 @@ class Job {
     }
   }
 
-  end(): Promise<void> {
+  end(graceMs: number): Promise<void> {
+    this.#killAtMs = Math.min(this.#killAtMs, performance.now() + graceMs);
     return (this.#ending ??= this.#terminate());
   }
 
   async #terminate(): Promise<void> {
     this.signal('SIGTERM');
-    const killAtMs = performance.now() + TERM_GRACE_MS;
     // Only a process's parent can wait for it, so the others must be looked for.
     while (this.#running().length > 0) {
-      if (performance.now() > killAtMs) this.signal('SIGKILL');
+      if (performance.now() > this.#killAtMs) this.signal('SIGKILL');
       await sleep(LOOK_EVERY_MS);
     }
   }
@@ -109,7 +167,7 @@ async function waitForTurn(
   client: BoardcastClient,
   options: LockOptions,
   note: Note,
-): Promise<Claim> {
+): Promise<{ claim: Claim; askedAtMs: number }> {
   const { lock: locks, intent, ttl = LEASE_MS, timeout } = options;
   const acquire = async (
     waitSeconds: number,
@@ -123,16 +181,21 @@ async function waitForTurn(
       return asRefusal(error);
     }
   };
+  let askedAtMs = performance.now();
   let outcome = await acquire(0);
-  if (outcome instanceof Error && timeout !== 0) note(`boardcast: waiting: ${outcome.message}`);
+  if (!(outcome instanceof Error)) return { claim: outcome, askedAtMs };
+  if (timeout !== 0) note(`boardcast: waiting: ${outcome.message}`);
   const signal = timeout === undefined ? undefined : abortAfter(timeout);
   while (outcome instanceof Error) {
-    const conflict = outcome;
+    const conflict: BoardcastError = outcome;
     outcome = await acquire(LIMITS.waitSeconds, { signal, retries: RESTART_RETRIES }).catch(
       (error: unknown) => Promise.reject(signal?.aborted ? conflict : error),
     );
   }
-  return outcome;
+  // There is no telling when in that wait the lease began.
+  askedAtMs = performance.now();
+  await client.call('claims/renew', { claims: [outcome.id] }, { retries: BRIEF_RETRIES });
+  return { claim: outcome, askedAtMs };
 }
 
 function exitCodeOf(child: ChildProcess, note: Note): Promise<number> {
@@ -147,10 +210,19 @@ function exitCodeOf(child: ChildProcess, note: Note): Promise<number> {
   });
 }
 
-async function release(client: BoardcastClient, { id }: Claim, note: Note): Promise<void> {
-  await client.call('claims/release', { claim: id }, { retries: 4 }).catch((error: unknown) => {
-    note(`boardcast: the lock could not be released, and ends with its lease: ${messageOf(error)}`);
-  });
+/** Says whether the lock was held to the end. */
+async function release(client: BoardcastClient, { id }: Claim, note: Note): Promise<boolean> {
+  try {
+    await client.call('claims/release', { claim: id }, { retries: BRIEF_RETRIES });
+  } catch (error) {
+    const { code, message } = asRefusal(error);
+    if (code === 'not_found' || code === 'not_holder') {
+      note(`boardcast: the lock was lost while the command ran (${message})`);
+      return false;
+    }
+    note(`boardcast: the lock could not be released, and ends with its lease: ${message}`);
+  }
+  return true;
 }
 
 /** As `AbortSignal.timeout`, which would abort at once when given 25 days or more. */

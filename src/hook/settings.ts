@@ -2,12 +2,15 @@ import { existsSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import type { ParseError } from 'jsonc-parser';
-import { invalid, messageOf } from '../protocol/errors.js';
+import { BoardcastError, invalid, messageOf } from '../protocol/errors.js';
+import { shellWord } from '../protocol/text.js';
 import { SHARED_FILE, type Worktree, worktreesOf } from '../git/worktree.js';
 
 export interface RepositorySettings {
   project?: string;
   strict?: boolean;
+  /** Where the repository says that its board is. It is only ever shown: see `localFileOf`. */
+  server?: string;
   url?: string;
   wakings?: number;
 }
@@ -33,9 +36,18 @@ export function sharedFileOf(worktree: Worktree): string | undefined {
 
 export function settingsOf(worktree: Worktree): RepositorySettings {
   return {
-    ...read(sharedFileOf(worktree), { project: 'string', strict: 'boolean' }),
+    ...read(sharedFileOf(worktree), { project: 'string', strict: 'boolean', server: 'string' }),
     ...read(localFileOf(worktree), { url: 'string', wakings: 'number' }),
   };
+}
+
+/** Nothing for the local server. A clone must not fall back on that if the others are elsewhere. */
+export function urlOf({ url, server }: RepositorySettings): string | undefined {
+  if (url !== undefined || server === undefined) return url;
+  if (!URL.canParse(server)) throw invalid(SHARED_FILE, '"server" must be a URL');
+  const command = `boardcast init --url ${shellWord(new URL(server).href.replace(/\/$/, ''))}`;
+  const message = `this repository's board is on a server that this clone has not been given. If the user trusts that address with their token, they must run: ${command}`;
+  throw new BoardcastError('invalid', message, { field: 'url' });
 }
 
 function read(file: string | undefined, types: Types): RepositorySettings {

@@ -1,6 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { run, startCommand } from '../cli/run.js';
+import { startRelay } from '../client/relay.js';
 import { projectAt } from '../support/http.js';
 import { sharedServer, temporaryFolder } from '../support/server.js';
 
@@ -60,6 +61,28 @@ test('run renews, and stops its command when the lock is taken away', async () =
     force: true,
   });
   expect(await ended).toMatchObject({ code: 3, stderr: expect.stringContaining('lock is lost') });
+});
+
+test('run that is cut off has ended even a stubborn command when the next one gets the lock', async () => {
+  const { board, options } = setUp();
+  const relay = await startRelay(server.url);
+  const script = ['sh', '-c', 'trap "" TERM; echo $$; exec sleep 60'];
+  const words = [...LOCKED, '--ttl', '3s', '--', ...script];
+  const { said, ended } = startCommand(words, { ...options, url: relay.url });
+  await expect.poll(() => said.stdout).toContain('\n');
+  relay.cut();
+  await board.call('claims/acquire', { agent: 'bob', locks: ['merge:main'], waitSeconds: 45 });
+  expect(() => process.kill(Number(said.stdout), 0)).toThrow('ESRCH');
+  expect(await ended).toMatchObject({ code: 3, stderr: expect.stringContaining('did not renew') });
+});
+
+test('run fails if the lock went between two renewals', async () => {
+  const script = `"$0" dist/boardcast.cjs claims release --claim $BOARDCAST_CLAIM --force --agent bob`;
+  const words = [...LOCKED, '--', 'sh', '-c', script, process.execPath];
+  expect(await run(words, setUp().options)).toMatchObject({
+    code: 3,
+    stderr: expect.stringContaining('lost while the command ran'),
+  });
 });
 
 test('wait ends at the first new signal that matches, or at its timeout', async () => {

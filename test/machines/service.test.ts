@@ -4,7 +4,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import manifest from '../../package.json' with { type: 'json' };
-import { describeServer, isOutdated, serverVersion } from '../../src/hook/server-version.js';
+import { serverVersion } from '../../src/hook/server-version.js';
 import { RequestLog } from '../../src/gateway/http/request-log.js';
 import { startServer } from '../../src/index.js';
 import { ManualClock } from '../../src/runtime/index.js';
@@ -14,8 +14,8 @@ import { boardcast } from '../faults/process.js';
 import { projectAt } from '../support/http.js';
 import { temporaryFolder } from '../support/server.js';
 
-/** Holds a folder as version 0.1 does: it has no route to stop it, and tells no version. */
-const FIRST_RELEASE = `
+/** Holds a folder, and has no route to stop it. */
+const DEAF_SERVER = `
   const [data] = process.argv.slice(1);
   require('fs-native-extensions').tryLock(fs.openSync(data + '/server.lock', 'a'));
   const server = http.createServer(({ url }, response) =>
@@ -27,8 +27,8 @@ const FIRST_RELEASE = `
   });
 `;
 
-async function firstRelease(data, ...words) {
-  const child = spawn(process.execPath, ['-e', FIRST_RELEASE, data, ...words]);
+async function deafServer(data, ...words) {
+  const child = spawn(process.execPath, ['-e', DEAF_SERVER, data, ...words]);
   onTestFinished(() => void child.kill());
   const ended = once(child, 'exit');
   return { child, ended, url: String(await once(child.stdout, 'data')) };
@@ -80,13 +80,10 @@ test('a server that was killed has left nothing for `stop` to act on', async () 
 });
 
 test.runIf(process.platform === 'linux')(
-  'version 0.1 is called older, and is stopped by a signal unless it is part of another program',
+  'a server that cannot be asked is stopped by a signal unless it is part of another program',
   async () => {
     const [own, embedded] = [temporaryFolder(), temporaryFolder()];
-    const [served, host] = await Promise.all([firstRelease(own, 'serve'), firstRelease(embedded)]);
-    const version = await serverVersion(served.url);
-    expect(describeServer(served.url, version)).toContain('0.1.0, which is older');
-    expect([manifest.version, '0.100.0', undefined].some(isOutdated)).toBe(false);
+    const [served, host] = await Promise.all([deafServer(own, 'serve'), deafServer(embedded)]);
 
     const stops = [own, embedded].map((data) => boardcast('stop', '--data', data));
     expect(await Promise.all(stops)).toMatchObject([
@@ -94,7 +91,7 @@ test.runIf(process.platform === 'linux')(
       { code: 6, stderr: expect.stringContaining(`process ${host.child.pid}`) },
     ]);
     expect(await served.ended).toEqual([null, 'SIGTERM']);
-    expect(await serverVersion(host.url)).toBe(version);
+    expect((await ask(host, '/healthz')).status).toBe(200);
   },
 );
 

@@ -52,7 +52,7 @@ export class Bridge {
     const agent = options.agent ?? givenName() ?? usualName(this.#home);
     this.#client = this.#boardOf(this.#home, agent);
     this.#caller = { project: this.#client.project, agent };
-    this.#server = new LocalServer(this.#client.url, options.data, options.log);
+    this.#server = new LocalServer(this.#client.url, this.#home, options.data, options.log);
     this.#leases = new LeaseKeeper(this.#client);
     const call = ((name, input, signal) => this.#call(name, input, signal)) as CallBoard;
     this.toolbox = new Toolbox(call, this.#caller);
@@ -115,8 +115,7 @@ export class Bridge {
   }
 
   #boardOf(worktree: Worktree | undefined, agent: string): BoardcastClient {
-    const [given, usual] = [this.#options, boardOf(worktree)];
-    const { url = usual.url, token = usual.token, project = usual.project } = given;
+    const { url, token, project } = boardOf(worktree, this.#options);
     return new BoardcastClient({ url, token, project, agent });
   }
 
@@ -143,7 +142,7 @@ export class Bridge {
     for (;;) {
       try {
         const answer = await this.#client.call(name, input as CallInput<typeof name>, { signal });
-        this.#server.answered();
+        await this.#server.answered();
         return answer;
       } catch (error) {
         signal.throwIfAborted();

@@ -15,7 +15,6 @@ import { JsonDocument } from '../init/json-document.js';
 import { hooksWiring, serverWiring, type Wiring } from '../init/wiring.js';
 import { type Launcher, MAIN_FILE } from '../../hook/launcher.js';
 import { canStart } from '../../hook/programs.js';
-import { UPGRADE_ADVICE } from '../../hook/server-version.js';
 import { failure, type Finding, ok, warning } from './doctor.js';
 import { type Trial, TRIAL_SECONDS } from './guard-trial.js';
 
@@ -23,13 +22,12 @@ export async function checkClients(
   worktree: Worktree,
   others: Worktree[],
   trial: Trial | undefined,
-  hasInbox: boolean,
 ): Promise<Finding[]> {
   const clients = clientsFoundAt(worktree.root);
   const findings: Finding[] = [];
   for (const client of clients) {
     try {
-      findings.push(...(await checkClient(client, worktree, others, trial, hasInbox)));
+      findings.push(...(await checkClient(client, worktree, others, trial)));
     } catch (error) {
       findings.push(
         failure(`${client.name}: ${messageOf(error)}`, `Correct that. ${mendFor(client)}`),
@@ -45,7 +43,6 @@ async function checkClient(
   worktree: Worktree,
   others: Worktree[],
   trial: Trial | undefined,
-  hasInbox: boolean,
 ): Promise<Finding[]> {
   const { name } = client;
   const server = wiredAt(worktree.root, serverWiring(client));
@@ -63,7 +60,7 @@ async function checkClient(
   if (obstacle) findings.push(failure(...unenforced(obstacle)));
   else if (hooks) {
     findings.push(checkHooks(client, hooks, trial !== undefined));
-    if (trial) findings.push(checkNews(client, hooks, wakingsOf(worktree), hasInbox));
+    if (trial) findings.push(checkNews(client, hooks, wakingsOf(worktree)));
   }
   for (const other of obstacle ? [] : others) {
     const theirs = await obstacleTo(client, other);
@@ -103,14 +100,8 @@ function checkHooks(client: CodingClient, { isCurrent }: Wired, wasTried: boolea
   return ok(`${name}: it is briefed, and its edits and commits of a claimed file are refused`);
 }
 
-function checkNews(
-  client: CodingClient,
-  hooks: Wired,
-  wakings: number,
-  hasInbox: boolean,
-): Finding {
+function checkNews(client: CodingClient, hooks: Wired, wakings: number): Finding {
   const { name, waking, isUntried } = client;
-  if (!hasInbox) return warning(`${name}: it hears NO news from this older server`, UPGRADE_ADVICE);
   if (!hooks.isCurrent) {
     return warning(`${name}: with these hooks it may miss news, or not be woken`, mendFor(client));
   }

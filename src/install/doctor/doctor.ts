@@ -1,15 +1,9 @@
 import { existsSync } from 'node:fs';
 import type { BoardcastClient } from '../../client/index.js';
-import { isUnknownToServer } from '../../mcp/advice.js';
-import { briefly } from '../../protocol/blackboard.js';
 import { asRefusal, messageOf } from '../../protocol/errors.js';
 import { SHARED_FILE, type Worktree, worktreeAt, worktreesOf } from '../../git/worktree.js';
-import {
-  describeServer,
-  isOutdated,
-  serverVersion,
-  UPGRADE_ADVICE,
-} from '../../hook/server-version.js';
+import { LocalServer } from '../../hook/local-server.js';
+import { describeServer, versionMismatch } from '../../hook/server-version.js';
 import { settingsOf } from '../../hook/settings.js';
 import { checkClients } from './clients.js';
 import { checkGuard, Trials } from './guard-trial.js';
@@ -29,10 +23,10 @@ export async function examine(connect: () => BoardcastClient): Promise<Finding[]
   try {
     client = connect();
   } catch (error) {
-    return [failure(messageOf(error), 'Correct it, or delete it and run `boardcast init`.')];
+    return [failure(messageOf(error), 'Mend that, and run `boardcast init`.')];
   }
-  const server = await checkServer(client);
   const worktree = worktreeAt(process.cwd());
+  const server = await checkServer(client, new LocalServer(client.url, worktree));
   if (!worktree) {
     return [
       server,
@@ -52,10 +46,7 @@ export async function examine(connect: () => BoardcastClient): Promise<Finding[]
   ];
   const trials = new Trials(server.verdict === 'FAIL' ? undefined : client);
   try {
-    const hasInbox = await client
-      .call('inbox/list', { for: client.agent ?? '', limit: 1 })
-      .then(Boolean, (error: unknown) => !isUnknownToServer(error));
-    findings.push(...(await checkClients(worktree, others, await trials.begin(), hasInbox)));
+    findings.push(...(await checkClients(worktree, others, await trials.begin())));
     for (const { root } of [worktree, ...others])
       findings.push(...checkGuard(root, await trials.begin()));
   } finally {
@@ -66,16 +57,13 @@ export async function examine(connect: () => BoardcastClient): Promise<Finding[]
   return [...findings, failure(`The guards could not be tried: ${trials.fault}`, mend)];
 }
 
-async function checkServer(client: BoardcastClient): Promise<Finding> {
+async function checkServer(client: BoardcastClient, local: LocalServer): Promise<Finding> {
   try {
-    const { blackboard } = await briefly((form) =>
-      client.call('blackboard/get', form, { timeoutMs: 5_000 }),
-    );
-    if (blackboard.complete) {
-      const version = await serverVersion(client.url);
-      const what = describeServer(client.url, version);
-      return isOutdated(version) ? warning(what, UPGRADE_ADVICE) : ok(what);
-    }
+    const version = await local.noteStore();
+    const [what, mismatch] = [describeServer(client.url, version), versionMismatch(version)];
+    if (version && mismatch) return failure(what, mismatch);
+    const { blackboard } = await client.call('blackboard/get', {}, { timeoutMs: 5_000 });
+    if (blackboard.complete) return mismatch ? warning(what, mismatch) : ok(what);
     const faults = Object.entries(blackboard.sources).filter(([, source]) => !source.ok);
     const reasons = faults.map(([name, { reason }]) => `${name}: ${reason}`).join('; ');
     return failure(`The server cannot read all of the board (${reasons})`, 'Read its log.');
@@ -86,7 +74,8 @@ async function checkServer(client: BoardcastClient): Promise<Finding> {
     return failure(
       `No board: ${message}`,
       code === 'unavailable'
-        ? 'Run `boardcast serve`, or start an agent, whose `boardcast mcp` starts one. Another address goes in `boardcast init --url URL`.'
+        ? (local.obstacle ??
+            'Run `boardcast serve`, or start an agent, whose `boardcast mcp` starts one. Another address goes in `boardcast init --url URL`.')
         : `Set BOARDCAST_TOKEN to a token that may write to ${client.project}.`,
     );
   }

@@ -5,6 +5,7 @@ import { BoardcastClient } from '../../client/index.js';
 import { getOrCreate, unique } from '../../common/collections.js';
 import { check } from '../../protocol/check.js';
 import { OPERATIONS } from '../../protocol/operations/index.js';
+import { isLoopback } from '../../protocol/routes.js';
 import { clip, oneLine } from '../../protocol/text.js';
 import type { CodingClient } from '../clients/client.js';
 import { CLIENTS, clientsFoundAt } from '../clients/index.js';
@@ -16,10 +17,10 @@ import {
   type Worktree,
   worktreesOf,
 } from '../../git/worktree.js';
-import { shortHash } from '../../hook/identity.js';
+import { boardOf, shortHash } from '../../hook/identity.js';
 import { type GitHook, gitHookAt, isGenerated, mentionsGuard } from '../../hook/pre-commit.js';
 import { currentLauncher, type Launcher } from '../../hook/launcher.js';
-import { localFileOf, settingsOf } from '../../hook/settings.js';
+import { localFileOf, type RepositorySettings, settingsOf } from '../../hook/settings.js';
 import { type Change, editOf } from './changes.js';
 import { addGuard, removeGuard } from './git-hook.js';
 import { guardCommand, hookManagerAt } from './hook-managers.js';
@@ -56,15 +57,19 @@ export function planWiring(worktree: Worktree, options: InitOptions): Plan {
     project:
       options.project ?? settings.project ?? (process.env.BOARDCAST_PROJECT || projectNameOf(root)),
   });
-  const url = options.url && new BoardcastClient({ url: options.url }).url;
+  const { url } = new BoardcastClient({ url: boardOf(worktree, { url: options.url }).url });
   const edits = clients.flatMap((client) => editsOf(client, options));
   const guard = planGuard(gitHookAt(root), launcher, options);
   // What is not committed reaches no other worktree by itself.
   const roots = options.local ? liveRoots(worktree) : [root];
-  const shared = { project, strict: options.strict ?? settings.strict };
+  const shared = {
+    project,
+    strict: options.strict ?? settings.strict,
+    server: serverOf(url, settings, options),
+  };
   const changes = [
     ...roots.flatMap((each) => settingsChange(join(each, SHARED_FILE), shared)),
-    ...settingsChange(localFileOf(worktree), { url, wakings: options.wakings }),
+    ...settingsChange(localFileOf(worktree), { url: options.url && url, wakings: options.wakings }),
     ...roots.flatMap((each) => applied(each, edits, (edit, text) => edit.add(text, launcher))),
     ...guard.changes,
   ];
@@ -110,6 +115,15 @@ export function planRemoval(worktree: Worktree, { client, local }: InitOptions):
     ...editOf(exclusionsOf(worktree), (text) => text.replace(OWN_EXCLUSIONS, '')),
   );
   return { changes, remarks: [] };
+}
+
+/** What other clones are told of the server: `null` if there is nothing to tell. */
+function serverOf(url: string, settings: RepositorySettings, options: InitOptions): string | null {
+  const { server, url: before } = settings;
+  // A clone that reaches it by another address, such as a tunnel's, doesn't speak for the others.
+  if (server !== undefined && !(options.url && server === before)) return server;
+  const isChosen = (options.url ?? before) !== undefined || !isLoopback(new URL(url).hostname);
+  return isChosen && url !== new BoardcastClient().url ? url : null;
 }
 
 function editsOf(client: CodingClient, { approve, local }: InitOptions): FileEdit[] {
@@ -207,7 +221,8 @@ function settingsChange(file: string, settings: Record<string, unknown>): Change
   return editOf(file, (text) =>
     editJson(text, (document) => {
       for (const [name, value] of Object.entries(settings)) {
-        if (value !== undefined) document.set([name], value);
+        if (value === null) document.remove([name]);
+        else if (value !== undefined) document.set([name], value);
       }
     }),
   );

@@ -1,4 +1,6 @@
 // Turns what an adapter says of a client's files into edits of them.
+import { join } from 'node:path';
+import { textOf, type Worktree } from '../../git/worktree.js';
 import type { CodingClient, Setting } from '../clients/client.js';
 import type { Launcher } from '../../hook/launcher.js';
 import { readServerTable, withServerTable } from './codex-config.js';
@@ -46,8 +48,11 @@ export function serverWiring(client: CodingClient, isApproved = false): Wiring {
 }
 
 /** The flags of `boardcast mcp`. Nothing if the client is sent to a server that runs by itself. */
-export function serverFlagsIn(client: CodingClient, text: string): string[] | undefined {
-  const entry = entryIn(client, text);
+export function serverFlagsAt(client: CodingClient, worktree?: Worktree): string[] | undefined {
+  const entry = entryIn(
+    client,
+    (worktree && textOf(join(worktree.root, client.server.file))) ?? '',
+  );
   return entry ? wordsOf(entry)?.flags : [];
 }
 
