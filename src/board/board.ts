@@ -1,4 +1,4 @@
-import { Scheduler } from '../common/scheduler.js';
+import { Scheduler, type Work } from '../common/scheduler.js';
 import {
   type BOARD,
   type Context,
@@ -15,7 +15,7 @@ import { atLimit, notFound } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import { randomWord } from '../protocol/names.js';
 import type { Checked, OperationName, Output, OwnedBy } from '../protocol/operations/index.js';
-import type { Sources } from '../protocol/rows.js';
+import type { Overlap, Sources } from '../protocol/rows.js';
 import type { Actor, Clock, Random } from '../runtime/index.js';
 import { type Holder, overlapsOf } from './overlaps-of.js';
 import { Presence } from './presence.js';
@@ -195,7 +195,8 @@ export class Board implements Actor<typeof BOARD> {
     const peers = [...seat.roster.meeting(announcer)];
     // The announcement stands whether or not the journal can be asked.
     const claims = await this.#journal.claimsMeeting(seat.project, announcer).catch(() => []);
-    return { peer, overlaps: await overlapsOf(announcer, [...peers, ...claims], this.#clock) };
+    const work = (): Work<Overlap[]> => overlapsOf(announcer, [...peers, ...claims]);
+    return { peer, overlaps: await this.#scheduler.share(seat.project, work) };
   }
 
   /** Answers a repeat, and writes nothing. */

@@ -1,5 +1,5 @@
 import { getOrCreate } from '../common/collections.js';
-import { Queue } from '../common/fair-queue.js';
+import { Queue } from '../common/collections.js';
 import { ignore } from '../common/log.js';
 import { sizeOf } from '../common/sizes.js';
 import type { Context } from '../contracts/actors.js';

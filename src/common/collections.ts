@@ -64,3 +64,35 @@ export function removeSorted(names: string[], name: string): void {
   const index = partitionPoint(names, (other) => other < name);
   if (names[index] === name) names.splice(index, 1);
 }
+
+interface Link<Item> {
+  item: Item;
+  next: Link<Item> | undefined;
+}
+
+/** First in, first out. An array or a Set takes longer to give up its first item, the more it has. */
+export class Queue<Item> {
+  #first: Link<Item> | undefined;
+  #last: Link<Item> | undefined;
+
+  get first(): Item | undefined {
+    return this.#first?.item;
+  }
+
+  push(item: Item): void {
+    const link = { item, next: undefined };
+    if (this.#first && this.#last) this.#last.next = link;
+    else this.#first = link;
+    this.#last = link;
+  }
+
+  unshift(item: Item): void {
+    if (this.#first) this.#first = { item, next: this.#first };
+    else this.push(item);
+  }
+
+  shift(): void {
+    this.#first = this.#first?.next;
+    if (!this.#first) this.#last = undefined;
+  }
+}

@@ -1,36 +1,4 @@
-import { getOrCreate } from './collections.js';
-
-interface Link<Item> {
-  item: Item;
-  next: Link<Item> | undefined;
-}
-
-/** First in, first out. An array or a Set takes longer to give up its first item, the more it has. */
-export class Queue<Item> {
-  #first: Link<Item> | undefined;
-  #last: Link<Item> | undefined;
-
-  get first(): Item | undefined {
-    return this.#first?.item;
-  }
-
-  push(item: Item): void {
-    const link = { item, next: undefined };
-    if (this.#first && this.#last) this.#last.next = link;
-    else this.#first = link;
-    this.#last = link;
-  }
-
-  unshift(item: Item): void {
-    if (this.#first) this.#first = { item, next: this.#first };
-    else this.push(item);
-  }
-
-  shift(): void {
-    this.#first = this.#first?.next;
-    if (!this.#first) this.#last = undefined;
-  }
-}
+import { getOrCreate, Queue } from './collections.js';
 
 /** A queue for each project, served in rotation. */
 export class FairQueue<Item extends { project: string }> {

@@ -5,7 +5,7 @@ import type { FeedEvent } from '../protocol/rows.js';
 import { compareText } from '../protocol/text.js';
 import { removesProject } from './entry.js';
 import { Fold } from './fold.js';
-import { SortedList } from './sorted-list.js';
+import { SortedList } from '../common/sorted-list.js';
 
 interface Seen {
   /** The agent's name. */

@@ -2,7 +2,7 @@ import { indexedSizeOf } from '../common/sizes.js';
 import { notFound } from '../protocol/errors.js';
 import { oldestFirst } from '../protocol/names.js';
 import type { FeedEvent } from '../protocol/rows.js';
-import { SortedList } from './sorted-list.js';
+import { SortedList } from '../common/sorted-list.js';
 import type { Trial } from './trial.js';
 
 export interface Row {

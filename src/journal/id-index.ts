@@ -1,6 +1,6 @@
 import { getOrCreate } from '../common/collections.js';
 import { oldestFirst } from '../protocol/names.js';
-import { SortedList } from './sorted-list.js';
+import { SortedList } from '../common/sorted-list.js';
 
 /** Ids by key, oldest first. A key lasts as long as it has an id. */
 export class IdIndex {

@@ -4,7 +4,7 @@ import { namesReaching, oldestFirst } from '../protocol/names.js';
 import type { FeedEvent, Handover, Review } from '../protocol/rows.js';
 import { Fold } from './fold.js';
 import { IdIndex } from './id-index.js';
-import { SortedList } from './sorted-list.js';
+import { SortedList } from '../common/sorted-list.js';
 
 interface Filters {
   id?: string;

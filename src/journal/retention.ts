@@ -1,6 +1,6 @@
 import { oldestFirst } from '../protocol/names.js';
 import { bytesOf } from './decision.js';
-import { SortedList } from './sorted-list.js';
+import { SortedList } from '../common/sorted-list.js';
 
 /** Counts some of a fold's rows, and names the oldest while they are too many or too large. */
 export class Retention {

@@ -17,7 +17,7 @@ test('past its slice, a flood takes turns with a project that comes later', asyn
   const scheduler = new Scheduler(clock);
   const order = [];
   const run = (project, at) =>
-    scheduler.run(project, () => (clock.advance(5), order.push(`${project}${at}`)));
+    scheduler.run(project, () => (clock.advance(3), order.push(`${project}${at}`)));
   const flood = upTo(5).map((at) => run('a', at));
   const closed = new Promise((resolve) =>
     scheduler.afterQueued(() => resolve(order.push('closed'))),

@@ -2,7 +2,7 @@ import { getOrCreate, MultiMap } from '../../common/collections.js';
 import { oldestRowFirst } from '../../protocol/names.js';
 import type { Ticket } from '../../protocol/rows.js';
 import { compareText } from '../../protocol/text.js';
-import { SortedList } from '../../journal/sorted-list.js';
+import { SortedList } from '../../common/sorted-list.js';
 
 /** An unfinished dependency, a claim or a waiter. */
 export interface Obstacle {

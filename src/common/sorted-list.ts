@@ -8,12 +8,25 @@ const { default: BTree } = createRequire(import.meta.url)('sorted-btree') as typ
 export class SortedList<Item> implements Iterable<Item> {
   readonly #tree: sortedBtree.default<Item, undefined>;
 
-  constructor(compare: (left: Item, right: Item) => number) {
+  constructor(compare: (left: Item, right: Item) => number, items: Iterable<Item> = []) {
     this.#tree = new BTree<Item, undefined>(undefined, compare);
+    for (const item of items) this.add(item);
   }
 
   get size(): number {
     return this.#tree.size;
+  }
+
+  get first(): Item | undefined {
+    return this.#tree.minKey();
+  }
+
+  next(after: Item): Item | undefined {
+    return this.#tree.nextHigherKey(after);
+  }
+
+  clear(): void {
+    this.#tree.clear();
   }
 
   add(item: Item): void {
