@@ -4,7 +4,7 @@ import { BoardcastError, messageOf } from '../protocol/errors.js';
 import { type Entry, type JournalRecord, type Receipt, removesProject } from './entry.js';
 import type { LogState } from './log-state.js';
 import { Project } from './project.js';
-import { loadLog, saveFolds } from '../store/checkpoints.js';
+import { loadLog, saveFolds } from './checkpoints.js';
 import type { Store } from '../store/store.js';
 import type { Write } from '../store/tables.js';
 import { Tokens } from '../domain/tokens/tokens.js';

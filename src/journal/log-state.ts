@@ -1,24 +1,14 @@
 import type { LogId } from '../contracts/feed.js';
 import type { FeedEvent } from '../protocol/rows.js';
-import { removesProject } from './entry.js';
+import { type Head, NO_HEAD } from '../store/layout.js';
+import { headAfter } from '../store/store.js';
 import type { Fold } from './fold.js';
 import { Entities } from '../domain/graphs/fold.js';
 import type { Trial } from './trial.js';
 
-export interface Head {
-  offset: number;
-  tx: number;
-  /** The log has not been written to, or registered, since the project was new or removed. */
-  removed?: boolean;
-}
-
-export const NO_HEAD: Head = { offset: 0, tx: 0, removed: true };
+export type { Head };
 
 const BYTES = { log: 1_500, consumer: 500 };
-
-export function headAfter(event: FeedEvent): Head {
-  return { offset: event.offset, tx: event.tx, removed: removesProject(event) || undefined };
-}
 
 /** One log of events, as far as it is kept in memory. */
 export class LogState {

@@ -74,9 +74,13 @@ export class Upkeep {
     }
     for (const project of Array.from(ledger.projects)) {
       for (const log of project.logs) {
-        await this.#inSlices(
-          async () => ledger.isCurrent(project) && pruneSlice(store, log, nowMs - this.#retainMs),
-        );
+        const names = log.folds.map(({ name }) => name);
+        await this.#inSlices(async () => {
+          if (!ledger.isCurrent(project)) return false;
+          const hasMore = await pruneSlice(store, log.id, names, nowMs - this.#retainMs);
+          log.floor = store.floor(log.id);
+          return hasMore;
+        });
       }
     }
   }

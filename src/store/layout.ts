@@ -6,6 +6,21 @@ import type { Key } from './tables.js';
 
 export const FORMAT = 1;
 
+export interface Head {
+  offset: number;
+  tx: number;
+  /** The log has not been written to, or registered, since the project was new or removed. */
+  removed?: boolean;
+}
+
+export const NO_HEAD: Head = { offset: 0, tx: 0, removed: true };
+
+/** The offset that some saved rows stand at, and how many they are. */
+export interface Checkpoint {
+  offset: number;
+  rows: number;
+}
+
 /** Every key of a log's tables begins with the log's prefix. */
 export const ROOT_TABLES = {
   /** prefix: the head */

@@ -1,7 +1,5 @@
 import type { LogId } from '../contracts/feed.js';
-import type { LogState } from '../journal/log-state.js';
-import type { Checkpoint } from './checkpoints.js';
-import { tablesOf } from './layout.js';
+import { type Checkpoint, tablesOf } from './layout.js';
 import type { Store } from './store.js';
 import { Batch } from './tables.js';
 
@@ -9,25 +7,30 @@ const SLICE = { events: 2_000, bytes: 2 * 2 ** 20 };
 
 /**
  * Deletes a slice of the oldest events, in whole transactions. An event goes only if it is from
- * before `beforeMs`, every consumer has committed it, and every fold has it in its checkpoint:
- * also a fold that only a later build knows. Returns whether there may be more to delete.
+ * before `beforeMs`, every consumer has committed it, and every checkpoint covers it. Each of
+ * `names` must have a checkpoint. Returns whether there may be more to delete.
  */
-export async function pruneSlice(store: Store, log: LogState, beforeMs: number): Promise<boolean> {
-  let [floor, bytes, isFull] = [log.floor, 0, false];
-  for (const transaction of store.transactions(log.id, floor, prunableThrough(store, log))) {
+export async function pruneSlice(
+  store: Store,
+  id: LogId,
+  names: readonly string[],
+  beforeMs: number,
+): Promise<boolean> {
+  const before = store.floor(id);
+  let [floor, bytes, isFull] = [before, 0, false];
+  for (const transaction of store.transactions(id, floor, prunableThrough(store, id, names))) {
     if (transaction.some(({ value }) => value.tsMs > beforeMs)) break;
     floor += transaction.length;
     for (const stored of transaction) bytes += stored.bytes;
-    isFull = floor - log.floor >= SLICE.events || bytes >= SLICE.bytes;
+    isFull = floor - before >= SLICE.events || bytes >= SLICE.bytes;
     if (isFull) break;
   }
 
-  const { floors, prefix } = tablesOf(log.id);
+  const { floors, prefix } = tablesOf(id);
   const batch = new Batch(store.tables);
-  const hasMore = removeThrough(floor, batch, store, log.id);
-  if (floor > log.floor) batch.put(floors, prefix, floor);
+  const hasMore = removeThrough(floor, batch, store, id);
+  if (floor > before) batch.put(floors, prefix, floor);
   await batch.commit();
-  log.floor = floor;
   return hasMore || isFull;
 }
 
@@ -51,10 +54,13 @@ function removeThrough(floor: number, batch: Batch, store: Store, id: LogId): bo
   return false;
 }
 
-function prunableThrough(store: Store, log: LogState): number {
-  const { checkpoints, prefix } = tablesOf(log.id);
+function prunableThrough(store: Store, id: LogId, names: readonly string[]): number {
+  const { checkpoints, consumers, prefix } = tablesOf(id);
   const stored = [...store.tables.scan<Checkpoint>(checkpoints, prefix)];
-  const isCovered = log.folds.every(({ name }) => stored.some(({ key }) => key.at(-1) === name));
-  if (!isCovered) return log.floor;
-  return Math.min(...stored.map(({ value }) => value.offset), ...log.consumers.values());
+  if (!names.every((name) => stored.some(({ key }) => key.at(-1) === name))) return 0;
+  let through = Math.min(store.head(id).offset, ...stored.map(({ value }) => value.offset));
+  for (const { value } of store.tables.scan<number>(consumers, prefix)) {
+    through = Math.min(through, value);
+  }
+  return through;
 }

@@ -2,8 +2,14 @@ import type { LogId } from '../contracts/feed.js';
 import { ROOT } from '../protocol/position.js';
 import type { FeedEvent } from '../protocol/rows.js';
 import { type Entry, jsonOf, type Receipt, removesProject } from '../journal/entry.js';
-import { type Head, headAfter, NO_HEAD } from '../journal/log-state.js';
-import { GRAPH_TABLES, ROOT_TABLES, SHARED_TABLES, tablesOf } from './layout.js';
+import {
+  GRAPH_TABLES,
+  type Head,
+  NO_HEAD,
+  ROOT_TABLES,
+  SHARED_TABLES,
+  tablesOf,
+} from './layout.js';
 import { damage } from './records.js';
 import { Batch, type Key, type Stored, type Tables, type Write } from './tables.js';
 
@@ -50,7 +56,7 @@ export class Store {
     for (const project of this.projects()) yield* this.logsOf(project);
   }
 
-  /** As `LogState.exists`, without loading the log. */
+  /** Whether it has been written to, or has a consumer, since its project was new or removed. */
   exists(id: LogId): boolean {
     const { consumers, prefix } = tablesOf(id);
     const [consumer] = this.tables.keys(consumers, prefix);
@@ -160,6 +166,10 @@ export class Store {
   close(): Promise<void> {
     return this.tables.close();
   }
+}
+
+export function headAfter(event: FeedEvent): Head {
+  return { offset: event.offset, tx: event.tx, removed: removesProject(event) || undefined };
 }
 
 /** An event's JSON begins with its offset and its transaction, so a replay need not parse it. */

@@ -2,9 +2,15 @@
 import { existsSync, statSync } from 'node:fs';
 import type { LogId } from '../contracts/feed.js';
 import { messageOf } from '../protocol/errors.js';
-import type { Checkpoint } from './checkpoints.js';
 import { dataFileOf } from './folder.js';
-import { FIRST_TABLE_NAMES, GRAPH_TABLES, tablesOf, ROOT_TABLES, SHARED_TABLES } from './layout.js';
+import {
+  type Checkpoint,
+  FIRST_TABLE_NAMES,
+  GRAPH_TABLES,
+  tablesOf,
+  ROOT_TABLES,
+  SHARED_TABLES,
+} from './layout.js';
 import { LmdbTables } from './lmdb-tables.js';
 import { checkHeaders, checkPages } from './pages.js';
 import { Damage, damage } from './records.js';

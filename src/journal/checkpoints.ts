@@ -1,16 +1,11 @@
 // Each fold has a checkpoint of its own: its rows, and the offset that they stand at. A build that
 // doesn't know a fold leaves its checkpoint behind, and one that does replays from there.
-import type { Row } from '../journal/fold.js';
-import type { LogState } from '../journal/log-state.js';
-import { tablesOf } from './layout.js';
-import { damage } from './records.js';
-import type { Store } from './store.js';
-import { Batch } from './tables.js';
-
-export interface Checkpoint {
-  offset: number;
-  rows: number;
-}
+import type { Row } from './fold.js';
+import type { LogState } from './log-state.js';
+import { type Checkpoint, tablesOf } from '../store/layout.js';
+import { damage } from '../store/records.js';
+import type { Store } from '../store/store.js';
+import { Batch } from '../store/tables.js';
 
 /** Fills a log's folds from their checkpoints and the tail. Returns the length of that tail. */
 export function loadLog(store: Store, log: LogState): number {
