@@ -6,7 +6,7 @@ import {
   type JournalRef,
   MONITOR,
 } from '../contracts/actors.js';
-import type { Part, PeerChange } from '../contracts/changes.js';
+import type { Part } from '../contracts/changes.js';
 import { MemoryLimit } from '../contracts/memory.js';
 import { type Caller, digestOf, handle, type Handlers } from '../contracts/operations.js';
 import { Outbox } from '../contracts/outbox.js';
@@ -16,13 +16,15 @@ import { LIMITS } from '../protocol/limits.js';
 import { randomWord } from '../protocol/names.js';
 import type { Checked, OperationName, Output, OwnedBy } from '../protocol/operations/index.js';
 import type { Overlap, Sources } from '../protocol/rows.js';
+import { REMOVAL } from '../protocol/signals.js';
 import type { Actor, Clock, Random } from '../runtime/index.js';
 import { type Holder, overlapsOf } from './overlaps-of.js';
 import { Presence } from './presence.js';
 import { Receipts } from './receipts.js';
 import { RemotePeers, type Rosters, sharedAfter } from './remote-peers.js';
-import { bytesOfSaid, type Member, PEER_BYTES, Roster } from './roster.js';
+import { bytesOfSaid, type Member, PEER_BYTES, type PeerChange, Roster } from './roster.js';
 import type { CreateSharing, Sharing } from './sharing.js';
+import { signalsOf } from './signals.js';
 
 type PeerInput = Checked<'peers/detach'>;
 
@@ -241,7 +243,7 @@ export class Board implements Actor<typeof BOARD> {
   }
 
   #publish({ project, member }: Seat, change: PeerChange | undefined): void {
-    this.#outbox.publish(project, change ? [change] : []);
+    this.#outbox.publish(project, change ? signalsOf([change]) : []);
     this.#sharing?.tell(sharedAfter(change, project, member));
   }
 
@@ -254,7 +256,7 @@ export class Board implements Actor<typeof BOARD> {
     this.#receipts.forgetProject(project);
     this.#createdAtMs.delete(project);
     if (!this.#rosters.delete(project)) return;
-    this.#outbox.publish(project, [{ change: 'removed', agent, tsMs: this.#clock.now() }]);
+    this.#outbox.publish(project, [{ tsMs: this.#clock.now(), agent, ...REMOVAL }]);
   }
 
   #createRoster(project: string): Roster {

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Context } from '../contracts/actors.js';
-import type { PeerChange } from '../contracts/changes.js';
 import type { Outbox } from '../contracts/outbox.js';
-import type { Announcement, Peer } from '../protocol/rows.js';
-import { isRepeat, type Member, type Roster } from './roster.js';
+import type { NewSignal } from '../protocol/signals.js';
+import type { Member, PeerChange, Roster } from './roster.js';
 import type { SharedChange, SharedPeer, Sharer } from './sharing.js';
+import { changesBetween, signalsOf } from './signals.js';
 
 /** What the remote peers need of the board that holds them. */
 export interface Rosters {
@@ -68,7 +68,7 @@ export class RemotePeers implements Sharer {
     // A row that is first heard of as departed is no news.
     if (departure && before?.presence !== 'attached') return this.#outbox.publish(project, []);
     const changes = changesBetween(before?.announcements ?? [], row, nowMs);
-    this.#outbox.publish(project, departure ? [...changes, departure] : changes);
+    this.#outbox.publish(project, signalsOf(departure ? [...changes, departure] : changes));
   }
 
   takeWhole(server: string, peers: SharedPeer[]): void {
@@ -95,9 +95,9 @@ export class RemotePeers implements Sharer {
     this.#outbox.healthChanged();
   }
 
-  #depart(roster: Roster, member: Member): PeerChange[] {
+  #depart(roster: Roster, member: Member): NewSignal[] {
     const isAttached = member.row.presence === 'attached';
-    return isAttached ? [roster.depart(member, this.#context.clock.now())] : [];
+    return isAttached ? signalsOf([roster.depart(member, this.#context.clock.now())]) : [];
   }
 
   *#seatsOf(server: string): Iterable<{ project: string; roster: Roster; member: Member }> {
@@ -107,20 +107,4 @@ export class RemotePeers implements Sharer {
       }
     }
   }
-}
-
-export function changesBetween(before: Announcement[], row: Peer, tsMs: number): PeerChange[] {
-  const { agent, announcements } = row;
-  const withdrawn = new Map(before.map((announcement) => [announcement.name, announcement]));
-  const changes: PeerChange[] = [];
-  for (const announcement of announcements) {
-    const previous = withdrawn.get(announcement.name);
-    withdrawn.delete(announcement.name);
-    if (previous && isRepeat(previous, announcement)) continue;
-    changes.push({ change: 'announced', agent, tsMs: announcement.tsMs, announcement, previous });
-  }
-  for (const announcement of withdrawn.values()) {
-    changes.push({ change: 'withdrew', agent, tsMs, announcement });
-  }
-  return changes;
 }

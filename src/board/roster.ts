@@ -1,6 +1,5 @@
 import { MultiMap } from '../common/collections.js';
 import { indexedSizeOf } from '../common/sizes.js';
-import type { PeerChange } from '../contracts/changes.js';
 import type { Area } from '../paths/area.js';
 import { PathIndex } from '../paths/path-index.js';
 import { atLimit, BoardcastError, notFound } from '../protocol/errors.js';
@@ -20,6 +19,12 @@ export interface Member {
   /** The server that it is attached to, unless that is this one. */
   readonly server?: string | undefined;
 }
+
+export type PeerChange = { agent: string; tsMs: number } & (
+  | { change: 'announced'; announcement: Announcement; previous: Announcement | undefined }
+  | { change: 'withdrew'; announcement: Announcement }
+  | { change: 'departed'; announcements: Announcement[]; spoke: boolean; superseded: boolean }
+);
 
 export const PEER_BYTES = 3_000;
 

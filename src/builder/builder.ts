@@ -175,9 +175,8 @@ export class Builder implements Actor<typeof BUILDER> {
           stream.producer.take?.(cut, project);
           this.#due.add(stream);
         }
-        const newest = cut.signals.at(-1);
-        if (newest) this.#removed.delete(project);
-        if (newest?.kind === REMOVAL.kind) this.#removed.add(project);
+        if (cut.newestKind !== undefined) this.#removed.delete(project);
+        if (cut.newestKind === REMOVAL.kind) this.#removed.add(project);
       }
     }
     if (this.#removed.size >= 2 * REMOVED_PROJECTS) this.#forgetRemoved();

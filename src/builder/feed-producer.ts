@@ -2,10 +2,17 @@ import { getOrCreate, MultiMap } from '../common/collections.js';
 import { ignore } from '../common/log.js';
 import { JOURNAL, type JournalRef } from '../contracts/actors.js';
 import type { ProjectCut } from '../contracts/changes.js';
-import type { EncodedPage, EventPage, EventRange, LogId } from '../contracts/feed.js';
+import {
+  type EncodedPage,
+  eventFilter,
+  type EventPage,
+  type EventRange,
+  type LogId,
+  messageOfPage,
+} from '../contracts/feed.js';
 import { asRefusal } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
-import { feedMessage, kindFilter, type Message } from '../protocol/messages.js';
+import type { Message } from '../protocol/messages.js';
 import { idOf, positionOf } from '../protocol/position.js';
 import type { TopicOf } from '../protocol/streams.js';
 import type { Cancel } from '../runtime/index.js';
@@ -56,8 +63,8 @@ export class FeedProducer implements Producer<FeedTopic> {
     this.#journal.watch(project, `log ${log}`);
   }
 
-  take({ changes, signals }: ProjectCut): void {
-    if (signals.some(({ kind }) => kind === 'project.removed')) this.#readAhead.clear();
+  take({ changes, wasRemoved }: ProjectCut): void {
+    if (wasRemoved) this.#readAhead.clear();
     for (const transaction of changes.flatMap(({ transactions }) => transactions)) {
       if (transaction.log === this.#log.log) this.#tail.add(transaction);
     }
@@ -148,11 +155,10 @@ export class FeedProducer implements Producer<FeedTopic> {
   }
 
   #liveMessage(kinds: string | undefined): Message | undefined {
-    const isWanted = kindFilter(kinds);
-    const events = this.#read?.events.filter(({ kind }) => isWanted(kind)) ?? [];
+    const events = this.#read?.events.filter(eventFilter(kinds)) ?? [];
     if (events.length > 0 || this.#toBookmark.has(kinds)) {
       this.#unmarked.delete(kinds);
-      return feedMessage(this.#epoch, events, this.#live ?? 0);
+      return messageOfPage(this.#epoch, { events, lastOffset: this.#live ?? 0 });
     }
     if (this.#read) this.#bookmarkLater(kinds);
     return undefined;
@@ -168,12 +174,8 @@ export class FeedProducer implements Producer<FeedTopic> {
   }
 
   #nearPage({ events, lastOffset }: EventPage, { kinds }: FeedTopic, live: number): Chunk {
-    const isWanted = kindFilter(kinds);
-    const message = feedMessage(
-      this.#epoch,
-      events.filter(({ kind }) => isWanted(kind)),
-      lastOffset,
-    );
+    const wanted = events.filter(eventFilter(kinds));
+    const message = messageOfPage(this.#epoch, { events: wanted, lastOffset });
     const isLive = lastOffset === live;
     return {
       messages: [message],

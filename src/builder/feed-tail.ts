@@ -32,7 +32,7 @@ export class FeedTail {
         bytes += transaction.bytes;
         const isOver =
           bytes > LIMITS.feedMessageBytes || page.events.length + events.length > LIMITS.pageRows;
-        if (events[0]?.offset !== page.lastOffset + 1 || (isOver && page.events.length > 0)) break;
+        if (transaction.after !== page.lastOffset || (isOver && page.events.length > 0)) break;
         for (const event of events) page.events.push(event);
         page.lastOffset += events.length;
       }
@@ -47,6 +47,6 @@ export class FeedTail {
   }
 }
 
-function lastOffsetOf({ events }: Transaction): number {
-  return events.at(-1)?.offset ?? 0;
+function lastOffsetOf({ after, events }: Transaction): number {
+  return after + events.length;
 }

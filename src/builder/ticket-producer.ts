@@ -1,3 +1,4 @@
+import { parse, standIn } from '../common/json-text.js';
 import { JOURNAL } from '../contracts/actors.js';
 import type { ProjectCut } from '../contracts/changes.js';
 import type { ResumePoint } from '../contracts/streams.js';
@@ -43,8 +44,8 @@ export class TicketProducer implements Producer<TopicOf<'tickets'>> {
     context.ref(JOURNAL).watch(project, 'tickets');
     this.#context = context;
     this.#announcer = new TicketFeed(`live-${randomWord(context.random, 10)}`);
-    this.#pacer = new TicketPacer(context.clock, (change) => {
-      this.#due.set(change.id, change);
+    this.#pacer = new TicketPacer(context.clock, ({ id, tsMs, json }) => {
+      this.#due.set(id, { id, tsMs, ticket: json === undefined ? undefined : standIn(json) });
       context.wake();
     });
   }
@@ -93,9 +94,9 @@ export class TicketProducer implements Producer<TopicOf<'tickets'>> {
 
   async #page(position: string): Promise<Chunk> {
     const { producerId, seq, after } = JSON.parse(position) as Bootstrap;
-    const input = { project: this.#project, limit: LIMITS.ticketsPerPage, after };
+    const input = JSON.stringify({ project: this.#project, limit: LIMITS.ticketsPerPage, after });
     const listed = await this.#context.ref(JOURNAL).perform('tickets/list', input, {});
-    const { tickets, next } = listed as Output<'tickets/list'>;
+    const { tickets, next } = parse<Output<'tickets/list'>>(listed as string);
     const feed = new TicketFeed(producerId, seq);
     const states = tickets.map((ticket) => ({ id: ticket.id, tsMs: ticket.updatedAtMs, ticket }));
     const messages = messagesOf(feed, states);

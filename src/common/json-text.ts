@@ -35,6 +35,7 @@ export function standIn<Value>(text: string): Value {
 
 /** As `JSON.stringify`, with each `JsonText` put in as it is. */
 export function stringify(value: unknown): string {
+  if (value instanceof JsonText) return value.text;
   const texts: string[] = (skipped = []);
   try {
     const json = JSON.stringify(value);

@@ -1,6 +1,7 @@
 // What travels one way, from the board and the journal through the monitor to the builder.
 import type { ListName, RowOf } from '../protocol/blackboard.js';
-import type { Announcement, FeedEvent, Signal, Sources, Ticket } from '../protocol/rows.js';
+import type { Signal, Sources } from '../protocol/rows.js';
+import type { NewSignal } from '../protocol/signals.js';
 
 export const SOURCE_NAMES = ['board', 'journal'] as const;
 export type SourceName = (typeof SOURCE_NAMES)[number];
@@ -15,15 +16,18 @@ export type RowChange = {
 export interface TicketChange {
   id: string;
   tsMs: number;
-  ticket: Ticket | undefined;
+  /** The ticket's JSON, unless it was removed. */
+  json: string | undefined;
   /** It was created or removed, or its status or assignee changed. */
   moved: boolean;
 }
 
 export interface Transaction {
   log: string;
-  events: FeedEvent[];
-  /** As JSON. */
+  /** The offset before its first event. */
+  after: number;
+  /** Each event's JSON, as it is stored. */
+  events: string[];
   bytes: number;
 }
 
@@ -39,21 +43,10 @@ export interface ProjectChanges {
   transactions: Transaction[];
 }
 
-export type PeerChange = { agent: string; tsMs: number } & (
-  | { change: 'announced'; announcement: Announcement; previous: Announcement | undefined }
-  | { change: 'withdrew'; announcement: Announcement }
-  | { change: 'departed'; announcements: Announcement[]; spoke: boolean; superseded: boolean }
-  /** The whole project was. */
-  | { change: 'removed' }
-);
-
-/** Something that may be news. */
-export type Change = PeerChange | FeedEvent;
-
 /** What an update says of its source, beside the changes. */
 export interface SourceStatus {
   source: SourceName;
-  /** How many changes it has pushed so far. The builder hands this back as credit. */
+  /** How many signals it has pushed so far. The builder hands this back as credit. */
   pushed: number;
   /** And how much memory they, and the rows and events with them, have taken. */
   pushedBytes: number;
@@ -63,17 +56,32 @@ export interface SourceStatus {
   health: Sources | undefined;
 }
 
-/** From a source to the monitor. Rows and news travel together, so they are always one cut. */
+/** From a source to the monitor. Rows and signals travel together, so they are always one cut. */
 export interface Update {
   status: SourceStatus;
   projects: Map<string, ProjectChanges>;
-  writes: { project: string; generation: number; changes: readonly Change[] }[];
+  writes: Write[];
+}
+
+/** A write that makes signals. */
+export interface Write {
+  project: string;
+  /** Orders the writes of the two sources. */
+  generation: number;
+  signals: readonly NewSignal[];
+  /** The builder keeps this project's blackboard. If not, it has no use for the signals. */
+  isWatched: boolean;
 }
 
 /** A project's changes, with the signals of exactly those. */
 export interface ProjectCut {
   changes: ProjectChanges[];
+  /** None while the project's rows are not watched. */
   signals: Signal[];
+  /** Of the newest signal in this cut, watched or not. */
+  newestKind: string | undefined;
+  /** The project was removed within this cut. It may be back. */
+  wasRemoved: boolean;
   epoch: string;
   /** The cursor of its newest signal. */
   head: number;

@@ -1,10 +1,10 @@
-import { type Options, Packr } from 'msgpackr';
-import { feedMessage, type Message } from '../protocol/messages.js';
-import type { EncodedPage, EventPage } from './feed.js';
+import { addExtension, type Options, Packr } from 'msgpackr';
+import { JsonText, opened, stringify } from '../common/json-text.js';
+import type { Message } from '../protocol/messages.js';
 
 export type Encoding = 'msgpack' | 'json' | 'sse';
 
-type Stringify = (value: unknown) => string;
+addExtension({ Class: JsonText, write: opened });
 
 // Plain msgpack that any decoder reads, and no meaning for a user's key named `toJSON`.
 const packr = new Packr({
@@ -16,11 +16,7 @@ const packr = new Packr({
 } as Options);
 
 /** The result may share its memory with other results: copy it before it is transferred. */
-export function encode(
-  message: Message,
-  encoding: Encoding,
-  stringify: Stringify = JSON.stringify,
-): Uint8Array {
+export function encode(message: Message, encoding: Encoding): Uint8Array {
   if (encoding === 'msgpack') return packr.pack(message);
   if (encoding === 'json') return Buffer.from(stringify(message));
   const id = message.id === undefined ? '' : `id: ${message.id}\n`;
@@ -50,15 +46,4 @@ export function gather(frames: readonly Uint8Array[]): {
     return view;
   });
   return { buffer, views };
-}
-
-export function encodedPage(
-  epoch: string,
-  page: EventPage,
-  encoding: Encoding,
-  stringify?: Stringify,
-): EncodedPage {
-  const { events, lastOffset } = page;
-  const { buffer } = gather([encode(feedMessage(epoch, events, lastOffset), encoding, stringify)]);
-  return { frame: new Uint8Array(buffer), lastOffset };
 }

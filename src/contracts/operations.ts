@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
+import { parse, sortedJson, stringify } from '../common/json-text.js';
 import { BoardcastError, invalid } from '../protocol/errors.js';
-import { isFields } from '../protocol/json.js';
 import type { Checked, OperationName, Output } from '../protocol/operations/index.js';
 
 /** Where a call came from. */
@@ -33,17 +33,23 @@ export function handle(
   return handler(input, caller);
 }
 
-/** Tells a true repeat from a reused `requestId`. The order of keys doesn't count. */
-export function digestOf(name: OperationName, input: unknown): string {
-  const text = JSON.stringify([name, withSortedKeys(input)]);
-  return createHash('sha256').update(text).digest('base64url').slice(0, 22);
+/** How the journal is called: its inputs and answers may hold users' JSON, so they cross as text. */
+export function inText(
+  json: unknown,
+  perform: (input: unknown) => unknown,
+): string | Promise<string> {
+  const answer = perform(parse(json as string));
+  return answer instanceof Promise ? answer.then(textOf) : textOf(answer);
 }
 
-function withSortedKeys(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(withSortedKeys);
-  if (!isFields(value)) return value;
-  const keys = Object.keys(value).sort();
-  return Object.fromEntries(keys.map((key) => [key, withSortedKeys(value[key])]));
+function textOf(answer: unknown): string {
+  return typeof answer === 'string' ? answer : stringify(answer);
+}
+
+/** Tells a true repeat from a reused `requestId`. The order of keys doesn't count. */
+export function digestOf(name: OperationName, input: unknown): string {
+  const text = sortedJson([name, input]);
+  return createHash('sha256').update(text).digest('base64url').slice(0, 22);
 }
 
 export function firstAnswer(receipt: { digest: string; answer: unknown }, digest: string): unknown {

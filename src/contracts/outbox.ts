@@ -3,14 +3,15 @@ import { sizeOf } from '../common/sizes.js';
 import { atLimit } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Sources } from '../protocol/rows.js';
+import type { NewSignal } from '../protocol/signals.js';
 import { stopwatchMs } from '../runtime/index.js';
 import { type Context, MONITOR, type MonitorRef } from './actors.js';
 import type {
-  Change,
   Part,
   ProjectChanges,
   RowChange,
   SourceName,
+  TicketChange,
   Transaction,
   Update,
 } from './changes.js';
@@ -71,22 +72,30 @@ export class Outbox {
     this.#watched.delete(project, part);
   }
 
-  /** Where the changes of a part go, if it is watched. */
-  ifWatched(project: string, part: Part): ProjectChanges | undefined {
-    return this.#watched.get(project).has(part) ? this.#of(project) : undefined;
+  isWatched(project: string, part: Part): boolean {
+    return this.#watched.get(project).has(part);
   }
 
   setRow(project: string, change: RowChange): void {
-    const watched = this.ifWatched(project, 'rows');
-    if (!watched) return;
-    watched.rows.push(change);
+    if (!this.isWatched(project, 'rows')) return;
+    this.#of(project).rows.push(change);
     this.#pushedBytes += sizeOf(change.row);
   }
 
+  /** More of the rows that `rowsOf` began. They are no write, and use up no credit. */
+  addRows(project: string, rows: RowChange[]): void {
+    this.#of(project).rows.push(...rows);
+  }
+
+  setTicket(project: string, change: TicketChange): void {
+    if (!this.isWatched(project, 'tickets')) return;
+    this.#of(project).tickets.push(change);
+    this.#pushedBytes += sizeOf(change);
+  }
+
   addTransaction(project: string, transaction: Transaction): void {
-    const watched = this.ifWatched(project, `log ${transaction.log}`);
-    if (!watched) return;
-    watched.transactions.push(transaction);
+    if (!this.isWatched(project, `log ${transaction.log}`)) return;
+    this.#of(project).transactions.push(transaction);
     this.#pushedBytes += sizeOf(transaction.events);
   }
 
@@ -104,15 +113,16 @@ export class Outbox {
   }
 
   /** Records a write. */
-  publish(project: string, changes: readonly Change[]): void {
+  publish(project: string, signals: readonly NewSignal[]): void {
     const generation = this.#context.generation.advance();
     if (!this.#hasMonitor) return;
     const { status, writes } = this.#pending();
     status.writtenAtMs ??= stopwatchMs();
-    this.#pushed += changes.length;
-    this.#pushedBytes += WRITE_BYTES + sizeOf(changes);
+    this.#pushed += signals.length;
+    this.#pushedBytes += WRITE_BYTES + sizeOf(signals);
     this.#of(project).written = true;
-    writes.push({ project, generation, changes });
+    if (signals.length === 0) return;
+    writes.push({ project, generation, signals, isWatched: this.isWatched(project, 'rows') });
   }
 
   healthChanged(): void {

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import { getOrCreate, unique } from '../common/collections.js';
+import { JsonText, parse, stringify } from '../common/json-text.js';
 import {
   BOARD,
   type BoardRef,
@@ -15,7 +16,6 @@ import {
 import { type Caller, handle, type Handlers } from '../contracts/operations.js';
 import { check } from '../protocol/check.js';
 import { asRefusal, type BoardcastError, notFound, stopping } from '../protocol/errors.js';
-import { isFields } from '../protocol/json.js';
 import {
   type Checked,
   isOperationName,
@@ -32,8 +32,6 @@ import { type CallOutcome, Timings } from './timings.js';
 export interface Origin {
   grant: Grant;
   connection?: number;
-  /** An answer that comes as JSON text is handed on as that string. */
-  takesJson?: boolean;
   /** Hears that the call may wait for long, and may refuse that. */
   onWait?: () => void;
   /** Calls back if the caller goes away before it is answered. */
@@ -73,7 +71,10 @@ export class Dispatcher {
     this.#neighbours = neighbours;
   }
 
-  /** Does not yield before the call is sent, so the calls of one socket reach an actor in order. */
+  /**
+   * Does not yield before the call is sent, so the calls of one socket reach an actor in order.
+   * The journal's answer is a `JsonText`, which goes out as it is.
+   */
   async call(name: string, given: unknown, origin: Origin): Promise<unknown> {
     const { grant, connection } = origin;
     if (!isOperationName(name)) throw notFound('operation', name);
@@ -142,21 +143,28 @@ export class Dispatcher {
     const { grant } = origin;
     this.#unanswered += 1;
     try {
-      const answer = await (owner === 'gateway'
-        ? handle(this.#handlersFor(grant), name, input, caller)
-        : this.#neighbours[owner].perform(name, input, { ...caller, heldTo: grant.rights.agents }));
-      if (typeof answer === 'string') return origin.takesJson ? answer : JSON.parse(answer);
-      return namesUnknown(answer) ? await this.#withoutPeers(input as CallInput, answer) : answer;
+      if (owner === 'gateway') return await handle(this.#handlersFor(grant), name, input, caller);
+      const held = {
+        connection: caller.connection,
+        waitId: caller.waitId,
+        heldTo: grant.rights.agents,
+      };
+      if (owner !== 'journal') return await this.#neighbours[owner].perform(name, input, held);
+      const { journal } = this.#neighbours;
+      const json = (await journal.perform(name, JSON.stringify(input), held)) as string;
+      if (!json.includes('"unknownNames":')) return new JsonText(json);
+      return await this.#withoutPeers(input as CallInput, json);
     } finally {
       if (--this.#unanswered === 0) this.#onAllAnswered?.();
     }
   }
 
   /** The journal knows only the agents that have written to it. */
-  async #withoutPeers({ project }: CallInput, answer: { unknownNames: string[] }): Promise<object> {
-    const { unknownNames: names, ...rest } = answer;
+  async #withoutPeers({ project }: CallInput, json: string): Promise<JsonText> {
+    const { unknownNames: names, ...rest } = parse<{ unknownNames?: string[] }>(json);
+    if (!names) return new JsonText(json);
     const unknownNames = await this.#neighbours.board.absent(project, names).catch(() => names);
-    return unknownNames.length > 0 ? { ...rest, unknownNames } : rest;
+    return new JsonText(stringify(unknownNames.length > 0 ? { ...rest, unknownNames } : rest));
   }
 
   #handlersFor(grant: Grant): Handlers<OwnedBy<'gateway'>> {
@@ -193,8 +201,4 @@ export class Dispatcher {
     const next = ids.length > limit ? page.at(-1) : undefined;
     return { projects: page.map((id) => ({ id })), next };
   }
-}
-
-function namesUnknown(answer: unknown): answer is { unknownNames: string[] } {
-  return isFields(answer) && Array.isArray(answer.unknownNames);
 }

@@ -1,3 +1,4 @@
+import { stringify } from '../common/json-text.js';
 import { randomWord } from '../protocol/names.js';
 import type { Checked, OperationName, Output } from '../protocol/operations/index.js';
 import { ROOT } from '../protocol/position.js';
@@ -96,7 +97,7 @@ function makeId(prefix: string, offset: number, random: Random): string {
 }
 
 export function bytesOf(value: unknown): number {
-  return Buffer.byteLength(JSON.stringify(value));
+  return Buffer.byteLength(stringify(value));
 }
 
 /** The events of the first steps that fit in so many bytes. Later steps are not worked out. */

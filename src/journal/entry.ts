@@ -1,4 +1,5 @@
 import { getOrCreate } from '../common/collections.js';
+import { stringify } from '../common/json-text.js';
 import type { StoredToken } from '../domain/tokens/schema.js';
 import type { FeedEvent } from '../protocol/rows.js';
 import type { Head } from './log-state.js';
@@ -31,9 +32,9 @@ export interface Entry {
 
 const texts = new WeakMap<FeedEvent[], string[]>();
 
-/** Each event's JSON. It is made once, for the limit of a transaction, the store and the feed. */
+/** Each event's JSON. It is made once, for the limit of a transaction, the store and the followers. */
 export function jsonOf(events: FeedEvent[]): string[] {
-  return getOrCreate(texts, events, () => events.map((event) => JSON.stringify(event)));
+  return getOrCreate(texts, events, () => events.map(stringify));
 }
 
 /** As a JSON list. */
@@ -50,7 +51,7 @@ export function bytesOfEntry({ project, records }: Entry): number {
     bytes += bytesOfEvents(record.events) - '[]'.length;
     return { ...record, events: [] };
   });
-  return bytes + Buffer.byteLength(JSON.stringify({ project, records: hollow }));
+  return bytes + Buffer.byteLength(stringify({ project, records: hollow }));
 }
 
 /** Applied in order, these do what the entry does. Each has about so many bytes of events. */

@@ -1,3 +1,4 @@
+import { stringify } from '../common/json-text.js';
 import { byId } from '../protocol/blackboard.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Fold, Row } from './fold.js';
@@ -30,7 +31,7 @@ export function pageOfRows<Kept extends Row>(
     if (!row || !isWanted(row)) continue;
     if (rows.length >= limit || bytes >= pageBytes) return { rows, next: rows.at(-1)?.id };
     rows.push(row);
-    bytes += JSON.stringify(row).length;
+    bytes += stringify(row).length;
   }
   return { rows };
 }

@@ -1,12 +1,13 @@
+import { stringify } from '../common/json-text.js';
 import type { RowChange } from '../contracts/changes.js';
 import type { Outbox } from '../contracts/outbox.js';
 import { ROOT } from '../protocol/position.js';
 import type { BoardMessage, FeedEvent, Ticket } from '../protocol/rows.js';
-import { mayBeNews } from '../protocol/signals.js';
+import { newsOfEvent } from '../protocol/signals.js';
 import { isMove } from '../protocol/tickets.js';
 import type { Clock } from '../runtime/index.js';
 import { queuedRow } from '../domain/claims/queue.js';
-import { bytesOfEvents, type Entry, removesProject } from './entry.js';
+import { bytesOfEvents, type Entry, jsonOf, removesProject } from './entry.js';
 import { whyDead } from '../domain/handovers/rules.js';
 import type { Ledger } from './ledger.js';
 import { isOpen, questionRow } from '../domain/messages/fold.js';
@@ -53,10 +54,14 @@ export class Reporter {
     const project = this.#ledger.project(entry.project);
     for (const event of events) this.#recordEvent(project, event);
     for (const { log, events } of appended) {
-      if (!this.#outbox.ifWatched(project.name, `log ${log}`)) continue;
-      this.#outbox.addTransaction(project.name, { log, events, bytes: bytesOfEvents(events) });
+      if (!this.#outbox.isWatched(project.name, `log ${log}`)) continue;
+      const [after, bytes] = [(events[0]?.offset ?? 1) - 1, bytesOfEvents(events)];
+      this.#outbox.addTransaction(project.name, { log, after, events: jsonOf(events), bytes });
     }
-    this.#outbox.publish(project.name, events.filter(mayBeNews));
+    this.#outbox.publish(
+      project.name,
+      events.map(newsOfEvent).filter((it) => it !== undefined),
+    );
     return events;
   }
 
@@ -78,8 +83,8 @@ export class Reporter {
       await this.#clock.yield();
       for (const name of this.#unsent.keys()) {
         if (this.#ledger.isHalfway(name)) continue;
-        const watched = this.#outbox.ifWatched(name, 'rows');
-        if (watched) watched.rows.push(...this.#nextRowsOf(name));
+        if (this.#outbox.isWatched(name, 'rows'))
+          this.#outbox.addRows(name, this.#nextRowsOf(name));
         else this.#unsent.delete(name);
       }
     }
@@ -99,38 +104,39 @@ export class Reporter {
   #recordEvent(project: Project, { kind, subject = '', data, changed }: FeedEvent): void {
     const noun = kind.slice(0, kind.indexOf('.'));
     const list = LIST_OF_NOUN[noun];
-    if (list && this.#outbox.ifWatched(project.name, 'rows')) this.#setRow(project, list, subject);
-    if (noun === 'message' && this.#outbox.ifWatched(project.name, 'rows')) {
+    if (list && this.#outbox.isWatched(project.name, 'rows')) this.#setRow(project, list, subject);
+    if (noun === 'message' && this.#outbox.isWatched(project.name, 'rows')) {
       const { ask, replyTo } = data as BoardMessage;
       if (ask) this.#setRow(project, 'questions', subject);
       if (replyTo !== undefined) this.#setRow(project, 'questions', replyTo);
     }
     if (noun === 'ticket') {
       const moved = changed?.some(isMove) ?? true;
-      if (moved && this.#outbox.ifWatched(project.name, 'rows')) {
+      if (moved && this.#outbox.isWatched(project.name, 'rows')) {
         for (const { id } of project.handovers.currentOf(subject))
           this.#setRow(project, 'handovers', id);
       }
-      this.#outbox.ifWatched(project.name, 'tickets')?.tickets.push({
+      if (!this.#outbox.isWatched(project.name, 'tickets')) return;
+      const ticket = project.tickets.get(subject);
+      this.#outbox.setTicket(project.name, {
         id: subject,
         tsMs: (data as Ticket).updatedAtMs,
-        ticket: project.tickets.get(subject),
+        json: ticket && stringify(ticket),
         moved,
       });
     }
   }
 
   #recordRemoval(project: Project, { tsMs }: FeedEvent): void {
-    for (const [list, id] of this.#outbox.ifWatched(project.name, 'rows') ? rowsOf(project) : []) {
+    for (const [list, id] of this.#outbox.isWatched(project.name, 'rows') ? rowsOf(project) : []) {
       this.#outbox.setRow(project.name, { list, id, row: undefined });
     }
-    const watched = this.#outbox.ifWatched(project.name, 'tickets');
-    if (!watched) return;
+    if (!this.#outbox.isWatched(project.name, 'tickets')) return;
     for (const { id, updatedAtMs } of project.tickets.rows()) {
-      watched.tickets.push({
+      this.#outbox.setTicket(project.name, {
         id,
         tsMs: Math.max(tsMs, updatedAtMs + 1),
-        ticket: undefined,
+        json: undefined,
         moved: true,
       });
     }

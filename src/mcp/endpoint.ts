@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { ServerResponse } from 'node:http';
 import { toNodeHandler } from '@modelcontextprotocol/node';
 import { createMcpHandler } from '@modelcontextprotocol/server';
+import { opened } from '../common/json-text.js';
 import { escapeLineEnds } from '../contracts/frames.js';
 import type { Dispatcher } from '../gateway/dispatcher.js';
 import { readJson } from '../gateway/http/json.js';
@@ -29,7 +30,8 @@ export class McpEndpoint {
     this.#followCancellation(exchange, message);
 
     const origin = originOf(exchange);
-    const call = ((name, input) => this.#dispatcher.call(name, input, origin)) as CallBoard;
+    const call = (async (name, input) =>
+      opened(await this.#dispatcher.call(name, input, origin))) as CallBoard;
     const handler = createMcpHandler(() => createMcpServer(new Toolbox(call, identity)));
     const fetch: typeof handler.fetch = async (...given) =>
       withWholeLines(await handler.fetch(...given));

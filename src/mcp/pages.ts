@@ -32,7 +32,11 @@ export function firstEvents(page: Output<'events/list'>, limit: number): Fields 
 export function abridged(answer: Fields, characters = RESULT_CHARACTERS): Fields {
   let shown = answer;
   for (let most = characters; most >= 1 && !fits(shown, characters); most = Math.floor(most / 2)) {
-    shown = { ...mapValues(Object.entries(answer), most), abridged: true };
+    // Cut as it is written: a copy of users' JSON may weigh a thousand times its bytes.
+    const json = JSON.stringify(answer, (_key, value) =>
+      value === answer ? value : cut(value, most),
+    );
+    shown = { ...(JSON.parse(json) as Fields), abridged: true };
   }
   return shown;
 }
@@ -45,12 +49,8 @@ function cut(value: unknown, most: number): unknown {
   }
   const count = Math.floor(most / 16);
   if (Array.isArray(value)) {
-    const kept = value.slice(0, count).map((item) => cut(item, most));
-    return value.length > count ? [...kept, `… (${value.length} in all)`] : kept;
+    return value.length > count ? [...value.slice(0, count), `… (${value.length} in all)`] : value;
   }
-  return isFields(value) ? mapValues(Object.entries(value).slice(0, count), most) : value;
-}
-
-function mapValues(entries: [string, unknown][], most: number): Fields {
-  return Object.fromEntries(entries.map(([key, value]) => [key, cut(value, most)]));
+  const members = isFields(value) ? Object.entries(value) : [];
+  return members.length > count ? Object.fromEntries(members.slice(0, count)) : value;
 }

@@ -1,5 +1,6 @@
 // A board's streams, subjects and messages on NATS. Released servers read and write the same.
 import { randomUUID } from 'node:crypto';
+import { parse } from '../common/json-text.js';
 import type { Entry } from '../journal/entry.js';
 import { WHOLE_SERVER } from '../protocol/names.js';
 import { permanentError } from './connection.js';
@@ -71,7 +72,7 @@ export function readMessage(data: Uint8Array): Message {
 
 export function parseJson<Value = Partial<Message>>(data: Uint8Array): Value | undefined {
   try {
-    return JSON.parse(new TextDecoder().decode(data)) as Value;
+    return parse<Value>(new TextDecoder().decode(data));
   } catch {
     return undefined;
   }

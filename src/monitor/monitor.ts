@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { getOrCreate, MultiMap } from '../common/collections.js';
 import { BUILDER, type Context, type MONITOR } from '../contracts/actors.js';
-import type { Change, Cut, ProjectCut, Replay, Update } from '../contracts/changes.js';
+import type { Cut, ProjectCut, Replay, Update } from '../contracts/changes.js';
 import { MemoryLimit } from '../contracts/memory.js';
 import { type Caller, handle, type Handlers } from '../contracts/operations.js';
 import { BoardcastError } from '../protocol/errors.js';
@@ -10,17 +10,15 @@ import { randomWord, reaches } from '../protocol/names.js';
 import type { Checked, OperationName, Output, OwnedBy } from '../protocol/operations/index.js';
 import type { Position } from '../protocol/position.js';
 import type { Signal, Sources } from '../protocol/rows.js';
-import { type News, REMOVAL } from '../protocol/signals.js';
+import { type NewSignal, REMOVAL } from '../protocol/signals.js';
 import type { Actor } from '../runtime/index.js';
-import { newsOf } from './news.js';
 import { SignalLog } from './signal-log.js';
 
 type SignalList = Output<'signals/list'>;
 
-/** Turns what happened on the board and in the journal into signals, and gives them cursors. */
+/** Puts the signals of the board and the journal in one order, and gives them cursors. */
 export class Monitor implements Actor<typeof MONITOR> {
   readonly #context: Context;
-  readonly #newsOf: (change: Change) => News | undefined;
   readonly #limitBytes: number;
   readonly #logs = new Map<string, SignalLog>();
   readonly #listeners = new MultiMap<string, () => void>();
@@ -40,8 +38,7 @@ export class Monitor implements Actor<typeof MONITOR> {
     },
   };
 
-  constructor(context: Context, findNews = newsOf) {
-    this.#newsOf = findNews;
+  constructor(context: Context) {
     this.#context = context;
     this.#limitBytes = new MemoryLimit('signals', context.settings).bytes;
     this.#incarnation = randomWord(context.random, 16);
@@ -60,8 +57,8 @@ export class Monitor implements Actor<typeof MONITOR> {
     const cut = this.#cut(updates, projects);
     this.#context.ref(BUILDER).push(cut);
     this.#context.generation.advance();
-    for (const [project, { signals }] of cut.projects) {
-      if (signals.length > 0) for (const listener of this.#listeners.get(project)) listener();
+    for (const [project, { newestKind }] of cut.projects) {
+      if (newestKind !== undefined) for (const listener of this.#listeners.get(project)) listener();
     }
   }
 
@@ -112,36 +109,37 @@ export class Monitor implements Actor<typeof MONITOR> {
     const cutOf = (project: string): ProjectCut =>
       getOrCreate(projects, project, () => {
         const { epoch, head } = this.#logOf(project);
-        return { changes: [], signals: [], epoch, head };
+        return { changes: [], signals: [], newestKind: undefined, wasRemoved: false, epoch, head };
       });
     for (const project of alsoOf) cutOf(project);
     for (const update of updates) {
       for (const [project, changes] of update.projects) cutOf(project).changes.push(changes);
     }
     const writes = updates.flatMap((update) => update.writes);
-    for (const { project, changes } of writes.sort((a, b) => a.generation - b.generation)) {
+    writes.sort((a, b) => a.generation - b.generation);
+    for (const { project, signals, isWatched } of writes) {
       const cut = cutOf(project);
-      for (const change of changes) {
-        const signal = this.#signal(project, change);
+      for (const given of signals) {
+        const signal = this.#append(project, given);
         if (!signal) continue;
-        cut.signals.push(signal);
+        if (isWatched) cut.signals.push(signal);
+        cut.newestKind = signal.kind;
+        cut.wasRemoved ||= signal.kind === REMOVAL.kind;
         cut.head += 1;
       }
     }
     return { statuses: updates.map(({ status }) => status), projects };
   }
 
-  #signal(project: string, change: Change): Signal | undefined {
-    const news = this.#newsOf(change);
-    if (!news) return undefined;
+  #append(project: string, given: NewSignal): Signal | undefined {
     const log = getOrCreate(this.#logs, project, () => this.#logOf(project));
     const { bytes } = log;
-    if (news.kind === REMOVAL.kind) {
+    if (given.kind === REMOVAL.kind) {
       // The journal and the board each tell of a removal, if they held anything.
       if (log.after(log.head - 1)[0]?.kind === REMOVAL.kind) return undefined;
       log.forgetAll();
     }
-    const signal = log.append(news);
+    const signal = log.append(given);
     this.#bytes += log.bytes - bytes;
     while (this.#bytes > this.#limitBytes) this.#shortenLargestLog();
     return signal;

@@ -3,7 +3,7 @@ import type { Replay } from '../contracts/changes.js';
 import { LIMITS } from '../protocol/limits.js';
 import { numberOf, type Position } from '../protocol/position.js';
 import type { Signal } from '../protocol/rows.js';
-import type { News } from '../protocol/signals.js';
+import type { NewSignal } from '../protocol/signals.js';
 
 /** The newest signals of one project. Cursors count from 1, so a cursor is also an index. */
 export class SignalLog {
@@ -27,8 +27,8 @@ export class SignalLog {
     return this.#floor;
   }
 
-  append(news: News): Signal {
-    const signal = { cursor: String(this.#head + 1), ...news };
+  append(given: NewSignal): Signal {
+    const signal = { cursor: String(this.#head + 1), ...given };
     if (this.#head - this.#floor >= LIMITS.signalsPerProject) this.#forgetOldest();
     this.#ring[this.#head % LIMITS.signalsPerProject] = signal;
     this.#head += 1;

@@ -5,16 +5,12 @@ import type { BoardMessage, Claim, FeedEvent, Handover, Review, Signal, Ticket }
 import { clip, oneLine, someOf } from './text.js';
 import { isMove } from './tickets.js';
 
-export type News = Omit<Signal, 'cursor'>;
+/** A signal that has no cursor yet. */
+export type NewSignal = Omit<Signal, 'cursor'>;
 
 export const REMOVAL = { kind: 'project.removed', summary: 'the project was removed' } as const;
 
-/** Rules out, at a glance, the kinds that come by the thousand. */
-export function mayBeNews({ kind, summary }: FeedEvent): boolean {
-  return summary !== undefined || !/^(app|edge|entity)\./.test(kind);
-}
-
-export function newsOfEvent(event: FeedEvent): News | undefined {
+export function newsOfEvent(event: FeedEvent): NewSignal | undefined {
   const words = wordsForEvent(event);
   if (words === undefined) return undefined;
   const { tsMs, kind, agent, to } = event;

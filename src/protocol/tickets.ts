@@ -19,7 +19,7 @@ export function nameOf({ id, key }: Ticket): string {
   return key ?? id;
 }
 
-export function labelsOf({ fields }: Ticket): string[] {
+export function labelsOf({ fields }: Pick<Ticket, 'fields'>): string[] {
   const labels: unknown[] = Array.isArray(fields?.labels) ? fields.labels : [];
   const first = new Set(labels.slice(0, LIMITS.labelsPerTicket));
   return [...first].filter((label): label is string => typeof label === 'string' && label !== '');

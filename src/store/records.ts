@@ -1,5 +1,6 @@
 // A stored record is a CRC-32 of its key and its JSON, followed by the JSON.
 import { crc32 } from 'node:zlib';
+import { parse } from '../common/json-text.js';
 import { BoardcastError } from '../protocol/errors.js';
 import type { Key, Stored } from './tables.js';
 
@@ -56,7 +57,7 @@ export class StoredRecord<Value> implements Stored<Value> {
   }
 
   get value(): Value {
-    return (this.#value ??= JSON.parse(this.json) as Value);
+    return (this.#value ??= parse<Value>(this.json));
   }
 }
 

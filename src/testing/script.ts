@@ -1,6 +1,6 @@
 // Stand-ins for the actors upstream of the monitor and the builder. They decide nothing: they push
 // what the test says, and answer from what it has said so far.
-import { changesBetween } from '../board/remote-peers.js';
+import { changesBetween, signalsOf } from '../board/signals.js';
 import { getOrCreate } from '../common/collections.js';
 import { ignore } from '../common/log.js';
 import {
@@ -11,23 +11,16 @@ import {
   JOURNAL,
   MONITOR,
 } from '../contracts/actors.js';
-import {
-  type Change,
-  type RowChange,
-  SOURCE_NAMES,
-  type SourceName,
-} from '../contracts/changes.js';
-import type { EventPage, EventRange } from '../contracts/feed.js';
-import { encodedPage } from '../contracts/frames.js';
+import { type RowChange, SOURCE_NAMES, type SourceName } from '../contracts/changes.js';
+import { encodedPage, eventFilter, type EventPage, type EventRange } from '../contracts/feed.js';
 import { Outbox } from '../contracts/outbox.js';
 import { Monitor } from '../monitor/monitor.js';
 import { ALL_LISTS, type BlackboardPatch } from '../protocol/blackboard.js';
 import { BoardcastError, invalid } from '../protocol/errors.js';
-import { kindFilter } from '../protocol/messages.js';
 import { DEFAULT_PROJECT } from '../protocol/names.js';
 import { ROOT } from '../protocol/position.js';
 import type { FeedEvent, Peer, Signal, Sources, Ticket } from '../protocol/rows.js';
-import type { News } from '../protocol/signals.js';
+import { type NewSignal, newsOfEvent } from '../protocol/signals.js';
 import type { Actor } from '../runtime/index.js';
 import { type ActorRow, row } from '../server/actors.js';
 
@@ -44,7 +37,8 @@ export interface Step extends Pick<BlackboardPatch, 'upsert' | 'remove'> {
 interface ScriptedProject {
   rows: Map<string, RowChange>;
   tickets: Map<string, Ticket>;
-  events: FeedEvent[];
+  events: string[];
+  transactions: number;
 }
 
 const EPOCH = 'scripted';
@@ -69,7 +63,7 @@ export class Script {
     const other =
       this.#held === 'monitor'
         ? row(BUILDER, idleBuilder, {})
-        : row(MONITOR, (context) => new Monitor(context, (signal) => signal as News), {});
+        : row(MONITOR, (context) => new Monitor(context), {});
     return [board, journal, other];
   }
 
@@ -79,37 +73,45 @@ export class Script {
       Outbox,
       Outbox,
     ];
-    const peerChanges: Change[] = [];
+    const found: NewSignal[] = [];
     const rows = rowChangesOf(step);
     for (const change of rows) {
       const before = state.rows.get(change.id)?.row as Peer | undefined;
       if (change.list === 'peers' && change.row) {
-        peerChanges.push(...changesBetween(before?.announcements ?? [], change.row, tsMs));
+        found.push(...signalsOf(changesBetween(before?.announcements ?? [], change.row, tsMs)));
       }
       state.rows.set(change.id, change);
       (change.list === 'peers' ? board : journal).setRow(project, change);
     }
     for (const ticket of step.tickets ?? []) {
       state.tickets.set(ticket.id, ticket);
-      const change = { id: ticket.id, tsMs: ticket.updatedAtMs, ticket, moved: true };
-      journal.ifWatched(project, 'tickets')?.tickets.push(change);
+      const json = JSON.stringify(ticket);
+      journal.setTicket(project, { id: ticket.id, tsMs: ticket.updatedAtMs, json, moved: true });
     }
-    const { offset = 0, tx = 0 } = state.events.at(-1) ?? {};
+    const [after, tx] = [state.events.length, state.transactions + 1];
     const events = (step.events ?? []).map((it, at) => ({
-      offset: offset + 1 + at,
-      tx: tx + 1,
+      offset: after + 1 + at,
+      tx,
       tsMs,
       ...it,
     }));
-    state.events.push(...events);
-    if (events.length > 0)
-      journal.addTransaction(project, { log: ROOT, events, bytes: JSON.stringify(events).length });
+    if (events.length > 0) {
+      const texts = events.map((event) => JSON.stringify(event));
+      state.events.push(...texts);
+      state.transactions = tx;
+      journal.addTransaction(project, {
+        log: ROOT,
+        after,
+        events: texts,
+        bytes: texts.join().length,
+      });
+      found.push(...events.flatMap((event) => newsOfEvent(event) ?? []));
+    }
 
-    const signals = (step.signals ?? []).map((signal) => ({ tsMs, ...signal }));
-    const news = this.#held === 'builder' ? (signals as Change[]) : [...peerChanges, ...events];
+    const given = (step.signals ?? []).map((signal) => ({ tsMs, ...signal }));
     // One publication for a step, so that it is one generation.
     const isOfBoard = rows.length > 0 && rows.every(({ list }) => list === 'peers');
-    (isOfBoard ? board : journal).publish(project, news);
+    (isOfBoard ? board : journal).publish(project, this.#held === 'builder' ? given : found);
   }
 
   #project(name: string): ScriptedProject {
@@ -117,6 +119,7 @@ export class Script {
       rows: new Map(),
       tickets: new Map(),
       events: [],
+      transactions: 0,
     }));
   }
 
@@ -141,16 +144,16 @@ export class Script {
   #journal(context: Context): Actor<typeof JOURNAL> {
     const refuse = answering('journal').perform;
     const readEvents = ({ log, after, through, kinds }: EventRange): EventPage => {
-      const isWanted = kindFilter(kinds);
       const events = this.#project(log.project).events.slice(after, through);
-      return { events: events.filter(({ kind }) => isWanted(kind)), lastOffset: through };
+      return { events: events.filter(eventFilter(kinds)), lastOffset: through };
     };
     return {
       ...this.#source('journal', context),
-      perform: (name, input) =>
-        name === 'tickets/list'
-          ? { tickets: [...this.#project((input as { project: string }).project).tickets.values()] }
-          : refuse(),
+      perform: (name, input) => {
+        if (name !== 'tickets/list') return refuse();
+        const { project } = JSON.parse(input as string) as { project: string };
+        return JSON.stringify({ tickets: [...this.#project(project).tickets.values()] });
+      },
       epoch: () => EPOCH,
       locate: ({ project }, { after }) => ({
         epoch: EPOCH,

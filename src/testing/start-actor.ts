@@ -1,3 +1,4 @@
+import { opened } from '../common/json-text.js';
 import { ACTOR_NAMES, type ActorName } from '../contracts/actors.js';
 import { SOURCE_NAMES } from '../contracts/changes.js';
 import { fullGrant } from '../gateway/access/grant.js';
@@ -94,7 +95,9 @@ export async function startActor(name: ActorName, options: ActorOptions = {}): P
 
   return {
     call: <Name extends OperationName>(operation: Name, input: unknown = {}) =>
-      dispatcher.call(operation, input, { grant: fullGrant() }) as Promise<Output<Name>>,
+      dispatcher.call(operation, input, { grant: fullGrant() }).then(opened) as Promise<
+        Output<Name>
+      >,
     clock: {
       now: () => nowMs,
       async advance(stepMs) {

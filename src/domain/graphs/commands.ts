@@ -1,5 +1,5 @@
-import { isDeepStrictEqual } from 'node:util';
 import { getOrCreate } from '../../common/collections.js';
+import { isSameJson } from '../../common/json-text.js';
 import { atLimit } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { ROOT } from '../../protocol/position.js';
@@ -63,13 +63,14 @@ export const listEntities: Query<'entities/list'> = (project, { graph, entity: i
 };
 
 function namedEvents(before: Entity, after: Entity, agent: string): NewEvent[] {
-  if (isDeepStrictEqual(before, after)) return [];
+  if (isSameJson(before.attributes, after.attributes) && isSameJson(before.refs, after.refs))
+    return [];
   return [rowEvent(isEmpty(before) ? 'entity.added' : 'entity.updated', agent, after)];
 }
 
 /** In the root log an edge is an event of its own, and alone it doesn't count as an update. */
 function rootEvents(before: Entity, after: Entity, agent: string): NewEvent[] {
-  const areEdgesAll = !isEmpty(before) && isDeepStrictEqual(before.attributes, after.attributes);
+  const areEdgesAll = !isEmpty(before) && isSameJson(before.attributes, after.attributes);
   return [
     ...(areEdgesAll ? [] : namedEvents(before, after, agent)),
     ...edgeEvents(before, after, agent),

@@ -1,5 +1,5 @@
-import { isDeepStrictEqual } from 'node:util';
 import { getOrCreate } from '../../common/collections.js';
+import { isSameJson, membersOf, objectOf, opened, stringify } from '../../common/json-text.js';
 import type { Entity } from '../../protocol/rows.js';
 
 export interface Fact {
@@ -19,13 +19,13 @@ export class EntityDraft {
 
   constructor(id: string, from: Entity | undefined) {
     this.#id = id;
-    this.#attributes = new Map(Object.entries(from?.attributes ?? {}));
-    const refs = Object.entries(from?.refs ?? {});
+    this.#attributes = membersOf(from?.attributes);
+    const refs = from ? refsOf(from) : [];
     this.#refs = new Map(refs.map(([attribute, ids]) => [attribute, new Set(ids)]));
   }
 
   get entity(): Entity {
-    return entityOf(this.#id, Object.fromEntries(this.#attributes), this.#refs);
+    return entityOf(this.#id, objectOf(this.#attributes), this.#refs);
   }
 
   assert({ attribute, value, ref }: Fact): void {
@@ -36,14 +36,22 @@ export class EntityDraft {
   /** A value that has been replaced in the meantime is left alone. */
   retract({ attribute, value, ref }: Fact): void {
     if (ref !== undefined) this.#refs.get(attribute)?.delete(ref);
-    else if (isDeepStrictEqual(this.#attributes.get(attribute), value)) {
+    else if (isSameJson(this.#attributes.get(attribute), value)) {
       this.#attributes.delete(attribute);
     }
   }
 }
 
 export function isEmpty({ attributes, refs }: Entity): boolean {
-  return Object.keys(attributes).length + Object.keys(refs).length === 0;
+  return !hasMembers(attributes) && !hasMembers(refs);
+}
+
+export function hasMembers(object: object): boolean {
+  return stringify(object) !== '{}';
+}
+
+export function refsOf({ refs }: Entity): [attribute: string, ids: string[]][] {
+  return Object.entries(opened(refs));
 }
 
 export function entityOf(
@@ -53,13 +61,13 @@ export function entityOf(
 ): Entity {
   const filled = [...refs].filter(([, ids]) => ids.size > 0);
   const sorted = filled.map(([attribute, ids]) => [attribute, [...ids].sort()] as const);
-  return { id, attributes, refs: Object.fromEntries(sorted) };
+  return { id, attributes, refs: objectOf(sorted) };
 }
 
 /** The edges that `entity` has and `other` lacks. */
 export function edgesBeyond(entity: Entity, other: Entity): Edge[] {
-  const others = new Map(Object.entries(other.refs));
-  return Object.entries(entity.refs).flatMap(([attribute, ids]) => {
+  const others = new Map(refsOf(other));
+  return refsOf(entity).flatMap(([attribute, ids]) => {
     const shared = new Set(others.get(attribute));
     return ids
       .filter((ref) => !shared.has(ref))

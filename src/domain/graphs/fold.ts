@@ -1,10 +1,11 @@
 import { getOrCreate } from '../../common/collections.js';
+import { objectOf } from '../../common/json-text.js';
 import { sizeOf } from '../../common/sizes.js';
 import type { Entity, FeedEvent } from '../../protocol/rows.js';
 import { compareText } from '../../protocol/text.js';
 import { Fold, type Row } from '../../journal/fold.js';
 import type { Trial } from '../../journal/trial.js';
-import { type Edge, entityOf, isEmpty } from './draft.js';
+import { type Edge, entityOf, hasMembers, isEmpty, refsOf } from './draft.js';
 
 const BYTES = { entity: 300, refs: 400, ref: 40 };
 
@@ -16,12 +17,13 @@ export class KeptEntity {
   readonly #hasAttributes: boolean;
   #refs: Map<string, Set<string>> | undefined;
 
-  constructor({ id, attributes, refs }: Entity) {
+  constructor(entity: Entity) {
+    const { id, attributes } = entity;
     this.id = id;
     this.#attributes = attributes;
-    this.#hasAttributes = Object.keys(attributes).length > 0;
+    this.#hasAttributes = hasMembers(attributes);
     this.bytes = BYTES.entity + sizeOf(id) + sizeOf(attributes);
-    for (const [attribute, ids] of Object.entries(refs)) {
+    for (const [attribute, ids] of refsOf(entity)) {
       for (const ref of ids) this.add({ attribute, ref });
     }
   }
@@ -86,7 +88,7 @@ export class Entities extends Fold<KeptEntity> {
   #addEdge(edge: Edge): void {
     const { entity: id, attribute, ref } = edge;
     const known = this.get(id);
-    if (!known) return this.#keep({ id, attributes: {}, refs: { [attribute]: [ref] } });
+    if (!known) return this.#keep({ id, attributes: {}, refs: objectOf([[attribute, [ref]]]) });
     // An entity event of the same transaction may already have shown this edge.
     if (known.has(edge)) return;
     const { bytes } = known;

@@ -1,8 +1,10 @@
-import { MultiMap } from '../../common/collections.js';
+import { getOrCreate, MultiMap } from '../../common/collections.js';
+import { opened } from '../../common/json-text.js';
+import { indexedSizeOf } from '../../common/sizes.js';
 import { notFound } from '../../protocol/errors.js';
 import { splitAgent } from '../../protocol/names.js';
 import type { FeedEvent, Status, Ticket } from '../../protocol/rows.js';
-import { labelsOf } from '../../protocol/tickets.js';
+import { labelsOf as labelsIn } from '../../protocol/tickets.js';
 import { Fold } from '../../journal/fold.js';
 import { IdIndex } from '../../journal/id-index.js';
 import type { Trial } from '../../journal/trial.js';
@@ -18,6 +20,14 @@ export const FACETS = {
 
 const ENDS_A_HOLD = new Set(['claim.released', 'claim.expired', 'claim.moved', 'wait.left']);
 const BEGINS_A_HOLD = new Set(['claim.granted', 'claim.moved', 'wait.joined']);
+
+const labelsByFields = new WeakMap<object, string[]>();
+
+/** Its fields are text, and are parsed only once for this. */
+export function labelsOf({ fields }: Ticket): string[] {
+  if (!fields) return [];
+  return getOrCreate(labelsByFields, fields, () => labelsIn({ fields: opened(fields) }));
+}
 
 /** The lane of the take queue that has the tickets of an assignee, or of none, with a label. */
 export function laneOf(assignee = '', label = ''): string {
@@ -94,6 +104,10 @@ export class Tickets extends Fold<Ticket> {
     if (!kind.startsWith('ticket.')) return;
     const ticket = data as Ticket;
     this.set(ticket.id, kind === 'ticket.removed' ? undefined : ticket);
+  }
+
+  protected override weigh(ticket: Ticket): number {
+    return super.weigh(ticket) + (ticket.fields ? indexedSizeOf(labelsOf(ticket)) : 0);
   }
 
   protected override reindex(before: Ticket | undefined, after: Ticket | undefined): void {

@@ -1,10 +1,10 @@
 import { namesReaching, oldestFirst, reaches } from '../../protocol/names.js';
 import type { Checked, Output } from '../../protocol/operations/index.js';
 import type { Ticket } from '../../protocol/rows.js';
-import { labelsOf, STATUSES } from '../../protocol/tickets.js';
+import { STATUSES } from '../../protocol/tickets.js';
 import { pageOfRows } from '../../journal/paging.js';
 import type { Project } from '../../journal/project.js';
-import { FACETS, laneOf } from './fold.js';
+import { FACETS, labelsOf, laneOf } from './fold.js';
 import { isAssignedTo } from './holding.js';
 import { isReady, Slice } from './readiness.js';
 

@@ -1,5 +1,5 @@
 // What every write to a ticket shares.
-import { isDeepStrictEqual } from 'node:util';
+import { isSameJson, membersOf, objectOf } from '../../common/json-text.js';
 import { atLimit } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { Claim, Ticket } from '../../protocol/rows.js';
@@ -63,8 +63,12 @@ export function create(
 /** Each given key replaces its value, and `null` removes it. */
 export function mergeFields(before: Ticket['fields'], given: Ticket['fields']): Ticket['fields'] {
   if (!given) return before;
-  const entries = Object.entries({ ...before, ...given });
-  return Object.fromEntries(entries.filter(([key]) => given[key] !== null));
+  const merged = membersOf(before);
+  for (const [key, value] of membersOf(given)) {
+    if (value === null) merged.delete(key);
+    else merged.set(key, value);
+  }
+  return objectOf(merged);
 }
 
 /** Followers keep the record with the highest time, so it must rise even if the clock steps back. */
@@ -82,7 +86,7 @@ export function revise(
   const edits = Object.entries(withMarksCleared(before, changes))
     .filter(([, value]) => value !== undefined)
     .map(([field, value]) => [field, value ?? undefined] as const)
-    .filter(([field, value]) => !isDeepStrictEqual(before[field as keyof Editable], value));
+    .filter(([field, value]) => !isSameJson(before[field as keyof Editable], value));
   if (edits.length === 0) return { ticket: before, events: [] };
   const ticket = stamped({ ...before, ...Object.fromEntries(edits) }, context);
   const concerned = [before.assignee, ticket.assignee].filter((other) => other !== agent);

@@ -1,5 +1,6 @@
 import { type IncomingMessage, type ServerResponse, STATUS_CODES } from 'node:http';
 import type { Duplex } from 'node:stream';
+import { stringify } from '../../common/json-text.js';
 import { parseJson } from '../../protocol/check.js';
 import { BoardcastError, invalid } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
@@ -28,7 +29,7 @@ export function sendRefusal(response: ServerResponse, error: BoardcastError): vo
 
 /** A string is JSON already. */
 export function sendJson(response: ServerResponse, status: number, value: unknown): void {
-  const body = typeof value === 'string' ? value : JSON.stringify(value);
+  const body = typeof value === 'string' ? value : stringify(value);
   response.writeHead(status, { ...HEADERS, 'Content-Length': Buffer.byteLength(body) }).end(body);
 }
 

@@ -29,11 +29,7 @@ export function answerWith(dispatcher: Dispatcher, name: OperationName): Route['
     const input = isRead(name)
       ? inputFromQuery(OPERATIONS[name].input, query)
       : await inputFromBody(exchange);
-    sendJson(
-      response,
-      200,
-      await dispatcher.call(name, input, { ...originOf(exchange), takesJson: true }),
-    );
+    sendJson(response, 200, await dispatcher.call(name, input, originOf(exchange)));
   };
 }
 
