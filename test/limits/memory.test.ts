@@ -82,7 +82,7 @@ test('large answers are let go, and their repeats still write nothing', async ()
 
 test('writes that wait for the builder are bounded in bytes, but not their repeats', async () => {
   const builder = await ownActor('builder', { memoryMb: 1 });
-  await (await builder.follow({ follow: 'blackboard' })).next('blackboard.snapshot');
+  await (await builder.follow({ follow: 'events' })).next('stream.ready');
   const release = builder.holdFrames();
   const append = (at) =>
     builder.call('events/append', {

@@ -158,7 +158,7 @@ export class Cluster {
       const real = journal[method].bind(journal);
       journal[method] = async (...values) => {
         const answer = await real(...values);
-        const { project, requestId } = values[1] ?? values[0];
+        const { project, requestId } = method === 'perform' ? JSON.parse(values[1]) : values[0];
         if (requestId && !this.offsets.has(requestId)) {
           this.offsets.set(requestId, (await locate({ project, log: ROOT }, {})).offset);
         }

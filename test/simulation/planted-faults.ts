@@ -40,8 +40,9 @@ export const PLANTED_FAULTS = {
       if (request.channel.topic.follow === 'blackboard') request.position = undefined;
     }
   },
-  durable(method, [name, input]) {
-    if (method === 'perform' && name === 'events/append') delete input.requestId;
+  durable(method, values) {
+    if (method !== 'perform' || values[0] !== 'events/append') return;
+    values[1] = JSON.stringify({ ...JSON.parse(values[1]), requestId: undefined });
   },
   fresh(method, values) {
     if (method === 'watch' && values[1] === 'rows') values[0] = 'elsewhere';
