@@ -11,7 +11,7 @@ import type {
   StartPosition,
 } from '../contracts/feed.js';
 import type { Encoding } from '../contracts/frames.js';
-import { type Caller, handle, type Handlers } from '../contracts/operations.js';
+import { type Caller, handle, type Handlers, inText } from '../contracts/operations.js';
 import { Outbox } from '../contracts/outbox.js';
 import type { Area } from '../paths/area.js';
 import { ofFirstAgents } from '../paths/overlaps.js';
@@ -172,7 +172,11 @@ export class Journal implements Actor<typeof JOURNAL> {
     else this.#tokenService.tell(this.tokens());
   }
 
-  perform(name: OperationName, input: unknown, caller: Caller): unknown {
+  perform(name: OperationName, json: unknown, caller: Caller): unknown {
+    return inText(json, (input) => this.#route(name, input, caller));
+  }
+
+  #route(name: OperationName, input: unknown, caller: Caller): unknown {
     const submission = input as Submission;
     if (changesState(name)) this.#outbox.requireRoom(() => this.#writer.hasAnswered(submission));
     // A call that waits starts at once, or `abandon` could come before it.

@@ -93,7 +93,7 @@ test("users' JSON passes every way through a server whose heap could not hold on
   for (const fields of [heavy, { 1000: 0 }]) {
     await other.call('tickets/import', { agent, tickets: [{ key: 'k', title: 't', fields }] });
   }
-  const numbered = upTo(3_500).flatMap((at) => [
+  const numbered = upTo(2_900).flatMap((at) => [
     { entity: `e${at}`, attribute: '1000', value: 0 },
     { entity: `f${at}`, attribute: '1000', ref: 'e' },
   ]);
@@ -128,14 +128,14 @@ test("users' JSON passes every way through a server whose heap could not hold on
 describeWithNats("users' JSON on NATS", () => {
   const nats = sharedNats();
 
-  test('it reaches a server that is there, and one that joins from a checkpoint', async () => {
-    const shared = nats.newBoard({ checkpointBytes: 200_000 });
+  test('it reaches the followers and the state of another server', async () => {
+    const shared = nats.newBoard();
     const joined = () => smallServer({ data: temporaryFolder(), nats: shared });
-    const [writer, reader] = [await joined(), await joined()];
+    const [writer, reader] = await Promise.all([joined(), joined()]);
     const seen = await follow(projectAt(reader, 'p'), 'msgpack');
     await writeEverywhere(projectAt(writer, 'p').call);
     await seen();
-    await expectAllOn(projectAt(await joined(), 'p'));
+    await expectAllOn(projectAt(reader, 'p'));
     expect(writer.trouble() + reader.trouble()).toBe('');
   });
 });

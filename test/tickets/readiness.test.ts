@@ -1,6 +1,7 @@
 // On a project alone, with no store, so that thousands of decisions are cheap.
 import fc from 'fast-check';
 import { afterEach, expect, test, vi } from 'vitest';
+import { opened } from '../../src/common/json-text.js';
 import { acquire, claimRequest } from '../../src/domain/claims/acquire.js';
 import { isFree } from '../../src/domain/claims/queue.js';
 import { contextFor, recordsOf } from '../../src/journal/decision.js';
@@ -93,7 +94,7 @@ test('take and list agree with a search of every ticket, also after writes that 
         (ticket) =>
           ticket.status === 'todo' &&
           ticket.assignee === assignee &&
-          (!wanted || ticket.fields?.labels.includes(wanted)) &&
+          (!wanted || ticket.opened(fields)?.labels.includes(wanted)) &&
           ticket.dependsOn.every((id) => project.tickets.require(id).status === 'done') &&
           isFree(project, holdFor(ticket, who)),
       );
