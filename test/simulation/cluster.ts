@@ -1,4 +1,5 @@
 import { Counters } from '../../src/contracts/counters.js';
+import { opened } from '../../src/common/json-text.js';
 import { BUILDER } from '../../src/contracts/actors.js';
 import { FairLimiter } from '../../src/gateway/access/fair-limiter.js';
 import { fullGrant } from '../../src/gateway/access/grant.js';
@@ -135,10 +136,13 @@ export class Cluster {
       if (!gateway.isAlive) throw new BoardcastError('unavailable', 'the connection was lost');
     };
     requireAlive();
-    return gateway.dispatcher.call(name, input, { grant: fullGrant() }).finally(() => {
-      if (!gateway.isAlive) this.reached.add('the gateway died in a call');
-      requireAlive();
-    });
+    return gateway.dispatcher
+      .call(name, input, { grant: fullGrant() })
+      .then(opened)
+      .finally(() => {
+        if (!gateway.isAlive) this.reached.add('the gateway died in a call');
+        requireAlive();
+      });
   }
 
   crash(name) {

@@ -94,7 +94,7 @@ test('take and list agree with a search of every ticket, also after writes that 
         (ticket) =>
           ticket.status === 'todo' &&
           ticket.assignee === assignee &&
-          (!wanted || ticket.opened(fields)?.labels.includes(wanted)) &&
+          (!wanted || opened(ticket.fields)?.labels.includes(wanted)) &&
           ticket.dependsOn.every((id) => project.tickets.require(id).status === 'done') &&
           isFree(project, holdFor(ticket, who)),
       );
