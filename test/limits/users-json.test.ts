@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
+import { fileURLToPath } from 'node:url';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import {
@@ -21,7 +21,7 @@ const agent = 'a';
 /** 110 KB as text. One copy of it as objects takes 120 MB, which is more than the whole heap. */
 const heavy = { v: Array(10_000).fill({ 1000: 0 }) };
 const HEAP = '--max-old-space-size=80';
-const built = (path) => pathToFileURL(join(import.meta.dirname, '../../dist', path));
+const built = (path) => new URL(`../../dist/${path}`, import.meta.url).href;
 
 function node(words) {
   const env = { PATH: process.env.PATH, NODE_OPTIONS: HEAP };
@@ -34,7 +34,7 @@ function node(words) {
 }
 
 const program = (text) => node(['--input-type=module', '-e', text]);
-const command = (...words) => node([built('boardcast.cjs').pathname, ...words]).ended;
+const command = (...words) => node([fileURLToPath(built('boardcast.cjs')), ...words]).ended;
 
 async function smallServer(options) {
   const { child, ended, trouble } = program(`
@@ -49,7 +49,7 @@ async function smallServer(options) {
 /** As text, since a deep comparison of so many objects takes seconds. */
 const copiesIn = (value) => JSON.stringify(value).split(JSON.stringify(heavy)).length - 1;
 
-async function writeEverywhere(call) {
+async function writeEverywhere({ call }) {
   const { ticket } = await call('tickets/create', { agent, title: 't', fields: heavy });
   await call('tickets/update', { agent, ticket: ticket.id, progress: heavy });
   await call('events/append', { agent, events: [{ kind: 'app.x', summary: 's', data: heavy }] });
@@ -80,7 +80,7 @@ test("users' JSON passes every way through a server whose heap could not hold on
   let board = projectAt(first, 'p');
   const followAll = () => Promise.all(['msgpack', 'json', 'sse'].map((it) => follow(board, it)));
   const live = await followAll();
-  await writeEverywhere(board.call);
+  await writeEverywhere(board);
   for (const seen of live) await seen();
   await expectAllOn(board);
 
@@ -133,7 +133,7 @@ describeWithNats("users' JSON on NATS", () => {
     const joined = () => smallServer({ data: temporaryFolder(), nats: shared });
     const [writer, reader] = await Promise.all([joined(), joined()]);
     const seen = await follow(projectAt(reader, 'p'), 'msgpack');
-    await writeEverywhere(projectAt(writer, 'p').call);
+    await writeEverywhere(projectAt(writer, 'p'));
     await seen();
     await expectAllOn(projectAt(reader, 'p'));
     expect(writer.trouble() + reader.trouble()).toBe('');
@@ -192,12 +192,17 @@ function withSortedKeys(value) {
 test('text is written, merged, compared and digested just as objects are', () => {
   const holds = (fields, progress) => {
     const json = JSON.stringify({ fields, progress });
-    const row = parse<any>(json);
+    const row = parse<Record<string, Record<string, unknown>>>(json);
     expect([stringify(row), JSON.stringify(row)]).toEqual([json, json]);
     expect(sortedJson(row)).toBe(JSON.stringify(withSortedKeys({ fields, progress })));
     const merged = objectOf(new Map([...membersOf(row.fields), ...membersOf(row.progress)]));
     expect(stringify(merged)).toBe(JSON.stringify({ ...fields, ...progress }));
-    expect(isSameJson(row.fields, parse<any>(sortedJson(row)).fields)).toBe(true);
+    expect(
+      isSameJson(
+        row.fields,
+        parse<Record<string, Record<string, unknown>>>(sortedJson(row)).fields,
+      ),
+    ).toBe(true);
     expect(isSameJson(row.fields, row.progress)).toBe(sortedJson(fields) === sortedJson(progress));
   };
   fc.assert(fc.property(object, object, holds), { seed: 1, numRuns: 300 });
