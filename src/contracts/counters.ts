@@ -90,3 +90,32 @@ export interface JournalGauges {
   consumerLag: number;
   storeBytes: number;
 }
+
+/** The followers of one stream, who are all sent the same bytes. */
+export interface StreamCost {
+  project: string;
+  follow: string;
+  /** Of a blackboard. */
+  frames: string | undefined;
+  encoding: string;
+  followers: number;
+  /** Sent to all of them together, and the longest message. */
+  bytes: number;
+  largestBytes: number;
+  /** Followers that don't keep up, and how far the last of them is behind. */
+  behind: number;
+  lagMs: number;
+}
+
+export interface ProjectCost extends Pick<StreamCost, 'project' | 'followers' | 'bytes'> {
+  calls: number;
+  /** Of all its calls, but for those that asked to wait. */
+  callMs: number;
+}
+
+/** The costliest few, over so many seconds. */
+export interface Costs {
+  seconds: number;
+  projects: ProjectCost[];
+  streams: StreamCost[];
+}

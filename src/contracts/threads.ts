@@ -1,5 +1,6 @@
 // Which threads of this process are the server's, so that metrics and profiles can name them.
-import { readFileSync, readlinkSync } from 'node:fs';
+import { existsSync, readFileSync, readlinkSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
 import { basename } from 'node:path';
 import { getEnvironmentData, setEnvironmentData, threadId } from 'node:worker_threads';
 
@@ -103,6 +104,15 @@ export function schedulerTimes(taskId = ownTaskId()): SchedulerTimes | undefined
   } catch {
     return undefined;
   }
+}
+
+/** Node 20 counts the cores that the process may run on, but not a container's share of them. */
+export function usableCores(): number {
+  const file = '/sys/fs/cgroup/cpu.max';
+  const [quota = NaN, period = NaN] = existsSync(file)
+    ? readFileSync(file, 'utf8').split(' ').map(Number)
+    : [];
+  return Math.min(availableParallelism(), Math.ceil(quota / period) || Infinity);
 }
 
 function ownTaskId(): number {

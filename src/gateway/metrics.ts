@@ -1,4 +1,3 @@
-import { availableParallelism } from 'node:os';
 import { Counter, Gauge, type Metric, Registry } from 'prom-client';
 import { ignore } from '../common/log.js';
 import { MANIFEST } from '../common/package.js';
@@ -9,6 +8,7 @@ import {
   type SchedulerTimes,
   schedulerTimes,
   type ThreadTable,
+  usableCores,
 } from '../contracts/threads.js';
 import { finishesWithin, systemClock } from '../runtime/index.js';
 import type { Services } from './services.js';
@@ -117,7 +117,7 @@ export function createRegistry(services: Services): Registry {
     'Time in which a thread had work, and no core',
     threadReading(services.threads, 'waitingSeconds'),
   );
-  level('cores', 'Cores that the server may use', availableParallelism);
+  level('cores', 'Cores that the server may use', usableCores);
   histogram('change_to_socket', "From a pass's oldest write to its last socket", () => [
     [{}, timings.changes],
   ]);

@@ -31,11 +31,12 @@ export class Histogram {
   readonly counts = new Float64Array(BOUNDS_MS.length);
   totalMs = 0;
 
-  /** From a time of `stopwatchMs` until now. */
-  recordSince(startMs: number): void {
+  /** From a time of `stopwatchMs` until now. Returns how long that is. */
+  recordSince(startMs: number): number {
     const durationMs = Math.max(0, stopwatchMs() - startMs);
     (this.counts[BOUNDS_MS.findIndex((boundMs) => durationMs <= boundMs)] as number) += 1;
     this.totalMs += durationMs;
+    return durationMs;
   }
 }
 
@@ -52,11 +53,20 @@ export class Timings {
   /** Once for a pass: from its oldest write until its last socket has been written. */
   readonly changes = new Histogram();
   readonly calls = new Map<OperationName, OperationTimings>();
+  /** Set while a profile is taken. */
+  onCall: ((project: string, durationMs: number) => void) | undefined;
 
-  recordCall(name: OperationName, outcome: CallOutcome, startMs: number, mayWait: boolean): void {
+  recordCall(
+    name: OperationName,
+    outcome: CallOutcome,
+    startMs: number,
+    mayWait: boolean,
+    project?: string,
+  ): void {
     const { outcomes, durations, waits } = getOrCreate(this.calls, name, newOperation);
     outcomes.set(outcome, (outcomes.get(outcome) ?? 0) + 1);
-    (mayWait ? waits : durations).recordSince(startMs);
+    const durationMs = (mayWait ? waits : durations).recordSince(startMs);
+    if (project !== undefined) this.onCall?.(project, mayWait ? 0 : durationMs);
   }
 }
 

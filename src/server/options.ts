@@ -1,8 +1,9 @@
-import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
-import { availableParallelism, tmpdir } from 'node:os';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { LOG_FORMATS, LOG_LEVELS, USUAL_LOG } from '../common/log.js';
 import type { Settings } from '../contracts/settings.js';
+import { usableCores } from '../contracts/threads.js';
 import { hasStore, lockFolder } from '../store/folder.js';
 import { wholeOption } from '../protocol/check.js';
 import { invalid } from '../protocol/errors.js';
@@ -47,15 +48,6 @@ export function prepare(options: ServerOptions): { settings: Settings; release: 
     if (options.data === undefined) rmSync(data, { recursive: true, force: true });
   };
   return { settings: { ...checked, data, nats }, release };
-}
-
-/** Node 20 counts the cores that the process may run on, but not a container's share of them. */
-function usableCores(): number {
-  const file = '/sys/fs/cgroup/cpu.max';
-  const [quota = NaN, period = NaN] = existsSync(file)
-    ? readFileSync(file, 'utf8').split(' ').map(Number)
-    : [];
-  return Math.min(availableParallelism(), Math.ceil(quota / period) || Infinity);
 }
 
 function oneOf<Choice>(name: string, given: Choice, choices: readonly Choice[]): Choice {

@@ -55,6 +55,8 @@ interface Asking {
  */
 export class FanOut {
   laggedTotal = 0;
+  /** Set while a profile is taken. */
+  onSent: ((channel: Channel, chunk: EncodedChunk, followers: number) => void) | undefined;
   readonly #builder: BuilderRef;
   readonly #clock: Clock;
   readonly #channels = new Map<string, Subscribers>();
@@ -174,12 +176,14 @@ export class FanOut {
       subscription.position = position ?? subscription.position;
       if (ended) this.#end(subscription);
     }
+    this.onSent?.(channel, batch, live.size);
   }
 
   /** Sends a page to each who asked for it, and yields its size after each. */
   *#sendPages(page: Delivery['pages'][number]): Iterable<number> {
     const asking = this.#asking.get(page.request);
     if (!asking) return;
+    this.onSent?.(asking.request.channel, page, asking.members.size);
     const wireFor = wiresOf(page, asking.request.channel, 0);
     for (const member of asking.members) {
       const wire = wireFor(member.sub);

@@ -1,6 +1,7 @@
 import type { Writable } from 'node:stream';
 import { getOrCreate } from '../../common/collections.js';
 import { LIMITS } from '../../protocol/limits.js';
+import { stopwatchMs } from '../../runtime/index.js';
 import type { Backlog } from './backlog.js';
 import { newPing, numberOfPong, type Wire } from './framing.js';
 import type { DirectWriter } from './writers.js';
@@ -17,6 +18,7 @@ const NOTHING = Buffer.alloc(0);
 interface Mark {
   number: number;
   liveBytes: number;
+  atMs: number;
   onPassed: (() => void) | undefined;
 }
 
@@ -61,6 +63,12 @@ export class SocketWriter implements DirectWriter {
 
   get isLagging(): boolean {
     return this.#unconfirmedBytes > LIMITS.liveBytesPerConnection;
+  }
+
+  /** The age of the oldest open mark. */
+  get unreadForMs(): number {
+    const oldest = this.#marks?.[0];
+    return oldest ? stopwatchMs() - oldest.atMs : 0;
   }
 
   get hasOpenMark(): boolean {
@@ -148,7 +156,12 @@ export class SocketWriter implements DirectWriter {
 
   #addMark(number: number, onPassed?: () => void): void {
     this.#lastMark = number;
-    (this.#marks ??= []).push({ number, liveBytes: this.#unmarkedBytes, onPassed });
+    (this.#marks ??= []).push({
+      number,
+      liveBytes: this.#unmarkedBytes,
+      atMs: stopwatchMs(),
+      onPassed,
+    });
     this.#unmarkedBytes = 0;
   }
 

@@ -1,11 +1,12 @@
 import { z } from 'zod';
 import { lazily } from '../../common/lazy.js';
 import { ignore } from '../../common/log.js';
-import type { JournalGauges } from '../../contracts/counters.js';
+import type { Costs, JournalGauges } from '../../contracts/counters.js';
 import { check } from '../../protocol/check.js';
 import { BoardcastError } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { every, systemClock } from '../../runtime/index.js';
+import { countCosts } from '../costs.js';
 import type { Services } from '../services.js';
 import { readJson, sendJson } from './json.js';
 import type { Route } from './route.js';
@@ -16,8 +17,9 @@ const Input = z.strictObject({
 
 const LOOKS_AT_QUEUES = 5;
 
-/** Samples every thread at once. It names the longest queue too, which no metric's label may. */
-export function profileRoute({ neighbours, threads }: Services): Route {
+/** Samples every thread at once. It names the longest queue and the costliest streams too, which no metric's label may. */
+export function profileRoute(services: Services): Route {
+  const { neighbours, threads } = services;
   const profiler = lazily(() => import('../profiler.js'));
   let isRunning = false;
   return {
@@ -36,13 +38,17 @@ export function profileRoute({ neighbours, threads }: Services): Route {
       const stopLooking = every(systemClock, (seconds * 1000) / LOOKS_AT_QUEUES, () => {
         neighbours.journal.gauges().then(keepLongest, ignore);
       });
+      const endCosts = countCosts(services);
+      let profiles: Record<string, string>;
+      let costs: Costs;
       try {
-        const profiles = await profileThreads(threads, seconds * 1000);
-        sendJson(response, 200, { profiles, longestQueue });
+        profiles = await profileThreads(threads, seconds * 1000);
       } finally {
+        costs = endCosts();
         stopLooking();
         isRunning = false;
       }
+      sendJson(response, 200, { profiles, longestQueue, costs });
     },
   };
 }
