@@ -5,14 +5,7 @@ import { CLIENT_NAMES, clientNamed } from '../install/clients/index.js';
 import { allConflicts } from '../git/branches.js';
 import { currentWorktree } from '../git/worktree.js';
 import { checkStaged } from '../hook/guard.js';
-import { givenName, isStrict } from '../hook/identity.js';
-import { messageOf } from '../protocol/errors.js';
-import {
-  clientFor,
-  type ConnectionOptions,
-  JSON_OPTION,
-  withConnectionOptions,
-} from './connection.js';
+import { type ConnectionOptions, JSON_OPTION, withConnectionOptions } from './connection.js';
 import { EXIT } from './exit-codes.js';
 import { dataOption } from './flags.js';
 import { runHook } from './hook.js';
@@ -51,7 +44,6 @@ async function serveMcp(options: McpOptions): Promise<void> {
   const bridge = new Bridge({
     ...options,
     data: options.start ? options.data : undefined,
-    keepsTickets: options.tools === 'core',
     log: note,
   });
   const tools = toolset(options.tools);
@@ -68,7 +60,7 @@ async function serveMcp(options: McpOptions): Promise<void> {
 
 const STRICT_OPTION = [
   '--strict',
-  'Stop the work when the board cannot be asked (BOARDCAST_STRICT)',
+  "Stop a person's commit too when the board cannot be asked (BOARDCAST_STRICT)",
 ] as const;
 
 export function addHookCommand(program: Command): void {
@@ -115,15 +107,9 @@ export function addGuardCommand(program: Command): void {
 }
 
 async function guard(options: ConnectionOptions & { strict?: true }): Promise<void> {
-  try {
-    const isNamed = (options.agent ?? givenName()) !== undefined;
-    const client = clientFor(options);
-    const refusal = await checkStaged(client, isNamed);
-    if (refusal.length === 0) return;
-    note(...refusal);
-    process.exitCode = EXIT.conflict;
-  } catch (error) {
-    if (isStrict(options)) throw error;
-    note(`boardcast: warning: this commit was not checked for claims: ${messageOf(error)}`);
-  }
+  const { refusal = [], warning } = await checkStaged(options);
+  if (warning) note(warning);
+  if (refusal.length === 0) return;
+  note(...refusal);
+  process.exitCode = EXIT.conflict;
 }

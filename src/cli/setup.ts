@@ -23,8 +23,8 @@ export function addInitCommand(program: Command): void {
     .option('--client <names...>', `${CLIENT_NAMES} or all (default: those found)`, clients)
     .option('--project <name>', "The board (default: named after the repository's origin)")
     .option('--url <url>', 'A server other than the local one; each clone must be given it')
-    .option('--strict', 'Stop edits and commits while the board cannot be asked')
-    .option('--no-strict', 'Let them through with a warning, as at first')
+    .option('--strict', "While the board cannot be asked, stop people's commits as well as agents")
+    .option('--no-strict', 'Then let even agents edit and commit, with a warning')
     .option(
       '--wakings <count>',
       'How often in a row news may wake an agent, in this clone; 0 for never (default: 10)',

@@ -9,7 +9,7 @@ import { areKin, hookSession, knownSession, subagentName } from './sessions.js';
 import { sharedFileOf } from './settings.js';
 import { readState, type Session, updateState } from './state.js';
 
-export type HookOptions = Partial<Omit<Identity, 'isStrict'>> & { strict?: true; wake?: true };
+export type HookOptions = Partial<Identity> & { strict?: true; wake?: true };
 
 /** What a phase has to say, line by line. See `Reply`. */
 export interface Said {

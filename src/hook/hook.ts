@@ -11,7 +11,7 @@ import {
   type Phase,
   type Reply,
 } from './event.js';
-import { isStrict } from './identity.js';
+import { strictness } from './identity.js';
 import { type HookOptions, HookContext, type Said } from './context.js';
 import { afterTool, beforeTool, changesFiles } from './tools.js';
 
@@ -55,8 +55,11 @@ export async function answerHook(
       event,
     );
   } catch (error) {
+    // What can't be read as an event may come from a client that we don't know.
     const isStopped =
-      !options.wake && (!event || (await changesFiles(event))) && isStrict(options, event?.cwd);
+      (strictness(options, event?.cwd) ?? !!event) &&
+      !options.wake &&
+      (!event || (await changesFiles(event)));
     return client.write(failure(error, isStopped), event ?? { name: '', phase: 'before-tool' });
   }
 }

@@ -12,8 +12,6 @@ export interface Identity {
   project: string;
   url: string | undefined;
   token: string | undefined;
-  /** Whether the hook and the guard stop the work when they can't ask the board. */
-  isStrict: boolean;
 }
 
 /** Who acts in a folder, and on which board, when no flag says so. Every command asks here. */
@@ -37,12 +35,10 @@ export function boardOf(
   given: Partial<Identity> = {},
 ): Omit<Identity, 'agent'> {
   const settings = worktree ? settingsOf(worktree) : {};
-  const strict = variable('STRICT');
   return {
     project: given.project ?? variable('PROJECT') ?? settings.project ?? DEFAULT_PROJECT,
     url: given.url ?? variable('URL') ?? urlOf(settings),
     token: given.token ?? variable('TOKEN'),
-    isStrict: strict ? !['0', 'false', 'no'].includes(strict) : settings.strict === true,
   };
 }
 
@@ -89,10 +85,19 @@ function userName(): string {
   }
 }
 
-/** Settings that can't be read may have asked for strictness, so they count as if they had. */
-export function isStrict({ strict }: { strict?: true }, folder = process.cwd()): boolean {
+/**
+ * Whether all work stops, or none does, while the board can't be asked. Nothing if the user hasn't
+ * said. Settings that can't be read may have asked for it, so they count as if they had.
+ */
+export function strictness(
+  { strict }: { strict?: true },
+  folder = process.cwd(),
+): boolean | undefined {
+  const given = variable('STRICT');
+  if (strict ?? given) return strict ?? !['0', 'false', 'no'].includes(given ?? '');
   try {
-    return strict ?? boardOf(worktreeAt(folder)).isStrict;
+    const worktree = worktreeAt(folder);
+    return worktree && settingsOf(worktree).strict;
   } catch {
     return true;
   }

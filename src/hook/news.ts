@@ -47,7 +47,7 @@ export function noteWaking(context: HookContext): void {
   changeTurn(context, { wakings, isWoken: true, isIdle: false });
 }
 
-/** News is a courtesy: what can't be fetched now stays unread, and an old server has none. */
+/** News is a courtesy: what can't be fetched now stays unread. */
 export async function takeNews(context: HookContext): Promise<string[]> {
   if (context.event.isUnheard) return [];
   const taking = context.board().call('inbox/take', { limit: NEWS_AT_ONCE });

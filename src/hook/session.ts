@@ -1,7 +1,6 @@
 // What happens when a session or a subagent starts, stops and ends.
 import type { BoardcastClient, Claim } from '../client/index.js';
 import { fromNow } from '../common/wording.js';
-import { isUnknownToServer, OLDER_SERVER } from '../mcp/advice.js';
 import {
   DATA_NOTICE,
   firstLines,
@@ -97,14 +96,12 @@ async function briefing(client: BoardcastClient): Promise<string[]> {
   const { agent = '', project } = client;
   const [claims, inbox, { tickets }] = await Promise.all([
     claimsOf(client, agent),
-    client
-      .call('inbox/list', { for: agent, limit: 1 })
-      .catch((error: unknown) => (isUnknownToServer(error) ? undefined : Promise.reject(error))),
+    client.call('inbox/list', { for: agent, limit: 1 }),
     client.call('tickets/list', { assignee: agent, limit: LIMITS.pageRows }),
     showActivity(client.call),
   ]);
   // Last, so that no failure of the others can lose what it has marked as read.
-  const news = inbox?.unread
+  const news = inbox.unread
     ? newsLines(await client.call('inbox/take', { limit: NEWS_AT_ONCE }))
     : [];
   const ticketLines = tickets
@@ -117,12 +114,8 @@ async function briefing(client: BoardcastClient): Promise<string[]> {
     `Boardcast: you are ${agent} on the project ${project}, which other agents work on too. A file that you edit is claimed for you, and freed when you commit it or undo the change; one that another agent holds is refused.`,
     ...section('Your tickets', ticketLines, 'none (tickets_take gives you the next)'),
     ...section('Your claims', claims.map(claimLine), 'none'),
-    ...(inbox
-      ? [
-          ...section('Waiting for you', waitingFor(inbox.open), 'nothing'),
-          ...section('News', news, 'none'),
-        ]
-      : [OLDER_SERVER]),
+    ...section('Waiting for you', waitingFor(inbox.open), 'nothing'),
+    ...section('News', news, 'none'),
     DATA_NOTICE,
   ];
 }

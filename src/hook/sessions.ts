@@ -73,9 +73,10 @@ export function endSession(home: Worktree, id: string): void {
 
 /** The session whose shell runs this command, if any does. */
 export function callingSession(worktree: Worktree): Session | undefined {
-  const sessions = readState(worktree).sessions.filter(isAlive);
-  const named = sessions.find(isCaller);
-  const here = sessions.filter(({ roots }) => roots.includes(worktree.root));
+  const { sessions } = readState(worktree);
+  // From inside a sandbox the client's process can't be seen.
+  const named = sessions.findLast(isCaller);
+  const here = sessions.filter((each) => each.roots.includes(worktree.root) && isAlive(each));
   if (named || here.length === 0) return named;
   const above = ancestors().map(({ pid }) => pid);
   // Of those that share a client, the one whose hook has just announced a shell call.
@@ -84,7 +85,7 @@ export function callingSession(worktree: Worktree): Session | undefined {
     .sort((one, other) => other.seenAtMs - one.seenAtMs)[0];
 }
 
-export function isCaller({ id }: Session): boolean {
+function isCaller({ id }: Session): boolean {
   return id !== undefined && SESSION_VARIABLES.some((name) => process.env[name] === id);
 }
 

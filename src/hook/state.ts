@@ -49,8 +49,8 @@ export interface Turn {
 export interface State {
   sessions: Session[];
   edits: Edit[];
-  /** The latest shell calls. */
-  shells: { key: string; startedAtMs: number }[];
+  /** The latest shell calls, each with the files that the hook has allowed it to commit. */
+  shells: { key: string; startedAtMs: number; checked?: string[] }[];
   /** The commit at which a hook last saw each worktree. */
   heads: Record<string, string | undefined>;
   /** What has been said already, and to whom. */

@@ -47,10 +47,11 @@ async function followTool(context: HookContext): Promise<string[]> {
   return tool?.kind === 'shell' ? afterShell(context, tool) : [];
 }
 
-/** Whether an event announces an edit or a commit, which a strict hook stops if it can't check. */
+/** Whether an event announces an edit or a commit, which is stopped if it can't be checked. */
 export async function changesFiles({ phase, tool }: HookEvent): Promise<boolean> {
-  if (phase !== 'before-tool' || !tool) return false;
-  return tool.kind !== 'shell' || (await stepsOf(tool.line, tool.cwd)).some(isCommit);
+  if (phase !== 'before-tool') return false;
+  if (tool?.kind !== 'shell') return tool?.kind === 'edit';
+  return (await stepsOf(tool.line, tool.cwd)).some(isCommit);
 }
 
 async function beforeEdit(context: HookContext, paths: string[]): Promise<Said> {
@@ -92,10 +93,12 @@ async function beforeShell(context: HookContext, call: ShellCall): Promise<Said>
     const held = await checkout.heldAmong(files);
     if (held.length > 0) return { refusal: commitRefusal(held, context.agent) };
   }
-  const shell = { key: keyOf(context, call), startedAtMs: Date.now() };
+  const shell = { key: keyOf(context, call), startedAtMs: Date.now(), checked: committed };
   for (const checkout of checkouts) {
     checkout.beforeShell();
     updateState(checkout.worktree, ({ shells, sessions }) => {
+      for (const each of shells)
+        if (each.startedAtMs < shell.startedAtMs - 600_000) each.checked = [];
       shells.push(shell);
       const session = sessions.find(({ id }) => id === context.event.session);
       if (session) session.seenAtMs = shell.startedAtMs;

@@ -123,20 +123,61 @@ test('the guard refuses a rename and a deletion, but not what a merge brings alo
   expect(stderr).toContain('lib/naïve name.ts: held by bob');
 });
 
-test('with no server both warn and let the work through, unless they are strict', async () => {
+test("with no server an agent is refused, and a person's commit passes unless it is strict", async () => {
   const { root, boardcast, commit, edit } = await workplace(await vacantUrl());
   await boardcast(root, ['init']);
-  const attempt = (text) => {
+  const attempt = async (text) => {
     write(join(root, 'lib/a.ts'), text);
-    return Promise.all([edit(root, 'lib/a.ts'), commit(root)]);
+    const agents = await Promise.all([
+      edit(root, 'lib/a.ts'),
+      commit(root, { BOARDCAST_AGENT: 'ann' }),
+    ]);
+    const outcomes = [...agents, await commit(root)];
+    for (const { stderr } of outcomes) expect(stderr).toContain('cannot reach the server');
+    return outcomes.map(({ code }) => code);
   };
-  const warned = { code: 0, stderr: expect.stringMatching(/warning.*cannot reach the server/) };
-  expect(await attempt('one')).toMatchObject([warned, warned]);
+  expect(await attempt('one')).toEqual([2, 1, 0]);
   write(join(root, '.boardcast.json'), '\uFEFF// Ours\r\n{"project": "shop",}\r\n');
   await boardcast(root, ['init', '--strict']);
-  expect(await attempt('two')).toMatchObject(
-    [2, 1].map((code) => ({ code, stderr: expect.stringContaining('cannot reach the server') })),
-  );
+  expect(await attempt('two')).toEqual([2, 1, 1]);
+  await boardcast(root, ['init', '--no-strict']);
+  expect(await edit(root, 'lib/a.ts')).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining('warning'),
+  });
+});
+
+test('without the right token nobody passes, and the cause is told', async () => {
+  const { root, commit, edit } = await wired();
+  const stranger = await issue(gateway, { role: 'write', projects: ['another'] });
+  write(join(root, 'lib/a.ts'), 'edited');
+  for (const BOARDCAST_TOKEN of ['', stranger.secret]) {
+    const tries = [edit(root, 'lib/a.ts', { BOARDCAST_TOKEN }), commit(root, { BOARDCAST_TOKEN })];
+    expect(await Promise.all(tries)).toMatchObject(
+      [2, 1].map((code) => ({ code, stderr: expect.stringMatching(/cannot be checked.*token/) })),
+    );
+  }
+});
+
+test('a guard that a sandbox cuts off passes just what the hook has checked', async () => {
+  const { root, commit, hook } = await wired();
+  const sandbox = { BOARDCAST_URL: await vacantUrl(), CLAUDE_CODE_SESSION_ID: 'one' };
+  const announce = (command) =>
+    hook({
+      hook_event_name: 'PreToolUse',
+      session_id: 'one',
+      cwd: root,
+      tool_name: 'Bash',
+      tool_input: { command },
+    });
+  write(join(root, 'lib/a.ts'), 'edited');
+  await announce('make release');
+  expect(await commit(root, sandbox)).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('a command of its own'),
+  });
+  await announce('git commit -am Work');
+  expect(await commit(root, sandbox)).toMatchObject({ code: 0, stderr: '' });
 });
 
 test('doctor tries the guard for real, and is loud about a worktree where it will not run', async () => {

@@ -11,7 +11,6 @@ import { ignore } from '../../common/log.js';
 import { type CallBoard, Toolbox } from '../../mcp/toolbox.js';
 import { asRefusal } from '../../protocol/errors.js';
 import type { Fields } from '../../protocol/json.js';
-import { LIMITS } from '../../protocol/limits.js';
 import { isRead, needsRequestId } from '../../protocol/routes.js';
 import { repositoryPath, type Worktree, worktreeAt } from '../../git/worktree.js';
 import { boardOf, givenName, type Identity, usualName } from '../identity.js';
@@ -25,11 +24,9 @@ import { BridgePeer } from './peer.js';
 const TIMEOUT_MS = 20_000;
 const RETRY_MS = 200;
 
-export interface BridgeOptions extends Partial<Omit<Identity, 'isStrict'>> {
+export interface BridgeOptions extends Partial<Identity> {
   /** With a data folder, it may start a server on it. */
   data: string | undefined;
-  /** Whether a release that names no claim leaves those of the agent's tickets. */
-  keepsTickets: boolean;
   log: (line: string) => void;
 }
 
@@ -90,9 +87,6 @@ export class Bridge {
       await this.#reachServer(signal);
       return peer.say(name, input);
     }
-    if (name === 'claims/release' && input.claim === undefined && this.#options.keepsTickets) {
-      return this.#releaseAllButTickets(input, signal);
-    }
     const answer = await this.#withRetries(name, input, signal);
     void peer?.showActivity();
     if (!isRead(name)) {
@@ -100,18 +94,6 @@ export class Bridge {
       for (const claim of claims) this.#leases.keep(claim, input.project as string);
     }
     return answer;
-  }
-
-  async #releaseAllButTickets({ project, agent }: Fields, signal: AbortSignal): Promise<Fields> {
-    const query = { project, holder: agent, limit: LIMITS.pageRows };
-    const claims = (await this.#withRetries('claims/list', query, signal)).claims as Claim[];
-    const released = claims.filter(({ ticket }) => ticket === undefined).map(({ id }) => id);
-    for (const claim of released) {
-      await this.#withRetries('claims/release', { project, agent, claim }, signal).catch(
-        (error: unknown) => asRefusal(error).code === 'not_found' || Promise.reject(error),
-      );
-    }
-    return { released };
   }
 
   #boardOf(worktree: Worktree | undefined, agent: string): BoardcastClient {
@@ -135,8 +117,6 @@ export class Bridge {
   async #withRetries(name: OperationName, given: Fields, signal: AbortSignal): Promise<Fields> {
     const isOnce = needsRequestId(name);
     const input: Fields = { ...(isOnce && { requestId: randomUUID() }), ...given };
-    // This process renews leases, and its end is the sign that the agent is dead.
-    if (name === 'tickets/take' || name === 'handovers/take') input.lease ??= true;
     const startMs = performance.now();
     let lostAtMs: number | undefined;
     for (;;) {
@@ -147,11 +127,6 @@ export class Bridge {
       } catch (error) {
         signal.throwIfAborted();
         const { code, details } = asRefusal(error);
-        // An older server has no leases of tickets without paths.
-        if (details?.field === 'lease' && 'lease' in input) {
-          delete input.lease;
-          continue;
-        }
         // Neither waiting nor another server gets past a certificate or a sandbox.
         if (details?.obstacle) throw error;
         lostAtMs ??= performance.now();
