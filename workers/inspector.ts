@@ -5,14 +5,18 @@ import { LmdbTables } from '../src/store/lmdb-tables.js';
 import { verifyStore } from '../src/store/verify.js';
 import { messageOf } from '../src/protocol/errors.js';
 
-async function judge({ folder, extent, backupFile }: Inspection): Promise<Verdict> {
+async function judge({ folder, extent, backupFile, table }: Inspection): Promise<Verdict> {
   const findings = await verifyStore(folder, extent);
   if (backupFile && findings.damage.length === 0) {
     const tables = new LmdbTables(folder, 'read');
     writeBackup(tables, backupFile);
     await tables.close();
   }
-  return findings;
+  if (table === undefined || !(table in findings.records)) return findings;
+  const tables = new LmdbTables(folder, 'read');
+  const values = Array.from(tables.scan(table, []), ({ value }) => value);
+  await tables.close();
+  return { ...findings, values };
 }
 
 void judge(JSON.parse(process.argv[2] ?? '') as Inspection)

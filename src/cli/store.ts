@@ -8,9 +8,11 @@ import { type Command, Option } from 'commander';
 import { headersOf } from '../client/http.js';
 import { causeOf, refusalFromHttp, unreachable } from '../client/refusal.js';
 import { counted } from '../common/wording.js';
+import { CARRIED_TOKENS } from '../domain/tokens/restore.js';
 import { readBackup } from '../store/backup-file.js';
 import { hasStore } from '../store/folder.js';
 import { inspect } from '../store/inspection.js';
+import type { Restored } from '../store/restore.js';
 import type { Findings } from '../store/verify.js';
 import { BoardcastError } from '../protocol/errors.js';
 import { DEFAULT_PORT } from '../protocol/routes.js';
@@ -100,14 +102,21 @@ export function addRestoreCommand(program: Command): void {
 
 async function restoreFrom(file: string, flags: { data: string; replace?: true }): Promise<void> {
   const { restore } = await import('../store/restore.js');
-  const { records, aside } = await restore(file, resolve(flags.data), flags.replace === true);
+  const restored = await restore(file, resolve(flags.data), flags.replace === true, CARRIED_TOKENS);
+  const { records, aside } = restored;
   await print([
     `Restored ${summaryOf(records)} into ${flags.data}. The feed has a new epoch.`,
     ...(aside ? [`The store that was there is now in ${aside}.`] : []),
-    records.tokens
-      ? 'Its tokens are those of the backup: revoke again any that was revoked since.'
-      : 'The backup holds no token, so the server will ask for none.',
+    tokensAfter(restored),
   ]);
+}
+
+function tokensAfter({ records, aside, isCarriedLost }: Restored): string {
+  if (!records.tokens) return 'There is no token, so the server will serve only this machine.';
+  if (!aside) return 'Its tokens are those of the backup: revoke again any that was revoked since.';
+  return isCarriedLost
+    ? "The replaced store can't say which tokens were revoked, so all are: make new ones with `boardcast token create`."
+    : 'The tokens of the replaced store are kept, and the revoked ones stay revoked.';
 }
 
 export function addVerifyCommand(program: Command): void {

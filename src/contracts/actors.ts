@@ -111,6 +111,9 @@ export const JOURNAL = defineActor(
     tokens: call<() => StoredToken[]>(),
     /** With those that another server has made a moment ago. */
     latestTokens: call<() => StoredToken[]>(),
+    /** Each answers when the gateway enforces it. `hash` is that of the session's secret. */
+    signIn: call<(tokenId: string, hash: string) => void>(),
+    signOut: call<(tokenId: string, hash: string) => void>(),
     /** Answers when the rows that a `watch` has asked for have all been pushed. */
     rowsSent: call<(projects: string[]) => void>(),
     /** Where a stream of the feed starts. */

@@ -7,7 +7,7 @@ import { LIMITS, TIMES } from '../protocol/limits.js';
 import type { StoredToken } from '../domain/tokens/schema.js';
 import { isLoopback } from '../protocol/routes.js';
 import type { ConnectionCounts } from '../protocol/runtime.js';
-import { type Actor, finishesWithin, stopwatchMs, systemClock } from '../runtime/index.js';
+import { type Actor, every, finishesWithin, stopwatchMs, systemClock } from '../runtime/index.js';
 import { FairLimiter } from './access/fair-limiter.js';
 import { TurnBudget } from './access/inbound-queue.js';
 import { Keyring } from './access/keyring.js';
@@ -32,6 +32,7 @@ import type { Services } from './services.js';
 
 const ANSWERS_MS = 1_500;
 const GOODBYE_MS = 1_000;
+const SESSION_SWEEP_MS = 60_000;
 /**
  * When the writes to a crowd take this long, the next pass may begin, and the sockets whose turn has
  * not come get both in one write. A change then waits for one round of the sockets, and not for two.
@@ -53,8 +54,12 @@ export class Gateway implements Actor<typeof GATEWAY> {
     const neighbours = neighboursOf(ref);
     const keyring = new Keyring(
       settings.data,
+      () => clock.now(),
       settings.nats && (() => neighbours.journal.latestTokens()),
     );
+    every(clock, SESSION_SWEEP_MS, () => {
+      if (keyring.endExpiredSessions()) this.#dismissEnded();
+    });
     const writers = new Writers(settings.writers);
     this.#services = {
       ...context,
@@ -68,7 +73,7 @@ export class Gateway implements Actor<typeof GATEWAY> {
       fanOut: new FanOut(neighbours.builder, clock),
     };
     this.routes = [
-      ...sessionRoutes(keyring, () => this.#dismissEnded()),
+      ...sessionRoutes(keyring, neighbours.journal),
       ...operationRoutes(this.#services.dispatcher),
       ...streamRoutes(this.#services),
       ...statusRoutes(this.#services),

@@ -1,5 +1,12 @@
+import { ignore } from '../common/log.js';
 import { Scheduler } from '../common/scheduler.js';
-import { type Context, GATEWAY, type JOURNAL, MONITOR } from '../contracts/actors.js';
+import {
+  type Context,
+  GATEWAY,
+  type GatewayRef,
+  type JOURNAL,
+  MONITOR,
+} from '../contracts/actors.js';
 import type { Part } from '../contracts/changes.js';
 import type { JournalGauges } from '../contracts/counters.js';
 import type {
@@ -98,6 +105,8 @@ export class Journal implements Actor<typeof JOURNAL> {
   readonly #folder: string;
   readonly #feed: Feed;
   readonly #tokenService: TokenService;
+  readonly #gateway: GatewayRef;
+  #tokensEnforced: Promise<void> = Promise.resolve();
 
   readonly #handlers: Handlers<OwnOperation> = {
     'events/list': (input) => this.#listEvents(ROOT, input),
@@ -115,7 +124,7 @@ export class Journal implements Actor<typeof JOURNAL> {
     'tickets/remove': (input, caller) => this.#tickets.remove(input, caller),
     'tickets/list': (input) => this.#tickets.list(input),
     'tokens/create': (input) => this.#tokenService.create(input),
-    'tokens/list': (input) => this.#ledger.tokens.list(input),
+    'tokens/list': (input) => this.#tokenService.list(input),
     'tokens/revoke': (input) => this.#tokenService.revoke(input),
   };
 
@@ -155,7 +164,12 @@ export class Journal implements Actor<typeof JOURNAL> {
     this.#longPolls = new LongPolls(clock, this.#writer, (name) => this.#ledger.project(name));
     this.#tickets = new TicketService(this.#writer, (name) => this.#ledger.project(name));
     this.#upkeep = new Upkeep(this.#ledger, this.#sequencer, context);
-    this.#tokenService = new TokenService(this.#ledger.tokens, this.#writer, ref(GATEWAY));
+    this.#tokenService = new TokenService(this.#ledger.tokens, async (job) => {
+      const answer = await this.#writer.submit(job);
+      await this.#tokensEnforced;
+      return answer;
+    });
+    this.#gateway = ref(GATEWAY);
     this.#health = new StoreHealth(this.#ledger, clock, () => this.#outbox.healthChanged());
     this.#bulk = bulk;
     this.#folder = context.settings.data;
@@ -169,7 +183,7 @@ export class Journal implements Actor<typeof JOURNAL> {
   neighbourUp(name: string): void {
     if (name === MONITOR.name) this.#outbox.reset();
     // A journal before this one may have died between a commit and its telling.
-    else this.#tokenService.tell(this.tokens());
+    else this.#enforce(this.tokens());
   }
 
   perform(name: OperationName, json: unknown, caller: Caller): unknown {
@@ -237,6 +251,14 @@ export class Journal implements Actor<typeof JOURNAL> {
 
   async latestTokens(): Promise<StoredToken[]> {
     return this.#confirming.always(() => this.tokens());
+  }
+
+  signIn(tokenId: string, hash: string): Promise<void> {
+    return this.#tokenService.signIn(tokenId, hash);
+  }
+
+  signOut(tokenId: string, hash: string): Promise<void> {
+    return this.#tokenService.signOut(tokenId, hash);
   }
 
   claimsMeeting(project: string, area: Area): Claim[] | Promise<Claim[]> {
@@ -356,7 +378,7 @@ export class Journal implements Actor<typeof JOURNAL> {
 
   readonly #record = (entry: Entry, apply: () => void): void => {
     const events = this.#reporter.record(entry, apply);
-    this.#tokenService.ingested(entry);
+    this.#enforce(entry.records.flatMap((record) => (record.type === 'token' ? record.token : [])));
     this.#longPolls.ingested(entry.project, events);
     const project = this.#ledger.project(entry.project);
     this.#tickets.ingested(project);
@@ -364,6 +386,11 @@ export class Journal implements Actor<typeof JOURNAL> {
     this.#waitingRoom.stir(project, events);
     this.#turns.stir(project, events);
   };
+
+  /** A gateway that can't be reached is told of all the tokens when it is linked again. */
+  #enforce(tokens: StoredToken[]): void {
+    if (tokens.length > 0) this.#tokensEnforced = this.#gateway.learnTokens(tokens).catch(ignore);
+  }
 
   #watch(ingested: Promise<void>): Promise<void> {
     ingested.then(

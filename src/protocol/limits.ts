@@ -79,8 +79,8 @@ export const LIMITS = {
   /** Those that have not been revoked. */
   tokens: 10_000,
   namesPerToken: 100,
-  /** Browsers that have signed in or out. Beyond these, the one that was heard longest ago goes. */
-  sessions: 10_000,
+  /** Browsers that are signed in. Beyond these, the one that signed in longest ago is signed out. */
+  sessionsPerToken: 250,
 
   pageRows: 10_000,
   pageBytes: 4 * MIB,
@@ -107,6 +107,7 @@ export const TIMES = {
   refreshMs: 30_000,
   idleMs: 60_000,
   presenceMs: 10 * 60_000,
+  sessionMs: 30 * 24 * 3_600_000,
   receiptMs: 24 * 3_600_000,
   /** News for a client's name waits this long for its other agents, once one has read it. */
   sharedNewsMs: 24 * 3_600_000,

@@ -8,19 +8,22 @@ export interface Inspection {
   extent: Extent;
   /** Where to write a backup, if the store is sound. */
   backupFile?: string;
+  /** A table whose values are wanted, if that table is sound. */
+  table?: string;
 }
 
-export type Verdict = Findings | { failure: string };
+export type Inspected = Findings & { values?: unknown[] };
+export type Verdict = Inspected | { failure: string };
 
 const CRASHES = ['SIGBUS', 'SIGSEGV', 'SIGABRT', 'SIGILL', 'SIGFPE'];
 
 /** Reads the store in a child process, so that the worst of damage crashes only that. */
-export function inspect(inspection: Inspection): Promise<Findings> {
+export function inspect(inspection: Inspection): Promise<Inspected> {
   const words = [workerFile('inspector'), JSON.stringify(inspection)];
   // The embedding program's options, such as a debugger's port, are not meant for it.
   const env = { ...process.env, NODE_OPTIONS: '' };
   return new Promise((resolve, reject) => {
-    execFile(process.execPath, words, { env }, (error, stdout, stderr) => {
+    execFile(process.execPath, words, { env, maxBuffer: Infinity }, (error, stdout, stderr) => {
       if (error?.signal && CRASHES.includes(error.signal)) {
         return resolve({ damage: [`data.mdb can't be read (${error.signal})`], records: {} });
       }

@@ -4,16 +4,31 @@ import { hasStoreFiles, install, lockFolder, markAsStore, setAside } from './fol
 import { inspect } from './inspection.js';
 import type { LmdbTables } from './lmdb-tables.js';
 import { buildStore } from './open.js';
+import type { Key } from './tables.js';
 import type { Findings } from './verify.js';
 
 export interface Restored {
   records: Findings['records'];
   /** Where the store that was replaced is now. */
   aside?: string;
+  /** The replaced store was too damaged for its carried table to be read. */
+  isCarriedLost: boolean;
+}
+
+/** A table that must not simply go back in time with the rest. */
+export interface Carried<Value> {
+  table: string;
+  /** `replaced` is empty if the folder held no store, and missing if that can't be read. */
+  merge: (restored: Value[], replaced: Value[] | undefined) => { key: Key; value: Value }[];
 }
 
 /** The folder's own store, even a damaged one, is not touched until the new one has been verified. */
-export async function restore(file: string, folder: string, replace: boolean): Promise<Restored> {
+export async function restore<Value>(
+  file: string,
+  folder: string,
+  replace: boolean,
+  { table, merge }: Carried<Value>,
+): Promise<Restored> {
   const unlock = lockFolder(folder);
   try {
     const isTaken = hasStoreFiles(folder);
@@ -21,6 +36,7 @@ export async function restore(file: string, folder: string, replace: boolean): P
       const message = `${folder} holds a store; with --replace it is moved aside, and kept`;
       throw new BoardcastError('version_conflict', message);
     }
+    const replaced = isTaken ? ((await valuesIn(folder, table)) as Value[] | undefined) : [];
     return await buildStore(
       folder,
       Math.random,
@@ -30,13 +46,23 @@ export async function restore(file: string, folder: string, replace: boolean): P
         const aside = isTaken ? setAside(folder) : undefined;
         install(built, folder);
         markAsStore(folder);
-        return { records, aside };
+        return { records, aside, isCarriedLost: !replaced };
       },
-      (tables) => load(file, tables),
+      async (tables) => {
+        await load(file, tables);
+        const restored = Array.from(tables.scan<Value>(table, []), ({ value }) => value);
+        await tables.write(merge(restored, replaced).map((record) => ({ table, ...record })));
+      },
     );
   } finally {
     unlock();
   }
+}
+
+async function valuesIn(folder: string, table: string): Promise<unknown[] | undefined> {
+  const found = await inspect({ folder, extent: 'start', table }).catch(() => undefined);
+  // A sound store may be older than the table.
+  return found?.values ?? (found?.damage.length === 0 ? [] : undefined);
 }
 
 async function load(file: string, tables: LmdbTables): Promise<void> {

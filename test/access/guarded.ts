@@ -35,3 +35,12 @@ export function ask({ url }, path, { body, ...options } = {}) {
     asked.on('error', reject).end(typeof body === 'object' ? JSON.stringify(body) : body);
   });
 }
+
+/** Returns the headers that the browser would send from now on. */
+export async function signIn(server, token, headers = {}) {
+  const signedIn = await ask(server, '/session', { body: { token }, headers });
+  return { cookie: signedIn.headers['set-cookie'][0].split(';')[0] };
+}
+
+export const statusOf = async (server, headers) =>
+  (await ask(server, '/session', { headers })).status;

@@ -24,7 +24,7 @@ async function freePort() {
 }
 
 /** Returns the port, and the certificate that it serves. */
-async function startNginx(upstream) {
+async function startNginx(upstream, edit = (text) => text) {
   const folder = temporaryFolder();
   const port = await freePort();
   const key = '-newkey rsa:2048 -nodes -keyout board.key';
@@ -41,7 +41,7 @@ async function startNginx(upstream) {
     (kind) => `${kind}_temp_path ${kind};`,
   );
   const main = 'daemon off; master_process off; pid nginx.pid; error_log stderr crit; events {}';
-  const http = `access_log access.log; ${scratch.join(' ')}\n${documented}`;
+  const http = `access_log access.log; ${scratch.join(' ')}\n${edit(documented)}`;
   writeFileSync(join(folder, 'nginx.conf'), `${main}\nhttp { ${http} }`);
   const child = spawn(nginx, ['-p', folder, '-c', 'nginx.conf', '-e', 'stderr'], {
     stdio: ['ignore', 'ignore', 'inherit'],
@@ -84,7 +84,7 @@ test('behind the documented nginx, a browser signs in, calls and follows', async
 
   expect(await announce()).toBe(401);
   const [cookie] = (await post('/session', { token: secret })).headers['set-cookie'];
-  expect(cookie).toMatch(/; Secure$/);
+  expect(cookie).toMatch(/; Secure;/);
   headers.cookie = cookie.split(';')[0];
   expect(await announce({ origin: 'https://evil.test' })).toBe(403);
   expect(await announce({ host: 'evil.test' })).toBe(403);
@@ -121,4 +121,22 @@ test('behind the documented nginx, a browser signs in, calls and follows', async
   await gateway.stop();
   expect(await follow({ accept })).toEqual([200, accept, 'retry: 2000\n']);
   expect([(await follow())[0], await announce()]).toEqual([502, 502]);
+});
+
+test('behind an nginx that is given only proxy_pass, a server without tokens is closed', async ({
+  skip,
+}) => {
+  if (!nginx && !process.env.CI) skip('nginx is not installed');
+  const gateway = await ownActor('gateway');
+  const bare = (text) => text.replace(/proxy_(set_header|http_version) .*/g, '');
+  const { port, ca } = await startNginx(gateway.url, bare);
+  const options = { ca, servername: NAME, agent: false };
+  const [response] = await once(
+    get(`https://127.0.0.1:${port}/api/v1/projects`, options),
+    'response',
+  );
+  expect([response.statusCode, await readText(response)]).toEqual([
+    401,
+    expect.stringContaining('proxy'),
+  ]);
 });

@@ -58,6 +58,25 @@ test('revoking closes the streams and waits of that token, and of no other', asy
   );
 });
 
+test('a wait for news or for a reply ends with 401 too, and takes nothing', async () => {
+  const kept = await issue(gateway, { role: 'write' });
+  const doomed = await issue(gateway, { role: 'write' }, kept.project);
+  const socket = await doomed.multiplex();
+  const waits = [
+    socket.call('inbox/list', { for: agent, waitSeconds: 45 }),
+    socket.call('inbox/take', { agent, waitSeconds: 45 }),
+    socket.call('messages/send', { agent, to: ['bob'], text: 'Why?', waitSeconds: 45 }),
+  ];
+  await kept.call('inbox/list', { for: 'bob', waitSeconds: 45 });
+
+  await gateway.call('tokens/revoke', { agent, id: doomed.id });
+
+  const codes = (await Promise.all(waits)).map(({ error }) => error?.code);
+  expect(codes).toEqual(['unauthorized', 'unauthorized', 'unauthorized']);
+  await kept.call('messages/send', { agent: 'bob', to: [agent], text: 'Hello' });
+  expect((await kept.call('inbox/take', { agent })).signals).toHaveLength(1);
+});
+
 test('a repeated request makes one token, and its secret is told once', async () => {
   const input = { agent, role: 'read', requestId: 'once' };
   const [first, second] = await Promise.all([1, 2].map(() => gateway.call('tokens/create', input)));

@@ -4,6 +4,7 @@ import { gunzipSync, gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { inspect } from '../../src/store/inspection.js';
 import { LmdbTables } from '../../src/store/lmdb-tables.js';
+import { CARRIED_TOKENS } from '../../src/domain/tokens/restore.js';
 import { restore } from '../../src/store/restore.js';
 import { projectAt } from '../support/http.js';
 import { ownActor, ownServer, temporaryFolder } from '../support/server.js';
@@ -41,7 +42,9 @@ test('a backup under load is one instant of the store, and its restore has a new
   expect([saved, verified]).toMatchObject([{ code: 0 }, { code: 0 }]);
   expect(statSync(file).mode & 0o777).toBe(0o600);
   expect(readdirSync(data).filter((name) => name.startsWith('scratch'))).toEqual([]);
-  await expect(restore(file, data, true)).rejects.toThrow('another server is using');
+  await expect(restore(file, data, true, CARRIED_TOKENS)).rejects.toThrow(
+    'another server is using',
+  );
   const elsewhere = await api.request('POST', '/backup', { project: undefined, file });
   expect(elsewhere.status).toBe(400);
 
@@ -89,7 +92,7 @@ test('a stopped store comes back whole, with the tables of a later build', async
   expect(again).toMatchObject({ code: 3, stderr: expect.stringContaining('--force') });
 
   const data = temporaryFolder();
-  await restore(file, data, false);
+  await restore(file, data, false, CARRIED_TOKENS);
   const [original, copy] = [file, await backupOf(data)].map((path) =>
     gunzipSync(readFileSync(path))
       .toString()
@@ -108,7 +111,7 @@ test('restore replaces a store only when told to, only with a sound one, and kee
   const text = gunzipSync(backup).toString();
   const data = fixtureFolder((bytes) => bytes.subarray(0, 9_000));
   const old = readFileSync(join(data, 'data.mdb'));
-  await expect(restore(file, data, false)).rejects.toThrow('--replace');
+  await expect(restore(file, data, false, CARRIED_TOKENS)).rejects.toThrow('--replace');
 
   for (const [bytes, words] of [
     [Buffer.alloc(0), /cut short|not a Boardcast backup/],
@@ -122,11 +125,11 @@ test('restore replaces a store only when told to, only with a sound one, and kee
   ]) {
     const bad = newFile();
     writeFileSync(bad, bytes);
-    await expect(restore(bad, data, true)).rejects.toThrow(words);
+    await expect(restore(bad, data, true, CARRIED_TOKENS)).rejects.toThrow(words);
   }
   expect(readdirSync(data).sort()).toEqual(['data.mdb', 'format.json', 'server.lock']);
 
-  const { aside } = await restore(file, data, true);
+  const { aside } = await restore(file, data, true, CARRIED_TOKENS);
   expect(readFileSync(join(aside, 'data.mdb')).equals(old)).toBe(true);
   expect((await inspect({ folder: data, extent: 'whole' })).damage).toEqual([]);
 });

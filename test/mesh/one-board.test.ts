@@ -1,5 +1,6 @@
 import { beforeAll, expect, it } from 'vitest';
 import { startServer } from '../../src/index.js';
+import { ask, signIn, statusOf } from '../access/guarded.js';
 import { projectAt } from '../support/http.js';
 import { newProject } from '../support/server.js';
 import { boardAt, checkRace, eventsAt } from './load.js';
@@ -187,7 +188,7 @@ describeWithNats('three servers on one NATS', () => {
   });
 
   // Last, since the servers need a token from here on.
-  it('takes a token at once on every server, and ends it on every server', async () => {
+  it('takes a token or a session at once on every server, and ends it on every server', async () => {
     const project = newProject();
     const create = (at, role) =>
       at.call('tokens/create', { agent: 'ann', role, project: undefined });
@@ -196,6 +197,14 @@ describeWithNats('three servers on one NATS', () => {
     const { token, secret } = await create(asAdmin, 'read');
     const readers = everywhere(project, { authorization: `Bearer ${secret}` });
     for (const at of readers.toReversed()) expect(await eventsAt(at)).toEqual([]);
+
+    // As behind one balancer, so that the cookie has one name.
+    const host = { host: 'localhost' };
+    const browser = { ...host, ...(await signIn(servers[0], secret, host)) };
+    for (const server of servers.toReversed()) expect(await statusOf(server, browser)).toBe(200);
+    await ask(servers[1], '/session/end', { body: '', headers: browser });
+    for (const server of servers) await expect.poll(() => statusOf(server, browser)).toBe(401);
+
     await asAdmin.call('tokens/revoke', { agent: 'ann', id: token.id, project: undefined });
     for (const at of readers) {
       await expect.poll(async () => (await at.attempt('events/list')).status).toBe(401);

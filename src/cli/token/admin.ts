@@ -1,26 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BoardcastClient } from '../../client/index.js';
-import { asOwner, hashOf, newSecret } from '../../common/secrets.js';
-import type { Decision } from '../../journal/decision.js';
+import { asOwner } from '../../common/secrets.js';
 import { addressIn } from '../../store/address.js';
 import { lockFolder } from '../../store/folder.js';
 import { openStore } from '../../store/open.js';
 import { Replica } from '../../store/replica.js';
 import type { Store } from '../../store/store.js';
+import { TokenService } from '../../domain/tokens/service.js';
 import { Tokens } from '../../domain/tokens/tokens.js';
 import { Trial } from '../../journal/trial.js';
 import { BoardcastError } from '../../protocol/errors.js';
-import { WHOLE_SERVER } from '../../protocol/names.js';
-import type { Checked, Output } from '../../protocol/operations/index.js';
-
-type Answer<Name extends `tokens/${keyof TokenAdmin}`> = Promise<Output<Name>>;
 
 /** The token operations of one data folder. */
-export interface TokenAdmin {
-  create(input: Checked<'tokens/create'>): Answer<'tokens/create'>;
-  list(input: Checked<'tokens/list'>): Answer<'tokens/list'>;
-  revoke(input: Checked<'tokens/revoke'>): Answer<'tokens/revoke'>;
-}
+export type TokenAdmin = Pick<TokenService, 'create' | 'list' | 'revoke'>;
 
 /** For a server that is starting or stopping, or another command that holds the folder. */
 const TIMEOUT_MS = 15_000;
@@ -67,22 +59,15 @@ async function onStore<Result>(
 
 /** Not a whole journal, which would also end leases and prune, without the server's settings. */
 function storeAdmin(store: Store): TokenAdmin {
-  const stored = (): Tokens => new Tokens(store, new Trial());
-  const commit = async <Given>({ answer, records = [] }: Decision<Given>): Promise<Given> => {
+  const tokens = new Tokens(store, new Trial());
+  return new TokenService(tokens, async ({ project, decide }) => {
     if (new Replica(store.tables).position) {
       const message = 'the tokens of a board on NATS change only through a server: start this one';
       throw new BoardcastError('unavailable', message);
     }
-    await store.commit([{ project: WHOLE_SERVER, records }]);
+    const { answer, records = [] } = decide(undefined, { nowMs: Date.now() });
+    await store.commit([{ project, records }]);
+    for (const record of records) if (record.type === 'token') tokens.apply(record.token);
     return answer;
-  };
-  return {
-    async create(input) {
-      const secret = newSecret();
-      const { token } = await commit(stored().decideCreation(input, hashOf(secret), Date.now()));
-      return { token, secret };
-    },
-    list: async (input) => stored().list(input),
-    revoke: ({ id }) => commit(stored().decideRevocation(id, Date.now())),
-  };
+  });
 }

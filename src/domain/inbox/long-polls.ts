@@ -44,7 +44,7 @@ export class LongPolls {
     return this.#open(input, caller, (poll) => {
       const decide: Decide<Output<'inbox/take'>> = (project, context) => {
         if (poll.ending !== 'abandoned') return takeNews(project, input, context);
-        throw new BoardcastError('unavailable', 'the wait ended because its caller has gone');
+        throw abandoned();
       };
       // A retry may wait for only what is left of its time.
       const request = { ...input, waitSeconds: 0 };
@@ -127,6 +127,8 @@ export class LongPolls {
         const found = await look();
         if (isEnough(found)) return found;
         if (!poll.ending) await woken;
+        // Not answered as a timeout is: its caller may still be there, with a revoked token.
+        if (poll.ending === 'abandoned') throw abandoned();
         if (poll.ending) return found;
       }
     } finally {
@@ -138,6 +140,10 @@ export class LongPolls {
 function end(poll: Poll, ending: Poll['ending']): void {
   if (poll.ending !== 'abandoned') poll.ending = ending;
   poll.wake?.();
+}
+
+function abandoned(): BoardcastError {
+  return new BoardcastError('unavailable', 'the wait ended because its caller has gone');
 }
 
 function hasNews({ signals }: { signals: unknown[] }): boolean {

@@ -21,6 +21,10 @@ export type Token = z.infer<typeof Token>;
 /** A token as the server keeps it: with the hash of its secret, and never the secret. */
 export interface StoredToken extends Token {
   hash: string;
+  /** The browsers that have signed in with it, oldest first, each by the hash of its cookie. */
+  sessions?: { hash: string; expiresAtMs: number }[] | undefined;
+  /** Counts its changes, which a gateway may hear of in any order. */
+  version?: number;
 }
 
 const forAdmins = { role: 'admin', scope: 'server' } as const;

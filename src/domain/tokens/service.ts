@@ -1,63 +1,61 @@
-import { ignore } from '../../common/log.js';
 import { hashOf, newSecret } from '../../common/secrets.js';
-import type { GatewayRef } from '../../contracts/actors.js';
 import { WHOLE_SERVER } from '../../protocol/names.js';
-import type { Checked, OperationName, Output } from '../../protocol/operations/index.js';
-import type { StoredToken } from './schema.js';
-import type { Decide } from '../../journal/decision.js';
-import type { Entry } from '../../journal/entry.js';
-import { jobFor, type Submission, type Writer } from '../../journal/writer.js';
-import type { Tokens } from './tokens.js';
+import type { Checked, Output } from '../../protocol/operations/index.js';
+import type { Token } from './schema.js';
+import { type Job, jobFor } from '../../journal/writer.js';
+import type { TokenDecision, Tokens } from './tokens.js';
 
-/** Makes and revokes tokens, and tells the gateway of every change, whichever server made it. */
+export type TokenJob = Omit<Job<unknown>, 'decide'> & {
+  decide: (project: unknown, context: { nowMs: number }) => TokenDecision;
+};
+
+/** Resolves when the change is stored, and enforced by this server's gateway if there is one. */
+export type CommitTokens = (job: TokenJob) => Promise<{ token: Token }>;
+
+/** Every change to a token or its sessions, whether a server makes it or `boardcast token`. */
 export class TokenService {
   readonly #tokens: Tokens;
-  readonly #writer: Writer;
-  readonly #gateway: GatewayRef;
-  #told: Promise<void> = Promise.resolve();
+  readonly #commit: CommitTokens;
 
-  constructor(tokens: Tokens, writer: Writer, gateway: GatewayRef) {
+  constructor(tokens: Tokens, commit: CommitTokens) {
     this.#tokens = tokens;
-    this.#writer = writer;
-    this.#gateway = gateway;
+    this.#commit = commit;
   }
 
   /** The secret stays out of the job's answer, because that is stored in a receipt. */
   async create(input: Checked<'tokens/create'>): Promise<Output<'tokens/create'>> {
     const secret = newSecret();
     const hash = hashOf(secret);
-    const { token } = await this.#submit('tokens/create', input, (_project, { nowMs }) =>
-      this.#tokens.decideCreation(input, hash, nowMs),
-    );
-    const isRepeat = !this.#tokens.all.some((stored) => stored.hash === hash);
-    return isRepeat ? { token } : { token, secret };
+    const decide: TokenJob['decide'] = (_project, { nowMs }) =>
+      this.#tokens.decideCreation(input, hash, nowMs);
+    const job = jobFor('tokens/create', { ...input, project: WHOLE_SERVER }, decide);
+    const { token } = await this.#commit({ ...job, decide });
+    return this.#tokens.all.some((stored) => stored.hash === hash) ? { token, secret } : { token };
+  }
+
+  async list(input: Checked<'tokens/list'>): Promise<Output<'tokens/list'>> {
+    return this.#tokens.list(input);
   }
 
   revoke(input: Checked<'tokens/revoke'>): Promise<Output<'tokens/revoke'>> {
-    return this.#submit('tokens/revoke', input, (_project, { nowMs }) =>
-      this.#tokens.decideRevocation(input.id, nowMs),
+    const decide: TokenJob['decide'] = (_project, { nowMs }) =>
+      this.#tokens.decideRevocation(input.id, nowMs);
+    const job = jobFor('tokens/revoke', { ...input, project: WHOLE_SERVER }, decide);
+    return this.#commit({ ...job, decide });
+  }
+
+  signIn(id: string, hash: string): Promise<void> {
+    return this.#changeSessions((_project, { nowMs }) =>
+      this.#tokens.decideSignIn(id, hash, nowMs),
     );
   }
 
-  ingested({ project, records }: Entry): void {
-    if (project !== WHOLE_SERVER) return;
-    this.tell(records.flatMap((record) => (record.type === 'token' ? record.token : [])));
+  signOut(id: string, hash: string): Promise<void> {
+    return this.#changeSessions(() => this.#tokens.decideSignOut(id, hash));
   }
 
-  /** A gateway that can't be reached is told of all the tokens when it is linked again. */
-  tell(tokens: StoredToken[]): void {
-    if (tokens.length > 0) this.#told = this.#gateway.learnTokens(tokens).catch(ignore);
-  }
-
-  /** Answers only when the gateway enforces the change. */
-  async #submit<Answer>(
-    name: OperationName,
-    input: Submission,
-    decide: Decide<Answer>,
-  ): Promise<Answer> {
-    const job = jobFor(name, { ...input, project: WHOLE_SERVER }, decide);
-    const answer = await this.#writer.submit(job);
-    await this.#told;
-    return answer;
+  /** A full memory doesn't refuse it, or nobody could sign in to make room. */
+  async #changeSessions(decide: TokenJob['decide']): Promise<void> {
+    await this.#commit({ project: WHOLE_SERVER, decide, isCleanup: true });
   }
 }

@@ -1,6 +1,6 @@
 import { sizeOf } from '../../common/sizes.js';
 import { atLimit, BoardcastError } from '../../protocol/errors.js';
-import { LIMITS } from '../../protocol/limits.js';
+import { LIMITS, TIMES } from '../../protocol/limits.js';
 import type { Checked, Output } from '../../protocol/operations/index.js';
 import type { StoredToken, Token } from './schema.js';
 import type { Decision } from '../../journal/decision.js';
@@ -9,7 +9,7 @@ import { SHARED_TABLES } from '../../store/layout.js';
 import type { Store } from '../../store/store.js';
 import type { Trial } from '../../journal/trial.js';
 
-type Decided = Decision<{ token: Token }>;
+export type TokenDecision = Decision<{ token: Token }>;
 
 /** Every token that was ever made. A revoked one is kept: it is why the server stays closed. */
 export class Tokens {
@@ -40,7 +40,7 @@ export class Tokens {
     return { tokens: rows.map(rowOf), next };
   }
 
-  decideCreation(input: Checked<'tokens/create'>, hash: string, nowMs: number): Decided {
+  decideCreation(input: Checked<'tokens/create'>, hash: string, nowMs: number): TokenDecision {
     if (this.#live >= LIMITS.tokens) throw atLimit('tokens', LIMITS.tokens);
     const { name, role, projects, agents, agent: createdBy } = input;
     // The count orders the ids, and the hash keeps apart those that two servers make at once.
@@ -48,12 +48,32 @@ export class Tokens {
     return storing({ id, name, role, projects, agents, createdBy, createdAtMs: nowMs, hash });
   }
 
-  decideRevocation(id: string, nowMs: number): Decided {
+  decideRevocation(id: string, nowMs: number): TokenDecision {
+    const token = this.#require(id);
+    if (!isLive(token)) return { answer: { token: rowOf(token) } };
+    return storing({ ...token, revokedAtMs: nowMs, sessions: undefined });
+  }
+
+  /** Past the limit the oldest session goes, so a token can crowd out only its own browsers. */
+  decideSignIn(id: string, hash: string, nowMs: number): TokenDecision {
+    const token = this.#require(id);
+    if (!isLive(token)) throw new BoardcastError('unauthorized', 'the token has been revoked');
+    const sessions = [...(token.sessions ?? []), { hash, expiresAtMs: nowMs + TIMES.sessionMs }]
+      .filter(({ expiresAtMs }) => expiresAtMs > nowMs)
+      .slice(-LIMITS.sessionsPerToken);
+    return storing({ ...token, sessions });
+  }
+
+  decideSignOut(id: string, hash: string): TokenDecision {
+    const token = this.#require(id);
+    return storing({ ...token, sessions: token.sessions?.filter((kept) => kept.hash !== hash) });
+  }
+
+  #require(id: string): StoredToken {
     const token = this.#byId.get(id);
     // Not echoed, since it may be a secret that was given in place of its id.
     if (!token) throw new BoardcastError('not_found', 'no token has that id');
-    if (token.revokedAtMs !== undefined) return { answer: { token: rowOf(token) } };
-    return storing({ ...token, revokedAtMs: nowMs });
+    return token;
   }
 
   #replace(id: string, before: StoredToken | undefined, after: StoredToken | undefined): void {
@@ -68,10 +88,16 @@ function isLive(token: StoredToken | undefined): boolean {
   return token !== undefined && token.revokedAtMs === undefined;
 }
 
-function storing(token: StoredToken): Decided {
+function storing(changed: StoredToken): TokenDecision {
+  const token = { ...changed, version: (changed.version ?? 0) + 1 };
   return { answer: { token: rowOf(token) }, records: [{ type: 'token', token }] };
 }
 
-function rowOf({ hash: _hash, ...token }: StoredToken): Token {
-  return token;
+function rowOf({
+  hash: _hash,
+  sessions: _sessions,
+  version: _version,
+  ...row
+}: StoredToken): Token {
+  return row;
 }

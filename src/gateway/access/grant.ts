@@ -41,10 +41,6 @@ export class Grant {
     this.id = id;
   }
 
-  get isSession(): boolean {
-    return this.#parent !== undefined;
-  }
-
   /** Why it no longer counts, once it doesn't. */
   get ending(): string | undefined {
     return this.#parent?.ending ?? this.#ending;
@@ -87,10 +83,11 @@ export class Grant {
   /** The part of a call's check that needs no input, and so comes before the input is read. */
   requireOperation(name: OperationName): void {
     this.require(needOf(name), name);
-    // Or it could make itself a token that is held to no name.
-    if (OPERATIONS[name].scope === 'server' && this.rights.agents) {
-      throw forbidden(`${name} needs a token for all agent names`);
-    }
+    if (OPERATIONS[name].scope !== 'server') return;
+    // Or it could make itself a token that is held to no name, or that outlives its session.
+    if (this.rights.agents) throw forbidden(`${name} needs a token for all agent names`);
+    if (this.#parent)
+      throw forbidden(`${name} needs the token itself, and not a browser's session`);
   }
 
   requireInput(name: OperationName, { project, agent, force }: CallInput): void {

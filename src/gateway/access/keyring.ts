@@ -1,78 +1,92 @@
 import { getOrCreate } from '../../common/collections.js';
 import { hashOf, isOwnerProven } from '../../common/secrets.js';
-import { LIMITS } from '../../protocol/limits.js';
 import type { StoredToken } from '../../domain/tokens/schema.js';
 import type { Credentials } from './credentials.js';
 import { fullGrant, Grant } from './grant.js';
 
-const UNKNOWN = fullGrant().end('the token is not known to this server');
-const OWNER = fullGrant('owner');
+const SIGNED_OUT = 'this browser has signed out, or its session has run out';
 
-/**
- * The gateway's copy of the tokens. A token is only ever made and then revoked, so news of them
- * may come twice or in any order, and none can open what has been closed.
- */
+const OWNER = fullGrant('owner');
+const UNKNOWN_TOKEN = fullGrant().end('the token is not known to this server');
+const UNKNOWN_SESSION = fullGrant().end(SIGNED_OUT);
+const PROXIED = fullGrant().end(
+  'a request that a proxy passed on needs a token: make one with `boardcast token create`',
+);
+
+interface Known {
+  grant: Grant;
+  row?: StoredToken;
+}
+
+/** The gateway's copy of the tokens and their sessions. Changes may come twice, or in any order. */
 export class Keyring {
   readonly #folder: string;
-  readonly #askAround: (() => Promise<StoredToken[]>) | undefined;
-  readonly #byHash = new Map<string, Grant>();
-  /** By a hash of the cookie. The one that was used longest ago is first. */
-  readonly #sessions = new Map<string, Grant>();
+  readonly #latestTokens: (() => Promise<StoredToken[]>) | undefined;
+  /** Both by the hash of the secret. */
+  readonly #tokens = new Map<string, Known>();
+  readonly #sessions = new Map<string, { grant: Grant; expiresAtMs: number }>();
   /** Everybody's, until the first token ends it. */
   readonly #tokenless = fullGrant();
+  readonly #now: () => number;
 
-  /** `askAround` is for a server that shares its tokens, and may be a moment behind the others. */
-  constructor(dataFolder: string, askAround?: () => Promise<StoredToken[]>) {
-    this.#askAround = askAround;
+  /** `latestTokens` is for a server that shares its tokens, and may be a moment behind the others. */
+  constructor(dataFolder: string, now: () => number, latestTokens?: () => Promise<StoredToken[]>) {
     this.#folder = dataFolder;
+    this.#now = now;
+    this.#latestTokens = latestTokens;
   }
 
   get isRequired(): boolean {
     return this.#tokenless.ending !== undefined;
   }
 
-  learn(tokens: readonly StoredToken[]): void {
-    for (const token of tokens) {
-      const grant = getOrCreate(this.#byHash, token.hash, () => new Grant(token, token.id));
-      if (token.revokedAtMs !== undefined) grant.end('the token has been revoked');
+  learn(rows: readonly StoredToken[]): void {
+    for (const row of rows) {
       this.#tokenless.end('this server needs a token');
+      const known = getOrCreate(this.#tokens, row.hash, (): Known => ({
+        grant: new Grant(row, row.id),
+      }));
+      if (row.revokedAtMs !== undefined) known.grant.end('the token has been revoked');
+      if (known.row && (known.row.version ?? 0) >= (row.version ?? 0)) continue;
+      const kept = new Set(row.sessions?.map(({ hash }) => hash));
+      for (const { hash } of known.row?.sessions ?? []) if (!kept.has(hash)) this.#endSession(hash);
+      for (const { hash, expiresAtMs } of row.sessions ?? []) {
+        if (expiresAtMs <= this.#now() || this.#sessions.has(hash)) continue;
+        this.#sessions.set(hash, { grant: new Grant(row, row.id, known.grant), expiresAtMs });
+      }
+      known.row = row;
     }
   }
 
+  /** Returns whether any session has ended. */
+  endExpiredSessions(): boolean {
+    const { size } = this.#sessions;
+    for (const [hash, { expiresAtMs }] of this.#sessions) {
+      if (expiresAtMs <= this.#now()) this.#endSession(hash);
+    }
+    return this.#sessions.size < size;
+  }
+
   /** A caller that may not come in gets a grant that has ended, and that says why. */
-  async grantFor({ secret, session }: Credentials): Promise<Grant> {
-    const grant = await this.#ofToken(secret);
-    if (session === undefined || grant.id === undefined || grant.ending !== undefined) return grant;
-    const key = hashOf(`${secret} ${session}`);
-    const own = this.#sessions.get(key);
-    this.#sessions.delete(key);
-    // Cookies without a session can't be told apart, so one browser's sign-out must not last.
-    const isKept = own && (session !== '' || own.ending === undefined);
-    const [oldest = ''] = this.#sessions.keys();
-    if (this.#sessions.size >= LIMITS.sessions) this.#sessions.delete(oldest);
-    return getOrCreate(this.#sessions, key, () =>
-      isKept ? own : new Grant(grant.rights, grant.id, grant),
-    );
+  async grantFor(credentials: Credentials): Promise<Grant> {
+    const grant = this.#find(credentials);
+    if (!this.#latestTokens || (grant !== UNKNOWN_TOKEN && grant !== UNKNOWN_SESSION)) return grant;
+    this.learn(await this.#latestTokens());
+    return this.#find(credentials);
   }
 
-  /** Ends what one browser holds of a token. The token goes on. Returns whether anything ended. */
-  async signOut(credentials: Credentials): Promise<boolean> {
-    const grant = await this.grantFor(credentials);
-    if (!grant.isSession || grant.ending !== undefined) return false;
-    grant.end('this browser has signed out');
-    return true;
+  #find({ token, session, isProxied }: Credentials): Grant {
+    if (!this.isRequired) return isProxied ? PROXIED : this.#tokenless;
+    if (token !== undefined) {
+      const grant = this.#tokens.get(hashOf(token))?.grant;
+      return grant ?? (isOwnerProven(this.#folder, token) ? OWNER : UNKNOWN_TOKEN);
+    }
+    if (session === undefined) return this.#tokenless;
+    return this.#sessions.get(hashOf(session))?.grant ?? UNKNOWN_SESSION;
   }
 
-  async #ofToken(secret: string | undefined): Promise<Grant> {
-    const known = this.#find(secret);
-    if (known !== UNKNOWN || !this.#askAround) return known;
-    this.learn(await this.#askAround());
-    return this.#find(secret);
-  }
-
-  #find(secret: string | undefined): Grant {
-    if (secret === undefined || !this.isRequired) return this.#tokenless;
-    const hash = hashOf(secret);
-    return this.#byHash.get(hash) ?? (isOwnerProven(this.#folder, secret) ? OWNER : UNKNOWN);
+  #endSession(hash: string): void {
+    this.#sessions.get(hash)?.grant.end(SIGNED_OUT);
+    this.#sessions.delete(hash);
   }
 }

@@ -146,7 +146,7 @@ export class Listener {
     const name = `${method === 'HEAD' ? 'GET' : method} ${url.slice(0, mark)}`;
     const route = (visit.route = this.#routes.get(name));
     if (!route) throw new BoardcastError('not_found', `there is no route ${name}`);
-    const credentials = route.access === 'public' ? {} : credentialsOf(headers);
+    const credentials = route.access === 'public' ? {} : credentialsOf(visit.request);
     const grant = (visit.grant = await this.#guards.keyring.grantFor(credentials));
     if (route.access !== 'public') grant.require(route.access, name);
     return { route, grant, query: new URLSearchParams(url.slice(mark + 1)) };
