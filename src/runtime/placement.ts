@@ -17,6 +17,8 @@ import { Link, serve } from './link.js';
 import { Stats } from './stats.js';
 
 const BEAT_MS = 250;
+/** How long a thread has to end itself, before it is terminated. */
+const KILL_GRACE_MS = 250;
 
 export const nodePlatform: Platform = {
   clock: systemClock,
@@ -71,7 +73,13 @@ export function onThread(entry: string | URL, plan: HostPlan, heapMb?: number): 
   const ended = new Promise<string>((resolve) => {
     worker.once('exit', (code) => resolve(cause ?? `its thread exited with code ${code}`));
   });
-  return { host: link.ref, ended, kill: () => void worker.terminate() };
+  // Node aborts the whole process if a thread is terminated inside its HTTP parser. So the thread
+  // ends itself between two tasks, and only one that gets to no other task is terminated.
+  const kill = (): void => {
+    port1.close();
+    void ended.then(systemClock.after(KILL_GRACE_MS, () => void worker.terminate()));
+  };
+  return { host: link.ref, ended, kill };
 }
 
 /** Makes the current worker thread the home of the child that it was started for. */
@@ -85,6 +93,7 @@ export function hostActor(
   const host = new Host(child as Child, plan, nodePlatform, raise);
   const channels = new Channels(nodePlatform.transport, systemClock);
   serve(HOST, host, { channels, port: control }, { onFault: raise });
+  control.once('close', () => process.exit(1));
   beat(plan.name, new Stats(plan.names, plan.stats));
 }
 

@@ -123,7 +123,6 @@ test('a gateway that dies while a writer is about to write takes that writer wit
   let isHeld = false;
   channel.onmessage = ({ data }) => (isHeld ||= data === 'held');
   sabotage('writer-1 write-late');
-  // Not over HTTP: Node may abort if a thread is terminated as its parser begins a request.
   const socket = await projectAt(server, 'a').multiplex();
   for (let offset = heads.a + 1; !isHeld; offset++) {
     const events = [{ kind: 'app.x', data: dataOf('a', offset, 100) }];
