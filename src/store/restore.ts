@@ -36,7 +36,7 @@ export async function restore<Value>(
       const message = `${folder} holds a store; with --replace it is moved aside, and kept`;
       throw new BoardcastError('version_conflict', message);
     }
-    const replaced = isTaken ? ((await valuesIn(folder, table)) as Value[] | undefined) : [];
+    let replaced: Value[] | undefined = [];
     return await buildStore(
       folder,
       Math.random,
@@ -50,6 +50,7 @@ export async function restore<Value>(
       },
       async (tables) => {
         await load(file, tables);
+        if (isTaken) replaced = (await valuesIn(folder, table)) as Value[] | undefined;
         const restored = Array.from(tables.scan<Value>(table, []), ({ value }) => value);
         await tables.write(merge(restored, replaced).map((record) => ({ table, ...record })));
       },

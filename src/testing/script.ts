@@ -169,6 +169,8 @@ export class Script {
       claimsMeeting: refuse,
       tokens: refuse,
       latestTokens: refuse,
+      signIn: refuse,
+      signOut: refuse,
       backUp: refuse,
       gauges: refuse,
     };

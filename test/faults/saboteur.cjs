@@ -8,13 +8,29 @@ const writeHalf = (descriptor, bytes, start, length) =>
   writeSync(descriptor, bytes, start, length >> 1);
 
 const MISDEEDS = {
-  'write-half': () => (fs.writeSync = writeHalf),
+  'write-half'() {
+    fs.writeSync = (...values) => {
+      const written = writeHalf(...values);
+      if (written > 0) channel.postMessage('halved');
+      return written;
+    };
+  },
+  'hold-parser'() {
+    let isDone = false;
+    require('node:diagnostics_channel').subscribe('http.server.request.start', () => {
+      if (isDone) return;
+      isDone = true;
+      channel.postMessage('held');
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 50);
+      channel.postMessage('released');
+    });
+  },
   'die-writing': () => (fs.writeSync = (...values) => process.exit(writeHalf(...values) && 1)),
   // In the kernel, as a thread is that has lost its core. If it were ever to go on, it would write.
   'write-late'() {
     fs.writeSync = (...values) => {
       channel.postMessage('held');
-      require('node:child_process').execFileSync('sleep', ['0.5']);
+      require('node:child_process').execFileSync('sleep', ['0.8']);
       return writeSync(...values);
     };
   },

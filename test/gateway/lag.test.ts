@@ -18,6 +18,7 @@ async function stall(open, event, write) {
   const [slow, quick] = [await open(), await open()];
   await Promise.all([slow, quick].map((stream) => stream.next('stream.ready')));
   slow.pause();
+  const pausedAtMs = Date.now();
   const laggedBefore = await metric(server, 'lagged_total');
   let writes = 0;
   const writeOnce = async () => {
@@ -26,12 +27,17 @@ async function stall(open, event, write) {
     await quick.next(event);
   };
   while ((await metric(server, 'lagged_total')) === laggedBefore) await writeOnce();
+  const noticedByMs = Date.now();
   for (let more = 0; more < 8; more++) await writeOnce();
   expect(await metric(server, 'unsent_bytes')).toBeLessThan(2 * MIB);
   expect(quick.events).not.toContain('stream.lagged');
 
+  const leastMs = Date.now() - noticedByMs;
   slow.resume();
-  expect((await slow.next('stream.lagged')).data.behindMs).toBeGreaterThanOrEqual(0);
+  const { behindMs } = (await slow.next('stream.lagged')).data;
+  expect(leastMs).toBeGreaterThan(0);
+  expect(behindMs).toBeGreaterThanOrEqual(leastMs);
+  expect(behindMs).toBeLessThanOrEqual(Date.now() - pausedAtMs);
   return { slow, quick, writes };
 }
 

@@ -92,11 +92,14 @@ test('closes, resets and slow readers cost the others no byte, and no byte goes 
 });
 
 test('a write that the kernel takes only in part is finished by the stream', async () => {
-  const { readers, append, allHave, shared } = await crowded();
+  const { readers, appendUntil, allHave } = await crowded();
+  const channel = new BroadcastChannel('sabotage');
+  onTestFinished(() => channel.close());
+  let halved = 0;
+  channel.onmessage = ({ data }) => (halved += Number(data === 'halved'));
   sabotage('writer-1 write-half');
   sabotage('writer-2 write-half');
-  const before = await shared();
-  while ((await shared()) < before + 500) await append('a');
+  await appendUntil(() => halved >= 200);
   await allHave(readers, 'a');
 });
 

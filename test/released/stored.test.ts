@@ -3,6 +3,7 @@ import { copyFileSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
+import { CARRIED_TOKENS } from '../../src/domain/tokens/restore.js';
 import { restore } from '../../src/store/restore.js';
 import { describeWithNats, managerAt, ownNats } from '../mesh/nats.js';
 import { ownActor, temporaryFolder } from '../support/server.js';
@@ -95,7 +96,7 @@ describe.each(RELEASES)('%s', (release) => {
 
   test('a backup is restored whole', async () => {
     const [story, data] = [storyOf(release, 'lone'), temporaryFolder()];
-    await restore(pathOf(release, 'backup.jsonl.gz'), data, false);
+    await restore(pathOf(release, 'backup.jsonl.gz'), data, false, CARRIED_TOKENS);
     const server = await open(story, { data });
     await expectWhole(server, story, expect.any(String));
     await expectToCarryOn(server, story);
