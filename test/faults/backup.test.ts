@@ -127,7 +127,8 @@ test('restore replaces a store only when told to, only with a sound one, and kee
     writeFileSync(bad, bytes);
     await expect(restore(bad, data, true, CARRIED_TOKENS)).rejects.toThrow(words);
   }
-  expect(readdirSync(data).sort()).toEqual(['data.mdb', 'format.json', 'server.lock']);
+  // LMDB makes its lock file for any reader, and the store's tokens have been read.
+  expect(readdirSync(data).sort()).toEqual(['data.mdb', 'format.json', 'lock.mdb', 'server.lock']);
 
   const { aside } = await restore(file, data, true, CARRIED_TOKENS);
   expect(readFileSync(join(aside, 'data.mdb')).equals(old)).toBe(true);
