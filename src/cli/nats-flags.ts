@@ -33,7 +33,7 @@ export function addNatsFlags(command: Command): Command {
     .option('--nats-board <name>', 'tells boards on one NATS apart (default: boardcast)')
     .option(
       '--nats-replicas <count>',
-      'copies of a new board in NATS (default: 1)',
+      'copies of a new board in NATS (default: 3 on a cluster, else 1)',
       wholeNumber(1, 5),
     )
     .option(

@@ -69,22 +69,25 @@ function fail(error: unknown, flags: Flags): void {
 async function serve({ retain, allowHost, allowOrigin, ...options }: Flags): Promise<void> {
   const { startServer } = await import('../server/server.js');
   const { ThreadsLeft } = await import('../runtime/index.js');
+  const giveUp = (failure: unknown): never => {
+    if (failure instanceof ThreadsLeft) {
+      new Logger(options).write('error', failure.message);
+      // An ordinary exit would wait for that thread.
+      process.kill(process.pid, 'SIGKILL');
+    }
+    throw failure;
+  };
   const server = await startServer({
     ...options,
     nats: natsOptionsOf(options),
     retainMs: retain,
     allowHosts: allowHost,
     allowOrigins: allowOrigin,
-  });
+  }).catch(giveUp);
   // A second signal changes nothing: npm passes on the one that the terminal has sent already.
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'])
     process.on(signal, () => void server.close());
   console.log(`Boardcast is listening on ${server.url}, with its data in ${options.data}`);
   const failure = await server.closed;
-  if (failure instanceof ThreadsLeft) {
-    new Logger(options).write('error', failure.message);
-    // An ordinary exit would wait for that thread.
-    process.kill(process.pid, 'SIGKILL');
-  }
-  if (failure) throw failure;
+  if (failure) giveUp(failure);
 }

@@ -52,7 +52,7 @@ function ask(url: string, folder: string): Promise<void> {
   });
 }
 
-/** For a server that doesn't answer, and for version 0.1, which can't be asked. */
+/** For a server that doesn't answer. */
 function signal(folder: string, whyNotAsked: string): void {
   const holder = holderOf(lockFileOf(folder));
   if (holder?.words.includes('serve')) return void process.kill(holder.pid, 'SIGTERM');

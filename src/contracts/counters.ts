@@ -23,6 +23,9 @@ const NAMES = [
   'feedReads',
   /** Where the gateway listens, so that its successor comes back there. */
   'port',
+  /** Of the store's oldest commit that is under way, or 0; and how long it has been. */
+  'commit.number',
+  'commit.stillMs',
   /** How many of a source's changes the builder has passed on: the source's credit. */
   'board.built',
   'journal.built',

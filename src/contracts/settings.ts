@@ -41,8 +41,8 @@ export interface NatsSettings {
   caFile?: string | undefined;
   certFile?: string | undefined;
   keyFile?: string | undefined;
-  /** How many NATS nodes hold the streams, when this server is the one to create them. */
-  replicas: number;
+  /** How many NATS nodes hold a board that this server creates: by default three, on a cluster. */
+  replicas?: number | undefined;
   /** By how much the servers' clocks may differ. A lease ends this much after its time. */
   clockSkewMs: number;
   /** How long NATS, or another server, may be silent before it counts as gone. */

@@ -25,8 +25,8 @@ export class Ledger {
   readonly trial = new Trial();
   readonly store: Store;
   readonly tokens: Tokens;
-  /** The removed projects whose events may still be stored. */
-  readonly unswept = new Set<string>();
+  /** The removed projects whose events may still be stored, with the time of the oldest if known. */
+  readonly unswept = new Map<string, number>();
   readonly #projects = new Map<string, Project>();
   /** The logs that are ahead of their checkpoints. */
   readonly #unsaved = new Set<LogState>();
@@ -43,7 +43,7 @@ export class Ledger {
     this.tokens = new Tokens(store, this.trial);
     for (const name of store.projects()) {
       if (store.logsOf(name).some((id) => store.exists(id))) this.#load(name);
-      else this.unswept.add(name);
+      else this.unswept.set(name, -Infinity);
     }
   }
 
@@ -188,7 +188,7 @@ export class Ledger {
       Object.assign(erased.keptLog(log.id.log), { head, floor: head.offset });
       if (!this.trial.isRunning) this.#unsaved.delete(log);
     }
-    if (!this.trial.isRunning) this.unswept.add(project.name);
+    if (!this.trial.isRunning) this.unswept.set(project.name, -Infinity);
     this.#count(-Number(project.exists), -project.bytes);
     this.trial.onEnd(() => this.#projects.set(project.name, project));
     this.#projects.set(project.name, erased);

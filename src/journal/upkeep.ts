@@ -6,7 +6,7 @@ import { TIMES } from '../protocol/limits.js';
 import { type Cancel, type Clock, every } from '../runtime/index.js';
 import type { Ledger } from './ledger.js';
 import type { Sequencer } from './sequencer.js';
-import { pruneSlice, sweepSlice } from '../store/pruning.js';
+import { pruneSlice, removedAtMs, sweepSlice } from '../store/pruning.js';
 
 const PERIOD_MS = 2_000;
 const PRUNING_PERIOD_MS = 60_000;
@@ -68,16 +68,23 @@ export class Upkeep {
     this.#prunedAtMs = nowMs;
     const { store } = ledger;
     await this.#inSlices(() => store.forgetReceipts(nowMs - TIMES.receiptMs));
-    for (const name of ledger.unswept) {
-      ledger.unswept.delete(name);
-      for (const id of store.logsOf(name)) await this.#inSlices(() => sweepSlice(store, id));
+    const beforeMs = nowMs - this.#retainMs;
+    for (const [project, sinceMs] of Array.from(ledger.unswept)) {
+      if (sinceMs > beforeMs) continue;
+      ledger.unswept.delete(project);
+      for (const id of store.logsOf(project)) {
+        await this.#inSlices(() => sweepSlice(store, id, beforeMs));
+        const keptSinceMs = removedAtMs(store, id);
+        if (keptSinceMs === undefined || ledger.unswept.has(project)) continue;
+        ledger.unswept.set(project, keptSinceMs);
+      }
     }
     for (const project of Array.from(ledger.projects)) {
       for (const log of project.logs) {
         const names = log.folds.map(({ name }) => name);
         await this.#inSlices(async () => {
           if (!ledger.isCurrent(project)) return false;
-          const hasMore = await pruneSlice(store, log.id, names, nowMs - this.#retainMs);
+          const hasMore = await pruneSlice(store, log.id, names, beforeMs);
           log.floor = store.floor(log.id);
           return hasMore;
         });

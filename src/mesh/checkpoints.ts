@@ -1,23 +1,24 @@
 import type { StoredMsg } from '@nats-io/jetstream';
-import type { Copy, Replica, StreamPosition } from '../store/replica.js';
+import { unpack, unpackBare } from '../store/dump.js';
+import type { Dump, Replica, StreamPosition } from '../store/replica.js';
+import { FORMAT, requireKnown } from './format.js';
 import type { Streams } from './streams.js';
 
 type Kind = 'begun' | 'piece' | 'manifest';
 
 /** It is published after its pieces, so a checkpoint that has one is complete. */
-interface Manifest {
+export interface Manifest {
+  /** Up to 0.2 there was none. */
+  format?: number;
   position: StreamPosition;
   /** The sequences of its pieces in the checkpoints' stream. */
   pieces: number[];
   bytes: number;
-}
-
-export interface Checkpoint extends Manifest {
-  /** The manifest's own sequence. */
+  /** Its own, which it gets as it is published. */
   sequence: number;
 }
 
-/** Copies of a whole store, kept in JetStream. They let the journal's stream be trimmed. */
+/** Dumps of a whole store, kept in JetStream. They let the journal's stream be trimmed. */
 export class Checkpoints {
   readonly #streams: Streams;
   readonly #history: string;
@@ -27,20 +28,21 @@ export class Checkpoints {
     this.#history = history;
   }
 
-  async latest(): Promise<Checkpoint | undefined> {
+  async latest(): Promise<Manifest | undefined> {
     const message = await this.#last('manifest');
     return message && { ...message.json<Manifest>(), sequence: message.seq };
   }
 
-  install({ pieces, position }: Manifest, replica: Replica): Promise<void> {
-    return replica.replace(this.#read(pieces), position);
+  install({ format, pieces, position }: Manifest, replica: Replica): Promise<void> {
+    requireKnown(format);
+    return replica.replace((format ? unpack : unpackBare)(this.#read(pieces)), position);
   }
 
   /**
    * Tells the other servers that this one writes the checkpoint after `previous`. Returns false if
    * one of them does, and has added to it lately. That only saves work: two may write.
    */
-  async begin(previous: Checkpoint | undefined): Promise<boolean> {
+  async begin(previous: Manifest | undefined): Promise<boolean> {
     const { timeoutMs, clockSkewMs } = this.#streams.settings;
     await this.#streams.createCheckpoints();
     const [begun, piece] = await Promise.all([this.#last('begun'), this.#last('piece')]);
@@ -52,11 +54,11 @@ export class Checkpoints {
   }
 
   /** Stores a checkpoint in place of `previous`. If another server was first, it is dropped. */
-  async write(previous: Checkpoint | undefined, copy: Copy): Promise<void> {
+  async write(previous: Manifest | undefined, dump: Dump): Promise<void> {
     const pieces: number[] = [];
     let bytes = 0;
     try {
-      for await (const piece of copy.pieces) {
+      for await (const piece of dump.pieces) {
         pieces.push((await this.#streams.client.publish(this.#subject('piece'), piece)).seq);
         bytes += piece.length;
       }
@@ -65,7 +67,7 @@ export class Checkpoints {
       for (const seq of pieces) await this.#streams.deleteFromCheckpoints(seq);
       throw error;
     }
-    const manifest: Manifest = { position: copy.position, pieces, bytes };
+    const manifest = { format: FORMAT, position: dump.position, pieces, bytes };
     const after = previous?.sequence ?? 0;
     if (((await this.latest())?.sequence ?? 0) !== after) return;
     const sequence = await this.#streams.publishAfter(this.#subject('manifest'), after, manifest);

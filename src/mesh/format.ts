@@ -1,11 +1,15 @@
-// A board's streams, subjects and messages on NATS. Released servers read and write the same.
+// A board's streams, subjects and messages on NATS.
 import { randomUUID } from 'node:crypto';
 import { parse } from '../common/json-text.js';
 import type { Entry } from '../journal/entry.js';
 import { WHOLE_SERVER } from '../protocol/names.js';
 import { permanentError } from './connection.js';
 
-const FORMAT = 1;
+/**
+ * Servers of one board must make the same of every message. Raise this whenever an older one would
+ * not: it then stops, and asks for an upgrade. What was written in an older format is still read.
+ */
+export const FORMAT = 2;
 
 /** What one board is called in NATS. Every subject begins with the board's name. */
 export class Names {
@@ -47,7 +51,7 @@ export function topicOfProject(project: string): string {
 }
 
 /** A message of the journal's stream: JSON, with the transactions of one project. */
-export interface Message {
+export interface StreamMessage {
   format: number;
   /** Lets its sender recognise it in the stream. */
   id: string;
@@ -56,21 +60,24 @@ export interface Message {
   entries: Entry[];
 }
 
-export function newMessage(entries: Entry[], after?: number): Message {
+export function newMessage(entries: Entry[], after?: number): StreamMessage {
   return { format: FORMAT, id: randomUUID(), after, entries };
 }
 
 /** A message that no server wrote reads as a message without entries, on every server alike. */
-export function readMessage(data: Uint8Array): Message {
+export function readMessage(data: Uint8Array): StreamMessage {
   const message = parseJson(data);
-  if (typeof message?.format === 'number' && message.format > FORMAT) {
-    throw permanentError('the stream was written by a newer Boardcast: upgrade this server');
-  }
-  const isOurs = message?.format === FORMAT && Array.isArray(message.entries);
-  return isOurs ? (message as Message) : { format: FORMAT, id: '', entries: [] };
+  requireKnown(message?.format);
+  const isOurs = typeof message?.format === 'number' && Array.isArray(message.entries);
+  return isOurs ? (message as StreamMessage) : { format: FORMAT, id: '', entries: [] };
 }
 
-export function parseJson<Value = Partial<Message>>(data: Uint8Array): Value | undefined {
+export function requireKnown(format: unknown): void {
+  if (typeof format !== 'number' || format <= FORMAT) return;
+  throw permanentError('the stream was written by a newer Boardcast: upgrade this server');
+}
+
+export function parseJson<Value = Partial<StreamMessage>>(data: Uint8Array): Value | undefined {
   try {
     return parse<Value>(new TextDecoder().decode(data));
   } catch {

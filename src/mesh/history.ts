@@ -1,6 +1,6 @@
 // Whether a store and a stream have the same history, and how the store catches up.
 import type { StreamPosition } from '../store/replica.js';
-import { type Checkpoint, Checkpoints } from './checkpoints.js';
+import { Checkpoints, type Manifest } from './checkpoints.js';
 import { permanentError } from './connection.js';
 import { readMessage } from './format.js';
 import type { JournalInfo, Streams } from './streams.js';
@@ -31,7 +31,7 @@ export async function checkpointNeeded(
   streams: Streams,
   journal: JournalInfo,
   position: StreamPosition,
-): Promise<Checkpoint | undefined> {
+): Promise<Manifest | undefined> {
   const { sequence, isPartial } = position;
   const name = streams.names.journalStream;
   if (!isPartial) {

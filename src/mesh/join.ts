@@ -17,7 +17,7 @@ import {
 } from './connection.js';
 import { checkpointNeeded, requireSameHistory } from './history.js';
 import { StreamSequencer } from './sequencer.js';
-import { type Identity, isRefusal, Streams } from './streams.js';
+import { type StreamIdentity, isRefusal, Streams } from './streams.js';
 
 /** How long a server with an empty store waits for a cluster that has no leader yet. */
 const ELECTION_MS = 30_000;
@@ -57,7 +57,7 @@ export async function join(replica: Replica, settings: NatsSettings): Promise<Cr
 }
 
 async function prepareStore(streams: Streams, replica: Replica): Promise<void> {
-  const { replicas } = streams.settings;
+  const { replicas } = streams;
   const stored = replica.position;
   const journal = stored
     ? requireSameHistory(streams, await streams.journalInfo(), stored)
@@ -65,7 +65,11 @@ async function prepareStore(streams: Streams, replica: Replica): Promise<void> {
   const warning = await streams.warningFor(journal.replicas);
   if (warning) log(warning);
   if (journal.replicas < replicas) {
-    log(`the stream has only ${journal.replicas} of the ${replicas} replicas that were asked for`);
+    const { journalStream, checkpointStream } = streams.names;
+    log(
+      `the board has ${journal.replicas} of ${replicas} replicas: ` +
+        `run \`nats stream edit --replicas ${replicas}\` on ${journalStream} and ${checkpointStream}`,
+    );
   }
 
   const checkpoints = new Checkpoints(streams, journal.history);
@@ -104,14 +108,14 @@ async function move(replica: Replica, streams: Streams): Promise<boolean> {
   if (existing) throw nameTaken(streams);
 
   // Other copies of an earlier stream may have served offsets that this one never reached.
-  const identity: Identity = {
+  const identity: StreamIdentity = {
     history: randomUUID(),
     epoch: position?.sequence ? randomWord(Math.random, 12) : epoch,
     wasMoved: true,
   };
   const start = { ...START, history: identity.history };
   await streams.createCheckpoints();
-  await new Checkpoints(streams, identity.history).write(undefined, replica.copyAsStart(start));
+  await new Checkpoints(streams, identity.history).write(undefined, replica.dumpAsStart(start));
   const { lastSequences } = replica;
   await replica.begin(identity.epoch, start);
   if ((await streams.createJournal(identity)).history === identity.history) return true;

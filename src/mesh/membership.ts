@@ -2,9 +2,11 @@ import type { SharedChange, SharedPeer, Sharer } from '../board/sharing.js';
 import { TIMES } from '../protocol/limits.js';
 import type { Sources } from '../protocol/rows.js';
 import { heartbeatMsOf } from './connection.js';
+import { FORMAT } from './format.js';
 
-/** What one server publishes to the others. Servers of other releases read these field names. */
+/** What one server publishes to the others. Of another format, only the sender is read. */
 export interface Packet {
+  format: number;
   /** New with every start of a board. */
   server: string;
   name: string;
@@ -21,6 +23,7 @@ export interface Packet {
 
 interface Member {
   name: string;
+  isMatching: boolean;
   /** The last packet's, if none before it was missed. */
   sequence: number | undefined;
   /** Counted in this server's own heartbeats, as they come back, so its own outage doesn't count. */
@@ -48,8 +51,11 @@ export class Membership {
   get sources(): Sources {
     const present = new Set([this.#own, ...this.#live.values()].map(({ name }) => name));
     const absent = [...this.#quiet.values()].filter(({ name }) => !present.has(name));
-    const reason = 'it has gone quiet, so its peers are shown as departed';
-    return Object.fromEntries(absent.map(({ name }) => [`server ${name}`, { ok: false, reason }]));
+    const foreign = [...this.#live.values()].filter(({ isMatching }) => !isMatching);
+    return {
+      ...troubled(absent, 'it has gone quiet, so its peers are shown as departed'),
+      ...troubled(foreign, 'it runs another version of Boardcast: give all servers the same'),
+    };
   }
 
   /** The servers of which a packet has been missed. */
@@ -58,12 +64,16 @@ export class Membership {
   }
 
   /** Returns whether this packet is the first to show that one was missed. */
-  receive({ server, name, sequence, changes, whole, isLeaving }: Packet): boolean {
+  receive(packet: Packet): boolean {
+    const { server, name, sequence, isLeaving } = packet;
+    const isMatching = packet.format === FORMAT;
+    const { changes, whole } = isMatching ? packet : { changes: [], whole: [] };
     const known = this.#live.get(server);
     const isNext = known?.sequence === sequence - 1;
     const isSynced = isNext || whole !== undefined;
     this.#live.set(server, {
       name,
+      isMatching,
       sequence: isSynced ? sequence : undefined,
       silentHeartbeats: 0,
     });
@@ -111,4 +121,8 @@ export class Membership {
         server === undefined || (server !== this.#own.server && !this.#live.has(server)),
     );
   }
+}
+
+function troubled(members: Member[], reason: string): Sources {
+  return Object.fromEntries(members.map(({ name }) => [`server ${name}`, { ok: false, reason }]));
 }

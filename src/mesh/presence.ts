@@ -13,12 +13,12 @@ import {
   onDenied,
   reasonOf,
 } from './connection.js';
-import { Names, parseJson } from './format.js';
+import { FORMAT, Names, parseJson } from './format.js';
 import { Membership, type Packet } from './membership.js';
 
 const STALE = "other servers' peers are shown as last heard";
 const LAST_FLUSH_MS = 250;
-const PART_BYTES = 512 * 1024;
+const FRAGMENT_BYTES = 512 * 1024;
 
 type PacketFlags = Pick<Packet, 'wants' | 'isBeat' | 'isLeaving'> & { isWhole?: boolean };
 
@@ -155,8 +155,15 @@ export class SharedPresence implements Sharing {
     if (!due || !connection || connection.isClosed()) return;
     const { isWhole, ...flags } = due;
     const whole = isWhole ? this.#sharer.whole() : undefined;
-    const packet: Packet = { ...this.#own, sequence: ++this.#sequence, changes, whole, ...flags };
-    for (const { index, count, data } of partsOf(packet)) {
+    const packet: Packet = {
+      format: FORMAT,
+      ...this.#own,
+      sequence: ++this.#sequence,
+      changes,
+      whole,
+      ...flags,
+    };
+    for (const { index, count, data } of fragmentsOf(packet)) {
       connection.publish(`${this.#subject}.${this.#own.server}.${index}.${count}`, data);
     }
   }
@@ -169,35 +176,35 @@ export class SharedPresence implements Sharing {
   }
 }
 
-/** A server's peers may not fit one NATS message, so a packet is sent as numbered parts. */
-interface Part {
+/** A server's peers may not fit one NATS message, so a packet is sent as numbered fragments. */
+interface Fragment {
   index: number;
   count: number;
   data: Uint8Array;
 }
 
-export function partsOf(packet: unknown): Part[] {
+export function fragmentsOf(packet: unknown): Fragment[] {
   const bytes = Buffer.from(JSON.stringify(packet));
-  const count = Math.ceil(bytes.length / PART_BYTES);
+  const count = Math.ceil(bytes.length / FRAGMENT_BYTES);
   return Array.from({ length: count }, (_, index) => ({
     index,
     count,
-    data: bytes.subarray(index * PART_BYTES, (index + 1) * PART_BYTES),
+    data: bytes.subarray(index * FRAGMENT_BYTES, (index + 1) * FRAGMENT_BYTES),
   }));
 }
 
-/** Reassembles packets. One that lacks a part is dropped. */
+/** Reassembles packets. One that lacks a fragment is dropped. */
 export class Assembler {
   readonly #incomplete = new Map<string, Uint8Array[]>();
 
-  /** Returns the packet's bytes with its last part. */
-  add(sender: string, { index, count, data }: Part): Uint8Array | undefined {
-    const parts = index === 0 ? [] : this.#incomplete.get(sender);
+  /** Returns the packet's bytes with its last fragment. */
+  add(sender: string, { index, count, data }: Fragment): Uint8Array | undefined {
+    const fragments = index === 0 ? [] : this.#incomplete.get(sender);
     this.#incomplete.delete(sender);
-    if (parts?.length !== index) return undefined;
-    parts.push(data);
-    if (parts.length === count) return Buffer.concat(parts);
-    this.#incomplete.set(sender, parts);
+    if (fragments?.length !== index) return undefined;
+    fragments.push(data);
+    if (fragments.length === count) return Buffer.concat(fragments);
+    this.#incomplete.set(sender, fragments);
     return undefined;
   }
 }

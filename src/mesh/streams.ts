@@ -4,11 +4,11 @@ import type { JetStreamClient, JetStreamManager, StoredMsg } from '@nats-io/jets
 import type { JsMsg, MsgRequest, StreamInfo } from '@nats-io/jetstream';
 import { type NatsConnection, PermissionViolationError } from '@nats-io/transport-node';
 import type { NatsSettings } from '../contracts/settings.js';
-import { type Dialer, permanentError } from './connection.js';
+import { type Dialer, permanentError, unavailable } from './connection.js';
 import { Names, parseJson } from './format.js';
 
 /** Stored as the description of the journal's stream, so it is created and deleted with it. */
-export interface Identity {
+export interface StreamIdentity {
   history: string;
   /** The epoch of every store that is a copy of it. */
   epoch: string;
@@ -16,7 +16,7 @@ export interface Identity {
   wasMoved?: boolean;
 }
 
-export interface JournalInfo extends Identity {
+export interface JournalInfo extends StreamIdentity {
   firstSequence: number;
   lastSequence: number;
   replicas: number;
@@ -26,14 +26,19 @@ export interface JournalInfo extends Identity {
 }
 
 const { StreamNotFound, StreamWrongLastSequence, StreamWrongLastSequenceUnknown } = Codes;
+const NOT_CLUSTERED = 10_074;
+/** What a cluster answers while too few of its nodes are up, or have room. */
+const TOO_FEW_NODES = [10_005, 10_023];
+const CLUSTER_REPLICAS = 3;
 const ADVICE = new Map([
   [10_047, 'give NATS more storage, or lower --nats-max-bytes'],
-  [10_074, 'more than one replica needs a NATS cluster'],
+  [NOT_CLUSTERED, 'more than one replica needs a NATS cluster'],
   [10_113, 'give a size with --nats-max-bytes'],
+  [10_120, 'the account allows another --nats-replicas'],
   [10_122, 'lower --nats-max-bytes'],
 ]);
 /** No JetStream for the account, its limits, and subjects that another stream has. */
-const REFUSAL_CODES = [10_002, 10_026, 10_027, 10_039, 10_065, 10_120];
+const REFUSAL_CODES = [10_002, 10_026, 10_027, 10_039, 10_065];
 const RECHECKS_AT_ONCE = 100;
 
 function hasCode(error: unknown, ...codes: number[]): boolean {
@@ -67,6 +72,8 @@ export class Streams {
    * and NaN without the permission to ask.
    */
   safeBytes = Infinity;
+  /** How many a new board gets. */
+  replicas: number;
 
   constructor(connection: NatsConnection, manager: JetStreamManager, settings: NatsSettings) {
     this.connection = connection;
@@ -74,6 +81,7 @@ export class Streams {
     this.manager = manager;
     this.client = manager.jetstream();
     this.settings = settings;
+    this.replicas = settings.replicas ?? (connection.info?.cluster ? CLUSTER_REPLICAS : 1);
   }
 
   static async open(dialer: Dialer): Promise<Streams> {
@@ -119,7 +127,7 @@ export class Streams {
     const name = this.names.journalStream;
     const info = await this.#info(name);
     if (!info) return undefined;
-    const identity = parseJson<Identity>(Buffer.from(info.config.description ?? ''));
+    const identity = parseJson<StreamIdentity>(Buffer.from(info.config.description ?? ''));
     if (!identity?.history) throw permanentError(`the stream ${name} was not made by Boardcast`);
     if (info.cluster?.replicas && !info.cluster.leader) throw new Error(`${name} has no leader`);
     const { first_seq: firstSequence, last_seq: lastSequence, bytes } = info.state;
@@ -137,7 +145,7 @@ export class Streams {
   }
 
   /** Returns the stream that then exists, which is another server's if that was first. */
-  async createJournal(identity: Identity): Promise<JournalInfo> {
+  async createJournal(identity: StreamIdentity): Promise<JournalInfo> {
     await this.#create(this.names.journalStream, this.names.journal('>'), JSON.stringify(identity));
     const journal = await this.journalInfo();
     if (!journal) throw new Error(`${this.names.journalStream} was deleted as it was made`);
@@ -190,8 +198,10 @@ export class Streams {
   async #create(name: string, subject: string, description: string): Promise<void> {
     if (await this.#info(name)) return;
     // A board that exists is only warned, and still gets its checkpoints.
-    const warning = await this.warningFor(this.settings.replicas);
-    if (warning && !(await this.#info(this.names.journalStream))) throw permanentError(warning);
+    const journal = (await this.#info(this.names.journalStream))?.config;
+    const warning = !journal && (await this.warningFor(this.replicas));
+    if (warning) throw permanentError(`${warning}, or give --nats-replicas 1`);
+    const replicas = journal?.num_replicas ?? this.replicas;
     try {
       await this.manager.streams.add({
         name,
@@ -200,13 +210,26 @@ export class Streams {
         storage: StorageType.File,
         // Should an account's limit be reached, new writes fail, and old ones stay.
         discard: DiscardPolicy.New,
-        num_replicas: this.settings.replicas,
-        max_bytes: this.settings.maxBytes ?? -1,
+        num_replicas: replicas,
+        max_bytes: journal?.max_bytes ?? this.settings.maxBytes ?? -1,
       });
     } catch (error) {
       if (await this.#info(name)) return;
-      if (!(error instanceof JetStreamApiError && ADVICE.has(error.code))) throw error;
-      throw permanentError(`can't create ${name} (${error.message}): ${ADVICE.get(error.code)}`);
+      if (!(error instanceof JetStreamApiError)) throw error;
+      // A lone server names a cluster too, if it is a leaf of another.
+      if (error.code === NOT_CLUSTERED && this.settings.replicas === undefined && !journal) {
+        this.replicas = 1;
+        return this.#create(name, subject, description);
+      }
+      const failure = `can't create ${name} (${error.message})`;
+      if (TOO_FEW_NODES.includes(error.code) && replicas > 1) {
+        throw unavailable(
+          `${failure}: it needs ${replicas} nodes with room, or a lower --nats-replicas`,
+        );
+      }
+      throw ADVICE.has(error.code)
+        ? permanentError(`${failure}: ${ADVICE.get(error.code)}`)
+        : error;
     }
   }
 }

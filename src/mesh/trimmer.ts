@@ -1,7 +1,7 @@
 import { log } from '../common/log.js';
 import type { Replica, StreamPosition } from '../store/replica.js';
 import { messageOf } from '../protocol/errors.js';
-import { type Checkpoint, Checkpoints } from './checkpoints.js';
+import { Checkpoints, type Manifest } from './checkpoints.js';
 import type { Streams } from './streams.js';
 
 const PAUSE_AFTER_FAILURE_MS = 60_000;
@@ -16,7 +16,7 @@ export class Trimmer {
   readonly #streams: Streams;
   readonly #replica: Replica;
   readonly #catchUp: () => Promise<void>;
-  #latest: Checkpoint | undefined;
+  #latest: Manifest | undefined;
   #running: Promise<void> | undefined;
   #pausedUntilMs = 0;
   #maxIntervalBytes = Infinity;
@@ -67,7 +67,7 @@ export class Trimmer {
     if (!isFull && !this.#isDue(position)) return;
     if (!(await checkpoints.begin(previous))) return;
     if (isFull && (previous?.position.sequence ?? 0) < position.sequence) {
-      await checkpoints.write(previous, this.#replica.copy());
+      await checkpoints.write(previous, this.#replica.dump());
       previous = await checkpoints.latest();
     }
     for (const [topic, last] of this.#replica.lastSequences) {
@@ -80,6 +80,6 @@ export class Trimmer {
     // A node of a 2.9 cluster that restarts replays a purge without its bound. Coming after the
     // trim, the checkpoint covers all that such a replay could delete.
     await this.#catchUp();
-    await checkpoints.write(previous, this.#replica.copy());
+    await checkpoints.write(previous, this.#replica.dump());
   }
 }

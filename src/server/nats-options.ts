@@ -16,7 +16,7 @@ export function natsSettings(given: NatsOptions, data: string | undefined): Nats
   const options: Exclude<NatsOptions, string> = typeof given === 'string' ? { url: given } : given;
   const number = (name: keyof NatsSettings, usual: number, least: number, most: number): number =>
     wholeOption(`nats.${name}`, options[name] ?? usual, least, most);
-  const { board = 'boardcast', serverName, maxBytes } = options;
+  const { board = 'boardcast', serverName, replicas, maxBytes } = options;
   if (!/^[A-Za-z0-9-]{1,64}$/.test(board)) {
     throw invalid('nats.board', 'must be at most 64 letters, digits and hyphens');
   }
@@ -34,7 +34,7 @@ export function natsSettings(given: NatsOptions, data: string | undefined): Nats
     caFile: readable('caFile', options.caFile),
     certFile: readable('certFile', options.certFile),
     keyFile: readable('keyFile', options.keyFile),
-    replicas: number('replicas', 1, 1, 5),
+    replicas: replicas === undefined ? undefined : number('replicas', 0, 1, 5),
     clockSkewMs: number('clockSkewMs', 1_000, 0, DAY_MS),
     timeoutMs: number('timeoutMs', 5_000, 100, DAY_MS),
     checkpointBytes: number('checkpointBytes', 64 * 2 ** 20, 1, Number.MAX_SAFE_INTEGER),

@@ -1,15 +1,16 @@
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { mkdtempSync, rmSync, statSync } from 'node:fs';
+import { tmpdir, totalmem } from 'node:os';
 import { join, resolve } from 'node:path';
+import { getHeapStatistics, setFlagsFromString } from 'node:v8';
 import { LOG_FORMATS, LOG_LEVELS, USUAL_LOG } from '../common/log.js';
+import { MB } from '../contracts/memory.js';
 import type { Settings } from '../contracts/settings.js';
 import { usableCores } from '../contracts/threads.js';
-import { hasStore, lockFolder } from '../store/folder.js';
+import { dataFileOf, hasStore, lockFolder } from '../store/folder.js';
 import { wholeOption } from '../protocol/check.js';
 import { invalid } from '../protocol/errors.js';
 import { LIMITS, TIMES } from '../protocol/limits.js';
 import { DEFAULT_PORT } from '../protocol/routes.js';
-import { USUAL_MEMORY_MB } from './heap.js';
 import { type NatsOptions, natsSettings } from './nats-options.js';
 
 /** Without `data`, the store is in a temporary folder that is deleted on close. */
@@ -17,6 +18,17 @@ export type ServerOptions = Partial<Omit<Settings, 'nats'>> & { nats?: NatsOptio
 
 /** Each costs about 10 MB, once there is a crowd. */
 const USUAL_WRITERS = 7;
+
+/** The rest of a heap is for work in progress, and for the garbage collector to move in. */
+const STATE_SHARE = 0.4;
+const HEAP_PER_STORED_BYTE = 3;
+
+const FLAGS = [process.env.NODE_OPTIONS, ...process.execArgv].join(' ');
+const flagMb = Number([...FLAGS.matchAll(/--max[-_]old[-_]space[-_]size=(\d+)/g)].at(-1)?.[1]);
+const usualHeapMb = flagMb || getHeapStatistics().heap_size_limit / MB;
+let raisedFlagMb = flagMb;
+
+const USUAL_MEMORY_MB = Math.floor(usualHeapMb * STATE_SHARE);
 
 /** Checks the options, fills in the defaults, and takes the data folder until `release`. */
 export function prepare(options: ServerOptions): { settings: Settings; release: () => void } {
@@ -48,6 +60,20 @@ export function prepare(options: ServerOptions): { settings: Settings; release: 
     if (options.data === undefined) rmSync(data, { recursive: true, force: true });
   };
   return { settings: { ...checked, data, nats }, release };
+}
+
+/**
+ * Returns the heap that the actors' threads need, if the usual one is too small: for a raised
+ * limit, or for a store that was filled under a higher one, or none.
+ */
+export function makeRoomFor({ memoryMb, data }: Settings): number | undefined {
+  const storedBytes = statSync(dataFileOf(data), { throwIfNoEntry: false })?.size ?? 0;
+  const forStoreMb = Math.min(storedBytes * HEAP_PER_STORED_BYTE, totalmem()) / MB;
+  const heapMb = Math.floor(Math.max(memoryMb / STATE_SHARE, forStoreMb));
+  if (heapMb <= usualHeapMb) return undefined;
+  // Where V8 has this flag, it ignores a thread's own limit. It reads it as each thread starts.
+  if (heapMb > raisedFlagMb) setFlagsFromString(`--max-old-space-size=${(raisedFlagMb = heapMb)}`);
+  return heapMb;
 }
 
 function oneOf<Choice>(name: string, given: Choice, choices: readonly Choice[]): Choice {

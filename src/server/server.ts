@@ -1,6 +1,6 @@
-import { Logger, setUpLog } from '../common/log.js';
+import { ignore, Logger, setUpLog } from '../common/log.js';
 import { MANIFEST } from '../common/package.js';
-import { onStopRequest } from '../contracts/actors.js';
+import { JOURNAL, onStopRequest } from '../contracts/actors.js';
 import { Counters } from '../contracts/counters.js';
 import { ThreadTable } from '../contracts/threads.js';
 import { publishAddress } from '../store/address.js';
@@ -13,8 +13,8 @@ import {
   ThreadsLeft,
 } from '../runtime/index.js';
 import { type ActorRow, ACTORS, onItsThread } from './actors.js';
-import { makeRoomFor } from './heap.js';
-import { prepare, type ServerOptions, urlOf } from './options.js';
+import { watchCommits } from './commit-watch.js';
+import { makeRoomFor, prepare, type ServerOptions, urlOf } from './options.js';
 
 const DEFER_MS = 3;
 /** Some hundred events or paths. They would fill a group's slice, so they share a commit with few. */
@@ -47,7 +47,8 @@ export async function startSystem(
   let hasFailed = false;
   setUpLog(settings);
 
-  const system = await startActors(rows, {
+  const commits = watchCommits(counters, systemOptions.stuckMs);
+  const starting = startActors(rows, {
     data: {
       settings,
       counters: counters.memory,
@@ -64,7 +65,15 @@ export async function startSystem(
       logger.write(hasFailed ? 'warn' : 'info', wordsFor(event));
     },
     ...systemOptions,
-  }).catch((error: unknown) => {
+  });
+  let stuck: Error | undefined;
+  const givenUp = commits.stuck.then((cause) => {
+    stuck = cause;
+    starting.then((started) => started.stop()).catch(ignore);
+    throw new ThreadsLeft([JOURNAL.name], cause);
+  });
+  const system = await Promise.race([starting, givenUp]).catch((error: unknown) => {
+    commits.cancel();
     releaseAfter(error);
     throw error;
   });
@@ -76,16 +85,18 @@ export async function startSystem(
     await system.stop();
     await closed;
   };
+  const url = urlOf(settings.host, counters.get('port'));
+  const stopPublishing = counters.get('port') > 0 ? publishAddress(settings.data, url) : undefined;
   const stopListening = onStopRequest(settings.data, () => void close());
   const closed = system.closed.then((failure) => {
+    commits.cancel();
     stopListening();
+    stopPublishing?.();
     releaseAfter(failure);
     logger.write('info', 'stopped');
-    return failure;
+    return stuck && failure instanceof ThreadsLeft ? new ThreadsLeft([JOURNAL.name], stuck) : (failure ?? stuck);
   });
 
-  const url = urlOf(settings.host, counters.get('port'));
-  if (counters.get('port') > 0) publishAddress(settings.data, url);
   const { version } = MANIFEST;
   logger.write('info', 'started', { url, version, pid: process.pid, data: settings.data });
   return { server: { url, closed, close }, system, counters };

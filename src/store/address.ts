@@ -1,18 +1,27 @@
 // Where the server that holds a data folder listens, for commands that are given only the folder.
 import { readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { logFault } from '../common/log.js';
+import { log } from '../common/log.js';
+import { messageOf } from '../protocol/errors.js';
+import { explained } from './folder.js';
 
 const FILE = 'server.url';
+const RETRY_MS = 500;
 
-export function publishAddress(folder: string, url: string): void {
+/** A server on a full disk still serves reads, so it tries again until the result is called. */
+export function publishAddress(folder: string, url: string): () => void {
   const reachable = url.replace('//0.0.0.0:', '//127.0.0.1:').replace('//[::]:', '//[::1]:');
-  try {
-    writeFileSync(join(folder, FILE), `${reachable}\n`, { mode: 0o600 });
-  } catch (error) {
-    // A server on a full disk still serves reads.
-    logFault(`writing ${FILE} failed`, error);
-  }
+  let retry: NodeJS.Timeout | undefined;
+  const write = (): void => {
+    try {
+      writeFileSync(join(folder, FILE), `${reachable}\n`, { mode: 0o600 });
+    } catch (error) {
+      if (!retry) log(`${FILE} can't be written yet: ${messageOf(explained(error, folder))}`);
+      retry = setTimeout(write, RETRY_MS).unref();
+    }
+  };
+  write();
+  return () => clearTimeout(retry);
 }
 
 /** Means something only while the folder is locked. Nothing, until its holder listens. */

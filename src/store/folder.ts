@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import {
+  chmodSync,
   closeSync,
   copyFileSync,
   existsSync,
@@ -25,9 +26,23 @@ import { damage } from './records.js';
 const FORMAT_FILE = 'format.json';
 const SCRATCH_PREFIX = 'scratch.';
 const SCRATCH_NAME = /^scratch\.[\da-f-]{36}$/;
+/** More than an empty store takes. */
+const ROOM_BYTES = 256 * 1024;
+const NO_ROOM = ['ENOSPC', 'EDQUOT'];
+const OWN_FILE =
+  /^((data|lock)\.mdb|format\.json(\.new)?|server\.(lock|url|host)|owner\.[\da-f]{64})$/;
+/** These are private from the moment that they are made. */
+const OWN_SIDELINE = /^(scratch\.[\da-f-]{36}|replaced-[\d-]{11}\w{6})$/;
+/** What a file system, or the Finder, leaves in any folder. */
+const SYSTEM_FILES = ['lost+found', '.DS_Store'];
 
 export function dataFileOf(folder: string): string {
   return join(folder, 'data.mdb');
+}
+
+/** LMDB's table of readers. */
+export function readersFileOf(folder: string): string {
+  return join(folder, 'lock.mdb');
 }
 
 export function lockFileOf(folder: string): string {
@@ -101,7 +116,7 @@ export function clearScratch(folder: string): void {
 
 /** Moves a closed store into a folder that has no data file. */
 export function install(built: string, folder: string): void {
-  rmSync(join(folder, 'lock.mdb'), { force: true });
+  rmSync(readersFileOf(folder), { force: true });
   renameSync(dataFileOf(built), dataFileOf(folder));
   syncFolder(folder);
 }
@@ -116,13 +131,66 @@ export function setAside(folder: string): string {
   return aside;
 }
 
-/** A file's new name survives a power cut only once its folder is synced. Windows has no such call. */
-function syncFolder(folder: string): void {
-  if (process.platform === 'win32') return;
+/** A file's new name survives a power cut only once its folder is synced. */
+export function syncFolder(folder: string): void {
   const descriptor = openSync(folder, 'r');
   try {
     fsyncSync(descriptor);
   } finally {
     closeSync(descriptor);
+  }
+}
+
+export function requireRoom(folder: string): void {
+  if (isFull(folder)) throw diskFull(folder);
+}
+
+/** LMDB calls the short write of a full disk an input/output error, so the disk itself is asked. */
+export function explained(error: unknown, folder: string): unknown {
+  return isNoRoom(error) || (!(error instanceof BoardcastError) && isFull(folder))
+    ? diskFull(folder)
+    : error;
+}
+
+/** By trying, since the count of free blocks knows nothing of a quota. */
+function isFull(folder: string): boolean {
+  const probe = scratchPath(folder);
+  try {
+    writeFileSync(probe, Buffer.alloc(ROOM_BYTES), { mode: 0o600 });
+    return false;
+  } catch (error) {
+    return isNoRoom(error);
+  } finally {
+    if (existsSync(probe)) rmSync(probe);
+  }
+}
+
+function isNoRoom(error: unknown): boolean {
+  return NO_ROOM.includes((error as NodeJS.ErrnoException).code ?? '');
+}
+
+function diskFull(folder: string): BoardcastError {
+  return new BoardcastError('unavailable', `the disk is full: there is no room in ${folder}`);
+}
+
+/**
+ * Closes the store's files to other users, as after a copy that lost their modes. The folder is
+ * closed too unless it holds something else: one that was named by mistake may be `/tmp`.
+ */
+export function makePrivate(folder: string): void {
+  const names = readdirSync(folder).filter(
+    (name) => !SYSTEM_FILES.includes(name) && !OWN_SIDELINE.test(name),
+  );
+  const own = names.filter((name) => OWN_FILE.test(name));
+  if (own.length === names.length) restrict(folder, 0o700);
+  for (const name of own) restrict(join(folder, name), 0o600);
+}
+
+function restrict(path: string, mode: number): void {
+  try {
+    chmodSync(path, mode);
+  } catch (error) {
+    // A container's volume may belong to another user, and an owner's proof may be gone by now.
+    if (!['EPERM', 'ENOENT'].includes((error as NodeJS.ErrnoException).code ?? '')) throw error;
   }
 }

@@ -1,6 +1,6 @@
 import { rmSync } from 'node:fs';
-import { writeBackup } from './backup-file.js';
-import { dataFileOf, scratchPath } from './folder.js';
+import { writeBackup } from './dump.js';
+import { dataFileOf, explained, scratchPath } from './folder.js';
 import { SHARED_TABLES } from './layout.js';
 import { checkPages } from './pages.js';
 import type { Store } from './store.js';
@@ -19,7 +19,7 @@ export function backUp(store: Store, folder: string): string {
     writeBackup(tables, file);
   } catch (error) {
     rmSync(file, { force: true });
-    throw error;
+    throw explained(error, folder);
   }
   return file;
 }

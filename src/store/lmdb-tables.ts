@@ -1,4 +1,4 @@
-import { statfsSync } from 'node:fs';
+import { existsSync, writeSync } from 'node:fs';
 import { open as openFile } from 'node:fs/promises';
 import {
   type Database,
@@ -7,9 +7,10 @@ import {
   type RangeOptions,
   type RootDatabase,
 } from 'lmdb';
-import { logFault } from '../common/log.js';
+import { ignore, logFault } from '../common/log.js';
+import { messageOf } from '../protocol/errors.js';
 import { betweenCommits, CommitLock } from './commit-lock.js';
-import { dataFileOf } from './folder.js';
+import { dataFileOf, explained, readersFileOf, requireRoom } from './folder.js';
 import { TABLE_NAMES } from './layout.js';
 import {
   decodeRecord,
@@ -18,10 +19,16 @@ import {
   splitRecord,
   StoredRecord,
 } from './records.js';
-import { counted, type Key, type Stored, type Tables, type Write } from './tables.js';
+import {
+  counted,
+  type Key,
+  type Stored,
+  type TableRecord,
+  type Tables,
+  type Write,
+} from './tables.js';
 
 const AFTER_EVERY_KEY = Buffer.from([0xff]);
-const FULL_BELOW_BYTES = 2 ** 20;
 
 /** A record is encoded before it is put, since that may throw. */
 const ENCODER = { encode: (record: Buffer): Buffer => record, decode: splitRecord };
@@ -39,6 +46,8 @@ function rangeOf(prefix: Key, from?: string | number): RangeOptions {
 }
 
 function openRoot(folder: string, access: 'write' | 'read'): RootDatabase {
+  // LMDB makes that file without its blocks and maps it, so on a full disk it dies of a bus error.
+  if (!existsSync(readersFileOf(folder))) requireRoom(folder);
   return open({
     path: folder,
     noSubdir: false,
@@ -69,6 +78,16 @@ async function flushDrive(folder: string): Promise<void> {
   }
 }
 
+/** LMDB tells standard error of a refused write, with no newline: the log's next entry would join it. */
+function endOpenLine(cause: unknown): void {
+  if (!messageOf(cause).includes('Attempting to write page')) return;
+  try {
+    writeSync(2, '\n');
+  } catch {
+    // Then LMDB could not write there either.
+  }
+}
+
 export class LmdbTables implements Tables {
   readonly #folder: string;
   readonly #root: RootDatabase;
@@ -76,6 +95,9 @@ export class LmdbTables implements Tables {
   readonly #tables = new Map<string, Database<RawRecord>>();
   /** One flush after the other, so that writes still end in the order in which they began. */
   #flushed = Promise.resolve();
+  readonly #commits = { begun: 0, ended: 0 };
+  /** Hears the number of the oldest commit that is under way, or 0 when there is none. */
+  onCommit: (number: number) => void = ignore;
 
   /**
    * A writer creates the tables that are missing; for a reader they are empty. `checkFile` runs
@@ -133,13 +155,14 @@ export class LmdbTables implements Tables {
     }
   }
 
-  *snapshot(): Iterable<Write> {
+  *snapshot(): Iterable<TableRecord> {
     const transaction = this.#root.useReadTransaction();
     try {
       for (const [table, count] of this.counts()) {
         const found = this.#writable(table).getRange({ transaction });
         for (const { key, value } of counted(found, table, count)) {
-          yield { table, key: keyOf(key), value: decodeRecord(table, keyOf(key), value) };
+          const { json } = new StoredRecord(table, keyOf(key), value);
+          yield { table, key: keyOf(key), json };
         }
       }
     } finally {
@@ -155,6 +178,7 @@ export class LmdbTables implements Tables {
       record: value === undefined ? undefined : encodeRecord(key, json ?? JSON.stringify(value)),
     }));
     this.#commitLock?.begin();
+    this.#count('begun');
     try {
       await this.#root.batch(() => {
         for (const { table, key, record } of steps) {
@@ -164,7 +188,8 @@ export class LmdbTables implements Tables {
     } catch (error) {
       // The cause comes as a second promise, which would otherwise reject unhandled.
       await (error as { commitError?: Promise<never> }).commitError?.catch((cause: unknown) => {
-        throw this.#explained(cause);
+        endOpenLine(cause);
+        throw explained(cause, this.#folder);
       });
       throw error;
     } finally {
@@ -172,6 +197,7 @@ export class LmdbTables implements Tables {
       if (process.platform === 'darwin') {
         await (this.#flushed = this.#flushed.then(() => flushDrive(this.#folder)));
       }
+      this.#count('ended');
     }
   }
 
@@ -181,10 +207,10 @@ export class LmdbTables implements Tables {
     this.#commitLock?.close();
   }
 
-  /** LMDB calls the short write of a full disk an input/output error. */
-  #explained(cause: unknown): unknown {
-    const { bavail, bsize } = statfsSync(this.#folder);
-    return bavail * bsize < FULL_BELOW_BYTES ? new Error('the disk is full', { cause }) : cause;
+  #count(step: 'begun' | 'ended'): void {
+    this.#commits[step] += 1;
+    const { begun, ended } = this.#commits;
+    this.onCommit(begun > ended ? ended + 1 : 0);
   }
 
   #open(name: string): void {

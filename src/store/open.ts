@@ -1,22 +1,33 @@
 import { mkdirSync, rmSync } from 'node:fs';
+import { ignore } from '../common/log.js';
 import { BoardcastError } from '../protocol/errors.js';
 import { randomWord } from '../protocol/names.js';
 import type { Random } from '../runtime/index.js';
-import { clearScratch, hasStore, install, isMarked, markAsStore, scratchPath } from './folder.js';
+import {
+  clearScratch,
+  explained,
+  hasStore,
+  install,
+  isMarked,
+  makePrivate,
+  markAsStore,
+  scratchPath,
+} from './folder.js';
 import { inspect } from './inspection.js';
 import { LmdbTables } from './lmdb-tables.js';
-import { makePrivate } from './privacy.js';
 import { Store } from './store.js';
 
 /** Opens the store in a folder that the caller has locked, and creates it if there is none. */
-export async function openStore(folder: string, random: Random): Promise<Store> {
+export async function openStore(folder: string, random: Random, onCommit: LmdbTables['onCommit'] = ignore): Promise<Store> {
+  // An earlier journal may have died in a commit.
+  onCommit(0);
   const exists = hasStore(folder);
   clearScratch(folder);
   if (exists) await requireSound(folder);
   else await buildStore(folder, random, (built) => install(built, folder));
   if (!isMarked(folder)) markAsStore(folder);
   makePrivate(folder);
-  return new Store(new LmdbTables(folder, 'write'));
+  return new Store(Object.assign(new LmdbTables(folder, 'write'), { onCommit }));
 }
 
 /**
@@ -40,6 +51,8 @@ export async function buildStore<Result>(
       await tables.close();
     }
     return await use(built);
+  } catch (error) {
+    throw explained(error, folder);
   } finally {
     rmSync(built, { recursive: true, force: true });
   }

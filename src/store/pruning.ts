@@ -34,12 +34,27 @@ export async function pruneSlice(
   return hasMore || isFull;
 }
 
-/** Deletes a slice of the events of a removed log. Returns whether there are more. */
-export async function sweepSlice(store: Store, id: LogId): Promise<boolean> {
+/**
+ * Deletes a slice of the events of a removed log, and the one that tells of the removal if that is
+ * from before `beforeMs`. Its head and floor stay, so that no offset is ever used again. Returns
+ * whether there are more.
+ */
+export async function sweepSlice(store: Store, id: LogId, beforeMs: number): Promise<boolean> {
+  const { floors, prefix } = tablesOf(id);
   const batch = new Batch(store.tables);
-  const hasMore = removeThrough(store.floor(id), batch, store, id);
+  const isOld = (removedAtMs(store, id) ?? Infinity) <= beforeMs;
+  const floor = isOld ? store.head(id).offset : store.floor(id);
+  if (isOld) batch.put(floors, prefix, floor);
+  const hasMore = removeThrough(floor, batch, store, id);
   await batch.commit();
   return hasMore;
+}
+
+/** Nothing, once the event of the removal is swept, or the log is in use again. */
+export function removedAtMs(store: Store, id: LogId): number | undefined {
+  if (store.exists(id)) return undefined;
+  const [removal] = store.events(id, store.floor(id));
+  return removal?.value.tsMs;
 }
 
 /** Removing a project raises the floor without deleting, so this starts at the first stored event. */

@@ -1,7 +1,7 @@
 import { BoardcastError } from '../protocol/errors.js';
-import { pack, unpack } from './dump.js';
+import { pack } from './dump.js';
 import { SHARED_TABLES } from './layout.js';
-import type { Tables, Write } from './tables.js';
+import type { TableRecord, Tables, Write } from './tables.js';
 
 const { meta, stream } = SHARED_TABLES;
 const REMOVALS_PER_COMMIT = 10_000;
@@ -19,8 +19,7 @@ export interface StreamPosition {
   isPartial?: boolean;
 }
 
-export interface Copy {
-  /** The records, packed. */
+export interface Dump {
   pieces: AsyncIterable<Uint8Array>;
   /** The records' position. It is exact once they have been read. */
   position: StreamPosition;
@@ -90,28 +89,28 @@ export class Replica {
   }
 
   /** The store as it is when the first of its records is read. */
-  copy(): Copy {
-    const copy = { position: this.position as StreamPosition, pieces: pack(read(this.#tables)) };
-    function* read(tables: Tables): Iterable<Write> {
+  dump(): Dump {
+    const dump = { position: this.position as StreamPosition, pieces: pack(read(this.#tables)) };
+    function* read(tables: Tables): Iterable<TableRecord> {
       for (const record of tables.snapshot()) {
         if (record.table === stream && record.key[0] === 'position') {
-          copy.position = record.value as StreamPosition;
+          dump.position = JSON.parse(record.json) as StreamPosition;
         } else if (record.table !== meta) yield record;
       }
     }
-    return copy;
+    return dump;
   }
 
-  /** As `copy`, for the beginning of a new stream. */
-  copyAsStart(position: StreamPosition): Copy {
-    function* read(tables: Tables): Iterable<Write> {
+  /** As `dump`, for the beginning of a new stream. */
+  dumpAsStart(position: StreamPosition): Dump {
+    function* read(tables: Tables): Iterable<TableRecord> {
       for (const record of tables.snapshot()) if (isContent(record.table)) yield record;
     }
     return { position, pieces: pack(read(this.#tables)) };
   }
 
-  /** Replaces every record with those of a copy. If that is cut short, the position says so. */
-  async replace(pieces: AsyncIterable<Uint8Array>, position: StreamPosition): Promise<void> {
+  /** Replaces every record with those of a dump. If that is cut short, the position says so. */
+  async replace(records: AsyncIterable<Write[]>, position: StreamPosition): Promise<void> {
     await this.begin(this.epoch, { ...position, isPartial: true });
     for (const table of this.#contentTables) {
       let removals: Write[];
@@ -119,7 +118,7 @@ export class Replica {
         await this.#tables.write(removals);
       }
     }
-    for await (const batch of unpack(pieces)) {
+    for await (const batch of records) {
       for (const { table } of batch) this.#tables.create(table);
       if (batch.length > 0) await this.#tables.write(batch);
     }

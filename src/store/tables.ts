@@ -19,6 +19,12 @@ export interface Stored<Value> {
   bytes: number;
 }
 
+export interface TableRecord {
+  table: string;
+  key: Key;
+  json: string;
+}
+
 /** Ordered tables of JSON values. Reads see every write that has resolved. */
 export interface Tables {
   get<Value>(table: string, key: Key): Value | undefined;
@@ -31,7 +37,7 @@ export interface Tables {
   /** For a table that only a later build knows. */
   create(name: string): void;
   /** Every record of every table, as of the moment when the first is read. */
-  snapshot(): Iterable<Write>;
+  snapshot(): Iterable<TableRecord>;
   /** All or nothing, and synced to disk when it resolves. */
   write(writes: readonly Write[]): Promise<void>;
   close(): Promise<void>;

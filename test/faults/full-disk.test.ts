@@ -1,9 +1,14 @@
-import { execFileSync, spawnSync } from 'node:child_process';
-import { expect, test } from 'vitest';
+import { execFileSync, spawn, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
+import { appendFileSync, cpSync, readdirSync, rmSync, statSync, truncateSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { projectAt } from '../support/http.js';
-import { temporaryFolder } from '../support/server.js';
+import { ownActor, temporaryFolder } from '../support/server.js';
+import { fixtureFolder } from './fixture.js';
 import { allTickets } from './load.js';
-import { health, serveProcess } from './process.js';
+import { boardcast, health, serveProcess } from './process.js';
 
 const hasPrlimit = !spawnSync('prlimit', ['--version']).error;
 
@@ -43,4 +48,79 @@ test.runIf(hasPrlimit)('a full disk refuses writes, serves reads, and recovers',
   expect((await health(server)).sources).toEqual({ store: { ok: true } });
   await api.call('tickets/create', ticket(created));
   expect(await allTickets(api)).toHaveLength(created + 1);
+});
+
+const MOUNT = [
+  '--map-root-user',
+  '--mount',
+  'sh',
+  '-c',
+  'mount -t tmpfs -o size=2m tmpfs "$0" && echo && cat',
+];
+const canMount = spawnSync('unshare', [...MOUNT, tmpdir()]).status === 0;
+
+/** A file system of 2 MB. It is mounted for one process alone, and reached through that. */
+async function smallDisk() {
+  const place = temporaryFolder();
+  const holder = spawn('unshare', [...MOUNT, place]);
+  onTestFinished(() => void holder.stdin.end());
+  await once(holder.stdout, 'data');
+  const root = `/proc/${holder.pid}/root${place}`;
+  const filler = join(root, 'filler');
+  return {
+    data: join(root, 'data'),
+    fill(spareBytes = 0) {
+      expect(() => appendFileSync(filler, Buffer.alloc(2 ** 22))).toThrow('ENOSPC');
+      truncateSync(filler, statSync(filler).size - spareBytes);
+    },
+    makeRoom: () => rmSync(filler),
+  };
+}
+
+describe.runIf(canMount)('on a disk that is full', () => {
+  const FULL = { code: 6, stderr: expect.stringMatching(/^boardcast: the disk is full.*\n$/) };
+
+  test('a first start, a restore and a backup say so, and leave nothing', async () => {
+    const { data, fill } = await smallDisk();
+    fill();
+    const backup = 'test/fixtures/stored-by-0.2.0/backup.jsonl.gz';
+    expect(await boardcast('serve', '--port', '0', '--data', data)).toMatchObject(FULL);
+    expect(await boardcast('restore', backup, '--data', data)).toMatchObject(FULL);
+    const saved = boardcast('backup', join(data, 'b.gz'), '--data', fixtureFolder());
+    expect(await saved).toMatchObject(FULL);
+    expect(readdirSync(data)).toEqual(['server.lock']);
+  });
+
+  test('a restore that runs out of room halfway says so', async () => {
+    const { data, fill } = await smallDisk();
+    fill(300 * 1024);
+    const backup = 'test/fixtures/stored-by-0.2.0/backup.jsonl.gz';
+    expect(await boardcast('restore', backup, '--data', data)).toMatchObject(FULL);
+  });
+
+  test('a restored store is not called damaged', async () => {
+    const { data, fill } = await smallDisk();
+    cpSync(fixtureFolder(), data, { recursive: true });
+    fill();
+    expect(await boardcast('serve', '--port', '0', '--data', data)).toMatchObject({
+      code: 6,
+      stderr: expect.stringContaining('the disk is full'),
+    });
+  });
+
+  test('a server starts, logs whole entries, and takes `token` and `stop` once there is room', async () => {
+    const { data, fill, makeRoom } = await smallDisk();
+    await (await ownActor('journal', { data })).stop();
+    fill();
+    const server = await serveProcess(data, {}, '--log-format', 'json');
+    const ticket = { agent: 'ann', title: 'Large', body: 'x'.repeat(50_000) };
+    expect((await projectAt(server).refusal('tickets/create', ticket)).status).toBe(503);
+    makeRoom();
+    expect(await boardcast('token', 'list', '--data', data)).toMatchObject({ code: 0 });
+    expect(await boardcast('stop', '--data', data)).toMatchObject({ code: 0 });
+    const lines = (await server.ended).stderr.split('\n').filter((line) => line.includes('{'));
+    expect(lines.map((line) => JSON.parse(line).message)).toContainEqual(
+      expect.stringContaining("the store can't be written: the disk is full"),
+    );
+  });
 });

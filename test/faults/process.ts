@@ -6,7 +6,7 @@ import { onTestFinished } from 'vitest';
 export const WITH_SABOTEUR = `--require ${JSON.stringify(resolve('test/faults/saboteur.cjs'))}`;
 
 /** Starts the command line as a process of its own. */
-function launch(words, env = {}) {
+export function launch(words, env = {}) {
   const child = spawn(process.execPath, [resolve('dist/boardcast.cjs'), ...words], {
     env: { PATH: process.env.PATH, ...env },
   });
@@ -21,8 +21,8 @@ function launch(words, env = {}) {
 export const boardcast = (...words) => launch(words).ended;
 
 /** Resolves once the server is ready. */
-export async function serveProcess(data, env = {}) {
-  const { child, said, ended } = launch(['serve', '--port', '0', '--data', data], env);
+export async function serveProcess(data, env = {}, ...flags) {
+  const { child, said, ended } = launch(['serve', '--port', '0', '--data', data, ...flags], env);
   const url = await new Promise((ready, failed) => {
     child.stdout.on('data', () => ready(/http:[^\s,]+/.exec(said.stdout)[0]));
     void ended.then(({ stderr }) => failed(new Error(`the server did not start: ${stderr}`)));

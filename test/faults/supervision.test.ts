@@ -1,3 +1,5 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { BroadcastChannel } from 'node:worker_threads';
@@ -179,4 +181,22 @@ test('a stuck thread fails the health check, and then closes the server', async 
     'the board is stuck: its thread has not turned for 3 s',
   );
   expect((await call).status).toBe(503);
+});
+
+test('a commit that never returns fails the health check, and then closes the server', async () => {
+  const data = temporaryFolder();
+  const { server } = await ownSystem({ data }, { stuckMs: 2_500 });
+  // While another process is in a transaction, a commit waits in the kernel, as on a dead disk.
+  const hold = `require('lmdb').open({ path: process.argv[1], overlappingSync: false })
+    .transactionSync(() => void (fs.writeSync(1, 'held'), fs.readFileSync(0)))`;
+  const holder = spawn(process.execPath, ['-e', hold, data]);
+  onTestFinished(() => void holder.stdin.end());
+  await once(holder.stdout, 'data');
+  const write = projectAt(server).refusal('tickets/create', { agent: 'ann', title: 'Waits' });
+  await expect
+    .poll(() => health(server))
+    .toMatchObject({ status: 503, actors: { journal: { reason: expect.stringContaining('commit') } } });
+  expect((await write).status).toBe(503);
+  holder.stdin.end();
+  expect((await server.closed).message).toContain('a commit has not reached the disk in 2.5 s');
 });

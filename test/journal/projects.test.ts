@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { verifyStore } from '../../src/store/verify.js';
 import { projectAt } from '../support/http.js';
 import { ownActor, temporaryFolder } from '../support/server.js';
 import { boardsOf, recordsOf, ticketsOf, versionOf } from '../support/views.js';
@@ -64,6 +65,29 @@ test('removing a project empties it for its followers and for good, and no other
   expect((await again.call('events/list')).events.map(({ offset }) => offset)).toEqual([
     5, 6, 7, 8, 9,
   ]);
+});
+
+test('of a removed project only its last offset outlasts the retention', async () => {
+  const data = temporaryFolder();
+  const builder = await ownActor('builder', { data, retainMs: 600_000 });
+  await builder.call('tickets/create', { agent, title: 't' });
+  await builder.call('projects/remove', { project: 'default', agent });
+  await builder.clock.advance(60_000);
+  expect((await builder.call('events/list')).events).toMatchObject([{ kind: 'project.removed' }]);
+  await builder.clock.advance(600_000);
+  await builder.stop();
+  const { damage, records } = await verifyStore(data, 'whole');
+  expect(damage).toEqual([]);
+  expect(Object.keys(records).filter((table) => records[table] > 0)).toEqual([
+    'floors',
+    'heads',
+    'meta',
+  ]);
+
+  const restarted = await ownActor('journal', { data });
+  await restarted.call('tickets/create', { agent, title: 'anew' });
+  await restarted.crash();
+  expect((await restarted.call('events/list')).events).toMatchObject([{ offset: 3 }]);
 });
 
 test('removing a project that has only peers takes its signals too', async () => {

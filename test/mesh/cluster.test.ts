@@ -15,7 +15,7 @@ async function freePorts(count) {
 }
 
 describeWithNats('a NATS cluster of three nodes', () => {
-  it('gives a path to one agent, and loses no write when its leader is killed', async () => {
+  it('holds three replicas, gives a path to one agent, and loses no write when its leader is killed', async () => {
     const routes = (await freePorts(3)).map((port) => `nats://127.0.0.1:${port}`);
     const nodes = await Promise.all(
       routes.map((route, index) =>
@@ -34,7 +34,7 @@ describeWithNats('a NATS cluster of three nodes', () => {
     const manager = await managerAt(nodes[0].url);
     const urls = nodes.map(({ url }) => url);
     const servers = await Promise.all(
-      urls.map((url) => ownServer({ nats: { url, replicas: 3, timeoutMs: 1_000 } })),
+      urls.map((url) => ownServer({ nats: { url, timeoutMs: 1_000 } })),
     );
     const ats = servers.map((server) => projectAt(server, 'shop'));
 

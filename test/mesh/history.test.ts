@@ -3,6 +3,7 @@ import { cpSync } from 'node:fs';
 import { expect, it } from 'vitest';
 import { run } from '../cli/run.js';
 import { projectAt } from '../support/http.js';
+import { FORMAT } from '../../src/mesh/format.js';
 import { ownActor, ownServer, temporaryFolder } from '../support/server.js';
 import { eventsAt, untilComplete } from './load.js';
 import { describeWithNats, linkTo, managerAt, ownNats, sharedNats } from './nats.js';
@@ -170,7 +171,7 @@ describeWithNats("a stream's history", () => {
     await client.publish(subject, stored.string().replaceAll('first', 'rival'));
     await journal.call('claims/check', { agent, files: ['a'] });
     expect((await journal.call('events/list')).events).toMatchObject([{ data: 'first' }]);
-    await client.publish(subject, JSON.stringify({ format: 2 }));
+    await client.publish(subject, JSON.stringify({ format: FORMAT + 1 }));
     await expect(append(journal, 'second')).rejects.toThrow('upgrade this server');
   });
 });

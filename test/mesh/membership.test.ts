@@ -1,4 +1,5 @@
 import { expect, it } from 'vitest';
+import { FORMAT } from '../../src/mesh/format.js';
 import { Membership } from '../../src/mesh/membership.js';
 
 function newMembership() {
@@ -11,7 +12,7 @@ function newMembership() {
   };
   const membership = new Membership({ server: 'own', name: 'own' }, sharer, 5_000);
   const receive = (sequence, more) =>
-    membership.receive({ server: 'b1', name: 'b', sequence, changes: [], ...more });
+    membership.receive({ format: FORMAT, server: 'b1', name: 'b', sequence, changes: [], ...more });
   const beat = (count) => Array.from({ length: count }, () => membership.tick());
   return { membership, told, receive, beat };
 }
@@ -47,5 +48,15 @@ it('does not report a server whose successor has started and stopped', () => {
   beat(6);
   receive(1, { server: 'b2' });
   receive(2, { server: 'b2', isLeaving: true });
+  expect(membership.sources).toEqual({});
+});
+
+it('takes no peer from a server of another format, and names it until it leaves', () => {
+  const { membership, told, receive } = newMembership();
+  receive(1, { format: undefined, whole: [{}] });
+  receive(2, { format: undefined, changes: [2] });
+  expect(told.flat()).toEqual([]);
+  expect(membership.sources['server b'].reason).toContain('another version');
+  receive(3, { format: undefined, isLeaving: true });
   expect(membership.sources).toEqual({});
 });

@@ -46,7 +46,7 @@ export function statusRoutes(services: Services): Route[] {
 }
 
 async function healthOfActors(
-  { neighbours, clock }: Services,
+  { neighbours, clock, counters }: Services,
   onAnswer: (sources: Sources) => void,
 ): Promise<Sources> {
   const names = Object.keys(neighbours) as (keyof typeof neighbours)[];
@@ -54,7 +54,12 @@ async function healthOfActors(
     const ping: Promise<Sources> = neighbours[name].ping();
     return [name, await healthOf(ping.then(onAnswer), clock)];
   });
-  return { ...(Object.fromEntries(await Promise.all(asked)) as Sources), gateway: { ok: true } };
+  const actors = Object.fromEntries(await Promise.all(asked)) as Sources;
+  const stillMs = counters.get('commit.stillMs');
+  if (stillMs >= ANSWER_WITHIN_MS) {
+    actors.journal = { ok: false, reason: `a commit has not reached the disk in ${stillMs} ms` };
+  }
+  return { ...actors, gateway: { ok: true } };
 }
 
 function healthOf(ping: Promise<void>, clock: Clock): Promise<Sources[string]> {
