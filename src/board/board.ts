@@ -18,12 +18,24 @@ import type { Checked, OperationName, Output, OwnedBy } from '../protocol/operat
 import type { Overlap, Sources } from '../protocol/rows.js';
 import { REMOVAL } from '../protocol/signals.js';
 import type { Actor, Clock, Random } from '../runtime/index.js';
-import { type Holder, overlapsOf } from './overlaps-of.js';
-import { Presence } from './presence.js';
+import { Departures } from './departures.js';
 import { Receipts } from './receipts.js';
-import { RemotePeers, type Rosters, sharedAfter } from './remote-peers.js';
-import { bytesOfSaid, type Member, PEER_BYTES, type PeerChange, Roster } from './roster.js';
-import type { CreateSharing, Sharing } from './sharing.js';
+import {
+  bytesOfSaid,
+  type Holder,
+  type Member,
+  overlapsOf,
+  PEER_BYTES,
+  type PeerChange,
+  Roster,
+} from './roster.js';
+import {
+  type CreateSharing,
+  RemotePeers,
+  type Rosters,
+  sharedAfter,
+  type Sharing,
+} from './sharing.js';
 import { signalsOf } from './signals.js';
 
 type PeerInput = Checked<'peers/detach'>;
@@ -45,7 +57,7 @@ export class Board implements Actor<typeof BOARD> {
   readonly #journal: JournalRef;
   readonly #outbox: Outbox;
   readonly #receipts: Receipts;
-  readonly #presence: Presence<Member>;
+  readonly #departures: Departures<Member>;
   readonly #rosters = new Map<string, Roster>();
   readonly #createdAtMs = new Map<string, number>();
   readonly #sharing: Sharing | undefined;
@@ -97,7 +109,7 @@ export class Board implements Actor<typeof BOARD> {
     this.#receipts = new Receipts(context);
     this.#scheduler = new Scheduler(clock);
     this.#memory = new MemoryLimit('peers and announcements', settings);
-    this.#presence = new Presence(clock);
+    this.#departures = new Departures(clock);
     const rosters: Rosters = {
       all: this.#rosters,
       open: (project) => this.#rosters.get(project) ?? this.#createRoster(project),
@@ -130,7 +142,7 @@ export class Board implements Actor<typeof BOARD> {
   disconnect(connection?: number): void {
     // Its calls that are still queued may attach peers, which must go with it.
     if (connection === undefined) this.#scheduler.flush();
-    this.#scheduler.afterQueued(() => this.#presence.closed(connection));
+    this.#scheduler.afterQueued(() => this.#departures.closed(connection));
   }
 
   absent(project: string, names: string[]): string[] {
@@ -167,7 +179,7 @@ export class Board implements Actor<typeof BOARD> {
 
   async stop(): Promise<void> {
     this.#scheduler.flush();
-    this.#presence.stop();
+    this.#departures.stop();
     await this.#sharing?.stop();
   }
 
@@ -223,7 +235,7 @@ export class Board implements Actor<typeof BOARD> {
     if (!roster && peer !== undefined) throw notFound('attached peer', peer);
     const member = roster?.resolve(agent, peer);
     if (!roster || !member) return undefined;
-    this.#presence.heardFrom(member);
+    this.#departures.heardFrom(member);
     return { project, roster, member };
   }
 
@@ -233,12 +245,12 @@ export class Board implements Actor<typeof BOARD> {
     const roster = known ?? this.#createRoster(project);
     const member = roster.attach(`p${randomWord(this.#random, 11)}`, agent, this.#clock.now());
     const seat = { project, roster, member };
-    this.#presence.add(member, connection, () => this.#depart(seat));
+    this.#departures.add(member, connection, () => this.#depart(seat));
     return seat;
   }
 
   #depart(seat: Seat): void {
-    this.#presence.delete(seat.member);
+    this.#departures.delete(seat.member);
     this.#publish(seat, seat.roster.depart(seat.member, this.#clock.now()));
   }
 
@@ -249,7 +261,7 @@ export class Board implements Actor<typeof BOARD> {
 
   #removeProject(project: string, agent: string): void {
     for (const member of this.#rosters.get(project)?.members ?? []) {
-      this.#presence.delete(member);
+      this.#departures.delete(member);
       this.#outbox.setRow(project, { list: 'peers', id: member.row.id, row: undefined });
     }
     this.#bytes -= this.#rosters.get(project)?.bytes ?? 0;

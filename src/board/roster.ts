@@ -1,13 +1,15 @@
 import { MultiMap } from '../common/collections.js';
+import type { Work } from '../common/scheduler.js';
 import { indexedSizeOf } from '../common/sizes.js';
 import type { Area } from '../paths/area.js';
+import { Matcher } from '../paths/matcher.js';
+import { overlapBetween } from '../paths/overlaps.js';
 import { PathIndex } from '../paths/path-index.js';
+import { byId } from '../protocol/blackboard.js';
 import { atLimit, BoardcastError, notFound } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import { splitAgent } from '../protocol/names.js';
-import type { Announcement, Peer } from '../protocol/rows.js';
-import type { Holder } from './overlaps-of.js';
-import type { SharedPeer } from './sharing.js';
+import type { Announcement, Overlap, Peer } from '../protocol/rows.js';
 
 export interface Member {
   row: Peer;
@@ -20,11 +22,19 @@ export interface Member {
   readonly server?: string | undefined;
 }
 
+/** A peer as another server tells of it. */
+export interface Mirrored extends Omit<Member, 'activeMs'> {
+  /** It has just announced something under a name. */
+  hasNamed?: boolean;
+}
+
 export type PeerChange = { agent: string; tsMs: number } & (
   | { change: 'announced'; announcement: Announcement; previous: Announcement | undefined }
   | { change: 'withdrew'; announcement: Announcement }
   | { change: 'departed'; announcements: Announcement[]; spoke: boolean; superseded: boolean }
 );
+
+export type Holder = Area & { agent: string };
 
 export const PEER_BYTES = 3_000;
 
@@ -125,7 +135,7 @@ export class Roster {
   }
 
   /** Shows another server's peer as attached, with what it holds now. */
-  mirror({ row, arrival, spoke, server, hasNamed }: SharedPeer): Member {
+  mirror({ row, arrival, spoke, server, hasNamed }: Mirrored): Member {
     const member =
       this.#members.get(row.id) ??
       this.#enrol({ row: { ...row, announcements: [] }, arrival, activeMs: 0, spoke, server });
@@ -286,4 +296,22 @@ function supersedes(newer: Peer, older: Peer): boolean {
   const holds = (name: string | undefined): boolean =>
     name !== undefined && newer.announcements.some((held) => held.name === name);
   return newer.agent === older.agent && older.announcements.every(({ name }) => holds(name));
+}
+
+/** One row for each other agent among `holders` whose paths meet the announcer's. */
+export function* overlapsOf(announcer: Holder, holders: Holder[]): Work<Overlap[]> {
+  const byAgent = new MultiMap<string, Holder>();
+  for (const holder of holders) byAgent.add(holder.agent, holder);
+  const agents = [...byAgent.keys()].filter((agent) => agent !== announcer.agent).sort();
+  const matcher = new Matcher();
+  const overlaps: Overlap[] = [];
+  for (const agent of agents.slice(0, LIMITS.overlapRows)) {
+    const held = [...byAgent.get(agent)];
+    const paths = held.flatMap((holder) => holder.paths);
+    const files = held.flatMap((holder) => holder.files);
+    const overlap = overlapBetween(announcer.agent, announcer, agent, { paths, files }, matcher);
+    if (overlap) overlaps.push(overlap);
+    yield;
+  }
+  return overlaps.sort(byId);
 }

@@ -1,14 +1,14 @@
 import { getOrCreate, unique } from '../common/collections.js';
+import { finish, type Work } from '../common/scheduler.js';
 import { BOARD, JOURNAL, MONITOR } from '../contracts/actors.js';
 import type { ProjectCut } from '../contracts/changes.js';
 import { BoardcastError } from '../protocol/errors.js';
 import type { Message, Trigger } from '../protocol/messages.js';
 import type { Output } from '../protocol/operations/index.js';
 import { idOf, positionOf } from '../protocol/position.js';
-import type { Signal } from '../protocol/rows.js';
+import type { Signal, Sources } from '../protocol/rows.js';
 import type { TopicOf } from '../protocol/streams.js';
-import type { Paging } from './blackboard-page.js';
-import { BlackboardState, type Form } from './blackboard-state.js';
+import { BlackboardState, type Form, type Paging } from './blackboard-state.js';
 import {
   type Chunk,
   type Producer,
@@ -16,17 +16,14 @@ import {
   readyMessage,
   type Request,
 } from './producer.js';
-import type { Work } from './waiting-rows.js';
 
 type BlackboardTopic = TopicOf<'blackboard'>;
 
 /** A replay is cut at multiples of this, so followers with different cursors share most of it. */
 const SIGNALS_PER_BLOCK = 100;
-/** A few milliseconds of `Work`. */
-const SLICE = 50_000;
 
 /** What the live subscribers have not heard yet. A read between two passes ends a patch early. */
-class News {
+class Batch {
   trigger: Trigger = 'refresh';
   readonly patches: Record<Form, Message>[] = [];
   readonly signals: Signal[] = [];
@@ -49,11 +46,13 @@ export class BlackboardProducer implements Producer<BlackboardTopic> {
   #slowRound: Promise<void> | undefined;
   /** The requests that have sat out a round that began after they came. */
   readonly #waited = new WeakSet<Request<BlackboardTopic>>();
+  /** What the last round was given, beside its cuts. */
+  #shown: { health: Sources; inFull: boolean } | undefined;
   #fullReads = 0;
   #epoch: string | undefined;
   #cursor = 0;
-  #gathering = new News();
-  #news = new News();
+  #gathering = new Batch();
+  #batch = new Batch();
 
   constructor(context: ProducerContext, { project }: BlackboardTopic) {
     this.#context = context;
@@ -74,27 +73,27 @@ export class BlackboardProducer implements Producer<BlackboardTopic> {
     this.#cuts.push(cut);
   }
 
-  /** All the rows of both sources have been taken. What came before is no news to anybody. */
+  /** All the rows of both sources have been taken. Nobody need hear of what came before. */
   open(): void {
     // Without a cut, the monitor has died before it sent anything.
     if (this.isOpen || this.#cuts.length === 0) return;
-    runSlice(this.#round(false));
-    this.#gathering = new News();
+    finish(this.#round(false));
+    this.#gathering = new Batch();
   }
 
   advance(): boolean {
     if (!this.isOpen) return false;
     this.#startRound();
-    [this.#news, this.#gathering] = [this.#gathering, new News()];
+    [this.#batch, this.#gathering] = [this.#gathering, new Batch()];
     return true;
   }
 
   batch({ state, form, signals: wantsSignals }: BlackboardTopic): Chunk | undefined {
-    const { trigger, patches, signals } = this.#news;
+    const { trigger, patches, signals } = this.#batch;
     const messages = state === 'patch' ? patches.map((patch) => patch[form]) : [];
     if (patches.length > 0 && state === 'snapshot') messages.push(this.#snapshot(form, trigger));
     if (signals.length > 0 && wantsSignals) {
-      messages.push((this.#news.signalsMessage ??= this.#signalsMessage('change', signals)));
+      messages.push((this.#batch.signalsMessage ??= this.#signalsMessage('change', signals)));
     }
     return messages.length > 0 ? { messages, position: this.#id(this.#cursor) } : undefined;
   }
@@ -122,7 +121,7 @@ export class BlackboardProducer implements Producer<BlackboardTopic> {
     for (const source of [BOARD, JOURNAL]) this.#context.ref(source).unwatch(this.#project, 'rows');
   }
 
-  /** Resolves when a round that began after this call has ended. */
+  /** Resolves when the state holds all that had been taken before this call. */
   async #catchUp(): Promise<void> {
     await this.#slowRound;
     this.#startRound();
@@ -136,38 +135,45 @@ export class BlackboardProducer implements Producer<BlackboardTopic> {
   }
 
   #startRound(): void {
-    if (this.#slowRound) return;
-    const isFollowedInFull = this.#context
-      .topics()
-      .some((it) => 'form' in it && it.form === 'full');
-    const round = this.#round(isFollowedInFull || this.#fullReads > 0);
-    if (!runSlice(round)) this.#slowRound = this.#finish(round);
+    if (this.#slowRound || this.#isUpToDate()) return;
+    const { scheduler, wake } = this.#context;
+    const round = scheduler.run(this.#project, () => this.#round(this.#isWantedInFull()));
+    this.#slowRound = round?.then(() => {
+      this.#slowRound = undefined;
+      wake();
+    });
   }
 
-  async #finish(round: Work<void>): Promise<void> {
-    do await this.#context.clock.yield();
-    while (!runSlice(round));
-    this.#slowRound = undefined;
-    this.#context.wake();
+  #isUpToDate(): boolean {
+    const shown = this.#shown;
+    if (this.#cuts.length > 0 || shown?.health !== this.#context.health()) return false;
+    return shown.inFull || !this.#isWantedInFull();
   }
 
-  *#round(inFull: boolean): Work<void> {
+  #isWantedInFull(): boolean {
+    const isFollowed = this.#context.topics().some((it) => 'form' in it && it.form === 'full');
+    return isFollowed || this.#fullReads > 0;
+  }
+
+  *#round(inFull: boolean): Work<undefined> {
     const cuts = this.#cuts;
     this.#cuts = [];
-    const patches = yield* this.#state.update(cuts, this.#context.health(), inFull);
-    const news = this.#gathering;
+    const health = this.#context.health();
+    this.#shown = { health, inFull };
+    const patches = yield* this.#state.update(cuts, health, inFull);
+    const batch = this.#gathering;
     for (const { changes, signals, epoch, head } of cuts) {
-      if (changes.some(({ written }) => written)) news.trigger = 'change';
-      for (const signal of signals) news.signals.push(signal);
+      if (changes.some(({ written }) => written)) batch.trigger = 'change';
+      for (const signal of signals) batch.signals.push(signal);
       [this.#epoch, this.#cursor] = [epoch, head];
     }
     if (!patches) return;
     const messageOf = (form: Form): Message => ({
       event: 'blackboard.patch',
-      data: { trigger: news.trigger, ...patches[form] },
+      data: { trigger: batch.trigger, ...patches[form] },
     });
     const brief = messageOf('brief');
-    news.patches.push({ brief, full: patches.full === patches.brief ? brief : messageOf('full') });
+    batch.patches.push({ brief, full: patches.full === patches.brief ? brief : messageOf('full') });
     this.#snapshots.clear();
   }
 
@@ -244,14 +250,4 @@ export class BlackboardProducer implements Producer<BlackboardTopic> {
     if (this.#epoch !== undefined) return this.#epoch;
     throw new BoardcastError('unavailable', 'the monitor is not running');
   }
-}
-
-/** Returns whether the work is done. */
-function runSlice(work: Work<void>): boolean {
-  for (let spent = 0; spent < SLICE;) {
-    const step = work.next();
-    if (step.done) return true;
-    spent += step.value;
-  }
-  return false;
 }

@@ -1,12 +1,31 @@
+import type { Work } from '../common/scheduler.js';
 import type { ProjectCut, RowChange } from '../contracts/changes.js';
-import type { BlackboardPatch } from '../protocol/blackboard.js';
+import type { BlackboardPatch, ListName } from '../protocol/blackboard.js';
+import { invalid } from '../protocol/errors.js';
 import type { Blackboard, Sources } from '../protocol/rows.js';
-import { pageOfLists, type Paging } from './blackboard-page.js';
 import { Projection } from './projection.js';
-import { type WaitingChanges, WaitingRows, type Work } from './waiting-rows.js';
+import { type WaitingChanges, WaitingRows } from './waiting-rows.js';
 
 /** The full form shows the queue as `waiting`, and the brief one as `queue`. */
 export type Form = 'full' | 'brief';
+
+/** Claims come last, since they are the many, and `claims/list` has them too. */
+const PAGED_LISTS = [
+  'waiting',
+  'questions',
+  'reviews',
+  'handovers',
+  'peers',
+  'overlaps',
+  'claims',
+] as const;
+
+export interface Paging {
+  limit: number;
+  after?: string | undefined;
+}
+
+type Rows = { id: string }[];
 
 /** One project's blackboard in both forms, which share their versions. */
 export class BlackboardState {
@@ -78,4 +97,26 @@ function fullPatch(brief: BlackboardPatch, waiting: WaitingChanges): BlackboardP
     if (Object.keys(lists).length > 0) Object.assign(full, { [part]: lists });
   }
   return full;
+}
+
+/** The lists, paged as if they were one. A position is `LIST:ID`. */
+function pageOfLists(
+  { limit, after }: Paging,
+  rowsAfter: (list: ListName, id: string, count: number) => Rows,
+): { lists: Record<string, Rows>; next: string | undefined } {
+  const [, afterList, afterId = ''] = /^(\w+):(.*)$/s.exec(after ?? '') ?? [];
+  const first = after ? PAGED_LISTS.findIndex((list) => list === afterList) : 0;
+  if (first < 0) throw invalid('after', 'must be the `next` of the page before');
+
+  const lists: Record<string, Rows> = Object.fromEntries(PAGED_LISTS.map((list) => [list, []]));
+  let room = limit;
+  let last = after;
+  for (const list of PAGED_LISTS.slice(first)) {
+    const rows = rowsAfter(list, list === afterList ? afterId : '', room + 1);
+    const shown = (lists[list] = rows.slice(0, room));
+    if (shown.length > 0) last = `${list}:${shown.at(-1)?.id}`;
+    if (rows.length > room) return { lists, next: last };
+    room -= shown.length;
+  }
+  return { lists, next: undefined };
 }

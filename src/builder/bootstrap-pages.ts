@@ -1,16 +1,15 @@
 import { getOrCreate } from '../common/collections.js';
 import type { Clock } from '../runtime/index.js';
-import type { Chunk } from './producer.js';
 
 /** Subscribers of one bootstrap ask for a page at nearly the same time, so few are kept, and briefly. */
 const KEPT = { pages: 4, ms: 2_000 };
 
 /** The pages of every project's ticket bootstraps: one is served at a time, and projects take turns. */
-export class BootstrapPages {
+export class BootstrapPages<Page> {
   readonly #clock: Clock;
   /** The project whose turn is next comes first. */
   readonly #jobs = new Map<string, (() => Promise<void>)[]>();
-  readonly #kept = new Map<string, Chunk>();
+  readonly #kept = new Map<string, Page>();
   #isServing = false;
 
   constructor(clock: Clock) {
@@ -22,7 +21,7 @@ export class BootstrapPages {
     if (!this.#isServing) void this.#serve();
   }
 
-  async read(position: string, read: () => Promise<Chunk>): Promise<Chunk> {
+  async read(position: string, read: () => Promise<Page>): Promise<Page> {
     const kept = this.#kept.get(position);
     if (kept) return kept;
     const page = await read();

@@ -1,3 +1,4 @@
+import { Scheduler } from '../common/scheduler.js';
 import { type BUILDER, type Context, MONITOR } from '../contracts/actors.js';
 import type { Cut } from '../contracts/changes.js';
 import { type Caller, handle, type Handlers } from '../contracts/operations.js';
@@ -6,13 +7,12 @@ import type { OperationName, Output, OwnedBy } from '../protocol/operations/inde
 import type { Sources } from '../protocol/rows.js';
 import { REMOVAL } from '../protocol/signals.js';
 import { type Actor, every, stopwatchMs } from '../runtime/index.js';
-import type { Paging } from './blackboard-page.js';
 import { BlackboardProducer } from './blackboard-producer.js';
-import type { Form } from './blackboard-state.js';
+import type { Form, Paging } from './blackboard-state.js';
 import { BootstrapPages } from './bootstrap-pages.js';
-import { DeliveryBuilder } from './delivery.js';
-import { Downstream } from './downstream.js';
+import { DeliveryBuilder, Downstream } from './downstream.js';
 import { isInUse, type OpenStream, OpenStreams } from './open-streams.js';
+import type { Chunk } from './producer.js';
 import { Upstream } from './upstream.js';
 
 /** So many removed projects keep their versions and cursors. At twice that, the older go. */
@@ -47,11 +47,13 @@ export class Builder implements Actor<typeof BUILDER> {
     this.#upstream = new Upstream(context);
     this.#downstream = new Downstream(context, (stream, asked) => this.#askAgain(stream, asked));
     this.#knownHealth = this.#upstream.health;
-    const bootstrapPages = new BootstrapPages(context.clock);
+    const scheduler = new Scheduler(context.clock);
+    const bootstrapPages = new BootstrapPages<Chunk>(context.clock);
     this.#streams = new OpenStreams((stream) => ({
       ...context,
       wake: () => this.#schedule(stream()),
       answerLater: (requests, page) => this.#downstream.answerLater(stream(), requests, page),
+      scheduler,
       bootstrapPages,
       askAgain: (requests) => this.#askAgain(stream(), requests),
       topics: () => Array.from(stream().channels.values(), ({ topic }) => topic),
@@ -117,7 +119,7 @@ export class Builder implements Actor<typeof BUILDER> {
     while (!this.#isStopped) {
       const seen = generation.count(MONITOR.name);
       receive();
-      await (this.#upstream.hasNews ? this.#work() : generation.changed(seen, MONITOR.name));
+      await (this.#upstream.needsPass ? this.#work() : generation.changed(seen, MONITOR.name));
     }
   }
 
@@ -128,7 +130,7 @@ export class Builder implements Actor<typeof BUILDER> {
 
   async #passWhileNeeded(): Promise<void> {
     do await this.#pass();
-    while (!this.#isStopped && (this.#upstream.hasNews || this.#due.size > 0));
+    while (!this.#isStopped && (this.#upstream.needsPass || this.#due.size > 0));
     this.#working = undefined;
   }
 

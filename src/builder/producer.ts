@@ -1,3 +1,4 @@
+import type { Scheduler } from '../common/scheduler.js';
 import type { Context } from '../contracts/actors.js';
 import type { ProjectCut } from '../contracts/changes.js';
 import type { Outcome, PageRequest } from '../contracts/streams.js';
@@ -47,7 +48,8 @@ export interface ProducerContext extends Context {
   wake: () => void;
   /** Sends a page that is too slow to hold up a pass for, and resolves then. It must not turn live. */
   answerLater: (requests: PageRequest[], page: Promise<Chunk>) => Promise<void>;
-  bootstrapPages: BootstrapPages;
+  scheduler: Scheduler;
+  bootstrapPages: BootstrapPages<Chunk>;
   /** Has a later pass put these requests to it again. */
   askAgain: (requests: PageRequest[]) => void;
   /** What is followed of it now. */

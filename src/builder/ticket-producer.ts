@@ -14,8 +14,7 @@ import {
   readyMessage,
   type Request,
 } from './producer.js';
-import { TicketFeed, type TicketState } from './ticket-feed.js';
-import { TicketPacer } from './ticket-pacer.js';
+import { TicketPacer, TicketRecords, type TicketState } from './ticket-records.js';
 
 /** How far a bootstrap has come. The subscriber carries it. */
 interface Bootstrap {
@@ -33,7 +32,7 @@ export class TicketProducer implements Producer<TopicOf<'tickets'>> {
   isOpen = false;
   readonly #context: ProducerContext;
   readonly #project: string;
-  readonly #announcer: TicketFeed;
+  readonly #announcer: TicketRecords;
   readonly #pacer: TicketPacer;
   readonly #due = new Map<string, TicketState>();
   #messages: Message[] = [];
@@ -43,7 +42,7 @@ export class TicketProducer implements Producer<TopicOf<'tickets'>> {
     this.#project = project;
     context.ref(JOURNAL).watch(project, 'tickets');
     this.#context = context;
-    this.#announcer = new TicketFeed(`live-${randomWord(context.random, 10)}`);
+    this.#announcer = new TicketRecords(`live-${randomWord(context.random, 10)}`);
     this.#pacer = new TicketPacer(context.clock, ({ id, tsMs, json }) => {
       this.#due.set(id, { id, tsMs, ticket: json === undefined ? undefined : standIn(json) });
       context.wake();
@@ -97,11 +96,12 @@ export class TicketProducer implements Producer<TopicOf<'tickets'>> {
     const input = JSON.stringify({ project: this.#project, limit: LIMITS.ticketsPerPage, after });
     const listed = await this.#context.ref(JOURNAL).perform('tickets/list', input, {});
     const { tickets, next } = parse<Output<'tickets/list'>>(listed as string);
-    const feed = new TicketFeed(producerId, seq);
+    const bootstrap = new TicketRecords(producerId, seq);
     const states = tickets.map((ticket) => ({ id: ticket.id, tsMs: ticket.updatedAtMs, ticket }));
-    const messages = messagesOf(feed, states);
-    if (!next) messages.push({ event: 'tickets.synced', data: { producerId, count: feed.seq } });
-    const rest: Bootstrap = { producerId, seq: feed.seq, after: next };
+    const messages = messagesOf(bootstrap, states);
+    if (!next)
+      messages.push({ event: 'tickets.synced', data: { producerId, count: bootstrap.seq } });
+    const rest: Bootstrap = { producerId, seq: bootstrap.seq, after: next };
     return {
       messages,
       position: JSON.stringify(rest),
@@ -117,6 +117,6 @@ export class TicketProducer implements Producer<TopicOf<'tickets'>> {
   }
 }
 
-function messagesOf(feed: TicketFeed, states: Iterable<TicketState>): Message[] {
-  return feed.records(states).map((data) => ({ event: 'tickets.record', data }));
+function messagesOf(producer: TicketRecords, states: Iterable<TicketState>): Message[] {
+  return producer.records(states).map((data) => ({ event: 'tickets.record', data }));
 }

@@ -21,7 +21,7 @@ export class Upstream {
     this.#context = context;
   }
 
-  get hasNews(): boolean {
+  get needsPass(): boolean {
     return this.#cuts.length + this.#statuses.length > 0;
   }
 

@@ -1,47 +1,40 @@
+import type { Work } from '../common/scheduler.js';
 import type { RowChange } from '../contracts/changes.js';
 import { type Hold, HoldIndex } from '../paths/hold-index.js';
 import { waitingRow } from '../paths/places.js';
 import { byId } from '../protocol/blackboard.js';
 import type { Claim, Queued, Waiting } from '../protocol/rows.js';
 
-/** It pauses often, and says each time about how many rows and names it has gone through. */
-export type Work<Result> = Generator<number, Result>;
-
 export interface WaitingChanges {
   upsert: Waiting[];
   remove: string[];
 }
 
-/** Indexing a name costs as much as reading about this many. */
-const INDEXING = 20;
-/** Those who wait ahead are only counted, and about this many cost as much as reading a name. */
-const COUNTING = 8;
-
 /** Rows in an index, which takes in their changes only when it is told to. */
 class Indexed<Row extends Hold & { id: string }> {
   readonly index = new HoldIndex<Row>();
   readonly rows = new Map<string, Row>();
-  readonly #backlog = new Map<string, Row | undefined>();
+  readonly #pending = new Map<string, Row | undefined>();
 
   note(id: string, row: Row | undefined): void {
     // Only a row's coming, going or change of hands matters to a waiter.
-    if (row?.agent === this.rows.get(id)?.agent) this.#backlog.delete(id);
-    else this.#backlog.set(id, row);
+    if (row?.agent === this.rows.get(id)?.agent) this.#pending.delete(id);
+    else this.#pending.set(id, row);
   }
 
   /** Returns the rows that changed, as they were and as they are. */
   *catchUp(): Work<Row[]> {
     const changed: Row[] = [];
-    for (const [id, after] of this.#backlog) {
+    for (const [id, after] of this.#pending) {
       const before = this.rows.get(id);
       this.index.replace(before, after);
       if (after) this.rows.set(id, after);
       else this.rows.delete(id);
       if (before) changed.push(before);
       if (after) changed.push(after);
-      yield INDEXING * widthOf(changed.at(-1) as Row);
+      yield;
     }
-    this.#backlog.clear();
+    this.#pending.clear();
     return changed;
   }
 }
@@ -81,7 +74,7 @@ export class WaitingRows {
     for (const row of [...waiters, ...claims]) {
       if (touched.size === queue.size) break;
       for (const waiter of behind(row, 'fence' in row ? undefined : row.id)) touched.add(waiter);
-      yield INDEXING * widthOf(row);
+      yield;
     }
 
     const holds = { claims: this.#claims.index, queue: this.#queue.index };
@@ -89,7 +82,7 @@ export class WaitingRows {
     for (const waiter of touched) {
       const row = waitingRow(holds, waiter);
       if (!isSamePlace(row, this.#rows.get(row.id))) upsert.push(row);
-      yield (INDEXING + row.position / COUNTING + row.behind.length) * widthOf(row);
+      yield;
     }
 
     const remove = waiters.map(({ id }) => id).filter((id) => !queue.has(id));
@@ -97,10 +90,6 @@ export class WaitingRows {
     for (const row of upsert) this.#rows.set(row.id, row);
     return { upsert: upsert.sort(byId), remove };
   }
-}
-
-function widthOf({ paths, files, locks }: Omit<Hold, 'mode'>): number {
-  return paths.length + files.length + locks.length;
 }
 
 function isSamePlace({ position, behind }: Waiting, old: Waiting | undefined): boolean {

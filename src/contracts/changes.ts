@@ -60,11 +60,11 @@ export interface SourceStatus {
 export interface Update {
   status: SourceStatus;
   projects: Map<string, ProjectChanges>;
-  writes: Write[];
+  writes: SignalledWrite[];
 }
 
-/** A write that makes signals. */
-export interface Write {
+/** Writes that make no signal are not listed. */
+interface SignalledWrite {
   project: string;
   /** Orders the writes of the two sources. */
   generation: number;

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
-import { getOrCreate, MultiMap } from '../common/collections.js';
+import { getOrCreate } from '../common/collections.js';
+import { Waits } from '../common/waits.js';
 import { BUILDER, type Context, type MONITOR } from '../contracts/actors.js';
 import type { Cut, ProjectCut, Replay, Update } from '../contracts/changes.js';
 import { MemoryLimit } from '../contracts/memory.js';
@@ -21,25 +22,18 @@ export class Monitor implements Actor<typeof MONITOR> {
   readonly #context: Context;
   readonly #limitBytes: number;
   readonly #logs = new Map<string, SignalLog>();
-  readonly #listeners = new MultiMap<string, () => void>();
-  readonly #waits = new Map<string | symbol, () => void>();
+  readonly #waits: Waits;
   #updates: Update[] = [];
   #incarnation: string;
   #bytes = 0;
 
   readonly #handlers: Handlers<OwnedBy<'monitor'>> = {
-    'signals/list': (input, caller) => {
-      const { after, epoch = '', waitSeconds } = input;
-      this.sync([]);
-      const found = this.#page(input, after === undefined ? undefined : { epoch, cursor: after });
-      return found.signals.length > 0 || waitSeconds === 0
-        ? found
-        : this.#wait(input, found, caller);
-    },
+    'signals/list': (input, caller) => this.#list(input, caller),
   };
 
   constructor(context: Context) {
     this.#context = context;
+    this.#waits = new Waits(context.clock);
     this.#limitBytes = new MemoryLimit('signals', context.settings).bytes;
     this.#incarnation = randomWord(context.random, 16);
   }
@@ -58,7 +52,7 @@ export class Monitor implements Actor<typeof MONITOR> {
     this.#context.ref(BUILDER).push(cut);
     this.#context.generation.advance();
     for (const [project, { newestKind }] of cut.projects) {
-      if (newestKind !== undefined) for (const listener of this.#listeners.get(project)) listener();
+      if (newestKind !== undefined) this.#waits.wakeAll(project);
     }
   }
 
@@ -68,7 +62,7 @@ export class Monitor implements Actor<typeof MONITOR> {
 
   /** Their cursors would start again, so every project without a log gets a new epoch. */
   forget(removed: string[], followed: string[]): void {
-    const inUse = new Set([...followed, ...this.#listeners.keys()]);
+    const inUse = new Set([...followed, ...this.#waits.projects]);
     for (const project of inUse) this.#logs.set(project, this.#logOf(project));
     const gone = new Set(removed);
     for (const [project, log] of this.#logs) {
@@ -84,11 +78,11 @@ export class Monitor implements Actor<typeof MONITOR> {
   }
 
   abandon(_project: string, waitId: string): void {
-    this.#waits.get(waitId)?.();
+    this.#waits.abandon(waitId);
   }
 
   interruptWaits(): void {
-    for (const finish of this.#waits.values()) finish();
+    this.#waits.interrupt();
   }
 
   ping(): Sources {
@@ -174,29 +168,14 @@ export class Monitor implements Actor<typeof MONITOR> {
     return { epoch: log.epoch, cursor: next ?? String(log.head), signals, next };
   }
 
-  #wait(input: Checked<'signals/list'>, empty: SignalList, caller: Caller): Promise<SignalList> {
-    const key = caller.waitId ?? Symbol();
-    let found = empty;
-    return new Promise((resolve, reject) => {
-      const finish = (): void => {
-        cancelTimer();
-        this.#listeners.delete(input.project, look);
-        this.#waits.delete(key);
-        resolve(found);
-      };
-      const look = (): void => {
-        try {
-          found = this.#page(input, found);
-          if (found.signals.length === 0) return;
-        } catch (refusal) {
-          reject(refusal);
-        }
-        finish();
-      };
-      const cancelTimer = this.#context.clock.after(input.waitSeconds * 1000, finish);
-      this.#listeners.add(input.project, look);
-      this.#waits.set(key, finish);
-    });
+  #list(input: Checked<'signals/list'>, caller: Caller): Promise<SignalList> {
+    const { after, epoch = '' } = input;
+    let position = after === undefined ? undefined : { epoch, cursor: after };
+    const look = (): SignalList => (position = this.#page(input, position));
+    this.sync([]);
+    return this.#waits.during(input, caller, (wait) =>
+      wait.until([], look, ({ signals }) => signals.length > 0),
+    );
   }
 
   /** A project's epoch is derived, not stored, so it holds before the first write and after. */

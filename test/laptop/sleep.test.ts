@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { Presence } from '../../src/board/presence.js';
+import { Departures } from '../../src/board/departures.js';
 import { BoardcastClient } from '../../src/client/index.js';
 import { Leases } from '../../src/domain/claims/leases.js';
 import { ManualClock } from '../../src/runtime/index.js';
@@ -120,7 +120,7 @@ describe.each(['Linux', 'macOS'])('a sleep on %s', (system) => {
   test('it is no part of the silence after which a peer departs', async () => {
     const clock = new LaptopClock();
     let hasDeparted = false;
-    new Presence(clock).add('peer', undefined, () => (hasDeparted = true));
+    new Departures(clock).add('peer', undefined, () => (hasDeparted = true));
     clock.sleep(system, HOUR_MS);
     await clock.run(599_000);
     expect(hasDeparted).toBe(false);

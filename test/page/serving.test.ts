@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { RuntimeSampler } from '../../src/builder/runtime-sampler.js';
+import { RuntimeSampler } from '../../src/builder/runtime-producer.js';
 import { Counters } from '../../src/contracts/counters.js';
 import { ManualClock } from '../../src/runtime/index.js';
 import { metric, projectAt } from '../support/http.js';

@@ -1,6 +1,48 @@
+// When a ticket's change goes out, and as which record.
 import { Deadlines } from '../common/deadlines.js';
 import type { TicketChange } from '../contracts/changes.js';
+import type { Ticket } from '../protocol/rows.js';
+import type { TicketRecord } from '../protocol/tickets.js';
 import type { Clock } from '../runtime/index.js';
+
+export interface TicketState {
+  id: string;
+  tsMs: number;
+  ticket: Ticket | undefined;
+}
+
+/** One producer of ticket records: a bootstrap, or a project's live announcer. */
+export class TicketRecords {
+  readonly producerId: string;
+  readonly #lastSentMs = new Map<string, number>();
+  #seq: number;
+
+  constructor(producerId: string, seq = 0) {
+    this.producerId = producerId;
+    this.#seq = seq;
+  }
+
+  get seq(): number {
+    return this.#seq;
+  }
+
+  /** A record for each state that is newer than the last that this producer sent of its ticket. */
+  records(states: Iterable<TicketState>): TicketRecord[] {
+    const records: TicketRecord[] = [];
+    for (const { id, tsMs, ticket } of states) {
+      if (tsMs <= (this.#lastSentMs.get(id) ?? -Infinity)) continue;
+      const stamp = { producerId: this.producerId, seq: ++this.#seq, tsMs };
+      if (ticket) {
+        this.#lastSentMs.set(id, tsMs);
+        records.push({ ...stamp, kind: 'ticket', data: ticket });
+      } else {
+        this.#lastSentMs.delete(id);
+        records.push({ ...stamp, kind: 'ticket-removed', data: { id } });
+      }
+    }
+    return records;
+  }
+}
 
 const QUIET_AFTER_MOVE_MS = 15;
 const QUIET_AFTER_TOUCH_MS = 150;

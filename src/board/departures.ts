@@ -5,7 +5,7 @@ import { TIMES } from '../protocol/limits.js';
 import type { Clock } from '../runtime/index.js';
 
 /** Decides when a peer is gone: with its socket, or, if it has none, after a long silence. */
-export class Presence<Peer> {
+export class Departures<Peer> {
   readonly #silences: Deadlines<Peer>;
   readonly #byConnection = new MultiMap<number, Peer>();
   readonly #held = new Map<Peer, { connection: number | undefined; depart: () => void }>();
