@@ -36,13 +36,15 @@ export function standIn<Value>(text: string): Value {
 /** As `JSON.stringify`, with each `JsonText` put in as it is. */
 export function stringify(value: unknown): string {
   if (value instanceof JsonText) return value.text;
+  // A row's own `toJSON` may call this again.
+  const outer = skipped;
   const texts: string[] = (skipped = []);
   try {
     const json = JSON.stringify(value);
     let next = 0;
     return texts.length === 0 ? json : json.replaceAll(QUOTED_GAP, () => texts[next++] as string);
   } finally {
-    skipped = undefined;
+    skipped = outer;
   }
 }
 

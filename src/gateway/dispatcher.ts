@@ -81,11 +81,13 @@ export class Dispatcher {
     const startMs = stopwatchMs();
     let outcome: CallOutcome = 'ok';
     let mayWait = false;
+    let project: string | undefined;
     try {
       grant.requireOperation(name);
       let input: CallInput & { waitSeconds?: number } = check(schemaOf(name), given);
       grant.requireInput(name, input);
       if (name === 'inbox/take') input = grant.asReader(input as Checked<typeof name>);
+      if (OPERATIONS[name].scope === 'project') project = input.project;
       mayWait = Boolean(input.waitSeconds);
       if (mayWait) return await this.#wait(name, input, origin);
       return await this.#send(name, input, origin, { connection });
@@ -93,7 +95,7 @@ export class Dispatcher {
       outcome = asRefusal(error).code;
       throw error;
     } finally {
-      this.timings.recordCall(name, outcome, startMs, mayWait);
+      this.timings.recordCall(name, outcome, startMs, mayWait, project);
     }
   }
 
