@@ -1,10 +1,8 @@
 import type { Command } from 'commander';
 import { describeServer, serverVersion, versionMismatch } from '../hook/server-version.js';
 import type { BoardcastClient, Ticket } from '../client/index.js';
-import { inFull } from '../paths/places.js';
-import { briefly } from '../protocol/blackboard.js';
-import type { Output } from '../protocol/operations/index.js';
-import { someOf } from '../protocol/text.js';
+import { clip, someOf } from '../protocol/text.js';
+import { nameOf } from '../protocol/tickets.js';
 import {
   allTickets,
   clientFor,
@@ -14,7 +12,15 @@ import {
   withConnectionOptions,
 } from './connection.js';
 import { print, printJson } from './output.js';
+import { indented, table } from './table.js';
 import { blackboardLines } from './views.js';
+
+const HOLDS_SHOWN = 10;
+
+interface TicketSummary {
+  tickets?: Record<Ticket['status'], number>;
+  onHold?: Pick<Ticket, 'id' | 'key' | 'title' | 'hold'>[];
+}
 
 export function addStatusCommand(program: Command): void {
   const command = program
@@ -23,19 +29,20 @@ export function addStatusCommand(program: Command): void {
     .option(...JSON_OPTION);
   withConnectionOptions(command).action(async (options: ConnectionOptions & { json?: true }) => {
     const client = clientFor(options);
-    const [answer, tickets, version] = await Promise.all([
-      readBoard(client),
+    const [answer, { tickets, onHold }, version] = await Promise.all([
+      client.call('blackboard/get', {}),
       // The board says for itself when the journal can't be read, and is still worth showing.
-      countTickets(client).catch(() => undefined),
+      summaryOfTickets(client).catch((): TicketSummary => ({})),
       serverVersion(client.url),
     ]);
-    if (options.json) return printJson({ ...answer, tickets, version });
+    if (options.json) return printJson({ ...answer, tickets, onHold, version });
 
     const lines = blackboardLines(answer.blackboard);
     if (tickets && Object.values(tickets).some(Boolean)) {
       const counts = Object.entries(tickets).map(([status, count]) => `${count} ${status}`);
       lines.push('', `Tickets: ${counts.join(', ')}`);
     }
+    if (onHold?.length) lines.push('', ...holdLines(onHold));
     const others = (await projectNames(client)).filter((name) => name !== client.project);
     if (others.length > 0) lines.push('', `Other projects (--project NAME): ${someOf(others, 8)}`);
     lines.push('', `${describeServer(client.url, version)}.`);
@@ -45,14 +52,22 @@ export function addStatusCommand(program: Command): void {
   });
 }
 
-/** The places in the queue are worked out here, to spare the server. */
-async function readBoard(client: BoardcastClient): Promise<Output<'blackboard/get'>> {
-  const answer = await briefly((form) => client.call('blackboard/get', form));
-  return { ...answer, blackboard: inFull(answer.blackboard) };
+async function summaryOfTickets(client: BoardcastClient): Promise<TicketSummary> {
+  const tickets = { todo: 0, doing: 0, review: 0, done: 0 };
+  const onHold: TicketSummary['onHold'] = [];
+  for await (const { id, key, title, status, hold } of allTickets(client)) {
+    tickets[status] += 1;
+    if (hold !== undefined) onHold.push({ id, key, title, hold });
+  }
+  return { tickets, onHold };
 }
 
-async function countTickets(client: BoardcastClient): Promise<Record<Ticket['status'], number>> {
-  const counts = { todo: 0, doing: 0, review: 0, done: 0 };
-  for await (const { status } of allTickets(client)) counts[status] += 1;
-  return counts;
+function holdLines(onHold: NonNullable<TicketSummary['onHold']>): string[] {
+  const rows = table(onHold.slice(0, HOLDS_SHOWN), {
+    ticket: nameOf,
+    title: ({ title }) => clip(title, 40),
+    reason: ({ hold }) => hold,
+  });
+  const more = onHold.length > HOLDS_SHOWN ? ['`boardcast tickets list` has the others.'] : [];
+  return [`On hold (${onHold.length})`, ...indented([...rows, ...more])];
 }

@@ -11,6 +11,8 @@ export interface Caller {
   waitId?: string;
   /** The agent names that its token is held to. */
   heldTo?: string[];
+  /** Its token has the role `read`. */
+  isReadOnly?: boolean;
 }
 
 /** One for each of these operations, so that a missing one doesn't compile. A string is JSON text. */

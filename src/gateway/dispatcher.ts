@@ -84,9 +84,8 @@ export class Dispatcher {
     let project: string | undefined;
     try {
       grant.requireOperation(name);
-      let input: CallInput & { waitSeconds?: number } = check(schemaOf(name), given);
+      const input: CallInput & { waitSeconds?: number } = check(schemaOf(name), given);
       grant.requireInput(name, input);
-      if (name === 'inbox/take') input = grant.asReader(input as Checked<typeof name>);
       if (OPERATIONS[name].scope === 'project') project = input.project;
       mayWait = Boolean(input.waitSeconds);
       if (mayWait) return await this.#wait(name, input, origin);
@@ -150,6 +149,7 @@ export class Dispatcher {
         connection: caller.connection,
         waitId: caller.waitId,
         heldTo: grant.rights.agents,
+        isReadOnly: grant.rights.role === 'read',
       };
       if (owner !== 'journal') return await this.#neighbours[owner].perform(name, input, held);
       const { journal } = this.#neighbours;

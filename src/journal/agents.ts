@@ -1,10 +1,11 @@
 import { MultiMap, unique } from '../common/collections.js';
-import { LIMITS } from '../protocol/limits.js';
+import { LIMITS, TIMES } from '../protocol/limits.js';
 import { namesReaching, reaches } from '../protocol/names.js';
 import type { FeedEvent } from '../protocol/rows.js';
 import { compareText } from '../protocol/text.js';
 import { removesProject } from './entry.js';
 import { Fold } from './fold.js';
+import { trimmedFrom } from './retention.js';
 import { SortedList } from '../common/sorted-list.js';
 
 interface Seen {
@@ -12,12 +13,13 @@ interface Seen {
   id: string;
   /** Of one of its latest events. */
   offset: number;
+  tsMs?: number;
 }
 
 /** A row is rewritten this seldom, so that most events change nothing here. */
-const REFRESH_AFTER_EVENTS = 1_000;
+const REFRESH_AFTER = { events: 1_000, ms: TIMES.presenceMs / 2 };
 
-/** The agents that have written to a project, as many of the latest as it may have peers. */
+/** The agents that have written to a project most lately. */
 export class Agents extends Fold<Seen> {
   readonly name = 'agents';
   protected readonly noun = 'agent';
@@ -35,12 +37,16 @@ export class Agents extends Fold<Seen> {
   }
 
   apply(event: FeedEvent): void {
-    const { agent: id, offset } = event;
+    const { agent: id, offset, tsMs } = event;
+    for (const id of trimmedFrom(this.name, event)) this.set(id, undefined);
     if (id === undefined || removesProject(event)) return;
-    if (offset - (this.get(id)?.offset ?? -Infinity) < REFRESH_AFTER_EVENTS) return;
-    this.set(id, { id, offset });
-    const [oldest] = this.#byAge;
-    if (oldest && this.size > LIMITS.peersPerProject) this.set(oldest.id, undefined);
+    const { offset: lastOffset = -Infinity, tsMs: lastMs = 0 } = this.get(id) ?? {};
+    if (offset - lastOffset < REFRESH_AFTER.events && tsMs - lastMs < REFRESH_AFTER.ms) return;
+    this.set(id, { id, offset, tsMs });
+    for (const oldest of this.#byAge) {
+      if (this.size <= LIMITS.agentsPerProject) break;
+      this.set(oldest.id, undefined);
+    }
   }
 
   protected override reindex(before: Seen | undefined, after: Seen | undefined): void {

@@ -50,6 +50,7 @@ import { Store } from '../store/store.js';
 import { StoreHealth } from './store-health.js';
 import { TicketService } from '../domain/tickets/service.js';
 import { TokenService } from '../domain/tokens/service.js';
+import { Trimming } from '../domain/trimming.js';
 import { Upkeep } from './upkeep.js';
 import { jobFor, type Submission, Writer } from './writer.js';
 
@@ -163,7 +164,7 @@ export class Journal implements Actor<typeof JOURNAL> {
     this.#turns = new Turns(this.#writer);
     this.#longPolls = new LongPolls(clock, this.#writer, (name) => this.#ledger.project(name));
     this.#tickets = new TicketService(this.#writer, (name) => this.#ledger.project(name));
-    this.#upkeep = new Upkeep(this.#ledger, this.#sequencer, context);
+    this.#upkeep = new Upkeep(this.#ledger, this.#sequencer, new Trimming(this.#writer), context);
     this.#tokenService = new TokenService(this.#ledger.tokens, async (job) => {
       const answer = await this.#writer.submit(job);
       await this.#tokensEnforced;

@@ -29,7 +29,7 @@ export class Project {
   readonly #graphs = new Map<string, LogState>();
   readonly #trial: Trial;
 
-  constructor(name: string, trial: Trial, startedAtMs = 0) {
+  constructor(name: string, trial: Trial, _startedAtMs = 0) {
     this.name = name;
     this.#trial = trial;
     this.tickets = new Tickets(trial);
@@ -43,7 +43,7 @@ export class Project {
       this.tickets,
       (this.agents = new Agents(trial)),
       (this.messages = new Messages(trial)),
-      (this.inboxes = new Inboxes(trial, startedAtMs)),
+      (this.inboxes = new Inboxes(trial)),
     ];
     this.root = new LogState({ project: name, log: ROOT }, folds, trial);
   }

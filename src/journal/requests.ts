@@ -4,6 +4,7 @@ import { namesReaching, oldestFirst } from '../protocol/names.js';
 import type { FeedEvent, Handover, Review } from '../protocol/rows.js';
 import { Fold } from './fold.js';
 import { IdIndex } from './id-index.js';
+import { trimmedFrom } from './retention.js';
 import { SortedList } from '../common/sorted-list.js';
 
 interface Filters {
@@ -48,7 +49,9 @@ abstract class Requests<Kept extends Review | Handover> extends Fold<Kept> {
     }
   }
 
-  apply({ kind, data }: FeedEvent): void {
+  apply(event: FeedEvent): void {
+    const { kind, data } = event;
+    for (const id of trimmedFrom(this.name, event)) this.set(id, undefined);
     if (!kind.startsWith(`${this.noun}.`)) return;
     const row = data as Kept;
     this.set(row.id, row);

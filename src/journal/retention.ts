@@ -1,6 +1,18 @@
 import { oldestFirst } from '../protocol/names.js';
-import { bytesOf } from './decision.js';
+import type { FeedEvent } from '../protocol/rows.js';
+import { bytesOf, type NewEvent } from './decision.js';
 import { SortedList } from '../common/sorted-list.js';
+
+const TRIMMED = 'rows.trimmed';
+
+export function trimEvent(table: string, ids: string[]): NewEvent {
+  return { kind: TRIMMED, subject: table, data: { ids } };
+}
+
+/** The rows that this event takes out of a table, to make room. */
+export function trimmedFrom(table: string, { kind, subject, data }: FeedEvent): readonly string[] {
+  return kind === TRIMMED && subject === table ? (data as { ids: string[] }).ids : [];
+}
 
 /** Counts some of a fold's rows, and names the oldest while they are too many or too large. */
 export class Retention {
@@ -17,9 +29,13 @@ export class Retention {
     return oldest;
   }
 
+  /** The share of the limit that is taken. */
+  get fullness(): number {
+    return Math.max(this.#ids.size / this.#limit.rows, this.#bytes / this.#limit.bytes);
+  }
+
   get excess(): string | undefined {
-    const isOver = this.#ids.size > this.#limit.rows || this.#bytes > this.#limit.bytes;
-    return isOver ? this.oldest : undefined;
+    return this.fullness > 1 ? this.oldest : undefined;
   }
 
   add(row: { id: string }): void {

@@ -1,6 +1,8 @@
 import { log } from '../common/log.js';
 import { afterAnswers } from '../common/scheduler.js';
 import type { Context } from '../contracts/actors.js';
+import { MemoryLimit } from '../contracts/memory.js';
+import type { Trimming } from '../domain/trimming.js';
 import { messageOf } from '../protocol/errors.js';
 import { TIMES } from '../protocol/limits.js';
 import { type Cancel, type Clock, every } from '../runtime/index.js';
@@ -10,6 +12,8 @@ import { pruneSlice, removedAtMs, sweepSlice } from '../store/pruning.js';
 
 const PERIOD_MS = 2_000;
 const PRUNING_PERIOD_MS = 60_000;
+/** From this share of the memory on, old rows go. Large writes are refused only later. */
+const NEARLY_FULL = 0.75;
 
 /** The store's housekeeping. It keeps the tail that a restart replays to a few seconds of events. */
 export class Upkeep {
@@ -18,13 +22,22 @@ export class Upkeep {
   readonly #clock: Clock;
   readonly #cancelTimer: Cancel;
   readonly #retainMs: number;
+  readonly #trimming: Trimming;
+  readonly #memory: MemoryLimit;
   #prunedAtMs = -Infinity;
   #isStopped = false;
   #round: Promise<void> | undefined;
   #earlyCheckpoint: Promise<void> | undefined;
   #lastFailure: string | undefined;
 
-  constructor(ledger: Ledger, sequencer: Sequencer, { clock, settings }: Context) {
+  constructor(
+    ledger: Ledger,
+    sequencer: Sequencer,
+    trimming: Trimming,
+    { clock, settings }: Context,
+  ) {
+    this.#trimming = trimming;
+    this.#memory = new MemoryLimit('stored state', settings);
     this.#sequencer = sequencer;
     this.#ledger = ledger;
     this.#clock = clock;
@@ -58,7 +71,17 @@ export class Upkeep {
   async #tidy(): Promise<void> {
     await this.#ledger.checkpoint();
     // A server that is cut off may not know of a consumer that still needs the events.
-    if (Object.values(this.#sequencer.sources).every(({ ok }) => ok)) await this.#prune();
+    if (!Object.values(this.#sequencer.sources).every(({ ok }) => ok)) return;
+    await this.#trim();
+    await this.#prune();
+  }
+
+  async #trim(): Promise<void> {
+    const isShort = this.#ledger.bytes > this.#memory.bytes * NEARLY_FULL;
+    const need = { nowMs: this.#clock.now(), retainMs: this.#retainMs, isShort };
+    for (const project of Array.from(this.#ledger.projects)) {
+      if (!this.#isStopped) await this.#trimming.trim(project, need);
+    }
   }
 
   async #prune(): Promise<void> {

@@ -64,15 +64,20 @@ export const LIMITS = {
   /** Reviews, and handovers: this many open ones, and the newest this many that ended. */
   requestsPerProject: 10_000,
   questionsPerProject: 1_000,
-  /** Comments, and other messages: the newest this many of each, within this size. */
+  /** Comments, and other messages, each. Beyond these settled ones go; at twice, new ones are refused. */
   messagesPerProject: 50_000,
   messageBytesPerProject: 16 * MIB,
-  /** What inboxes hold for one name, and for all. Beyond these, the oldest goes. */
+  unreadMessagesPerName: 5_000,
+  /** What else inboxes hold for one name, and for all. Beyond these a notice replaces the oldest. */
   newsPerName: 1_000,
   newsPerProject: 50_000,
   newsBytesPerProject: 16 * MIB,
   /** Of the events that name many agents, which every reader looks through. */
   newsBytesForMany: 2 * MIB,
+  /** One for each reader of a name that several share. */
+  bookmarksPerProject: 40_000,
+  /** The names that a project remembers. */
+  agentsPerProject: 4_000,
   consumersPerLog: 10_000,
   graphsPerProject: 1_000,
   entitiesPerGraph: 1_000_000,

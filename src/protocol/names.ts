@@ -39,6 +39,12 @@ export function namesReaching(agent: string): string[] {
   return client === agent ? [agent] : [agent, client];
 }
 
+/** Who hears the answer to an agent. A subagent, `PARENT/ID`, may have stopped by then. */
+export function withParent(agent: string): string[] {
+  const slash = agent.lastIndexOf('/');
+  return slash > agent.indexOf('@') + 1 ? [agent, agent.slice(0, slash)] : [agent];
+}
+
 /** Whether a token that is held to these names, or to none, covers the agent. `ci*` is a prefix. */
 export function mayActAs(agent: string, heldTo: readonly string[] | undefined): boolean {
   const fits = (held: string): boolean =>

@@ -22,8 +22,12 @@ export function newsOfEvent(event: FeedEvent): NewSignal | undefined {
     ...news,
     subject: event.subject && clip(event.subject, LIMITS.nameBytes),
     about,
-    note: note && note !== news.summary ? clip(note, LIMITS.noteCharacters) : undefined,
+    note: noteOf(note, news.summary),
   };
+}
+
+export function noteOf(words: string | undefined, summary: string): string | undefined {
+  return words && words !== summary ? clip(words, LIMITS.noteCharacters) : undefined;
 }
 
 export function summaryOf(words: string): string {

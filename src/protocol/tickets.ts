@@ -15,7 +15,7 @@ export function isMove(field: string): boolean {
 }
 
 /** What people call it. */
-export function nameOf({ id, key }: Ticket): string {
+export function nameOf({ id, key }: Pick<Ticket, 'id' | 'key'>): string {
   return key ?? id;
 }
 

@@ -1,5 +1,6 @@
 // The tools, `wait` and the words for a model, over one inbox.
 import { describe, expect, test } from 'vitest';
+import { BoardcastClient } from '../../src/client/index.js';
 import { NEWS_AT_ONCE, newsText } from '../../src/mcp/waiting-for.js';
 import { guardedGateway, issue } from '../access/guarded.js';
 import { overHttp } from '../agents/mcp-client.js';
@@ -54,7 +55,7 @@ describe('a read token', () => {
     await gateway.call('messages/send', { project, agent: 'cy', text: 'Hi', to: ['ann', 'bob'] });
     const unread = async (agent) =>
       (await gateway.call('inbox/list', { project, for: agent })).unread;
-    return { tools: await overHttp(gateway, { project }, token), unread };
+    return { ...token, tools: await overHttp(gateway, { project }, token), unread };
   }
 
   test("that is held to one agent takes that agent's news, and no other's", async () => {
@@ -64,11 +65,26 @@ describe('a read token', () => {
     expect([await unread('ann'), await unread('bob')]).toEqual([0, 1]);
   });
 
-  test('that is held to none hears news once, and leaves it unread', async () => {
+  test('that is held to none hears news, and leaves it unread', async () => {
     const { tools, unread } = await withNewsForBob({});
     const wait = async () =>
       (await tools.call('signals_wait', { agent: 'bob', waitSeconds: 0 })).signals;
-    expect([await wait(), await wait()]).toMatchObject([[{ summary: 'Hi' }], []]);
+    expect([await wait(), await wait()]).toMatchObject([[{ summary: 'Hi' }], [{ summary: 'Hi' }]]);
     expect(await unread('bob')).toBe(1);
   });
+
+  test.each([{}, { agents: ['spy*'] }])(
+    "writes nothing by following another's inbox: %j",
+    async (rights) => {
+      const { project, secret } = await withNewsForBob(rights);
+      const client = new BoardcastClient({
+        url: gateway.url,
+        token: secret,
+        project,
+        agent: 'spy1',
+      });
+      expect((await client.call('inbox/take', { for: 'bob' })).signals).toHaveLength(1);
+      expect((await gateway.call('events/list', { project })).events).toHaveLength(1);
+    },
+  );
 });

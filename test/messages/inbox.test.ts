@@ -111,10 +111,15 @@ test("to follow another's inbox leaves it unread for its owner", async () => {
   expect(await news('bob@x')).toEqual(['Hello']);
 });
 
-test("a flooded inbox keeps its newest, and pushes nothing out of another's", async () => {
+test("a flooded inbox keeps its newest and its messages, says what it lacks, and pushes nothing out of another's", async () => {
   const { call, as, send, news } = await ownJournal();
   await send('ann', 'Quiet', { to: ['cy'] });
+  await send('ann', 'Early', { to: ['bob'] });
   await as('ann')('events/append', { events: pings(LIMITS.newsPerName + 2, 'bob') });
+  expect(await news('bob', { limit: 2 })).toEqual([
+    'Early',
+    'unread signals were dropped for lack of room: 2, the last app.ping',
+  ]);
   const page = await call('inbox/list', { for: 'bob', limit: 10_000 });
   expect([page.unread, page.signals[0].summary]).toEqual([LIMITS.newsPerName, '3']);
   expect(JSON.stringify(page.signals).length).toBeLessThan(LIMITS.newsBytes + 1_000);
@@ -138,4 +143,13 @@ test('a removed project takes its inboxes along', async () => {
   await as('ann')('projects/remove', { project: 'default' });
   expect(await news('bob')).toEqual([]);
   expect((await call('messages/list')).messages).toEqual([]);
+});
+
+test('an answer to a subagent reaches its parent too', async () => {
+  const { as, send, news } = await ownJournal();
+  const question = await send('a@1/sub', 'Why?', { ask: true });
+  const { review } = await as('a@1/sub')('reviews/request', { subject: 'Cart' });
+  await send('bob', 'Because', { replyTo: question.id });
+  await as('bob')('reviews/answer', { review: review.id, verdict: 'approve' });
+  expect(await news('a@1')).toEqual(['Because', 'approve: Cart']);
 });

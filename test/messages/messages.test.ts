@@ -94,15 +94,23 @@ test('whoever takes a ticket gets its newest comments, and is told of later ones
 });
 
 test('chatter is bounded in bytes, and pushes out no comment and no open question', async () => {
-  const { call, as, send } = await ownJournal();
+  const { call, as, send, clock } = await ownJournal();
   const ticket = (await as('ann')('tickets/create', { title: 'Cart' })).ticket.id;
   await send('ann', 'Comment', { ticket });
   await send('ann', 'Question', { ask: true });
+  await send('ann', 'Unread', { to: ['bob'] });
   await send('ann', 'Chatter');
   const text = '€'.repeat(LIMITS.messageCharacters);
   const count = Math.ceil(LIMITS.messageBytesPerProject / Buffer.byteLength(text));
   await Promise.all(upTo(count).map(() => send('ann', text)));
-  expect(textsOf(await call('messages/list', { limit: 3 }))).toEqual(['Comment', 'Question', text]);
+  await send('ann', text);
+  await clock.advance(2_000);
+  expect(textsOf(await call('messages/list', { limit: 3 }))).toEqual([
+    'Comment',
+    'Question',
+    'Unread',
+  ]);
+  expect(textsOf(await call('messages/list', { limit: 4 })).at(-1)).toBe(text);
 });
 
 test('open questions are limited, and a reply makes room', async () => {

@@ -165,7 +165,7 @@ test('Escape and Back close the offers, then ask; a typed key links just that ti
   await expectInView(dialog.getByText('“Edited” → “Later” → “Edited”'));
   const [longer, exact] = await api.stored();
   await box.fill(longer.id);
-  await dialog.getByLabel('Status').selectOption('doing');
+  await dialog.getByLabel('Status').selectOption('review');
   await press('Save');
   await dialog.getByRole('link', { name: 'Longer' }).waitFor();
   expect((await api.stored())[2].dependsOn).toEqual([exact.id, longer.id]);
@@ -217,7 +217,9 @@ test('a ticket is read at its URL, answered, and removed with a word on who wait
   await press('Move: One');
   await expectInView(dialog.getByRole('button', { name: 'Doing' }));
   await press('Doing');
-  await expect.poll(() => titles('Doing')).toEqual(['Base', 'One']);
+  await dialog.getByText('depends on K-1, not yet done').waitFor();
+  await press('Review');
+  await expect.poll(() => titles('Review')).toEqual(['One']);
   await card('Base').click();
   await press('Remove');
   await expectInView(dialog.getByText('One “One”, Two “Two”'));
@@ -319,4 +321,15 @@ test('new cards notify, a question is answered on its card, and an agent gets a 
   await press('Open: Left');
   await press('Take it');
   await expect.poll(api.stored).toMatchObject([{ status: 'doing', assignee: 'ada', person: true }]);
+});
+
+test('a hold is shown with its reason, and can be lifted', async () => {
+  const api = await projectWith();
+  await api.call('tickets/create', { agent: 'bob', title: 'Held', hold: 'Legal must agree' });
+  const { dialog, press, card } = await open(server.url, api.project);
+  await card('Held').getByText('On hold: Legal must agree').click();
+  await dialog.getByText('Legal must agree').waitFor();
+  expect(await dialog.getByRole('button', { name: 'Take it' }).count()).toBe(0);
+  await press('Lift the hold');
+  await dialog.getByRole('button', { name: 'Take it' }).waitFor();
 });

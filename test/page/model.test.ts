@@ -110,10 +110,10 @@ test('keeping both texts keeps what they share once', () => {
   expect(both.map((text) => text.replaceAll('\n', ''))).toEqual(['abxyz', 'ax', 'xy', 'aaa']);
 });
 
-test('a change of labels keeps the other fields', () => {
+test('a change of labels sends no other field', () => {
   const ticket = { title: 'T', fields: { size: 3, labels: ['a'] } };
   const edits = edited({}, draftOf(ticket), 'labels', 'a, b,');
-  expect(changesOf(edits, ticket)).toEqual({ fields: { size: 3, labels: ['a', 'b'] } });
+  expect(changesOf(edits, ticket)).toEqual({ fields: { labels: ['a', 'b'] } });
 });
 
 test('only a whole key, id or title names a ticket', () => {

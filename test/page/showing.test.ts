@@ -35,6 +35,7 @@ test('an empty board shows commands, then fills as agents work, with no more req
     agent: 'bob',
     ticket: ticket.id,
     status: 'doing',
+    person: true,
     progress: 0.4,
   });
 

@@ -4,10 +4,10 @@ import { kindFilter } from '../../protocol/messages.js';
 import type { Checked, Output } from '../../protocol/operations/index.js';
 import { numberOf } from '../../protocol/position.js';
 import type { Signal } from '../../protocol/rows.js';
-import { summaryOf } from '../../protocol/signals.js';
+import { noteOf, summaryOf } from '../../protocol/signals.js';
 import { someOf } from '../../protocol/text.js';
 import { queuedBehind } from '../claims/queue.js';
-import type { Command, Decide, NewEvent, Query } from '../../journal/decision.js';
+import type { Decide, Decision, NewEvent, Query } from '../../journal/decision.js';
 import { whyDead } from '../handovers/rules.js';
 import { pageOfRows } from '../../journal/paging.js';
 import type { Project } from '../../journal/project.js';
@@ -17,10 +17,14 @@ type Open = Output<'inbox/list'>['open'];
 
 const ROWS_SHOWN = 3;
 
-export const takeNews: Command<'inbox/take'> = ({ inboxes }, input) => {
+export function takeNews(
+  project: Project,
+  input: Checked<'inbox/take'>,
+): Decision<Output<'inbox/take'>> {
   const { agent, for: owner = agent } = input;
-  const items = inboxes.unread(owner, agent);
+  const items = project.inboxes.unread(owner, agent);
   const { signals, unread } = pageOfNews(
+    project,
     items,
     input,
     (cursor) => cursor === (input.cursor ?? cursor),
@@ -28,10 +32,10 @@ export const takeNews: Command<'inbox/take'> = ({ inboxes }, input) => {
   const answer = { signals, unread: unread - signals.length };
   // Looking into an empty inbox is what hooks do all day, so it stores not even a receipt.
   if (signals.length === 0) return { answer, provisional: true };
-  const cursors = new Set(signals.map(({ cursor }) => cursor));
-  const taken = items.filter(({ signal }) => cursors.has(signal.cursor));
-  return { answer, events: readEvents(agent, taken) };
-};
+  const given = new Set(signals.map(keyOf));
+  const taken = items.filter(({ signal }) => given.has(keyOf(signal)));
+  return { answer, events: readEvents(agent, taken, owner) };
+}
 
 /** For a message that its reader was given in another way. */
 export function markRead(agent: string, message: string): Decide<void> {
@@ -45,6 +49,7 @@ export const listNews: Query<'inbox/list'> = (project, input) => {
   const after = numberOf(input.after ?? '0');
   if (after === undefined) throw invalid('after', 'must be the `next` of the page before');
   const { signals, unread, next } = pageOfNews(
+    project,
     project.inboxes.unread(input.for),
     input,
     (cursor) => Number(cursor) > after,
@@ -59,24 +64,38 @@ export const listNews: Query<'inbox/list'> = (project, input) => {
 };
 
 function pageOfNews(
+  project: Project,
   items: Item[],
   wanted: Checked<'inbox/list' | 'inbox/take'>,
   isWanted: (cursor: string) => boolean,
 ): { signals: Signal[]; unread: number; next?: string } {
-  const byCursor = new Map(items.map(({ signal }) => [signal.cursor, signal]));
+  const distinct = new Map(items.map(({ signal }) => [keyOf(signal), signal]));
   const isOfKind = kindFilter(wanted.kinds);
-  const { rows, next } = pageOfRows(
-    Array.from(byCursor, ([id, signal]) => ({ id, signal })),
-    wanted.limit,
-    ({ id, signal }) => isWanted(id) && isOfKind(signal.kind),
-    LIMITS.newsBytes,
-  );
-  return { signals: rows.map(({ signal }) => signal), unread: byCursor.size, next };
+  function* candidates(): Iterable<{ id: string; signal: Signal }> {
+    for (const signal of distinct.values()) {
+      if (!isWanted(signal.cursor) || !isOfKind(signal.kind)) continue;
+      yield { id: signal.cursor, signal: inFull(project, signal) };
+    }
+  }
+  const { rows, next } = pageOfRows(candidates(), wanted.limit, () => true, LIMITS.newsBytes);
+  return { signals: rows.map(({ signal }) => signal), unread: distinct.size, next };
 }
 
-function readEvents(agent: string, items: Item[]): NewEvent[] {
-  const data: Reading = { items: items.map(({ id }) => id) };
-  return items.length > 0 ? [{ kind: 'inbox.read', agent, data }] : [];
+/** A notice has the cursor of what it stands for, which another of the reader's names may still have. */
+function keyOf({ cursor, kind }: Signal): string {
+  return `${cursor} ${kind}`;
+}
+
+function inFull({ messages }: Project, signal: Signal): Signal {
+  const message = signal.kind.startsWith('message.') && messages.get(signal.subject ?? '');
+  if (!message) return signal;
+  return { ...signal, to: message.to, note: noteOf(message.text, signal.summary) };
+}
+
+function readEvents(agent: string, items: Item[], owner = agent): NewEvent[] {
+  const ids = items.map(({ id }) => id);
+  const data: Reading = { items: ids, for: owner === agent ? undefined : owner };
+  return ids.length > 0 ? [{ kind: 'inbox.read', agent, data }] : [];
 }
 
 /** From indexes by name, so it costs what waits for this agent, whatever else is on the board. */

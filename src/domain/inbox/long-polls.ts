@@ -7,7 +7,7 @@ import type { Checked, Output } from '../../protocol/operations/index.js';
 import type { BoardMessage, FeedEvent } from '../../protocol/rows.js';
 import type { Clock } from '../../runtime/index.js';
 import type { Decide } from '../../journal/decision.js';
-import { sendMessage } from '../messages/commands.js';
+import { closesQuestion, sendMessage } from '../messages/commands.js';
 import type { Project } from '../../journal/project.js';
 import { jobFor, type Writer } from '../../journal/writer.js';
 import { listNews, markRead, takeNews } from './commands.js';
@@ -41,16 +41,23 @@ export class LongPolls {
   }
 
   take(input: Checked<'inbox/take'>, caller: Caller): Promise<Output<'inbox/take'>> {
+    const { project, agent, for: owner = agent } = input;
+    const isOwn = owner === agent;
+    // A read token writes nothing, except that an agent whom it names has read its own news.
+    const mayMark = !caller.isReadOnly || (isOwn && caller.heldTo !== undefined);
     return this.#open(input, caller, (poll) => {
-      const decide: Decide<Output<'inbox/take'>> = (project, context) => {
-        if (poll.ending !== 'abandoned') return takeNews(project, input, context);
+      const decide: Decide<Output<'inbox/take'>> = (state) => {
+        if (poll.ending !== 'abandoned') return takeNews(state, input);
         throw abandoned();
       };
       // A retry may wait for only what is left of its time.
       const request = { ...input, waitSeconds: 0 };
-      const job = jobFor('inbox/take', request, decide);
-      const names = namesReaching(input.for ?? input.agent);
-      return this.#repeat(poll, names, () => this.#writer.submit(job), hasNews);
+      const job = { ...jobFor('inbox/take', request, decide), isCleanup: isOwn };
+      const look = (): Output<'inbox/take'> | Promise<Output<'inbox/take'>> =>
+        mayMark
+          ? this.#writer.submit(job)
+          : takeNews(this.#projectNamed(project), { ...input, agent: owner }).answer;
+      return this.#repeat(poll, namesReaching(owner), look, hasNews);
     });
   }
 
@@ -58,9 +65,10 @@ export class LongPolls {
   send(input: Checked<'messages/send'>, caller: Caller): Promise<Output<'messages/send'>> {
     const { project, agent } = input;
     return this.#open(input, caller, async (poll) => {
-      const sent = await this.#writer.submit(
-        jobFor('messages/send', input, (state, context) => sendMessage(state, input, context)),
-      );
+      const sent = await this.#writer.submit({
+        ...jobFor('messages/send', input, (state, context) => sendMessage(state, input, context)),
+        isCleanup: closesQuestion(this.#projectNamed(project), input),
+      });
       if (input.waitSeconds === 0) return sent;
       const { message } = sent;
       const look = (): BoardMessage | undefined => {

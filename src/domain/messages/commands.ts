@@ -1,7 +1,8 @@
 import { unique } from '../../common/collections.js';
-import { atLimit, invalid } from '../../protocol/errors.js';
+import { atLimit, BoardcastError, invalid } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
-import { oldestFirst, reaches } from '../../protocol/names.js';
+import { oldestFirst, reaches, withParent } from '../../protocol/names.js';
+import type { Checked } from '../../protocol/operations/index.js';
 import type { BoardMessage, Ticket } from '../../protocol/rows.js';
 import { summaryOf } from '../../protocol/signals.js';
 import { type Command, type Decision, type Query, rowEvent } from '../../journal/decision.js';
@@ -19,18 +20,41 @@ export const sendMessage: Command<'messages/send'> = (project, input, context) =
     input.ticket === undefined
       ? project.tickets.get(original?.ticket ?? '')
       : project.tickets.named(input.ticket);
-  const implied = [original?.agent, ticket?.assignee].filter((name) => name !== undefined);
+  const implied = [...(original ? withParent(original.agent) : []), ticket?.assignee].filter(
+    (name) => name !== undefined,
+  );
   const to = unique([...(input.to ?? []), ...implied.filter((name) => name !== agent)]);
   const id = context.newId('m');
   const message = { id, agent, text, to, ticket: ticket?.id, replyTo, ask, tsMs: context.nowMs };
   const kind = ask ? 'message.asked' : original ? 'message.replied' : 'message.sent';
-  // With a summary, it is a signal on a server that knows no messages too.
+  if (!closesQuestion(project, input)) requireRoom(project, message, input.to ?? []);
   const event = { ...rowEvent(kind, agent, message, to), summary: summaryOf(text) };
   return {
     answer: { message, unknownNames: project.agents.unknown(input.to ?? [], agent) },
     events: [event],
   };
 };
+
+/** That needs no room, or a full server would leave its asker waiting for good. */
+export function closesQuestion(
+  { messages }: Project,
+  { replyTo = '', ask, waitSeconds }: Checked<'messages/send'>,
+): boolean {
+  return messages.openIds.has(replyTo) && !ask && waitSeconds === 0;
+}
+
+/** What is unread or unfinished is not dropped for a new message, so that has to be refused. */
+function requireRoom({ messages, inboxes }: Project, message: BoardMessage, to: string[]): void {
+  const limit = LIMITS.unreadMessagesPerName;
+  const flooded = to.find((name) => inboxes.unreadMessagesOf(name) >= limit);
+  if (flooded !== undefined) throw atLimit(`unread messages for ${flooded}`, limit);
+  if (messages.fullnessBeside(message) < 2) return;
+  const kept =
+    message.ticket === undefined
+      ? 'messages; older ones go once they are read, or past `serve --retain`'
+      : 'comments; older ones go once they are read and their tickets are done or removed';
+  throw new BoardcastError('busy', `this project has no room for more ${kept}`);
+}
 
 export const listMessages: Query<'messages/list'> = (project, input) => {
   const { message: id, for: agent, unread, after, limit } = input;

@@ -4,9 +4,9 @@ import type { BoardMessage, FeedEvent, Question } from '../../protocol/rows.js';
 import { clip } from '../../protocol/text.js';
 import { Fold } from '../../journal/fold.js';
 import { IdIndex } from '../../journal/id-index.js';
-import { Retention } from '../../journal/retention.js';
+import { Retention, trimmedFrom } from '../../journal/retention.js';
 
-/** Open questions stay. Comments are counted apart, so that no chatter can push them out. */
+/** Comments are counted apart, so that no chatter can push them out. Open questions aren't counted. */
 export class Messages extends Fold<BoardMessage> {
   readonly name = 'messages';
   protected readonly noun = 'message';
@@ -21,6 +21,15 @@ export class Messages extends Fold<BoardMessage> {
     return this.#open;
   }
 
+  get isCrowded(): boolean {
+    return this.#comments.fullness > 1 || this.#others.fullness > 1;
+  }
+
+  /** The share of their limit that messages like this one take. */
+  fullnessBeside(message: Pick<BoardMessage, 'ticket'>): number {
+    return this.#countOf(message).fullness;
+  }
+
   reaching(agent: string, after?: string): Iterable<BoardMessage> {
     return this.#rowsOf(this.#byName.ids(namesReaching(agent), after));
   }
@@ -33,15 +42,14 @@ export class Messages extends Fold<BoardMessage> {
     return this.#rowsOf(this.#byTicket.ids([ticket], after));
   }
 
-  apply({ kind, data }: FeedEvent): void {
+  apply(event: FeedEvent): void {
+    const { kind, data } = event;
+    for (const id of trimmedFrom(this.name, event)) this.set(id, undefined);
     if (!kind.startsWith('message.')) return;
     const message = data as BoardMessage;
     this.set(message.id, message);
     const question = this.get(message.replyTo ?? '');
     if (question && isOpen(question)) this.set(question.id, { ...question, reply: message.id });
-    for (const kept of [this.#comments, this.#others]) {
-      while (kept.excess) this.set(kept.excess, undefined);
-    }
   }
 
   protected override reindex(
@@ -59,7 +67,11 @@ export class Messages extends Fold<BoardMessage> {
     if (isOpen(message)) {
       this.#open[change](id);
       for (const name of to) this.#openByName[change](name, id);
-    } else (ticket === undefined ? this.#others : this.#comments)[change](message);
+    } else this.#countOf(message)[change](message);
+  }
+
+  #countOf({ ticket }: Pick<BoardMessage, 'ticket'>): Retention {
+    return ticket === undefined ? this.#others : this.#comments;
   }
 
   *#rowsOf(ids: Iterable<string>): Iterable<BoardMessage> {

@@ -70,7 +70,8 @@ export const MESSAGE_OPERATIONS = {
     },
   }),
   'inbox/take': write('journal', {
-    description: 'Take your unread news, oldest first. Each is given once.',
+    description:
+      'Take your unread news, oldest first. Each is given once, if the token may mark it.',
     // To read one's own news changes nothing that another agent relies on.
     role: 'read',
     input: {

@@ -1,4 +1,5 @@
 import { BoardcastError } from '../../protocol/errors.js';
+import { withParent } from '../../protocol/names.js';
 import type { Review } from '../../protocol/rows.js';
 import { clip, oneLine } from '../../protocol/text.js';
 import { type Command, type NewEvent, type Query, rowEvent } from '../../journal/decision.js';
@@ -46,7 +47,7 @@ export function supersede(
   });
 }
 
-/** Older builds removed a ticket without marking its reviews. */
+/** The first release stored the removal of a ticket without marking its reviews. */
 export function isStale(project: Project, { stale, ticket }: Review): boolean {
   return stale || (ticket !== undefined && !project.tickets.get(ticket));
 }
@@ -70,7 +71,8 @@ export const answerReview: Command<'reviews/answer'> = (project, input) => {
     answeredBy: agent,
     note,
   };
-  return { answer: { review }, events: [rowEvent('review.answered', agent, review, [open.agent])] };
+  const told = withParent(open.agent).filter((name) => name === open.agent || name !== agent);
+  return { answer: { review }, events: [rowEvent('review.answered', agent, review, told)] };
 };
 
 export const withdrawReview: Command<'reviews/withdraw'> = (project, { agent, review: id }) => {

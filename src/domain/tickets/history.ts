@@ -4,7 +4,7 @@ import type { Query } from '../../journal/decision.js';
 import { Fold } from '../../journal/fold.js';
 import { IdIndex } from '../../journal/id-index.js';
 import { pageOfRows } from '../../journal/paging.js';
-import { Retention } from '../../journal/retention.js';
+import { Retention, trimmedFrom } from '../../journal/retention.js';
 import type { Trial } from '../../journal/trial.js';
 import type { Tickets } from './fold.js';
 
@@ -28,7 +28,9 @@ export class History extends Fold<TicketChange> {
     for (const id of this.#byTicket.ids([ticket], after)) yield this.require(id);
   }
 
-  apply({ kind, offset, tsMs, agent, data, changed = [] }: FeedEvent): void {
+  apply(event: FeedEvent): void {
+    const { kind, offset, tsMs, agent, data, changed = [] } = event;
+    for (const id of trimmedFrom(this.name, event)) this.set(id, undefined);
     // No decision reads it, so a trial needn't keep it.
     if (!kind.startsWith('ticket.') || this.#trial.isRunning) return;
     // Reports of progress would push out all else.
