@@ -3,7 +3,7 @@ import { asRefusal, invalid } from '../protocol/errors.js';
 import type { Fields } from '../protocol/json.js';
 import type { OperationName, Output } from '../protocol/operations/index.js';
 import { takesAgent } from '../protocol/routes.js';
-import { adviceFor, isUnknownToServer, OLDER_SERVER } from './advice.js';
+import { adviceFor } from './advice.js';
 import { coerceArguments } from './arguments.js';
 import { abridged, firstEvents, largestPage } from './pages.js';
 import type { ToolDefinition } from './tools.js';
@@ -48,20 +48,17 @@ export class Toolbox {
     };
     let answer: Fields;
     let advice: string | undefined;
-    let isChecked = false;
     try {
       const { agent: _agent, project: _project, ...input } = check(tool.input, coerced);
-      isChecked = true;
       answer = await this.#answer(tool, identity, input, signal);
     } catch (thrown) {
       signal.throwIfAborted();
       const error = asRefusal(thrown);
       answer = { error: error.toJSON() };
-      advice =
-        isChecked && isUnknownToServer(error) ? OLDER_SERVER : adviceFor(tool.operation, error);
+      advice = adviceFor(tool.operation, error);
     }
-    const waitingForYou = await this.#waitingFor(identity).catch((error: unknown) => [
-      isUnknownToServer(error) ? OLDER_SERVER : 'Unknown: the board could not be read',
+    const waitingForYou = await this.#waitingFor(identity).catch(() => [
+      'Unknown: the board could not be read',
     ]);
     const notes = { whatToDo: advice, you: identity.agent, waitingForYou, notice: DATA_NOTICE };
     return { result: { ...abridged(answer), ...notes }, isRefusal: advice !== undefined };
@@ -81,10 +78,6 @@ export class Toolbox {
   ): Promise<Fields> {
     const { project, agent } = identity;
     if (agent === undefined && takesAgent(operation)) throw invalid('agent', UNNAMED);
-    if (operation === 'inbox/take') {
-      const { signals, unread } = await this.#call(operation, { ...input, project, agent }, signal);
-      return { signals, hasMore: unread > 0 };
-    }
     if (takesAgent(operation)) return this.#call(operation, { ...input, project, agent }, signal);
     if (operation === 'messages/list' && input.unread) input.for ??= agent;
 
@@ -93,10 +86,6 @@ export class Toolbox {
     return largestPage(limit, async (rows) => {
       const page = await this.#call(operation, { ...input, project, limit: rows }, signal);
       return 'events' in page ? firstEvents(page as Output<'events/list'>, rows) : page;
-    }).catch((error: unknown) => {
-      // An older server gives only the whole board, which is then abridged.
-      if (operation !== 'blackboard/get' || !isUnknownToServer(error)) throw error;
-      return this.#call(operation, { project }, signal);
     });
   }
 }

@@ -104,7 +104,7 @@ const WAIT_TOOL: ToolDefinition = {
   name: 'signals_wait',
   operation: 'inbox/take',
   description:
-    'Wait for news addressed to you: a message, a review or verdict, a handover, a ticket, a queue. Answers at once if some is unread. Use it instead of polling.',
+    'Wait for news addressed to you: a message, a review or verdict, a handover, a ticket, a queue. Answers at once if some is unread.',
   input: WAIT_INPUT,
 };
 
@@ -133,8 +133,7 @@ export interface Toolset {
 export function toolset(name: (typeof TOOLSET_NAMES)[number]): Toolset {
   const every = [...OFFERED.map(toolFor), WAIT_TOOL];
   const listed = name === 'all' ? every : every.filter(isCore).map(forOneRepository);
-  // A program that calls a tool by its name goes on working when `init` has narrowed the list.
-  const tools = new Map([...every, ...listed].map((tool) => [tool.name, tool]));
+  const tools = new Map(listed.map((tool) => [tool.name, tool]));
   return { tools, list: listed.map(describe) };
 }
 
@@ -150,13 +149,7 @@ function forOneRepository(tool: ToolDefinition): ToolDefinition {
     ttlSeconds: _ttl,
     ...fields
   }: z.ZodRawShape = tool.input.shape;
-  const agent = field.agent.optional();
-  if (tool.operation !== 'claims/release') {
-    return { ...tool, input: z.strictObject({ ...fields, agent }) };
-  }
-  const claim = field.id.optional().describe("Its id; by default all of yours but your tickets'");
-  const description = 'Give up a claim that you asked for.';
-  return { ...tool, description, input: z.strictObject({ ...fields, claim, agent }) };
+  return { ...tool, input: z.strictObject({ ...fields, agent: field.agent.optional() }) };
 }
 
 function describe({ name, operation, description, input }: ToolDefinition): Tool {

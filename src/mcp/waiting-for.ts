@@ -15,6 +15,9 @@ export const NEWS_AT_ONCE = 5;
 
 const NOTE_CHARACTERS = 1_000;
 
+/** To release a ticket's claim would give the ticket back. */
+const GIVE_WAY = 'when you are done: claims_release, or finish its ticket';
+
 /** Another agent's words, on one line and in quotes that they can't close, or put a tag in. */
 export function quoted(text: string, characters = 120): string {
   return JSON.stringify(clip(oneLine(text), characters)).replace(/<(?=[\w/!?|])/g, '\\u003c');
@@ -37,11 +40,7 @@ export function waitingFor({ questions, reviews, handovers, waiting }: Inbox['op
     ),
     lines(reviews, (id, by, subject) => `Review ${id} for ${by}: ${subject} (reviews_answer)`),
     lines(handovers, (id, by) => `Handover ${id} from ${by} (handovers_list, handovers_take)`),
-    lines(
-      waiting,
-      (_id, by, wanted) =>
-        `${by} is queued behind you for ${wanted} (claims_release of that claim when you are done)`,
-    ),
+    lines(waiting, (_id, by, wanted) => `${by} is queued behind you for ${wanted} (${GIVE_WAY})`),
   ].flat();
 }
 
@@ -77,7 +76,7 @@ const NEXT_STEPS: Record<string, string | undefined> = {
   'handover.published': 'handovers_take',
   'ticket.created': 'assigned to you; tickets_take',
   'assignment.ready': 'tickets_take',
-  'wait.joined': 'claims_release of that claim when you are done',
+  'wait.joined': GIVE_WAY,
   'wait.turn': 'your turn: claims_acquire again',
 };
 

@@ -31,9 +31,7 @@ export const CLAIM_OPERATIONS = {
   'claims/release': write('journal', {
     description: "Give up claims. Naming a ticket's claim gives the ticket back.",
     input: {
-      claim: field.id
-        .optional()
-        .describe("A claim's id; by default all of yours but your tickets'"),
+      claim: field.id.optional().describe("By default all yours but your tickets'"),
       force: z.boolean().optional().describe("Release another agent's claim, on the record"),
       ifHolder: field.agent.optional().describe('Refuse unless this agent still holds it'),
     },

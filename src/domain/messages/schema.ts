@@ -34,9 +34,9 @@ export const MESSAGE_OPERATIONS = {
     input: {
       text: text.describe('What to say'),
       to: field.listOf(field.agent, LIMITS.namesPerMessage).optional().describe('Who is told'),
-      ticket: field.id.optional().describe('Comment on this ticket; its assignee is told'),
-      replyTo: field.id.optional().describe('The message that this answers; its author is told'),
-      ask: z.boolean().optional().describe('Keep it on the board until it has a reply'),
+      ticket: field.id.optional().describe('Comment on it; its assignee is told'),
+      replyTo: field.id.optional().describe('The message that this answers'),
+      ask: z.boolean().optional().describe('Keep it on the board until a reply'),
       waitSeconds: field.waitSeconds.default(0).describe('Ask, and wait this long for the reply'),
     },
     output: { message: BoardMessage, reply: BoardMessage.optional(), unknownNames },

@@ -16,16 +16,16 @@ const hold = field.text.max(
 const details = {
   body: z.string().optional().describe('The work in full'),
   status: Status.optional().describe('Its column; todo at first'),
-  hold: hold.nullable().optional().describe('Why nobody may take it yet; null clears that'),
+  hold: hold.nullable().optional().describe('Why it is not ready to take; null clears it'),
   priority: z.number().optional().describe('Lower is more urgent; 2 at first'),
   paths: field.paths.optional(),
   dependsOn: field
     .listOf(field.id, LIMITS.pathsPerClaim)
     .optional()
-    .describe('Tickets that must be done first, by id or key'),
+    .describe('Ids or keys of tickets to finish first'),
   fields: field.jsonObject
     .optional()
-    .describe('Anything else, merged by key; null removes one. `labels` is a list of strings'),
+    .describe('Merged by key; null removes one. `labels` lists strings'),
 };
 
 const label = field.name.optional().describe('Only with this among `fields.labels`');
@@ -52,6 +52,7 @@ export const TICKET_OPERATIONS = {
     input: {
       title,
       ...details,
+      hold: hold.optional().describe('Why it is not ready to take'),
       assignee: field.agent.optional().describe('Who gets it first'),
       person,
     },
@@ -68,7 +69,7 @@ export const TICKET_OPERATIONS = {
     output: { created: z.number(), updated: z.number() },
   }),
   'tickets/update': write('journal', {
-    description: 'Change a ticket. Status doing takes it; done or todo releases its claim.',
+    description: 'Change a ticket. Status doing takes it; done releases its claim.',
     input: {
       ticket,
       ...asSeen,
@@ -83,7 +84,7 @@ export const TICKET_OPERATIONS = {
   }),
   'tickets/take': write('journal', {
     description:
-      'Take a ticket and claim its paths. Without an id: the most urgent ready one, yours first.',
+      'Take a ticket and claim its paths. By default the most urgent ready one, yours first.',
     input: {
       ticket: ticket.optional(),
       ttlSeconds: field.ttlSeconds.default(TIMES.leaseSeconds),

@@ -36,6 +36,7 @@ export function forceRelease(client: ProjectClient, id: string): void {
     text: ({ claim, waiters }) => (
       <>
         <p>The holder may still be at work. The release goes on the record under your name.</p>
+        {claim.ticket && <p>If an agent is doing its ticket, that returns to To do.</p>}
         <Facts
           facts={{
             Holder: <Agent agent={claim.agent} />,

@@ -10,7 +10,7 @@ import { agentsOf, type Queues } from './queues.js';
 interface Card {
   title: string;
   detail: string;
-  /** Unknown for a row that an older server made. */
+  /** Unknown for a row that the first release stored. */
   sinceMs: number | undefined;
   /** The agents that can't go on until it is dealt with. */
   waiters: string[];
