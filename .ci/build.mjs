@@ -26,7 +26,7 @@ await build({
   bundle: true,
   minify: true,
   format: 'esm',
-  footer: { js: ['preact', 'marked'].map((name) => notice(name, 'LICENSE')).join('\n') },
+  footer: { js: ['preact', 'marked', 'diff'].map((name) => notice(name, 'LICENSE')).join('\n') },
   logLevel: 'warning',
 });
 
