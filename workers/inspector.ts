@@ -1,15 +1,21 @@
 // A process, and not a thread: damage that crashes it spares its caller.
-import { writeBackup } from '../src/store/backup-file.js';
+import { dirname } from 'node:path';
+import { writeBackup } from '../src/store/dump.js';
+import { explained } from '../src/store/folder.js';
 import type { Inspection, Verdict } from '../src/store/inspection.js';
 import { LmdbTables } from '../src/store/lmdb-tables.js';
 import { verifyStore } from '../src/store/verify.js';
-import { messageOf } from '../src/protocol/errors.js';
+import { BoardcastError, messageOf } from '../src/protocol/errors.js';
 
 async function judge({ folder, extent, backupFile, table }: Inspection): Promise<Verdict> {
   const findings = await verifyStore(folder, extent);
   if (backupFile && findings.damage.length === 0) {
     const tables = new LmdbTables(folder, 'read');
-    writeBackup(tables, backupFile);
+    try {
+      writeBackup(tables, backupFile);
+    } catch (error) {
+      throw explained(error, dirname(backupFile));
+    }
     await tables.close();
   }
   if (table === undefined || !(table in findings.records)) return findings;
@@ -20,6 +26,9 @@ async function judge({ folder, extent, backupFile, table }: Inspection): Promise
 }
 
 void judge(JSON.parse(process.argv[2] ?? '') as Inspection)
-  .catch((error: unknown): Verdict => ({ failure: messageOf(error) }))
+  .catch((error: unknown): Verdict => ({
+    failure: messageOf(error),
+    isWorded: error instanceof BoardcastError,
+  }))
   // On a line of its own, as LMDB may have printed something.
   .then((verdict) => process.stdout.write(`\n${JSON.stringify(verdict)}`));

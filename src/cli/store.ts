@@ -9,10 +9,10 @@ import { headersOf } from '../client/http.js';
 import { causeOf, refusalFromHttp, unreachable } from '../client/refusal.js';
 import { counted } from '../common/wording.js';
 import { CARRIED_TOKENS } from '../domain/tokens/restore.js';
-import { readBackup } from '../store/backup-file.js';
-import { hasStore } from '../store/folder.js';
+import { readBackup } from '../store/dump.js';
+import { clearScratch, explained, hasStore, syncFolder } from '../store/folder.js';
 import { inspect } from '../store/inspection.js';
-import type { Restored } from '../store/restore.js';
+import type { Restored } from '../store/backup.js';
 import type { Findings } from '../store/verify.js';
 import { BoardcastError } from '../protocol/errors.js';
 import { DEFAULT_PORT } from '../protocol/routes.js';
@@ -20,6 +20,8 @@ import { type ConnectionOptions, JSON_OPTION, targetFor } from './connection.js'
 import { EXIT } from './exit-codes.js';
 import { dataOption } from './flags.js';
 import { print, printJson } from './output.js';
+
+const ENDING_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'];
 
 interface BackupFlags extends ConnectionOptions {
   data?: string;
@@ -45,14 +47,38 @@ async function backUp(file: string, flags: BackupFlags): Promise<void> {
   // The name is given only to a backup that has been read back whole.
   const partial = `${resolve(file)}.${process.pid}.partial`;
   let records = 0;
-  try {
-    await (flags.data === undefined ? download(flags, partial) : dump(flags.data, partial));
+  const save = async (signal: AbortSignal): Promise<void> => {
+    await (flags.data === undefined ? download(flags, partial) : dump(flags.data, partial, signal));
     for await (const writes of readBackup(partial)) records += writes.length;
     renameSync(partial, file);
-  } finally {
-    rmSync(partial, { force: true });
-  }
+    syncFolder(dirname(partial));
+  };
+  const tidy = (): void => rmSync(partial, { force: true });
+  await tidiedOnSignal(tidy, save)
+    .catch((error: unknown) => {
+      throw explained(error, dirname(partial));
+    })
+    .finally(tidy);
   await print([`Saved ${counted(records, 'record')} in ${file} (${statSync(file).size} bytes).`]);
+}
+
+/** A signal ends the process without running any `finally`. It still does, once all is tidy. */
+async function tidiedOnSignal<Result>(
+  tidy: () => void,
+  work: (signal: AbortSignal) => Promise<Result>,
+): Promise<Result> {
+  const interruption = new AbortController();
+  const end = (name: NodeJS.Signals): void => {
+    interruption.abort();
+    tidy();
+    process.kill(process.pid, name);
+  };
+  for (const name of ENDING_SIGNALS) process.once(name, end);
+  try {
+    return await work(interruption.signal);
+  } finally {
+    for (const name of ENDING_SIGNALS) process.off(name, end);
+  }
 }
 
 function checkDestination(file: string, { force }: BackupFlags): void {
@@ -68,8 +94,9 @@ function checkDestination(file: string, { force }: BackupFlags): void {
   }
 }
 
-async function dump(data: string, backupFile: string): Promise<void> {
-  const { damage } = await inspect({ folder: existingStore(data), extent: 'whole', backupFile });
+async function dump(data: string, backupFile: string, signal: AbortSignal): Promise<void> {
+  const folder = existingStore(data);
+  const { damage } = await inspect({ folder, extent: 'whole', backupFile }, signal);
   if (damage[0]) throw new Error(`the store in ${data} is damaged: ${damage[0]}`);
 }
 
@@ -101,8 +128,12 @@ export function addRestoreCommand(program: Command): void {
 }
 
 async function restoreFrom(file: string, flags: { data: string; replace?: true }): Promise<void> {
-  const { restore } = await import('../store/restore.js');
-  const restored = await restore(file, resolve(flags.data), flags.replace === true, CARRIED_TOKENS);
+  const { restore } = await import('../store/backup.js');
+  const folder = resolve(flags.data);
+  const restored = await tidiedOnSignal(
+    () => clearScratch(folder),
+    () => restore(file, folder, flags.replace === true, CARRIED_TOKENS),
+  );
   const { records, aside } = restored;
   await print([
     `Restored ${summaryOf(records)} into ${flags.data}. The feed has a new epoch.`,

@@ -3,7 +3,7 @@
 import type { Row } from './fold.js';
 import type { LogState } from './log-state.js';
 import { type Checkpoint, tablesOf } from '../store/layout.js';
-import { damage } from '../store/records.js';
+import { damage } from '../store/tables.js';
 import type { Store } from '../store/store.js';
 import { Batch } from '../store/tables.js';
 

@@ -3,7 +3,7 @@ import { MANIFEST } from '../common/package.js';
 import { JOURNAL, onStopRequest } from '../contracts/actors.js';
 import { Counters } from '../contracts/counters.js';
 import { ThreadTable } from '../contracts/threads.js';
-import { publishAddress } from '../store/address.js';
+import { publishAddress } from '../store/folder.js';
 import { LIMITS } from '../protocol/limits.js';
 import {
   type ActorSystem,
@@ -94,7 +94,9 @@ export async function startSystem(
     stopPublishing?.();
     releaseAfter(failure);
     logger.write('info', 'stopped');
-    return stuck && failure instanceof ThreadsLeft ? new ThreadsLeft([JOURNAL.name], stuck) : (failure ?? stuck);
+    return stuck && failure instanceof ThreadsLeft
+      ? new ThreadsLeft([JOURNAL.name], stuck)
+      : (failure ?? stuck);
   });
 
   const { version } = MANIFEST;

@@ -2,8 +2,6 @@
 import { createRequire } from 'node:module';
 import { BoardcastError, messageOf } from '../protocol/errors.js';
 
-type Range = readonly [offset: number, bytes: number];
-
 interface Addon {
   tryLock: (descriptor: number, offset: number, bytes: number, mode: LockMode) => boolean;
   unlock: (descriptor: number, offset: number, bytes: number) => void;
@@ -13,25 +11,17 @@ export interface LockMode {
   shared: boolean;
 }
 
-/** The only range that macOS locks. On Linux it has no end, and so meets a lock on any other. */
-const WHOLE_FILE: Range = [0, 0];
-/** On Windows nobody else can read a locked byte, so one far past the end stands for the file. */
-const RANGE: Range = process.platform === 'win32' ? [2 ** 50, 1] : WHOLE_FILE;
+/** Its offset and length. It is the only range that macOS locks. */
+const WHOLE_FILE = [0, 0] as const;
 
 let addon: Addon | undefined;
 
-/** For a file that is nothing but a lock. */
-export function tryLockMarker(descriptor: number, mode: LockMode): boolean {
+export function tryLock(descriptor: number, mode: LockMode): boolean {
   return loaded().tryLock(descriptor, ...WHOLE_FILE, mode);
 }
 
-/** For a file that others go on reading. */
-export function tryLock(descriptor: number, mode: LockMode): boolean {
-  return loaded().tryLock(descriptor, ...RANGE, mode);
-}
-
 export function unlock(descriptor: number): void {
-  loaded().unlock(descriptor, ...RANGE);
+  loaded().unlock(descriptor, ...WHOLE_FILE);
 }
 
 /** Loaded late, so that commands which only call a server work where it has no build. */

@@ -1,3 +1,4 @@
+// A data folder: its files, who holds it, and whether it has room.
 import { randomUUID } from 'node:crypto';
 import {
   chmodSync,
@@ -16,14 +17,17 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
-import { BoardcastError } from '../protocol/errors.js';
-import { forgetAddress } from './address.js';
-import { tryLockMarker } from './file-lock.js';
+import { log } from '../common/log.js';
+import { BoardcastError, messageOf } from '../protocol/errors.js';
+import { tryLock } from './file-lock.js';
 import { FORMAT } from './layout.js';
-import { damage } from './records.js';
+import { damage } from './tables.js';
 
 /** It is read before LMDB is opened, so a store of another format is refused untouched. */
 const FORMAT_FILE = 'format.json';
+/** Where the server that holds the folder listens, for commands that are given only the folder. */
+const ADDRESS_FILE = 'server.url';
+const ADDRESS_RETRY_MS = 500;
 const SCRATCH_PREFIX = 'scratch.';
 const SCRATCH_NAME = /^scratch\.[\da-f-]{36}$/;
 /** More than an empty store takes. */
@@ -54,7 +58,7 @@ export function isFolderLocked(folder: string): boolean {
   if (!statSync(lockFileOf(folder), { throwIfNoEntry: false })) return false;
   const descriptor = openSync(lockFileOf(folder), 'r');
   try {
-    return !tryLockMarker(descriptor, { shared: true });
+    return !tryLock(descriptor, { shared: true });
   } finally {
     closeSync(descriptor);
   }
@@ -64,7 +68,7 @@ export function isFolderLocked(folder: string): boolean {
 export function lockFolder(folder: string): () => void {
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   const descriptor = openSync(lockFileOf(folder), 'a', 0o600);
-  if (tryLockMarker(descriptor, { shared: false })) {
+  if (tryLock(descriptor, { shared: false })) {
     // A server that was killed has left its address behind.
     forgetAddress(folder);
     return () => {
@@ -74,6 +78,41 @@ export function lockFolder(folder: string): () => void {
   }
   closeSync(descriptor);
   throw new BoardcastError('unavailable', `another server is using the data folder ${folder}`);
+}
+
+/** A server on a full disk still serves reads, so it tries again until the result is called. */
+export function publishAddress(folder: string, url: string): () => void {
+  const reachable = url.replace('//0.0.0.0:', '//127.0.0.1:').replace('//[::]:', '//[::1]:');
+  let retry: NodeJS.Timeout | undefined;
+  const write = (): void => {
+    try {
+      writeFileSync(join(folder, ADDRESS_FILE), `${reachable}\n`, { mode: 0o600 });
+    } catch (error) {
+      if (!retry)
+        log(`${ADDRESS_FILE} can't be written yet: ${messageOf(explained(error, folder))}`);
+      retry = setTimeout(write, ADDRESS_RETRY_MS).unref();
+    }
+  };
+  write();
+  return () => clearTimeout(retry);
+}
+
+/** Means something only while the folder is locked. Nothing, until its holder listens. */
+export function addressIn(folder: string): string | undefined {
+  try {
+    return /^(.+)\n$/.exec(readFileSync(join(folder, ADDRESS_FILE), 'utf8'))?.[1];
+  } catch {
+    return undefined;
+  }
+}
+
+/** Tells one server's address from the next one's, which may read the same. */
+export function addressStamp(folder: string): number | undefined {
+  return statSync(join(folder, ADDRESS_FILE), { throwIfNoEntry: false })?.mtimeMs;
+}
+
+function forgetAddress(folder: string): void {
+  rmSync(join(folder, ADDRESS_FILE), { force: true });
 }
 
 /** Whether the folder holds a store. One that this build can't read is refused. */

@@ -13,17 +13,19 @@ export interface Inspection {
 }
 
 export type Inspected = Findings & { values?: unknown[] };
-export type Verdict = Inspected | { failure: string };
+/** `isWorded`: the failure names its own cause, as a full disk does. */
+export type Verdict = Inspected | { failure: string; isWorded?: boolean };
 
 const CRASHES = ['SIGBUS', 'SIGSEGV', 'SIGABRT', 'SIGILL', 'SIGFPE'];
 
 /** Reads the store in a child process, so that the worst of damage crashes only that. */
-export function inspect(inspection: Inspection): Promise<Inspected> {
+export function inspect(inspection: Inspection, signal?: AbortSignal): Promise<Inspected> {
   const words = [workerFile('inspector'), JSON.stringify(inspection)];
   // The embedding program's options, such as a debugger's port, are not meant for it.
   const env = { ...process.env, NODE_OPTIONS: '' };
+  const options = { env, maxBuffer: Infinity, signal, killSignal: 'SIGKILL' } as const;
   return new Promise((resolve, reject) => {
-    execFile(process.execPath, words, { env, maxBuffer: Infinity }, (error, stdout, stderr) => {
+    execFile(process.execPath, words, options, (error, stdout, stderr) => {
       if (error?.signal && CRASHES.includes(error.signal)) {
         return resolve({ damage: [`data.mdb can't be read (${error.signal})`], records: {} });
       }
@@ -31,8 +33,8 @@ export function inspect(inspection: Inspection): Promise<Inspected> {
         ? { failure: stderr.trim() || (error.signal ?? error.message) }
         : (JSON.parse(stdout.slice(stdout.lastIndexOf('\n'))) as Verdict);
       if ('damage' in verdict) return resolve(verdict);
-      const message = `reading the store in ${inspection.folder} failed: ${verdict.failure}`;
-      reject(new BoardcastError('unavailable', message));
+      const lead = verdict.isWorded ? '' : `reading the store in ${inspection.folder} failed: `;
+      reject(new BoardcastError('unavailable', lead + verdict.failure));
     });
   });
 }

@@ -3,7 +3,7 @@
 // shape of the file is checked first, with plain reads.
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
 import { endianness } from 'node:os';
-import { damage } from './records.js';
+import { damage } from './tables.js';
 
 /** Where LMDB's fields are, in bytes, on a 64-bit little-endian machine. */
 const PAGE = { number: 0, kind: 18, pointerBytes: 20, body: 24 };

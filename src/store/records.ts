@@ -1,23 +1,9 @@
 // A stored record is a CRC-32 of its key and its JSON, followed by the JSON.
 import { crc32 } from 'node:zlib';
 import { parse } from '../common/json-text.js';
-import { BoardcastError } from '../protocol/errors.js';
-import type { Key, Stored } from './tables.js';
+import { damage, type Key, type Stored } from './tables.js';
 
 const CHECKSUM_BYTES = 4;
-
-export class Damage extends BoardcastError {
-  readonly what: string;
-
-  constructor(what: string) {
-    super('unavailable', `the store is damaged: ${what}`);
-    this.what = what;
-  }
-}
-
-export function damage(what: string): Damage {
-  return new Damage(what);
-}
 
 /** A record as it was read, before it is checked. */
 export interface RawRecord {

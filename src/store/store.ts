@@ -10,8 +10,7 @@ import {
   SHARED_TABLES,
   tablesOf,
 } from './layout.js';
-import { damage } from './records.js';
-import { Batch, type Key, type Stored, type Tables, type Write } from './tables.js';
+import { Batch, damage, type Key, type Stored, type Tables, type Write } from './tables.js';
 
 const { meta, receipts, receiptTimes, stream } = SHARED_TABLES;
 const RECEIPTS_PER_SLICE = 500;

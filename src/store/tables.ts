@@ -1,4 +1,4 @@
-import { damage } from './records.js';
+import { BoardcastError } from '../protocol/errors.js';
 
 export type Key = readonly (string | number)[];
 
@@ -41,6 +41,19 @@ export interface Tables {
   /** All or nothing, and synced to disk when it resolves. */
   write(writes: readonly Write[]): Promise<void>;
   close(): Promise<void>;
+}
+
+export class Damage extends BoardcastError {
+  readonly what: string;
+
+  constructor(what: string) {
+    super('unavailable', `the store is damaged: ${what}`);
+    this.what = what;
+  }
+}
+
+export function damage(what: string): Damage {
+  return new Damage(what);
 }
 
 export function everyRecord(

@@ -13,10 +13,9 @@ import {
 } from './layout.js';
 import { LmdbTables } from './lmdb-tables.js';
 import { checkHeaders, checkPages } from './pages.js';
-import { Damage, damage } from './records.js';
 import { Replica } from './replica.js';
 import { Store } from './store.js';
-import { everyRecord } from './tables.js';
+import { Damage, damage, everyRecord } from './tables.js';
 
 /** `start` is bounded, so that a large store is ready as soon as a small one. */
 export type Extent = 'start' | 'whole';

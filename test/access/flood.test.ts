@@ -18,7 +18,7 @@ function stall(project) {
   const jam = { held: 0 };
   const released = new Promise((resolve) => (jam.release = resolve));
   const spy = vi.spyOn(Journal.prototype, 'perform').mockImplementation(function (...values) {
-    if (values[1].project !== project) return call.apply(this, values);
+    if (JSON.parse(values[1]).project !== project) return call.apply(this, values);
     jam.held += 1;
     return released.then(() => call.apply(this, values));
   });

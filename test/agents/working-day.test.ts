@@ -26,9 +26,10 @@ test('three agents in three worktrees get through a working day', { timeout: 90_
     Object.values(trees).map(async (cwd) => /you are (\S+)/.exec(await brief(cwd, 'startup'))[1]),
   );
   const entry = JSON.parse(read(join(trees.ann, '.mcp.json'))).mcpServers.boardcast;
+  const withAllTools = entry.args.map((word) => (word === 'core' ? 'all' : word));
   const [ann, bob, cat, catOnOld] = await Promise.all([
     overStdio(place, trees.ann, { ...entry, revision: 'old' }),
-    overStdio(place, trees.bob, { ...entry, revision: 'new' }),
+    overStdio(place, trees.bob, { ...entry, args: withAllTools, revision: 'new' }),
     overHttp(server, { project, agent: catName }, { revision: 'new' }),
     overHttp(server, { project, agent: catName }, { revision: 'old' }),
   ]);

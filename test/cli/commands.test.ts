@@ -126,9 +126,8 @@ test('importing again keeps work in progress, and a bad row stops everything', a
 });
 
 test('a hold is shown with its reason in the list and in status', async () => {
-  const where = projectAt(server);
-  const at = { url: server.url, project: where.project };
-  await where.call('tickets/create', { agent: 'a', title: 'Pay', hold: 'Legal must agree' });
+  const { where: at, bob } = setUp();
+  await bob.call('tickets/create', { title: 'Pay', hold: 'Legal must agree' });
   const [list, status] = await Promise.all([run(['tickets', 'list'], at), run(['status'], at)]);
   expect(list.stdout).toMatch(/ON HOLD.*\n.*Legal must agree/);
   expect(status.stdout).toMatch(/On hold \(1\)\n.*\n.*Pay +Legal must agree/);

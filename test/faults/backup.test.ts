@@ -1,16 +1,27 @@
-import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import {
+  closeSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  watch,
+  writeFileSync,
+} from 'node:fs';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { inspect } from '../../src/store/inspection.js';
 import { LmdbTables } from '../../src/store/lmdb-tables.js';
 import { CARRIED_TOKENS } from '../../src/domain/tokens/restore.js';
-import { restore } from '../../src/store/restore.js';
+import { restore } from '../../src/store/backup.js';
 import { projectAt } from '../support/http.js';
 import { ownActor, ownServer, temporaryFolder } from '../support/server.js';
 import { calls, expectFixtureAnswers, fixtureFolder, nowMs } from './fixture.js';
 import { keepDoing } from './load.js';
-import { boardcast } from './process.js';
+import { boardcast, launch } from './process.js';
 
 const newFile = () => join(temporaryFolder(), 'board.jsonl.gz');
 
@@ -133,4 +144,58 @@ test('restore replaces a store only when told to, only with a sound one, and kee
   const { aside } = await restore(file, data, true, CARRIED_TOKENS);
   expect(readFileSync(join(aside, 'data.mdb')).equals(old)).toBe(true);
   expect((await inspect({ folder: data, extent: 'whole' })).damage).toEqual([]);
+});
+
+/** Sends the signal when the command has made a file of that name, and gives what is left. */
+async function interrupted(words, folder, name, signal) {
+  const { child, ended } = launch(words);
+  const watcher = watch(
+    folder,
+    (_, made) => name.test(made) && !child.killed && child.kill(signal),
+  );
+  const outcome = await ended.finally(() => watcher.close());
+  return { signal: outcome.signal, left: readdirSync(folder) };
+}
+
+test('a backup of a folder that is interrupted leaves nothing', async () => {
+  const [data, folder] = [fixtureFolder(), temporaryFolder()];
+  const tables = new LmdbTables(data, 'write');
+  tables.create('later');
+  // So that writing it and reading it back outlast the signal's way.
+  const value = 'x'.repeat(2 ** 20);
+  await tables.write(Array.from({ length: 30 }, (_, n) => ({ table: 'later', key: [n], value })));
+  await tables.close();
+  const words = ['backup', join(folder, 'b.gz'), '--data', data];
+  expect(await interrupted(words, folder, /partial/, 'SIGINT')).toEqual({
+    signal: 'SIGINT',
+    left: [],
+  });
+});
+
+test('a download that is interrupted leaves nothing', async () => {
+  const stalling = createServer((_, response) => response.write('half')).listen(0, '127.0.0.1');
+  onTestFinished(() => void stalling.close());
+  await once(stalling, 'listening');
+  const folder = temporaryFolder();
+  const words = [
+    'backup',
+    join(folder, 'b.gz'),
+    '--url',
+    `http://127.0.0.1:${stalling.address().port}`,
+  ];
+  expect(await interrupted(words, folder, /partial/, 'SIGTERM')).toEqual({
+    signal: 'SIGTERM',
+    left: [],
+  });
+});
+
+test('a restore that is interrupted leaves nothing', async () => {
+  const [pipe, data] = [newFile(), temporaryFolder()];
+  execFileSync('mkfifo', [pipe]);
+  const silent = openSync(pipe, 'r+');
+  onTestFinished(() => closeSync(silent));
+  expect(await interrupted(['restore', pipe, '--data', data], data, /scratch/, 'SIGHUP')).toEqual({
+    signal: 'SIGHUP',
+    left: ['server.lock'],
+  });
 });

@@ -1,8 +1,17 @@
 import { execFileSync, spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { appendFileSync, cpSync, readdirSync, rmSync, statSync, truncateSync } from 'node:fs';
+import {
+  appendFileSync,
+  cpSync,
+  readdirSync,
+  rmSync,
+  statSync,
+  truncateSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { gzipSync } from 'node:zlib';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { projectAt } from '../support/http.js';
 import { ownActor, temporaryFolder } from '../support/server.js';
@@ -94,8 +103,14 @@ describe.runIf(canMount)('on a disk that is full', () => {
   test('a restore that runs out of room halfway says so', async () => {
     const { data, fill } = await smallDisk();
     fill(300 * 1024);
-    const backup = 'test/fixtures/stored-by-0.2.0/backup.jsonl.gz';
-    expect(await boardcast('restore', backup, '--data', data)).toMatchObject(FULL);
+    const backup = join(temporaryFolder(), 'large.gz');
+    const large = ['later', ['large'], 'x'.repeat(2 ** 20)];
+    const lines = [{ boardcast: 'backup', format: 1 }, large, { records: 1 }];
+    writeFileSync(backup, gzipSync(lines.map((line) => `${JSON.stringify(line)}\n`).join('')));
+    const { code, stderr } = await boardcast('restore', backup, '--data', data);
+    // LMDB has had its own say before.
+    expect({ code, stderr: stderr.slice(stderr.lastIndexOf('boardcast: ')) }).toMatchObject(FULL);
+    expect(readdirSync(data)).toEqual(['server.lock']);
   });
 
   test('a restored store is not called damaged', async () => {

@@ -48,7 +48,7 @@ class LaptopClock {
 /** The timers of one claim or waiter, and the events that they write. */
 async function leasing(table, fields) {
   const clock = new LaptopClock();
-  const project = { name: 'p', claims: new Map(), waiters: new Map() };
+  const project = { name: 'p', claims: new Map(), waiters: new Map(), tickets: new Map() };
   const kinds = [];
   const submit = async ({ decide }) => {
     for (const { kind, data } of decide(project, { nowMs: clock.now() }).events ?? []) {

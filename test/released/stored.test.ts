@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { CARRIED_TOKENS } from '../../src/domain/tokens/restore.js';
-import { restore } from '../../src/store/restore.js';
+import { restore } from '../../src/store/backup.js';
 import { describeWithNats, managerAt, ownNats } from '../mesh/nats.js';
 import { ownActor, temporaryFolder } from '../support/server.js';
 

@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BoardcastClient } from '../../client/index.js';
 import { asOwner } from '../../common/secrets.js';
-import { addressIn } from '../../store/address.js';
-import { lockFolder } from '../../store/folder.js';
+import { addressIn, lockFolder } from '../../store/folder.js';
 import { openStore } from '../../store/open.js';
 import { Replica } from '../../store/replica.js';
 import type { Store } from '../../store/store.js';

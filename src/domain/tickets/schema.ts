@@ -15,8 +15,8 @@ const hold = field.text.max(
 
 const details = {
   body: z.string().optional().describe('The work in full'),
-  status: Status.optional().describe('Its column; todo at first'),
-  hold: hold.nullable().optional().describe('Why it is not ready to take; null clears it'),
+  status: Status.optional().describe('todo at first'),
+  hold: hold.nullable().optional().describe('Why it is not ready; null clears it'),
   priority: z.number().optional().describe('Lower is more urgent; 2 at first'),
   paths: field.paths.optional(),
   dependsOn: field
@@ -48,11 +48,11 @@ export const holding = {
 
 export const TICKET_OPERATIONS = {
   'tickets/create': write('journal', {
-    description: 'Put a piece of work on the board.',
+    description: 'Put work on the board.',
     input: {
       title,
       ...details,
-      hold: hold.optional().describe('Why it is not ready to take'),
+      hold: hold.optional().describe('Why it is not ready'),
       assignee: field.agent.optional().describe('Who gets it first'),
       person,
     },
@@ -83,8 +83,7 @@ export const TICKET_OPERATIONS = {
     output: { ticket: Ticket, claim: Claim.optional(), unknownNames },
   }),
   'tickets/take': write('journal', {
-    description:
-      'Take a ticket and claim its paths. By default the most urgent ready one, yours first.',
+    description: 'Take a ticket and claim its paths. By default the next ready one, yours first.',
     input: {
       ticket: ticket.optional(),
       ttlSeconds: field.ttlSeconds.default(TIMES.leaseSeconds),

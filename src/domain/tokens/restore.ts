@@ -1,5 +1,5 @@
 import { SHARED_TABLES } from '../../store/layout.js';
-import type { Carried } from '../../store/restore.js';
+import type { Carried } from '../../store/backup.js';
 import type { StoredToken } from './schema.js';
 
 /**

@@ -47,6 +47,8 @@ export class Keyring {
         grant: new Grant(row, row.id),
       }));
       if (row.revokedAtMs !== undefined) known.grant.end('the token has been revoked');
+      // Its sessions have ended with it. They stay, so that their browsers are told why.
+      if (known.grant.ending !== undefined) continue;
       if (known.row && (known.row.version ?? 0) >= (row.version ?? 0)) continue;
       const kept = new Set(row.sessions?.map(({ hash }) => hash));
       for (const { hash } of known.row?.sessions ?? []) if (!kept.has(hash)) this.#endSession(hash);

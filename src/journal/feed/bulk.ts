@@ -5,7 +5,7 @@ import { ignore, logFault } from '../../common/log.js';
 import { workerFile } from '../../common/package.js';
 import { type ErrorBody, refusalFrom } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
-import { backUp } from '../../store/live-backup.js';
+import { backUp } from '../../store/backup.js';
 import type { Store } from '../../store/store.js';
 import { READS } from './reading.js';
 

@@ -1,11 +1,44 @@
+// A backup of a store that is being served, and a store from a backup.
+import { rmSync } from 'node:fs';
 import { BoardcastError } from '../protocol/errors.js';
-import { readBackup } from './backup-file.js';
-import { hasStoreFiles, install, lockFolder, markAsStore, setAside } from './folder.js';
+import { readBackup, writeBackup } from './dump.js';
+import {
+  clearScratch,
+  dataFileOf,
+  explained,
+  hasStoreFiles,
+  install,
+  lockFolder,
+  markAsStore,
+  scratchPath,
+  setAside,
+} from './folder.js';
 import { inspect } from './inspection.js';
+import { SHARED_TABLES } from './layout.js';
 import type { LmdbTables } from './lmdb-tables.js';
 import { buildStore } from './open.js';
+import { checkPages } from './pages.js';
+import type { Store } from './store.js';
 import type { Key } from './tables.js';
-import type { Findings } from './verify.js';
+import { checkLog, type Findings } from './verify.js';
+
+/** A task of the pool. Returns the path of a file in the data folder, which the caller deletes. */
+export function backUp(store: Store, folder: string): string {
+  const { tables } = store;
+  // A start may not have read the oldest pages. This read holds them still while they are checked.
+  tables.get(SHARED_TABLES.meta, ['epoch']);
+  checkPages(dataFileOf(folder), { tables: true });
+  // `restore` would refuse a log with a gap, and by then it is too late to hear of it.
+  for (const id of store.logs()) checkLog(store, id, true);
+  const file = scratchPath(folder);
+  try {
+    writeBackup(tables, file);
+  } catch (error) {
+    rmSync(file, { force: true });
+    throw explained(error, folder);
+  }
+  return file;
+}
 
 export interface Restored {
   records: Findings['records'];
@@ -36,6 +69,7 @@ export async function restore<Value>(
       const message = `${folder} holds a store; with --replace it is moved aside, and kept`;
       throw new BoardcastError('version_conflict', message);
     }
+    clearScratch(folder);
     let replaced: Value[] | undefined = [];
     return await buildStore(
       folder,

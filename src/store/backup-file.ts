@@ -1,1 +1,0 @@
-export { readBackup, writeBackup } from './dump.js';
