@@ -2,7 +2,7 @@
 import { Deadlines } from '../common/deadlines.js';
 import type { TicketChange } from '../contracts/changes.js';
 import type { Ticket } from '../protocol/rows.js';
-import type { TicketRecord } from '../protocol/tickets.js';
+import type { TicketRecord } from '../domain/tickets/stream.js';
 import type { Clock } from '../runtime/index.js';
 
 export interface TicketState {

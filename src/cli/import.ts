@@ -4,7 +4,7 @@ import type { CheckedEntry, StatusMapping } from '../backlog/read.js';
 import { type BoardcastClient, BoardcastError, type Output } from '../client/index.js';
 import { counted } from '../common/wording.js';
 import { asRefusal } from '../protocol/errors.js';
-import { Status } from '../protocol/rows.js';
+import { Status } from '../domain/tickets/schema.js';
 import {
   allTickets,
   clientFor,

@@ -48,7 +48,7 @@ async function reportFailure(error: unknown, asJson: boolean): Promise<void> {
     note('Start one with `boardcast serve`, or name another with --url.');
   if (error.code === 'unauthorized') note('Give a token in BOARDCAST_TOKEN.');
   if (Array.isArray(holders) && holders.length > 0) {
-    const { VIEWS } = await import('./views.js');
-    note(...VIEWS.claims(holders as Claim[]));
+    const { listLines } = await import('./views.js');
+    note(...listLines('claims', holders as Claim[]));
   }
 }

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { describeServer, serverVersion, versionMismatch } from '../hook/server-version.js';
 import type { BoardcastClient, Ticket } from '../client/index.js';
 import { clip, someOf } from '../protocol/text.js';
-import { nameOf } from '../protocol/tickets.js';
+import { nameOf } from '../domain/tickets/ticket.js';
 import {
   allTickets,
   clientFor,

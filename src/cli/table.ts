@@ -3,7 +3,7 @@ import { clip, oneLine } from '../protocol/text.js';
 
 export type Columns<Row> = Record<string, (row: Row) => string | number | undefined>;
 
-const CELL_CHARACTERS = 64;
+export const CELL_CHARACTERS = 64;
 
 /** Aligned lines under a heading. A column that is empty in every row is left out. */
 export function table<Row>(rows: readonly Row[], columns: Columns<Row>): string[] {

@@ -1,9 +1,11 @@
 import { clockTime, fromNow } from '../common/wording.js';
 import { inFull } from '../paths/places.js';
 import { LISTS } from '../protocol/blackboard.js';
+import type { Fields } from '../protocol/json.js';
 import type * as Row from '../protocol/rows.js';
 import { clip, someOf } from '../protocol/text.js';
-import { labelsOf } from '../protocol/tickets.js';
+import { labelsOf } from '../domain/tickets/ticket.js';
+import { rowsTable, shortCommit } from './any-row.js';
 import { type Columns, indented, table } from './table.js';
 
 type Hold = Pick<Row.Claim, 'paths' | 'files' | 'locks'>;
@@ -43,8 +45,8 @@ const messages = view<Row.BoardMessage>({
   text: (message) => message.text,
 });
 
-/** The table for each kind of list, under the name that answers give it. */
-export const VIEWS = {
+/** The lists that read better with columns of their own, under the names that answers give them. */
+const VIEWS = {
   peers: (peers: readonly Row.Peer[]): string[] =>
     announcements(
       peers.flatMap((peer): Announced[] =>
@@ -84,7 +86,7 @@ export const VIEWS = {
     from: (review) => review.agent,
     reviewer: (review) => review.answeredBy ?? review.reviewer ?? 'anyone',
     state: ({ state, verdict, stale }) => `${verdict ?? state ?? ''}${stale ? ' (stale)' : ''}`,
-    commit: (review) => review.commit?.replace(/^([0-9a-f]{10})[0-9a-f]{30,}$/, '$1'),
+    commit: (review) => review.commit && shortCommit(review.commit),
     ticket: (review) => review.ticket,
     subject: (review) => review.subject,
   }),
@@ -130,6 +132,11 @@ export const VIEWS = {
   }),
 };
 
+export function listLines(name: string, rows: readonly Fields[]): string[] {
+  if (!Object.hasOwn(VIEWS, name)) return rowsTable(rows);
+  return VIEWS[name as keyof typeof VIEWS](rows as never);
+}
+
 export function blackboardLines(inAnyForm: Row.Blackboard): string[] {
   const blackboard = inFull(inAnyForm);
   const faults = Object.entries(blackboard.sources).flatMap(([name, { ok, reason }]) =>
@@ -138,7 +145,7 @@ export function blackboardLines(inAnyForm: Row.Blackboard): string[] {
   const sections = LISTS.filter((list) => blackboard[list].length > 0).flatMap((list) => [
     '',
     `${list.charAt(0).toUpperCase()}${list.slice(1)} (${blackboard[list].length})`,
-    ...indented(VIEWS[list](blackboard[list] as never)),
+    ...indented(listLines(list, blackboard[list])),
   ]);
   const isEmpty = sections.length === 0 && blackboard.complete;
   const heading = `Project ${blackboard.project}`;

@@ -3,7 +3,7 @@ import { applyPatch } from '../protocol/blackboard.js';
 import type { BoardcastError } from '../protocol/errors.js';
 import type { Message } from '../protocol/messages.js';
 import type { Blackboard, Signal, Ticket } from '../protocol/rows.js';
-import { TicketReducer } from '../protocol/tickets.js';
+import { TicketReducer } from '../domain/tickets/stream.js';
 import type { Subscribe } from './subscription.js';
 
 export interface BlackboardOptions {

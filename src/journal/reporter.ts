@@ -4,7 +4,7 @@ import type { Outbox } from '../contracts/outbox.js';
 import { ROOT } from '../protocol/position.js';
 import type { BoardMessage, FeedEvent, Ticket } from '../protocol/rows.js';
 import { newsOfEvent } from '../protocol/signals.js';
-import { isMove } from '../protocol/tickets.js';
+import { isMove } from '../domain/tickets/ticket.js';
 import type { Clock } from '../runtime/index.js';
 import { queuedRow } from '../domain/claims/queue.js';
 import { bytesOfEvents, type Entry, jsonOf, removesProject } from './entry.js';

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { ALL_LISTS, type BlackboardPatch } from '../protocol/blackboard.js';
 import type { Message } from '../protocol/messages.js';
-import { TicketReducer } from '../protocol/tickets.js';
+import { TicketReducer } from '../domain/tickets/stream.js';
 
 /** The rows of a blackboard, or the tickets of a project, each under a key of its own. */
 export type Rows = Map<string, object>;

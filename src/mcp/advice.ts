@@ -1,6 +1,5 @@
-import { type BoardcastError, type ErrorCode, messageOf } from '../protocol/errors.js';
+import type { BoardcastError, ErrorCode } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
-import type { OperationName } from '../protocol/operations/index.js';
 
 const BY_CODE: Record<ErrorCode, string> = {
   invalid: 'Correct that argument and call again.',
@@ -19,27 +18,10 @@ const BY_CODE: Record<ErrorCode, string> = {
     'A write may or may not have happened: look before you repeat it. If this lasts, ask the user to run `boardcast doctor`.',
 };
 
-export const OLDER_SERVER =
-  'The server is an older Boardcast, which lacks messages, news and some arguments. Ask the user to run `boardcast doctor`.';
-
-/** Whether the server has no such operation, or no such field. */
-export function isUnknownToServer(error: unknown): boolean {
-  return /^there is no route |^\w+:? is not a known field$/.test(messageOf(error));
-}
-
-/** What a model should do after a refusal. */
-export function adviceFor(operation: OperationName, { code, details }: BoardcastError): string {
-  if (code === 'invalid' && details?.field === 'graph' && operation.startsWith('events/')) {
-    return 'This tool is for the root log. A named graph has graph-events_list and graph-events_commit.';
-  }
+/** What a model should do after a refusal, unless its tool knows better. */
+export function adviceFor({ code, details }: BoardcastError): string {
   if (code === 'claim_conflict' && details?.position) {
     return 'Make the same call again within a minute to keep your place, or work on something else.';
-  }
-  if (code === 'claim_conflict' && operation.startsWith('tickets/')) {
-    return 'Call tickets_take without `ticket` to get one that is ready.';
-  }
-  if (code === 'claim_conflict' && operation === 'handovers/take') {
-    return 'Ask its author to publish it again with all its claims. If its ticket is done, leave it.';
   }
   return BY_CODE[code];
 }

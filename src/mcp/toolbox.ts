@@ -50,12 +50,13 @@ export class Toolbox {
     let advice: string | undefined;
     try {
       const { agent: _agent, project: _project, ...input } = check(tool.input, coerced);
-      answer = await this.#answer(tool, identity, input, signal);
+      const filled = { ...tool.defaults?.(input, identity.agent), ...input };
+      answer = await this.#answer(tool, identity, filled, signal);
     } catch (thrown) {
       signal.throwIfAborted();
       const error = asRefusal(thrown);
       answer = { error: error.toJSON() };
-      advice = adviceFor(tool.operation, error);
+      advice = tool.advice?.(error) ?? adviceFor(error);
     }
     const waitingForYou = await this.#waitingFor(identity).catch(() => [
       'Unknown: the board could not be read',
@@ -79,13 +80,12 @@ export class Toolbox {
     const { project, agent } = identity;
     if (agent === undefined && takesAgent(operation)) throw invalid('agent', UNNAMED);
     if (takesAgent(operation)) return this.#call(operation, { ...input, project, agent }, signal);
-    if (operation === 'messages/list' && input.unread) input.for ??= agent;
 
     const { limit } = input;
     if (typeof limit !== 'number') return this.#call(operation, { ...input, project }, signal);
     return largestPage(limit, async (rows) => {
       const page = await this.#call(operation, { ...input, project, limit: rows }, signal);
-      return 'events' in page ? firstEvents(page as Output<'events/list'>, rows) : page;
+      return 'lastOffset' in page ? firstEvents(page as Output<'events/list'>, rows) : page;
     });
   }
 }

@@ -27,6 +27,7 @@ export const agent = name.refine(
 export const project = name.default(DEFAULT_PROJECT).describe("The repository's board");
 export const id = name;
 export const text = z.string().regex(/\S/, 'must not be empty');
+export const strings = z.array(z.string());
 export const offset = z.int().min(0);
 
 /** Any fault in an item counts as final, so that `check` can stop at the first. */

@@ -3,7 +3,7 @@ import type { ErrorBody } from './errors.js';
 import { idOf } from './position.js';
 import type { Blackboard, FeedEvent, Signal } from './rows.js';
 import type { RuntimeSample } from './runtime.js';
-import type { TicketRecord } from './tickets.js';
+import type { TicketRecord } from '../domain/tickets/stream.js';
 
 export const PROTOCOL_VERSION = 1;
 

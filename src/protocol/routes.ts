@@ -1,36 +1,25 @@
-import type { Kind } from './operations/define.js';
-import type { KindOf, OperationName } from './operations/index.js';
+import type { OperationName } from './operations/index.js';
 
 export const DEFAULT_PORT = 7420;
 
-/** Clients load no schemas, so the kinds of all but writes stand here too. The compiler compares. */
-const KINDS: {
-  [Name in OperationName as KindOf<Name> extends 'write' ? never : Name]: KindOf<Name>;
-} = {
-  'blackboard/get': 'read',
-  'claims/check': 'check',
-  'claims/list': 'read',
-  'consumers/list': 'read',
-  'entities/list': 'read',
-  'events/commit': 'commit',
-  'events/list': 'read',
-  'graph-consumers/list': 'read',
-  'graph-events/commit': 'commit',
-  'graph-events/list': 'read',
-  'graphs/list': 'read',
-  'handovers/list': 'read',
-  'history/list': 'read',
-  'inbox/list': 'read',
-  'messages/list': 'read',
-  'projects/list': 'read',
-  'reviews/list': 'read',
-  'signals/list': 'read',
-  'tickets/list': 'read',
-  'tokens/list': 'read',
-};
+/**
+ * A `read` is a GET. A `check` changes nothing either, but names an agent and has a body. A `commit`
+ * is a `write` that names no agent, since it makes no event.
+ */
+export type Kind = 'read' | 'check' | 'write' | 'commit';
+
+/** Clients load no schemas, so an operation's verb tells its kind. Any other verb is a write's. */
+const KIND_OF_VERB = { list: 'read', get: 'read', check: 'check', commit: 'commit' } as const;
+
+type Verb = keyof typeof KIND_OF_VERB;
+
+export type KindOf<Name> = Name extends `${string}/${infer Known extends Verb}`
+  ? (typeof KIND_OF_VERB)[Known]
+  : 'write';
 
 function kindOf(name: OperationName): Kind {
-  return (KINDS as Partial<Record<OperationName, Kind>>)[name] ?? 'write';
+  const verb = name.slice(name.indexOf('/') + 1);
+  return Object.hasOwn(KIND_OF_VERB, verb) ? KIND_OF_VERB[verb as Verb] : 'write';
 }
 
 export function isRead(name: OperationName): boolean {

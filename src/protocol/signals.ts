@@ -3,7 +3,7 @@
 import { LIMITS } from './limits.js';
 import type { BoardMessage, Claim, FeedEvent, Handover, Review, Signal, Ticket } from './rows.js';
 import { clip, oneLine, someOf } from './text.js';
-import { isMove } from './tickets.js';
+import { isMove } from '../domain/tickets/ticket.js';
 
 /** A signal that has no cursor yet. */
 export type NewSignal = Omit<Signal, 'cursor'>;

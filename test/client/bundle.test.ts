@@ -12,5 +12,6 @@ test('the client bundles for a browser with no package and nothing of Node', asy
   });
   const inputs = Object.keys(metafile.inputs);
   expect(inputs).toContain('dist/src/client/transport-browser.js');
-  expect(inputs.filter((input) => !/^dist\/src\/(client|protocol)\//.test(input))).toEqual([]);
+  const own = /^dist\/src\/(client|protocol|domain)\//;
+  expect(inputs.filter((input) => !own.test(input))).toEqual([]);
 });

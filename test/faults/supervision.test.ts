@@ -6,7 +6,7 @@ import { BroadcastChannel } from 'node:worker_threads';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { ACTOR_NAMES } from '../../src/contracts/actors.js';
 import { applyPatch, byId } from '../../src/protocol/blackboard.js';
-import { TicketReducer } from '../../src/protocol/tickets.js';
+import { TicketReducer } from '../../src/domain/tickets/stream.js';
 import { projectAt } from '../support/http.js';
 import { ownSystem, temporaryFolder } from '../support/server.js';
 import { allTickets, keepDoing, wholeFeed } from './load.js';
@@ -195,7 +195,10 @@ test('a commit that never returns fails the health check, and then closes the se
   const write = projectAt(server).refusal('tickets/create', { agent: 'ann', title: 'Waits' });
   await expect
     .poll(() => health(server))
-    .toMatchObject({ status: 503, actors: { journal: { reason: expect.stringContaining('commit') } } });
+    .toMatchObject({
+      status: 503,
+      actors: { journal: { reason: expect.stringContaining('commit') } },
+    });
   expect((await write).status).toBe(503);
   holder.stdin.end();
   expect((await server.closed).message).toContain('a commit has not reached the disk in 2.5 s');

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { TicketReducer } from '../../src/protocol/tickets.js';
+import { TicketReducer } from '../../src/domain/tickets/stream.js';
 import { upTo } from '../support/calls.js';
 import { metric, projectAt } from '../support/http.js';
 import { serverOfFile } from '../support/server.js';

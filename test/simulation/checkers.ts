@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { applyPatch, byId } from '../../src/protocol/blackboard.js';
 import { LIMITS } from '../../src/protocol/limits.js';
-import { TicketReducer } from '../../src/protocol/tickets.js';
+import { TicketReducer } from '../../src/domain/tickets/stream.js';
 import { fresh } from './fresh-reads.js';
 
 const plain = (value) => JSON.parse(JSON.stringify(value ?? null));

@@ -1,5 +1,5 @@
 import { expect, test, vi } from 'vitest';
-import { TicketReducer } from '../../src/protocol/tickets.js';
+import { TicketReducer } from '../../src/domain/tickets/stream.js';
 import { CHECKERS, faultsIn } from './checkers.js';
 import { HARD_PATHS, pathsIn } from './hard-paths.js';
 import { PLANTED_FAULTS } from './planted-faults.js';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { TicketReducer } from '../../src/protocol/tickets.js';
+import { TicketReducer } from '../../src/domain/tickets/stream.js';
 import { upTo } from '../support/calls.js';
 import { projectAt } from '../support/http.js';
 import { ownActor } from '../support/server.js';

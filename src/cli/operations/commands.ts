@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import type { CallInput } from '../../client/index.js';
 import { check } from '../../protocol/check.js';
+import { fieldsOf } from '../../protocol/describe.js';
 import {
   OPERATION_NAMES,
   type OperationName,
@@ -14,7 +15,7 @@ import {
   withConnectionOptions,
 } from '../connection.js';
 import { addEventsAction } from '../events.js';
-import { EXIT } from '../exit-codes.js';
+import { EXIT_OF_REFUSAL } from '../exit-codes.js';
 import { addImportCommand } from '../import.js';
 import { print, printJson } from '../output.js';
 import { answerLines } from './answer.js';
@@ -39,9 +40,10 @@ export function addOperationCommands(program: Command): void {
 function addOperation(command: Command, name: OperationName): void {
   const operation = OPERATIONS[name];
   addFields(command.description(operation.description), name);
+  const project = fieldsOf(operation.input).find((field) => field.name === 'project');
   withConnectionOptions(command.option(...JSON_OPTION), {
     agent: takesAgent(name),
-    project: name === 'projects/remove' ? 'The project to delete (required)' : undefined,
+    project: project?.required ? `${project.schema.description} (required)` : undefined,
   });
   command.action(async () => {
     const options = command.optsWithGlobals<ConnectionOptions & { json?: true }>();
@@ -54,9 +56,8 @@ function addOperation(command: Command, name: OperationName): void {
       name,
       input as CallInput<typeof name>,
     );
-    if (Array.isArray(answer.blocked) && answer.blocked.length > 0)
-      process.exitCode = EXIT.conflict;
-    if (name === 'tickets/take' && answer.ticket === null) process.exitCode = EXIT.missing;
-    await (options.json ? printJson(answer) : print(answerLines(answer, input)));
+    const failure = operation.command.failsAs?.(answer);
+    if (failure) process.exitCode = EXIT_OF_REFUSAL[failure];
+    await (options.json ? printJson(answer) : print(answerLines(name, answer, input)));
   });
 }

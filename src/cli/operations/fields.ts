@@ -7,19 +7,7 @@ import { type OperationName, OPERATIONS } from '../../protocol/operations/index.
 import { valueFromText } from '../../protocol/query.js';
 import { readTextFile } from '../text-file.js';
 
-/** Every required field may be given by position. These optional ones may follow them. */
-const OPTIONAL_POSITIONALS: Partial<Record<OperationName, string>> = {
-  'peers/announce': 'paths',
-  'peers/withdraw': 'name',
-  'claims/acquire': 'paths',
-  'claims/release': 'claim',
-  'reviews/list': 'review',
-  'handovers/list': 'handover',
-  'messages/list': 'message',
-  'tickets/take': 'ticket',
-  'tickets/list': 'ticket',
-};
-
+/** In any operation, fields of these names hold paths. A person gives them from the current folder. */
 const PATH_FIELDS = new Set(['paths', 'files']);
 
 /** What commander collects: `false` stands for `--no-FIELD`. */
@@ -72,7 +60,7 @@ function positionalsOf(name: OperationName): FieldDescription[] {
   const fields = ownFields(name);
   const wanted = [
     ...fields.filter((field) => field.required),
-    ...fields.filter((field) => field.name === OPTIONAL_POSITIONALS[name]),
+    ...fields.filter((field) => field.name === OPERATIONS[name].command.argument),
   ];
   const firstList = wanted.findIndex(isList);
   return firstList < 0 ? wanted : wanted.slice(0, firstList + 1);

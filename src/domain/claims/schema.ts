@@ -1,8 +1,60 @@
 import { z } from 'zod';
 import * as field from '../../protocol/fields.js';
 import { LIMITS, TIMES } from '../../protocol/limits.js';
-import { Claim, Mode } from '../../protocol/rows.js';
 import { checkOnly, next, read, write } from '../../protocol/operations/define.js';
+
+export const Mode = z.enum(['exclusive', 'shared']);
+export type Mode = z.infer<typeof Mode>;
+
+const hold = {
+  id: z.string(),
+  agent: z.string(),
+  paths: field.strings,
+  files: field.strings,
+  locks: field.strings,
+};
+
+export const Claim = z.object({
+  ...hold,
+  mode: Mode,
+  intent: z.string().optional(),
+  fence: z.number(),
+  ttlSeconds: z.number(),
+  expiresAtMs: z.number(),
+  ticket: z.string().optional(),
+});
+export type Claim = z.infer<typeof Claim>;
+
+export const Waiting = z.object({
+  ...hold,
+  position: z.number(),
+  behind: field.strings.describe('The holders, and the ten nearest of those who wait ahead of it'),
+});
+export type Waiting = z.infer<typeof Waiting>;
+
+/** A waiter in the brief form. The queue's order is that of the ids, oldest first. */
+export const Queued = z.object({ ...hold, mode: Mode, createdAtMs: z.number().optional() });
+export type Queued = z.infer<typeof Queued>;
+
+/** A place in the queue, as it is stored. */
+export type Waiter = Omit<Claim, 'fence' | 'ttlSeconds' | 'ticket'> & {
+  createdAtMs?: number;
+  toldOfTurn?: boolean;
+};
+
+/** Each kind of event, and its `data`. */
+export interface ClaimEvents {
+  'claim.granted': Claim;
+  'claim.renewed': Claim;
+  'claim.extended': Claim;
+  'claim.moved': Claim;
+  'claim.released': Claim & { forced?: boolean; releasedBy?: string };
+  'claim.expired': Claim;
+  'wait.joined': Waiter;
+  'wait.continued': Waiter;
+  'wait.turn': Waiter;
+  'wait.left': Waiter;
+}
 
 const LITERAL_FILES = 'Files relative to the repository root; no character is a wildcard';
 
@@ -22,6 +74,8 @@ export const CLAIM_OPERATIONS = {
       waitSeconds: field.waitSeconds.default(0).describe('Queue this long if it is held'),
     },
     output: { claim: Claim },
+    tool: { core: true },
+    command: { argument: 'paths' },
   }),
   'claims/renew': write('journal', {
     description: 'Start the leases of your claims afresh.',
@@ -40,6 +94,8 @@ export const CLAIM_OPERATIONS = {
       returned: z.string().optional().describe('The ticket that is to do again'),
       remaining: z.number().optional().describe('Claims that did not fit in one transaction'),
     },
+    tool: { core: true, unlisted: ['ifHolder'] },
+    command: { argument: 'claim' },
   }),
   'claims/check': checkOnly('journal', {
     description: "Find which files fall under other agents' exclusive claims. Changes nothing.",
@@ -48,6 +104,7 @@ export const CLAIM_OPERATIONS = {
       fence: z.int().optional().describe('Refuse unless this is the fence of a claim you hold'),
     },
     output: { blocked: z.array(z.object({ file: z.string(), claim: Claim })) },
+    command: { failsAs: ({ blocked }) => (blocked.length > 0 ? 'claim_conflict' : undefined) },
   }),
   'claims/list': read('journal', {
     description: 'List the claims that are held, oldest first.',

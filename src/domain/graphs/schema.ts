@@ -2,9 +2,29 @@ import { z } from 'zod';
 import * as field from '../../protocol/fields.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { ROOT } from '../../protocol/position.js';
-import { Entity } from '../../protocol/rows.js';
 import { commit, next, read, write } from '../../protocol/operations/define.js';
 import { committing, consumer, consumerListing, listing } from '../../protocol/operations/feed.js';
+
+export const Entity = z.object({
+  id: z.string(),
+  attributes: field.jsonObject,
+  refs: z.record(z.string(), field.strings),
+});
+export type Entity = z.infer<typeof Entity>;
+
+export interface Edge {
+  entity: string;
+  attribute: string;
+  ref: string;
+}
+
+/** Each kind of event, and its `data`. Only the root log has events for edges. */
+export interface GraphEvents {
+  'entity.added': Entity;
+  'entity.updated': Entity;
+  'edge.added': Edge;
+  'edge.retracted': Edge;
+}
 
 const anyGraph = field.name.describe(`A registered graph, or ${ROOT}`);
 
@@ -49,6 +69,7 @@ export const GRAPH_OPERATIONS = {
     output: {
       offsets: z.array(z.number()).describe("In the graph's log; none if nothing changed"),
     },
+    tool: { overwrites: true },
   }),
   'graphs/list': read('journal', {
     description: 'List the named graphs.',
@@ -74,15 +95,18 @@ export const GRAPH_OPERATIONS = {
     description: "Record how far a consumer has read a named graph's events.",
     input: { graph: namedGraph, ...committing.input },
     output: committing.output,
+    tool: { unlisted: ['consumer_id'] },
   }),
   'graph-consumers/list': read('journal', {
     description: "List the consumers of a named graph's events.",
     input: { graph: namedGraph, ...consumerListing.input },
     output: consumerListing.output,
+    tool: false,
   }),
   'graph-consumers/remove': write('journal', {
     description: "Forget a consumer of a named graph's events.",
     input: { graph: namedGraph, consumer },
     output: {},
+    tool: false,
   }),
 };

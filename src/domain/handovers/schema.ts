@@ -1,10 +1,20 @@
 import { z } from 'zod';
 import * as field from '../../protocol/fields.js';
 import { LIMITS } from '../../protocol/limits.js';
-import { Claim, Handover, Ticket } from '../../protocol/rows.js';
 import { next, read, unknownNames, write } from '../../protocol/operations/define.js';
-import { holding } from '../tickets/schema.js';
+import { Claim } from '../claims/schema.js';
 import { comments } from '../messages/schema.js';
+import { holding, Ticket } from '../tickets/schema.js';
+import { Handover } from './handover.js';
+
+export * from './handover.js';
+
+/** Each kind of event, and its `data`. */
+export interface HandoverEvents {
+  'handover.published': Handover;
+  'handover.taken': Handover;
+  'handover.withdrawn': Handover;
+}
 
 const handover = field.id.describe("The handover's id");
 
@@ -18,6 +28,7 @@ export const HANDOVER_OPERATIONS = {
       claims: field.listOf(field.id, LIMITS.pathsPerClaim).default([]).describe('Claims to move'),
     },
     output: { handover: Handover, unknownNames },
+    tool: { core: true },
   }),
   'handovers/take': write('journal', {
     description: 'Take a handover: its ticket and claims become yours at once, with new fences.',
@@ -31,6 +42,14 @@ export const HANDOVER_OPERATIONS = {
         .optional()
         .describe('Paths and locks whose claim had ended, and that are not free'),
       ...comments,
+    },
+    tool: {
+      core: true,
+      unlisted: ['lease', 'person'],
+      advice: ({ code }) =>
+        code === 'claim_conflict'
+          ? 'Ask its author to publish it again with all its claims. If its ticket is done, leave it.'
+          : undefined,
     },
   }),
   'handovers/withdraw': write('journal', {
@@ -49,5 +68,7 @@ export const HANDOVER_OPERATIONS = {
       ...field.paging,
     },
     output: { handovers: z.array(Handover), next },
+    tool: { core: true },
+    command: { argument: 'handover' },
   }),
 };

@@ -1,26 +1,37 @@
 import { z } from 'zod';
 import * as field from '../../protocol/fields.js';
 import { LIMITS } from '../../protocol/limits.js';
-import { BoardMessage, Signal } from '../../protocol/rows.js';
 import { next, read, unknownNames, write } from '../../protocol/operations/define.js';
+
+export const Question = z.object({
+  id: z.string(),
+  agent: z.string(),
+  to: field.strings,
+  ticket: z.string().optional(),
+  text: z.string(),
+  tsMs: z.number(),
+});
+export type Question = z.infer<typeof Question>;
+
+/** Not `Message`, which is what a stream sends. */
+export const BoardMessage = Question.extend({
+  replyTo: z.string().optional(),
+  ask: z.boolean().optional(),
+  reply: z.string().optional().describe("A question's first reply"),
+});
+export type BoardMessage = z.infer<typeof BoardMessage>;
+
+/** Each kind of event, and its `data`. */
+export interface MessageEvents {
+  'message.sent': BoardMessage;
+  'message.asked': BoardMessage;
+  'message.replied': BoardMessage;
+}
 
 const text = field.text.max(
   LIMITS.messageCharacters,
   `is over the limit of ${LIMITS.messageCharacters} characters`,
 );
-
-const reading = {
-  kinds: field.kinds.optional().describe('Only these kinds, such as review.answered,message.*'),
-  waitSeconds: field.waitSeconds.default(0).describe('Wait this long for a first one'),
-  limit: field.pageSize.default(20),
-};
-
-const unread = z.number().describe('How many are unread, of any kind');
-
-const pending = z.object({
-  count: z.number(),
-  first: z.array(z.object({ id: z.string(), agent: z.string(), summary: z.string() })),
-});
 
 /** Beside a ticket, for whoever takes it. */
 export const comments = {
@@ -40,6 +51,7 @@ export const MESSAGE_OPERATIONS = {
       waitSeconds: field.waitSeconds.default(0).describe('Ask, and wait this long for the reply'),
     },
     output: { message: BoardMessage, reply: BoardMessage.optional(), unknownNames },
+    tool: { core: true },
   }),
   'messages/list': read('journal', {
     description: 'List messages and comments, oldest first.',
@@ -51,34 +63,7 @@ export const MESSAGE_OPERATIONS = {
       ...field.paging,
     },
     output: { messages: z.array(BoardMessage), next },
-  }),
-  'inbox/list': read('journal', {
-    description: "Look at an agent's unread news and at what waits for it. Nothing counts as read.",
-    input: {
-      for: field.agent.describe('Whose inbox'),
-      after: field.paging.after,
-      ...reading,
-    },
-    output: {
-      signals: z.array(Signal),
-      unread,
-      cursor: z.string().describe('Whatever comes later has a higher one'),
-      open: z
-        .object({ questions: pending, reviews: pending, handovers: pending, waiting: pending })
-        .describe('What stays on the board until the agent acts'),
-      next,
-    },
-  }),
-  'inbox/take': write('journal', {
-    description:
-      'Take your unread news, oldest first. Each is given once, if the token may mark it.',
-    // To read one's own news changes nothing that another agent relies on.
-    role: 'read',
-    input: {
-      for: field.agent.optional().describe("Follow another's inbox; it stays unread for its owner"),
-      cursor: field.name.optional().describe('Only the one with this cursor'),
-      ...reading,
-    },
-    output: { signals: z.array(Signal), unread },
+    tool: { core: true, defaults: ({ unread }, agent) => (unread ? { for: agent } : {}) },
+    command: { argument: 'message' },
   }),
 };

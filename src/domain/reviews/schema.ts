@@ -1,7 +1,36 @@
 import { z } from 'zod';
 import * as field from '../../protocol/fields.js';
-import { Review, Verdict } from '../../protocol/rows.js';
 import { next, read, unknownNames, write } from '../../protocol/operations/define.js';
+
+export const OpenReview = z.object({
+  id: z.string(),
+  agent: z.string(),
+  subject: z.string(),
+  reviewer: z.string().optional(),
+  commit: z.string().optional(),
+  ticket: z.string().optional(),
+  createdAtMs: z.number().optional(),
+});
+export type OpenReview = z.infer<typeof OpenReview>;
+
+export const Verdict = z.enum(['approve', 'changes']);
+
+export const Review = OpenReview.extend({
+  state: z.enum(['open', 'answered', 'withdrawn']),
+  verdict: Verdict.optional(),
+  answeredBy: z.string().optional(),
+  note: z.string().optional(),
+  stale: z.boolean(),
+});
+export type Review = z.infer<typeof Review>;
+
+/** Each kind of event, and its `data`. */
+export interface ReviewEvents {
+  'review.requested': Review;
+  'review.answered': Review;
+  'review.superseded': Review;
+  'review.withdrawn': Review;
+}
 
 const review = field.id.describe("The review's id");
 
@@ -15,6 +44,7 @@ export const REVIEW_OPERATIONS = {
       ticket: field.id.optional().describe('The ticket that it belongs to'),
     },
     output: { review: Review, unknownNames },
+    tool: { core: true },
   }),
   'reviews/answer': write('journal', {
     description: 'Give a verdict on an open review. Nobody approves their own.',
@@ -25,6 +55,7 @@ export const REVIEW_OPERATIONS = {
       note: z.string().optional().describe('Your remarks'),
     },
     output: { review: Review },
+    tool: { core: true },
   }),
   'reviews/withdraw': write('journal', {
     description: 'Withdraw your request for a review.',
@@ -39,5 +70,6 @@ export const REVIEW_OPERATIONS = {
       ...field.paging,
     },
     output: { reviews: z.array(Review), next },
+    command: { argument: 'review' },
   }),
 };

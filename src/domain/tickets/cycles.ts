@@ -1,6 +1,6 @@
 import { MultiMap } from '../../common/collections.js';
 import type { Ticket } from '../../protocol/rows.js';
-import { nameOf } from '../../protocol/tickets.js';
+import { nameOf } from './ticket.js';
 import type { Tickets } from './fold.js';
 
 type Neighbours = (id: string) => Iterable<string>;

@@ -4,7 +4,7 @@ import { indexedSizeOf } from '../../common/sizes.js';
 import { notFound } from '../../protocol/errors.js';
 import { splitAgent } from '../../protocol/names.js';
 import type { FeedEvent, Status, Ticket } from '../../protocol/rows.js';
-import { labelsOf as labelsIn } from '../../protocol/tickets.js';
+import { labelsOf as labelsIn } from './ticket.js';
 import { Fold } from '../../journal/fold.js';
 import { IdIndex } from '../../journal/id-index.js';
 import type { Trial } from '../../journal/trial.js';

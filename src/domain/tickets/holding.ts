@@ -2,7 +2,7 @@
 import { BoardcastError } from '../../protocol/errors.js';
 import { mayActAs, reaches } from '../../protocol/names.js';
 import type { Claim, Ticket } from '../../protocol/rows.js';
-import { nameOf } from '../../protocol/tickets.js';
+import { nameOf } from './ticket.js';
 import type { ClaimRequest } from '../claims/acquire.js';
 import type { NewEvent } from '../../journal/decision.js';
 import type { Project } from '../../journal/project.js';

@@ -2,7 +2,7 @@ import { unique } from '../../common/collections.js';
 import { normalizePaths } from '../../paths/spelling.js';
 import { invalid } from '../../protocol/errors.js';
 import type { Status, Ticket } from '../../protocol/rows.js';
-import { STATUSES } from '../../protocol/tickets.js';
+import { STATUSES } from './ticket.js';
 import type { Command } from '../../journal/decision.js';
 import type { Project } from '../../journal/project.js';
 import { cycleClosedBy, describeCycle } from './cycles.js';

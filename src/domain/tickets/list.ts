@@ -1,7 +1,7 @@
 import { namesReaching, oldestFirst, reaches } from '../../protocol/names.js';
 import type { Checked, Output } from '../../protocol/operations/index.js';
 import type { Ticket } from '../../protocol/rows.js';
-import { STATUSES } from '../../protocol/tickets.js';
+import { STATUSES } from './ticket.js';
 import { pageOfRows } from '../../journal/paging.js';
 import type { Project } from '../../journal/project.js';
 import { FACETS, labelsOf, laneOf } from './fold.js';

@@ -4,7 +4,7 @@ import { LIMITS } from '../../protocol/limits.js';
 import type { Claim, Ticket } from '../../protocol/rows.js';
 import { summaryOf } from '../../protocol/signals.js';
 import { clip, oneLine, someOf } from '../../protocol/text.js';
-import { nameOf } from '../../protocol/tickets.js';
+import { nameOf } from './ticket.js';
 import { eventsThatFit, bytesOf, type NewEvent } from '../../journal/decision.js';
 import type { Project } from '../../journal/project.js';
 import { isUnderWay } from './holding.js';

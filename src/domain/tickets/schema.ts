@@ -1,9 +1,64 @@
 import { z } from 'zod';
+import type { BoardcastError } from '../../protocol/errors.js';
 import * as field from '../../protocol/fields.js';
 import { LIMITS, TIMES } from '../../protocol/limits.js';
-import { Claim, Handover, Progress, Status, Ticket, TicketChange } from '../../protocol/rows.js';
 import { next, read, unknownNames, write } from '../../protocol/operations/define.js';
+import { Claim } from '../claims/schema.js';
+import { Handover } from '../handovers/handover.js';
 import { comments } from '../messages/schema.js';
+import { STATUSES } from './ticket.js';
+
+export const Status = z.enum(STATUSES);
+export type Status = z.infer<typeof Status>;
+
+export const Progress = z.union([z.number(), z.string(), field.jsonObject]);
+
+export const Ticket = z.object({
+  id: z.string(),
+  key: z.string().optional(),
+  title: z.string(),
+  body: z.string().optional(),
+  status: Status,
+  hold: z.string().optional().describe('Why it is not ready'),
+  priority: z.number(),
+  assignee: z.string().optional(),
+  handedFrom: field.strings
+    .optional()
+    .describe('Agents who handed it over and may no longer change it'),
+  person: z.boolean().optional().describe('Its assignee keeps it when the claim runs out'),
+  abandonedBy: z.string().optional().describe('Who had it until the claim ran out'),
+  importedStatus: Status.optional().describe('What the last import said'),
+  importedHold: z.string().optional().describe('The hold that the last import gave'),
+  paths: field.strings,
+  dependsOn: field.strings,
+  progress: Progress.optional(),
+  fields: field.jsonObject.optional(),
+  version: z.number(),
+  updatedAtMs: z.number(),
+});
+export type Ticket = z.infer<typeof Ticket>;
+
+export const TicketChange = z.object({
+  id: z.string(),
+  ticket: z.string(),
+  kind: z.string().describe('ticket.created, ticket.updated or ticket.removed'),
+  agent: z.string().optional(),
+  changed: field.strings.describe('The fields that an update changed'),
+  before: field.jsonObject.optional().describe('What each of them was; null if it was not set'),
+  status: Status.describe('After the change, as `assignee` is'),
+  assignee: z.string().optional(),
+  tsMs: z.number(),
+});
+export type TicketChange = z.infer<typeof TicketChange>;
+
+/** Each kind of event, and its `data`. */
+export interface TicketEvents {
+  'ticket.created': Ticket;
+  'ticket.updated': Ticket;
+  'ticket.removed': Ticket;
+  /** The ids of the first few that their assignee can take now. */
+  'assignment.ready': { tickets: string[]; count: number };
+}
 
 const ticket = field.id.describe("The ticket's id or key");
 const title = field.text.describe('One line on the work');
@@ -46,6 +101,11 @@ export const holding = {
   person,
 };
 
+function advice({ code }: BoardcastError): string | undefined {
+  if (code !== 'claim_conflict') return undefined;
+  return 'Call tickets_take without `ticket` to get one that is ready.';
+}
+
 export const TICKET_OPERATIONS = {
   'tickets/create': write('journal', {
     description: 'Put work on the board.',
@@ -57,6 +117,7 @@ export const TICKET_OPERATIONS = {
       person,
     },
     output: { ticket: Ticket, claim: Claim.optional(), unknownNames },
+    tool: { core: true, unlisted: ['person'], advice },
   }),
   'tickets/import': write('journal', {
     description: 'Create or update many tickets by key, all or none.',
@@ -67,6 +128,7 @@ export const TICKET_OPERATIONS = {
       force: z.boolean().optional().describe("End others' claims, with a token held to names"),
     },
     output: { created: z.number(), updated: z.number() },
+    tool: false,
   }),
   'tickets/update': write('journal', {
     description: 'Change a ticket. Status doing takes it; done releases its claim.',
@@ -81,6 +143,7 @@ export const TICKET_OPERATIONS = {
       person,
     },
     output: { ticket: Ticket, claim: Claim.optional(), unknownNames },
+    tool: { core: true, overwrites: true, unlisted: ['ifAssignee', 'person'], advice },
   }),
   'tickets/take': write('journal', {
     description: 'Take a ticket and claim its paths. By default the next ready one, yours first.',
@@ -96,6 +159,8 @@ export const TICKET_OPERATIONS = {
       handover: Handover.optional().describe('What its last holder left with it'),
       ...comments,
     },
+    tool: { core: true, unlisted: ['lease', 'person'], advice },
+    command: { argument: 'ticket', failsAs: ({ ticket }) => (ticket ? undefined : 'not_found') },
   }),
   'tickets/remove': write('journal', {
     description: 'Remove a ticket, with its claim and every dependency on it.',
@@ -105,6 +170,7 @@ export const TICKET_OPERATIONS = {
       force: z.boolean().optional().describe('Remove a ticket that another agent has begun'),
     },
     output: {},
+    tool: false,
   }),
   'tickets/list': read('journal', {
     description: 'List tickets, oldest first.',
@@ -117,10 +183,13 @@ export const TICKET_OPERATIONS = {
       ...field.paging,
     },
     output: { tickets: z.array(Ticket), next },
+    tool: { core: true },
+    command: { argument: 'ticket' },
   }),
   'history/list': read('journal', {
     description: 'List who changed what of the tickets, with the old values, oldest first.',
     input: { ticket: ticket.optional(), ...field.paging },
     output: { changes: z.array(TicketChange), next },
+    tool: false,
   }),
 };

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { someOf } from '../../protocol/text.js';
-import { nameOf } from '../../protocol/tickets.js';
+import { nameOf } from '../../domain/tickets/ticket.js';
 import { useCell } from '../live/cell.js';
 import { type ProjectClient, useProjectClient } from '../live/project-client.js';
 import { goTo } from '../live/route.js';

@@ -7,7 +7,7 @@ import type {
   Subscription,
   Ticket,
 } from '../../client/index.js';
-import { TicketReducer } from '../../protocol/tickets.js';
+import { TicketReducer } from '../../domain/tickets/stream.js';
 import type { Tickets } from '../model/columns.js';
 import { SignalLog } from '../model/signal-log.js';
 import { Cell } from './cell.js';

@@ -4,7 +4,7 @@ import type { CallInput, Ticket } from '../../client/index.js';
 import { BoardcastError } from '../../protocol/errors.js';
 import type { Status } from '../../protocol/rows.js';
 import { clip } from '../../protocol/text.js';
-import { labelsOf, nameOf } from '../../protocol/tickets.js';
+import { labelsOf, nameOf } from '../../domain/tickets/ticket.js';
 import type { Tickets } from './columns.js';
 import { differ, searchFor } from './text.js';
 

@@ -1,6 +1,6 @@
 import type { Ticket } from '../../client/index.js';
 import { reaches } from '../../protocol/names.js';
-import { labelsOf } from '../../protocol/tickets.js';
+import { labelsOf } from '../../domain/tickets/ticket.js';
 import { isBlocked, type Tickets } from './columns.js';
 import { NAME_ORDER, searchFor } from './text.js';
 

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import type { Ticket } from '../../client/index.js';
-import { labelsOf, nameOf } from '../../protocol/tickets.js';
+import { labelsOf, nameOf } from '../../domain/tickets/ticket.js';
 import { progressOf } from '../model/columns.js';
 import { counted } from '../model/text.js';
 import { Age, Agent } from '../ui/labels.js';

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useId, useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import type { Ticket } from '../../client/index.js';
-import { nameOf } from '../../protocol/tickets.js';
+import { nameOf } from '../../domain/tickets/ticket.js';
 import { COLUMN_NAMES, type Tickets } from '../model/columns.js';
 import { offersFor } from '../model/ticket-draft.js';
 import { searchFor } from '../model/text.js';

@@ -3,7 +3,7 @@ import { useRef, useState } from 'preact/hooks';
 import type { Ticket } from '../../client/index.js';
 import { unique } from '../../common/collections.js';
 import { invalid } from '../../protocol/errors.js';
-import { nameOf } from '../../protocol/tickets.js';
+import { nameOf } from '../../domain/tickets/ticket.js';
 import { isRefusal, useProjectClient, useTicket } from '../live/project-client.js';
 import { COLUMN_NAMES, STATUSES } from '../model/columns.js';
 import { sentence } from '../model/text.js';

@@ -2,7 +2,7 @@
 import type { Ticket } from '../../client/index.js';
 import type { Status } from '../../protocol/rows.js';
 import { clip, someOf } from '../../protocol/text.js';
-import { nameOf } from '../../protocol/tickets.js';
+import { nameOf } from '../../domain/tickets/ticket.js';
 import { isRefusal, type ProjectClient } from '../live/project-client.js';
 import { COLUMN_NAMES, dependentsOf, STATUSES } from '../model/columns.js';
 import { heldBy } from '../model/queues.js';

@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { useContext, useMemo, useState } from 'preact/hooks';
 import type { Ticket } from '../../client/index.js';
 import { someOf } from '../../protocol/text.js';
-import { labelsOf, nameOf } from '../../protocol/tickets.js';
+import { labelsOf, nameOf } from '../../domain/tickets/ticket.js';
 import { useCell } from '../live/cell.js';
 import { useProjectClient, useTicket } from '../live/project-client.js';
 import { follow, goTo, linkTo } from '../live/route.js';

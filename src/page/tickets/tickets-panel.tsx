@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import type { Ticket } from '../../client/index.js';
 import type { Status } from '../../protocol/rows.js';
-import { nameOf } from '../../protocol/tickets.js';
+import { nameOf } from '../../domain/tickets/ticket.js';
 import { useCell } from '../live/cell.js';
 import { useProjectClient } from '../live/project-client.js';
 import { goTo, route } from '../live/route.js';

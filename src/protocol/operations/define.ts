@@ -1,5 +1,8 @@
 import { z } from 'zod';
+import type { BoardcastError, ErrorCode } from '../errors.js';
 import * as field from '../fields.js';
+import type { Fields } from '../json.js';
+import type { Kind } from '../routes.js';
 
 export type Role = 'read' | 'write' | 'admin';
 
@@ -9,11 +12,30 @@ export type Scope = 'project' | 'server' | 'visible';
 /** The actor that answers it. The gateway answers those that need two others. */
 export type Owner = 'board' | 'journal' | 'monitor' | 'builder' | 'gateway';
 
-/**
- * A `read` is a GET. A `check` changes nothing either, but names an agent and has a body. A `commit`
- * is a `write` that names no agent, since it makes no event.
- */
-export type Kind = 'read' | 'check' | 'write' | 'commit';
+/** How models see an operation. Its tool is named NOUN_VERB, and has its description and input. */
+export interface ToolFacts<Field = string> {
+  /** Among the tools that `init` wires. Some clients send all with every request, so keep them few. */
+  core?: true;
+  /** It can replace or delete what others wrote. Any that takes `force` counts as such. */
+  overwrites?: true;
+  /** Accepted, but of use only to programs, so not worth a model's attention. */
+  unlisted?: Field[];
+  name?: string;
+  description?: string;
+  input?: z.ZodRawShape;
+  /** Fields to fill in where the model left them out. A read has no other way to know its caller. */
+  defaults?(input: Fields, agent: string | undefined): Fields;
+  /** What to do after a refusal, where the usual advice for its code doesn't fit. */
+  advice?(refusal: BoardcastError): string | undefined;
+}
+
+/** How `boardcast NOUN VERB` differs from the usual: a flag for each field, and the answer shown. */
+export interface CommandFacts<Field = string, Answer = Fields> {
+  /** Every required field may be given by position. This optional one may follow them. */
+  argument?: Field;
+  /** For an answer that means no: the refusal whose exit code the command takes. */
+  failsAs?(answer: Answer): ErrorCode | undefined;
+}
 
 export interface Operation<
   Input extends z.ZodObject = z.ZodObject,
@@ -29,6 +51,8 @@ export interface Operation<
   scope: Scope;
   input: Input;
   output: Output;
+  tool: ToolFacts | false;
+  command: CommandFacts;
 }
 
 type Strict<Shape extends z.ZodRawShape> = z.ZodObject<Shape, z.core.$strict>;
@@ -41,12 +65,15 @@ const writeFields = {
   requestId: field.name.optional().describe('Makes a retry safe: a repeat gets the first answer'),
 };
 
-interface Definition<Input, Output> {
+interface Definition<Input extends z.ZodRawShape, Output extends z.ZodRawShape> {
   description: string;
   role?: Role;
   scope?: Scope;
   input: Input;
   output: Output;
+  /** With false, models are not offered it. Nor are they any that needs the role admin. */
+  tool?: ToolFacts<NoInfer<keyof Input & string>> | false;
+  command?: CommandFacts<NoInfer<keyof Input & string>, NoInfer<z.output<z.ZodObject<Output>>>>;
 }
 
 type Define<Common extends z.ZodRawShape, OfKind extends Kind> = <
@@ -71,6 +98,8 @@ function defineWith<Common extends z.ZodRawShape, OfKind extends Kind>(
     scope: definition.scope ?? 'project',
     input: z.strictObject({ ...common, ...definition.input }),
     output: z.object(definition.output),
+    tool: definition.role !== 'admin' && (definition.tool ?? {}),
+    command: (definition.command ?? {}) as CommandFacts,
   });
 }
 

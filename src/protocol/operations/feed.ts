@@ -1,8 +1,23 @@
 import { z } from 'zod';
+import type { BoardcastError } from '../errors.js';
 import * as field from '../fields.js';
 import { LIMITS } from '../limits.js';
-import { FeedEvent } from '../rows.js';
 import { commit, next, read, write } from './define.js';
+
+export const FeedEvent = z.object({
+  offset: z.number(),
+  tx: z.number(),
+  tsMs: z.number(),
+  kind: z.string(),
+  agent: z.string().optional(),
+  subject: z.string().optional(),
+  data: z.unknown().optional(),
+  summary: z.string().optional(),
+  to: field.strings.optional().describe('The agents that it concerns'),
+  inbox: z.boolean().optional().describe('Its server keeps inboxes'),
+  changed: field.strings.optional().describe('On ticket.updated, the fields that changed'),
+});
+export type FeedEvent = z.infer<typeof FeedEvent>;
 
 const epoch = z.string().optional().describe('Refuse unless the store still has this epoch');
 export const consumer = field.name.describe('The name that a reader commits under');
@@ -42,20 +57,32 @@ export const consumerListing = {
   },
 };
 
+function advice({ details }: BoardcastError): string | undefined {
+  if (details?.field !== 'graph') return undefined;
+  return 'This tool is for the root log. A named graph has graph-events_list and graph-events_commit.';
+}
+
 export const FEED_OPERATIONS = {
-  'events/list': read('journal', { description: 'Read a page of events, in order.', ...listing }),
+  'events/list': read('journal', {
+    description: 'Read a page of events, in order.',
+    ...listing,
+    tool: { advice },
+  }),
   'events/commit': commit('journal', {
     description: 'Record how far a consumer has read.',
     ...committing,
+    tool: { unlisted: ['consumer_id'], advice },
   }),
   'consumers/list': read('journal', {
     description: 'List the consumers. Events above the lowest commit are never pruned.',
     ...consumerListing,
+    tool: false,
   }),
   'consumers/remove': write('journal', {
     description: 'Forget a consumer, so that it no longer holds events back from pruning.',
     input: { consumer },
     output: {},
+    tool: false,
   }),
 };
 
@@ -75,5 +102,6 @@ export const EVENT_OPERATIONS = {
     description: 'Append events of your own to the log, all or none.',
     input: { events: field.arrayOf(appEvent).min(1).describe('Each with a kind that begins app.') },
     output: { offsets: z.array(z.number()) },
+    tool: { advice },
   }),
 };

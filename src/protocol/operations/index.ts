@@ -1,30 +1,35 @@
 import type { z } from 'zod';
+import * as schemas from '../../domain/schemas.js';
+import type { KindOf } from '../routes.js';
 import { BOARD_OPERATIONS } from './board.js';
-import { CLAIM_OPERATIONS } from '../../domain/claims/schema.js';
 import type { Owner } from './define.js';
 import { EVENT_OPERATIONS, FEED_OPERATIONS } from './feed.js';
-import { GRAPH_OPERATIONS } from '../../domain/graphs/schema.js';
-import { HANDOVER_OPERATIONS } from '../../domain/handovers/schema.js';
-import { MESSAGE_OPERATIONS } from '../../domain/messages/schema.js';
 import { PEER_OPERATIONS } from './peers.js';
-import { REVIEW_OPERATIONS } from '../../domain/reviews/schema.js';
-import { TICKET_OPERATIONS } from '../../domain/tickets/schema.js';
-import { TOKEN_OPERATIONS } from '../../domain/tokens/schema.js';
 
-/** The one table. Routes, OpenAPI, socket calls, commands, tools and the client derive from it. */
-export const OPERATIONS = {
+type Table = (typeof schemas)[keyof typeof schemas & `${string}_OPERATIONS`];
+type AllOf<Union> = (Union extends unknown ? (each: Union) => void : never) extends (
+  all: infer All,
+) => void
+  ? All
+  : never;
+
+const tables = Object.entries(schemas).flatMap(([name, table]) =>
+  name.endsWith('_OPERATIONS') ? [table] : [],
+);
+
+const all = {
   ...BOARD_OPERATIONS,
   ...PEER_OPERATIONS,
-  ...CLAIM_OPERATIONS,
-  ...REVIEW_OPERATIONS,
-  ...HANDOVER_OPERATIONS,
-  ...TICKET_OPERATIONS,
-  ...MESSAGE_OPERATIONS,
+  ...(Object.assign({}, ...tables) as AllOf<Table>),
   ...EVENT_OPERATIONS,
   ...FEED_OPERATIONS,
-  ...GRAPH_OPERATIONS,
-  ...TOKEN_OPERATIONS,
 };
+
+/**
+ * The one table. Routes, OpenAPI, socket calls, commands, tools and the client derive from it.
+ * An error here means that an operation's verb doesn't fit its kind: see `KIND_OF_VERB`.
+ */
+export const OPERATIONS = all satisfies { [Name in keyof typeof all]: { kind: KindOf<Name> } };
 
 type Operations = typeof OPERATIONS;
 
@@ -33,8 +38,6 @@ export type OperationName = keyof Operations;
 export type OwnedBy<Actor extends Owner> = {
   [Name in OperationName]: Operations[Name]['owner'] extends Actor ? Name : never;
 }[OperationName];
-
-export type KindOf<Name extends OperationName> = Operations[Name]['kind'];
 
 /** What a caller sends. */
 export type Input<Name extends OperationName> = z.input<Operations[Name]['input']>;

@@ -1,29 +1,9 @@
-import { LIMITS } from './limits.js';
-import type { Message } from './messages.js';
-import type { Ticket } from './rows.js';
-
-/** In the order of the work. */
-export const STATUSES = ['todo', 'doing', 'review', 'done'] as const;
+import type { Message } from '../../protocol/messages.js';
+import type { Ticket } from '../../protocol/rows.js';
 
 export type TicketRecord = { producerId: string; seq: number; tsMs: number } & (
   { kind: 'ticket'; data: Ticket } | { kind: 'ticket-removed'; data: { id: string } }
 );
-
-/** Whether a change of this field moves a ticket, which is news, and not only edits it. */
-export function isMove(field: string): boolean {
-  return field === 'status' || field === 'assignee';
-}
-
-/** What people call it. */
-export function nameOf({ id, key }: Pick<Ticket, 'id' | 'key'>): string {
-  return key ?? id;
-}
-
-export function labelsOf({ fields }: Pick<Ticket, 'fields'>): string[] {
-  const labels: unknown[] = Array.isArray(fields?.labels) ? fields.labels : [];
-  const first = new Set(labels.slice(0, LIMITS.labelsPerTicket));
-  return [...first].filter((label): label is string => typeof label === 'string' && label !== '');
-}
 
 interface Entry {
   tsMs: number;

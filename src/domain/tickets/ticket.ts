@@ -1,0 +1,22 @@
+// What the rules and the clients both know of a ticket. It loads no schema.
+import { LIMITS } from '../../protocol/limits.js';
+import type { Ticket } from '../../protocol/rows.js';
+
+/** In the order of the work. */
+export const STATUSES = ['todo', 'doing', 'review', 'done'] as const;
+
+/** Whether a change of this field moves a ticket, which is news, and not only edits it. */
+export function isMove(field: string): boolean {
+  return field === 'status' || field === 'assignee';
+}
+
+/** What people call it. */
+export function nameOf({ id, key }: Pick<Ticket, 'id' | 'key'>): string {
+  return key ?? id;
+}
+
+export function labelsOf({ fields }: Pick<Ticket, 'fields'>): string[] {
+  const labels: unknown[] = Array.isArray(fields?.labels) ? fields.labels : [];
+  const first = new Set(labels.slice(0, LIMITS.labelsPerTicket));
+  return [...first].filter((label): label is string => typeof label === 'string' && label !== '');
+}
