@@ -14,7 +14,7 @@ const COMMANDS: Record<string, () => Promise<AddCommand>> = {
   mcp: async () => (await import('./agents.js')).addMcpCommand,
   hook: async () => (await import('./agents.js')).addHookCommand,
   guard: async () => (await import('./agents.js')).addGuardCommand,
-  run: async () => (await import('./waiting.js')).addRunCommand,
+  run: async () => (await import('./run.js')).addRunCommand,
   wait: async () => (await import('./waiting.js')).addWaitCommand,
   backup: async () => (await import('./store.js')).addBackupCommand,
   restore: async () => (await import('./store.js')).addRestoreCommand,

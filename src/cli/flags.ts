@@ -1,6 +1,7 @@
 // Flags, and parsers of their values, that several commands share.
 import { InvalidArgumentError, Option } from 'commander';
 import { defaultDataFolder } from '../hook/identity.js';
+import { TIMES } from '../protocol/limits.js';
 
 export function dataOption(): Option {
   return new Option('--data <folder>', 'where the store is').default(
@@ -26,4 +27,18 @@ export function wholeNumber(least: number, most?: number): (text: string) => num
     const range = most === undefined ? `${least} or more` : `from ${least} to ${most}`;
     throw new InvalidArgumentError(`It must be a whole number, ${range}.`);
   };
+}
+
+/** As `AbortSignal.timeout`, which would abort at once when given 25 days or more. */
+export function abortAfter(delayMs: number): AbortSignal {
+  const controller = new AbortController();
+  const wait = (leftMs: number): void => {
+    const stepMs = Math.min(leftMs, TIMES.longestTimerMs);
+    setTimeout(
+      () => (leftMs > stepMs ? wait(leftMs - stepMs) : controller.abort()),
+      stepMs,
+    ).unref();
+  };
+  wait(delayMs);
+  return controller.signal;
 }

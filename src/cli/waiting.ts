@@ -1,5 +1,4 @@
 import type { Command } from 'commander';
-import { abortAfter, type LockOptions, runLocked } from '../hook/lock.js';
 import type { BoardcastClient, CallOptions, Signal } from '../client/index.js';
 import { clockTime } from '../common/wording.js';
 import { briefly } from '../protocol/blackboard.js';
@@ -12,8 +11,7 @@ import {
   JSON_OPTION,
   withConnectionOptions,
 } from './connection.js';
-import { EXIT } from './exit-codes.js';
-import { durationMs } from './flags.js';
+import { abortAfter, durationMs } from './flags.js';
 import { note, print, printJson } from './output.js';
 import { indented } from './table.js';
 
@@ -53,12 +51,9 @@ async function firstMatch(client: BoardcastClient, options: Options): Promise<Si
   const signal = options.timeout === undefined ? undefined : abortAfter(options.timeout);
   const [isMatch, how] = [matcherOf(options), { signal, retries: Infinity }];
   try {
-    // An older server has no inboxes.
-    const inbox =
-      agent && (await orNothing('not_found', client.call('inbox/list', { for: agent })));
-    return await (inbox
-      ? fromInbox(client, agent, Number(inbox.cursor), isMatch, how)
-      : fromSignals(client, agent, isMatch, how));
+    if (!agent) return await fromSignals(client, isMatch, how);
+    const { cursor } = await client.call('inbox/list', { for: agent });
+    return await fromInbox(client, agent, Number(cursor), isMatch, how);
   } catch (error) {
     if (signal?.aborted) throw new BoardcastError('not_found', 'no matching signal came in time');
     throw error;
@@ -94,7 +89,6 @@ async function fromInbox(
 
 async function fromSignals(
   client: BoardcastClient,
-  agent: string | undefined,
   isMatch: (signal: Signal) => boolean,
   how: CallOptions,
 ): Promise<Signal> {
@@ -102,7 +96,7 @@ async function fromSignals(
   let position: { epoch?: string; after?: string } = { epoch, after: cursor };
   note(`boardcast: waiting on the project ${client.project}`);
   for (;;) {
-    const query = { for: agent, waitSeconds: LIMITS.waitSeconds, ...position };
+    const query = { waitSeconds: LIMITS.waitSeconds, ...position };
     const page = await orNothing('cursor_pruned', client.call('signals/list', query, how));
     const found = page?.signals.find(isMatch);
     if (found) return found;
@@ -125,23 +119,4 @@ function matcherOf({ kinds, from, match = '' }: Options): (signal: Signal) => bo
     isOfKind(kind) &&
     (from === undefined || agent === from) &&
     summary.toLowerCase().includes(match.toLowerCase());
-}
-
-export function addRunCommand(program: Command): void {
-  const collect = (lock: string, locks: string[] = []): string[] => [...locks, lock];
-  const command = program
-    .command('run')
-    .description('Wait for a named lock, and hold it while a command runs')
-    .argument('<command...>', 'The command and its arguments, after --')
-    .requiredOption('--lock <name>', 'Such as merge:main; repeat it for several', collect)
-    .option('--intent <text>', "Why; shown to those who wait (default: the program's name)")
-    .option('--ttl <time>', 'How long the lock outlasts a killed holder (default: 60s)', durationMs)
-    .option('--timeout <time>', 'Give up waiting after this long (default: never)', durationMs)
-    .passThroughOptions();
-  withConnectionOptions(command, { agent: true }).action(
-    async (words: string[], options: ConnectionOptions & LockOptions) => {
-      process.exitCode =
-        (await runLocked(clientFor(options), words, options, note)) ?? EXIT.conflict;
-    },
-  );
 }

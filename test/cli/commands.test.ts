@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { BoardcastClient } from '../../src/client/index.js';
 import { startRelay } from '../client/relay.js';
+import { projectAt } from '../support/http.js';
 import { newProject, sharedServer, temporaryFolder } from '../support/server.js';
 import { jsonLines, run, startCommand } from './run.js';
 
@@ -87,11 +88,14 @@ test('events commits what it printed, and ends quietly when its reader leaves', 
   const { where, bob } = setUp();
   const append = (kind: string) => bob.call('events/append', { events: [{ kind }] });
   await append('app.one');
-  const first = await run(['events', '--consumer', 'ci'], where);
+  const first = await run(['events', '--consumer', 'ci', '--commit'], where);
   expect(jsonLines(first.stdout)).toMatchObject([{ offset: 1, kind: 'app.one' }]);
 
   await append('app.two');
-  const { child, said, ended } = startCommand(['events', '--follow', '--consumer', 'ci'], where);
+  const { child, said, ended } = startCommand(
+    ['events', '-f', '--consumer', 'ci', '--commit'],
+    where,
+  );
   const uncommitted = async () => (await bob.call('events/list', { consumer: 'ci' })).events;
   await expect.poll(uncommitted).toEqual([]);
   await expect.poll(() => jsonLines(said.stdout)).toMatchObject([{ kind: 'app.two' }]);
@@ -100,6 +104,29 @@ test('events commits what it printed, and ends quietly when its reader leaves', 
   await append('app.unread');
   expect(await ended).toMatchObject({ code: 0, stderr: '' });
   expect(await uncommitted()).toMatchObject([{ kind: 'app.unread' }]);
+});
+
+test('events commits nothing into a pipe, and only what its command has handled', async () => {
+  const { where, bob } = setUp();
+  for (const kinds of [['app.a', 'app.b'], ['app.bad'], ['app.c']]) {
+    await bob.call('events/append', { events: kinds.map((kind) => ({ kind })) });
+  }
+  const kindsOf = (events) => events.map(({ kind }) => kind.slice(4)).join();
+  const left = async (consumer) => kindsOf((await bob.call('events/list', { consumer })).events);
+
+  const handle = async (consumer, ...flags) => {
+    const words = ['events', '--consumer', consumer, ...flags];
+    const handled = await run([...words, '--exec', 'grep -v app.bad'], where);
+    expect([handled.code, kindsOf(jsonLines(handled.stdout))]).toEqual([1, 'a,b']);
+    expect(await left(consumer)).toBe('bad,c');
+
+    const { child, said, ended } = startCommand(words, where);
+    await expect.poll(() => kindsOf(jsonLines(said.stdout))).toBe('bad,c');
+    if (flags.length > 0) child.kill();
+    expect((await ended).stderr).toContain('nothing is committed');
+    expect(await left(consumer)).toBe('bad,c');
+  };
+  await Promise.all([handle('once'), handle('following', '--follow')]);
 });
 
 test('importing again keeps work in progress, and a bad row stops everything', async () => {

@@ -1,22 +1,25 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { constants } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Command } from 'commander';
 import type { BoardcastClient, BoardcastError, CallOptions, Claim } from '../client/index.js';
 import { AwakeClock } from '../common/awake-clock.js';
 import { asRefusal } from '../protocol/errors.js';
-import { LIMITS, TIMES } from '../protocol/limits.js';
+import { LIMITS } from '../protocol/limits.js';
 import { type Cancel, systemClock } from '../runtime/index.js';
-import { LeaseKeeper } from './lease-keeper.js';
-import { familyOf } from './processes.js';
+import { LeaseKeeper } from '../hook/lease-keeper.js';
+import { familyOf } from '../hook/processes.js';
+import { clientFor, type ConnectionOptions, withConnectionOptions } from './connection.js';
+import { EXIT } from './exit-codes.js';
+import { abortAfter, durationMs } from './flags.js';
+import { note } from './output.js';
 
-export interface LockOptions {
+interface LockOptions {
   lock: string[];
   intent?: string;
   ttl?: number;
   timeout?: number;
 }
-
-type Note = (line: string) => void;
 
 /** With the client's backoff, about a minute. */
 const RESTART_RETRIES = 12;
@@ -29,19 +32,36 @@ const ENDING_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const;
 /** As a shell has them. */
 const EXIT_OF_SPAWN_FAULT: Record<string, number> = { ENOENT: 127, EACCES: 126 };
 
+export function addRunCommand(program: Command): void {
+  const collect = (lock: string, locks: string[] = []): string[] => [...locks, lock];
+  const command = program
+    .command('run')
+    .description('Wait for a named lock, and hold it while a command runs')
+    .argument('<command...>', 'The command and its arguments, after --')
+    .requiredOption('--lock <name>', 'Such as merge:main; repeat it for several', collect)
+    .option('--intent <text>', "Why; shown to those who wait (default: the program's name)")
+    .option(
+      '--ttl <time>',
+      'How long the lock outlasts a holder that is killed or cut off (default: 60s)',
+      durationMs,
+    )
+    .option('--timeout <time>', 'Give up waiting after this long (default: never)', durationMs)
+    .passThroughOptions();
+  withConnectionOptions(command, { agent: true }).action(
+    async (words: string[], options: ConnectionOptions & LockOptions) => {
+      process.exitCode = (await runLocked(clientFor(options), words, options)) ?? EXIT.conflict;
+    },
+  );
+}
+
 /** Returns the command's exit code, or nothing if the lock was lost while it ran. */
-export async function runLocked(
+async function runLocked(
   client: BoardcastClient,
   [program = '', ...words]: string[],
   options: LockOptions,
-  note: Note,
 ): Promise<number | undefined> {
   // Not the arguments, which may hold secrets.
-  const { claim, askedAtMs } = await waitForTurn(
-    client,
-    { intent: `run ${program}`, ...options },
-    note,
-  );
+  const { claim, askedAtMs } = await waitForTurn(client, { intent: `run ${program}`, ...options });
 
   let job: Job | undefined;
   let isLost = false;
@@ -54,12 +74,12 @@ export async function runLocked(
   let exitCode: number;
   try {
     job = new Job(program, words, claim);
-    exitCode = await exitCodeOf(job.child, note);
+    exitCode = await exitCodeOf(job.child);
     // The lock is kept until the last of them has gone.
     if (job.wasSignalled) await job.end(TERM_GRACE_MS);
   } finally {
     lease.stop();
-    isLost ||= !(await release(client, claim, note));
+    isLost ||= !(await release(client, claim));
   }
   return isLost ? undefined : exitCode;
 }
@@ -166,7 +186,6 @@ class Job {
 async function waitForTurn(
   client: BoardcastClient,
   options: LockOptions,
-  note: Note,
 ): Promise<{ claim: Claim; askedAtMs: number }> {
   const { lock: locks, intent, ttl = LEASE_MS, timeout } = options;
   const acquire = async (
@@ -198,7 +217,7 @@ async function waitForTurn(
   return { claim: outcome, askedAtMs };
 }
 
-function exitCodeOf(child: ChildProcess, note: Note): Promise<number> {
+function exitCodeOf(child: ChildProcess): Promise<number> {
   return new Promise((resolve) => {
     child.once('exit', (code, signal) =>
       resolve(signal ? 128 + constants.signals[signal] : (code ?? 1)),
@@ -211,7 +230,7 @@ function exitCodeOf(child: ChildProcess, note: Note): Promise<number> {
 }
 
 /** Says whether the lock was held to the end. */
-async function release(client: BoardcastClient, { id }: Claim, note: Note): Promise<boolean> {
+async function release(client: BoardcastClient, { id }: Claim): Promise<boolean> {
   try {
     await client.call('claims/release', { claim: id }, { retries: BRIEF_RETRIES });
   } catch (error) {
@@ -223,18 +242,4 @@ async function release(client: BoardcastClient, { id }: Claim, note: Note): Prom
     note(`boardcast: the lock could not be released, and ends with its lease: ${message}`);
   }
   return true;
-}
-
-/** As `AbortSignal.timeout`, which would abort at once when given 25 days or more. */
-export function abortAfter(delayMs: number): AbortSignal {
-  const controller = new AbortController();
-  const wait = (leftMs: number): void => {
-    const stepMs = Math.min(leftMs, TIMES.longestTimerMs);
-    setTimeout(
-      () => (leftMs > stepMs ? wait(leftMs - stepMs) : controller.abort()),
-      stepMs,
-    ).unref();
-  };
-  wait(delayMs);
-  return controller.signal;
 }
