@@ -78,6 +78,26 @@ const CLIENTS = {
     call: (name, input) => code(`mcp__boardcast__${name}(${JSON.stringify(input)})`),
   },
 
+  copilot: {
+    launch({ url, home, cwd, approval = '--allow-all-tools' }) {
+      write(join(home, '.copilot/config.json'), JSON.stringify({ trustedFolders: [cwd] }));
+      return {
+        command: [
+          installed(`@github/copilot-linux-${process.arch}/copilot`),
+          ...`-p go --no-auto-update ${approval}`.split(' '),
+        ],
+        env: {
+          COPILOT_OFFLINE: 'true',
+          COPILOT_PROVIDER_BASE_URL: `${url}/v1`,
+          COPILOT_MODEL: 'script',
+        },
+      };
+    },
+    edit: (path, old_str, new_str) => [{ tool: 'edit', input: { path, old_str, new_str } }],
+    shell: (command) => ({ tool: 'bash', input: { command, description: 'Run it' } }),
+    call: (name, input) => ({ tool: `boardcast-${name}`, input }),
+  },
+
   gemini: {
     launch({ url, home, approval = 'yolo' }) {
       const settings = {

@@ -1,4 +1,4 @@
-// A model that follows a script, behind the three APIs that the clients speak.
+// A model that follows a script, behind the four APIs that the clients speak.
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
@@ -44,6 +44,13 @@ const APIS = {
     },
     { type: 'response.completed', response: { id } },
   ],
+  '/chat/completions': ({ say, tool, input }, id) => {
+    const call = { name: tool, arguments: JSON.stringify(input) };
+    const delta = tool
+      ? { role: 'assistant', tool_calls: [{ index: 0, id, type: 'function', function: call }] }
+      : { role: 'assistant', content: say };
+    return [{ id, choices: [{ index: 0, delta, finish_reason: tool ? 'tool_calls' : 'stop' }] }];
+  },
   ':streamGenerateContent': ({ say, tool, input }) => {
     const part = tool ? { functionCall: { name: tool, args: input } } : { text: say };
     return [{ candidates: [{ content: { role: 'model', parts: [part] }, finishReason: 'STOP' }] }];

@@ -2,6 +2,7 @@
 // them in a network namespace that has only loopback. Its arguments go to vitest.
 import { execFileSync, spawnSync } from 'node:child_process';
 import { existsSync, writeFileSync } from 'node:fs';
+import { homedir } from 'node:os';
 import { delimiter, dirname, resolve } from 'node:path';
 
 const PINNED = [
@@ -9,8 +10,14 @@ const PINNED = [
   '@openai/codex@0.177.3',
   '@google/gemini-cli@0.72.0',
   'opencode-ai@1.19.5',
+  '@github/copilot@1.0.102',
+  '@modelcontextprotocol/conformance@0.1.16',
 ];
-const folder = resolve('node_modules/.cache/coding-clients');
+// Outside node_modules, which `npm ci` empties.
+const folder = resolve(
+  process.env.XDG_CACHE_HOME || resolve(homedir(), '.cache'),
+  'boardcast/coding-clients',
+);
 
 const isAbsent = (program) => spawnSync('sh', ['-c', `command -v ${program}`]).status !== 0;
 const lacking = [
