@@ -83,6 +83,15 @@ test.each([
     /^ {4}boardcast:/m,
   ],
   ['.pre-commit-config.yaml', 'repos:\n-   repo: meta\n', /^- repo: local/m],
+  ['.pre-commit-config.yaml', 'repos:\n  - repo: meta\n', /^(?![^]*stages)/],
+  ['.pre-commit-config.yaml', 'default_stages: [push]\nrepos:\n', /stages:\s+- commit\n/],
+  ['lefthook.toml', '[pre-commit.commands.lint]\nrun = "x"\n', /^\[pre-commit.commands.boardcast/m],
+  ['lefthook.json', '{"pre-commit": {"parallel": true}}', /"commands": \{\s*"boardcast"/],
+  [
+    'lefthook.yml',
+    'x: |\n  pre-commit:\n"pre-commit":\n  # Ours\n   skip: true\n',
+    /^ {3}commands:/m,
+  ],
   [
     'package.json',
     '{"simple-git-hooks": {"pre-commit": "a; b"}}',
@@ -95,6 +104,16 @@ test.each([
   const wired = edit.add(text, ON_PATH);
   expect(wired).toMatch(expected);
   expect([edit.add(wired, ON_PATH), edit.remove(wired)]).toEqual([wired, text]);
+});
+
+test.each([
+  'pre-commit: {commands: {lint: {run: x}}}\n',
+  'usual: &usual\n  commands:\n    lint: {run: x}\npre-commit:\n  <<: *usual\n',
+  'pre-commit: &both\n  skip: false\npre-push: *both\n',
+])('YAML whose meaning the guard would change is refused: %j', (text) => {
+  const root = temporaryFolder();
+  write(`${root}/lefthook.yml`, text);
+  expect(() => hookManagerAt(root).edit.add(text, ON_PATH)).toThrow('cannot be edited safely');
 });
 
 test('the core tools are few and short, and only one can overwrite', () => {

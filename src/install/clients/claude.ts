@@ -45,7 +45,7 @@ export const claude: CodingClient = {
     file: SETTINGS,
     localFile: LOCAL_SETTINGS,
     shape: 'groups',
-    endTimeout: 5,
+    fields: { end: { timeout: 5 } },
     waiter: { asyncRewake: true, timeout: WEEK_SECONDS },
   },
   approvals: [

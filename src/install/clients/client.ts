@@ -1,7 +1,7 @@
 // What the core needs to know of a coding client. Each client's adapter is one `CodingClient`: how it
 // speaks to a hook, where it is wired, and what may keep its hooks from running.
 import type { Worktree } from '../../git/worktree.js';
-import type { Adapter } from '../../hook/event.js';
+import type { Adapter, Phase } from '../../hook/event.js';
 import type { JsonPath } from '../init/json-document.js';
 
 /** A value in a JSON file. With `isItem` it is one item of the list at that path. */
@@ -39,8 +39,8 @@ export interface CodingClient extends Adapter {
     shape: 'groups' | 'flat' | ((command: string[]) => string);
     /** It reads the main checkout's file in every worktree. */
     isOfMainCheckout?: true;
-    /** For the hook at a session's end, which by default has too little for a busy machine. */
-    endTimeout?: number;
+    /** More fields of a phase's handler. A session's end has too little time by default. */
+    fields?: Partial<Record<Phase, object>>;
     /** The fields of the handler that runs `hook --wake` at each stop. */
     waiter?: object;
   };

@@ -42,7 +42,7 @@ export const codex: CodingClient = {
     upgrade: { required: true },
     approved: { default_tools_approval_mode: 'approve' },
   },
-  hooks: { file: HOOKS, shape: 'groups', isOfMainCheckout: true, endTimeout: 3 },
+  hooks: { file: HOOKS, shape: 'groups', isOfMainCheckout: true, fields: { end: { timeout: 3 } } },
   advice: 'Trust the project, and then its hooks with /hooks. Until then they do not run.',
 
   async obstacles(worktree, read): Promise<Obstacle[]> {

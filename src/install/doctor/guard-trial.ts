@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { BoardcastClient } from '../../client/index.js';
 import { messageOf } from '../../protocol/errors.js';
-import { clip } from '../../protocol/text.js';
+import { clip, oneLine } from '../../protocol/text.js';
 import { release } from '../../hook/board.js';
 import { git, gitOrNothing } from '../../git/run.js';
 import {
@@ -18,6 +18,7 @@ import {
 import { hasRenamedHook } from '../init/git-hook.js';
 import { guardCommand, hookManagerAt } from '../init/hook-managers.js';
 import { currentLauncher } from '../../hook/launcher.js';
+import { canStart } from '../../hook/programs.js';
 import { failure, type Finding, ok, warning } from './doctor.js';
 
 export const TRIAL_SECONDS = 30;
@@ -69,6 +70,8 @@ export function checkGuard(root: string, trial: Trial | undefined): Finding[] {
     // A hook without the guard is never run: it might format or test the whole repository.
     const obstacle = guardObstacle(hook);
     if (obstacle) return [failure(`The guard will NOT run in ${root}: ${obstacle}`, mendFor(hook))];
+    const fault = managerFault(root);
+    if (fault) return [failure(fault, 'Run `boardcast init` there, or correct the file.')];
     if (!trial) return [warning(`The guard in ${root} was not tried`, 'It needs the server.')];
 
     const { isRefused, said } = runWithStaged(trial.file, hook);
@@ -85,12 +88,25 @@ export function checkGuard(root: string, trial: Trial | undefined): Finding[] {
   }
 }
 
+/** The trial runs the guard without its manager, so that is asked whether it would get so far. */
+function managerFault(cwd: string): string | undefined {
+  const { name = '', validation } = hookManagerAt(cwd) ?? {};
+  if (!validation || !canStart(name)) return undefined;
+  const options = { cwd, encoding: 'utf8', timeout: TRIAL_SECONDS * 1_000 } as const;
+  const { status, output } = spawnSync(name, validation, options);
+  if (status === 0) return undefined;
+  const said = clip(oneLine((output ?? []).join('')), 400);
+  return `Every commit fails in ${cwd}, since ${name} refuses its settings: ${said}`;
+}
+
 function risksTo(hook: GitHook): Finding[] {
   const manager = hookManagerAt(hook.root);
   const risks = [
     manager &&
       !mentionsGuard(join(hook.root, manager.file)) &&
       `${manager.name} will erase the guard, which is not in ${join(hook.root, manager.file)}`,
+    manager?.others?.some(({ file }) => mentionsGuard(join(hook.root, file))) &&
+      `${manager.name} reads one local file, and the guard's may hide ${manager.file}`,
     hasRenamedHook(hook) &&
       `Your own hook in ${hook.root} runs under another name, and may not work`,
   ];

@@ -1,10 +1,12 @@
 // Tools that write git's hooks from a file of their own, and so erase a guard that isn't in that file.
 import { existsSync } from 'node:fs';
-import { join } from 'node:path';
-import { shellWord } from '../../protocol/text.js';
+import { extname, join } from 'node:path';
 import { textOf } from '../../git/worktree.js';
 import type { Launcher } from '../../hook/launcher.js';
+import { mentionsGuard } from '../../hook/pre-commit.js';
+import { shellWord } from '../../protocol/text.js';
 import { editJson, type JsonPath } from './json-document.js';
+import { addToToml, addToYaml, readYaml, withoutOwnLines } from './marked-lines.js';
 import type { FileEdit } from './wiring.js';
 
 export interface HookManager {
@@ -13,37 +15,19 @@ export interface HookManager {
   file: string;
   /** Nothing for settings in a form that must be edited by hand. */
   edit: FileEdit | undefined;
+  /** Its other files, which should not have the guard. */
+  others?: FileEdit[];
+  /** The arguments with which it checks its settings, and runs nothing. */
+  validation?: string[];
 }
 
-const OWN_LINES = /^ *# >>> boardcast\r?\n[^]*?# <<< boardcast\r?\n/m;
 const OWN_PREFIX = /^sh -c .*? guard; fi'(?: \|\| exit \$\?; |$)/;
+/** In the order in which lefthook looks for them. It loads one main file, and one local. */
+const LEFTHOOK_ENDINGS = ['.yml', '.yaml', '.json', '.jsonc', '.toml'];
+const LEFTHOOK_NAMES = ['lefthook', '.lefthook', '.config/lefthook'];
 
 export function hookManagerAt(root: string, isLocal = false): HookManager | undefined {
-  const find = (names: string[], ...endings: string[]): string | undefined =>
-    names
-      .flatMap((name) => endings.map((ending) => name + ending))
-      .find((file) => existsSync(join(root, file)));
-
-  const lefthooks = ['lefthook', '.lefthook', '.config/lefthook'];
-  const main = find(lefthooks, '.yml', '.yaml', '.toml', '.json', '.jsonc');
-  if (main) {
-    const local = main.replace(/\.\w+$/, '-local.yml');
-    const isThere = OWN_LINES.test(`${textOf(join(root, local))}\n`);
-    const file = isLocal || isThere || !/\.ya?ml$/.test(main) ? local : main;
-    return { name: 'lefthook', file, edit: yamlEdit(file, lefthook) };
-  }
-  const config = find(['.pre-commit-config'], '.yaml');
-  if (config) return { name: 'pre-commit', file: config, edit: yamlEdit(config, preCommit) };
-
-  const name = 'simple-git-hooks';
-  const own = find([`.${name}`, name], '.cjs', '.js', '.mjs', '.json');
-  if (own) {
-    return { name, file: own, edit: own.endsWith('.json') ? commandEdit(own, []) : undefined };
-  }
-  const isInPackage = /"simple-git-hooks"\s*:\s*\{/.test(textOf(join(root, 'package.json')) ?? '');
-  return isInPackage
-    ? { name, file: 'package.json', edit: commandEdit('package.json', [name]) }
-    : undefined;
+  return lefthookAt(root, isLocal) ?? preCommitAt(root) ?? simpleGitHooksAt(root);
 }
 
 /** One command that passes for somebody who has no Boardcast. */
@@ -51,6 +35,86 @@ export function guardCommand(launcher: Launcher): string {
   const words = launcher.map((word) => (shellWord(word) === word ? word : JSON.stringify(word)));
   const test = words[1] ? `[ -f ${words[1]} ]` : `command -v ${words[0]} >/dev/null`;
   return `sh -c ${shellWord(`if ${test}; then ${words.join(' ')} guard; fi`)}`;
+}
+
+function filesAt(root: string, names: string[], endings: string[]): string[] {
+  return endings
+    .flatMap((ending) => names.map((name) => name + ending))
+    .filter((file) => existsSync(join(root, file)));
+}
+
+function lefthookAt(root: string, isLocal: boolean): HookManager | undefined {
+  const [main] = filesAt(root, LEFTHOOK_NAMES, LEFTHOOK_ENDINGS);
+  const localNames = LEFTHOOK_NAMES.map((name) => `${name}-local`);
+  const locals = filesAt(root, localNames, LEFTHOOK_ENDINGS);
+  // A file that has only the guard would hide the user's own.
+  const theirs = locals.find((file) => withoutOwnLines(`${textOf(join(root, file))}\n`).trim());
+  const local = theirs ?? main?.replace(/\.\w+$/, '-local.yml');
+  const isThere = locals.some((file) => mentionsGuard(join(root, file)));
+  const file = isLocal || isThere ? local : (main ?? theirs);
+  if (!file) return undefined;
+  const others = locals.filter((each) => each !== file).map(lefthookEdit);
+  return { name: 'lefthook', file, edit: lefthookEdit(file), others };
+}
+
+function lefthookEdit(file: string): FileEdit {
+  const path = ['pre-commit', 'commands'];
+  const job = (launcher: Launcher): { run: string } => ({ run: guardCommand(launcher) });
+  if (extname(file).startsWith('.json')) {
+    return {
+      file,
+      add: (text, launcher) =>
+        editJson(text, (document) => document.set([...path, 'boardcast'], job(launcher))),
+      remove: (text) => editJson(text, (document) => document.remove([...path, 'boardcast'])),
+    };
+  }
+  const add: FileEdit['add'] = (text, launcher) =>
+    extname(file) === '.toml'
+      ? addToToml(text, [...path, 'boardcast'], job(launcher))
+      : addToYaml(text, path, { boardcast: job(launcher) });
+  return { file, add, remove: withoutOwnLines };
+}
+
+function preCommitAt(root: string): HookManager | undefined {
+  const [file] = filesAt(root, ['.pre-commit-config'], ['.yaml']);
+  if (!file) return undefined;
+  const add: FileEdit['add'] = (text, launcher) => {
+    const hook = {
+      id: 'boardcast',
+      entry: guardCommand(launcher),
+      name: 'boardcast',
+      language: 'system',
+      always_run: true,
+      pass_filenames: false,
+      ...stagesFor(readYaml(text).default_stages),
+    };
+    return addToYaml(text, ['repos'], [{ repo: 'local', hooks: [hook] }]);
+  };
+  const edit = { file, add, remove: withoutOwnLines };
+  return { name: 'pre-commit', file, edit, validation: ['validate-config', file] };
+}
+
+/**
+ * Before 3.2 the stage is called `commit`, and since 4.0 that name draws a warning. So it is named
+ * only where the file's default leaves it out, and then as the file names its stages.
+ */
+function stagesFor(usual: unknown): { stages?: string[] } {
+  if (!Array.isArray(usual) || usual.includes('commit') || usual.includes('pre-commit')) return {};
+  return {
+    stages: [usual.some((each) => String(each).startsWith('pre-')) ? 'pre-commit' : 'commit'],
+  };
+}
+
+function simpleGitHooksAt(root: string): HookManager | undefined {
+  const name = 'simple-git-hooks';
+  const [own] = filesAt(root, [`.${name}`, name], ['.cjs', '.js', '.mjs', '.json']);
+  if (own) {
+    return { name, file: own, edit: own.endsWith('.json') ? commandEdit(own, []) : undefined };
+  }
+  const isInPackage = /"simple-git-hooks"\s*:\s*\{/.test(textOf(join(root, 'package.json')) ?? '');
+  return isInPackage
+    ? { name, file: 'package.json', edit: commandEdit('package.json', [name]) }
+    : undefined;
 }
 
 function commandEdit(file: string, above: JsonPath): FileEdit {
@@ -68,80 +132,4 @@ function commandEdit(file: string, above: JsonPath): FileEdit {
     add: (text, launcher) => rewrite(text, guardCommand(launcher)),
     remove: (text) => rewrite(text),
   };
-}
-
-/** Where some lines go among a file's, and how far in. */
-type Placement = (
-  lines: string[],
-  command: string,
-) => { at: number; indent: string; add: string[] };
-
-/** Adds lines between two marks, so that every other byte stays. */
-function yamlEdit(file: string, place: Placement): FileEdit {
-  const remove = (text: string): string => text.replace(OWN_LINES, '');
-  const add = (text: string, launcher: Launcher): string => {
-    const lineBreak = /\r?\n/.exec(text)?.[0] ?? '\n';
-    const lines = remove(text)
-      .split(/(?<=\n)/)
-      .filter(Boolean);
-    const { at, indent, add: own } = place(lines, JSON.stringify(guardCommand(launcher)));
-    const block = ['# >>> boardcast', ...own, '# <<< boardcast'].map(
-      (line) => indent + line + lineBreak,
-    );
-    const before = lines
-      .slice(0, at)
-      .join('')
-      .replace(/[^\n]$/, `$&${lineBreak}`);
-    return before + block.join('') + lines.slice(at).join('');
-  };
-  return { file, add, remove };
-}
-
-const lefthook: Placement = (lines, command) => {
-  const job = ['boardcast:', `  run: ${command}`];
-  const inside = (key: string, own: string[]): string[] => [key, ...own.map((line) => `  ${line}`)];
-  const hook = keyAt(lines, '', 'pre-commit', 0);
-  if (!hook)
-    return { at: lines.length, indent: '', add: inside('pre-commit:', inside('commands:', job)) };
-  const commands = keyAt(lines, hook.indent, 'commands', hook.at);
-  return commands ? { ...commands, add: job } : { ...hook, add: inside('commands:', job) };
-};
-
-const preCommit: Placement = (lines, command) => {
-  const repos = keyAt(lines, '', 'repos', 0);
-  if (!repos) throw new Error('has no `repos:`');
-  const fields = [`entry: ${command}`, 'name: boardcast', 'language: system', 'always_run: true'];
-  const hook = [...fields, 'pass_filenames: false', 'stages: [pre-commit]'];
-  const add = [
-    '- repo: local',
-    '  hooks:',
-    '    - id: boardcast',
-    ...hook.map((line) => `      ${line}`),
-  ];
-  return { ...repos, add };
-};
-
-/** The first line under a key of a block, and how far in its members stand. */
-function keyAt(
-  lines: string[],
-  indent: string,
-  key: string,
-  from: number,
-): { at: number; indent: string } | undefined {
-  const isContent = (line: string): boolean => !/^\s*(#|$)/.test(line);
-  const own = new RegExp(`^${indent}["']?${key}["']? *:(.*)`);
-  for (const [index, line] of lines.entries()) {
-    if (index < from || !isContent(line)) continue;
-    if (!line.startsWith(indent)) return undefined;
-    const value = own.exec(line)?.[1];
-    if (value === undefined) continue;
-    if (isContent(value)) throw new Error(`cannot be edited safely; write \`${key}:\` as a block`);
-    const [, spaces = '', dash] =
-      /^( *)(-)?/.exec(lines.slice(index + 1).find(isContent) ?? '') ?? [];
-    return {
-      at: index + 1,
-      indent: dash || spaces.length > indent.length ? spaces : `${indent}  `,
-    };
-  }
-  return undefined;
 }

@@ -53,14 +53,19 @@ export function hooksJson(client: CodingClient, file: string): Wiring {
             if (isOld) document.set(path, matcherOf(tools));
             return document.get(path);
           });
+          const fields = client.hooks.fields?.[phase] ?? {};
+          for (const { path } of own) {
+            for (const [name, value] of Object.entries(fields)) {
+              if (document.get([...path, name]) === undefined) document.set([...path, name], value);
+            }
+          }
           const missing = tools.filter((tool) => !matchers.some((each) => matches(each, tool)));
           if (own.length === 0 || missing.length > 0) {
             const matcher = matcherOf(missing);
-            const timeout = phase === 'end' ? client.hooks.endTimeout : undefined;
             append(
               isFlat
-                ? { command, matcher }
-                : { matcher, hooks: [{ type: 'command', command, timeout }] },
+                ? { command, matcher, ...fields }
+                : { matcher, hooks: [{ type: 'command', command, ...fields }] },
             );
           }
           const { waiter } = client.hooks;

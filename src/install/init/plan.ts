@@ -100,8 +100,8 @@ export function planRemoval(worktree: Worktree, { client, local }: InitOptions):
   );
   const roots = local ? liveRoots(worktree) : [worktree.root];
   const inRoots = (root: string): Change[] => {
-    const manager = client ? undefined : hookManagerAt(root)?.edit;
-    const all = manager ? [...edits, manager] : edits;
+    const manager = client ? undefined : hookManagerAt(root);
+    const all = [edits, manager?.edit ?? [], manager?.others ?? []].flat();
     const settings = client ? [] : editOf(join(root, SHARED_FILE), () => '');
     const changes = [...applied(root, all, (edit, text) => edit.remove(text)), ...settings];
     return local ? changes.filter(({ file }) => !isTracked(root, file)) : changes;
@@ -164,6 +164,7 @@ function planGuard(hook: GitHook, launcher: Launcher, { local }: InitOptions): P
   const edit = file && !(local && isTracked(root, file)) ? manager.edit : undefined;
   const changes = [
     ...(edit ? editOf(join(root, edit.file), (text) => edit.add(text, launcher)) : []),
+    ...applied(root, (edit && manager?.others) ?? [], (other, text) => other.remove(text)),
     // Until the manager has written its own hook, or where that won't read the settings again.
     ...(edit && isGenerated(hook) ? removeGuard(hook) : addGuard(hook, launcher)),
   ];
