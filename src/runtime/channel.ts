@@ -1,178 +1,164 @@
-// Messages on their way between two actors. Each post costs a wake-up of the other thread, so all
+// Messages on their way between two hosts. Each post costs a wake-up of the other thread, so all
 // that one turn of the event loop sends on a channel is posted together, at its end.
 import type { Transferable } from 'node:worker_threads';
-import type { Clock } from './clock.js';
+import type { ErrorClass } from './actor.js';
+import { type Parcel, type Repair, repair } from './parcel.js';
+import type { Platform, Port } from './platform.js';
 
-/** What the runtime needs of a MessagePort. */
-export interface Port {
-  postMessage(value: unknown, transfers?: readonly Transferable[]): void;
-  on(event: 'message' | 'close', listener: (value: unknown) => void): unknown;
-  close(): void;
-}
+export const Type = {
+  // To the callee. A tell needs no `id`, and has its weight there.
+  tell: 0,
+  call: 1,
+  /** A call that a serial actor may be waiting for. */
+  blockingCall: 2,
+  /** Its caller has gone. If it gave up, the body says why. */
+  cancel: 3,
+  /** A stream's reader has room for more. */
+  more: 4,
+  /** Looks for a deadlock behind this call. */
+  search: 5,
+  // To the caller.
+  answer: 6,
+  failure: 7,
+  item: 8,
+  /** There is room for tells again. */
+  room: 9,
+} as const;
 
-export interface Transport {
-  createPorts(): { port1: Port; port2: Port };
-  /** Takes the next message off a port, without waiting for its event. */
-  receive(port: Port): { message: unknown } | undefined;
-}
-
-export interface Outgoing {
-  message: unknown;
-  transfers: readonly Transferable[];
-  /** The message can't be copied, as when it holds a function. */
-  onUnsendable: (error: Error) => void;
+export interface Envelope {
+  type: number;
+  id: number;
+  /** Its place among the callee's methods. */
+  method?: number;
+  key?: string;
+  /** Only for a trace. */
+  from?: string;
 }
 
 export interface ChannelListener {
-  onMessage(message: unknown): void;
-  onPosted?(count: number): void;
-  onArrived?(count: number, postedAtMs: number): void;
-  onClose?(): void;
+  onMessage(envelope: Envelope, body: unknown, postedAtMs: number): void;
+  onPosting?(): void;
+  /** The other end has gone. */
+  onClose(): void;
 }
 
-type Batch = [postedAtMs: number, messages: unknown[]];
+/** A batch is one flat array, which crosses twice as fast as an object for each message. */
+const SLOTS = 7;
 
-const marked = new WeakMap<object, readonly Transferable[]>();
-
-/** Marks an argument or an answer, so that these buffers in it are moved and not copied. */
-export function transfer<Value extends object>(
-  value: Value,
-  buffers: readonly Transferable[],
-): Value {
-  marked.set(value, buffers);
-  return value;
-}
-
-export function transfersIn(values: readonly unknown[]): Transferable[] {
-  const transfers: Transferable[] = [];
-  for (const value of values) transfers.push(...(marked.get(value as object) ?? []));
-  return transfers;
-}
-
-/** For measuring only. Unlike `performance.now`, it has the same zero on every thread. */
-export function stopwatchMs(): number {
-  const [seconds, nanoseconds] = process.hrtime();
-  return seconds * 1e3 + nanoseconds / 1e6;
-}
-
+/** It outlives its ports: what is sent while it has none waits for the next. */
 export class Channel {
-  readonly #port: Port;
   readonly #owner: Channels;
   readonly #listener: ChannelListener;
-  #unposted: Outgoing[] = [];
-  #isHandling = false;
-  #isClosed = false;
+  readonly #errors: readonly ErrorClass[] | undefined;
+  #port: Port | undefined;
+  #batch: unknown[] = [];
+  #transfers: Transferable[] | undefined;
 
-  constructor(port: Port, owner: Channels, listener: ChannelListener) {
-    this.#port = port;
+  constructor(owner: Channels, listener: ChannelListener, errors?: readonly ErrorClass[]) {
     this.#owner = owner;
     this.#listener = listener;
-    port.on('message', (batch) => this.#handle(batch as Batch));
-    port.on('close', () => this.close());
+    this.#errors = errors;
   }
 
-  send(outgoing: Outgoing): void {
-    if (!this.#isClosed && this.#unposted.push(outgoing) === 1) this.#owner.flushLater();
+  get isOpen(): boolean {
+    return this.#port !== undefined;
   }
 
-  flush(): void {
-    const all = this.#unposted;
-    if (all.length === 0) return;
-    this.#unposted = [];
-    if (!this.#post(all)) return;
-    // One of them can't be copied, and the others must not go down with it.
-    for (const outgoing of all) {
-      const error = this.#post([outgoing]);
-      if (error) outgoing.onUnsendable(error);
-    }
+  open(port: Port): void {
+    this.#port = port;
+    port.on('message', (batch) => this.#port === port && this.#arrive(batch as unknown[]));
+    port.on('close', () => this.#port === port && this.lose());
+    this.#owner.endTurnLater();
   }
 
-  receive(): void {
-    // A later batch must not overtake the rest of the one that is being handled.
-    while (!this.#isHandling && !this.#isClosed) {
-      const next = this.#owner.transport.receive(this.#port);
-      if (!next) return;
-      this.#handle(next.message as Batch);
-    }
+  send({ type, id, method, key, from }: Envelope, parcel?: Omit<Parcel, 'bytes'>): void {
+    this.#batch.push(type, id, method, key, from, parcel?.value, parcel?.repairs);
+    for (const moved of parcel?.transfers ?? []) (this.#transfers ??= []).push(moved);
+    this.#owner.endTurnLater();
+  }
+
+  /** Returns whether there was anything to post. */
+  flush(): boolean {
+    const [batch, transfers] = [this.#batch, this.#transfers];
+    if (batch.length === 0 || !this.#port) return false;
+    this.#batch = [];
+    this.#transfers = undefined;
+    this.#listener.onPosting?.();
+    batch.push(this.#owner.platform.stopwatchMs());
+    this.#port.postMessage(batch, transfers);
+    return true;
+  }
+
+  /** Takes in what has been posted, without waiting for the port's events. */
+  pull(): void {
+    for (let next; (next = this.#port && this.#owner.platform.receive(this.#port)); )
+      this.#arrive(next.message as unknown[]);
+  }
+
+  /** Gives up the port of one that has gone. Of what is unposted, only tells are for its successor. */
+  lose(): void {
+    if (!this.#port) return;
+    this.pull();
+    this.close();
+    this.#batch = this.#batch.filter((_, at, all) => all[at - (at % SLOTS)] === Type.tell);
+    this.#listener.onClose();
   }
 
   close(): void {
-    if (this.#isClosed) return;
-    this.#isClosed = true;
-    this.#port.close();
-    this.#owner.forget(this);
-    this.#listener.onClose?.();
+    this.#port?.close();
+    this.#port = undefined;
   }
 
-  #post(all: Outgoing[]): Error | undefined {
-    const batch: Batch = [stopwatchMs(), all.map(({ message }) => message)];
-    const transfers: Transferable[] = [];
-    for (const outgoing of all) transfers.push(...outgoing.transfers);
-    try {
-      this.#port.postMessage(batch, transfers);
-    } catch (error) {
-      return error as Error;
+  #arrive(batch: unknown[]): void {
+    const postedAtMs = batch.pop() as number;
+    for (let at = 0; at < batch.length; at += SLOTS) {
+      const envelope = {
+        type: batch[at],
+        id: batch[at + 1],
+        method: batch[at + 2],
+        key: batch[at + 3],
+        from: batch[at + 4],
+      };
+      if (batch[at + 6]) repair(batch[at + 6] as Repair[], this.#errors);
+      this.#listener.onMessage(envelope as Envelope, batch[at + 5], postedAtMs);
     }
-    this.#listener.onPosted?.(all.length);
-    return undefined;
-  }
-
-  #handle([postedAtMs, messages]: Batch): void {
-    this.#listener.onArrived?.(messages.length, postedAtMs);
-    this.#isHandling = true;
-    for (const message of messages) if (!this.#isClosed) this.#listener.onMessage(message);
-    this.#isHandling = false;
+    this.#owner.onArrived?.();
   }
 }
 
-/** All the channels of one actor. */
+/** All the channels of one host, or of the program that started the system. */
 export class Channels {
-  readonly transport: Transport;
-  readonly #clock: Clock;
-  readonly #toCallees = new Set<Channel>();
-  readonly #toCallers = new Set<Channel>();
-  #isFlushDue = false;
+  readonly platform: Platform;
+  readonly toCallees = new Set<Channel>();
+  readonly toCallers = new Set<Channel>();
+  posts = 0;
+  onArrived: (() => void) | undefined;
+  onTurnEnd: (() => void) | undefined;
+  #isEndDue = false;
 
-  constructor(transport: Transport, clock: Clock) {
-    this.transport = transport;
-    this.#clock = clock;
+  constructor(platform: Platform) {
+    this.platform = platform;
   }
 
-  open(port: Port, otherEnd: 'callee' | 'caller', listener: ChannelListener): Channel {
-    const channel = new Channel(port, this, listener);
-    (otherEnd === 'callee' ? this.#toCallees : this.#toCallers).add(channel);
-    return channel;
-  }
-
-  forget(channel: Channel): void {
-    this.#toCallees.delete(channel);
-    this.#toCallers.delete(channel);
-  }
-
-  flushLater(): void {
-    if (this.#isFlushDue) return;
-    this.#isFlushDue = true;
-    void this.#clock.yield().then(() => {
-      this.#isFlushDue = false;
-      this.flush();
-    });
+  endTurnLater(): void {
+    if (this.#isEndDue) return;
+    this.#isEndDue = true;
+    this.platform.defer(this.#endTurn);
   }
 
   /** Answers go last, so whoever has one knows that what the call set off has been posted. */
   flush(): void {
     this.flushRequests();
-    for (const channel of this.#toCallers) channel.flush();
+    for (const channel of this.toCallers) if (channel.flush()) this.posts += 1;
   }
 
   flushRequests(): void {
-    for (const channel of this.#toCallees) channel.flush();
+    for (const channel of this.toCallees) if (channel.flush()) this.posts += 1;
   }
 
-  receive(): void {
-    for (const channel of this.#toCallers) channel.receive();
-  }
-
-  close(): void {
-    for (const channel of [...this.#toCallees, ...this.#toCallers]) channel.close();
-  }
+  readonly #endTurn = (): void => {
+    this.#isEndDue = false;
+    this.flush();
+    this.onTurnEnd?.();
+  };
 }

@@ -13,15 +13,32 @@ export interface Clock {
   yield(): Promise<void>;
 }
 
+/** Node runs a longer timer at once. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
 export const systemClock: Clock = {
   now: () => Date.now(),
   monotonic: () => performance.now(),
   after(delayMs, task) {
-    const timer = setTimeout(task, Math.max(0, delayMs));
+    const wait = (leftMs: number): NodeJS.Timeout =>
+      leftMs > LONGEST_TIMER_MS
+        ? setTimeout(() => (timer = wait(leftMs - LONGEST_TIMER_MS)), LONGEST_TIMER_MS)
+        : setTimeout(task, Math.max(0, leftMs));
+    let timer = wait(delayMs);
     return () => clearTimeout(timer);
   },
   yield: () => setImmediate(),
 };
+
+/** For measuring only. Unlike `performance.now`, it has the same zero on every thread. */
+export function stopwatchMs(): number {
+  const [seconds, nanoseconds] = process.hrtime();
+  return seconds * 1e3 + nanoseconds / 1e6;
+}
+
+export function sleep(clock: Clock, delayMs: number): Promise<void> {
+  return new Promise((resolve) => clock.after(delayMs, resolve));
+}
 
 export function every(clock: Clock, periodMs: number, task: () => void): Cancel {
   const tick = (): void => {
@@ -30,64 +47,6 @@ export function every(clock: Clock, periodMs: number, task: () => void): Cancel 
   };
   let cancel = clock.after(periodMs, tick);
   return () => cancel();
-}
-
-interface Timer {
-  dueMs: number;
-  task: () => void;
-}
-
-/** A clock that moves only when it is told to. */
-export class ManualClock implements Clock {
-  readonly #timers = new Set<Timer>();
-  #monotonicMs = 0;
-  /** The time of day at which `monotonic` was 0. */
-  #originMs: number;
-
-  constructor(nowMs: number) {
-    this.#originMs = nowMs;
-  }
-
-  now(): number {
-    return this.#originMs + this.#monotonicMs;
-  }
-
-  monotonic(): number {
-    return this.#monotonicMs;
-  }
-
-  after(delayMs: number, task: () => void): Cancel {
-    const timer = { dueMs: this.#monotonicMs + Math.max(0, delayMs), task };
-    this.#timers.add(timer);
-    return () => void this.#timers.delete(timer);
-  }
-
-  yield(): Promise<void> {
-    return setImmediate();
-  }
-
-  /**
-   * Runs the timers that fall due, in order, each at its own time. A negative step sets the time of
-   * day back, which no timer notices.
-   */
-  advance(stepMs: number): void {
-    if (stepMs < 0) return void (this.#originMs += stepMs);
-    const endMs = this.#monotonicMs + stepMs;
-    for (let timer = this.#firstDue(endMs); timer; timer = this.#firstDue(endMs)) {
-      this.#timers.delete(timer);
-      this.#monotonicMs = Math.max(this.#monotonicMs, timer.dueMs);
-      timer.task();
-    }
-    this.#monotonicMs = endMs;
-  }
-
-  #firstDue(endMs: number): Timer | undefined {
-    let first: Timer | undefined;
-    for (const timer of this.#timers) {
-      if (timer.dueMs <= endMs && timer.dueMs < (first?.dueMs ?? Infinity)) first = timer;
-    }
-    return first;
-  }
 }
 
 /** Whether `work` ends, well or badly, in time. */
@@ -110,7 +69,7 @@ export function finishesWithin(
 export class ScopedClock implements Clock {
   readonly #clock: Clock;
   readonly #onFault: (error: unknown) => void;
-  readonly #timers = new Set<Cancel>();
+  #timers: Set<Cancel> | undefined;
   #isEnded = false;
 
   constructor(clock: Clock, onFault: (error: unknown) => void) {
@@ -129,16 +88,17 @@ export class ScopedClock implements Clock {
   after(delayMs: number, task: () => void): Cancel {
     if (this.#isEnded) return () => {};
     const cancel = this.#clock.after(delayMs, () => {
-      this.#timers.delete(cancel);
+      this.#timers?.delete(cancel);
       try {
-        task();
+        const result: unknown = task();
+        if (result instanceof Promise) result.catch(this.#onFault);
       } catch (error) {
         this.#onFault(error);
       }
     });
-    this.#timers.add(cancel);
+    (this.#timers ??= new Set()).add(cancel);
     return () => {
-      if (this.#timers.delete(cancel)) cancel();
+      if (this.#timers?.delete(cancel)) cancel();
     };
   }
 
@@ -154,7 +114,7 @@ export class ScopedClock implements Clock {
 
   end(): void {
     this.#isEnded = true;
-    for (const cancel of this.#timers) cancel();
-    this.#timers.clear();
+    for (const cancel of this.#timers ?? []) cancel();
+    this.#timers = undefined;
   }
 }

@@ -1,167 +1,227 @@
-import {
-  type Actor,
-  type ActorContext,
-  call,
-  type Child,
-  defineActor,
-  type Definition,
-  type Ref,
-} from './actor.js';
-import { type Channel, Channels, type Port, stopwatchMs, type Transport } from './channel.js';
-import { type Clock, ManualClock, ScopedClock } from './clock.js';
-import { type Futex, GenerationCounts } from './generation.js';
-import { Link, serve } from './link.js';
+// One place's actors with their channels. It is the same on a thread of its own and off it.
+import type { ActorContext, Child, Definition, ErrorClass, SupervisorEvent } from './actor.js';
+import { Channels } from './channel.js';
+import { type Clock, ScopedClock } from './clock.js';
+import { type Generation, GenerationCounts } from './generation.js';
+import { Inbox, type InboxOwner, type Request } from './inbox.js';
+import { currentSignal, type Home, Instance, type Search } from './instance.js';
+import { Keys } from './keys.js';
+import type { Limits, Link } from './link.js';
+import { ManualClock, settle, type Settled } from './manual-time.js';
+import { packError, type Parcel } from './parcel.js';
+import type { Platform, Port } from './platform.js';
 import { seededRandom } from './random.js';
-import { Stats } from './stats.js';
-
-/** What the runtime takes from the machine. A simulation gives it a simulated one. */
-export interface Platform {
-  clock: Clock;
-  transport: Transport;
-  futex: Futex;
-}
+import { refTo, Route } from './ref.js';
+import { RESTART } from './restarts.js';
+import { Scheduler } from './scheduler.js';
+import { type Place, placesOf, statsOf } from './stats.js';
 
 /** All that a host must know, in a form that can be sent to a thread. */
 export interface HostPlan {
-  name: string;
-  /** Of all the actors, in the order of their places in shared memory. */
-  names: string[];
+  place: Place;
+  places: Place[];
   data: unknown;
   generation: SharedArrayBuffer;
-  stats: SharedArrayBuffer;
-  mailboxLimit: number;
+  limits: Limits;
   seed: string | undefined;
-  /** Gives the actor a manual clock that stands at this time. */
-  manualTimeMs: number | undefined;
+  /** The time that the system's manual clocks share. */
+  manualTime: Float64Array | undefined;
 }
 
 /** How the supervisor speaks to a host. */
-export const HOST = defineActor('host', {
-  startActor: call<() => void>(),
-  /** Takes the calling end of a channel to a neighbour. */
-  connect: call<(neighbour: string, port: Port) => void>(),
+export interface Control {
+  /** Answers with the error, if it could not. */
+  start(): Promise<Parcel | undefined>;
+  /** Takes the calling end of a channel to a neighbour's place. */
+  connect(callee: string, port: Port): Promise<void>;
   /** Takes the answering end of a channel from a caller. */
-  accept: call<(caller: string, port: Port) => void>(),
-  advanceClock: call<(stepMs: number) => void>(),
-  stopActor: call<() => void>(),
-});
+  accept(caller: string, port: Port): Promise<void>;
+  settle(): Promise<Settled>;
+  /** Answers whether the key had an actor, once that is back. */
+  crash(key: string): Promise<boolean>;
+  stop(): Promise<void>;
+}
 
-/** Keeps one actor and its channels. It is the same on a thread of its own and off it. */
-export class Host implements Actor<typeof HOST> {
-  readonly #child: Child;
+export interface HostListener {
+  report: (event: SupervisorEvent) => void;
+  /** Hears of an error that no caller could be given, and must end the host. */
+  onFault: (error: unknown) => void;
+}
+
+export class Host implements Control, Home, InboxOwner {
+  readonly child: Child;
+  readonly place: Place;
+  readonly limits: Limits;
+  readonly errors: readonly ErrorClass[] | undefined;
+  readonly isSerial: boolean;
+  readonly channels: Channels;
+  readonly scheduler: Scheduler;
+  readonly clock: ScopedClock;
+  readonly actorClock: Clock;
   readonly #plan: HostPlan;
-  readonly #platform: Platform;
-  readonly #onFault: (error: unknown) => void;
-  readonly #stats: Stats;
-  readonly #manualClock: ManualClock | undefined;
-  readonly #clock: ScopedClock;
-  readonly #channels: Channels;
-  readonly #links = new Map<string, Link>();
-  readonly #callers = new Map<string, Channel>();
-  #actor: Actor<Definition> | undefined;
-  #isEnding = false;
+  readonly #listener: HostListener;
+  readonly #shared: Pick<ActorContext, 'generation' | 'stats' | 'receive'>;
+  readonly #routes = new Map<string, Route>();
+  /** The neighbours whose every place can be reached. */
+  readonly #connected = new Set<string>();
+  readonly #inboxes = new Map<string, Inbox>();
+  /** By key. An actor that is not keyed has the empty one. */
+  readonly #instances = new Map<string, Instance>();
+  readonly #keys: Keys | undefined;
+  #lives = 0;
+  #isClosed = false;
 
-  /** `onFault` hears of an error that no caller could be given, and must end the actor. */
-  constructor(child: Child, plan: HostPlan, platform: Platform, onFault: (error: unknown) => void) {
-    this.#child = child;
+  constructor(child: Child, plan: HostPlan, platform: Platform, listener: HostListener) {
+    const { place, places, limits, manualTime } = plan;
+    const { report, onFault } = listener;
+    this.child = child;
+    this.place = place;
+    this.limits = limits;
+    this.errors = child.actor.errors;
+    this.isSerial = child.serial ?? place.isKeyed;
+    this.channels = new Channels(platform);
+    this.scheduler = new Scheduler(this.channels, place);
+    this.clock = new ScopedClock(platform.clock, onFault);
+    this.actorClock = manualTime ? new ManualClock(manualTime) : platform.clock;
     this.#plan = plan;
-    this.#platform = platform;
-    this.#onFault = onFault;
-    this.#stats = new Stats(plan.names, plan.stats);
-    if (plan.manualTimeMs !== undefined) this.#manualClock = new ManualClock(plan.manualTimeMs);
-    this.#clock = new ScopedClock(this.#manualClock ?? platform.clock, onFault);
-    this.#channels = new Channels(platform.transport, this.#clock);
-    for (const neighbour of child.neighbours ?? []) this.#link(neighbour);
-  }
-
-  async startActor(): Promise<void> {
-    const { name, methods } = this.#child.actor;
-    // What was posted to a predecessor will never be received.
-    this.#stats.add(name, 'lost', this.#stats.of(name).mailboxDepth);
-    const actor = (this.#actor = await this.#child.create(this.#context()));
-    if (this.#isEnding) return actor.dispose?.();
-    const missing = Object.keys(methods).find((method) => !(method in actor));
-    if (missing) throw new TypeError(`the ${name} declares ${missing}, and doesn't have it`);
-    await actor.start?.();
-    for (const [neighbour, link] of this.#links)
-      if (link.isConnected) actor.neighbourUp?.(neighbour);
-  }
-
-  connect(neighbour: string, port: Port): void {
-    this.#links.get(neighbour)?.connect(port);
-    this.#actor?.neighbourUp?.(neighbour);
-  }
-
-  accept(caller: string, port: Port): void {
-    const { actor: definition } = this.#child;
-    // What a dead caller left unread is heard now, and not after its successor has spoken.
-    this.#callers.get(caller)?.receive();
-    this.#callers.get(caller)?.close();
-    const onArrived = (count: number, postedAtMs: number): void => {
-      const waitedMs = count * (stopwatchMs() - postedAtMs);
-      this.#stats.add(definition.name, 'received', count);
-      this.#stats.add(definition.name, 'mailboxMicroseconds', waitedMs * 1000);
+    this.#listener = listener;
+    this.#keys = place.isKeyed ? new Keys(this, this.#instances, report) : undefined;
+    this.#shared = {
+      generation: this.#generation(),
+      stats: (actor) => statsOf(places, actor),
+      receive: () => this.#receive(),
     };
-    const end = { channels: this.#channels, port };
-    const options = { onArrived, onFault: this.#onFault };
-    this.#callers.set(caller, serve(definition, this.#actor ?? {}, end, options));
+    const onDown = ({ callee }: Link): void => this.#review(callee.actor);
+    const owner = { name: place.name, channels: this.channels, limits, report, onDown };
+    for (const it of child.neighbours ?? [])
+      this.#routes.set(it.name, new Route(owner, it, placesOf(places, it.name)));
   }
 
-  advanceClock(stepMs: number): void {
-    this.#manualClock?.advance(stepMs);
+  async start(): Promise<Parcel | undefined> {
+    if (this.#keys) return undefined;
+    const instance = new Instance(this, '');
+    this.#instances.set('', instance);
+    return instance.start().then(() => undefined, packError);
   }
 
-  async stopActor(): Promise<void> {
-    this.#isEnding = true;
-    await this.#actor?.stop?.();
+  async connect(callee: string, port: Port): Promise<void> {
+    const { actor } = this.#plan.places.find(({ name }) => name === callee) as Place;
+    const link = this.#routes.get(actor)?.links.find((it) => it.callee.name === callee);
+    link?.connect(port);
+    this.#review(actor);
+  }
+
+  async accept(caller: string, port: Port): Promise<void> {
+    if (this.#isClosed) return port.close();
+    const inbox = this.#inboxes.get(caller) ?? new Inbox(this, caller);
+    this.#inboxes.set(caller, inbox);
+    inbox.accept(port);
+  }
+
+  settle(): Promise<Settled> {
+    return settle(this.actorClock as ManualClock, this.channels, () => this.scheduler.isIdle);
+  }
+
+  async crash(key: string): Promise<boolean> {
+    const instance = this.#instances.get(key);
+    if (instance) await this.#keys?.restart(instance, RESTART.backoffMs);
+    return instance !== undefined;
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all(Array.from(this.#inboxes.values(), (inbox) => inbox.drain()));
+    await Promise.all(Array.from(this.#instances.values(), (it) => this.#keys?.stop(it) ?? it.stop()));
     // The answers to the calls that it has just finished leave first.
-    await this.#clock.yield();
-    this.#channels.flush();
-    this.#channels.close();
+    await this.clock.yield();
+    this.channels.flush();
+    this.#close();
   }
 
-  /** Ends an actor that has no thread to end: it is heard no more, and none of its timers runs. */
+  /** Ends a host that has no thread to end: it is heard no more, and none of its timers runs. */
   async kill(): Promise<void> {
-    const wasEnding = this.#isEnding;
-    this.#isEnding = true;
-    this.#clock.end();
-    this.#channels.close();
-    if (!wasEnding) await this.#actor?.dispose?.();
+    this.#close();
+    await Promise.all(Array.from(this.#instances.values(), (instance) => instance.end()));
   }
 
-  #link(neighbour: Definition): void {
-    const { name } = neighbour;
-    const link = new Link(neighbour, this.#channels, {
-      mailboxLimit: this.#plan.mailboxLimit,
-      onPosted: (count) => this.#stats.add(name, 'posted', count),
-      onDown: () => this.#isEnding || this.#actor?.neighbourDown?.(name),
-      onFault: this.#onFault,
+  deliver(request: Request): void {
+    const { stagger } = this.channels.platform;
+    if (!stagger || !this.#keys) return this.#instanceOf(request).deliver(request);
+    stagger(`${this.place.actor} ${request.key}`, () => {
+      if (!this.#isClosed && request.state === 'waiting') this.#instanceOf(request).deliver(request);
     });
-    this.#links.set(name, link);
   }
 
-  #context(): ActorContext {
-    const { name, names, data, seed, generation } = this.#plan;
-    const counts = new GenerationCounts(names, this.#platform.futex, generation);
+  search(request: Request, search?: unknown): void {
+    this.#instances.get(request.key)?.search(request, search as Search | undefined);
+  }
+
+  onFault(instance: Instance, error: unknown): void {
+    if (this.#keys) return this.#keys.died(instance, error);
+    // What it sent before the fault still goes out.
+    this.scheduler.end();
+    this.channels.flush();
+    this.#listener.onFault(error);
+  }
+
+  connectedNeighbours(): string[] {
+    return [...this.#routes.keys()].filter((name) => this.#connected.has(name));
+  }
+
+  contextOf(instance: Instance): ActorContext {
+    const { data, seed } = this.#plan;
+    const { generation, stats, receive } = this.#shared;
+    const { key, clock } = instance;
+    const own = this.#keys ? `${seed} ${key} ${this.#lives++}` : seed;
+    const random = seed === undefined ? Math.random : seededRandom(own as string);
+    const ref: ActorContext['ref'] = (neighbour, its) =>
+      refTo(this.#routeTo(neighbour), instance, its);
+    return { data, key, clock, random, generation, ref, signal: currentSignal, stats, receive };
+  }
+
+  #instanceOf({ key }: Request): Instance {
+    return this.#instances.get(key) ?? (this.#keys as Keys).make(key);
+  }
+
+  #routeTo({ name }: Definition): Route {
+    const route = this.#routes.get(name);
+    if (!route) throw new TypeError(`the ${name} is no neighbour of the ${this.place.actor}`);
+    return route;
+  }
+
+  /** Tells the actors if a neighbour has come or gone. */
+  #review(name: string): void {
+    const isWhole = this.#routes.get(name)?.isWhole ?? false;
+    if (isWhole === this.#connected.has(name)) return;
+    this.#connected[isWhole ? 'add' : 'delete'](name);
+    for (const instance of this.#instances.values())
+      instance.notify(isWhole ? 'neighbourUp' : 'neighbourDown', name);
+  }
+
+  #receive(): void {
+    for (const channel of this.channels.toCallers) channel.pull();
+    this.scheduler.runUntil(Infinity);
+  }
+
+  #generation(): Generation {
+    const { places, generation } = this.#plan;
+    const names = [...new Set(places.map(({ actor }) => actor))];
+    const counts = new GenerationCounts(names, this.channels.platform.futex, generation);
     return {
-      data,
-      clock: this.#clock,
-      random: seed === undefined ? Math.random : seededRandom(seed),
-      generation: {
-        advance: () => {
-          this.#channels.flushRequests();
-          return counts.advance(name);
-        },
-        count: (actor) => counts.count(actor),
-        changed: (seen, actor) => this.#clock.unlessEnded(counts.changed(seen, actor)),
+      advance: () => {
+        this.channels.flushRequests();
+        return counts.advance(this.place.actor);
       },
-      ref: <Defined extends Definition>(neighbour: Defined) => {
-        const link = this.#links.get(neighbour.name);
-        if (!link) throw new TypeError(`the ${neighbour.name} is no neighbour of the ${name}`);
-        return link.ref as Ref<Defined>;
-      },
-      stats: (actor) => this.#stats.of(actor),
-      receive: () => this.#channels.receive(),
+      count: (actor) => counts.count(actor),
+      changed: (seen, actor) => this.clock.unlessEnded(counts.changed(seen, actor)),
     };
+  }
+
+  #close(): void {
+    this.#isClosed = true;
+    this.scheduler.end();
+    this.clock.end();
+    this.#keys?.end();
+    for (const channel of this.channels.toCallers) channel.close();
+    for (const { links } of this.#routes.values()) for (const link of links) link.close();
   }
 }

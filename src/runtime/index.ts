@@ -3,31 +3,39 @@ export {
   type Actor,
   type ActorContext,
   ActorError,
+  type ActorStats,
   call,
   type Child,
   defineActor,
   type Definition,
   type Lifecycle,
+  type MethodStats,
   type Ref,
+  stream,
+  type SupervisorEvent,
   tell,
 } from './actor.js';
-export { stopwatchMs, transfer } from './channel.js';
 export {
   type Cancel,
   type Clock,
   every,
   finishesWithin,
-  ManualClock,
+  sleep,
+  stopwatchMs,
   systemClock,
 } from './clock.js';
 export type { Generation } from './generation.js';
+export { ManualClock } from './manual-time.js';
+export { transfer } from './parcel.js';
 export { hostActor } from './placement.js';
+export { type Probe, probe } from './probe.js';
 export type { Random } from './random.js';
-export type { ActorStats } from './stats.js';
-export { startActors } from './supervisor.js';
+export { type CallOptions, roomIn, withOptions } from './ref.js';
 export {
-  type ActorSystem,
-  type SupervisorEvent,
-  type SystemOptions,
-  ThreadsLeft,
-} from './system.js';
+  simulate,
+  type SimulatedSystem,
+  SimulationFailure,
+  type SimulationOptions,
+} from './simulate.js';
+export { startActors } from './supervisor.js';
+export { type ActorSystem, type SystemOptions, ThreadsLeft } from './system.js';

@@ -1,168 +1,189 @@
-// Calls and tells, at both ends of a channel. comlink matches each call with its answer. A tell has
-// nothing to match, so it goes around comlink, in the same batches and so in the same order.
-import type { Transferable } from 'node:worker_threads';
-import { type Endpoint, expose, transfer as comlinkTransfer, wrap } from 'comlink';
-import { ActorError, type Definition, type Ref } from './actor.js';
-import {
-  type Channel,
-  type ChannelListener,
-  type Channels,
-  type Outgoing,
-  type Port,
-  transfersIn,
-} from './channel.js';
+// The calling end of a channel. It outlives its callee, and no call hangs when that one dies.
+import { ActorError, type Definition, type SupervisorEvent } from './actor.js';
+import { Channel, type ChannelListener, type Channels, type Envelope, Type } from './channel.js';
+import { pack } from './parcel.js';
+import type { Port } from './platform.js';
+import { type Place, Traffic, WEIGHT_BYTES } from './stats.js';
 
-type Invocation = [method: string, ...values: unknown[]];
-
-/**
- * A failure travels as a value, since a copy of an Error loses its own fields, such as a code.
- * comlink's transfer handlers could keep them, but they are global, and would reach the embedding
- * program's own calls.
- */
-type Reply = { answer: unknown } | { failure: Error };
-
-export interface LinkOptions extends Pick<ChannelListener, 'onPosted'> {
-  /** How many calls may be unanswered at once. */
-  mailboxLimit?: number;
-  onDown?: () => void;
-  /** A tell could not be sent, and it has no caller to refuse. */
-  onFault: (error: Error) => void;
+export interface Limits {
+  mailboxLimit: number;
+  mailboxBytes: number;
 }
 
-/** The calling end. It outlives its callee: no call hangs when that one dies. */
-export class Link<Defined extends Definition = Definition> {
-  readonly ref: Ref<Defined>;
-  readonly #callee: Defined;
-  readonly #channels: Channels;
-  readonly #options: LinkOptions;
-  readonly #unanswered = new Set<(error: Error) => void>();
-  /** The tells that were sent while the callee was away. */
-  #held: Outgoing[] = [];
-  #open: { channel: Channel; dispatch: (invocation: Invocation) => Promise<Reply> } | undefined;
+/** A tell that has arrived takes this much, beside its values. */
+const ENVELOPE_BYTES = 96;
 
-  constructor(callee: Defined, channels: Channels, options: LinkOptions) {
-    this.#callee = callee;
-    this.#channels = channels;
-    this.#options = options;
-    const senders = Object.entries(callee.methods).map(([method, { kind }]) => [
-      method,
-      (...values: unknown[]) =>
-        kind === 'call' ? this.#call([method, ...values]) : this.#tell([method, ...values]),
-    ]);
-    this.ref = Object.fromEntries(senders) as Ref<Defined>;
+/** A sender that waits for room goes on when its unread tells weigh less than this. */
+export function roomMark({ mailboxBytes }: Limits): number {
+  return mailboxBytes / WEIGHT_BYTES / 2;
+}
+
+export interface LinkOwner {
+  /** The name of its place. */
+  name: string;
+  channels: Channels;
+  limits: Limits;
+  report: (event: SupervisorEvent) => void;
+  onDown?: (link: Link) => void;
+}
+
+/** A method of an actor, as a message names it. */
+export interface Target {
+  method: number;
+  label: string;
+  key: string | undefined;
+  from: string | undefined;
+}
+
+/** Who hears how a call or a stream goes. */
+export interface Reader {
+  resolve(answer: unknown): void;
+  reject(error: Error): void;
+  push?(item: unknown): void;
+}
+
+export interface Call {
+  readonly link: Link;
+  readonly id: number;
+  readonly key: string | undefined;
+  readonly reader: Reader;
+  onEnd: (() => void) | undefined;
+}
+
+export class Link implements ChannelListener {
+  readonly callee: Place;
+  readonly #owner: LinkOwner;
+  readonly #channel: Channel;
+  readonly #traffic: Traffic;
+  readonly #unanswered = new Map<number, Call>();
+  /** The limit is each key's own, so that a slow one shuts out no other. */
+  readonly #unansweredByKey = new Map<string, number>();
+  #waitingForRoom: (() => void)[] = [];
+  #unpostedWeight = 0;
+  #lastId = 0;
+  #isClosed = false;
+
+  constructor(owner: LinkOwner, callee: Place, { errors }: Definition) {
+    this.callee = callee;
+    this.#owner = owner;
+    this.#traffic = new Traffic(owner.name, callee);
+    this.#channel = new Channel(owner.channels, this, errors);
+    owner.channels.toCallees.add(this.#channel);
   }
 
   get isConnected(): boolean {
-    return this.#open !== undefined;
+    return this.#channel.isOpen;
   }
 
   connect(port: Port): void {
-    this.#open?.channel.close();
-    const { endpoint, deliver } = endpointOf((outgoing) => channel.send(outgoing), 'caller');
-    const channel = this.#channels.open(port, 'callee', {
-      onMessage: deliver,
-      onPosted: this.#options.onPosted,
-      onClose: () => this.#closed(),
-    });
-    this.#open = { channel, dispatch: wrap<(invocation: Invocation) => Promise<Reply>>(endpoint) };
-    for (const outgoing of this.#held) channel.send(outgoing);
-    this.#held = [];
+    this.#channel.lose();
+    if (this.#isClosed) port.close();
+    else this.#channel.open(port);
   }
 
-  #closed(): void {
-    this.#open = undefined;
-    for (const fail of this.#unanswered) fail(new ActorError('not_running', this.#callee.name));
-    this.#unanswered.clear();
-    this.#options.onDown?.();
+  tell(target: Target, values: unknown[]): void {
+    if (this.#isClosed) return this.reportLost(target);
+    if (this.#weight * WEIGHT_BYTES >= this.#owner.limits.mailboxBytes)
+      throw new ActorError('mailbox_full', this.callee.actor);
+    const { method, key, from } = target;
+    const parcel = pack(values, target.label);
+    const weight = Math.ceil((ENVELOPE_BYTES + (key?.length ?? 0) + parcel.bytes) / WEIGHT_BYTES);
+    this.#unpostedWeight += weight;
+    this.#traffic.sent(method);
+    this.#channel.send({ type: Type.tell, id: weight, method, key, from }, parcel);
   }
 
-  #tell(invocation: Invocation): void {
-    const { onFault } = this.#options;
-    const outgoing = {
-      message: invocation,
-      transfers: transfersIn(invocation),
-      onUnsendable: onFault,
-    };
-    if (this.#open) this.#open.channel.send(outgoing);
-    else this.#held.push(outgoing);
+  reportLost({ method, key }: Target): void {
+    this.#owner.report(lostTell(this.callee, method, key));
   }
 
-  #call(invocation: Invocation): Promise<unknown> {
-    const { name, mapError } = this.#callee;
-    return new Promise((resolve, reject) => {
-      const fail = (error: Error): void => reject(mapError?.(error) ?? error);
-      if (!this.#open) return fail(new ActorError('not_running', name));
-      if (this.#unanswered.size >= (this.#options.mailboxLimit ?? Infinity)) {
-        return fail(new ActorError('mailbox_full', name));
-      }
-      this.#unanswered.add(fail);
-      void this.#open.dispatch(moving(invocation, transfersIn(invocation))).then((reply) => {
-        this.#unanswered.delete(fail);
-        if ('answer' in reply) resolve(reply.answer);
-        else fail(Object.assign(new Error(), reply.failure));
-      });
-    });
+  call(target: Target, values: unknown[], reader: Reader, isBlocking: boolean): Call {
+    const { method, key, from } = target;
+    if (!this.isConnected) throw new ActorError('not_running', this.callee.actor);
+    const count = key === undefined ? this.#unanswered.size : (this.#unansweredByKey.get(key) ?? 0);
+    if (count >= this.#owner.limits.mailboxLimit)
+      throw new ActorError('mailbox_full', this.callee.actor);
+    const parcel = pack(values, target.label);
+    const id = ++this.#lastId;
+    const call = { link: this, id, key, reader, onEnd: undefined };
+    this.#unanswered.set(id, call);
+    if (key !== undefined) this.#unansweredByKey.set(key, count + 1);
+    this.#traffic.sent(method);
+    const type = isBlocking ? Type.blockingCall : Type.call;
+    this.#channel.send({ type, id, method, key, from }, parcel);
+    return call;
+  }
+
+  /** Sends a word about a call that is still unanswered. */
+  follow({ id }: Call, type: number, value?: unknown): void {
+    if (this.#unanswered.has(id)) this.#channel.send({ type, id }, { value });
+  }
+
+  /** Frees the call's place. Its answer, if one comes, is dropped. */
+  end(call: Call): void {
+    const { id, key } = call;
+    if (!this.#unanswered.delete(id)) return;
+    if (key !== undefined) {
+      const left = (this.#unansweredByKey.get(key) as number) - 1;
+      if (left > 0) this.#unansweredByKey.set(key, left);
+      else this.#unansweredByKey.delete(key);
+    }
+    call.onEnd?.();
+  }
+
+  async room(): Promise<void> {
+    while (!this.#isClosed && this.#weight >= roomMark(this.#owner.limits))
+      await new Promise<void>((resolve) => this.#waitingForRoom.push(resolve));
+  }
+
+  /** For good: its owner has ended. */
+  close(): void {
+    this.#isClosed = true;
+    this.#channel.close();
+    this.#failAll();
+  }
+
+  onMessage({ type, id }: Envelope, body: unknown): void {
+    if (type === Type.room) return this.#lookForRoom();
+    const call = this.#unanswered.get(id);
+    if (!call) return;
+    if (type === Type.item) return call.reader.push?.(body);
+    this.end(call);
+    if (type === Type.answer) call.reader.resolve(body);
+    else call.reader.reject(body as Error);
+  }
+
+  onPosting(): void {
+    this.#traffic.posted(this.#unpostedWeight);
+    this.#unpostedWeight = 0;
+    this.#lookForRoom();
+  }
+
+  onClose(): void {
+    this.#traffic.forgetUnpostedCalls();
+    for (const event of this.#traffic.writeOff('callee')) this.#owner.report(event);
+    this.#failAll();
+    this.#owner.onDown?.(this);
+  }
+
+  get #weight(): number {
+    return this.#unpostedWeight + this.#traffic.weight;
+  }
+
+  #failAll(): void {
+    for (const call of this.#unanswered.values()) {
+      this.end(call);
+      call.reader.reject(new ActorError('not_running', this.callee.actor));
+    }
+    this.#lookForRoom();
+  }
+
+  #lookForRoom(): void {
+    if (this.#waitingForRoom.length > 0) for (const wake of this.#waitingForRoom.splice(0)) wake();
   }
 }
 
-export interface ServeOptions extends Pick<ChannelListener, 'onArrived'> {
-  /** The handler of a tell failed, and it has no caller to tell. */
-  onFault: (error: unknown) => void;
-}
-
-/** The answering end. Only what the definition declares can be reached. */
-export function serve(
-  { name, methods }: Definition,
-  actor: object,
-  { channels, port }: { channels: Channels; port: Port },
-  { onArrived, onFault }: ServeOptions,
-): Channel {
-  const handle = async ([method, ...values]: Invocation): Promise<unknown> => {
-    if (!Object.hasOwn(methods, method)) throw new TypeError(`the ${name} declares no ${method}`);
-    return Reflect.apply(Reflect.get(actor, method), actor, values);
-  };
-  const { endpoint, deliver } = endpointOf((outgoing) => channel.send(outgoing), 'callee');
-  const answering = (answer: unknown): Reply => moving({ answer }, transfersIn([answer]));
-  expose((invocation: Invocation) => handle(invocation).then(answering, failing), endpoint);
-  const channel = channels.open(port, 'caller', {
-    onArrived,
-    onMessage: (message) =>
-      Array.isArray(message) ? void handle(message as Invocation).catch(onFault) : deliver(message),
-  });
-  return channel;
-}
-
-/** comlink keeps each mark in a WeakMap, which is work for the garbage collector. */
-function moving<Value>(value: Value, transfers: Transferable[]): Value {
-  return transfers.length > 0 ? comlinkTransfer(value, transfers) : value;
-}
-
-function failing(thrown: unknown): Reply {
-  const error = thrown instanceof Error ? thrown : new Error(String(thrown));
-  const { name, message, stack } = error;
-  return { failure: Object.assign({}, error, { name, message, stack }) };
-}
-
-/** Shows comlink a channel as the port that it expects. */
-function endpointOf(
-  send: (outgoing: Outgoing) => void,
-  end: 'caller' | 'callee',
-): { endpoint: Endpoint; deliver: (data: unknown) => void } {
-  let listener: ((event: { data: unknown }) => void) | undefined;
-  const deliver = (data: unknown): void => listener?.({ data });
-  const postMessage = (message: { id: string }, transfers: Outgoing['transfers'] = []): void => {
-    // Whichever way it couldn't go, the caller is answered with the reason, in comlink's own form.
-    const onUnsendable = (error: Error): void => {
-      const answer = { id: message.id, type: 'RAW', value: failing(error) };
-      if (end === 'caller') deliver(answer);
-      else postMessage(answer);
-    };
-    send({ message, transfers, onUnsendable });
-  };
-  const endpoint = {
-    postMessage,
-    addEventListener: (_type: string, added: typeof listener) => (listener = added),
-    removeEventListener: () => (listener = undefined),
-  };
-  return { endpoint: endpoint as unknown as Endpoint, deliver };
+export function lostTell(place: Place, method: number, key: string | undefined): SupervisorEvent {
+  const name = place.methods[method]?.name as string;
+  return { type: 'lost', actor: place.actor, method: name, count: 1, ...(key ? { key } : {}) };
 }

@@ -1,103 +1,142 @@
-import { ActorError, type Child, type Definition, type Ref } from './actor.js';
-import { Channels, type Port, transfer } from './channel.js';
-import { type Clock, finishesWithin, ScopedClock } from './clock.js';
+// Runs a host in every place, joins them by channels, and brings back any that dies.
+import {
+  ActorError,
+  type ActorStats,
+  type Child,
+  type Definition,
+  type Ref,
+  type SupervisorEvent,
+} from './actor.js';
+import { Channels } from './channel.js';
+import { finishesWithin, ScopedClock, sleep } from './clock.js';
 import { GenerationCounts } from './generation.js';
-import type { HostPlan, Platform } from './host.js';
-import { Link } from './link.js';
-import { type ActorHandle, inThisThread, nodePlatform, onThread, raise } from './placement.js';
-import { type ActorStats, Stats } from './stats.js';
+import type { HostPlan } from './host.js';
+import type { Limits } from './link.js';
+import { advanceAll, ManualClock, settle } from './manual-time.js';
+import { repair } from './parcel.js';
+import { type HostHandle, inThisThread, onThread, raise } from './placement.js';
+import { nodePlatform, type Platform, type Port } from './platform.js';
+import { placeOfKey, refTo, Route } from './ref.js';
+import { Deaths, RESTART } from './restarts.js';
+import {
+  add,
+  Figure,
+  OUTSIDE,
+  type Place,
+  placesFor,
+  placesOf,
+  progressOf,
+  statsOf,
+  Traffic,
+} from './stats.js';
 import {
   type ActorSystem,
-  type SupervisorEvent,
+  checkTable,
+  type Children,
+  type OptionsFor,
   type SystemOptions,
   ThreadsLeft,
 } from './system.js';
 import { Watchdog } from './watchdog.js';
 
-const MAILBOX_LIMIT = 32_768;
+const LIMITS: Limits = { mailboxLimit: 32_768, mailboxBytes: 256 * 2 ** 20 };
 const STOP_MS = 1_000;
 /** After the last has been told to stop, this long for all the threads to be gone. */
 const EXIT_MS = 500;
-const CRASH_LOOP = { deaths: 6, withinMs: 30_000 };
-const FIRST_BACKOFF_MS = 50;
-/** The name under which the program itself calls an actor. No actor can have it. */
-const OUTSIDE = '';
 
 /** Starts the children in order, and keeps them running until `stop`. */
 export async function startActors<Defined extends readonly Definition[], Data = undefined>(
-  children: { readonly [Index in keyof Defined]: Child<Defined[Index], Data> },
-  options: SystemOptions<Data> = {},
+  children: Children<Defined, Data>,
+  ...[options]: OptionsFor<Data, SystemOptions<Data>>
 ): Promise<ActorSystem> {
-  return new Supervisor(children as readonly Child[], options, nodePlatform).start();
+  return new Supervisor(children as readonly Child[], options ?? {}, nodePlatform).start();
 }
 
-/** Runs the actors, joins them by channels, and brings back any that dies. */
+/** A place, and what has become of the hosts that ran there. */
+interface Seat {
+  child: Child;
+  place: Place;
+  deaths: Deaths;
+  lives: number;
+  /** Its latest host, until that has ended. */
+  life?: Life;
+  /** Resolves when the restart that it last asked for is over. */
+  restarting?: Promise<void>;
+}
+
+interface Life extends HostHandle {
+  state: 'loading' | 'starting' | 'running' | 'leaving';
+  /** The callees that it has a channel to. */
+  joined: WeakSet<Life>;
+}
+
 export class Supervisor implements ActorSystem {
   readonly closed: Promise<Error | undefined>;
-  readonly #children: readonly Child[];
   readonly #options: SystemOptions;
   readonly #platform: Platform;
+  readonly #limits: Limits;
   readonly #clock: ScopedClock;
-  readonly #names: string[];
+  readonly #manualClock: ManualClock | undefined;
+  readonly #places: Place[];
+  readonly #seats: Seat[];
   readonly #generation: GenerationCounts;
-  readonly #stats: Stats;
-  readonly #watchdog: Watchdog;
-  readonly #links = new Map<string, Link>();
-  readonly #running = new Map<string, ActorHandle>();
-  /** Every life that has not ended: loading, running or on its way out. */
-  readonly #alive = new Map<ActorHandle, string>();
-  readonly #lives = new Map<string, number>();
-  #manualTimeMs: number | undefined;
-  #recentDeaths = 0;
-  #failedRestarts = 0;
-  #restarting: Promise<void> = Promise.resolve();
+  readonly #watchdog: Watchdog | undefined;
+  readonly #channels: Channels;
+  readonly #routes = new Map<string, Route>();
+  /** Where some children start afresh with every other, restarts have to take turns. */
+  #sharedRestart: Promise<void> | undefined;
+  #advancing: Promise<void> = Promise.resolve();
   #isStopping = false;
   #close!: (failure?: Error) => void;
 
   constructor(children: readonly Child[], options: SystemOptions, platform: Platform) {
-    const names = children.map(({ actor }) => actor.name);
-    const twice = names.find((name, index) => names.indexOf(name) !== index);
-    if (twice !== undefined) throw new TypeError(`two actors are named ${twice}`);
-    const neighbours = children.flatMap((child) => child.neighbours ?? []);
-    this.#names = [...new Set([...names, ...neighbours.map(({ name }) => name)])];
-    this.#children = children;
+    checkTable(children, options);
+    const { absent = [], manualTimeMs, stuckMs } = options;
+    const { mailboxLimit = LIMITS.mailboxLimit, mailboxBytes = LIMITS.mailboxBytes } = options;
+    const definitions = [...children.map(({ actor }) => actor), ...absent];
+    const places = (this.#places = placesFor(children, absent));
     this.#options = options;
     this.#platform = platform;
-    this.#manualTimeMs = options.manualTimeMs;
+    this.#limits = { mailboxLimit, mailboxBytes };
     this.#clock = new ScopedClock(platform.clock, raise);
-    this.#generation = new GenerationCounts(this.#names, platform.futex);
-    this.#stats = new Stats(this.#names);
-    const beatsOf = (name: string): number => this.stats(name).beats;
-    this.#watchdog = new Watchdog(
-      { clock: this.#clock, beatsOf, stuckMs: options.stuckMs },
-      (...stuck) => this.#giveUpOn(...stuck),
+    if (manualTimeMs !== undefined) this.#manualClock = new ManualClock(manualTimeMs);
+    this.#seats = children.flatMap((child) =>
+      placesOf(places, child.actor.name).map((place) => {
+        return { child, place, deaths: new Deaths(child.restart), lives: 0 };
+      }),
     );
-    const channels = new Channels(platform.transport, platform.clock);
-    for (const { actor } of children) this.#links.set(actor.name, this.#linkTo(actor, channels));
+    const names = definitions.map(({ name }) => name);
+    this.#generation = new GenerationCounts(names, platform.futex);
+    if (children.some(({ thread }) => thread)) {
+      const beatsOf = (name: string): number => progressOf(this.#seatAt(name).place);
+      const onStuck = (name: string, stillMs: number): void => this.#giveUpOn(name, stillMs);
+      this.#watchdog = new Watchdog({ clock: this.#clock, beatsOf, stuckMs }, onStuck);
+    }
+    if (children.some((it) => it.restartOn === 'any-death')) this.#sharedRestart = Promise.resolve();
+    const channels = (this.#channels = new Channels(platform));
+    const owner = { name: OUTSIDE, channels, limits: this.#limits, report: this.#report };
+    for (const it of definitions)
+      this.#routes.set(it.name, new Route(owner, it, placesOf(places, it.name)));
     this.closed = new Promise<Error | undefined>((resolve) => (this.#close = resolve)).then(
       (failure) => this.#stopAll(failure),
     );
   }
 
   async start(): Promise<this> {
-    try {
-      await this.#startMissing();
-      return this;
-    } catch (error) {
-      await this.stop();
-      throw (await this.closed) ?? error;
-    }
+    const failure = await this.#startAll(this.#seats);
+    if (!failure) return this;
+    await this.stop();
+    throw (await this.closed) ?? failure.error;
   }
 
-  /** An actor that isn't among the children is never running. */
-  ref<Defined extends Definition>(actor: Defined): Ref<Defined> {
-    const { transport, clock } = this.#platform;
-    const link = this.#links.get(actor.name) ?? this.#linkTo(actor, new Channels(transport, clock));
-    return link.ref as Ref<Defined>;
+  ref<Defined extends Definition>(actor: Defined, key?: string): Ref<Defined> {
+    const route = this.#routes.get(actor.name);
+    if (!route) throw new TypeError(`there is no actor named ${actor.name}`);
+    return refTo(route, { clock: this.#manualClock ?? this.#platform.clock }, key);
   }
 
   stats(name: string): ActorStats {
-    return this.#stats.of(name);
+    return statsOf(this.#places, name);
   }
 
   generation(name?: string): number {
@@ -105,21 +144,38 @@ export class Supervisor implements ActorSystem {
   }
 
   async advance(stepMs: number): Promise<void> {
-    if (this.#manualTimeMs === undefined) throw new TypeError('advance needs manualTimeMs');
-    this.#manualTimeMs += stepMs;
-    for (const { host } of this.#running.values()) await host.advanceClock(stepMs);
+    const clock = this.#manualClock;
+    if (!clock) throw new TypeError('advance needs manualTimeMs');
+    if (!Number.isFinite(stepMs)) throw new TypeError(`can't advance by ${stepMs} ms`);
+    const gone = { activity: 0, nextDueMs: Infinity };
+    const settleAll = (): Promise<(typeof gone)[]> => {
+      const begun = this.#seats.filter(({ life }) => life && life.state !== 'loading');
+      const hosts = begun.map(({ life }) => (life as Life).host.settle().catch(() => gone));
+      return Promise.all([settle(clock, this.#channels), ...hosts]);
+    };
+    await (this.#advancing = this.#advancing.then(() => advanceAll(clock, stepMs, settleAll)));
   }
 
-  async crash(name: string): Promise<void> {
-    const handle = this.#running.get(name);
-    if (!handle) throw new ActorError('not_running', name);
-    // Taken off first, so that a test may do this more often than a crash loop may go round.
-    this.#running.delete(name);
-    handle.kill();
-    await handle.ended;
-    this.#restartLater(FIRST_BACKOFF_MS);
-    while (!this.#isWhole && !this.#isStopping) await Promise.race([this.#restarting, this.closed]);
-    if (this.#isStopping) throw (await this.closed) ?? new ActorError('not_running', name);
+  async crash(name: string, key?: string): Promise<void> {
+    const seats = this.#seats.filter(({ place }) => place.actor === name);
+    if (!seats.some(isRunning)) throw new ActorError('not_running', name);
+    if (key !== undefined) {
+      const { life } = seats[placeOfKey(key, seats.length)] as Seat;
+      if (!(await life?.host.crash(key))) throw new ActorError('not_running', name);
+      return;
+    }
+    // These are no deaths, so that a test may do this more often than a crash loop may go round.
+    const kill = async (seat: Seat): Promise<void> => {
+      await this.#kill(seat);
+      this.#restartLater(seat, RESTART.backoffMs);
+    };
+    await Promise.all(seats.filter(isRunning).map(kill));
+    for (const awaited = this.#sharedRestart ? this.#seats : seats; !this.#isStopping; ) {
+      if (awaited.every(isRunning)) return;
+      const restarts = Promise.all(awaited.map(async ({ restarting }) => restarting));
+      await Promise.race([restarts.then(() => this.#platform.clock.yield()), this.closed]);
+    }
+    throw (await this.closed) ?? new ActorError('not_running', name);
   }
 
   async stop(): Promise<void> {
@@ -127,156 +183,148 @@ export class Supervisor implements ActorSystem {
     await this.closed;
   }
 
-  get #isWhole(): boolean {
-    return this.#running.size === this.#children.length;
+  readonly #report = (event: SupervisorEvent): void => this.#options.onEvent?.(event);
+
+  #seatAt(name: string): Seat {
+    return this.#seats.find(({ place }) => place.name === name) as Seat;
   }
 
-  #linkTo(actor: Definition, channels: Channels): Link {
-    return new Link(actor, channels, {
-      mailboxLimit: this.#options.mailboxLimit ?? MAILBOX_LIMIT,
-      onPosted: (count) => this.#stats.add(actor.name, 'posted', count),
-      onFault: raise,
-    });
-  }
-
-  /** The threads load their code at once, and then start in order. */
-  async #startMissing(): Promise<void> {
-    const missing = this.#children.filter(({ actor }) => !this.#running.has(actor.name));
-    const loading = new Map(missing.map((child) => [child, this.#load(child)]));
+  /** The threads load their code at once, and then start in order. Returns the first failure. */
+  async #startAll(seats: Seat[]): Promise<{ seat: Seat; error: unknown } | undefined> {
+    let seat!: Seat;
     try {
-      for (const [child, handle] of loading) {
-        if (this.#isStopping) return;
-        await this.#start(child, handle);
-        loading.delete(child);
-      }
-    } finally {
-      for (const handle of loading.values()) handle.kill();
-      await Promise.all(Array.from(loading.values(), ({ ended }) => ended));
+      const lives = seats.map((each) => this.#load((seat = each)));
+      for (const [at, life] of lives.entries())
+        if (!this.#isStopping) await this.#start((seat = seats[at] as Seat), life);
+      return undefined;
+    } catch (error) {
+      await Promise.all(seats.filter((it) => !isRunning(it)).map((each) => this.#kill(each)));
+      return { seat, error };
     }
   }
 
-  #load(child: Child): ActorHandle {
-    const { name } = child.actor;
-    const life = this.#lives.get(name) ?? 0;
-    this.#lives.set(name, life + 1);
-    const { data, seed, heapMb, mailboxLimit = MAILBOX_LIMIT } = this.#options;
+  #load(seat: Seat): Life {
+    const { child, place } = seat;
+    const { data, seed, heapMb } = this.#options;
+    this.#writeOff(place);
     const plan: HostPlan = {
-      name,
-      names: this.#names,
+      place,
+      places: this.#places,
       data,
       generation: this.#generation.memory,
-      stats: this.#stats.memory,
-      mailboxLimit,
-      seed: seed === undefined ? undefined : `${seed} ${name} ${life}`,
-      manualTimeMs: this.#manualTimeMs,
+      limits: this.#limits,
+      seed: seed === undefined ? undefined : `${seed} ${place.name} ${seat.lives}`,
+      manualTime: this.#manualClock?.time,
     };
-    const { thread } = child;
-    const handle = thread
-      ? onThread(thread, plan, heapMb)
-      : inThisThread(child, plan, this.#platform);
-    this.#alive.set(handle, name);
-    if (thread) this.#watchdog.watch(name, 'starting');
-    void handle.ended.then(() => {
-      this.#alive.delete(handle);
-      if (![...this.#alive.values()].includes(name)) this.#watchdog.forget(name);
+    seat.lives += 1;
+    const handle = child.thread
+      ? onThread(child.thread, plan, heapMb, this.#report)
+      : inThisThread(child, plan, this.#platform, this.#report);
+    if (child.thread) this.#watchdog?.watch(place.name, 'starting');
+    const ended = handle.ended.then((cause) => {
+      seat.life = undefined;
+      this.#watchdog?.forget(place.name);
+      if (life.state === 'running') this.#failed(seat, 'died', cause);
+      this.#writeOff(place);
+      return cause;
     });
-    return handle;
+    const life: Life = { ...handle, ended, state: 'loading', joined: new WeakSet() };
+    return (seat.life = life);
   }
 
-  /** Lets the actor call its neighbours, starts it, and only then lets them call it. */
-  async #start(child: Child, handle: ActorHandle): Promise<void> {
-    const { name } = child.actor;
-    try {
-      for (const neighbour of child.neighbours ?? [])
-        await this.#join(name, handle, neighbour.name);
-      await Promise.race([handle.host.startActor(), handle.ended]);
-      if (!this.#alive.has(handle)) throw new ActorError('not_running', name);
-    } catch (error) {
-      // If its thread has died, the call knows only that it is not running.
-      const isGone = error instanceof ActorError && error.actor === name;
-      if (isGone) throw new Error(`the ${name} died as it started: ${await handle.ended}`);
-      throw child.actor.mapError?.(error as Error) ?? error;
+  /** Lets the host call its neighbours, starts it, and only then lets them call it. */
+  async #start(seat: Seat, life: Life): Promise<void> {
+    const { child, place } = seat;
+    life.state = 'starting';
+    for (const callee of this.#seats) await this.#join(seat, callee);
+    const failure = await Promise.race([life.host.start().catch(() => life.ended), life.ended]);
+    if (typeof failure === 'object') {
+      repair(failure.repairs ?? [], child.actor.errors);
+      throw child.actor.mapError?.(failure.value as Error) ?? failure.value;
     }
-    const port = await this.#channelTo(handle, OUTSIDE);
-    this.#links.get(name)?.connect(port);
-    this.#watch(child, handle);
-    for (const { actor, neighbours = [] } of this.#children) {
-      const caller = this.#running.get(actor.name);
-      // A caller that has just died is joined again when it restarts.
-      if (caller && neighbours.some((neighbour) => neighbour.name === name))
-        await this.#join(actor.name, caller, name).catch(() => {});
+    const port = await this.#channelTo(life, OUTSIDE);
+    if (seat.life !== life) {
+      port.close();
+      throw new Error(`the ${place.name} died as it started: ${await life.ended}`);
     }
+    const { links } = this.#routes.get(place.actor) as Route;
+    links.find(({ callee }) => callee === place)?.connect(port);
+    life.state = 'running';
+    if (child.thread) this.#watchdog?.watch(place.name, 'running');
+    const joined = Promise.all(this.#seats.map((caller) => this.#join(caller, seat)));
+    if (seat.lives > 1) {
+      add(place, Figure.restarts, 1);
+      this.#report({ type: 'restarted', actor: place.actor });
+    }
+    await joined;
   }
 
-  async #join(name: string, caller: ActorHandle, calleeName: string): Promise<void> {
-    const callee = this.#running.get(calleeName);
-    if (callee) await caller.host.connect(calleeName, await this.#channelTo(callee, name));
+  /** Gives them a channel if they are neighbours, and ready for one. */
+  async #join(caller: Seat, callee: Seat): Promise<void> {
+    const [from, to] = [caller.life, callee.life];
+    if (!callee.place.callers.has(caller.place.name) || to?.state !== 'running') return;
+    if (!from || from.state === 'loading' || from.joined.has(to)) return;
+    from.joined.add(to);
+    const port = await this.#channelTo(to, caller.place.name);
+    // A caller that has just died is joined again when it restarts.
+    await from.host.connect(callee.place.name, port).catch(() => {});
   }
 
   /** Returns the calling end, which is closed already if the callee has died meanwhile. */
-  async #channelTo(callee: ActorHandle, caller: string): Promise<Port> {
-    const { port1, port2 } = this.#platform.transport.createPorts();
-    const movable = (port: Port): Port => transfer(port, [port as never]);
-    try {
-      await callee.host.accept(caller, movable(port2));
-    } catch {
-      port2.close();
-    }
-    return movable(port1);
+  async #channelTo(callee: Life, caller: string): Promise<Port> {
+    const { port1, port2 } = this.#platform.createPorts();
+    await callee.host.accept(caller, port2).catch(() => port2.close());
+    return port1;
   }
 
-  #watch({ actor: { name }, thread }: Child, handle: ActorHandle): void {
-    this.#running.set(name, handle);
-    if (thread && this.#alive.has(handle)) this.#watchdog.watch(name, 'running');
-    if (this.#lives.get(name) !== 1) {
-      this.#stats.add(name, 'restarts');
-      this.#options.onEvent?.({ type: 'restarted', actor: name });
-    }
-    void handle.ended.then((cause) => {
-      if (this.#running.get(name) !== handle) return;
-      this.#running.delete(name);
-      this.#failed({ type: 'died', actor: name, cause });
-    });
+  /** Reports the tells that a place had not read, or not yet posted, when its host ended. */
+  #writeOff(place: Place): void {
+    for (const figure of [Figure.running, Figure.actors]) place.figures[figure] = 0;
+    const unread = Traffic.into(place).flatMap((traffic) => traffic.writeOff('callee'));
+    for (const event of [...unread, ...this.#unpostedBy(place.name)]) this.#report(event);
   }
 
-  #failed(event: SupervisorEvent & { cause: string }): void {
+  #unpostedBy(caller: string): SupervisorEvent[] {
+    const callees = this.#places.filter(({ callers }) => callers.has(caller));
+    return callees.flatMap((callee) => new Traffic(caller, callee).writeOff('caller'));
+  }
+
+  #failed(seat: Seat, type: 'died' | 'restart_failed', cause: string): void {
     if (this.#isStopping) return;
-    this.#options.onEvent?.(event);
-    this.#recentDeaths += 1;
-    this.#clock.after(CRASH_LOOP.withinMs, () => (this.#recentDeaths -= 1));
-    // Restarts that are slow to fail would never fill the window.
-    const deaths = Math.max(this.#recentDeaths, this.#failedRestarts + 1);
-    if (deaths < CRASH_LOOP.deaths) return this.#restartLater(FIRST_BACKOFF_MS * 2 ** (deaths - 1));
-    const last = `${event.cause} (the ${event.actor})`;
-    this.#giveUp(`giving up on a crash loop, after ${deaths} failures; the last: ${last}`);
+    const { place, deaths } = seat;
+    this.#report({ type, actor: place.actor, cause });
+    const backoffMs = deaths.add(type, this.#clock.monotonic());
+    if (backoffMs !== undefined) return this.#restartLater(seat, backoffMs);
+    const last = `${cause} (the ${place.name})`;
+    this.#giveUp(`giving up on a crash loop, after ${deaths.count} failures; the last: ${last}`);
   }
 
-  #restartLater(backoffMs: number): void {
-    this.#restarting = this.#restarting.then(async () => {
-      await sleep(this.#clock, backoffMs);
-      if (!this.#isStopping && !this.#isWhole) await this.#restart();
+  #restartLater(seat: Seat, backoffMs: number): void {
+    seat.restarting = sleep(this.#clock, backoffMs).then(async () => {
+      if (this.#sharedRestart)
+        return (this.#sharedRestart = this.#sharedRestart.then(() => this.#restart(this.#seats)));
+      // Its start may need the neighbours that come before it, as it did the first time.
+      for (const { place, restarting } of this.#seats.slice(0, this.#seats.indexOf(seat)))
+        if (place.callers.has(seat.place.name)) await restarting;
+      return this.#restart([seat]);
     });
   }
 
-  async #restart(): Promise<void> {
-    try {
-      for (const { actor, restartOn } of this.#children.toReversed()) {
-        if (restartOn === 'any-death') await this.#stopOrKill(actor.name, STOP_MS);
-      }
-      if (!this.#isStopping) await this.#startMissing();
-      this.#failedRestarts = 0;
-    } catch (error) {
-      this.#failedRestarts += 1;
-      const actor = this.#names.find((name) => !this.#running.has(name)) ?? '';
-      const cause = error instanceof Error ? error.message : String(error);
-      this.#failed({ type: 'restart_failed', actor, cause });
-    }
+  async #restart(seats: Seat[]): Promise<void> {
+    if (seats.every(({ life }) => life)) return;
+    for (const seat of seats.toReversed())
+      if (seat.child.restartOn === 'any-death') await this.#stopOrKill(seat, STOP_MS, true);
+    if (this.#isStopping) return;
+    const failure = await this.#startAll(seats.filter(({ life }) => !life));
+    if (!failure) return;
+    const { seat, error } = failure;
+    this.#failed(seat, 'restart_failed', error instanceof Error ? error.message : String(error));
   }
 
   /** It is not restarted: a thread that is stuck outside JavaScript can't even be ended. */
   #giveUpOn(name: string, stillMs: number): void {
     this.#giveUp(`the ${name} is stuck: its thread has not turned for ${stillMs / 1000} s`);
-    for (const [handle, its] of this.#alive) if (its === name) handle.kill();
+    void this.#kill(this.#seatAt(name));
   }
 
   #giveUp(reason: string | undefined): void {
@@ -287,27 +335,41 @@ export class Supervisor implements ActorSystem {
   async #stopAll(failure: Error | undefined): Promise<Error | undefined> {
     const { clock } = this.#platform;
     this.#clock.end();
+    this.#channels.flush();
     let dueMs = clock.monotonic();
-    for (const { actor, stopMs = STOP_MS } of this.#children.toReversed()) {
-      await this.#stopOrKill(actor.name, (dueMs += stopMs) - clock.monotonic());
+    for (const child of new Set(this.#seats.map((seat) => seat.child).toReversed())) {
+      const timeoutMs = (dueMs += child.stopMs ?? STOP_MS) - clock.monotonic();
+      const seats = this.#seats.filter((seat) => seat.child === child);
+      await Promise.all(seats.map((seat) => this.#stopOrKill(seat, timeoutMs, false)));
     }
-    for (const handle of this.#alive.keys()) handle.kill();
-    const allEnded = Promise.all(Array.from(this.#alive.keys(), ({ ended }) => ended));
+    const allEnded = Promise.all(this.#seats.map((seat) => this.#kill(seat)));
     await finishesWithin(clock, dueMs + EXIT_MS - clock.monotonic(), allEnded);
-    return this.#alive.size > 0 ? new ThreadsLeft([...this.#alive.values()], failure) : failure;
+    for (const channel of this.#channels.toCallees) channel.lose();
+    for (const { links } of this.#routes.values()) for (const link of links) link.close();
+    for (const event of this.#unpostedBy(OUTSIDE)) this.#report(event);
+    const left = this.#seats.filter(({ life }) => life).map(({ place }) => place.name);
+    return left.length > 0 ? new ThreadsLeft(left, failure) : failure;
   }
 
-  async #stopOrKill(name: string, timeoutMs: number): Promise<void> {
-    const handle = this.#running.get(name);
-    if (!handle) return;
-    this.#running.delete(name);
-    const stopped = Promise.resolve(handle.host.stopActor());
+  async #stopOrKill(seat: Seat, timeoutMs: number, waitsForEnd: boolean): Promise<void> {
+    const { life, place } = seat;
+    if (life?.state !== 'running') return;
+    life.state = 'leaving';
+    const stopped = Promise.race([life.host.stop(), life.ended]);
     const isInTime = await finishesWithin(this.#platform.clock, timeoutMs, stopped);
-    if (!isInTime) this.#options.onEvent?.({ type: 'stop_timed_out', actor: name });
-    handle.kill();
+    if (!isInTime) this.#report({ type: 'stop_timed_out', actor: place.actor });
+    life.kill();
+    if (waitsForEnd) await life.ended;
+  }
+
+  async #kill({ life }: Seat): Promise<void> {
+    if (!life) return;
+    life.state = 'leaving';
+    life.kill();
+    await life.ended;
   }
 }
 
-function sleep(clock: Clock, delayMs: number): Promise<void> {
-  return new Promise((resolve) => clock.after(delayMs, resolve));
+function isRunning({ life }: Seat): boolean {
+  return life?.state === 'running';
 }

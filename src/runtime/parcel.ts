@@ -1,0 +1,198 @@
+// A value on its way to another actor. It is copied as it is sent, so that later changes don't show,
+// and so that what can't cross a thread fails its own sender. A port's structured clone then carries
+// the copy, and what that would spoil is listed beside it, to be repaired in place on arrival.
+import type { Transferable } from 'node:worker_threads';
+import { ActorError, type ErrorClass } from './actor.js';
+
+type Field = [key: string, value: unknown, isEnumerable: boolean];
+/** A Buffer; an object and its fields; or an error, its fields and the names of its classes. */
+export type Repair = [target: object, fields?: Field[], classes?: string[]];
+
+export interface Parcel {
+  value: unknown;
+  repairs?: Repair[];
+  transfers?: Transferable[];
+  /** Roughly what it takes in memory. */
+  bytes: number;
+}
+
+/** A port gives up somewhat deeper, and would take the rest of its batch with it. */
+const MAX_DEPTH = 1_000;
+const BYTES = { value: 8, object: 32 };
+const LAST_INDEX = 2 ** 32 - 2;
+const KNOWN_ERRORS: readonly ErrorClass[] = [
+  ActorError,
+  AggregateError,
+  EvalError,
+  RangeError,
+  ReferenceError,
+  SyntaxError,
+  TypeError,
+  URIError,
+];
+
+const marked = new WeakMap<object, readonly Transferable[]>();
+
+/** Marks an argument or an answer, so that these buffers in it are moved and not copied. */
+export function transfer<Value extends object>(
+  value: Value,
+  buffers: readonly Transferable[],
+): Value {
+  marked.set(value, buffers);
+  return value;
+}
+
+/** `where` names the method, for the error. */
+export function pack(value: unknown, where: string): Parcel {
+  const copier = new Copier(where);
+  const copy = copier.copy(value, 0);
+  const { repairs, transfers, bytes } = copier;
+  const parcel = { value: copy, repairs, transfers: transfers && [...transfers], bytes };
+  return transfers ? structuredClone(parcel, { transfer: parcel.transfers as never }) : parcel;
+}
+
+export function packError(thrown: unknown): Parcel {
+  return pack(thrown instanceof Error ? thrown : new Error(String(thrown)), 'an error');
+}
+
+export function repair(repairs: readonly Repair[], errors: readonly ErrorClass[] = []): void {
+  for (const [target, fields, classes] of repairs) {
+    if (!fields) Object.setPrototypeOf(target, Buffer.prototype as object);
+    else if (classes) {
+      const known = [...errors, ...KNOWN_ERRORS];
+      const [own] = classes.flatMap((name) => known.filter((it) => it.name === name));
+      if (own) Object.setPrototypeOf(target, own.prototype as object);
+    } else {
+      // V8 gives {"1000": 0} an array of 12 KB, unless a far index has made a dictionary of it.
+      Reflect.set(target, LAST_INDEX, 0);
+      Reflect.deleteProperty(target, LAST_INDEX);
+    }
+    for (const [key, value, enumerable] of fields ?? [])
+      Object.defineProperty(target, key, { value, enumerable, writable: true, configurable: true });
+  }
+}
+
+class Copier {
+  bytes = 0;
+  repairs: Repair[] | undefined;
+  transfers: Set<Transferable> | undefined;
+  readonly #where: string;
+  /** Keeps cycles, and what is held twice. */
+  readonly #copies = new Map<object, unknown>();
+  #openErrors = 0;
+
+  constructor(where: string) {
+    this.#where = where;
+  }
+
+  copy(value: unknown, depth: number): unknown {
+    this.bytes += typeof value === 'string' ? BYTES.value + value.length : BYTES.value;
+    if (typeof value === 'function' || typeof value === 'symbol') return this.#refuse(typeof value);
+    if (typeof value !== 'object' || value === null) return value;
+    if (depth > MAX_DEPTH) return this.#refuse(`value over ${MAX_DEPTH} levels deep`);
+    return this.#copies.get(value) ?? this.#object(value, depth + 1);
+  }
+
+  #object(value: object, depth: number): unknown {
+    this.bytes += BYTES.object;
+    const moved = marked.get(value);
+    if (moved && marked.delete(value))
+      for (const buffer of moved) (this.transfers ??= new Set()).add(buffer);
+    if (Array.isArray(value)) {
+      const copy = this.#note(value, [] as unknown[]);
+      for (const item of value) copy.push(this.copy(item, depth));
+      return copy;
+    }
+    if (Object.getPrototypeOf(value) === Object.prototype) return this.#fields(value, depth);
+    if (value instanceof Map) {
+      const copy = this.#note(value, new Map());
+      for (const [key, item] of value) copy.set(this.copy(key, depth), this.copy(item, depth));
+      return copy;
+    }
+    if (value instanceof Set) {
+      const copy = this.#note(value, new Set());
+      for (const item of value) copy.add(this.copy(item, depth));
+      return copy;
+    }
+    if (value instanceof Error) return this.#error(value, depth);
+    if (value instanceof Uint8Array) return this.#note(value, this.#bytes(value));
+    const isOwnClass = kindOf(value) === 'Object' && Object.keys(value).length > 0;
+    return isOwnClass ? this.#fields(value, depth) : this.#note(value, this.#builtIn(value));
+  }
+
+  #fields(value: object, depth: number): object {
+    const from = value as Record<string, unknown>;
+    const copy = this.#note(value, {} as Record<string, unknown>);
+    const keys = Object.keys(value);
+    // Integer keys are listed first.
+    const first = keys[0]?.charCodeAt(0) ?? 0;
+    if ((first >= 48 && first <= 57) || keys.includes('__proto__')) {
+      const fields = keys.map((key): Field => [key, this.copy(from[key], depth), true]);
+      (this.repairs ??= []).push([copy, fields]);
+    } else for (const key of keys) copy[key] = this.copy(from[key], depth);
+    return copy;
+  }
+
+  #error(error: Error, depth: number): Error {
+    const copy = this.#note(error, new Error());
+    const classes: string[] = [];
+    for (let at: object = error; at instanceof Error; at = Object.getPrototypeOf(at) as object)
+      classes.push(at.constructor.name);
+    const shown = Object.keys(error);
+    const keys = new Set(['name', 'message', 'stack', ...Object.getOwnPropertyNames(error)]);
+    this.#openErrors += 1;
+    const fields = Array.from(keys, (key): Field => {
+      return [key, this.copy(Reflect.get(error, key), depth), shown.includes(key)];
+    });
+    this.#openErrors -= 1;
+    // An actor that passes an error on may not have known its class, but has kept its name.
+    (this.repairs ??= []).push([copy, fields, [error.name, ...classes]]);
+    return copy;
+  }
+
+  /** Only the bytes in view are copied: a small Buffer shares its memory with strangers. */
+  #bytes(view: Uint8Array): Uint8Array {
+    this.bytes += view.length;
+    const { buffer, byteOffset, length } = view;
+    const copy = this.#isKept(buffer)
+      ? new Uint8Array(buffer, byteOffset, length)
+      : new Uint8Array(view);
+    if (Buffer.isBuffer(view)) (this.repairs ??= []).push([copy]);
+    return copy;
+  }
+
+  #builtIn(value: object): unknown {
+    const memory = ArrayBuffer.isView(value) ? value.buffer : value;
+    if (memory instanceof ArrayBuffer) this.bytes += memory.byteLength;
+    if (this.#isKept(memory)) return value;
+    let copy: object;
+    try {
+      copy = structuredClone(value);
+    } catch {
+      return this.#refuse(kindOf(value));
+    }
+    // Node makes an empty object of an AbortSignal or a URL.
+    const isEmptied = kindOf(copy) !== kindOf(value) && Object.keys(copy).length === 0;
+    return isEmptied ? this.#refuse(kindOf(value)) : copy;
+  }
+
+  #isKept(memory: object): boolean {
+    return memory instanceof SharedArrayBuffer || !!this.transfers?.has(memory as Transferable);
+  }
+
+  #note<Copy>(value: object, copy: Copy): Copy {
+    this.#copies.set(value, copy);
+    return copy;
+  }
+
+  /** An error must get through, so it only loses that field. */
+  #refuse(what: string): undefined {
+    if (this.#openErrors > 0) return undefined;
+    const advice = what === 'AbortSignal' ? '; give it to withOptions' : '';
+    throw new DOMException(`${this.#where} can't carry this ${what}${advice}`, 'DataCloneError');
+  }
+}
+
+function kindOf(value: object): string {
+  return Object.prototype.toString.call(value).slice('[object '.length, -1);
+}

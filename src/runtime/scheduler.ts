@@ -1,0 +1,115 @@
+// Runs a host's waiting messages in slices. Between two, its answers are posted and its timers,
+// heartbeat and cancellations are heard, however long the backlog is.
+import type { Channels } from './channel.js';
+import { add, Figure, type Place } from './stats.js';
+
+const SLICE_MS = 10;
+
+/** Something that holds messages in order: one caller's, or one actor's. */
+export interface Source {
+  /** Begins the next, and returns false if there was none that could. */
+  step(): boolean;
+}
+
+export class Scheduler {
+  readonly #channels: Channels;
+  readonly #place: Place;
+  readonly #due = new Set<Source>();
+  /** Those whose handlers are on the stack. Their later messages must not overtake. */
+  readonly #active: Source[] = [];
+  #sliceEndMs: number | undefined;
+  #isEnded = false;
+
+  constructor(channels: Channels, place: Place) {
+    this.#channels = channels;
+    this.#place = place;
+    channels.onArrived = () => this.run();
+    channels.onTurnEnd = () => {
+      this.#sliceEndMs = undefined;
+      this.run();
+    };
+  }
+
+  get isIdle(): boolean {
+    return this.#due.size === 0;
+  }
+
+  add(source: Source): void {
+    if (!this.#isEnded) this.#due.add(source);
+  }
+
+  run(): void {
+    if (this.#due.size === 0 || this.#active.length > 0) return;
+    const { stopwatchMs } = this.#channels.platform;
+    const startMs = stopwatchMs();
+    this.#sliceEndMs ??= startMs + SLICE_MS;
+    this.#channels.endTurnLater();
+    if (startMs > this.#sliceEndMs) return;
+    this.runUntil(this.#sliceEndMs);
+    add(this.#place, Figure.busyMs, stopwatchMs() - startMs);
+  }
+
+  runUntil(endMs: number): void {
+    const { stopwatchMs } = this.#channels.platform;
+    for (const source of this.#due) {
+      if (this.#active.includes(source)) continue;
+      let isLate = false;
+      this.#active.push(source);
+      while (!isLate && !this.#isEnded && source.step()) isLate = stopwatchMs() > endMs;
+      this.#active.pop();
+      this.#due.delete(source);
+      // It goes to the back, so that one caller's flood holds up no other for long.
+      if (isLate) return this.add(source);
+    }
+  }
+
+  end(): void {
+    this.#isEnded = true;
+    this.#due.clear();
+  }
+}
+
+export interface Entry<Item> {
+  item: Item;
+  previous: Entry<Item> | undefined;
+  next: Entry<Item> | undefined;
+  queue: Queue<Item>;
+}
+
+/** A linked list, so that a cancelled call leaves at once from wherever it stands. */
+export class Queue<Item> {
+  #first: Entry<Item> | undefined;
+  #last: Entry<Item> | undefined;
+
+  get isEmpty(): boolean {
+    return this.#first === undefined;
+  }
+
+  push(item: Item): Entry<Item> {
+    const entry = { item, previous: this.#last, next: undefined, queue: this };
+    if (this.#last) this.#last.next = entry;
+    else this.#first = entry;
+    return (this.#last = entry);
+  }
+
+  shift(): Item | undefined {
+    const entry = this.#first;
+    if (entry) this.delete(entry);
+    return entry?.item;
+  }
+
+  /** Does nothing to one that has left. */
+  delete(entry: Entry<Item>): void {
+    const { previous, next } = entry;
+    if (!previous && this.#first !== entry) return;
+    if (previous) previous.next = next;
+    else this.#first = next;
+    if (next) next.previous = previous;
+    else this.#last = previous;
+    entry.previous = entry.next = undefined;
+  }
+
+  *[Symbol.iterator](): Iterator<Item> {
+    for (let entry = this.#first; entry; entry = entry.next) yield entry.item;
+  }
+}
