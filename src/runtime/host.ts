@@ -1,6 +1,6 @@
-// One place's actors with their channels. It is the same on a thread of its own and off it.
+// One place's actors with their pipes. It is the same on a thread of its own and off it.
 import type { ActorContext, Child, Definition, ErrorClass, SupervisorEvent } from './actor.js';
-import { Channels } from './channel.js';
+import { Pipes } from './pipe.js';
 import { type Clock, ScopedClock } from './clock.js';
 import { type Generation, GenerationCounts } from './generation.js';
 import { Inbox, type InboxOwner, type Request } from './inbox.js';
@@ -32,9 +32,9 @@ export interface HostPlan {
 export interface Control {
   /** Answers with the error, if it could not. */
   start(): Promise<Parcel | undefined>;
-  /** Takes the calling end of a channel to a neighbour's place. */
+  /** Takes the calling end of a pipe to a neighbour's place. */
   connect(callee: string, port: Port): Promise<void>;
-  /** Takes the answering end of a channel from a caller. */
+  /** Takes the answering end of a pipe from a caller. */
   accept(caller: string, port: Port): Promise<void>;
   settle(): Promise<Settled>;
   /** Answers whether the key had an actor, once that is back. */
@@ -54,7 +54,7 @@ export class Host implements Control, Home, InboxOwner {
   readonly limits: Limits;
   readonly errors: readonly ErrorClass[] | undefined;
   readonly isSerial: boolean;
-  readonly channels: Channels;
+  readonly pipes: Pipes;
   readonly scheduler: Scheduler;
   readonly clock: ScopedClock;
   readonly actorClock: Clock;
@@ -79,8 +79,8 @@ export class Host implements Control, Home, InboxOwner {
     this.limits = limits;
     this.errors = child.actor.errors;
     this.isSerial = child.serial ?? place.isKeyed;
-    this.channels = new Channels(platform);
-    this.scheduler = new Scheduler(this.channels, place);
+    this.pipes = new Pipes(platform);
+    this.scheduler = new Scheduler(this.pipes, place);
     this.clock = new ScopedClock(platform.clock, onFault);
     this.actorClock = manualTime ? new ManualClock(manualTime) : platform.clock;
     this.#plan = plan;
@@ -92,7 +92,7 @@ export class Host implements Control, Home, InboxOwner {
       receive: () => this.#receive(),
     };
     const onDown = ({ callee }: Link): void => this.#review(callee.actor);
-    const owner = { name: place.name, channels: this.channels, limits, report, onDown };
+    const owner = { name: place.name, pipes: this.pipes, limits, report, onDown };
     for (const it of child.neighbours ?? [])
       this.#routes.set(it.name, new Route(owner, it, placesOf(places, it.name)));
   }
@@ -119,7 +119,7 @@ export class Host implements Control, Home, InboxOwner {
   }
 
   settle(): Promise<Settled> {
-    return settle(this.actorClock as ManualClock, this.channels, () => this.scheduler.isIdle);
+    return settle(this.actorClock as ManualClock, this.pipes, () => this.scheduler.isIdle);
   }
 
   async crash(key: string): Promise<boolean> {
@@ -130,10 +130,12 @@ export class Host implements Control, Home, InboxOwner {
 
   async stop(): Promise<void> {
     await Promise.all(Array.from(this.#inboxes.values(), (inbox) => inbox.drain()));
-    await Promise.all(Array.from(this.#instances.values(), (it) => this.#keys?.stop(it) ?? it.stop()));
+    await Promise.all(
+      Array.from(this.#instances.values(), (it) => this.#keys?.stop(it) ?? it.stop()),
+    );
     // The answers to the calls that it has just finished leave first.
     await this.clock.yield();
-    this.channels.flush();
+    this.pipes.flush();
     this.#close();
   }
 
@@ -144,10 +146,11 @@ export class Host implements Control, Home, InboxOwner {
   }
 
   deliver(request: Request): void {
-    const { stagger } = this.channels.platform;
+    const { stagger } = this.pipes.platform;
     if (!stagger || !this.#keys) return this.#instanceOf(request).deliver(request);
     stagger(`${this.place.actor} ${request.key}`, () => {
-      if (!this.#isClosed && request.state === 'waiting') this.#instanceOf(request).deliver(request);
+      if (!this.#isClosed && request.state === 'waiting')
+        this.#instanceOf(request).deliver(request);
     });
   }
 
@@ -159,7 +162,7 @@ export class Host implements Control, Home, InboxOwner {
     if (this.#keys) return this.#keys.died(instance, error);
     // What it sent before the fault still goes out.
     this.scheduler.end();
-    this.channels.flush();
+    this.pipes.flush();
     this.#listener.onFault(error);
   }
 
@@ -198,17 +201,17 @@ export class Host implements Control, Home, InboxOwner {
   }
 
   #receive(): void {
-    for (const channel of this.channels.toCallers) channel.pull();
+    for (const pipe of this.pipes.toCallers) pipe.pull();
     this.scheduler.runUntil(Infinity);
   }
 
   #generation(): Generation {
     const { places, generation } = this.#plan;
     const names = [...new Set(places.map(({ actor }) => actor))];
-    const counts = new GenerationCounts(names, this.channels.platform.futex, generation);
+    const counts = new GenerationCounts(names, this.pipes.platform.futex, generation);
     return {
       advance: () => {
-        this.channels.flushRequests();
+        this.pipes.flushRequests();
         return counts.advance(this.place.actor);
       },
       count: (actor) => counts.count(actor),
@@ -221,7 +224,7 @@ export class Host implements Control, Home, InboxOwner {
     this.scheduler.end();
     this.clock.end();
     this.#keys?.end();
-    for (const channel of this.channels.toCallers) channel.close();
+    for (const pipe of this.pipes.toCallers) pipe.close();
     for (const { links } of this.#routes.values()) for (const link of links) link.close();
   }
 }

@@ -1,6 +1,6 @@
-// The answering end of a channel, and each message that came by it, from its arrival to its answer.
+// The answering end of a pipe, and each message that came by it, from its arrival to its answer.
 import { ActorError, type ErrorClass, type Kind } from './actor.js';
-import { Channel, type ChannelListener, type Channels, type Envelope, Type } from './channel.js';
+import { Pipe, type PipeListener, type Pipes, type Envelope, Type } from './pipe.js';
 import type { Cancel } from './clock.js';
 import { type Limits, roomMark } from './link.js';
 import { pack, packError, type Parcel } from './parcel.js';
@@ -11,7 +11,7 @@ import type { StreamWriter } from './stream.js';
 
 export interface InboxOwner {
   place: Place;
-  channels: Channels;
+  pipes: Pipes;
   scheduler: Scheduler;
   limits: Limits;
   errors: readonly ErrorClass[] | undefined;
@@ -20,13 +20,13 @@ export interface InboxOwner {
 }
 
 /** All that one caller sends, through its restarts: what a dead one left goes before its successor's. */
-export class Inbox implements ChannelListener, Source {
+export class Inbox implements PipeListener, Source {
   readonly owner: InboxOwner;
   readonly caller: string;
   readonly #traffic: Traffic;
   readonly #queue = new Queue<Request | (() => void)>();
   readonly #unanswered = new Map<number, Request>();
-  #channel: Channel | undefined;
+  #pipe: Pipe | undefined;
 
   constructor(owner: InboxOwner, caller: string) {
     this.owner = owner;
@@ -35,16 +35,16 @@ export class Inbox implements ChannelListener, Source {
   }
 
   accept(port: Port): void {
-    const { channels, errors } = this.owner;
-    this.#channel?.lose();
-    this.#channel = new Channel(channels, this, errors);
-    channels.toCallers.add(this.#channel);
-    this.#channel.open(port);
+    const { pipes, errors } = this.owner;
+    this.#pipe?.lose();
+    this.#pipe = new Pipe(pipes, this, errors);
+    pipes.toCallers.add(this.#pipe);
+    this.#pipe.open(port);
   }
 
   /** Resolves when all that has been posted so far has been handed to its actors. */
   drain(): Promise<void> {
-    this.#channel?.pull();
+    this.#pipe?.pull();
     return new Promise((resolve) => {
       this.#queue.push(resolve);
       this.owner.scheduler.add(this);
@@ -68,8 +68,8 @@ export class Inbox implements ChannelListener, Source {
   }
 
   onClose(): void {
-    this.owner.channels.toCallers.delete(this.#channel as Channel);
-    this.#channel = undefined;
+    this.owner.pipes.toCallers.delete(this.#pipe as Pipe);
+    this.#pipe = undefined;
     const requests = [...this.#unanswered.values()];
     this.#unanswered.clear();
     for (const request of requests) request.abort();
@@ -86,7 +86,7 @@ export class Inbox implements ChannelListener, Source {
   taken(method: number, weight: number): void {
     const left = this.#traffic.taken(method, weight);
     const mark = roomMark(this.owner.limits);
-    if (left < mark && left + weight >= mark) this.#channel?.send({ type: Type.room, id: 0 });
+    if (left < mark && left + weight >= mark) this.#pipe?.send({ type: Type.room, id: 0 });
   }
 
   reply(request: Request, type: number, parcel: Parcel): void {
@@ -94,7 +94,7 @@ export class Inbox implements ChannelListener, Source {
     // A caller's successor uses the same numbers.
     if (this.#unanswered.get(id) !== request) return;
     if (type !== Type.item) this.#unanswered.delete(id);
-    this.#channel?.send({ type, id }, parcel);
+    this.#pipe?.send({ type, id }, parcel);
   }
 }
 
@@ -151,8 +151,8 @@ export class Request implements StreamWriter {
   }
 
   begin(): void {
-    const { place, channels } = this.#inbox.owner;
-    const nowMs = channels.platform.stopwatchMs();
+    const { place, pipes } = this.#inbox.owner;
+    const nowMs = pipes.platform.stopwatchMs();
     countBegun(place, this.method, nowMs - this.#sinceMs);
     this.#leaveMailbox();
     this.#sinceMs = nowMs;
@@ -192,10 +192,10 @@ export class Request implements StreamWriter {
   }
 
   #end(): void {
-    const { place, channels } = this.#inbox.owner;
+    const { place, pipes } = this.#inbox.owner;
     if (this.state === 'waiting') this.#leaveMailbox();
     else if (this.state === 'running')
-      countEnded(place, this.method, channels.platform.stopwatchMs() - this.#sinceMs);
+      countEnded(place, this.method, pipes.platform.stopwatchMs() - this.#sinceMs);
     this.state = 'over';
   }
 
@@ -210,7 +210,7 @@ export class Request implements StreamWriter {
   }
 
   #trace(what: 'begins' | 'answers' | 'fails', value: unknown): void {
-    this.#inbox.owner.channels.platform.trace?.(this.#from ?? '', this.label, what, value);
+    this.#inbox.owner.pipes.platform.trace?.(this.#from ?? '', this.label, what, value);
   }
 }
 

@@ -1,7 +1,7 @@
 // One life of one actor: it runs its handlers, and holds back those that must wait their turn.
 import { inspect } from 'node:util';
 import { type Actor, type ActorContext, ActorError, type Child, type Definition } from './actor.js';
-import { Type } from './channel.js';
+import { Type } from './pipe.js';
 import { type Cancel, type Clock, ScopedClock } from './clock.js';
 import { labelOf, type Request } from './inbox.js';
 import type { Call } from './link.js';
@@ -149,7 +149,8 @@ export class Instance implements Sender, Source {
     const step = `${this.label}.${holder?.name}`;
     if (!holder || path.includes(step)) return;
     for (const [call, blocked] of this.#calls ?? [])
-      if (blocked === holder) call.link.follow(call, Type.search, { origin, path: [...path, step] });
+      if (blocked === holder)
+        call.link.follow(call, Type.search, { origin, path: [...path, step] });
   }
 
   /** Stops after the messages that it has. If it dies first, its successor is the one that stops. */

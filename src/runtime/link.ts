@@ -1,6 +1,6 @@
-// The calling end of a channel. It outlives its callee, and no call hangs when that one dies.
+// The calling end of a pipe. It outlives its callee, and no call hangs when that one dies.
 import { ActorError, type Definition, type SupervisorEvent } from './actor.js';
-import { Channel, type ChannelListener, type Channels, type Envelope, Type } from './channel.js';
+import { Pipe, type PipeListener, type Pipes, type Envelope, Type } from './pipe.js';
 import { pack } from './parcel.js';
 import type { Port } from './platform.js';
 import { type Place, Traffic, WEIGHT_BYTES } from './stats.js';
@@ -21,7 +21,7 @@ export function roomMark({ mailboxBytes }: Limits): number {
 export interface LinkOwner {
   /** The name of its place. */
   name: string;
-  channels: Channels;
+  pipes: Pipes;
   limits: Limits;
   report: (event: SupervisorEvent) => void;
   onDown?: (link: Link) => void;
@@ -50,10 +50,10 @@ export interface Call {
   onEnd: (() => void) | undefined;
 }
 
-export class Link implements ChannelListener {
+export class Link implements PipeListener {
   readonly callee: Place;
   readonly #owner: LinkOwner;
-  readonly #channel: Channel;
+  readonly #pipe: Pipe;
   readonly #traffic: Traffic;
   readonly #unanswered = new Map<number, Call>();
   /** The limit is each key's own, so that a slow one shuts out no other. */
@@ -67,18 +67,18 @@ export class Link implements ChannelListener {
     this.callee = callee;
     this.#owner = owner;
     this.#traffic = new Traffic(owner.name, callee);
-    this.#channel = new Channel(owner.channels, this, errors);
-    owner.channels.toCallees.add(this.#channel);
+    this.#pipe = new Pipe(owner.pipes, this, errors);
+    owner.pipes.toCallees.add(this.#pipe);
   }
 
   get isConnected(): boolean {
-    return this.#channel.isOpen;
+    return this.#pipe.isOpen;
   }
 
   connect(port: Port): void {
-    this.#channel.lose();
+    this.#pipe.lose();
     if (this.#isClosed) port.close();
-    else this.#channel.open(port);
+    else this.#pipe.open(port);
   }
 
   tell(target: Target, values: unknown[]): void {
@@ -90,7 +90,7 @@ export class Link implements ChannelListener {
     const weight = Math.ceil((ENVELOPE_BYTES + (key?.length ?? 0) + parcel.bytes) / WEIGHT_BYTES);
     this.#unpostedWeight += weight;
     this.#traffic.sent(method);
-    this.#channel.send({ type: Type.tell, id: weight, method, key, from }, parcel);
+    this.#pipe.send({ type: Type.tell, id: weight, method, key, from }, parcel);
   }
 
   reportLost({ method, key }: Target): void {
@@ -110,13 +110,13 @@ export class Link implements ChannelListener {
     if (key !== undefined) this.#unansweredByKey.set(key, count + 1);
     this.#traffic.sent(method);
     const type = isBlocking ? Type.blockingCall : Type.call;
-    this.#channel.send({ type, id, method, key, from }, parcel);
+    this.#pipe.send({ type, id, method, key, from }, parcel);
     return call;
   }
 
   /** Sends a word about a call that is still unanswered. */
   follow({ id }: Call, type: number, value?: unknown): void {
-    if (this.#unanswered.has(id)) this.#channel.send({ type, id }, { value });
+    if (this.#unanswered.has(id)) this.#pipe.send({ type, id }, { value });
   }
 
   /** Frees the call's place. Its answer, if one comes, is dropped. */
@@ -139,7 +139,7 @@ export class Link implements ChannelListener {
   /** For good: its owner has ended. */
   close(): void {
     this.#isClosed = true;
-    this.#channel.close();
+    this.#pipe.close();
     this.#failAll();
   }
 

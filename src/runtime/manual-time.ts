@@ -1,6 +1,6 @@
 // Time that moves only when a test says so: for one clock, and for a system across its threads.
 import { setImmediate } from 'node:timers/promises';
-import type { Channels } from './channel.js';
+import type { Pipes } from './pipe.js';
 import type { Cancel, Clock } from './clock.js';
 
 interface Timer {
@@ -86,15 +86,15 @@ export interface Settled {
 
 export async function settle(
   clock: ManualClock,
-  channels: Channels,
+  pipes: Pipes,
   isIdle = (): boolean => true,
 ): Promise<Settled> {
-  for (const channel of [...channels.toCallers, ...channels.toCallees]) channel.pull();
+  for (const pipe of [...pipes.toCallers, ...pipes.toCallees]) pipe.pull();
   if (clock.nextDueMs <= clock.monotonic()) clock.runNext();
   await setImmediate();
-  channels.flush();
-  if (clock.yielding > 0 || !isIdle()) channels.posts += 1;
-  return { activity: channels.posts, nextDueMs: clock.nextDueMs };
+  pipes.flush();
+  if (clock.yielding > 0 || !isIdle()) pipes.posts += 1;
+  return { activity: pipes.posts, nextDueMs: clock.nextDueMs };
 }
 
 /** Actors that never fall silent must not hold time still for ever. */
@@ -107,7 +107,7 @@ export async function advanceAll(
   settleAll: () => Promise<Settled[]>,
 ): Promise<void> {
   const endMs = clock.monotonic() + Math.max(0, stepMs);
-  for (let before = -1, rounds = 0; ; ) {
+  for (let before = -1, rounds = 0; ;) {
     const all = await settleAll();
     const activity = all.reduce((sum, it) => sum + it.activity, 0);
     const dueMs = Math.min(...all.map((it) => it.nextDueMs));

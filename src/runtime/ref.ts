@@ -1,6 +1,6 @@
 // References: which thread a message goes to, and when a caller gives up.
 import { ActorError, type Definition, type Kind, type Ref } from './actor.js';
-import { Type } from './channel.js';
+import { Type } from './pipe.js';
 import type { Cancel, Clock } from './clock.js';
 import { type Call, Link, type LinkOwner, type Reader, type Target } from './link.js';
 import { type Declared, loadOf, type Place } from './stats.js';
@@ -41,7 +41,7 @@ export class Route {
     this.links = places.map((place) => new Link(owner, place, definition));
     this.methods = methods;
     this.isKeyed = isKeyed;
-    this.isTraced = owner.channels.platform.trace !== undefined;
+    this.isTraced = owner.pipes.platform.trace !== undefined;
   }
 
   get isWhole(): boolean {
@@ -132,9 +132,9 @@ const SENDERS: Record<Kind, (address: Address, target: Target, values: unknown[]
     else route.pick(key).tell(target, values);
   },
   call: (address, target, values) =>
-    new Promise((resolve, reject) => void begin(address, target, values, { resolve, reject })).catch(
-      (error: Error) => raise(address, target, error),
-    ),
+    new Promise(
+      (resolve, reject) => void begin(address, target, values, { resolve, reject }),
+    ).catch((error: Error) => raise(address, target, error)),
   stream: (address, target, values) =>
     new StreamReader(
       (reader) => begin(address, target, values, reader),
@@ -169,7 +169,8 @@ function watch(call: Call, clock: Clock, options: CallOptions): Cancel {
     reader.reject(new ActorError(code, link.callee.actor, why));
   };
   const stopTimer = timeoutMs < Infinity && clock.after(timeoutMs, () => giveUp('timeout'));
-  const stopListening = signal && onAbort(signal, () => giveUp('aborted', { cause: signal.reason }));
+  const stopListening =
+    signal && onAbort(signal, () => giveUp('aborted', { cause: signal.reason }));
   return () => {
     if (stopTimer) stopTimer();
     stopListening?.();

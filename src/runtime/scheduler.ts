@@ -1,6 +1,6 @@
 // Runs a host's waiting messages in slices. Between two, its answers are posted and its timers,
 // heartbeat and cancellations are heard, however long the backlog is.
-import type { Channels } from './channel.js';
+import type { Pipes } from './pipe.js';
 import { add, Figure, type Place } from './stats.js';
 
 const SLICE_MS = 10;
@@ -12,7 +12,7 @@ export interface Source {
 }
 
 export class Scheduler {
-  readonly #channels: Channels;
+  readonly #pipes: Pipes;
   readonly #place: Place;
   readonly #due = new Set<Source>();
   /** Those whose handlers are on the stack. Their later messages must not overtake. */
@@ -20,11 +20,11 @@ export class Scheduler {
   #sliceEndMs: number | undefined;
   #isEnded = false;
 
-  constructor(channels: Channels, place: Place) {
-    this.#channels = channels;
+  constructor(pipes: Pipes, place: Place) {
+    this.#pipes = pipes;
     this.#place = place;
-    channels.onArrived = () => this.run();
-    channels.onTurnEnd = () => {
+    pipes.onArrived = () => this.run();
+    pipes.onTurnEnd = () => {
       this.#sliceEndMs = undefined;
       this.run();
     };
@@ -40,17 +40,17 @@ export class Scheduler {
 
   run(): void {
     if (this.#due.size === 0 || this.#active.length > 0) return;
-    const { stopwatchMs } = this.#channels.platform;
+    const { stopwatchMs } = this.#pipes.platform;
     const startMs = stopwatchMs();
     this.#sliceEndMs ??= startMs + SLICE_MS;
-    this.#channels.endTurnLater();
+    this.#pipes.endTurnLater();
     if (startMs > this.#sliceEndMs) return;
     this.runUntil(this.#sliceEndMs);
     add(this.#place, Figure.busyMs, stopwatchMs() - startMs);
   }
 
   runUntil(endMs: number): void {
-    const { stopwatchMs } = this.#channels.platform;
+    const { stopwatchMs } = this.#pipes.platform;
     for (const source of this.#due) {
       if (this.#active.includes(source)) continue;
       let isLate = false;

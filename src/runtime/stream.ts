@@ -1,6 +1,6 @@
 // Both ends of a stream. The generator may run a window ahead of its reader, who gives it more
 // whenever half of that has been read.
-import { Type } from './channel.js';
+import { Type } from './pipe.js';
 import type { Call, Reader } from './link.js';
 
 const WINDOW = 32;
@@ -80,7 +80,9 @@ export async function writeStream(items: unknown, writer: StreamWriter): Promise
     credit += WINDOW / 2;
     wake?.();
   };
-  for await (const item of (items instanceof Promise ? await items : items) as AsyncIterable<unknown>) {
+  for await (const item of (items instanceof Promise
+    ? await items
+    : items) as AsyncIterable<unknown>) {
     if (writer.isCallerGone) return;
     writer.sendItem(item);
     if (--credit === 0) await new Promise<void>((resolve) => (wake = resolve));

@@ -1,4 +1,4 @@
-// Runs a host in every place, joins them by channels, and brings back any that dies.
+// Runs a host in every place, joins them by pipes, and brings back any that dies.
 import {
   ActorError,
   type ActorStats,
@@ -7,7 +7,7 @@ import {
   type Ref,
   type SupervisorEvent,
 } from './actor.js';
-import { Channels } from './channel.js';
+import { Pipes } from './pipe.js';
 import { finishesWithin, ScopedClock, sleep } from './clock.js';
 import { GenerationCounts } from './generation.js';
 import type { HostPlan } from './host.js';
@@ -66,7 +66,7 @@ interface Seat {
 
 interface Life extends HostHandle {
   state: 'loading' | 'starting' | 'running' | 'leaving';
-  /** The callees that it has a channel to. */
+  /** The callees that it has a pipe to. */
   joined: WeakSet<Life>;
 }
 
@@ -81,7 +81,7 @@ export class Supervisor implements ActorSystem {
   readonly #seats: Seat[];
   readonly #generation: GenerationCounts;
   readonly #watchdog: Watchdog | undefined;
-  readonly #channels: Channels;
+  readonly #pipes: Pipes;
   readonly #routes = new Map<string, Route>();
   /** Where some children start afresh with every other, restarts have to take turns. */
   #sharedRestart: Promise<void> | undefined;
@@ -112,9 +112,10 @@ export class Supervisor implements ActorSystem {
       const onStuck = (name: string, stillMs: number): void => this.#giveUpOn(name, stillMs);
       this.#watchdog = new Watchdog({ clock: this.#clock, beatsOf, stuckMs }, onStuck);
     }
-    if (children.some((it) => it.restartOn === 'any-death')) this.#sharedRestart = Promise.resolve();
-    const channels = (this.#channels = new Channels(platform));
-    const owner = { name: OUTSIDE, channels, limits: this.#limits, report: this.#report };
+    if (children.some((it) => it.restartOn === 'any-death'))
+      this.#sharedRestart = Promise.resolve();
+    const pipes = (this.#pipes = new Pipes(platform));
+    const owner = { name: OUTSIDE, pipes, limits: this.#limits, report: this.#report };
     for (const it of definitions)
       this.#routes.set(it.name, new Route(owner, it, placesOf(places, it.name)));
     this.closed = new Promise<Error | undefined>((resolve) => (this.#close = resolve)).then(
@@ -151,7 +152,7 @@ export class Supervisor implements ActorSystem {
     const settleAll = (): Promise<(typeof gone)[]> => {
       const begun = this.#seats.filter(({ life }) => life && life.state !== 'loading');
       const hosts = begun.map(({ life }) => (life as Life).host.settle().catch(() => gone));
-      return Promise.all([settle(clock, this.#channels), ...hosts]);
+      return Promise.all([settle(clock, this.#pipes), ...hosts]);
     };
     await (this.#advancing = this.#advancing.then(() => advanceAll(clock, stepMs, settleAll)));
   }
@@ -170,7 +171,7 @@ export class Supervisor implements ActorSystem {
       this.#restartLater(seat, RESTART.backoffMs);
     };
     await Promise.all(seats.filter(isRunning).map(kill));
-    for (const awaited = this.#sharedRestart ? this.#seats : seats; !this.#isStopping; ) {
+    for (const awaited = this.#sharedRestart ? this.#seats : seats; !this.#isStopping;) {
       if (awaited.every(isRunning)) return;
       const restarts = Promise.all(awaited.map(async ({ restarting }) => restarting));
       await Promise.race([restarts.then(() => this.#platform.clock.yield()), this.closed]);
@@ -242,7 +243,7 @@ export class Supervisor implements ActorSystem {
       repair(failure.repairs ?? [], child.actor.errors);
       throw child.actor.mapError?.(failure.value as Error) ?? failure.value;
     }
-    const port = await this.#channelTo(life, OUTSIDE);
+    const port = await this.#pipeTo(life, OUTSIDE);
     if (seat.life !== life) {
       port.close();
       throw new Error(`the ${place.name} died as it started: ${await life.ended}`);
@@ -259,19 +260,19 @@ export class Supervisor implements ActorSystem {
     await joined;
   }
 
-  /** Gives them a channel if they are neighbours, and ready for one. */
+  /** Gives them a pipe if they are neighbours, and ready for one. */
   async #join(caller: Seat, callee: Seat): Promise<void> {
     const [from, to] = [caller.life, callee.life];
     if (!callee.place.callers.has(caller.place.name) || to?.state !== 'running') return;
     if (!from || from.state === 'loading' || from.joined.has(to)) return;
     from.joined.add(to);
-    const port = await this.#channelTo(to, caller.place.name);
+    const port = await this.#pipeTo(to, caller.place.name);
     // A caller that has just died is joined again when it restarts.
     await from.host.connect(callee.place.name, port).catch(() => {});
   }
 
   /** Returns the calling end, which is closed already if the callee has died meanwhile. */
-  async #channelTo(callee: Life, caller: string): Promise<Port> {
+  async #pipeTo(callee: Life, caller: string): Promise<Port> {
     const { port1, port2 } = this.#platform.createPorts();
     await callee.host.accept(caller, port2).catch(() => port2.close());
     return port1;
@@ -335,7 +336,7 @@ export class Supervisor implements ActorSystem {
   async #stopAll(failure: Error | undefined): Promise<Error | undefined> {
     const { clock } = this.#platform;
     this.#clock.end();
-    this.#channels.flush();
+    this.#pipes.flush();
     let dueMs = clock.monotonic();
     for (const child of new Set(this.#seats.map((seat) => seat.child).toReversed())) {
       const timeoutMs = (dueMs += child.stopMs ?? STOP_MS) - clock.monotonic();
@@ -344,7 +345,7 @@ export class Supervisor implements ActorSystem {
     }
     const allEnded = Promise.all(this.#seats.map((seat) => this.#kill(seat)));
     await finishesWithin(clock, dueMs + EXIT_MS - clock.monotonic(), allEnded);
-    for (const channel of this.#channels.toCallees) channel.lose();
+    for (const pipe of this.#pipes.toCallees) pipe.lose();
     for (const { links } of this.#routes.values()) for (const link of links) link.close();
     for (const event of this.#unpostedBy(OUTSIDE)) this.#report(event);
     const left = this.#seats.filter(({ life }) => life).map(({ place }) => place.name);

@@ -102,12 +102,13 @@ export class World implements Platform {
   }
 }
 
-/** One end of a channel. A message is in it at once, and its event comes some time later. */
+/** One end of a pipe. A message is in it at once, and its event comes some time later. */
 class SimulatedPort implements Port {
   peer!: SimulatedPort;
   readonly #world: World;
   readonly #queue: unknown[] = [];
-  readonly #listeners: { message?: (value: unknown) => void; close?: (value: unknown) => void } = {};
+  readonly #listeners: { message?: (value: unknown) => void; close?: (value: unknown) => void } =
+    {};
   #isClosed = false;
 
   constructor(world: World) {

@@ -61,8 +61,10 @@ export async function startSystem(
     heapMb: makeRoomFor(settings),
     onEvent(event) {
       // A restart that a test has asked for is no trouble.
-      hasFailed ||= event.type !== 'restarted';
-      logger.write(hasFailed ? 'warn' : 'info', wordsFor(event));
+      hasFailed ||= event.type !== 'restarted' && event.type !== 'lost';
+      // What tells carry, every actor can do without or asks for again.
+      const level = event.type === 'lost' ? 'debug' : hasFailed ? 'warn' : 'info';
+      logger.write(level, wordsFor(event));
     },
     ...systemOptions,
   });
@@ -110,6 +112,10 @@ function wordsFor(event: SupervisorEvent): string {
       return `the ${event.actor} died: ${event.cause}`;
     case 'restart_failed':
       return `a restart of the ${event.actor} failed: ${event.cause}`;
+    case 'gave_up':
+      return `the ${event.actor} is given up: ${event.cause}`;
+    case 'lost':
+      return `${event.count} of ${event.actor}.${event.method} will never be handled`;
     case 'restarted':
       return `the ${event.actor} is running again`;
     case 'stop_timed_out':

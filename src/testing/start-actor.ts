@@ -73,11 +73,12 @@ export async function startActor(name: ActorName, options: ActorOptions = {}): P
     const standIn = standIns.find(({ actor }) => actor === real.actor);
     return isAlone ? [] : { ...real, create: (standIn ?? real).create };
   });
+  const absent = isAlone ? ACTORS.map(({ actor }) => actor).filter((it) => it.name !== name) : [];
   let nowMs = options.nowMs ?? Date.now();
   const { server, system, counters } = await startSystem(
     rows,
     { port: 0, ...options },
-    { manualTimeMs: nowMs, seed: options.seed },
+    { manualTimeMs: nowMs, seed: options.seed, absent },
   );
   const neighbours = neighboursOf((actor) => system.ref(actor));
   const dispatcher = new Dispatcher(neighbours);

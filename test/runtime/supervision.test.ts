@@ -1,7 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { call, defineActor, startActors, tell } from '../../src/runtime/index.js';
-import { nodePlatform } from '../../src/runtime/placement.js';
-import { Supervisor } from '../../src/runtime/supervisor.js';
+import { call, defineActor, simulate, sleep, startActors, tell } from '../../src/runtime/index.js';
 
 const METHODS = { die: tell(), roll: call(), later: tell() };
 const [A, B, C] = ['a', 'b', 'c'].map((name) => defineActor(name, METHODS));
@@ -63,17 +61,22 @@ test('a failed start stops those before it', async () => {
 });
 
 test('each death doubles the pause, and the sixth ends the system', async () => {
-  const pauses = [];
-  const after = (ms, task) =>
-    ms >= 50 && ms < 1_000
-      ? (pauses.push(ms), nodePlatform.clock.after(0, task))
-      : nodePlatform.clock.after(ms, task);
-  const platform = { ...nodePlatform, clock: { ...nodePlatform.clock, after } };
-  const onEvent = ({ type }) => type === 'restarted' && system.ref(A).die();
-  const system = await own(new Supervisor([noting([], A)], { onEvent }, platform).start());
-  system.ref(A).die();
-  expect((await system.closed).message).toMatch(/crash loop, after 6 failures.*boom/);
-  expect(pauses.slice(0, 5)).toEqual([50, 100, 200, 400, 800]);
+  const [pauses, events] = [[], []];
+  const dying = async ({ ref, clock, advance, closed }) => {
+    for (let death = 1; death <= 5; death++) {
+      ref(A).die();
+      while (events.length < 2 * death - 1) await sleep(clock, 1);
+      const diedAtMs = clock.monotonic();
+      while (events.length < 2 * death) await sleep(clock, 1);
+      pauses.push(Math.round((clock.monotonic() - diedAtMs) / 10) * 10);
+    }
+    await advance(1);
+    ref(A).die();
+    await closed;
+  };
+  const run = simulate([noting([], A)], dying, { onEvent: (it) => events.push(it) });
+  await expect(run).rejects.toThrow(/crash loop, after 6 failures.*boom/);
+  expect(pauses).toEqual([50, 100, 200, 400, 800]);
 });
 
 test('one that overstays its stop is killed, and the rest still stop', async () => {

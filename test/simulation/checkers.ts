@@ -81,8 +81,9 @@ function* resumable({ followers, signals }) {
     if (ready && ready.event !== 'stream.ready') yield `began with ${ready.event}`;
     if (!resumedFrom || !ready || ready.id === resumedFrom) continue;
     const { epoch, place } = idOf(resumedFrom);
-    const later = signals.get(epoch)?.slice(place) ?? [];
-    const isForgotten = later.length > LIMITS.signalsPerProject || later.slice(1).some(isRemoval);
+    const isForgotten = (signals.get(epoch) ?? []).some(
+      (signal) => placeOf(signal) > place + (isRemoval(signal) ? 1 : LIMITS.signalsPerProject),
+    );
     const mayResync = ready.data.epoch !== epoch || isForgotten;
     if (!mayResync || messages[1]?.event !== 'stream.resync') {
       yield `asked to resume from ${resumedFrom}, and began at ${ready.id}`;

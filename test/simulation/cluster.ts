@@ -12,13 +12,11 @@ import { Journal } from '../../src/journal/journal.js';
 import { Store } from '../../src/store/store.js';
 import { BoardcastError } from '../../src/protocol/errors.js';
 import { ROOT } from '../../src/protocol/position.js';
-import { Supervisor } from '../../src/runtime/supervisor.js';
 import { ACTORS, row } from '../../src/server/actors.js';
 import { Board } from '../../src/board/board.js';
 import { Builder } from '../../src/builder/builder.js';
 import { Monitor } from '../../src/monitor/monitor.js';
 import { MemoryDisk } from './memory-tables.js';
-import { simulatedPlatform } from './platform.js';
 
 export const SETTINGS = {
   refreshMs: 700,
@@ -72,8 +70,9 @@ class BareGateway {
   }
 }
 
-/** The server's own table of actors under its own supervisor, on a simulated machine. */
+/** The server's own table of actors, with a simulated disk and no HTTP. */
 export class Cluster {
+  system;
   disk;
   gateway;
   /** Every signal that any monitor has passed on, by epoch. */
@@ -86,7 +85,7 @@ export class Cluster {
   reached = new Set();
   #world;
   #tamper;
-  #supervisor;
+  #begun;
 
   /** `tamper` sees, and may change, each actor's context and the arguments of every message. */
   constructor(world, tamper) {
@@ -99,8 +98,11 @@ export class Cluster {
     return new Store(this.disk.open({ isAlive: true })).floor({ project, log: ROOT });
   }
 
-  async start(mailboxLimit) {
-    await Store.begin(this.disk.open({ isAlive: true }), 'simulated');
+  static data() {
+    return { settings: SETTINGS, counters: new Counters().memory, deferMs: 3, longWeight: 12_000 };
+  }
+
+  children() {
     // The table loads each class when it is needed, which would take real time.
     const classes = {
       journal: (context) => this.#journal(context),
@@ -109,7 +111,8 @@ export class Cluster {
       builder: (context) => new Builder(context),
       gateway: (context) => (this.gateway = new BareGateway(context)),
     };
-    const create = (actor, real) => {
+    const create = async (actor, real) => {
+      await (this.#begun ??= Store.begin(this.disk.open({ isAlive: true }), 'simulated'));
       const context = {
         ...real,
         ref: (callee) => this.#watchedRef(actor, callee, real.ref(callee)),
@@ -117,16 +120,9 @@ export class Cluster {
       this.#tamper?.('create', [context]);
       return this.#watched(actor, classes[actor.name](context));
     };
-    const rows = ACTORS.map(({ actor, create: _real, ...rules }) =>
+    return ACTORS.map(({ actor, create: _real, ...rules }) =>
       row(actor, (context) => create(actor, context), rules),
     );
-    const options = {
-      data: { settings: SETTINGS, counters: new Counters().memory, deferMs: 3, longWeight: 12_000 },
-      seed: this.#world.random(),
-      mailboxLimit,
-      onEvent: (event) => event.cause && this.crashes.push(new Error(event.cause)),
-    };
-    this.#supervisor = await new Supervisor(rows, options, simulatedPlatform(this.#world)).start();
   }
 
   /** As over HTTP: whatever a gateway would have said after its death is never heard. */
@@ -146,7 +142,7 @@ export class Cluster {
   }
 
   crash(name) {
-    return this.#supervisor.crash(name);
+    return this.system.crash(name);
   }
 
   #journal(context) {

@@ -4,18 +4,19 @@ import { Journal } from '../../src/journal/journal.js';
 import { Monitor } from '../../src/monitor/monitor.js';
 import { atLimit } from '../../src/protocol/errors.js';
 import { Client } from './client.js';
-import { Cluster } from './cluster.js';
 import { Follower } from './follower.js';
-import { World } from './world.js';
+import { play } from './world.js';
 
 /** Plays a scene for one follower. Returns what that has read since it last connected. */
 function stage(parameters, scene) {
-  const world = new World(0);
-  const cluster = new Cluster(world);
-  const follower = new Follower(cluster, { project: 'default', ...parameters });
-  const client = new Client(world, cluster, [follower]);
   const sync = vi.spyOn(Monitor.prototype as { sync(projects): unknown }, 'sync');
   onTestFinished(() => void vi.restoreAllMocks());
+  return play((world, cluster) => playScene({ world, cluster, sync }, parameters, scene));
+}
+
+async function playScene({ world, cluster, sync }, parameters, scene) {
+  const follower = new Follower(cluster, { project: 'default', ...parameters });
+  const client = new Client(world, cluster, [follower]);
 
   const calm = () => world.sleep(500);
   const whileMonitorStalls = async (meanwhile) => {
@@ -27,16 +28,12 @@ function stage(parameters, scene) {
     sync.mockReset();
     release();
   };
-  const play = async () => {
-    await cluster.start();
-    await client.connect();
-    await calm();
-    const call = (name, input) => cluster.call(name, { agent: 'a', ...input });
-    await scene({ world, cluster, client, sync, call, calm, whileMonitorStalls });
-    await calm();
-    return follower.sessions.at(-1).messages;
-  };
-  return world.play(play(), 60_000);
+  await client.connect();
+  await calm();
+  const call = (name, input) => cluster.call(name, { agent: 'a', ...input });
+  await scene({ world, cluster, client, sync, call, calm, whileMonitorStalls });
+  await calm();
+  return follower.sessions.at(-1).messages;
 }
 
 function deferred() {

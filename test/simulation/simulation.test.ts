@@ -9,7 +9,7 @@ import {
   tailOverflowsAtFullMailbox,
   ticketRemovedBetweenWatches,
 } from './scenes.js';
-import { simulate } from './story.js';
+import { tellStory } from './story.js';
 
 // Limits so small that a short story lags, pages, outruns the monitor and runs out of credit.
 vi.mock('../../src/protocol/limits.js', async (importOriginal) => {
@@ -35,7 +35,8 @@ const groups = seeds.filter((_, at) => at % SEEDS_PER_TEST === 0);
 
 /** Several tests look at the usual seeds' stories, and each is told only once. */
 const usual = [];
-const storyOf = (seed) => (seed < USUAL_SEEDS ? (usual[seed] ??= simulate(seed)) : simulate(seed));
+const storyOf = (seed) =>
+  seed < USUAL_SEEDS ? (usual[seed] ??= tellStory(seed)) : tellStory(seed);
 
 test.each(groups)('every promise holds from seed %i on', { timeout: 300_000 }, async (first) => {
   for (const seed of seeds.filter((each) => each >= first && each < first + SEEDS_PER_TEST)) {
@@ -47,7 +48,7 @@ test.each(groups)('every promise holds from seed %i on', { timeout: 300_000 }, a
 test('a seed replays exactly', async () => {
   for (const seed of [7, 8, 13]) {
     const first = await storyOf(seed);
-    expect(await simulate(seed)).toEqual(first);
+    expect(await tellStory(seed)).toEqual(first);
   }
 });
 
@@ -62,7 +63,7 @@ test.skipIf(SEED)('the stories reach the hard paths', async () => {
 test.each(Object.keys(CHECKERS))('the %s checker catches its planted fault', async (name) => {
   let faults = [];
   for (let seed = 0; seed < 100 && faults.length === 0; seed++) {
-    faults = [...CHECKERS[name](await simulate(seed, PLANTED_FAULTS[name]))];
+    faults = [...CHECKERS[name](await tellStory(seed, PLANTED_FAULTS[name]))];
   }
   expect(faults).not.toEqual([]);
 });

@@ -1,7 +1,7 @@
 import { Client } from './client.js';
-import { Cluster, SETTINGS } from './cluster.js';
+import { SETTINGS } from './cluster.js';
 import { Follower } from './follower.js';
-import { World } from './world.js';
+import { play } from './world.js';
 
 const STEPS = 60;
 const AGENTS = ['a', 'b@one', 'b@two'];
@@ -82,7 +82,6 @@ class Story {
   /** Returns what the checkers need. */
   async tell() {
     const world = this.#world;
-    await this.#cluster.start(world.pick([undefined, 3]));
     const pending = [];
     for (let step = 0; step < STEPS; step++) {
       pending.push(this.#write(step), world.pick(this.#clients)[world.pick(ACTS)]());
@@ -195,17 +194,7 @@ class Story {
   }
 }
 
-export async function simulate(seed, tamper) {
-  const world = new World(seed);
-  const cluster = new Cluster(world, tamper);
-  // On a thread of its own, this would be the actor's death.
-  const note = (error) => cluster.crashes.push(error);
-  process.on('unhandledRejection', note);
-  try {
-    return await world.play(new Story(world, cluster).tell(), 60_000);
-  } catch (error) {
-    throw cluster.crashes[0] ?? error;
-  } finally {
-    process.off('unhandledRejection', note);
-  }
+export function tellStory(seed, tamper) {
+  const mailboxLimit = seed % 2 ? 3 : undefined;
+  return play((world, cluster) => new Story(world, cluster).tell(), { seed, tamper, mailboxLimit });
 }

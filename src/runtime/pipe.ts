@@ -1,5 +1,5 @@
 // Messages on their way between two hosts. Each post costs a wake-up of the other thread, so all
-// that one turn of the event loop sends on a channel is posted together, at its end.
+// that one turn of the event loop sends on a pipe is posted together, at its end.
 import type { Transferable } from 'node:worker_threads';
 import type { ErrorClass } from './actor.js';
 import { type Parcel, type Repair, repair } from './parcel.js';
@@ -35,7 +35,7 @@ export interface Envelope {
   from?: string;
 }
 
-export interface ChannelListener {
+export interface PipeListener {
   onMessage(envelope: Envelope, body: unknown, postedAtMs: number): void;
   onPosting?(): void;
   /** The other end has gone. */
@@ -46,15 +46,15 @@ export interface ChannelListener {
 const SLOTS = 7;
 
 /** It outlives its ports: what is sent while it has none waits for the next. */
-export class Channel {
-  readonly #owner: Channels;
-  readonly #listener: ChannelListener;
+export class Pipe {
+  readonly #owner: Pipes;
+  readonly #listener: PipeListener;
   readonly #errors: readonly ErrorClass[] | undefined;
   #port: Port | undefined;
   #batch: unknown[] = [];
   #transfers: Transferable[] | undefined;
 
-  constructor(owner: Channels, listener: ChannelListener, errors?: readonly ErrorClass[]) {
+  constructor(owner: Pipes, listener: PipeListener, errors?: readonly ErrorClass[]) {
     this.#owner = owner;
     this.#listener = listener;
     this.#errors = errors;
@@ -67,7 +67,7 @@ export class Channel {
   open(port: Port): void {
     this.#port = port;
     port.on('message', (batch) => this.#port === port && this.#arrive(batch as unknown[]));
-    port.on('close', () => this.#port === port && this.lose());
+    port.on('close', () => this.#port === port && this.#lost());
     this.#owner.endTurnLater();
   }
 
@@ -91,22 +91,26 @@ export class Channel {
 
   /** Takes in what has been posted, without waiting for the port's events. */
   pull(): void {
-    for (let next; (next = this.#port && this.#owner.platform.receive(this.#port)); )
+    for (let next; (next = this.#port && this.#owner.platform.receive(this.#port));)
       this.#arrive(next.message as unknown[]);
   }
 
-  /** Gives up the port of one that has gone. Of what is unposted, only tells are for its successor. */
+  /** Gives up the port of one that has gone, without waiting for it to say so. */
   lose(): void {
-    if (!this.#port) return;
     this.pull();
-    this.close();
-    this.#batch = this.#batch.filter((_, at, all) => all[at - (at % SLOTS)] === Type.tell);
-    this.#listener.onClose();
+    if (this.#port) this.#lost();
   }
 
   close(): void {
     this.#port?.close();
     this.#port = undefined;
+  }
+
+  /** Of what is unposted, only tells are for a successor. A pull here would crash Node 20. */
+  #lost(): void {
+    this.close();
+    this.#batch = this.#batch.filter((_, at, all) => all[at - (at % SLOTS)] === Type.tell);
+    this.#listener.onClose();
   }
 
   #arrive(batch: unknown[]): void {
@@ -126,11 +130,11 @@ export class Channel {
   }
 }
 
-/** All the channels of one host, or of the program that started the system. */
-export class Channels {
+/** All the pipes of one host, or of the program that started the system. */
+export class Pipes {
   readonly platform: Platform;
-  readonly toCallees = new Set<Channel>();
-  readonly toCallers = new Set<Channel>();
+  readonly toCallees = new Set<Pipe>();
+  readonly toCallers = new Set<Pipe>();
   posts = 0;
   onArrived: (() => void) | undefined;
   onTurnEnd: (() => void) | undefined;
@@ -149,11 +153,11 @@ export class Channels {
   /** Answers go last, so whoever has one knows that what the call set off has been posted. */
   flush(): void {
     this.flushRequests();
-    for (const channel of this.toCallers) if (channel.flush()) this.posts += 1;
+    for (const pipe of this.toCallers) if (pipe.flush()) this.posts += 1;
   }
 
   flushRequests(): void {
-    for (const channel of this.toCallees) if (channel.flush()) this.posts += 1;
+    for (const pipe of this.toCallees) if (pipe.flush()) this.posts += 1;
   }
 
   readonly #endTurn = (): void => {
