@@ -1,9 +1,12 @@
+import { resolve } from 'node:path';
 import { defineConfig } from 'vitest/config';
 
 // These replace a module, so they can't share theirs with other files.
 const MOCKING = ['test/simulation/simulation.test.ts', 'test/feed/rollback.test.ts'];
 
 const common = {
+  // The actors' threads inherit it.
+  execArgv: ['--require', resolve('test/faults/saboteur.cjs')],
   testTimeout: 60_000,
   hookTimeout: 60_000,
   expect: { poll: { timeout: 30_000, interval: 10 } },

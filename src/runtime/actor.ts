@@ -35,21 +35,21 @@ type Known<Value> = unknown extends Value ? never : Value;
 
 /** A message that has an answer. It fails if the actor is away, dies, or has a full mailbox. */
 export function call<Typed extends Signature = (...values: unknown[]) => unknown>(
-  ..._: NoCallbacks<Typed>
+  ..._refusal: NoCallbacks<Typed>
 ): Method<'call', Typed> {
   return { kind: 'call' };
 }
 
 /** A message that has none. It waits for an actor that is away. */
 export function tell<Typed extends (...values: never[]) => void = (...values: unknown[]) => void>(
-  ..._: NoCallbacks<Typed>
+  ..._refusal: NoCallbacks<Typed>
 ): Method<'tell', Typed> {
   return { kind: 'tell' };
 }
 
 /** A call that has many answers: an async generator, which runs only a little ahead of its reader. */
 export function stream<Typed extends Signature = (...values: unknown[]) => AsyncIterable<unknown>>(
-  ..._: NoCallbacks<Typed>
+  ..._refusal: NoCallbacks<Typed>
 ): Method<'stream', Typed> {
   return { kind: 'stream' };
 }

@@ -49,7 +49,7 @@ export class Keys {
     this.#report({ type: 'gave_up', ...event });
     void this.#end(instance);
     this.#forget(key);
-    for (const next of [...(instance.mailbox ?? [])]) {
+    for (const next of instance.mailbox?.items() ?? []) {
       if (typeof next === 'function') next(instance);
       else {
         if (next.kind === 'tell') this.#report(lostTell(place, next.method, key));
@@ -83,7 +83,7 @@ export class Keys {
     } catch (error) {
       if (instance.isEnded) return false;
       // The callers learn why at once. The tells wait for the next try.
-      for (const next of [...(instance.mailbox ?? [])])
+      for (const next of instance.mailbox?.items() ?? [])
         if (typeof next !== 'function' && next.kind !== 'tell') next.fail(error);
       this.died(instance, error, failure);
     }

@@ -109,7 +109,9 @@ export class Queue<Item> {
     entry.previous = entry.next = undefined;
   }
 
-  *[Symbol.iterator](): Iterator<Item> {
-    for (let entry = this.#first; entry; entry = entry.next) yield entry.item;
+  items(): Item[] {
+    const items: Item[] = [];
+    for (let entry = this.#first; entry; entry = entry.next) items.push(entry.item);
+    return items;
   }
 }

@@ -35,7 +35,7 @@ function sabotage(root) {
   return root;
 }
 
-if (workerData?.plan?.name === 'journal') {
+if (workerData?.plan?.place.name === 'journal') {
   const lmdb = require('lmdb');
   const { open } = lmdb;
   lmdb.open = (options) => sabotage(open(options));

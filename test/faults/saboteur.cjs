@@ -50,7 +50,7 @@ const MISDEEDS = {
 
 const channel = new BroadcastChannel('sabotage');
 channel.unref();
-const name = workerData?.plan?.name;
+const name = workerData?.plan?.place.name;
 if (name) {
   if (name === process.env.DOOMED && fs.existsSync(process.env.DOOM_FILE))
     throw new Error('doomed');

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { BroadcastChannel } from 'node:worker_threads';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { ACTOR_NAMES } from '../../src/contracts/actors.js';
 import { applyPatch, byId } from '../../src/protocol/blackboard.js';
 import { TicketReducer } from '../../src/domain/tickets/stream.js';
@@ -166,8 +166,6 @@ test('a crash loop ends the process with its cause', async () => {
 });
 
 test('a stuck thread fails the health check, and then closes the server', async () => {
-  vi.stubEnv('NODE_OPTIONS', WITH_SABOTEUR);
-  onTestFinished(() => void vi.unstubAllEnvs());
   const { server, api } = await supervised(3_000);
   const channel = new BroadcastChannel('sabotage');
   channel.postMessage('board spin');

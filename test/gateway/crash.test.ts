@@ -1,18 +1,15 @@
 import { BroadcastChannel } from 'node:worker_threads';
-import { expect, onTestFinished, test, vi } from 'vitest';
-import { WITH_SABOTEUR } from '../faults/process.js';
+import { expect, onTestFinished, test } from 'vitest';
 import { projectAt } from '../support/http.js';
 import { ownActor } from '../support/server.js';
 
 // Node aborts the process, now and then, when a thread is terminated inside its HTTP parser.
 test('a gateway that is crashed during POSTs is not cut off inside the parser, and comes back', async () => {
-  vi.stubEnv('NODE_OPTIONS', WITH_SABOTEUR);
-  onTestFinished(() => void vi.unstubAllEnvs());
   const gateway = await ownActor('gateway', { thread: true });
   const channel = new BroadcastChannel('sabotage');
   onTestFinished(() => channel.close());
   const heard = [];
-  let crashed;
+  let crashed: Promise<void>;
   channel.onmessage = ({ data }) => {
     heard.push(data);
     crashed ??= gateway.crash();

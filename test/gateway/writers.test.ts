@@ -1,12 +1,11 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { BroadcastChannel } from 'node:worker_threads';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { Receiver } from 'ws';
 import { upTo } from '../support/calls.js';
 import { metric, projectAt } from '../support/http.js';
 import { ownSystem } from '../support/server.js';
-import { WITH_SABOTEUR } from '../faults/process.js';
 
 const CROWD = 260;
 
@@ -42,8 +41,6 @@ async function follow({ url }, project) {
 const dataOf = (project, offset, length) => ''.padEnd(length, `${project}${offset} `);
 
 async function crowded() {
-  vi.stubEnv('NODE_OPTIONS', WITH_SABOTEUR);
-  onTestFinished(() => void vi.unstubAllEnvs());
   const { server, system } = await ownSystem({ writers: 2, logLevel: 'error' });
   const readers = await Promise.all(upTo(CROWD).map(() => follow(server, 'a')));
   const heads = { a: 0, b: 0 };
