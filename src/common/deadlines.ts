@@ -38,6 +38,10 @@ export class Deadlines<Key> {
     this.#arm();
   }
 
+  has(key: Key): boolean {
+    return this.#byKey.has(key);
+  }
+
   delete(key: Key): void {
     this.#remove(key);
     this.#arm();

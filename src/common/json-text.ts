@@ -48,6 +48,10 @@ export function stringify(value: unknown): string {
   }
 }
 
+export function bytesOf(value: unknown): number {
+  return Buffer.byteLength(stringify(value));
+}
+
 /** As `JSON.parse` of an input, an answer, an event or a row, with users' JSON left as text. */
 export function parse<Value>(json: string): Value {
   const value: unknown = JSON.parse(json);

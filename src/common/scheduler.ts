@@ -68,6 +68,11 @@ export class Scheduler {
     return this.#start(lane, task, true);
   }
 
+  /** As `run`, but not before the actor has read its mailbox. */
+  later<Result>(lane: string, task: Task<Result>): Promise<Result> {
+    return this.#clock.yield().then(() => this.run(lane, task));
+  }
+
   /** Runs `task` as soon as all that is queued now has run. */
   afterQueued(task: () => void): void {
     let left = this.#lanes.size;
@@ -156,10 +161,4 @@ export class Scheduler {
       return true;
     }
   }
-}
-
-/** For long work: the answers that are ready leave at the end of the next turn, so this takes two. */
-export async function afterAnswers(clock: Clock): Promise<void> {
-  await clock.yield();
-  await clock.yield();
 }

@@ -1,9 +1,14 @@
+import { BoardcastError } from '../protocol/errors.js';
 import type { Clock } from '../runtime/index.js';
 import { getOrCreate, MultiMap } from './collections.js';
 import { Deadlines } from './deadlines.js';
 
 /** Its time is up, its caller has gone, or the server is stopping. */
 export type Ending = 'timeout' | 'abandoned' | 'stopping';
+
+export function abandoned(): BoardcastError {
+  return new BoardcastError('unavailable', 'the wait ended because its caller has gone');
+}
 
 /** One call's permission to wait. */
 export class Wait {
@@ -34,6 +39,8 @@ export class Wait {
       const found = await look();
       if (isEnough(found)) return found;
       if (!this.ending) await woken;
+      // Not answered as a timeout is: its caller may still be there, with a revoked token.
+      if (this.ending === 'abandoned') throw abandoned();
       if (this.ending) return found;
     }
   }
@@ -109,7 +116,10 @@ export class Waits {
     this.#byId.get(waitId)?.end('abandoned');
   }
 
+  /** Ends the waits of calls. One without a time limit is the actor's own. */
   interrupt(): void {
-    for (const { waits } of this.#projects.values()) for (const wait of waits) wait.end('stopping');
+    for (const { waits } of this.#projects.values()) {
+      for (const wait of waits) if (this.#deadlines.has(wait)) wait.end('stopping');
+    }
   }
 }

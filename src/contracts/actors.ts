@@ -37,8 +37,8 @@ export interface Context extends ActorContext {
   threads: ThreadTable;
   /** How long a write that nobody waits for may wait to share a commit. */
   deferMs: number;
-  /** A transaction that weighs more is written in slices, beside the other projects' writes. */
-  longWeight: number;
+  /** How long the journal works before it reads its mailbox again, if not for the usual time. */
+  sliceMs?: number | undefined;
 }
 
 /** Every failure of a call reaches its caller as a refusal. */

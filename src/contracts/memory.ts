@@ -31,12 +31,12 @@ export class MemoryLimit {
   }
 
   require(usedBytes: number, addedBytes: number): void {
-    if (this.fits(usedBytes, addedBytes)) return;
-    throw new BoardcastError(
-      'busy',
-      `the limit of ${this.bytes / MB} MB of memory for ${this.#what} is reached; ` +
-        '`serve --memory-mb` raises it',
-      { limit: this.bytes },
-    );
+    if (!this.fits(usedBytes, addedBytes)) throw this.refusal();
+  }
+
+  refusal(whatFillsIt?: string): BoardcastError {
+    const limit = `the limit of ${this.bytes / MB} MB of memory for ${this.#what} is reached`;
+    const reasons = [limit, whatFillsIt, '`serve --memory-mb` raises it'].filter(Boolean);
+    return new BoardcastError('busy', reasons.join('; '), { limit: this.bytes });
   }
 }

@@ -1,10 +1,12 @@
-import { stringify } from '../common/json-text.js';
+import { bytesOf } from '../common/json-text.js';
+import type { Work } from '../common/scheduler.js';
+import type { Caller } from '../contracts/operations.js';
 import { randomWord } from '../protocol/names.js';
 import type { Checked, OperationName, Output } from '../protocol/operations/index.js';
 import { ROOT } from '../protocol/position.js';
 import type { FeedEvent } from '../protocol/rows.js';
 import type { Random } from '../runtime/index.js';
-import type { JournalRecord } from './entry.js';
+import type { JournalRecord } from '../store/entry.js';
 import type { Project } from './project.js';
 
 export type NewEvent = Omit<FeedEvent, 'offset' | 'tx' | 'tsMs'>;
@@ -18,22 +20,50 @@ export interface Decision<Answer> {
   events?: NewEvent[];
   log?: string;
   records?: JournalRecord[];
-  /** The call isn't over, so this answer is not remembered under its `requestId`. */
+  /**
+   * If the call may still wait, it isn't answered. It is decided again after an event that has one
+   * of these as its kind, its subject or an addressee, and when its time is up.
+   */
+  until?: readonly string[];
+  /** This answer is not remembered under its `requestId`. */
   provisional?: boolean;
+  /** It ends or keeps something, so it goes on when memory is full, even if it leaves a note. */
+  isCleanup?: boolean;
 }
 
 export interface DecisionContext {
   nowMs: number;
   /** The store's. */
   epoch: string;
+  caller: Caller;
   /** Each new id must be the subject of an event of this transaction. */
   newId(prefix: string): string;
-  newFence(): number;
+  /** A number above `last`, and above those that this transaction has been given. */
+  nextAfter(last: number): number;
 }
 
-/** A pure function from state to events. It changes nothing itself, and refuses by throwing. */
-export type Decide<Answer> = (project: Project, context: DecisionContext) => Decision<Answer>;
+/**
+ * A pure function from state to events. It changes nothing itself, and refuses by throwing. A long
+ * one is a generator: its project stands still while it is paused, and the others go on.
+ */
+export type Decide<Answer> = (
+  project: Project,
+  context: DecisionContext,
+) => Decision<Answer> | Work<Decision<Answer>>;
 
+export type Command<Name extends OperationName> = (
+  project: Project,
+  input: Checked<Name>,
+  context: DecisionContext,
+) => Decision<Output<Name>> | Work<Decision<Output<Name>>>;
+
+/** A long one is a generator, and its project may change while it is paused. */
+export type Query<Name extends OperationName> = (
+  project: Project,
+  input: Checked<Name>,
+) => Output<Name> | Work<Output<Name>>;
+
+/** An event that carries the whole row, and is news to the agents concerned. */
 export function rowEvent(
   kind: string,
   agent: string,
@@ -44,29 +74,20 @@ export function rowEvent(
   return { kind, agent, subject: row.id, data: row, to: to.length > 0 ? to : undefined };
 }
 
-type Commanding<Input, Answer> = (
-  project: Project,
-  input: Input,
-  context: DecisionContext,
-) => Decision<Answer>;
-type Querying<Input, Answer> = (project: Project, input: Input) => Answer;
-
-export type Command<Name extends OperationName> = Commanding<Checked<Name>, Output<Name>>;
-export type Query<Name extends OperationName> = Querying<Checked<Name>, Output<Name>>;
-
 export function contextFor(
   project: Project,
-  { nowMs, epoch }: Pick<DecisionContext, 'nowMs' | 'epoch'>,
+  { nowMs, epoch, caller }: Pick<DecisionContext, 'nowMs' | 'epoch' | 'caller'>,
   random: Random,
 ): DecisionContext {
   let offset = project.root.head.offset;
-  let fence = project.fence.last;
+  let given = 0;
   return {
     nowMs,
     epoch,
+    caller,
     newId: (prefix) => makeId(prefix, ++offset, random),
-    // Following the clock makes a fence grow across a restore from an older backup too.
-    newFence: () => (fence = Math.max(fence + 1, nowMs * 1000)),
+    // Following the clock makes it grow across a restore from an older backup too.
+    nextAfter: (last) => (given = Math.max(given + 1, last + 1, nowMs * 1000)),
   };
 }
 
@@ -94,10 +115,6 @@ export function recordsOf(
  */
 function makeId(prefix: string, offset: number, random: Random): string {
   return `${prefix}${offset.toString(36)}-${randomWord(random, 4)}`;
-}
-
-export function bytesOf(value: unknown): number {
-  return Buffer.byteLength(stringify(value));
 }
 
 /** The events of the first steps that fit in so many bytes. Later steps are not worked out. */

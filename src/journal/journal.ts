@@ -1,12 +1,8 @@
+import { statSync } from 'node:fs';
 import { ignore } from '../common/log.js';
-import { Scheduler } from '../common/scheduler.js';
-import {
-  type Context,
-  GATEWAY,
-  type GatewayRef,
-  type JOURNAL,
-  MONITOR,
-} from '../contracts/actors.js';
+import { Scheduler, type Work } from '../common/scheduler.js';
+import { Waits } from '../common/waits.js';
+import { type Context, MONITOR } from '../contracts/actors.js';
 import type { Part } from '../contracts/changes.js';
 import type { JournalGauges } from '../contracts/counters.js';
 import type {
@@ -20,161 +16,112 @@ import type {
 import type { Encoding } from '../contracts/frames.js';
 import { type Caller, handle, type Handlers, inText } from '../contracts/operations.js';
 import { Outbox } from '../contracts/outbox.js';
-import type { Area } from '../paths/area.js';
-import { ofFirstAgents } from '../paths/overlaps.js';
-import type { Checked, OperationName, Output, OwnedBy } from '../protocol/operations/index.js';
-import type { StoredToken } from '../domain/tokens/schema.js';
+import { asRefusal } from '../protocol/errors.js';
+import type { Checked, OperationName } from '../protocol/operations/index.js';
 import { ROOT } from '../protocol/position.js';
 import { changesState } from '../protocol/routes.js';
-import type { Claim, Sources } from '../protocol/rows.js';
-import type { Actor } from '../runtime/index.js';
-import { check } from '../domain/claims/check.js';
-import { Leases } from '../domain/claims/leases.js';
-import { Turns } from '../domain/claims/turns.js';
-import { WaitingRoom } from '../domain/claims/waiting-room.js';
-import { Confirming } from './confirming.js';
-import type { Decide, Decision, DecisionContext } from './decision.js';
-import { type Entry, slicesOf } from './entry.js';
-import { type Bulk, Pool } from './feed/bulk.js';
+import type { Sources } from '../protocol/rows.js';
+import { dataFileOf } from '../store/folder.js';
+import type { Store } from '../store/store.js';
+import type { Decide, NewEvent } from './decision.js';
+import type { Bulk } from './feed/bulk.js';
 import { Feed } from './feed/feed.js';
-import { gaugesOf } from './gauges.js';
-import { LongPolls } from '../domain/inbox/long-polls.js';
+import { removeProject } from './feed/rules.js';
 import { Ledger } from './ledger.js';
-import { COMMANDS, QUERIES, removeProject } from './operations.js';
 import type { Project } from './project.js';
 import { Reporter } from './reporter.js';
+import type { Applied, Engine, Model, Rules, Service } from './rules.js';
 import { type CreateSequencer, localSequencer, type Sequencer } from './sequencer.js';
-import { openStore } from '../store/open.js';
-import { Replica } from '../store/replica.js';
-import { Store } from '../store/store.js';
 import { StoreHealth } from './store-health.js';
-import { TicketService } from '../domain/tickets/service.js';
-import { TokenService } from '../domain/tokens/service.js';
-import { Trimming } from '../domain/trimming.js';
+import { Trimming } from './trimming.js';
 import { Upkeep } from './upkeep.js';
-import { jobFor, type Submission, Writer } from './writer.js';
+import { Writer } from './writer.js';
 
-/** The operations that need more than a project's state. */
-type OwnOperation = Exclude<OwnedBy<'journal'>, keyof typeof COMMANDS | keyof typeof QUERIES>;
+/** What a server that is only a moment behind the others would say wrongly. */
+const DOUBTFUL = new Set(['not_found', 'cursor_ahead']);
 
-/** By the length of its JSON, a slice is this share of the weight that counts as long. */
-const SLICE_SHARE = 1 / 128;
-
-// The gateway checked the input against the operation's name, which the types can't carry this far.
-const queries = QUERIES as Record<string, (project: Project, input: never) => unknown>;
-const commands = COMMANDS as Record<
-  string,
-  (project: Project, input: never, context: DecisionContext) => Decision<unknown>
->;
-
-/** With `join`, the store is one server's copy of a log that it shares with others. */
-export async function openJournal(
-  context: Context,
-  join?: (replica: Replica) => Promise<CreateSequencer>,
-): Promise<Journal> {
-  const { settings, random } = context;
-  const { tables } = await openStore(settings.data, random);
-  try {
-    const replica = new Replica(tables);
-    if (!join) replica.requireLone();
-    const createSequencer = await join?.(replica);
-    // Joining other servers may have given the store their epoch.
-    return new Journal(context, new Store(tables), new Pool(settings.data), createSequencer);
-  } catch (error) {
-    await tables.close();
-    throw error;
-  }
+interface Input {
+  project: string;
+  agent?: string;
+  requestId?: string;
+  waitSeconds?: number;
 }
 
-/** The only writer of the store. It answers and publishes nothing before it is synced. */
-export class Journal implements Actor<typeof JOURNAL> {
-  readonly #reads: Scheduler;
+type Look<Answer> = (project: Project) => Answer | Work<Answer>;
+
+/**
+ * The only writer of the store. It answers and publishes nothing before it is synced. All that reads
+ * or changes a project takes its turn in that project's lane of one scheduler.
+ */
+export class Journal {
+  protected readonly engine: Engine;
+  readonly #model: Model;
+  readonly #scheduler: Scheduler;
   readonly #ledger: Ledger;
   readonly #sequencer: Sequencer;
-  readonly #confirming: Confirming;
   readonly #outbox: Outbox;
   readonly #reporter: Reporter;
   readonly #writer: Writer;
-  readonly #leases: Leases;
-  readonly #waitingRoom: WaitingRoom;
-  readonly #turns: Turns;
-  readonly #longPolls: LongPolls;
-  readonly #tickets: TicketService;
+  readonly #waits: Waits;
   readonly #upkeep: Upkeep;
   readonly #health: StoreHealth;
   readonly #bulk: Bulk;
-  readonly #folder: string;
   readonly #feed: Feed;
-  readonly #tokenService: TokenService;
-  readonly #gateway: GatewayRef;
-  #tokensEnforced: Promise<void> = Promise.resolve();
-
-  readonly #handlers: Handlers<OwnOperation> = {
+  readonly #services = new Map<Rules, Service>();
+  readonly #handlers: Partial<Handlers<OperationName>> = {
     'events/list': (input) => this.#listEvents(ROOT, input),
     'graph-events/list': (input) => this.#listEvents(input.graph, input),
-    'claims/acquire': (input, caller) => this.#acquire(input, caller),
-    'claims/check': (input) =>
-      this.#confirming.always(() =>
-        check(this.#ledger.project(input.project), input, () => this.#writer.pause(input.project)),
-      ),
-    'messages/send': (input, caller) => this.#longPolls.send(input, caller),
-    'inbox/list': (input, caller) => this.#longPolls.list(input, caller),
-    'inbox/take': (input, caller) => this.#longPolls.take(input, caller),
-    'tickets/import': (input, caller) => this.#tickets.import(input, caller),
-    'tickets/take': (input) => this.#tickets.take(input),
-    'tickets/remove': (input, caller) => this.#tickets.remove(input, caller),
-    'tickets/list': (input) => this.#tickets.list(input),
-    'tokens/create': (input) => this.#tokenService.create(input),
-    'tokens/list': (input) => this.#tokenService.list(input),
-    'tokens/revoke': (input) => this.#tokenService.revoke(input),
   };
 
   constructor(
     context: Context,
+    model: Model,
     store: Store,
     bulk: Bulk,
     createSequencer: CreateSequencer = localSequencer,
   ) {
-    const { clock, counters, ref, settings } = context;
-    this.#reads = new Scheduler(clock);
+    const { clock, counters } = context;
+    const scheduler = (this.#scheduler = new Scheduler(clock, context.sliceMs));
+    const ledger = (this.#ledger = new Ledger(store, model, scheduler, (it) => this.#tellOf(it)));
+    this.#model = model;
     this.#sequencer = createSequencer({
-      ingest: (entries, also = []) => this.#watch(this.#ledger.ingest(entries, also, this.#record)),
-      ingestInSlices: (entry) => {
-        const slices = [...slicesOf(entry, context.longWeight * SLICE_SHARE)];
-        const pause = (): Promise<void> => clock.yield();
-        return this.#watch(this.#ledger.ingestInSlices(entry, slices, this.#record, pause));
-      },
-      opened: () => this.#resume(),
-      interrupted: () => this.#leases.stop(),
+      ingest: (entries, also = []) => this.#watch(ledger.ingest(entries, also)),
+      opened: async () => void (await Promise.all(this.#eachService((it) => it.resume?.()))),
+      interrupted: () => this.#eachService((it) => it.pause?.()),
       sourcesChanged: () => this.#outbox.healthChanged(),
       outdated: (reason) => void this.#dieOf(reason),
     });
-    this.#confirming = new Confirming(this.#sequencer);
-    this.#ledger = new Ledger(store, clock.now());
     this.#outbox = new Outbox('journal', context, {
       rowsOf: (project) => this.#reporter.firstRowsOf(project),
       health: () => this.ping(),
     });
-    this.#reporter = new Reporter(this.#ledger, this.#outbox, clock);
-    this.#writer = new Writer(this.#ledger, this.#sequencer, context, (project, events) =>
-      this.#waitingRoom.foresee(project, events),
+    this.#reporter = new Reporter(model, scheduler, ledger, this.#outbox);
+    this.#waits = new Waits(clock);
+    this.#writer = new Writer(context, scheduler, ledger, this.#sequencer, (project, events) =>
+      this.#wake(project, events),
     );
-    this.#leases = new Leases(clock, this.#writer, settings.nats?.clockSkewMs);
-    this.#waitingRoom = new WaitingRoom(clock, this.#writer, (name) => this.#ledger.project(name));
-    this.#turns = new Turns(this.#writer);
-    this.#longPolls = new LongPolls(clock, this.#writer, (name) => this.#ledger.project(name));
-    this.#tickets = new TicketService(this.#writer, (name) => this.#ledger.project(name));
-    this.#upkeep = new Upkeep(this.#ledger, this.#sequencer, new Trimming(this.#writer), context);
-    this.#tokenService = new TokenService(this.#ledger.tokens, async (job) => {
-      const answer = await this.#writer.submit(job);
-      await this.#tokensEnforced;
-      return answer;
-    });
-    this.#gateway = ref(GATEWAY);
-    this.#health = new StoreHealth(this.#ledger, clock, () => this.#outbox.healthChanged());
+    const trimming = new Trimming(
+      this.#writer,
+      model.rules.flatMap(({ spare = [] }) => spare),
+    );
+    this.#upkeep = new Upkeep(ledger, this.#sequencer, trimming, context);
+    this.#health = new StoreHealth(ledger, clock, () => this.#outbox.healthChanged());
     this.#bulk = bulk;
-    this.#folder = context.settings.data;
-    this.#feed = new Feed(this.#ledger, bulk, counters);
+    this.#feed = new Feed(store, bulk, counters);
+    this.engine = {
+      context,
+      outbox: this.#outbox,
+      waits: this.#waits,
+      projects: ledger.projects,
+      write: (job) => this.#writer.submit(job),
+      read: (project, look) => this.#read(project, look),
+      readLatest: (project, look) => this.#readLatest(project, look),
+    };
+    for (const rules of model.rules) {
+      const service = rules.service?.(this.engine);
+      if (service) this.#services.set(rules, service);
+      Object.assign(this.#handlers, service?.handlers);
+    }
   }
 
   async start(): Promise<void> {
@@ -183,33 +130,18 @@ export class Journal implements Actor<typeof JOURNAL> {
 
   neighbourUp(name: string): void {
     if (name === MONITOR.name) this.#outbox.reset();
-    // A journal before this one may have died between a commit and its telling.
-    else this.#enforce(this.tokens());
   }
 
   perform(name: OperationName, json: unknown, caller: Caller): unknown {
-    return inText(json, (input) => this.#route(name, input, caller));
-  }
-
-  #route(name: OperationName, input: unknown, caller: Caller): unknown {
-    const submission = input as Submission;
-    if (changesState(name)) this.#outbox.requireRoom(() => this.#writer.hasAnswered(submission));
-    // A call that waits starts at once, or `abandon` could come before it.
-    else if (caller.waitId === undefined) {
-      const { project } = submission;
-      return this.#afterLongWrite(project, () =>
-        this.#reads.run(project, () => this.#perform(name, input, caller)),
-      );
-    }
-    return this.#perform(name, input, caller);
+    return inText(json, (input) => this.#perform(name, input as Input, caller));
   }
 
   watch(project: string, part: Part): void {
-    this.#outbox.watch(project, part);
+    void this.#scheduler.run(project, () => this.#outbox.watch(project, part));
   }
 
   unwatch(project: string, part: Part): void {
-    this.#outbox.unwatch(project, part);
+    void this.#scheduler.run(project, () => this.#outbox.unwatch(project, part));
   }
 
   rowsSent(projects: string[]): Promise<void> {
@@ -217,25 +149,23 @@ export class Journal implements Actor<typeof JOURNAL> {
   }
 
   async removeProject(input: Checked<'projects/remove'>): Promise<{ firstAtMs?: number }> {
+    const { project, agent, requestId } = input;
     let isRepeat = true;
-    const decide: Decide<unknown> = (project, context) => {
+    const decide: Decide<unknown> = (state, context) => {
       isRepeat = false;
-      return removeProject(project, input, context);
+      return removeProject(state, input, context);
     };
-    const job = jobFor('projects/remove', input, decide);
-    await this.#writer.submit(job);
-    if (!isRepeat || !job.request) return {};
-    return { firstAtMs: this.#ledger.receipt(job.project, job.request)?.tsMs ?? 0 };
+    await this.#writer.submit({ project, decide, request: { name: 'projects/remove', input } });
+    if (!isRepeat || requestId === undefined) return {};
+    return { firstAtMs: this.#ledger.store.receipt(project, agent, requestId)?.tsMs ?? 0 };
   }
 
-  abandon(project: string, waitId: string): void {
-    this.#waitingRoom.abandon(project, waitId);
-    this.#longPolls.abandon(waitId);
+  abandon(_project: string, waitId: string): void {
+    this.#waits.abandon(waitId);
   }
 
   interruptWaits(): void {
-    this.#waitingRoom.stop();
-    this.#longPolls.stop();
+    this.#waits.interrupt();
   }
 
   epoch(): string {
@@ -246,32 +176,8 @@ export class Journal implements Actor<typeof JOURNAL> {
     return this.#ledger.names();
   }
 
-  tokens(): StoredToken[] {
-    return this.#ledger.tokens.all;
-  }
-
-  async latestTokens(): Promise<StoredToken[]> {
-    return this.#confirming.always(() => this.tokens());
-  }
-
-  signIn(tokenId: string, hash: string): Promise<void> {
-    return this.#tokenService.signIn(tokenId, hash);
-  }
-
-  signOut(tokenId: string, hash: string): Promise<void> {
-    return this.#tokenService.signOut(tokenId, hash);
-  }
-
-  claimsMeeting(project: string, area: Area): Claim[] | Promise<Claim[]> {
-    return this.#afterLongWrite(project, () =>
-      ofFirstAgents(this.#ledger.project(project).claims.meeting(area)),
-    );
-  }
-
-  locate(log: LogId, position: StartPosition): Start | Promise<Start> {
-    return this.#afterLongWrite(log.project, () =>
-      this.#fromPosition(position, () => this.#feed.start(log, position)),
-    );
+  locate(id: LogId, position: StartPosition): Start | Promise<Start> {
+    return this.#readFrom(position, id.project, (it) => this.#feed.start(it.log(id.log), position));
   }
 
   readEvents(range: EventRange): EventPage {
@@ -282,16 +188,12 @@ export class Journal implements Actor<typeof JOURNAL> {
     return this.#feed.readEncoded(range, encoding);
   }
 
-  gauges(): JournalGauges {
-    return gaugesOf(this.#ledger, this.#folder);
-  }
-
   backUp(): Promise<string> {
-    return this.#bulk.run('backUp', this.#folder);
+    return this.#bulk.run('backUp', this.engine.context.settings.data);
   }
 
   async settle(): Promise<void> {
-    await this.#leases.idle();
+    await Promise.all(this.#eachService((it) => it.idle?.()));
     await this.#writer.idle();
     await this.#upkeep.idle();
   }
@@ -301,15 +203,11 @@ export class Journal implements Actor<typeof JOURNAL> {
   }
 
   async stop(): Promise<void> {
-    this.#reads.flush();
-    this.#leases.stop();
-    this.#waitingRoom.stop();
-    this.#longPolls.stop();
+    this.#eachService((it) => it.pause?.());
+    this.#waits.interrupt();
     this.#health.stop();
     await this.#sequencer.stop();
     await this.#writer.stop();
-    // The reads that waited for a long write.
-    this.#reads.flush();
     await this.#upkeep.stop();
     await this.#bulk.close();
     await this.#ledger.store.close();
@@ -321,76 +219,96 @@ export class Journal implements Actor<typeof JOURNAL> {
     await this.#ledger.exclusively(() => this.#ledger.store.close());
   }
 
-  #perform(name: OperationName, input: unknown, caller: Caller): unknown {
-    const submission = input as Submission;
-    const [query, command] = [queries[name], commands[name]];
-    if (query) {
-      const read = (): unknown => query(this.#ledger.project(submission.project), input as never);
-      return this.#confirming.refusals(read);
+  protected serviceOf<Own extends Service>(rules: Rules<Own>): Own {
+    return this.#services.get(rules) as Own;
+  }
+
+  /** Costs the logs and their consumers. */
+  protected storeGauges(): Pick<JournalGauges, 'consumerLag' | 'storeBytes'> {
+    let consumerLag = 0;
+    for (const { logs } of this.#ledger.projects.values()) {
+      for (const { consumers, head } of logs) {
+        for (const at of consumers.values()) consumerLag = Math.max(consumerLag, head.offset - at);
+      }
     }
+    const file = statSync(dataFileOf(this.engine.context.settings.data), { throwIfNoEntry: false });
+    return { consumerLag, storeBytes: file?.size ?? 0 };
+  }
+
+  #perform(name: OperationName, input: Input, caller: Caller): unknown {
+    const { project, waitSeconds } = input;
+    if (changesState(name))
+      this.#outbox.requireRoom(() => this.#writer.hasAnswered(project, input));
+    const [query, command] = [this.#model.queries[name], this.#model.commands[name]];
+    if (query) return this.#readConfirmed(project, (state) => query(state, input as never));
     if (!command) return handle(this.#handlers, name, input, caller);
-    const decide: Decide<unknown> = (project, context) => command(project, input as never, context);
-    return this.#writer.submit(jobFor(name, submission, decide));
-  }
-
-  /** A read in the middle of it would make the ledger apply the rest in one go. */
-  #afterLongWrite<Answer>(
-    project: string,
-    read: () => Answer | Promise<Answer>,
-  ): Answer | Promise<Answer> {
-    return this.#writer.longWriteOf(project)?.then(read) ?? read();
-  }
-
-  async #resume(): Promise<void> {
-    await this.#leases.resume(this.#ledger.projects);
-    for (const project of this.#ledger.projects) this.#turns.watch(project, project.waiters.rows());
-  }
-
-  #acquire(input: Checked<'claims/acquire'>, caller: Caller): Promise<Output<'claims/acquire'>> {
-    const acquiring = this.#waitingRoom.acquire(input, caller);
-    if (input.waitSeconds === 0) return acquiring;
-    acquiring.catch(() => {
-      const project = this.#ledger.project(input.project);
-      this.#turns.watch(project, project.waiters.ofAgent(input.agent));
-    });
-    return acquiring;
-  }
-
-  #listEvents(log: string, input: Checked<'events/list'>): string | Promise<string> {
-    return this.#fromPosition(input, () =>
-      this.#feed.listAsJson({ project: input.project, log }, input),
+    const decide: Decide<unknown> = (state, context) => command(state, input as never, context);
+    if (!waitSeconds)
+      return this.#writer.submit({ project, decide, request: { name, input }, caller });
+    // A retry may wait for only what is left of its time.
+    const request = { name, input: { ...input, waitSeconds: 0 } };
+    return this.#waits.during({ project, waitSeconds }, caller, (wait) =>
+      this.#writer.submit({ project, decide, request, caller, wait }),
     );
   }
 
+  #read<Answer>(project: string, look: Look<Answer>): Answer | Promise<Answer> {
+    return this.#scheduler.share(project, () => look(this.#ledger.project(project)));
+  }
+
+  #readLatest<Answer>(project: string, look: Look<Answer>): Answer | Promise<Answer> {
+    const read = (): Answer | Promise<Answer> => this.#read(project, look);
+    return this.#sequencer.catchUp?.().then(read) ?? read();
+  }
+
+  /** Answers from what is here, but refuses only once it has caught up with the other servers. */
+  #readConfirmed<Answer>(project: string, look: Look<Answer>): Answer | Promise<Answer> {
+    if (!this.#sequencer.catchUp) return this.#read(project, look);
+    return (async () => this.#read(project, look))().catch((error: unknown) => {
+      if (DOUBTFUL.has(asRefusal(error).code)) return this.#readLatest(project, look);
+      throw error;
+    });
+  }
+
   /** A consumer may have committed through another server a moment ago. */
-  #fromPosition<Answer>(
-    position: StartPosition,
-    read: () => Answer | Promise<Answer>,
+  #readFrom<Answer>(
+    { consumer, after }: StartPosition,
+    project: string,
+    look: Look<Answer>,
   ): Answer | Promise<Answer> {
-    const isFromCommit = position.consumer !== undefined && position.after === undefined;
-    return this.#confirming[isFromCommit ? 'ifPossible' : 'refusals'](read);
+    const read = (): Answer | Promise<Answer> => this.#readConfirmed(project, look);
+    if (consumer === undefined || after !== undefined) return read();
+    return this.#sequencer.catchUp?.().catch(ignore).then(read) ?? read();
+  }
+
+  #listEvents(log: string, input: Checked<'events/list'>): string | Promise<string> {
+    const listing = this.#readFrom(input, input.project, (project) =>
+      this.#feed.listAsJson(project.log(log), input),
+    );
+    return listing as string | Promise<string>;
+  }
+
+  *#tellOf(applied: Applied): Work<void> {
+    const { project, events, removed } = applied;
+    yield* this.#reporter.report(applied);
+    for (const service of this.#services.values()) service.applied?.(applied);
+    if (removed) this.#waits.wakeAll(project.name);
+    else this.#wake(project.name, events);
+  }
+
+  #wake(project: string, events: readonly NewEvent[]): void {
+    if (!this.#waits.has(project)) return;
+    for (const event of events) this.#model.eachTopic(event, (it) => this.#waits.wake(project, it));
+  }
+
+  #eachService<Result>(act: (service: Service) => Result): Result[] {
+    return Array.from(this.#services.values(), act);
   }
 
   /** The rejection ends the thread, and the supervisor starts a new journal. */
   async #dieOf(reason: string): Promise<never> {
     await this.stop();
     throw Object.assign(new Error(reason), { stack: reason });
-  }
-
-  readonly #record = (entry: Entry, apply: () => void): void => {
-    const events = this.#reporter.record(entry, apply);
-    this.#enforce(entry.records.flatMap((record) => (record.type === 'token' ? record.token : [])));
-    this.#longPolls.ingested(entry.project, events);
-    const project = this.#ledger.project(entry.project);
-    this.#tickets.ingested(project);
-    this.#leases.follow(project, events);
-    this.#waitingRoom.stir(project, events);
-    this.#turns.stir(project, events);
-  };
-
-  /** A gateway that can't be reached is told of all the tokens when it is linked again. */
-  #enforce(tokens: StoredToken[]): void {
-    if (tokens.length > 0) this.#tokensEnforced = this.#gateway.learnTokens(tokens).catch(ignore);
   }
 
   #watch(ingested: Promise<void>): Promise<void> {

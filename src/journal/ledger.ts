@@ -1,232 +1,222 @@
 import { getOrCreate } from '../common/collections.js';
 import { ignore } from '../common/log.js';
+import type { Scheduler, Work } from '../common/scheduler.js';
 import { BoardcastError, messageOf } from '../protocol/errors.js';
-import { type Entry, type JournalRecord, type Receipt, removesProject } from './entry.js';
-import type { LogState } from './log-state.js';
-import { Project } from './project.js';
-import { loadLog, saveFolds } from './checkpoints.js';
+import { WHOLE_SERVER } from '../protocol/names.js';
+import { ROOT } from '../protocol/position.js';
+import { type Entry, removesProject } from '../store/entry.js';
 import type { Store } from '../store/store.js';
 import type { Write } from '../store/tables.js';
-import { Tokens } from '../domain/tokens/tokens.js';
-import { Trial } from './trial.js';
+import { loadLog, Snapshot } from './checkpoints.js';
+import type { Log, Project } from './project.js';
+import type { Applied, Model } from './rules.js';
+import type { Row } from './views.js';
 
 /** So many changed rows, or bytes of them, are saved in a few milliseconds. */
-const CHECKPOINT = { rows: 2_000, bytes: 4 * 2 ** 20 };
-const LOGS_PER_CHECKPOINT = 100;
-
-/** Applies an entry, and sees the state on both sides. */
-type Around = (entry: Entry, apply: () => void) => void;
+const CHECKPOINT = { rows: 2_000, bytes: 4 * 2 ** 20, logs: 100 };
 
 /**
  * The folded state of every project, kept in step with the store. Of a project that doesn't exist
  * nothing is kept: how far its offsets have come is in the store.
  */
 export class Ledger {
-  readonly trial = new Trial();
   readonly store: Store;
-  readonly tokens: Tokens;
   /** The removed projects whose events may still be stored, with the time of the oldest if known. */
   readonly unswept = new Map<string, number>();
+  /** An estimate of the heap that all that is committed takes. */
+  bytes = 0;
+  readonly #model: Model;
+  readonly #scheduler: Scheduler;
+  readonly #onApplied: (applied: Applied) => Work<void>;
+  readonly #server: Project;
   readonly #projects = new Map<string, Project>();
+  /** The projects that exist, by what is committed. */
+  readonly #names = new Set<string>();
+  /** By project: how many entries are on their way to it. */
+  readonly #arriving = new Map<string, number>();
   /** The logs that are ahead of their checkpoints. */
-  readonly #unsaved = new Set<LogState>();
-  /** The projects that are part of the way through a committed entry, and what applies the rest. */
-  readonly #halfway = new Map<string, () => void>();
-  readonly #startedAtMs: number;
-  #totals = { projects: 0, bytes: 0 };
+  readonly #unsaved = new Set<Log>();
+  /** By project: the removals that are stored, and have not had their turn yet. */
+  readonly #erased = new Map<string, number>();
   #sinceCheckpoint = { rows: 0, bytes: 0 };
   #lastWrite: Promise<unknown> = Promise.resolve();
+  #lastCheckpoint: Promise<unknown> = Promise.resolve();
 
-  constructor(store: Store, startedAtMs = 0) {
-    this.#startedAtMs = startedAtMs;
+  constructor(
+    store: Store,
+    model: Model,
+    scheduler: Scheduler,
+    onApplied: (applied: Applied) => Work<void>,
+  ) {
     this.store = store;
-    this.tokens = new Tokens(store, this.trial);
+    this.#model = model;
+    this.#scheduler = scheduler;
+    this.#onApplied = onApplied;
+    this.#server = model.newProject(WHOLE_SERVER);
+    for (const table of this.#server.root.tables) {
+      for (const { value } of store.tables.scan<Row>(table.name, [])) table.restore(value);
+    }
+    this.bytes = this.#server.bytes;
     for (const name of store.projects()) {
       if (store.logsOf(name).some((id) => store.exists(id))) this.#load(name);
       else this.unswept.set(name, -Infinity);
     }
   }
 
-  get projects(): Iterable<Project> {
-    return this.#projects.values();
+  get projects(): ReadonlyMap<string, Project> {
+    return this.#projects;
   }
 
   get projectCount(): number {
-    return this.#totals.projects;
-  }
-
-  /** An estimate of the heap that all of it takes. */
-  get bytes(): number {
-    return this.#totals.bytes + this.tokens.bytes;
+    return this.#names.size;
   }
 
   /** Whether so much has changed that a later checkpoint would hold up the writes. */
   get isCheckpointDue(): boolean {
     const { rows, bytes } = this.#sinceCheckpoint;
-    return this.#halfway.size === 0 && (rows >= CHECKPOINT.rows || bytes >= CHECKPOINT.bytes);
+    return rows >= CHECKPOINT.rows || bytes >= CHECKPOINT.bytes;
+  }
+
+  has(name: string): boolean {
+    return this.#names.has(name);
   }
 
   names(): string[] {
-    return [...this.projects].filter((project) => project.exists).map(({ name }) => name);
+    return [...this.#names];
   }
 
-  /** A project that doesn't exist reads as empty. None is ever shown halfway through an entry. */
+  /** Call it in the project's turn. One that doesn't exist reads as empty. */
   project(name: string): Project {
-    this.#halfway.get(name)?.();
-    return this.#projects.get(name) ?? this.#empty(name);
+    return name === WHOLE_SERVER ? this.#server : (this.#projects.get(name) ?? this.#empty(name));
   }
 
-  /** Whether `project` would have to apply the rest of an entry in one go. */
-  isHalfway(name: string): boolean {
-    return this.#halfway.has(name);
-  }
-
-  /** A removal puts a new `Project` in the place of the old. */
-  isCurrent(project: Project): boolean {
-    return this.#projects.get(project.name) === project;
-  }
-
-  receipt(project: string, request: Pick<Receipt, 'agent' | 'requestId'>): Receipt | undefined {
-    return this.store.receipt(project, request.agent, request.requestId);
-  }
-
-  /** Changes memory alone, so outside of `ingest` it belongs in a trial. */
-  apply({ project, records }: Entry): void {
-    for (const record of records) {
-      if (record.type === 'token') this.tokens.apply(record.token);
-      else if (record.type !== 'receipt') this.#applyTo(this.#kept(project), record);
-    }
-  }
-
-  /** Syncs the entries, and then applies each inside `around`. */
-  ingest(entries: Entry[], also: Write[], around: Around): Promise<void> {
+  /** Resolves when the entries are synced. Each is then applied in its project's next turn. */
+  ingest(entries: Entry[], also: Write[]): Promise<void> {
     return this.exclusively(async () => {
-      try {
-        await this.#commit(entries, also);
-        for (const entry of entries) around(entry, () => this.apply(entry));
-      } finally {
-        for (const { project } of entries) this.#freeIfGone(project);
+      for (const { project } of entries) this.#expect(project);
+      await this.store.commit(entries, also).catch((error: unknown) => {
+        for (const { project } of entries) this.#arrived(project);
+        throw new BoardcastError('unavailable', `the store can't be written: ${messageOf(error)}`);
+      });
+      for (const entry of entries) {
+        const isRemoval = rootEventsOf(entry).some(removesProject);
+        if (isRemoval) count(this.#erased, entry.project, 1);
+        void this.#scheduler.run(entry.project, () => this.#apply(entry, isRemoval));
       }
     });
   }
 
-  /** As `ingest`, with a pause after each slice. `around` sees only the state after the last. */
-  async ingestInSlices(
-    entry: Entry,
-    slices: Entry[],
-    around: Around,
-    pause: () => Promise<void>,
-  ): Promise<void> {
-    const { project } = entry;
-    const finish = (): void => {
-      if (!this.#halfway.delete(project)) return;
-      for (const slice of slices.splice(0)) this.apply(slice);
-      around(entry, ignore);
-    };
-    try {
-      await this.exclusively(async () => {
-        await this.#commit([entry], []);
-        this.#halfway.set(project, finish);
-      });
-      for (let slice; (slice = slices.shift()); await pause()) this.apply(slice);
-      finish();
-    } finally {
-      this.#freeIfGone(project);
-    }
-  }
-
   /** Saves a few logs at a time, and others' writes come between. */
-  async checkpoint(): Promise<void> {
-    this.#sinceCheckpoint = { rows: 0, bytes: 0 };
-    const due = [...this.#unsaved];
-    while (due.length > 0) {
-      const some = due.splice(0, LOGS_PER_CHECKPOINT);
-      await this.exclusively(async () => {
-        const logs = some.filter(
-          (log) => this.#unsaved.has(log) && !this.#halfway.has(log.id.project),
-        );
-        await saveFolds(this.store, logs);
-        for (const log of logs) this.#unsaved.delete(log);
-      });
-    }
+  checkpoint(): Promise<void> {
+    const saved = this.#lastCheckpoint.then(async () => {
+      this.#sinceCheckpoint = { rows: 0, bytes: 0 };
+      const due = [...this.#unsaved];
+      while (due.length > 0) await this.#save(due.splice(0, CHECKPOINT.logs));
+    });
+    this.#lastCheckpoint = saved.catch(ignore);
+    return saved;
   }
 
-  /** One write to the store at a time, so that each starts from what memory says is stored. */
+  /** One write to the store at a time, so that each starts from what is stored. */
   exclusively<Result>(write: () => Promise<Result>): Promise<Result> {
     const written = this.#lastWrite.then(write);
     this.#lastWrite = written.catch(ignore);
     return written;
   }
 
-  async #commit(entries: Entry[], also: Write[]): Promise<void> {
-    // Their heads must be read before the commit moves them.
-    for (const { project } of entries) this.#kept(project);
-    await this.store.commit(entries, also).catch((error: unknown) => {
-      throw new BoardcastError('unavailable', `the store can't be written: ${messageOf(error)}`);
+  /** Whether the store still has this log. Ask it within `exclusively`. */
+  isStored(log: Log): boolean {
+    const { project } = log.id;
+    return !this.#erased.has(project) && this.#projects.get(project)?.logs.includes(log) === true;
+  }
+
+  async #save(logs: Log[]): Promise<void> {
+    const taking = logs.map(async (log) =>
+      this.#scheduler.run(log.id.project, () => {
+        this.#unsaved.delete(log);
+        return Snapshot.of(log);
+      }),
+    );
+    const snapshots = await Promise.all(taking);
+    await this.exclusively(async () => {
+      const current = snapshots.filter(({ log }) => this.isStored(log));
+      try {
+        if (current.length > 0) await this.store.tables.write(current.flatMap((it) => it.writes));
+      } catch (error) {
+        for (const snapshot of current) this.#unsaved.add(snapshot.giveBack());
+        throw error;
+      }
     });
   }
 
-  #applyTo(project: Project, record: Exclude<JournalRecord, { type: 'receipt' | 'token' }>): void {
-    const events = record.type === 'events' ? record.events : [];
-    if (events.some(removesProject)) project = this.#erase(project);
-    const log = project.keptLog(record.log);
-    const [existed, bytes] = [project.exists, log.bytes];
-    project.apply(record);
-    const addedBytes = log.bytes - bytes;
-    this.#count(Number(project.exists) - Number(existed), addedBytes);
-    if (this.trial.isRunning || events.length === 0) return;
-    this.#unsaved.add(log);
-    this.#sinceCheckpoint.rows += events.length;
+  *#apply(entry: Entry, isRemoval: boolean): Work<void> {
+    const { project: name, records } = entry;
+    const before = this.project(name);
+    const project = isRemoval ? this.#erase(before) : before;
+    const bytes = before.bytes;
+    yield* project.apply(records);
+    const addedBytes = project.bytes - bytes;
+    this.bytes += addedBytes;
+    if (project.exists) this.#names.add(name);
+    else this.#names.delete(name);
+    for (const record of records) {
+      if (record.type !== 'events') continue;
+      this.#unsaved.add(project.keptLog(record.log));
+      this.#sinceCheckpoint.rows += record.events.length;
+    }
     this.#sinceCheckpoint.bytes += Math.max(0, addedBytes);
+    const removed = isRemoval ? before : undefined;
+    yield* this.#onApplied({ project, records, events: rootEventsOf(entry), removed });
+    this.#arrived(name);
   }
 
   /** Forgets all but how far the offsets have come. The rows are left to the garbage collector. */
-  #erase(project: Project): Project {
-    const erased = new Project(project.name, this.trial, this.#startedAtMs);
-    for (const log of project.logs) {
-      const head = { ...log.head, removed: true };
-      Object.assign(erased.keptLog(log.id.log), { head, floor: head.offset });
-      if (!this.trial.isRunning) this.#unsaved.delete(log);
+  #erase({ name, logs }: Project): Project {
+    const erased = this.#model.newProject(name);
+    for (const log of logs) {
+      erased.keptLog(log.id.log).head = { ...log.head, removed: true };
+      this.#unsaved.delete(log);
     }
-    if (!this.trial.isRunning) this.unswept.set(project.name, -Infinity);
-    this.#count(-Number(project.exists), -project.bytes);
-    this.trial.onEnd(() => this.#projects.set(project.name, project));
-    this.#projects.set(project.name, erased);
+    this.unswept.set(name, -Infinity);
+    this.#projects.set(name, erased);
+    count(this.#erased, name, -1);
     return erased;
   }
 
-  #count(addedProjects: number, addedBytes: number): void {
-    const before = this.#totals;
-    this.trial.onEnd(() => (this.#totals = before));
-    this.#totals = { projects: before.projects + addedProjects, bytes: before.bytes + addedBytes };
-  }
-
   #load(name: string): void {
-    const project = this.#kept(name);
+    const project = this.#empty(name);
     for (const log of project.logs) if (loadLog(this.store, log) > 0) this.#unsaved.add(log);
-    this.#count(1, project.bytes);
+    this.#projects.set(name, project);
+    this.#names.add(name);
+    this.bytes += project.bytes;
   }
 
   #empty(name: string): Project {
-    const project = new Project(name, this.trial, this.#startedAtMs);
-    for (const id of this.store.logsOf(name)) {
-      const [head, floor] = [this.store.head(id), this.store.floor(id)];
-      Object.assign(project.keptLog(id.log), { head, floor });
-    }
+    const project = this.#model.newProject(name);
+    for (const id of this.store.logsOf(name)) project.keptLog(id.log).head = this.store.head(id);
     return project;
   }
 
-  #kept(name: string): Project {
-    return getOrCreate(this.#projects, name, () => {
-      this.trial.onEnd(() => this.#projects.delete(name));
-      return this.#empty(name);
-    });
+  /** A new project's heads must be read before the commit moves them. */
+  #expect(name: string): void {
+    if (name !== WHOLE_SERVER) getOrCreate(this.#projects, name, () => this.#empty(name));
+    count(this.#arriving, name, 1);
   }
 
-  #freeIfGone(name: string): void {
-    const project = this.#projects.get(name);
-    if (!project || project.exists) return;
+  #arrived(name: string): void {
+    count(this.#arriving, name, -1);
+    if (this.#names.has(name) || this.#arriving.has(name)) return;
+    for (const log of this.#projects.get(name)?.logs ?? []) this.#unsaved.delete(log);
     this.#projects.delete(name);
-    this.#unsaved.delete(project.root);
   }
+}
+
+function rootEventsOf({ records: [first] }: Entry): Applied['events'] {
+  return first?.type === 'events' && first.log === ROOT ? first.events : [];
+}
+
+function count(counts: Map<string, number>, name: string, added: number): void {
+  const sum = (counts.get(name) ?? 0) + added;
+  if (sum > 0) counts.set(name, sum);
+  else counts.delete(name);
 }

@@ -1,7 +1,8 @@
 import { stringify } from '../common/json-text.js';
 import { byId } from '../protocol/blackboard.js';
 import { LIMITS } from '../protocol/limits.js';
-import type { Fold, Row } from './fold.js';
+import type { Table } from './table.js';
+import type { Row } from './views.js';
 
 interface Paging {
   limit: number;
@@ -11,18 +12,18 @@ interface Paging {
 }
 
 export function pageOf<Kept extends Row>(
-  fold: Fold<Kept>,
+  table: Table<Kept>,
   { limit, after, id }: Paging,
   isWanted: (row: Kept) => boolean = () => true,
 ): { rows: Kept[]; next?: string } {
-  return pageOfRows(id === undefined ? fold.rows(after) : [fold.get(id)], limit, isWanted);
+  return pageOfRows(id === undefined ? table.rows(after) : [table.get(id)], limit, isWanted);
 }
 
 /** The last row may take a page over `pageBytes`. */
 export function pageOfRows<Kept extends Row>(
   candidates: Iterable<Kept | undefined>,
   limit: number,
-  isWanted: (row: Kept) => boolean,
+  isWanted: (row: Kept) => boolean = () => true,
   pageBytes: number = LIMITS.pageBytes,
 ): { rows: Kept[]; next?: string } {
   const rows: Kept[] = [];

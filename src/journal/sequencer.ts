@@ -1,13 +1,11 @@
 import type { Sources } from '../protocol/rows.js';
-import type { Entry } from './entry.js';
+import type { Entry } from '../store/entry.js';
 import type { Write } from '../store/tables.js';
 
 /** What a sequencer asks of its journal. */
 export interface SequencerOwner {
-  /** Syncs entries to the store, in one commit with `also`, then applies and publishes them. */
+  /** Syncs entries to the store, in one commit with `also`, and queues their applying. */
   ingest(entries: Entry[], also?: Write[]): Promise<void>;
-  /** As `ingest`, but other projects' entries may be ingested meanwhile. */
-  ingestInSlices(entry: Entry): Promise<void>;
   /** The sequencer takes writes, for the first time or again. */
   opened(): Promise<void>;
   /** The sequencer takes none until it is opened again. */
@@ -17,18 +15,23 @@ export interface SequencerOwner {
   outdated(reason: string): void;
 }
 
+export interface Decided {
+  project: string;
+  version: number;
+}
+
 /** What puts transactions in order. */
 export interface Sequencer {
   /** The health of what it depends on. */
   readonly sources: Sources;
   start(): Promise<void>;
+  /** Names the state of a project that all that has been ingested so far leaves. */
+  versionOf(project: string): number;
   /**
-   * Call it in the same tick as `jobs` were decided. Resolves with those that were decided on a
-   * state that another server had left behind; the entries of all the rest have been ingested.
+   * Resolves with the jobs that were decided on a state that another server had left behind. The
+   * entries of all the rest have been ingested. The jobs of one project have one version.
    */
-  append<Job extends { project: string }>(entries: Entry[], jobs: Job[]): Promise<Job[]>;
-  /** As `append`, at any time after the decision. Only a sequencer that nobody overtakes has it. */
-  appendInSlices?(entry: Entry): Promise<void>;
+  append<Job extends Decided>(entries: Entry[], jobs: Job[]): Promise<Job[]>;
   /** Resolves once all that any server has answered so far is ingested. A lone sequencer needs none. */
   catchUp?(): Promise<void>;
   stop(): Promise<void>;
@@ -40,10 +43,10 @@ export type CreateSequencer = (owner: SequencerOwner) => Sequencer;
 export const localSequencer: CreateSequencer = (owner) => ({
   sources: {},
   start: () => owner.opened(),
+  versionOf: () => 0,
   async append(entries) {
     if (entries.length > 0) await owner.ingest(entries);
     return [];
   },
-  appendInSlices: (entry) => owner.ingestInSlices(entry),
   stop: async () => {},
 });

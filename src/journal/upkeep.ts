@@ -1,14 +1,13 @@
 import { log } from '../common/log.js';
-import { afterAnswers } from '../common/scheduler.js';
 import type { Context } from '../contracts/actors.js';
 import { MemoryLimit } from '../contracts/memory.js';
-import type { Trimming } from '../domain/trimming.js';
 import { messageOf } from '../protocol/errors.js';
 import { TIMES } from '../protocol/limits.js';
 import { type Cancel, type Clock, every } from '../runtime/index.js';
+import { pruneSlice, removedAtMs, sweepSlice } from '../store/pruning.js';
 import type { Ledger } from './ledger.js';
 import type { Sequencer } from './sequencer.js';
-import { pruneSlice, removedAtMs, sweepSlice } from '../store/pruning.js';
+import type { Trimming } from './trimming.js';
 
 const PERIOD_MS = 2_000;
 const PRUNING_PERIOD_MS = 60_000;
@@ -51,7 +50,8 @@ export class Upkeep {
   checkpointIfDue(): void {
     if (!this.#ledger.isCheckpointDue || this.#isStopped) return;
     this.#earlyCheckpoint ??= this.#attempt(async () => {
-      await afterAnswers(this.#clock);
+      // The answers that are ready leave first.
+      await this.#clock.yield();
       await this.#ledger.checkpoint();
     }).then(() => (this.#earlyCheckpoint = undefined));
   }
@@ -78,8 +78,9 @@ export class Upkeep {
 
   async #trim(): Promise<void> {
     const isShort = this.#ledger.bytes > this.#memory.bytes * NEARLY_FULL;
-    const need = { nowMs: this.#clock.now(), retainMs: this.#retainMs, isShort };
-    for (const project of Array.from(this.#ledger.projects)) {
+    const nowMs = this.#clock.now();
+    const need = { nowMs, oldMs: nowMs - this.#retainMs, isShort };
+    for (const project of Array.from(this.#ledger.projects.values())) {
       if (!this.#isStopped) await this.#trimming.trim(project, need);
     }
   }
@@ -102,15 +103,12 @@ export class Upkeep {
         ledger.unswept.set(project, keptSinceMs);
       }
     }
-    for (const project of Array.from(ledger.projects)) {
+    for (const project of Array.from(ledger.projects.values())) {
       for (const log of project.logs) {
-        const names = log.folds.map(({ name }) => name);
-        await this.#inSlices(async () => {
-          if (!ledger.isCurrent(project)) return false;
-          const hasMore = await pruneSlice(store, log.id, names, beforeMs);
-          log.floor = store.floor(log.id);
-          return hasMore;
-        });
+        const names = log.tables.map(({ name }) => name);
+        await this.#inSlices(
+          async () => ledger.isStored(log) && pruneSlice(store, log.id, names, beforeMs),
+        );
       }
     }
   }

@@ -1,84 +1,45 @@
-import { FairQueue } from '../common/fair-queue.js';
-import { ignore } from '../common/log.js';
-import { afterAnswers, SLICE_MS } from '../common/scheduler.js';
+import { getOrCreate, Queue } from '../common/collections.js';
+import { isWork, type Scheduler, SLICE_MS, type Work } from '../common/scheduler.js';
+import { abandoned } from '../common/waits.js';
 import type { Context } from '../contracts/actors.js';
-import type { Counters } from '../contracts/counters.js';
 import { digestOf, firstAnswer } from '../contracts/operations.js';
 import { stopping } from '../protocol/errors.js';
 import { LIMITS, TIMES } from '../protocol/limits.js';
-import type { OperationName } from '../protocol/operations/index.js';
-import { type Clock, finishesWithin, type Random, stopwatchMs } from '../runtime/index.js';
-import { Admission, weightOf } from './admission.js';
-import { contextFor, type Decide, type NewEvent, recordsOf } from './decision.js';
-import { bytesOfEntry, type Entry, type Receipt, removesProject } from './entry.js';
+import { finishesWithin, stopwatchMs } from '../runtime/index.js';
+import { bytesOfEntry, type Entry, type Receipt, removesProject } from '../store/entry.js';
+import { Admission, Draft } from './admission.js';
+import { contextFor, type NewEvent, recordsOf } from './decision.js';
 import type { Ledger } from './ledger.js';
-import type { Project } from './project.js';
+import type { Job } from './rules.js';
 import type { Sequencer } from './sequencer.js';
 
-export interface Job<Answer> {
-  project: string;
-  decide: Decide<Answer>;
-  request?: Pick<Receipt, 'agent' | 'requestId' | 'digest'>;
-  /** The journal's own upkeep, which no limit may refuse. */
-  isOwn?: boolean;
-  /** It ends or keeps something, so it goes on when memory is full, even if it leaves a note. */
-  isCleanup?: boolean;
-  /** Nobody waits for its commit, so it may wait a moment to share the next job's. */
-  isDeferrable?: boolean;
-}
-
-export interface Submission {
-  project: string;
-  agent?: string;
-  requestId?: string;
-}
-
-type OnDecided = (project: Project, events: readonly NewEvent[]) => void;
-
-interface Queued {
-  project: string;
+/** A job, until it is answered. */
+interface Call {
   job: Job<unknown>;
+  digest: string | undefined;
+  /** Its latest. Any other is void. */
+  attempt: Attempt | undefined;
   resolve: (answer: unknown) => void;
   reject: (error: unknown) => void;
 }
 
-interface Group {
+/** One deciding of a job. A job that waits has another each time that it is woken. */
+interface Attempt {
+  project: string;
+  call: Call;
+  /** Of the project, by the sequencer, when it was decided. */
+  version: number;
+  /** None while it waits. Refusals wait for the commit too, since they may rest on what it writes. */
+  outcome: { answer: unknown } | { refusal: unknown } | undefined;
+}
+
+/** Jobs of one project that were decided one after another, and are committed together. */
+interface Batch {
+  project: string;
+  attempts: Attempt[];
   entries: Entry[];
   bytes: number;
   receipts: Map<string, Receipt>;
-  /** Refusals wait for the commit too, since they may rest on what it writes. */
-  outcomes: { queued: Queued; settle: () => void }[];
-  /** It ends the group, and is committed after it. */
-  long?: LongWrite & { queued: Queued };
-}
-
-interface LongWrite {
-  entry: Entry;
-  answer: unknown;
-}
-
-const CLEANUP = new Set<OperationName>([
-  'claims/renew',
-  'claims/release',
-  'reviews/withdraw',
-  'handovers/withdraw',
-  'tickets/remove',
-  'inbox/take',
-  'consumers/remove',
-  'graph-consumers/remove',
-  'tokens/revoke',
-  'projects/remove',
-]);
-
-export function jobFor<Answer>(
-  name: OperationName,
-  input: Submission,
-  decide: Decide<Answer>,
-): Job<Answer> {
-  const { project, agent, requestId } = input;
-  const job = { project, decide, isCleanup: CLEANUP.has(name) };
-  if (agent === undefined || requestId === undefined) return job;
-  return { ...job, request: { agent, requestId, digest: digestOf(name, input) } };
 }
 
 function isFresh(receipt: Receipt | undefined, nowMs: number): receipt is Receipt {
@@ -86,91 +47,66 @@ function isFresh(receipt: Receipt | undefined, nowMs: number): receipt is Receip
 }
 
 /**
- * Decide, commit, apply: the only way to write. Jobs that arrive during one sync share the next.
- * Each is decided against the state that those before it would leave, and that state is put back
- * before the commit starts. So no reader sees an unsynced write, and a failed one leaves no trace.
- * Projects take turns, and a group ends with its slice of time, so none waits for another's backlog.
- * A long transaction steps aside: its project waits for it, and the others go on between its slices.
+ * Decide, commit, apply: the only way to write. Each project has a queue, and one batch under way
+ * at most. A job is decided against the state that those before it would leave, and that state is
+ * put back before the project's turn ends. So no reader sees an unsynced write, and a failed one
+ * leaves no trace. The batches that are decided during one sync share the next.
  */
 export class Writer {
+  readonly #context: Context;
+  readonly #scheduler: Scheduler;
   readonly #ledger: Ledger;
   readonly #sequencer: Sequencer;
-  readonly #clock: Clock;
-  readonly #counters: Counters;
-  readonly #random: Random;
   readonly #admission: Admission;
-  readonly #onDecided: OnDecided;
-  readonly #deferMs: number;
-  readonly #longWeight: number;
-  /** By project. */
-  readonly #longWrites = new Map<string, Promise<void>>();
-  readonly #queue = new FairQueue<Queued>();
+  readonly #onDecided: (project: string, events: readonly NewEvent[]) => void;
+  /** A project is here while it has a job or a batch. */
+  readonly #queues = new Map<string, Queue<Attempt>>();
+  /** The projects that have a job, and no batch. */
+  #ready: string[] = [];
+  readonly #decided = new Queue<Batch>();
   #draining: Promise<void> | undefined;
-  #lastCommit: Promise<unknown> | undefined;
-  /** The queue holds a job that is not deferrable. */
+  /** Something is queued that is not deferrable. */
   #isUrgent = false;
   #endDeferral: (() => void) | undefined;
   #isStopped = false;
 
-  /** `onDecided` sees the state that a job would leave. What it submits joins the same group. */
+  /** The jobs that `onDecided` wakes join the same batch, so a release and a grant share a sync. */
   constructor(
+    context: Context,
+    scheduler: Scheduler,
     ledger: Ledger,
     sequencer: Sequencer,
-    { clock, counters, random, settings, deferMs, longWeight }: Context,
-    onDecided: OnDecided,
+    onDecided: (project: string, events: readonly NewEvent[]) => void,
   ) {
-    this.#onDecided = onDecided;
-    this.#deferMs = deferMs;
-    this.#longWeight = longWeight;
+    this.#context = context;
+    this.#scheduler = scheduler;
     this.#ledger = ledger;
     this.#sequencer = sequencer;
-    this.#clock = clock;
-    this.#counters = counters;
-    this.#random = random;
-    this.#admission = new Admission(ledger, settings);
+    this.#admission = new Admission(ledger, context.settings);
+    this.#onDecided = onDecided;
   }
 
   submit<Answer>(job: Job<Answer>): Promise<Answer> {
     return new Promise((resolve, reject) => {
       if (this.#isStopped) throw stopping();
-      this.#queue.push({
-        project: job.project,
-        job,
-        resolve: resolve as Queued['resolve'],
-        reject,
-      });
-      this.#wake(!job.isDeferrable);
+      const { request } = job;
+      const isNamed = request?.input.agent !== undefined && request.input.requestId !== undefined;
+      const digest = isNamed ? digestOf(request.name, request.input) : undefined;
+      const call = { job, digest, attempt: undefined, resolve: resolve as Call['resolve'], reject };
+      this.#enqueue(call, !job.isDeferrable);
     });
   }
 
-  /** Resolves when the project's long write is over, if it has one. */
-  longWriteOf(project: string): Promise<void> | undefined {
-    return this.#longWrites.get(project);
-  }
-
-  /** For a read in slices, which must not go on halfway through a long write. */
-  async pause(project: string): Promise<void> {
-    await this.#clock.yield();
-    await this.longWriteOf(project);
-  }
-
-  hasAnswered({ project, agent, requestId }: Submission): boolean {
+  hasAnswered(project: string, { agent, requestId }: Partial<Receipt>): boolean {
     if (agent === undefined || requestId === undefined) return false;
-    return isFresh(this.#ledger.receipt(project, { agent, requestId }), this.#clock.now());
+    const receipt = this.#ledger.store.receipt(project, agent, requestId);
+    return isFresh(receipt, this.#context.clock.now());
   }
 
-  /** Resolves once the state holds every write that any server has answered. */
-  async catchUp(): Promise<void> {
-    await this.#sequencer.catchUp?.();
-  }
-
-  /** Resolves when every job that was submitted has been answered. */
+  /** Resolves when every job that was submitted has been answered, or waits. */
   async idle(): Promise<void> {
-    await this.#draining;
-    for (const done of this.#longWrites.values()) {
-      await done;
-      await this.#draining;
-    }
+    do await Promise.all([this.#draining, this.#scheduler.idle()]);
+    while (this.#queues.size > 0);
   }
 
   async stop(): Promise<void> {
@@ -178,132 +114,169 @@ export class Writer {
     await this.idle();
   }
 
+  #enqueue(call: Call, isUrgent: boolean): void {
+    const { project } = call.job;
+    const queue = getOrCreate(this.#queues, project, () => {
+      this.#ready.push(project);
+      return new Queue<Attempt>();
+    });
+    queue.push((call.attempt = { project, call, version: 0, outcome: undefined }));
+    this.#wake(isUrgent);
+  }
+
   #wake(isUrgent: boolean): void {
-    if (this.#queue.isEmpty) return;
     this.#isUrgent ||= isUrgent;
+    if (this.#ready.length === 0 && !this.#decided.first) return;
     if (this.#isUrgent) this.#endDeferral?.();
     this.#draining ??= this.#drain();
   }
 
   async #drain(): Promise<void> {
+    const { clock, deferMs } = this.#context;
     do {
-      if (!this.#isUrgent && this.#deferMs > 0) await this.#defer();
-      await this.#clock.yield();
-      const group = this.#ledger.trial.run(() => this.#decideGroup());
-      this.#isUrgent = !this.#queue.isEmpty;
-      const committed = this.#commit(group);
-      this.#lastCommit = committed.catch(ignore);
-      if (group.long) this.#stepAside(group.long, committed);
-      try {
-        const overtaken = new Set(await committed);
-        for (const { queued, settle } of group.outcomes) if (!overtaken.has(queued)) settle();
-        for (const queued of [...overtaken].reverse()) this.#queue.unshift(queued);
-        this.#isUrgent ||= overtaken.size > 0;
-      } catch (error) {
-        for (const { queued } of group.outcomes) queued.reject(error);
+      if (!this.#isUrgent && deferMs > 0) {
+        await finishesWithin(clock, deferMs, new Promise<void>((end) => (this.#endDeferral = end)));
+        this.#endDeferral = undefined;
       }
-    } while (!this.#queue.isEmpty);
+      await clock.yield();
+      for (const project of this.#ready.splice(0)) {
+        // Read before the turn comes, it can only be older than the state, which is safe.
+        const version = this.#sequencer.versionOf(project);
+        void this.#scheduler.run(project, () => this.#decideBatch(project, version));
+      }
+      this.#isUrgent = false;
+      await this.#commit();
+    } while (this.#ready.length > 0 || this.#decided.first);
     this.#draining = undefined;
   }
 
-  /** It was decided on what its group writes, and so fails with that. */
-  #stepAside(long: NonNullable<Group['long']>, groupCommitted: Promise<unknown>): void {
-    const { entry, answer, queued } = long;
-    const write = async (): Promise<void> => {
-      try {
-        await groupCommitted;
-        await afterAnswers(this.#clock);
-        // Those who came while it was decided have had to wait once already.
-        await this.#lastCommit;
-        await afterAnswers(this.#clock);
-        const startMs = stopwatchMs();
-        await this.#sequencer.appendInSlices?.(entry);
-        this.#counters.time('commit', startMs);
-        queued.resolve(answer);
-      } catch (error) {
-        queued.reject(error);
-      }
-      this.#longWrites.delete(entry.project);
-      this.#admission.release(entry.project);
-      this.#queue.release(entry.project);
-      this.#wake(true);
-    };
-    this.#longWrites.set(entry.project, write());
-  }
-
-  async #defer(): Promise<void> {
-    const urgent = new Promise<void>((resolve) => (this.#endDeferral = resolve));
-    await finishesWithin(this.#clock, this.#deferMs, urgent);
-    this.#endDeferral = undefined;
-  }
-
-  /** Returns the jobs that another server has overtaken. They are decided again, and first. */
-  async #commit({ entries, outcomes }: Group): Promise<Queued[]> {
+  async #commit(): Promise<void> {
+    const batches: Batch[] = [];
+    let bytes = 0;
+    for (let batch; (batch = this.#decided.first); this.#decided.shift()) {
+      if (bytes > 0 && bytes + batch.bytes > LIMITS.transactionBytes) break;
+      batches.push(batch);
+      bytes += batch.bytes;
+    }
+    this.#isUrgent ||= this.#decided.first !== undefined;
+    const entries = batches.flatMap((batch) => batch.entries);
+    // A job that only goes on waiting has nothing to prove.
+    const attempts = batches.flatMap((batch) =>
+      batch.entries.length > 0 ? batch.attempts : batch.attempts.filter(({ outcome }) => outcome),
+    );
     const startMs = stopwatchMs();
-    const jobs = outcomes.map(({ queued }) => queued);
-    const overtaken = await this.#sequencer.append(entries, jobs);
-    if (entries.length > 0) this.#counters.time('commit', startMs);
-    return overtaken;
+    let overtaken = new Set<Attempt>();
+    try {
+      if (attempts.length > 0) overtaken = new Set(await this.#sequencer.append(entries, attempts));
+      if (entries.length > 0) this.#context.counters.time('commit', startMs);
+    } catch (refusal) {
+      for (const attempt of attempts) (attempt.call.attempt = attempt).outcome = { refusal };
+    }
+    // In the project's turn, and so after the entries have been applied.
+    for (const batch of batches) {
+      void this.#scheduler.run(batch.project, () => this.#answer(batch, overtaken));
+    }
   }
 
-  #decideGroup(): Group {
-    const group: Group = { entries: [], bytes: 0, receipts: new Map(), outcomes: [] };
-    const endMs = this.#clock.monotonic() + SLICE_MS;
-    for (let next; (next = this.#queue.peek());) {
-      const queued = next;
-      try {
-        const decided = this.#decide(queued.job, group);
-        if (!decided) break;
-        if ('entry' in decided) {
-          this.#queue.shift(queued);
-          this.#queue.hold(queued.project);
-          return { ...group, long: { ...decided, queued } };
+  /** The jobs that another server has overtaken are decided again, and first. */
+  #answer({ project, attempts }: Batch, overtaken: ReadonlySet<Attempt>): void {
+    const queue = this.#queues.get(project) as Queue<Attempt>;
+    const again: Attempt[] = [];
+    for (const attempt of attempts) {
+      const { call, outcome } = attempt;
+      if (call.attempt !== attempt) continue;
+      if (overtaken.has(attempt)) again.push(attempt);
+      else if (!outcome) continue;
+      else if ('answer' in outcome) call.resolve(outcome.answer);
+      else call.reject(outcome.refusal);
+      call.job.wait?.listen([], undefined);
+    }
+    for (const attempt of again.reverse()) queue.unshift(attempt);
+    this.#admission.release(project);
+    if (!queue.first) return void this.#queues.delete(project);
+    this.#ready.push(project);
+    this.#wake(again.length > 0 || !queue.first.call.job.isDeferrable);
+  }
+
+  /** A batch ends with its slice of time, so the project's reads never wait for a whole backlog. */
+  *#decideBatch(name: string, version: number): Work<void> {
+    const { clock } = this.#context;
+    const queue = this.#queues.get(name) as Queue<Attempt>;
+    const batch: Batch = {
+      project: name,
+      attempts: [],
+      entries: [],
+      bytes: 0,
+      receipts: new Map(),
+    };
+    const draft = new Draft(this.#ledger.project(name));
+    const endMs = clock.monotonic() + SLICE_MS;
+    for (let attempt, isOpen = true; isOpen && (attempt = queue.first); yield) {
+      if (attempt.call.attempt === attempt) {
+        attempt.version = version;
+        try {
+          if (!(yield* this.#decide(attempt, batch, draft))) break;
+        } catch (refusal) {
+          attempt.outcome = { refusal };
         }
-        group.outcomes.push({ queued, settle: () => queued.resolve(decided.answer) });
-      } catch (refusal) {
-        group.outcomes.push({ queued, settle: () => queued.reject(refusal) });
+        batch.attempts.push(attempt);
       }
-      this.#queue.shift(queued);
-      if (this.#clock.monotonic() >= endMs) break;
+      queue.shift();
+      isOpen = !draft.isFinal && clock.monotonic() < endMs;
     }
-    return group;
+    yield* draft.discard();
+    this.#decided.push(batch);
+    this.#wake(true);
   }
 
-  /** Adds the job's transaction to the group. Returns nothing if it must wait for the next. */
-  #decide(job: Job<unknown>, group: Group): { answer: unknown } | LongWrite | undefined {
-    const { request } = job;
-    const nowMs = this.#clock.now();
-    const receiptKey = [job.project, request?.agent, request?.requestId].join('\n');
-    if (request) {
-      const receipt = group.receipts.get(receiptKey) ?? this.#ledger.receipt(job.project, request);
-      if (isFresh(receipt, nowMs)) return { answer: firstAnswer(receipt, request.digest) };
+  /** Adds the job's transaction to the batch. Returns false if it must wait for the next. */
+  *#decide(attempt: Attempt, batch: Batch, draft: Draft): Work<boolean> {
+    const { call } = attempt;
+    const { job, digest } = call;
+    const { wait, caller = {} } = job;
+    if (wait?.ending === 'abandoned') throw abandoned();
+    const { store } = this.#ledger;
+    const { agent = '', requestId = '' } = job.request?.input ?? {};
+    const key = `${agent}\n${requestId}`;
+    if (digest !== undefined) {
+      const receipt = batch.receipts.get(key) ?? store.receipt(job.project, agent, requestId);
+      if (isFresh(receipt, this.#context.clock.now())) {
+        attempt.outcome = { answer: firstAnswer(receipt, digest) };
+        return true;
+      }
     }
 
-    const project = this.#ledger.project(job.project);
-    const { epoch } = this.#ledger.store;
-    const decision = job.decide(project, contextFor(project, { nowMs, epoch }, this.#random));
-    const { answer, provisional } = decision;
+    const project = yield* draft.state();
+    const [nowMs, mayWait] = [this.#context.clock.now(), wait !== undefined && !wait.ending];
+    const context = contextFor(
+      project,
+      { nowMs, epoch: store.epoch, caller },
+      this.#context.random,
+    );
+    const deciding = job.decide(project, context);
+    const decision = isWork(deciding) ? yield* deciding : deciding;
+    const { answer, events = [] } = decision;
+    const until = mayWait ? decision.until : undefined;
     const entry = { project: job.project, records: recordsOf(project, decision, nowMs) };
-    const receipt = request && !provisional && { ...request, answer, tsMs: nowMs };
+    const isFinal = digest !== undefined && !until && !decision.provisional;
+    const receipt = isFinal && { agent, requestId, digest, answer, tsMs: nowMs };
     if (receipt) entry.records.push({ type: 'receipt', ...receipt });
-    if (entry.records.length === 0) return { answer };
 
-    const bytes = bytesOfEntry(entry);
-    if (!job.isOwn) this.#admission.requireWithinLimits(entry, bytes);
-    const events = decision.events ?? [];
-    const isBounded = !job.isOwn && !job.isCleanup;
-    const weight = this.#sequencer.appendInSlices ? weightOf(events) : 0;
-    if (weight > this.#longWeight && !events.some(removesProject)) {
-      this.#admission.reserve(entry, events, isBounded ? weight : 0);
-      return { entry, answer };
+    if (entry.records.length > 0) {
+      const bytes = yield* bytesOfEntry(entry);
+      if (!job.isOwn) this.#admission.requireWithinLimits(project, bytes);
+      if (batch.bytes > 0 && batch.bytes + bytes > LIMITS.transactionBytes) return false;
+      yield* this.#admission.admit(draft, entry, events, !job.isOwn && !decision.isCleanup);
+      draft.isFinal = events.some(removesProject);
+      batch.entries.push(entry);
+      batch.bytes += bytes;
+      if (receipt) batch.receipts.set(key, receipt);
+      this.#onDecided(job.project, events);
     }
-    if (group.bytes > 0 && group.bytes + bytes > LIMITS.transactionBytes) return undefined;
-    if (isBounded) this.#admission.applyIfItFits(entry, events);
-    else this.#ledger.apply(entry);
-    group.entries.push(entry);
-    group.bytes += bytes;
-    if (receipt) group.receipts.set(receiptKey, receipt);
-    this.#onDecided(project, events);
-    return { answer };
+    attempt.outcome = until ? undefined : { answer };
+    if (until) wait?.listen(until, () => this.#enqueue(call, true));
+    // It may have ended while the decision was paused.
+    if (until && wait?.ending) wait.wake();
+    return true;
   }
 }

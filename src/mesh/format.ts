@@ -1,7 +1,7 @@
 // A board's streams, subjects and messages on NATS.
 import { randomUUID } from 'node:crypto';
 import { parse } from '../common/json-text.js';
-import type { Entry } from '../journal/entry.js';
+import type { Entry, JournalRecord } from '../store/entry.js';
 import { WHOLE_SERVER } from '../protocol/names.js';
 import { permanentError } from './connection.js';
 
@@ -69,7 +69,15 @@ export function readMessage(data: Uint8Array): StreamMessage {
   const message = parseJson(data);
   requireKnown(message?.format);
   const isOurs = typeof message?.format === 'number' && Array.isArray(message.entries);
-  return isOurs ? (message as StreamMessage) : { format: FORMAT, id: '', entries: [] };
+  if (!isOurs) return { format: FORMAT, id: '', entries: [] };
+  const ours = message as StreamMessage;
+  if (ours.format === 1)
+    for (const entry of ours.entries) entry.records = entry.records.map(upgraded);
+  return ours;
+}
+
+function upgraded(record: JournalRecord | { type: 'token'; token: { id: string } }): JournalRecord {
+  return record.type === 'token' ? { type: 'row', table: 'tokens', row: record.token } : record;
 }
 
 export function requireKnown(format: unknown): void {

@@ -1,8 +1,8 @@
 import { getOrCreate } from '../common/collections.js';
 import { log } from '../common/log.js';
 import type { NatsSettings } from '../contracts/settings.js';
-import type { Entry } from '../journal/entry.js';
-import type { Sequencer, SequencerOwner } from '../journal/sequencer.js';
+import type { Entry } from '../store/entry.js';
+import type { Decided, Sequencer, SequencerOwner } from '../journal/sequencer.js';
 import type { Replica, StreamPosition } from '../store/replica.js';
 import type { Sources } from '../protocol/rows.js';
 import { Dialer, healthOf, keepConnected, unavailable } from './connection.js';
@@ -49,11 +49,14 @@ export class StreamSequencer implements Sequencer {
     });
   }
 
-  async append<Job extends { project: string }>(entries: Entry[], jobs: Job[]): Promise<Job[]> {
+  versionOf(project: string): number {
+    return this.#session?.reader.lastOf(topicOfProject(project)) ?? -1;
+  }
+
+  async append<Job extends Decided>(entries: Entry[], jobs: Job[]): Promise<Job[]> {
     const session = this.#requireSession();
-    const { reader, queue } = session;
-    const topics = [...jobs, ...entries].map(({ project }) => topicOfProject(project));
-    const decidedAt = new Map(topics.map((topic) => [topic, reader.lastOf(topic)]));
+    const { reader, turns } = session;
+    const decidedAt = new Map(jobs.map((job) => [topicOfProject(job.project), job.version]));
     const writes = new Map<string, Entry[]>();
     for (const one of entries) getOrCreate(writes, topicOfProject(one.project), () => []).push(one);
     // An accepted write proves that its state was current. A job without one needs a barrier.
@@ -61,7 +64,7 @@ export class StreamSequencer implements Sequencer {
       jobs.filter((job) => !writes.has(topicOfProject(job.project)) && !this.#caughtUpFor.has(job)),
     );
 
-    await queue.wait([...writes.keys()]);
+    await turns.wait([...writes.keys()]);
     const lost: string[] = [];
     await Promise.all([
       unproven.size > 0 && session.catchUp(),
@@ -69,7 +72,7 @@ export class StreamSequencer implements Sequencer {
         if (!(await session.write(topic, decidedAt.get(topic) ?? 0, batch))) lost.push(topic);
       }),
     ]);
-    queue.finish(lost);
+    turns.finish(lost);
 
     if (unproven.size > 0) for (const job of jobs) this.#caughtUpFor.add(job);
     return jobs.filter((job) => {

@@ -2,24 +2,24 @@ import { randomUUID } from 'node:crypto';
 import { addAbortListener, setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ignore } from '../common/log.js';
-import type { Entry } from '../journal/entry.js';
+import type { Entry } from '../store/entry.js';
 import type { SequencerOwner } from '../journal/sequencer.js';
 import type { Replica } from '../store/replica.js';
 import { finishesWithin, systemClock } from '../runtime/index.js';
 import { heartbeatMsOf, onDenied, reasonOf, unavailable } from './connection.js';
-import { FairQueue, type QueueEntry } from './fair-queue.js';
 import { BARRIER_TOPIC, newMessage, parseJson } from './format.js';
 import { requireSameHistory } from './history.js';
 import type { JournalInfo, Streams } from './streams.js';
 import { StreamReader } from './stream-reader.js';
 import { Trimmer } from './trimmer.js';
+import { type Place, Turns } from './turns.js';
 
 const BARRIER_BYTES = 1024;
 
 /** The journal's work over one connection. The first failure of any kind ends all of it. */
 export class Session {
   readonly reader: StreamReader;
-  readonly queue: FairQueue;
+  readonly turns: Turns;
   /** Resolves with the reason, once nothing of this session touches the store any more. */
   readonly ended: Promise<string>;
   readonly #streams: Streams;
@@ -33,13 +33,13 @@ export class Session {
     this.#streams = streams;
     this.reader = new StreamReader(streams, replica, owner);
     this.#trimmer = new Trimmer(streams, replica, () => this.catchUp());
-    this.queue = new FairQueue(randomUUID(), systemClock, heartbeatMsOf(settings) / 2, (entry) => {
-      if (!connection.isClosed()) connection.publish(names.queue, JSON.stringify(entry));
+    this.turns = new Turns(randomUUID(), systemClock, heartbeatMsOf(settings) / 2, (place) => {
+      if (!connection.isClosed()) connection.publish(names.queue, JSON.stringify(place));
     });
     connection.subscribe(names.queue, {
       callback: (error, { data }) => {
-        const entry = error ? this.end(error) : parseJson<QueueEntry>(data);
-        if (Array.isArray(entry?.topics)) this.queue.receive(entry);
+        const place = error ? this.end(error) : parseJson<Place>(data);
+        if (Array.isArray(place?.topics)) this.turns.receive(place);
       },
     });
 

@@ -1,7 +1,7 @@
 import { EventEmitter, once } from 'node:events';
 import { AckPolicy, DeliverPolicy, type JsMsg } from '@nats-io/jetstream';
 import { createInbox, nanos } from '@nats-io/transport-node';
-import type { Entry } from '../journal/entry.js';
+import type { Entry } from '../store/entry.js';
 import type { SequencerOwner } from '../journal/sequencer.js';
 import type { Replica, StreamPosition } from '../store/replica.js';
 import { readMessage } from './format.js';

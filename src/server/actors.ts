@@ -20,7 +20,7 @@ export interface SharedData {
   settings: Settings;
   counters: SharedArrayBuffer;
   deferMs: number;
-  longWeight: number;
+  sliceMs?: number;
   threads?: SharedArrayBuffer;
 }
 
@@ -51,11 +51,11 @@ export function row<Defined extends Definition>(
   rules: Omit<Child, 'actor' | 'create'>,
 ): ActorRow {
   const contextOf = (context: ActorContext<SharedData>): Context => {
-    const { settings, counters, deferMs, longWeight } = context.data;
+    const { settings, counters, deferMs, sliceMs } = context.data;
     setUpLog(settings);
     const threads = new ThreadTable(context.data.threads);
     threads.register(actor.name as ActorName);
-    return { ...context, settings, counters: new Counters(counters), threads, deferMs, longWeight };
+    return { ...context, settings, counters: new Counters(counters), threads, deferMs, sliceMs };
   };
   return { actor, ...rules, create: (context) => create(contextOf(context)) };
 }
@@ -66,7 +66,7 @@ export function onItsThread(child: ActorRow): ActorRow {
 
 async function createJournal(context: Context): Promise<Actor<typeof JOURNAL>> {
   const { nats } = context.settings;
-  const { openJournal } = await import('../journal/journal.js');
+  const { openJournal } = await import('../domain/journal.js');
   if (!nats) return openJournal(context);
   const { join } = await import('../mesh/join.js');
   return openJournal(context, (replica) => join(replica, nats));

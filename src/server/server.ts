@@ -17,8 +17,6 @@ import { watchCommits } from './commit-watch.js';
 import { makeRoomFor, prepare, type ServerOptions, urlOf } from './options.js';
 
 const DEFER_MS = 3;
-/** Some hundred events or paths. They would fill a group's slice, so they share a commit with few. */
-const LONG_WEIGHT = 2 ** 20;
 
 export interface Server {
   /** Such as `http://127.0.0.1:7420`. */
@@ -55,7 +53,6 @@ export async function startSystem(
       threads: new ThreadTable().memory,
       // On a manual clock the wait would never end.
       deferMs: systemOptions.manualTimeMs === undefined ? DEFER_MS : 0,
-      longWeight: LONG_WEIGHT,
     },
     mailboxLimit: LIMITS.callsPerMailbox,
     heapMb: makeRoomFor(settings),

@@ -1,7 +1,7 @@
 import type { LogId } from '../contracts/feed.js';
 import { ROOT } from '../protocol/position.js';
 import type { FeedEvent } from '../protocol/rows.js';
-import { type Entry, jsonOf, type Receipt, removesProject } from '../journal/entry.js';
+import { type Entry, jsonOf, type Receipt, removesProject } from './entry.js';
 import {
   GRAPH_TABLES,
   type Head,
@@ -131,8 +131,8 @@ export class Store {
           case 'graph':
             batch.put(GRAPH_TABLES.heads, [project, record.log], record.head);
             break;
-          case 'token':
-            batch.put(SHARED_TABLES.tokens, [record.token.id], record.token);
+          case 'row':
+            batch.put(record.table, [record.row.id], record.row);
             break;
           case 'receipt':
             putReceipt(batch, project, record);

@@ -14,13 +14,14 @@ import {
 import { type RowChange, SOURCE_NAMES, type SourceName } from '../contracts/changes.js';
 import { encodedPage, eventFilter, type EventPage, type EventRange } from '../contracts/feed.js';
 import { Outbox } from '../contracts/outbox.js';
+import { MODEL } from '../domain/registry.js';
 import { Monitor } from '../monitor/monitor.js';
 import { ALL_LISTS, type BlackboardPatch } from '../protocol/blackboard.js';
 import { BoardcastError, invalid } from '../protocol/errors.js';
 import { DEFAULT_PROJECT } from '../protocol/names.js';
 import { ROOT } from '../protocol/position.js';
 import type { FeedEvent, Peer, Signal, Sources, Ticket } from '../protocol/rows.js';
-import { type NewSignal, newsOfEvent } from '../protocol/signals.js';
+import type { NewSignal } from '../protocol/signals.js';
 import type { Actor } from '../runtime/index.js';
 import { type ActorRow, row } from '../server/actors.js';
 
@@ -105,7 +106,7 @@ export class Script {
         events: texts,
         bytes: texts.join().length,
       });
-      found.push(...events.flatMap((event) => newsOfEvent(event) ?? []));
+      found.push(...events.flatMap((event) => MODEL.signalOf(event) ?? []));
     }
 
     const given = (step.signals ?? []).map((signal) => ({ tsMs, ...signal }));

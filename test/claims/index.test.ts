@@ -1,22 +1,23 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { acquire } from '../../src/domain/claims/acquire.js';
-import { Agenda } from '../../src/domain/claims/agenda.js';
+import { Deadlines } from '../../src/common/deadlines.js';
 import { check } from '../../src/domain/claims/check.js';
-import { listClaims, release, renew } from '../../src/domain/claims/commands.js';
 import { cycleClosedBy } from '../../src/domain/claims/deadlock.js';
 import { conflict, isFree, queuedBehind } from '../../src/domain/claims/queue.js';
-import { Project } from '../../src/journal/project.js';
-import { Trial } from '../../src/journal/trial.js';
-import { ManualClock, systemClock } from '../../src/runtime/index.js';
+import { finish } from '../../src/common/scheduler.js';
+import { MODEL } from '../../src/domain/registry.js';
+import { ManualClock } from '../../src/runtime/index.js';
 import * as rules from './rules.js';
 
+const { 'claims/release': release, 'claims/renew': renew } = MODEL.commands;
+const listClaims = MODEL.queries['claims/list'];
 const NOTHING = { paths: [], files: [], locks: [], mode: 'exclusive' };
-const context = { nowMs: 0, newId: (prefix) => `${prefix}zzzzzz`, newFence: () => 1e9 };
+const context = { nowMs: 0, newId: (prefix) => `${prefix}zzzzzz`, nextAfter: () => 1e9 };
 
 /** A project whose rows count how often they are read. */
 function counted() {
-  const project = new Project('p', new Trial());
+  const project = MODEL.newProject('p');
   let [made, reads] = [0, 0];
   const watched = (row) => new Proxy(row, { get: (_, key) => (reads++, row[key]) });
   const add = (fold, kind, row) => {
@@ -128,7 +129,7 @@ test('a check, a page and a release read what they answer, however much the agen
     for (let n = 0; n < count; n++) hold({ agent: 'big', files: [`src/${n}`], intent });
     const { fence } = hold({ agent: 'small', locks: ['x'] });
     return [
-      () => check(project, { agent: 'big', files: ['src/7'], fence: fence - 1 }),
+      () => finish(check(project, { agent: 'big', files: ['src/7'], fence: fence - 1 })),
       () => listClaims(project, { holder: 'small', limit: 10 }),
       () => listClaims(project, { holder: 'big', limit: 10, after: 'c9' }),
       () => release(project, { agent: 'big' }, context),
@@ -137,7 +138,7 @@ test('a check, a page and a release read what they answer, however much the agen
   for (const [at, reads] of few.entries()) expect(many[at]).toBeLessThanOrEqual(1.5 * reads);
 });
 
-test('large claims are not repeated into gigabytes', async () => {
+test('large claims are not repeated into gigabytes', () => {
   const { project, hold } = counted();
   const intent = 'x'.repeat(800_000);
   const ids = Array.from(
@@ -145,23 +146,22 @@ test('large claims are not repeated into gigabytes', async () => {
     (_, n) => hold({ agent: 'a', paths: [`${n}`], intent }).id,
   );
   const files = Array.from({ length: 2_000 }, (_, n) => `0/${n}`);
-  const { blocked } = await check(project, { agent: 'b', files }, () => systemClock.yield());
+  const { blocked } = finish(check(project, { agent: 'b', files }));
   expect(blocked.map(({ file }) => file)).toEqual(files);
   expect(blocked.filter(({ claim }) => claim.intent === intent)).toHaveLength(41);
   expect(blocked.at(-1).claim).toMatchObject({ id: ids[0], agent: 'a' });
   expect(() => renew(project, { agent: 'a', claims: ids }, context)).toThrow(/renew fewer/);
 });
 
-test('the agenda runs what is due, in order and on time, through any changes', () => {
+test('deadlines run on time, through any changes', () => {
   const change = fc.tuple(fc.nat(9), fc.option(fc.integer({ min: 1, max: 50 })));
   const property = fc.property(fc.array(change, { minLength: 15 }), (changes) => {
     const clock = new ManualClock(0);
     const ran = [];
-    const agenda = new Agenda(clock, (due) => ran.push(...due.map((it) => [it.n, clock.now()])));
-    const items = Array.from({ length: 10 }, (_, n) => ({ n, dueMs: 0, slot: undefined }));
+    const deadlines = new Deadlines(clock);
     for (const [n, dueMs] of changes) {
-      if (dueMs) agenda.set(items[n], dueMs);
-      else agenda.delete(items[n]);
+      if (dueMs) deadlines.set(n, dueMs, () => ran.push([n, clock.now()]));
+      else deadlines.delete(n);
     }
     clock.advance(50);
     expect(new Map(ran)).toEqual(new Map([...new Map(changes)].filter(([, dueMs]) => dueMs)));

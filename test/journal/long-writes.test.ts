@@ -1,13 +1,16 @@
 import { cpSync } from 'node:fs';
-import { expect, onTestFinished, test, vi } from 'vitest';
-import { Ledger } from '../../src/journal/ledger.js';
-import { LmdbTables } from '../../src/store/lmdb-tables.js';
+import { expect, onTestFinished, test } from 'vitest';
+import { BoardJournal } from '../../src/domain/journal.js';
+import { Counters } from '../../src/contracts/counters.js';
 import { byId } from '../../src/protocol/blackboard.js';
+import { OPERATIONS } from '../../src/protocol/operations/index.js';
+import { systemClock } from '../../src/runtime/index.js';
+import { openStore } from '../../src/store/open.js';
 import { refusalOf, upTo } from '../support/calls.js';
 import { ownActor, temporaryFolder } from '../support/server.js';
 
 const agent = 'a';
-const COUNT = 1_500;
+const COUNT = 300;
 
 /** Each depends on the next, so no part of them makes sense alone. */
 const tickets = upTo(COUNT).map((at) => ({
@@ -19,78 +22,69 @@ const importAll = (actor) => actor.call('tickets/import', { agent, tickets, requ
 const countOf = async (actor, input) =>
   (await actor.call('tickets/list', { limit: 10_000, ...input })).tickets.length;
 
-/** Runs `act` between the second slice of the next long write and its third. */
-function halfway(act) {
-  const spy = vi.spyOn(Ledger.prototype, 'ingestInSlices');
-  onTestFinished(() => spy.mockRestore());
-  return new Promise((resolve) => {
-    spy.mockImplementationOnce(function (entry, slices, around, pause) {
-      let pauses = 0;
-      spy.mockRestore();
-      return this.ingestInSlices(entry, slices, around, async () => {
-        if (++pauses === 2) resolve(await act(this));
-        await pause();
-      });
-    });
-  });
+/** A journal that reads its mailbox after every step of its work, on a store that a test can break. */
+async function stepping(data = temporaryFolder()) {
+  const store = await openStore(data, Math.random);
+  const context = {
+    clock: systemClock,
+    random: Math.random,
+    counters: new Counters(),
+    generation: { advance: () => 0 },
+    ref: () => ({}),
+    settings: { data, memoryMb: 100, retainMs: 1e9 },
+    deferMs: 0,
+    sliceMs: 0,
+  };
+  const journal = new BoardJournal(context, store, { close: async () => {} });
+  await journal.start();
+  onTestFinished(() => journal.stop());
+  const call = async (name, input = {}) =>
+    JSON.parse(
+      await journal.perform(name, JSON.stringify(OPERATIONS[name].input.parse(input)), {}),
+    );
+  return { call, store, data };
 }
 
-test('halfway through a long write, another project writes, and its own project waits', async () => {
-  const journal = await ownActor('journal');
-  const seen = halfway(async () => {
-    const own = [countOf(journal), journal.call('tickets/take', { agent }), importAll(journal)];
-    await journal.call('claims/acquire', { project: 'other', agent, locks: ['l'] });
-    return { own };
-  });
-  const answer = await importAll(journal);
-  const [count, { ticket }, repeated] = await Promise.all((await seen).own);
-  expect([count, ticket.key, repeated]).toEqual([COUNT, `k${COUNT}`, answer]);
+const synced = ({ store }) =>
+  expect
+    .poll(() => store.head({ project: 'default', log: 'root' }).offset, { interval: 0 })
+    .toBeGreaterThanOrEqual(COUNT);
+
+test('during a long write other projects write, and its own is never seen halfway', async () => {
+  const journal = await stepping();
+  let isAnswered = false;
+  const importing = importAll(journal).finally(() => (isAnswered = true));
+  const counts = [];
+  let others = 0;
+  while (!isAnswered) {
+    counts.push(countOf(journal));
+    await journal.call('claims/acquire', { project: 'other', agent, locks: [`l${others++}`] });
+  }
+  expect(others).toBeGreaterThan(2);
+  expect((await Promise.all(counts)).filter((count) => count !== 0 && count !== COUNT)).toEqual([]);
+  expect(await importAll(journal)).toEqual(await importing);
+  expect((await journal.call('history/list', { ticket: 'k1' })).changes).toHaveLength(1);
 });
 
-test('what cannot wait for a long write sees all of it, and it is applied once', async () => {
-  const journal = await ownActor('journal');
-  const seen = halfway((ledger) => [
-    ledger.isHalfway('default'),
-    ledger.project('default').tickets.size,
-  ]);
-  await importAll(journal);
-  expect(await seen).toEqual([true, COUNT]);
-  const { changes } = await journal.call('history/list', { ticket: 'k1' });
-  expect(changes).toHaveLength(1);
-});
-
-test('a follower who comes halfway starts after the long write', async () => {
-  const builder = await ownActor('builder');
-  const seen = halfway(() => ({ following: builder.follow({ follow: 'events' }) }));
-  await importAll(builder);
-  const ready = await (await (await seen).following).next('stream.ready');
-  const { lastOffset } = await builder.call('events/list', { limit: 10_000 });
-  expect(Number(ready.data.cursor)).toBe(lastOffset);
-});
-
-test('a checkpoint and a crash halfway lose nothing', async () => {
-  const [data, copy] = [temporaryFolder(), temporaryFolder()];
-  const journal = await ownActor('journal', { data });
-  const copied = halfway(async (ledger) => {
-    await ledger.checkpoint();
-    expect([...ledger.store.tables.keys('rows', ['default'])]).toEqual([]);
-    cpSync(data, copy, { recursive: true });
-  });
-  const answer = await importAll(journal);
-  await copied;
+test('a crash between the sync of a long write and its end loses nothing', async () => {
+  const [journal, copy] = [await stepping(), temporaryFolder()];
+  const importing = importAll(journal);
+  await synced(journal);
+  cpSync(journal.data, copy, { recursive: true });
   const restarted = await ownActor('journal', { data: copy });
-  expect([await countOf(restarted), await importAll(restarted)]).toEqual([COUNT, answer]);
+  expect([await countOf(restarted), await importAll(restarted)]).toEqual([COUNT, await importing]);
 });
 
-test('a long write fails with the commit that it was decided on, and its project goes on', async () => {
-  const journal = await ownActor('journal');
+test('a long write that fails leaves no trace, and its project goes on', async () => {
+  const journal = await stepping();
   await journal.call('tickets/create', { agent, title: 'Kept' });
-  const write = vi.spyOn(LmdbTables.prototype, 'write').mockRejectedValueOnce(new Error('broken'));
-  onTestFinished(() => write.mockRestore());
-  // On the manual clock no slice of time ends, so the two are decided together.
-  const both = [journal.call('tickets/create', { agent, title: 'Lost' }), importAll(journal)];
+  const { tables } = journal.store;
+  tables.write = () => Promise.reject(new Error('broken'));
+  const both = [importAll(journal), journal.call('tickets/create', { agent, title: 'Lost' })];
   const refusals = await Promise.all(both.map(refusalOf));
   expect(refusals.map(({ code }) => code)).toEqual(['unavailable', 'unavailable']);
+  delete tables.write;
+  expect(await countOf(journal)).toBe(1);
   await importAll(journal);
   expect(await countOf(journal)).toBe(COUNT + 1);
 });

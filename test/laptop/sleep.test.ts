@@ -40,7 +40,7 @@ class LaptopClock {
   async run(forMs) {
     for (let ranMs = 0; ranMs < forMs; ranMs += 500) {
       this.#manual.advance(500);
-      for (let turn = 0; turn < 10; turn += 1) await Promise.resolve();
+      for (let turn = 0; turn < 30; turn += 1) await Promise.resolve();
     }
   }
 }
@@ -57,11 +57,19 @@ async function leasing(table, fields) {
       else project[table].set('id', data);
     }
   };
-  const leases = new Leases(clock, { submit, catchUp: async () => {} });
-  await leases.resume([]);
+  const read = (_name, look) => look(project);
+  const context = { clock, settings: {} };
+  const leases = new Leases({
+    context,
+    projects: new Map(),
+    write: submit,
+    read,
+    readLatest: read,
+  });
+  await leases.resume();
   const write = (expiresAtMs) => {
     project[table].set('id', { id: 'id', agent: 'a', ...fields, expiresAtMs });
-    leases.watch(project, 'id');
+    leases.applied({ project, events: [{ kind: 'claim.renewed', subject: 'id' }] });
   };
   const leftMs = () => project[table].get('id')?.expiresAtMs - clock.now();
   return { clock, kinds, write, leftMs };

@@ -31,7 +31,8 @@ test('a full store refuses bulk, and goes on with claims, reads, repeats and rem
   expect(await fill(create)).toMatchObject({
     code: 'busy',
     message:
-      'the limit of 2 MB of memory for stored state is reached; `serve --memory-mb` raises it',
+      'the limit of 2 MB of memory for stored state is reached; ' +
+      'the tickets of project default take 1.8 MB; `serve --memory-mb` raises it',
   });
   const { tickets } = await journal.call('tickets/list');
   expect(tickets).toHaveLength(18);

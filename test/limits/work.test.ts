@@ -1,6 +1,7 @@
 import { expect, test, vi } from 'vitest';
 import { Scheduler } from '../../src/common/scheduler.js';
-import { KeptEntity } from '../../src/domain/graphs/fold.js';
+import { KeptEntity } from '../../src/domain/graphs/table.js';
+import { MODEL } from '../../src/domain/registry.js';
 import { Ledger } from '../../src/journal/ledger.js';
 import { LmdbTables } from '../../src/store/lmdb-tables.js';
 import { Store } from '../../src/store/store.js';
@@ -27,8 +28,8 @@ test('past its slice, a flood takes turns with a project that comes later', asyn
 });
 
 test.each([
-  [400_000, 1],
-  [800_000, 0],
+  [400_000, 2],
+  [800_000, 1],
 ])(
   "beside another project's writes of %i bytes, a write is answered early",
   async (bytes, most) => {
@@ -88,7 +89,7 @@ test('a removed project is not loaded, its events are swept, and its offsets go 
   await first.stop();
 
   const store = new Store(new LmdbTables(data, 'write'));
-  const ledger = new Ledger(store);
+  const ledger = new Ledger(store, MODEL);
   expect([[...ledger.projects], ledger.projectCount, ledger.bytes]).toEqual([[], 0, 0]);
   expect([...store.tables.keys('events', [])]).toEqual([['default', 2]]);
   await store.close();

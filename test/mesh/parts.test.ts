@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { expect, it } from 'vitest';
 import { pack, unpack } from '../../src/store/dump.js';
-import { FairQueue } from '../../src/mesh/fair-queue.js';
+import { Turns } from '../../src/mesh/turns.js';
 import { topicOfProject } from '../../src/mesh/format.js';
 import { Assembler, fragmentsOf } from '../../src/mesh/presence.js';
 import { ManualClock } from '../../src/runtime/index.js';
@@ -42,8 +42,7 @@ it('drops a packet that lacks a part, and reads the next', () => {
 it('lets servers go in the order that they lost, and passes over one that stalls', async () => {
   const clock = new ManualClock(0);
   const line = ['a', 'b', 'c'].map(
-    (name) =>
-      new FairQueue(name, clock, 500, (entry) => line.forEach((queue) => queue.receive(entry))),
+    (name) => new Turns(name, clock, 500, (entry) => line.forEach((queue) => queue.receive(entry))),
   );
   const [a, b, c] = line;
   const gone = [];

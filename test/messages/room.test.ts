@@ -67,6 +67,7 @@ test('a server that is full of messages takes an answer, and lets old ones go wi
   let sent = 0;
   const chat = () => send('ann', 'Hello', { to: ['bob'] }).then(() => ++sent);
   await each(600, () => chat().catch(() => {}));
+  while (await chat().catch(() => false));
   await clock.advance(2_000);
   expect((await refusalOf(chat())).code).toBe('busy');
   await send('bob', 'Because '.repeat(1_000), { replyTo: question.id });

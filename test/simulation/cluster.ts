@@ -8,7 +8,7 @@ import { TurnBudget } from '../../src/gateway/access/inbound-queue.js';
 import { Connections } from '../../src/gateway/fan-out/connections.js';
 import { FanOut } from '../../src/gateway/fan-out/fan-out.js';
 import { runTask } from '../../src/journal/feed/bulk.js';
-import { Journal } from '../../src/journal/journal.js';
+import { BoardJournal } from '../../src/domain/journal.js';
 import { Store } from '../../src/store/store.js';
 import { BoardcastError } from '../../src/protocol/errors.js';
 import { ROOT } from '../../src/protocol/position.js';
@@ -99,7 +99,7 @@ export class Cluster {
   }
 
   static data() {
-    return { settings: SETTINGS, counters: new Counters().memory, deferMs: 3, longWeight: 12_000 };
+    return { settings: SETTINGS, counters: new Counters().memory, deferMs: 3, sliceMs: 0 };
   }
 
   children() {
@@ -152,7 +152,7 @@ export class Cluster {
       new Promise((go) => context.clock.after(this.#world.delayMs(), go)).then(() =>
         runTask(store, { name, input }),
       );
-    const journal = new Journal(context, store, { run, close: async () => {} });
+    const journal = new BoardJournal(context, store, { run, close: async () => {} });
     const locate = journal.locate.bind(journal);
     for (const method of ['perform', 'removeProject']) {
       const real = journal[method].bind(journal);

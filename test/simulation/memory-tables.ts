@@ -53,7 +53,7 @@ export class MemoryDisk {
     }
   }
 
-  #apply({ table, key, value }) {
+  #apply({ table, key, value, json }) {
     if (table === ROOT_TABLES.events) this.#witness(key, value);
     const rows = this.#rows(table);
     const index = this.#indexOf(table, key);
@@ -61,7 +61,7 @@ export class MemoryDisk {
     rows.splice(
       index,
       replaced,
-      ...(value === undefined ? [] : [{ key, json: JSON.stringify(value) }]),
+      ...(value === undefined ? [] : [{ key, json: json ?? JSON.stringify(value) }]),
     );
   }
 

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { History } from '../../src/domain/tickets/history.js';
-import { Trial } from '../../src/journal/trial.js';
+import { UndoLog } from '../../src/journal/table.js';
 import { LIMITS } from '../../src/protocol/limits.js';
 import { ownActor } from '../support/server.js';
 
@@ -25,10 +25,10 @@ test('a ticket’s history is paged by its key, has no progress, and outlasts a 
 });
 
 test('the oldest changes go when there are too many', () => {
-  const history = new History(new Trial(), new Map());
+  const history = new History(new UndoLog(), new Map());
   for (let offset = 1; offset <= LIMITS.changesPerProject + 2; offset += 1) {
     const data = { id: offset <= 3 ? 'old' : 'new', status: 'todo' };
     history.apply({ kind: 'ticket.updated', offset, tsMs: offset, data });
   }
-  expect(Array.from(history.ofTicket('old'), ({ tsMs }) => tsMs)).toEqual([3]);
+  expect(Array.from(history.byTicket.all('old'), ({ tsMs }) => tsMs)).toEqual([3]);
 });

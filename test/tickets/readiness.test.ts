@@ -1,58 +1,58 @@
 // On a project alone, with no store, so that thousands of decisions are cheap.
 import fc from 'fast-check';
-import { afterEach, expect, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
 import { opened } from '../../src/common/json-text.js';
+import { finish, perform } from '../../src/common/scheduler.js';
 import { acquire, claimRequest } from '../../src/domain/claims/acquire.js';
 import { isFree } from '../../src/domain/claims/queue.js';
-import { contextFor, recordsOf } from '../../src/journal/decision.js';
-import { COMMANDS } from '../../src/journal/operations.js';
-import { Project } from '../../src/journal/project.js';
-import { Tickets } from '../../src/domain/tickets/fold.js';
-import { importTickets } from '../../src/domain/tickets/import.js';
-import { listTickets } from '../../src/domain/tickets/list.js';
+import { MODEL } from '../../src/domain/registry.js';
 import { holdFor } from '../../src/domain/tickets/readiness.js';
 import { removeTicket } from '../../src/domain/tickets/remove.js';
-import { takeTicket } from '../../src/domain/tickets/take.js';
-import { Trial } from '../../src/journal/trial.js';
+import { contextFor, recordsOf } from '../../src/journal/decision.js';
 import { BoardcastError } from '../../src/protocol/errors.js';
 import { OPERATIONS } from '../../src/protocol/operations/index.js';
 import { upTo } from '../support/calls.js';
 
 const queueing = { keepForMs: 1_000, mayContinue: () => true };
 const DECIDERS = {
-  ...COMMANDS,
-  'tickets/import': importTickets,
-  'tickets/take': takeTicket,
+  ...MODEL.commands,
   'tickets/remove': removeTicket,
   'claims/acquire': (project, input, context) =>
     acquire(project, claimRequest(input), queueing, context),
 };
 
-afterEach(() => vi.restoreAllMocks());
-
 function newProject() {
-  const trial = new Trial();
-  const project = new Project('p', trial);
+  const project = MODEL.newProject('p');
+  let steps = 0;
+  /** Long work pauses at each ticket that it looks at, so its pauses count them. */
+  function run(task) {
+    for (let step, work = perform(task); ; steps++)
+      if ((step = work.next()).done) return step.value;
+  }
   function write(name, input) {
-    const context = contextFor(project, { nowMs: 1, epoch: 'e' }, () => 0);
+    const context = contextFor(project, { nowMs: 1, epoch: 'e', caller: {} }, () => 0);
     const checked = OPERATIONS[name].input.parse({ agent: 'a', ...input });
-    const decision = DECIDERS[name](project, checked, context);
-    for (const record of recordsOf(project, decision, 1)) project.apply(record);
+    const decision = run(() => DECIDERS[name](project, checked, context));
+    finish(project.apply(recordsOf(project, decision, 1)));
     return decision;
   }
-  function take(input) {
-    for (let slices = 1; ; slices++) {
-      const { provisional, answer } = write('tickets/take', input);
-      if (!provisional) return { ...answer, slices };
-    }
+  function undoing(work) {
+    project.undo.open();
+    const result = work();
+    finish(project.undo.close());
+    return result;
   }
-  function list(filters) {
-    const slices = listTickets(project, { limit: 100, ...filters });
-    for (let slice; ;) if ((slice = slices.next()).done) return slice.value.tickets;
+  function workOf(action) {
+    steps = 0;
+    action();
+    return steps;
   }
+  const take = (input) => write('tickets/take', input).answer;
+  const list = (filters) =>
+    run(() => MODEL.queries['tickets/list'](project, { limit: 100, ...filters })).tickets;
   const load = (tickets) =>
     write('tickets/import', { tickets: tickets.map((row) => ({ title: 't', ...row })) });
-  return { trial, project, write, take, list, load };
+  return { undoing, workOf, project, write, take, list, load };
 }
 
 const agent = fc.constantFrom('a', 'b', 'c');
@@ -87,7 +87,7 @@ test('take and list agree with a search of every ticket, also after writes that 
     maxLength: 15,
   });
   const property = fc.property(groups, (story) => {
-    const { trial, project, write, take, list, load } = newProject();
+    const { undoing, project, write, take, list, load } = newProject();
     load(KEYS.map((key) => ({ key, paths: [['x/1'], ['x', 'y'], []][key % 3] })));
     const ready = (who, assignee, wanted) =>
       [...project.tickets.rows()].filter(
@@ -114,34 +114,23 @@ test('take and list agree with a search of every ticket, also after writes that 
         }
         expect(list({ ready: true })).toEqual(ready('', undefined));
       };
-      if (isUndone) trial.run(run);
+      if (isUndone) undoing(run);
       else run();
       for (const [who, wanted] of [['a'], ['b'], ['a'], ['c', 'ui']]) {
         const expected = next(who, wanted)?.id;
-        expect(trial.run(() => take({ agent: who, label: wanted })).ticket?.id).toBe(expected);
+        expect(undoing(() => take({ agent: who, label: wanted })).ticket?.id).toBe(expected);
       }
     }
   });
   fc.assert(property, { seed: 1, numRuns: 8 });
 });
 
-/** How many tickets are read, or checked for readiness. */
-function workOf(action) {
-  const spies = ['get', 'require', 'blockingDependency'].map((method) =>
-    vi.spyOn(Tickets.prototype, method),
-  );
-  action();
-  const count = spies.reduce((sum, spy) => sum + spy.mock.calls.length, 0);
-  vi.restoreAllMocks();
-  return count;
-}
-
-test('tickets under claims are passed over once, in slices, whoever claims them next', () => {
-  const { write, take, list, load } = newProject();
+test('tickets under claims are passed over once, whoever claims them next', () => {
+  const { workOf, write, take, list, load } = newProject();
   load(upTo(1_500).map((at) => ({ key: `k${at}`, paths: [`src/${at}.ts`] })));
   const claim = (agent) => write('claims/acquire', { agent, paths: ['src'], mode: 'shared' });
   claim('one');
-  expect(take({ agent: 'b' }).slices).toBeGreaterThan(1);
+  expect(workOf(() => take({ agent: 'b' }))).toBe(1_500);
   const work = workOf(() => {
     write('claims/release', { agent: 'one' });
     claim('two');
@@ -155,7 +144,7 @@ test('tickets under claims are passed over once, in slices, whoever claims them 
 });
 
 test('beside a long chain, takes, filtered lists and cycle searches read few tickets', () => {
-  const { write, take, list, load } = newProject();
+  const { workOf, write, take, list, load } = newProject();
   const chain = upTo(1_500).map((at) => ({ key: `k${at}`, dependsOn: [`k${at - 1}`] }));
   load([{ key: 'k0', status: 'review' }, ...chain, { key: 'end', status: 'done' }]);
   const work = workOf(() => {

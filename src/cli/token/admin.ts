@@ -5,13 +5,15 @@ import { addressIn, lockFolder } from '../../store/folder.js';
 import { openStore } from '../../store/open.js';
 import { Replica } from '../../store/replica.js';
 import type { Store } from '../../store/store.js';
-import { TokenService } from '../../domain/tokens/service.js';
-import { Tokens } from '../../domain/tokens/tokens.js';
-import { Trial } from '../../journal/trial.js';
+import { TokenAdmin as Admin } from '../../domain/tokens/rules.js';
+import type { StoredToken } from '../../domain/tokens/schema.js';
+import { Tokens } from '../../domain/tokens/table.js';
+import { UndoLog } from '../../journal/table.js';
+import { WHOLE_SERVER } from '../../protocol/names.js';
 import { BoardcastError } from '../../protocol/errors.js';
 
 /** The token operations of one data folder. */
-export type TokenAdmin = Pick<TokenService, 'create' | 'list' | 'revoke'>;
+export type TokenAdmin = Pick<Admin, 'create' | 'list' | 'revoke'>;
 
 /** For a server that is starting or stopping, or another command that holds the folder. */
 const TIMEOUT_MS = 15_000;
@@ -58,15 +60,20 @@ async function onStore<Result>(
 
 /** Not a whole journal, which would also end leases and prune, without the server's settings. */
 function storeAdmin(store: Store): TokenAdmin {
-  const tokens = new Tokens(store, new Trial());
-  return new TokenService(tokens, async ({ project, decide }) => {
-    if (new Replica(store.tables).position) {
-      const message = 'the tokens of a board on NATS change only through a server: start this one';
-      throw new BoardcastError('unavailable', message);
-    }
-    const { answer, records = [] } = decide(undefined, { nowMs: Date.now() });
-    await store.commit([{ project, records }]);
-    for (const record of records) if (record.type === 'token') tokens.apply(record.token);
-    return answer;
+  const tokens = new Tokens(new UndoLog());
+  for (const { value } of store.tables.scan<StoredToken>(tokens.name, [])) tokens.restore(value);
+  return new Admin({
+    read: (look) => look(tokens),
+    async commit(change) {
+      if (new Replica(store.tables).position) {
+        const message =
+          'the tokens of a board on NATS change only through a server: start this one';
+        throw new BoardcastError('unavailable', message);
+      }
+      const { answer, records = [] } = change(tokens, Date.now());
+      await store.commit([{ project: WHOLE_SERVER, records }]);
+      for (const record of records) if (record.type === 'row') tokens.restore(record.row);
+      return answer;
+    },
   });
 }

@@ -2,7 +2,7 @@ import { unique } from '../../common/collections.js';
 import { Matcher } from '../../paths/matcher.js';
 import { normalizeFiles, normalizePaths } from '../../paths/spelling.js';
 import { atLimit, BoardcastError, invalid } from '../../protocol/errors.js';
-import { LIMITS } from '../../protocol/limits.js';
+import { LIMITS, TIMES } from '../../protocol/limits.js';
 import type { Checked } from '../../protocol/operations/index.js';
 import type { Claim } from '../../protocol/rows.js';
 import {
@@ -13,8 +13,7 @@ import {
 } from '../../journal/decision.js';
 import type { Project } from '../../journal/project.js';
 import { cycleClosedBy } from './deadlock.js';
-import type { Waiter } from './folds.js';
-import { termMsOf } from './lease.js';
+import type { Waiter } from './tables.js';
 import { conflict, isFree } from './queue.js';
 
 export type ClaimRequest = Omit<Claim, 'id' | 'fence' | 'expiresAtMs'>;
@@ -49,10 +48,10 @@ export function acquire(
   context: DecisionContext,
 ): Decision<Acquired> {
   const { agent, intent, ttlSeconds } = request;
-  const place = project.waiters.index.findSame(request, queueing.mayContinue);
+  const place = project.waiters.holds.findSame(request, queueing.mayContinue);
   const leaving = place ? [rowEvent('wait.left', agent, place)] : [];
 
-  const held = request.locks.length === 0 && project.claims.index.findSame(request);
+  const held = request.locks.length === 0 && project.claims.holds.findSame(request);
   if (held) {
     const claim = renewed({ ...held, intent: intent ?? held.intent, ttlSeconds }, context);
     return { answer: { claim }, events: [...leaving, rowEvent('claim.renewed', agent, claim)] };
@@ -80,11 +79,26 @@ export function newClaim(project: Project, request: ClaimRequest, context: Decis
   if (project.claims.size >= LIMITS.claimsPerProject) {
     throw atLimit('claims in one project', LIMITS.claimsPerProject);
   }
-  return renewed({ id: context.newId('c'), ...request, fence: context.newFence() }, context);
+  return renewed(
+    { id: context.newId('c'), ...request, fence: context.nextAfter(project.fence.last) },
+    context,
+  );
 }
 
 export function renewed(claim: Omit<Claim, 'expiresAtMs'>, { nowMs }: DecisionContext): Claim {
   return { ...claim, expiresAtMs: nowMs + Math.ceil(claim.ttlSeconds * 1000) };
+}
+
+/** No claim or place in the queue is given more than this at a time. */
+export function termMsOf(row: Claim | Waiter): number {
+  if ('ttlSeconds' in row) return Math.ceil(row.ttlSeconds * 1000);
+  return LIMITS.waitSeconds * 1000 + TIMES.keepPlaceMs;
+}
+
+export function ownClaim(project: Project, id: string, agent: string): Claim {
+  const claim = project.claims.require(id);
+  if (claim.agent === agent) return claim;
+  throw new BoardcastError('not_holder', `claim ${id} is held by ${claim.agent}`);
 }
 
 export function releaseEvent(claim: Claim, agent: string): NewEvent {

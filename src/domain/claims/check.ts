@@ -1,4 +1,5 @@
 import { getOrCreate } from '../../common/collections.js';
+import type { Work } from '../../common/scheduler.js';
 import { Matcher } from '../../paths/matcher.js';
 import { spellFile } from '../../paths/spelling.js';
 import { BoardcastError } from '../../protocol/errors.js';
@@ -6,22 +7,18 @@ import { LIMITS } from '../../protocol/limits.js';
 import type { Checked, Output } from '../../protocol/operations/index.js';
 import type { Claim } from '../../protocol/rows.js';
 import { clip } from '../../protocol/text.js';
-import { bytesOf } from '../../journal/decision.js';
+import { bytesOf } from '../../common/json-text.js';
 import type { Project } from '../../journal/project.js';
-import type { Hold } from './folds.js';
+import type { Hold } from './tables.js';
 
 const ENTRIES_REPEATED_IN_A_CHECK = 100_000;
 const SHORT_INTENT = 80;
-const STEPS_PER_SLICE = 50_000;
-/** What reading a file's name, or adding a row, weighs in a slice. */
-const STEPS_PER_ITEM = 100;
 
-/** It works in slices, so each file is judged by the claims of some moment during the call. */
-export async function check(
+/** It may be paused, so each file is judged by the claims of some moment during the call. */
+export function* check(
   { claims }: Project,
   { agent, files, fence }: Checked<'claims/check'>,
-  pause: () => Promise<void>,
-): Promise<Output<'claims/check'>> {
+): Work<Output<'claims/check'>> {
   const requireFence = (): void => {
     if (fence === undefined || claims.withFence(fence)?.agent === agent) return;
     throw new BoardcastError('not_holder', `${agent} holds no claim with fence ${fence}`);
@@ -32,14 +29,9 @@ export async function check(
   const shown = shortening();
   const seen = new Set<string>();
   const blocked: Output<'claims/check'>['blocked'] = [];
-  let sliceEnd = STEPS_PER_SLICE;
   for (const [index, text] of files.entries()) {
-    const steps = budget.used + STEPS_PER_ITEM * (index + blocked.length);
-    if (steps > sliceEnd) {
-      await pause();
-      requireFence();
-      sliceEnd = steps + STEPS_PER_SLICE;
-    }
+    yield;
+    requireFence();
     const file = spellFile(text, `files[${index}]`);
     if (seen.has(file)) continue;
     seen.add(file);
@@ -48,8 +40,8 @@ export async function check(
     budget.grant(LIMITS.pathStepsPerFile);
     const rivals =
       blocked.length < LIMITS.rowsPerCheck
-        ? claims.index.rivalsOf(hold, undefined, matcher)
-        : [claims.index.lastRivalOf(hold, undefined, matcher)].filter(
+        ? claims.holds.rivalsOf(hold, undefined, matcher)
+        : [claims.holds.lastRivalOf(hold, undefined, matcher)].filter(
             (claim) => claim !== undefined,
           );
     budget.requireUnspent('files');

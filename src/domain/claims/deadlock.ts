@@ -3,7 +3,7 @@ import { HoldIndex } from '../../paths/hold-index.js';
 import { oldestRowFirst } from '../../protocol/names.js';
 import type { Claim } from '../../protocol/rows.js';
 import type { Project } from '../../journal/project.js';
-import type { Waiter } from './folds.js';
+import type { Waiter } from './tables.js';
 import type { Request } from './queue.js';
 
 /** It pauses at each row that it looks at. */
@@ -37,7 +37,7 @@ function* findCycle(
   request: Request,
   inTheWay: ReadonlySet<Claim>,
 ): Search<string[] | undefined> {
-  const [holdersOf, aheadOf] = [claims.index.sweep('oldest'), waiters.index.sweep('oldest')];
+  const [holdersOf, aheadOf] = [claims.holds.sweep('oldest'), waiters.holds.sweep('oldest')];
   const reachedFrom = new Map<Request, Request | undefined>([[request, undefined]]);
   const agents = new Set([request.agent]);
 
@@ -66,7 +66,7 @@ function* mayLeadBack(
   request: Request,
   inTheWay: ReadonlySet<Claim>,
 ): Search<boolean> {
-  const behind = waiters.index.sweep('newest');
+  const behind = waiters.holds.sweep('newest');
   const holders = new Set(Array.from(inTheWay, ({ agent }) => agent));
   const agents = new Set<string>();
   let wanted: HoldIndex<Request & { id: string }> | undefined;

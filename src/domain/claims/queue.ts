@@ -1,3 +1,4 @@
+import type { JournalGauges } from '../../contracts/counters.js';
 import { unique } from '../../common/collections.js';
 import { Matcher } from '../../paths/matcher.js';
 import { BoardcastError } from '../../protocol/errors.js';
@@ -5,7 +6,7 @@ import { oldestRowFirst } from '../../protocol/names.js';
 import type { Claim, Queued } from '../../protocol/rows.js';
 import { someOf } from '../../protocol/text.js';
 import type { Project } from '../../journal/project.js';
-import type { Hold, Waiter } from './folds.js';
+import type { Hold, Waiter } from './tables.js';
 
 /** A request that has no place in the queue has no id, and stands behind everybody. */
 export type Request = Hold & { id?: string };
@@ -23,8 +24,8 @@ export function obstacleTo(
 ): Claim | Waiter | undefined {
   const { claims, waiters } = project;
   return (
-    waiters.index.lastRivalOf(request, request.id, matcher) ??
-    claims.index.lastRivalOf(request, undefined, matcher)
+    waiters.holds.lastRivalOf(request, request.id, matcher) ??
+    claims.holds.lastRivalOf(request, undefined, matcher)
   );
 }
 
@@ -37,7 +38,7 @@ export function queuedBehind({ claims, waiters }: Project, agent: string): Waite
   const held = claims.ofAgent(agent);
   const isHeldUp = (waiter: Waiter): boolean =>
     claims.rivalsOf(waiter).some((claim) => claim.agent === agent);
-  const rivalsOf = waiters.index.sweep('oldest');
+  const rivalsOf = waiters.holds.sweep('oldest');
   // From whichever side has fewer rows.
   const queued =
     held.length > waiters.size
@@ -52,8 +53,8 @@ export function queuedRow({ id, agent, paths, files, locks, mode, createdAtMs }:
 
 export function conflict(project: Project, request: Request): BoardcastError {
   const matcher = new Matcher();
-  const holders = project.claims.index.rivalsOf(request, undefined, matcher);
-  const ahead = project.waiters.index.rivalsOf(request, request.id, matcher);
+  const holders = project.claims.holds.rivalsOf(request, undefined, matcher);
+  const ahead = project.waiters.holds.rivalsOf(request, request.id, matcher);
   matcher.budget.requireUnspent('paths');
   const waiting = unique(ahead.map((waiter) => waiter.agent));
   const position = request.id === undefined ? undefined : ahead.length + 1;
@@ -73,4 +74,27 @@ function describeHolder({ agent, paths, files, locks, intent, expiresAtMs }: Cla
   const held = someOf([...paths, ...files, ...locks]);
   const why = intent ? ` for ${JSON.stringify(intent)}` : '';
   return `${agent} holds ${held}${why} until ${new Date(expiresAtMs).toISOString()}`;
+}
+
+/** Costs the projects, and one project's queue. */
+export function queueGauges(
+  projects: Iterable<Project>,
+): Pick<JournalGauges, 'waiters' | 'longestQueue'> {
+  let waiters = 0;
+  let busiest: Project | undefined;
+  for (const project of projects) {
+    waiters += project.waiters.size;
+    if (project.waiters.size > (busiest?.waiters.size ?? 0)) busiest = project;
+  }
+  if (!busiest) return { waiters, longestQueue: undefined };
+  const counts = new Map<string, number>();
+  let longestQueue = { project: busiest.name, wanted: '', waiters: 0 };
+  for (const { locks, paths, files } of busiest.waiters.rows()) {
+    const wanted = locks[0] ?? paths[0] ?? files[0] ?? '';
+    const count = (counts.get(wanted) ?? 0) + 1;
+    counts.set(wanted, count);
+    if (count > longestQueue.waiters)
+      longestQueue = { project: busiest.name, wanted, waiters: count };
+  }
+  return { waiters, longestQueue };
 }

@@ -2,16 +2,10 @@ import { unique } from '../../common/collections.js';
 import { BoardcastError } from '../../protocol/errors.js';
 import { LIMITS, TIMES } from '../../protocol/limits.js';
 import { reaches } from '../../protocol/names.js';
-import type { Claim, Handover, Ticket } from '../../protocol/rows.js';
-import { type ClaimRequest, newClaim, releaseEvent, renewed } from '../claims/acquire.js';
-import { ownClaim } from '../claims/commands.js';
-import {
-  bytesOf,
-  type Command,
-  type Decision,
-  type Query,
-  rowEvent,
-} from '../../journal/decision.js';
+import type { Claim, Handover, OpenHandover, Ticket } from '../../protocol/rows.js';
+import { type ClaimRequest, newClaim, ownClaim, releaseEvent, renewed } from '../claims/acquire.js';
+import { bytesOf } from '../../common/json-text.js';
+import { type Command, type Decision, type Query, rowEvent } from '../../journal/decision.js';
 import { pageOfRows } from '../../journal/paging.js';
 import type { Project } from '../../journal/project.js';
 import {
@@ -24,8 +18,35 @@ import {
   requireUnblocked,
 } from '../tickets/holding.js';
 import { revise } from '../tickets/revise.js';
+import type { Rules, Wording } from '../../journal/rules.js';
+import { isMove } from '../tickets/ticket.js';
+import { commentsOn } from '../messages/rules.js';
+import { longEnded, Requests } from '../requests.js';
 
-export const publishHandover: Command<'handovers/publish'> = (project, input, context) => {
+declare module '../../journal/project.js' {
+  interface Project {
+    handovers: Handovers;
+  }
+}
+
+class Handovers extends Requests<Handover> {
+  readonly name = 'handovers';
+  protected readonly noun = 'handover';
+
+  isPending({ state }: Handover): boolean {
+    return state === 'open';
+  }
+
+  protected isCurrent(handover: Handover): boolean {
+    return this.isPending(handover);
+  }
+
+  protected addresseeOf({ to }: Handover): string | undefined {
+    return to;
+  }
+}
+
+const publishHandover: Command<'handovers/publish'> = (project, input, context) => {
   const { agent, to, note } = input;
   project.handovers.requireRoom();
   const ticket = input.ticket && ownTicket(project, input.ticket, agent).id;
@@ -53,7 +74,7 @@ export const publishHandover: Command<'handovers/publish'> = (project, input, co
   };
 };
 
-export const takeHandover: Command<'handovers/take'> = (project, input, context) => {
+const takeHandover: Command<'handovers/take'> = (project, input, context) => {
   const { agent } = input;
   const open = openHandover(project, input.handover);
   if (!isFor(open, agent)) {
@@ -71,7 +92,10 @@ export const takeHandover: Command<'handovers/take'> = (project, input, context)
   const moved = [...moving].map((claim) => {
     // A ticket that stays behind must not be able to end a claim that has left it.
     const ticket = claim.ticket === open.ticket ? claim.ticket : undefined;
-    return renewed({ ...claim, agent, ticket, fence: context.newFence() }, context);
+    return renewed(
+      { ...claim, agent, ticket, fence: context.nextAfter(project.fence.last) },
+      context,
+    );
   });
 
   // A bare lease doesn't move: a person, or a taker that wants none, would not renew it.
@@ -114,6 +138,7 @@ export const takeHandover: Command<'handovers/take'> = (project, input, context)
       claims: [...moved, ...granted],
       ticket: revision?.ticket,
       unclaimed: unclaimed.length > 0 ? unclaimed : undefined,
+      ...commentsOn(project, revision?.ticket),
     },
     events: [
       ...events,
@@ -139,19 +164,23 @@ export function takenWithTicket(
   return left && (left.held ? { answer: left } : taken(left, agent));
 }
 
-export const withdrawHandover: Command<'handovers/withdraw'> = (project, input) => {
+const withdrawHandover: Command<'handovers/withdraw'> = (project, input) => {
   const open = openHandover(project, input.handover);
   if (open.agent !== input.agent && !input.force && !whyDead(project, open)) {
     throw new BoardcastError('not_holder', `handover ${open.id} was published by ${open.agent}`);
   }
   const handover: Handover = { ...open, held: undefined, state: 'withdrawn' };
-  return { answer: { handover }, events: [rowEvent('handover.withdrawn', input.agent, handover)] };
+  return {
+    answer: { handover },
+    events: [rowEvent('handover.withdrawn', input.agent, handover)],
+    isCleanup: true,
+  };
 };
 
-export const listHandovers: Query<'handovers/list'> = (project, input) => {
+const listHandovers: Query<'handovers/list'> = (project, input) => {
   const { handover: id, ticket: name, limit, after } = input;
   const ticket = name && (project.tickets.find(name)?.id ?? name);
-  const page = pageOfRows(project.handovers.matching({ id, ticket, after }), limit, () => true);
+  const page = pageOfRows(project.handovers.matching({ id, ticket, after }), limit);
   const handovers = page.rows.map((row) => ({ ...row, dead: whyDead(project, row) }));
   return { handovers, next: page.next };
 };
@@ -207,3 +236,38 @@ function requireNoneBehind(project: Project, moving: Set<Claim>, taker: string):
   const message = `a claim to move meets ${ids}, which would stay behind; hand over all or release`;
   throw new BoardcastError('claim_conflict', message, { holders });
 }
+
+const noteOf: Wording = ({ data, to }) => {
+  const { note, ticket } = data as Handover;
+  return to ? { words: note, about: ticket, note } : note;
+};
+
+function openRow(project: Project, id: string): OpenHandover | undefined {
+  const handover = project.handovers.get(id);
+  if (handover?.state !== 'open') return undefined;
+  const { agent, to, ticket, createdAtMs } = handover;
+  return { id, agent, to, ticket, createdAtMs, dead: whyDead(project, handover) };
+}
+
+export const HANDOVERS: Rules = {
+  tables: (undo) => ({ handovers: new Handovers(undo) }),
+  commands: {
+    'handovers/publish': publishHandover,
+    'handovers/take': takeHandover,
+    'handovers/withdraw': withdrawHandover,
+  },
+  queries: { 'handovers/list': listHandovers },
+  signals: { 'handover.published': noteOf, 'handover.taken': noteOf, 'handover.withdrawn': noteOf },
+  lists: {
+    handovers: {
+      noun: 'handover',
+      ids: ({ handovers }) => handovers.pending(),
+      rowOf: openRow,
+      alsoChanged: ({ handovers }, { kind, subject = '', changed }) =>
+        kind.startsWith('ticket.') && (changed?.some(isMove) ?? true)
+          ? handovers.currentOf(subject)
+          : undefined,
+    },
+  },
+  spare: [longEnded(({ handovers }) => handovers)],
+};

@@ -1,14 +1,39 @@
 import { BoardcastError } from '../../protocol/errors.js';
 import { withParent } from '../../protocol/names.js';
-import type { Review } from '../../protocol/rows.js';
+import type { OpenReview, Review } from '../../protocol/rows.js';
 import { clip, oneLine } from '../../protocol/text.js';
 import { type Command, type NewEvent, type Query, rowEvent } from '../../journal/decision.js';
 import { pageOfRows } from '../../journal/paging.js';
 import type { Project } from '../../journal/project.js';
+import type { Rules, Wording } from '../../journal/rules.js';
+import { longEnded, Requests } from '../requests.js';
+
+declare module '../../journal/project.js' {
+  interface Project {
+    reviews: Reviews;
+  }
+}
+
+class Reviews extends Requests<Review> {
+  readonly name = 'reviews';
+  protected readonly noun = 'review';
+
+  isPending({ state, stale }: Review): boolean {
+    return state === 'open' && !stale;
+  }
+
+  protected isCurrent({ stale }: Review): boolean {
+    return !stale;
+  }
+
+  protected addresseeOf({ reviewer }: Review): string | undefined {
+    return reviewer;
+  }
+}
 
 const SUBJECT_CHARACTERS = 120;
 
-export const requestReview: Command<'reviews/request'> = (project, input, context) => {
+const requestReview: Command<'reviews/request'> = (project, input, context) => {
   const { agent, subject, reviewer, commit } = input;
   project.reviews.requireRoom();
   const ticket = input.ticket && project.tickets.named(input.ticket).id;
@@ -48,11 +73,11 @@ export function supersede(
 }
 
 /** The first release stored the removal of a ticket without marking its reviews. */
-export function isStale(project: Project, { stale, ticket }: Review): boolean {
+function isStale(project: Project, { stale, ticket }: Review): boolean {
   return stale || (ticket !== undefined && !project.tickets.get(ticket));
 }
 
-export const answerReview: Command<'reviews/answer'> = (project, input) => {
+const answerReview: Command<'reviews/answer'> = (project, input) => {
   const { agent, verdict, commit, note } = input;
   const open = project.reviews.require(input.review);
   if (verdict === 'approve' && agent === open.agent) {
@@ -75,20 +100,24 @@ export const answerReview: Command<'reviews/answer'> = (project, input) => {
   return { answer: { review }, events: [rowEvent('review.answered', agent, review, told)] };
 };
 
-export const withdrawReview: Command<'reviews/withdraw'> = (project, { agent, review: id }) => {
+const withdrawReview: Command<'reviews/withdraw'> = (project, { agent, review: id }) => {
   const open = project.reviews.require(id);
   if (open.agent !== agent) {
     throw new BoardcastError('not_holder', `review ${id} was requested by ${open.agent}`);
   }
   requireOpen(open);
   const review: Review = { ...open, state: 'withdrawn' };
-  return { answer: { review }, events: [rowEvent('review.withdrawn', agent, review)] };
+  return {
+    answer: { review },
+    events: [rowEvent('review.withdrawn', agent, review)],
+    isCleanup: true,
+  };
 };
 
-export const listReviews: Query<'reviews/list'> = (project, input) => {
+const listReviews: Query<'reviews/list'> = (project, input) => {
   const { review: id, ticket: name, limit, after } = input;
   const ticket = name && (project.tickets.find(name)?.id ?? name);
-  const page = pageOfRows(project.reviews.matching({ id, ticket, after }), limit, () => true);
+  const page = pageOfRows(project.reviews.matching({ id, ticket, after }), limit);
   const reviews = page.rows.map((row) => ({ ...row, stale: isStale(project, row) }));
   return { reviews, next: page.next };
 };
@@ -102,3 +131,36 @@ function isSameCommit(left: string, right: string): boolean {
   const areHashes = [left, right].every((commit) => /^[0-9a-f]{7,64}$/.test(commit));
   return left === right || (areHashes && (left.startsWith(right) || right.startsWith(left)));
 }
+
+function telling(wordsOf: (review: Review, summary?: string) => string | undefined): Wording {
+  return ({ data, summary, to }) => {
+    const review = data as Review;
+    const words = wordsOf(review, summary);
+    return to ? { words, about: review.ticket, note: review.note } : words;
+  };
+}
+
+function openRow(project: Project, id: string): OpenReview | undefined {
+  const review = project.reviews.get(id);
+  if (review?.state !== 'open' || isStale(project, review)) return undefined;
+  const { agent, subject, reviewer, commit, ticket, createdAtMs } = review;
+  return { id, agent, subject, reviewer, commit, ticket, createdAtMs };
+}
+
+export const REVIEWS: Rules = {
+  tables: (undo) => ({ reviews: new Reviews(undo) }),
+  commands: {
+    'reviews/request': requestReview,
+    'reviews/answer': answerReview,
+    'reviews/withdraw': withdrawReview,
+  },
+  queries: { 'reviews/list': listReviews },
+  signals: {
+    'review.requested': telling(({ subject }) => subject),
+    'review.withdrawn': telling(({ subject }) => subject),
+    'review.answered': telling(({ verdict, subject }) => `${verdict}: ${subject}`),
+    'review.superseded': telling((_review, summary) => summary),
+  },
+  lists: { reviews: { noun: 'review', ids: ({ reviews }) => reviews.pending(), rowOf: openRow } },
+  spare: [longEnded(({ reviews }) => reviews)],
+};

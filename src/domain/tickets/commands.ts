@@ -32,13 +32,13 @@ export const createTicket: Command<'tickets/create'> = (project, input, context)
   };
 };
 
-export const updateTicket: Command<'tickets/update'> = (project, input, context) => {
+export const updateTicket: Command<'tickets/update'> = function* (project, input, context) {
   const { agent, title, body, status, hold, priority, progress } = input;
   const before = project.tickets.named(input.ticket);
   if (!input.force) requirePermission(project, before, input);
   requireAsSeen(before, input);
   const { paths, dependsOn } = references(project, input);
-  const cycle = dependsOn && cycleClosedBy(project.tickets, [{ ...before, dependsOn }]);
+  const cycle = dependsOn && (yield* cycleClosedBy(project.tickets, [{ ...before, dependsOn }]));
   if (cycle) throw invalid('dependsOn', describeCycle(cycle));
   const fields = mergeFields(before.fields, input.fields);
   const changes = { title, body, status, hold, priority, paths, dependsOn, fields, progress };

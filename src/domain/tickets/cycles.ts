@@ -1,7 +1,8 @@
 import { MultiMap } from '../../common/collections.js';
+import type { Work } from '../../common/scheduler.js';
 import type { Ticket } from '../../protocol/rows.js';
 import { nameOf } from './ticket.js';
-import type { Tickets } from './fold.js';
+import type { Tickets } from './table.js';
 
 type Neighbours = (id: string) => Iterable<string>;
 
@@ -9,7 +10,10 @@ type Neighbours = (id: string) => Iterable<string>;
  * The cycle that writing these tickets would close, from a ticket round to itself. It searches along
  * the dependencies and against them by turns, so it costs the smaller of the two sides.
  */
-export function cycleClosedBy(tickets: Tickets, written: readonly Ticket[]): Ticket[] | undefined {
+export function* cycleClosedBy(
+  tickets: Tickets,
+  written: readonly Ticket[],
+): Work<Ticket[] | undefined> {
   const byId = new Map(written.map((ticket) => [ticket.id, ticket]));
   const ticketOf = (id: string): Ticket => byId.get(id) ?? tickets.require(id);
   const writtenDependents = new MultiMap<string, string>();
@@ -18,15 +22,18 @@ export function cycleClosedBy(tickets: Tickets, written: readonly Ticket[]): Tic
   }
   function* dependentsOf(id: string): Iterable<string> {
     yield* writtenDependents.get(id);
-    for (const other of tickets.dependentsOf(id)) if (!byId.has(other)) yield other;
+    for (const other of tickets.dependentsOf(id)) if (!byId.has(other.id)) yield other.id;
   }
 
   const starts = written
-    .filter(({ id, dependsOn }) => dependsOn.some((other) => !tickets.dependentsOf(other).has(id)))
+    .filter(({ id, dependsOn }) => {
+      const old = new Set(tickets.get(id)?.dependsOn);
+      return dependsOn.some((other) => !old.has(other));
+    })
     .map(({ id }) => id);
   const along = findCycle(starts, (id) => ticketOf(id).dependsOn);
   const against = findCycle(starts, dependentsOf);
-  for (;;) {
+  for (; ; yield) {
     const forward = along.next();
     if (forward.done) return forward.value?.map(ticketOf);
     const backward = against.next();
@@ -35,7 +42,7 @@ export function cycleClosedBy(tickets: Tickets, written: readonly Ticket[]): Tic
 }
 
 /** Depth first, yielding at each step. */
-function* findCycle(starts: string[], of: Neighbours): Generator<void, string[] | undefined> {
+function* findCycle(starts: string[], of: Neighbours): Work<string[] | undefined> {
   const cleared = new Set<string>();
   // A stack of its own, since a chain may be longer than the call stack is deep.
   const trail: { id: string; unvisited: Iterator<string> }[] = [];

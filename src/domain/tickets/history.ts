@@ -1,38 +1,37 @@
 import { LIMITS } from '../../protocol/limits.js';
 import type { FeedEvent, Ticket, TicketChange } from '../../protocol/rows.js';
 import type { Query } from '../../journal/decision.js';
-import { Fold } from '../../journal/fold.js';
-import { IdIndex } from '../../journal/id-index.js';
 import { pageOfRows } from '../../journal/paging.js';
-import { Retention, trimmedFrom } from '../../journal/retention.js';
-import type { Trial } from '../../journal/trial.js';
-import type { Tickets } from './fold.js';
+import type { Spare } from '../../journal/rules.js';
+import { Table, type UndoLog } from '../../journal/table.js';
+import type { Tickets } from './table.js';
+
+declare module '../../journal/project.js' {
+  interface Project {
+    history: History;
+  }
+}
 
 /** Who changed what of each ticket, so that one ticket's history is found without reading the log. */
-export class History extends Fold<TicketChange> {
+export class History extends Table<TicketChange> {
   readonly name = 'history';
   protected readonly noun = 'change';
-  readonly #kept = new Retention(LIMITS.changesPerProject, LIMITS.changeBytesPerProject);
-  readonly #byTicket = new IdIndex();
-  readonly #trial: Trial;
+  readonly kept = this.retain({
+    rows: LIMITS.changesPerProject,
+    bytes: LIMITS.changeBytesPerProject,
+  });
+  readonly byTicket = this.index(({ ticket }) => ticket);
   readonly #tickets: Tickets;
 
   /** It must see each event before `tickets` does, which then still has the old values. */
-  constructor(trial: Trial, tickets: Tickets) {
-    super(trial);
+  constructor(undo: UndoLog, tickets: Tickets) {
+    super(undo);
     this.#tickets = tickets;
-    this.#trial = trial;
   }
 
-  *ofTicket(ticket: string, after?: string): Iterable<TicketChange> {
-    for (const id of this.#byTicket.ids([ticket], after)) yield this.require(id);
-  }
-
-  apply(event: FeedEvent): void {
-    const { kind, offset, tsMs, agent, data, changed = [] } = event;
-    for (const id of trimmedFrom(this.name, event)) this.set(id, undefined);
-    // No decision reads it, so a trial needn't keep it.
-    if (!kind.startsWith('ticket.') || this.#trial.isRunning) return;
+  protected fold({ kind, offset, tsMs, agent, data, changed = [] }: FeedEvent): void {
+    // No decision reads it, so it waits for the commit.
+    if (!kind.startsWith('ticket.') || this.undo.isOpen) return;
     // Reports of progress would push out all else.
     if (changed.length === 1 && changed[0] === 'progress') return;
     const { id: ticket, status, assignee, version } = data as Ticket;
@@ -41,22 +40,13 @@ export class History extends Fold<TicketChange> {
     const before = old?.version === version - 1 ? valuesOf(old, changed) : undefined;
     const id = `e${offset.toString(36)}`;
     this.set(id, { id, ticket, kind, agent, changed, before, status, assignee, tsMs });
-    while (this.#kept.excess) this.set(this.#kept.excess, undefined);
-  }
-
-  protected override reindex(
-    before: TicketChange | undefined,
-    after: TicketChange | undefined,
-  ): void {
-    if (before) this.#index('delete', before);
-    if (after) this.#index('add', after);
-  }
-
-  #index(change: 'add' | 'delete', row: TicketChange): void {
-    this.#kept[change](row);
-    this.#byTicket[change](row.ticket, row.id);
   }
 }
+
+export const oldChanges: Spare<TicketChange> = {
+  table: ({ history }) => history,
+  mayGo: ({ tsMs }, _project, { oldMs }) => tsMs < oldMs,
+};
 
 function valuesOf(ticket: Ticket, fields: string[]): TicketChange['before'] {
   if (fields.length === 0) return undefined;
@@ -67,7 +57,7 @@ export const listHistory: Query<'history/list'> = ({ history, tickets }, input) 
   const { ticket: name, after, limit } = input;
   // A history outlasts its ticket, and is then found by its id.
   const ticket = name && (tickets.find(name)?.id ?? name);
-  const all = ticket === undefined ? history.rows(after) : history.ofTicket(ticket, after);
-  const { rows, next } = pageOfRows(all, limit, () => true);
+  const all = ticket === undefined ? history.rows(after) : history.byTicket.rows([ticket], after);
+  const { rows, next } = pageOfRows(all, limit);
   return { changes: rows, next };
 };

@@ -1,4 +1,5 @@
 import { unique } from '../../common/collections.js';
+import type { Work } from '../../common/scheduler.js';
 import { normalizePaths } from '../../paths/spelling.js';
 import { invalid } from '../../protocol/errors.js';
 import type { Status, Ticket } from '../../protocol/rows.js';
@@ -6,10 +7,19 @@ import { STATUSES } from './ticket.js';
 import type { Command } from '../../journal/decision.js';
 import type { Project } from '../../journal/project.js';
 import { cycleClosedBy, describeCycle } from './cycles.js';
+import { requireOwnReleases } from './holding.js';
 import { readyNotices } from './notices.js';
-import { type Changes, create, mergeFields, requireRoom, reviseAndRelease } from './revise.js';
+import {
+  type Changes,
+  create,
+  mergeFields,
+  requireRoom,
+  reviseAndRelease,
+  type Revision,
+} from './revise.js';
 
-export const importTickets: Command<'tickets/import'> = (project, { agent, tickets }, context) => {
+export const importTickets: Command<'tickets/import'> = function* (project, input, context) {
+  const { agent, tickets } = input;
   const idsByKey = new Map<string, string>();
   for (const [index, { key }] of tickets.entries()) {
     if (idsByKey.has(key)) throw invalid(`tickets[${index}].key`, `${key} is given twice`);
@@ -22,7 +32,7 @@ export const importTickets: Command<'tickets/import'> = (project, { agent, ticke
     return id;
   };
 
-  const revisions = tickets.map((row, index) => {
+  const revisionOf = (row: (typeof tickets)[number], index: number): Revision => {
     const place = `tickets[${index}]`;
     const paths =
       row.paths &&
@@ -44,13 +54,16 @@ export const importTickets: Command<'tickets/import'> = (project, { agent, ticke
     const state = { ...moveOf(before, row.status), ...holdOf(before, row.hold) };
     const changes = { ...given, ...state, fields, importedStatus };
     return reviseAndRelease(project, before, changes, agent, context);
-  });
+  };
+  const revisions: Revision[] = [];
+  for (const [index, row] of tickets.entries()) yield void revisions.push(revisionOf(row, index));
 
   const imported = revisions.map(({ ticket }) => ticket);
-  refuseCycles(project, imported);
+  yield* refuseCycles(project, imported);
   const created = imported.filter(({ id }) => !project.tickets.get(id)).length;
   requireRoom(project, created);
   const events = revisions.flatMap((revision) => revision.events);
+  if (!input.force) requireOwnReleases(events, context.caller.heldTo);
   return {
     answer: { created, updated: imported.length - created },
     events: [...events, ...readyNotices(project, events, agent)],
@@ -81,8 +94,8 @@ function isNewStatus(before: Ticket, status: Status): boolean {
   return STATUSES.indexOf(status) > STATUSES.indexOf(before.status);
 }
 
-function refuseCycles(project: Project, imported: Ticket[]): void {
-  const cycle = cycleClosedBy(project.tickets, imported);
+function* refuseCycles(project: Project, imported: Ticket[]): Work<void> {
+  const cycle = yield* cycleClosedBy(project.tickets, imported);
   if (!cycle) return;
   const members = new Set(cycle);
   const index = imported.findIndex((ticket) => members.has(ticket));

@@ -1,59 +1,58 @@
+import type { Work } from '../../common/scheduler.js';
 import { namesReaching, oldestFirst, reaches } from '../../protocol/names.js';
 import type { Checked, Output } from '../../protocol/operations/index.js';
 import type { Ticket } from '../../protocol/rows.js';
 import { STATUSES } from './ticket.js';
 import { pageOfRows } from '../../journal/paging.js';
 import type { Project } from '../../journal/project.js';
-import { FACETS, labelsOf, laneOf } from './fold.js';
+import { FACETS, labelsOf, laneOf } from './table.js';
 import { isAssignedTo } from './holding.js';
-import { isReady, Slice } from './readiness.js';
+import { isReady } from './readiness.js';
 
 type Filters = Checked<'tickets/list'>;
 
 /** Up to so many tickets that may be ready are sorted, rather than sought among the blocked. */
 const SORTED_AT_MOST = 200;
 
-/** Yields whenever it has passed over many tickets, and the project may change before it goes on. */
-export function* listTickets(
-  project: Project,
-  filters: Filters,
-): Generator<void, Output<'tickets/list'>> {
+export function* listTickets(project: Project, filters: Filters): Work<Output<'tickets/list'>> {
   const found: Ticket[] = [];
-  for (let { after } = filters; ; yield) {
-    const slice = new Slice();
-    for (const id of candidates(project, filters, after)) {
-      const ticket = project.tickets.require(id);
-      if (isWanted(project, ticket, filters)) found.push(ticket);
-      else slice.passOver(ticket);
-      after = id;
-      if (found.length > filters.limit || slice.isSpent) break;
-    }
-    if (found.length > filters.limit || !slice.isSpent || filters.ticket !== undefined) break;
+  for (const ticket of candidates(project, filters)) {
+    if (isWanted(project, ticket, filters) && found.push(ticket) > filters.limit) break;
+    yield;
   }
-  const { rows, next } = pageOfRows(found, filters.limit, () => true);
+  const { rows, next } = pageOfRows(found, filters.limit);
   return { tickets: rows, next };
 }
 
 /** From the narrowest index that has all that is wanted. */
-function candidates(project: Project, filters: Filters, after?: string): Iterable<string> {
+function candidates(project: Project, filters: Filters): Iterable<Ticket> {
   const { tickets } = project;
-  const { ticket: name, status, assignee, label, ready } = filters;
+  const { ticket: name, status, assignee, label, ready, after } = filters;
   if (name !== undefined) {
     const ticket = tickets.find(name);
-    return ticket ? [ticket.id] : [];
+    return ticket ? [ticket] : [];
   }
   const few = ready ? idsIfFew(tickets.toDo.unblocked(laneOf(undefined, label))) : undefined;
-  if (few) return few.filter((id) => oldestFirst(id, after ?? '') > 0).sort(oldestFirst);
+  if (few)
+    return rowsOf(project, few.filter((id) => oldestFirst(id, after ?? '') > 0).sort(oldestFirst));
 
   const statuses = status ? [status] : ready ? (['todo'] as const) : STATUSES;
   if (assignee !== undefined) {
     const facets = isClient(project, assignee)
       ? [FACETS.client(assignee)]
       : namesReaching(assignee).map(FACETS.assignee);
-    return tickets.idsWith(facets, statuses, after);
+    return tickets.withFacets(facets, statuses, after);
   }
   const usual = ready ? FACETS.assignee() : FACETS.all;
-  return tickets.idsWith([label === undefined ? usual : FACETS.label(label)], statuses, after);
+  return tickets.withFacets([label === undefined ? usual : FACETS.label(label)], statuses, after);
+}
+
+/** Each as it is when its turn comes. */
+function* rowsOf({ tickets }: Project, ids: string[]): Iterable<Ticket> {
+  for (const id of ids) {
+    const ticket = tickets.get(id);
+    if (ticket) yield ticket;
+  }
 }
 
 function idsIfFew(tickets: Iterable<Ticket>): string[] | undefined {
@@ -68,8 +67,8 @@ function isWanted(project: Project, ticket: Ticket, filters: Filters): boolean {
     isAssignedTo(project, ticket, name) ||
     (isClient(project, name) && reaches(name, ticket.assignee ?? ''));
   const canBeTaken = (): boolean => {
-    const entry = project.tickets.toDo.entryOf(ticket.id, laneOf(undefined, label));
-    return entry !== undefined && !entry.group?.blockedBy.length && isReady(project, entry);
+    const offer = project.tickets.toDo.offerOf(ticket.id, laneOf(undefined, label));
+    return offer !== undefined && !offer.group?.blockedBy.length && isReady(project, offer);
   };
   return (
     (status === undefined || ticket.status === status) &&

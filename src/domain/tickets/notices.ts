@@ -5,7 +5,8 @@ import type { Claim, Ticket } from '../../protocol/rows.js';
 import { summaryOf } from '../../protocol/signals.js';
 import { clip, oneLine, someOf } from '../../protocol/text.js';
 import { nameOf } from './ticket.js';
-import { eventsThatFit, bytesOf, type NewEvent } from '../../journal/decision.js';
+import { bytesOf } from '../../common/json-text.js';
+import { eventsThatFit, type NewEvent } from '../../journal/decision.js';
 import type { Project } from '../../journal/project.js';
 import { isUnderWay } from './holding.js';
 
@@ -27,7 +28,7 @@ export function readyNotices(project: Project, events: NewEvent[], agent: string
   const touched = new Set(written.keys());
   for (const id of written.keys()) {
     if (!isDone(id) || tickets.isDone(id)) continue;
-    for (const dependent of tickets.assignedDependentsOf(id)) touched.add(dependent);
+    for (const dependent of tickets.assignedDependentsOf(id)) touched.add(dependent.id);
   }
 
   const freed = new MultiMap<string, Ticket>();

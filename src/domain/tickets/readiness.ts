@@ -1,16 +1,12 @@
 // Whether a ticket can be taken now. What is found in the way is noted in the take queue.
 import { createHash } from 'node:crypto';
 import { getOrCreate } from '../../common/collections.js';
+import type { Work } from '../../common/scheduler.js';
 import type { Ticket } from '../../protocol/rows.js';
-import type { Hold } from '../claims/folds.js';
+import type { Hold } from '../claims/tables.js';
 import { obstacleTo } from '../claims/queue.js';
 import type { Project } from '../../journal/project.js';
-import type { Entry, Obstacle } from './take-queue.js';
-
-/** In look-ups of a map, roughly. A slice takes a few milliseconds. */
-const WORK_PER_SLICE = 5_000;
-const WORK_PER_TICKET = 10;
-const WORK_PER_PATH = 20;
+import type { Offer, Obstacle } from './take-queue.js';
 
 const digests = new WeakMap<Hold, string>();
 
@@ -18,40 +14,24 @@ export function holdFor({ paths }: Ticket, agent: string): Hold {
   return { agent, paths, files: [], locks: [], mode: 'exclusive' };
 }
 
-/** The work that may go into tickets that are passed over, before others have their turn. */
-export class Slice {
-  #work = 0;
-
-  get isSpent(): boolean {
-    return this.#work >= WORK_PER_SLICE;
-  }
-
-  passOver({ dependsOn, paths }: Ticket): void {
-    this.#work += WORK_PER_TICKET + dependsOn.length + WORK_PER_PATH * paths.length;
-  }
-}
-
-/** The most urgent ready ticket of these lanes, unless blocked ones use up the slice first. */
-export function firstReady(
+/** The most urgent ready ticket of these lanes. A blocked one is passed over only once. */
+export function* firstReady(
   project: Project,
   lanes: string[],
   agent: string,
-  slice: Slice,
-): Ticket | 'unfinished' | undefined {
-  for (let entry; (entry = project.tickets.toDo.first(lanes, agent));) {
-    if (isReady(project, entry, agent)) return entry.ticket;
-    slice.passOver(entry.ticket);
-    if (slice.isSpent) return 'unfinished';
+): Work<Ticket | undefined> {
+  for (let offer; (offer = project.tickets.toDo.first(lanes, agent)); yield) {
+    if (isReady(project, offer, agent)) return offer.ticket;
   }
   return undefined;
 }
 
 /** Without an agent, everybody's claims are in the way. */
-export function isReady(project: Project, entry: Entry, agent = ''): boolean {
+export function isReady(project: Project, offer: Offer, agent = ''): boolean {
   const { tickets } = project;
-  const { ticket } = entry;
+  const { ticket } = offer;
   const obstacle = tickets.blockingDependency(ticket) ?? blockingHold(project, ticket, agent);
-  if (obstacle) tickets.toDo.block(entry, obstacle);
+  if (obstacle) tickets.toDo.block(offer, obstacle);
   return !obstacle;
 }
 

@@ -1,5 +1,5 @@
 import { LIMITS } from '../../protocol/limits.js';
-import type { Checked, Output } from '../../protocol/operations/index.js';
+import type { Checked } from '../../protocol/operations/index.js';
 import { releaseEvent } from '../claims/acquire.js';
 import {
   eventsThatFit,
@@ -25,21 +25,19 @@ import { revise, stamped } from './revise.js';
 const SLICE_BYTES = LIMITS.transactionBytes / 4;
 
 export interface Removal extends Checked<'tickets/remove'> {
-  /** The names that the caller's token is held to. */
-  heldTo: string[] | undefined;
   /** An earlier transaction has passed the checks, and a refusal must have changed nothing. */
   hasBegun: boolean;
 }
 
 /**
- * Provisional while more dependents are to be rewritten than fit. The ticket goes last, so no
+ * Partial while more dependents are to be rewritten than fit. The ticket goes last, so no
  * transaction leaves a dependency on a ticket that isn't there.
  */
 export function removeTicket(
   project: Project,
   removal: Removal,
   context: DecisionContext,
-): Decision<Output<'tickets/remove'>> {
+): Decision<{ isPartial?: true }> {
   const { agent, force, hasBegun } = removal;
   const { tickets } = project;
   if (hasBegun && !tickets.find(removal.ticket)) return { answer: {} };
@@ -50,13 +48,12 @@ export function removeTicket(
   const isOthersWork = isUnderWay(ticket) && isAnothers(project, ticket, agent);
   if (!force && !hasBegun && (isOthersWork || hasHandedOver(ticket, agent)))
     throw heldByAnother(ticket);
-  if (!force) requireOwnReleases(released, removal.heldTo);
+  if (!force) requireOwnReleases(released, context.caller.heldTo);
 
   const concerned = assignee === agent ? [] : [assignee];
   const removed = rowEvent('ticket.removed', agent, stamped(ticket, context), concerned);
   function* steps(): Iterable<NewEvent[]> {
-    for (const dependent of tickets.dependentsOf(id)) {
-      const before = tickets.require(dependent);
+    for (const before of tickets.dependentsOf(id)) {
       const dependsOn = before.dependsOn.filter((other) => other !== id);
       yield revise(before, { dependsOn }, agent, context).events;
     }
@@ -68,7 +65,7 @@ export function removeTicket(
   const isLast = events.at(-1) === removed;
   const others = events.filter((event) => event !== removed);
   return {
-    answer: {},
+    answer: isLast ? {} : { isPartial: true },
     events: [...(isLast ? [removed] : []), ...others, ...readyNotices(project, others, agent)],
     provisional: !isLast,
   };

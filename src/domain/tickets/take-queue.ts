@@ -13,7 +13,7 @@ export interface Obstacle {
   agent?: string;
 }
 
-export interface Entry {
+export interface Offer {
   readonly ticket: Ticket;
   readonly lane: string;
   group?: Group;
@@ -33,58 +33,58 @@ export function mostUrgentFirst(left: Ticket, right: Ticket): number {
 
 /**
  * The tickets that are to do, most urgent first, in lanes. A ticket that is found to be blocked
- * joins the group of its obstacle, and a group stands in its lane as one entry, or not at all while
+ * joins the group of its obstacle, and a group stands in its lane as one offer, or not at all while
  * it is blocked. So a claim that begins or ends costs the same however many tickets it meets.
  *
  * It only ever hides tickets that are blocked. What it offers must still be checked.
  */
 export class TakeQueue {
-  readonly #entries = new Map<string, Entry[]>();
+  readonly #offers = new Map<string, Offer[]>();
   readonly #groups = new Map<string, Group>();
   readonly #groupsByObstacle = new MultiMap<string, Group>();
-  readonly #members = new EntryLists();
-  /** By lane, the entries without a group and the first of each group. */
-  readonly #offered = new EntryLists();
+  readonly #members = new OfferLists();
+  /** By lane, the offers without a group and the first of each group. */
+  readonly #shown = new OfferLists();
 
   add(ticket: Ticket, lanes: string[], obstacle: Obstacle | undefined): void {
-    const entries = lanes.map((lane): Entry => ({ ticket, lane }));
-    this.#entries.set(ticket.id, entries);
-    for (const entry of entries) {
-      if (obstacle) this.#join(entry, [obstacle]);
-      else this.#offered.add(entry.lane, entry);
+    const offers = lanes.map((lane): Offer => ({ ticket, lane }));
+    this.#offers.set(ticket.id, offers);
+    for (const offer of offers) {
+      if (obstacle) this.#join(offer, [obstacle]);
+      else this.#shown.add(offer.lane, offer);
     }
   }
 
   delete(id: string): void {
-    for (const entry of this.#entries.get(id) ?? []) this.#leave(entry);
-    this.#entries.delete(id);
+    for (const offer of this.#offers.get(id) ?? []) this.#leave(offer);
+    this.#offers.delete(id);
   }
 
-  /** The most urgent entry of these lanes that is not known to be blocked for the agent. */
-  first(lanes: string[], agent: string): Entry | undefined {
+  /** The most urgent offer of these lanes that is not known to be blocked for the agent. */
+  first(lanes: string[], agent: string): Offer | undefined {
     return lanes
       .flatMap((lane) => [lane, laneOfAgent(lane, agent)])
-      .flatMap((list) => this.#offered.first(list) ?? [])
+      .flatMap((list) => this.#shown.first(list) ?? [])
       .sort((left, right) => mostUrgentFirst(left.ticket, right.ticket))[0];
   }
 
   /** The tickets of a lane that are not known to be blocked for anybody, in no order. */
   *unblocked(lane: string): Iterable<Ticket> {
-    for (const entry of this.#offered.of(lane)) {
-      if (!entry.group) yield entry.ticket;
-      else for (const { ticket } of this.#members.of(entry.group.name)) yield ticket;
+    for (const offer of this.#shown.of(lane)) {
+      if (!offer.group) yield offer.ticket;
+      else for (const { ticket } of this.#members.of(offer.group.name)) yield ticket;
     }
   }
 
-  entryOf(id: string, lane: string): Entry | undefined {
-    return this.#entries.get(id)?.find((entry) => entry.lane === lane);
+  offerOf(id: string, lane: string): Offer | undefined {
+    return this.#offers.get(id)?.find((offer) => offer.lane === lane);
   }
 
-  block(entry: Entry, obstacle: Obstacle): void {
+  block(offer: Offer, obstacle: Obstacle): void {
     // Or two agents whose claims both meet it would pass it back and forth.
-    const known = obstacle.agent === undefined ? [] : (entry.group?.blockedBy ?? []);
-    this.#leave(entry);
-    this.#join(entry, [...known, obstacle]);
+    const known = obstacle.agent === undefined ? [] : (offer.group?.blockedBy ?? []);
+    this.#leave(offer);
+    this.#join(offer, [...known, obstacle]);
   }
 
   /** The obstacle with this id may have ended. Returns the lanes that it stood in. */
@@ -94,21 +94,21 @@ export class TakeQueue {
     return groups.map(({ lane }) => lane);
   }
 
-  #join(entry: Entry, obstacles: Obstacle[]): void {
-    const { lane } = entry;
+  #join(offer: Offer, obstacles: Obstacle[]): void {
+    const { lane } = offer;
     const name = [lane, ...obstacles.map(({ cause }) => cause)].join('\0');
     const group = getOrCreate(this.#groups, name, () => ({ name, lane, blockedBy: [] }));
-    entry.group = group;
+    offer.group = group;
     this.#change(group, () => {
-      this.#members.add(group.name, entry);
+      this.#members.add(group.name, offer);
       this.#setObstacles(group, obstacles);
     });
   }
 
-  #leave(entry: Entry): void {
-    const { group } = entry;
-    if (!group) return this.#offered.delete(entry.lane, entry);
-    this.#change(group, () => this.#members.delete(group.name, entry));
+  #leave(offer: Offer): void {
+    const { group } = offer;
+    if (!group) return this.#shown.delete(offer.lane, offer);
+    this.#change(group, () => this.#members.delete(group.name, offer));
     if (this.#members.first(group.name)) return;
     this.#setObstacles(group, []);
     this.#groups.delete(group.name);
@@ -121,16 +121,16 @@ export class TakeQueue {
   }
 
   #change(group: Group, change: () => void): void {
-    this.#offer(group, 'delete');
+    this.#show(group, 'delete');
     change();
-    this.#offer(group, 'add');
+    this.#show(group, 'add');
   }
 
-  #offer({ name, lane, blockedBy: [obstacle, second] }: Group, change: 'add' | 'delete'): void {
+  #show({ name, lane, blockedBy: [obstacle, second] }: Group, change: 'add' | 'delete'): void {
     if (second || (obstacle && obstacle.agent === undefined)) return;
     const list = obstacle?.agent === undefined ? lane : laneOfAgent(lane, obstacle.agent);
     const first = this.#members.first(name);
-    if (first) this.#offered[change](list, first);
+    if (first) this.#shown[change](list, first);
   }
 }
 
@@ -138,39 +138,39 @@ function laneOfAgent(lane: string, agent: string): string {
   return `${lane}\0${agent}`;
 }
 
-/** Without an entry, it stands before all of its list. */
+/** Without an offer, it stands before all of its list. */
 interface Position {
   list: string;
-  entry?: Entry;
+  offer?: Offer;
 }
 
-/** Many sorted lists in one, since most hold a single entry. */
-class EntryLists {
+/** Many sorted lists in one, since most hold a single offer. */
+class OfferLists {
   readonly #positions = new SortedList<Position>(
     (left, right) =>
       compareText(left.list, right.list) ||
-      (left.entry && right.entry
-        ? mostUrgentFirst(left.entry.ticket, right.entry.ticket)
-        : Number(!right.entry) - Number(!left.entry)),
+      (left.offer && right.offer
+        ? mostUrgentFirst(left.offer.ticket, right.offer.ticket)
+        : Number(!right.offer) - Number(!left.offer)),
   );
 
-  add(list: string, entry: Entry): void {
-    this.#positions.add({ list, entry });
+  add(list: string, offer: Offer): void {
+    this.#positions.add({ list, offer });
   }
 
-  delete(list: string, entry: Entry): void {
-    this.#positions.delete({ list, entry });
+  delete(list: string, offer: Offer): void {
+    this.#positions.delete({ list, offer });
   }
 
-  first(list: string): Entry | undefined {
+  first(list: string): Offer | undefined {
     const [first] = this.of(list);
     return first;
   }
 
-  *of(list: string): Iterable<Entry> {
+  *of(list: string): Iterable<Offer> {
     for (const position of this.#positions.after({ list })) {
-      if (position.list !== list || !position.entry) return;
-      yield position.entry;
+      if (position.list !== list || !position.offer) return;
+      yield position.offer;
     }
   }
 }

@@ -1,3 +1,4 @@
+import type { Work } from '../../common/scheduler.js';
 import { BoardcastError } from '../../protocol/errors.js';
 import { namesReaching } from '../../protocol/names.js';
 import type { Checked, Output } from '../../protocol/operations/index.js';
@@ -7,29 +8,27 @@ import { conflict, isFree } from '../claims/queue.js';
 import { type Decision, type DecisionContext, rowEvent } from '../../journal/decision.js';
 import { takenWithTicket } from '../handovers/rules.js';
 import type { Project } from '../../journal/project.js';
-import { laneOf } from './fold.js';
+import { commentsOn } from '../messages/rules.js';
+import { laneOf } from './table.js';
 import { bareLease, ownTicket, pathsClaim, requireUnblocked } from './holding.js';
-import { firstReady, holdFor, Slice } from './readiness.js';
+import { firstReady, holdFor } from './readiness.js';
 import { revise } from './revise.js';
 
 type Taken = Decision<Output<'tickets/take'>>;
 
-/** Provisional if blocked tickets have used up the slice. The next starts behind them. */
-export function takeTicket(
+export function* takeTicket(
   project: Project,
   input: Checked<'tickets/take'>,
   context: DecisionContext,
-  slice = new Slice(),
-): Taken {
+): Work<Taken> {
   const { agent, label, ticket: name } = input;
-  if (name !== undefined) return take(project, named(project, name, agent), input, context);
-
   const own = namesReaching(agent).map((assignee) => laneOf(assignee, label));
   const found =
-    firstReady(project, own, agent, slice) ??
-    firstReady(project, [laneOf(undefined, label)], agent, slice);
-  if (typeof found === 'object') return take(project, found, input, context);
-  return { answer: { ticket: null }, provisional: found === 'unfinished' };
+    name === undefined
+      ? ((yield* firstReady(project, own, agent)) ??
+        (yield* firstReady(project, [laneOf(undefined, label)], agent)))
+      : named(project, name, agent);
+  return found ? take(project, found, input, context) : { answer: { ticket: null } };
 }
 
 function take(
@@ -45,7 +44,12 @@ function take(
   const claimed = claimTicket(project, ticket, input, context);
   const handover = takenWithTicket(project, found, agent);
   return {
-    answer: { ticket, claim: claimed.answer, handover: handover?.answer },
+    answer: {
+      ticket,
+      claim: claimed.answer,
+      handover: handover?.answer,
+      ...commentsOn(project, ticket),
+    },
     events: [...events, ...(claimed.events ?? []), ...(handover?.events ?? [])],
   };
 }

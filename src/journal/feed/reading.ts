@@ -12,7 +12,7 @@ import {
 import type { Encoding } from '../../contracts/frames.js';
 import { BoardcastError } from '../../protocol/errors.js';
 import type { Output } from '../../protocol/operations/index.js';
-import type { LogState } from '../log-state.js';
+import type { Log } from '../project.js';
 import type { Store } from '../../store/store.js';
 
 /** Bounds a read whose filter hides nearly everything. */
@@ -67,19 +67,21 @@ export function requireEpoch(epoch: string, given: string | undefined): void {
   throw new BoardcastError('cursor_ahead', message, { epoch });
 }
 
-export function requireWritten({ head }: LogState, offset: number): void {
+export function requireWritten({ head }: Log, offset: number): void {
   if (offset <= head.offset) return;
   const message = `offset ${offset} is past the head of the log, which is ${head.offset}`;
   throw new BoardcastError('cursor_ahead', message, { head: head.offset });
 }
 
 /** The offset that a reader starts after. One that can't be served is refused, never moved. */
-export function locate(log: LogState, epoch: string, position: StartPosition): number {
-  requireEpoch(epoch, position.epoch);
+export function locate(store: Store, log: Log, position: StartPosition): number {
+  requireEpoch(store.epoch, position.epoch);
+  // The store may be ahead by a removal that has not had its turn.
+  const floor = Math.min(store.floor(log.id), log.head.offset);
   const committed =
     position.consumer === undefined ? undefined : log.consumers.get(position.consumer);
-  const after = position.after ?? committed ?? log.floor;
+  const after = position.after ?? committed ?? floor;
   requireWritten(log, after);
-  if (after < log.floor) throw pruned(after, log.floor);
+  if (after < floor) throw pruned(after, floor);
   return after;
 }

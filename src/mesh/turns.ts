@@ -1,7 +1,7 @@
 import type { Clock } from '../runtime/index.js';
 
-/** A server's entry in the queue. Without topics, it has left the queue. */
-export interface QueueEntry {
+/** A server's place in the queue. Without topics, it has left the queue. */
+export interface Place {
   server: string;
   number: number;
   topics: string[];
@@ -10,29 +10,29 @@ export interface QueueEntry {
 /**
  * Makes the race for a subject fair. Otherwise the server nearest to NATS would always win. One
  * that has lost takes a number, and the others wait until it has tried again.
- * Only fairness depends on this: an entry that is lost or ignored costs only a wait.
+ * Only fairness depends on this: a place that is lost or ignored costs only a wait.
  */
-export class FairQueue {
+export class Turns {
   readonly #clock: Clock;
   readonly #timeoutMs: number;
-  readonly #send: (entry: QueueEntry) => void;
-  readonly #others = new Map<string, QueueEntry>();
-  #own: QueueEntry;
+  readonly #send: (place: Place) => void;
+  readonly #others = new Map<string, Place>();
+  #own: Place;
   #highest = 0;
   #onChange: (() => void) | undefined;
 
-  constructor(server: string, clock: Clock, timeoutMs: number, send: (entry: QueueEntry) => void) {
+  constructor(server: string, clock: Clock, timeoutMs: number, send: (place: Place) => void) {
     this.#own = { server, number: 0, topics: [] };
     this.#clock = clock;
     this.#timeoutMs = timeoutMs;
     this.#send = send;
   }
 
-  receive(entry: QueueEntry): void {
-    if (entry.server === this.#own.server) return;
-    this.#highest = Math.max(this.#highest, entry.number);
-    if (entry.topics.length > 0) this.#others.set(entry.server, entry);
-    else this.#others.delete(entry.server);
+  receive(place: Place): void {
+    if (place.server === this.#own.server) return;
+    this.#highest = Math.max(this.#highest, place.number);
+    if (place.topics.length > 0) this.#others.set(place.server, place);
+    else this.#others.delete(place.server);
     this.#onChange?.();
   }
 
@@ -62,9 +62,9 @@ export class FairQueue {
     else if (lost.length + topics.length > 0) this.#publish(++this.#highest, lost);
   }
 
-  #ahead(topics: string[]): QueueEntry[] {
+  #ahead(topics: string[]): Place[] {
     const own = this.#own;
-    const isBefore = ({ number, server }: QueueEntry): boolean =>
+    const isBefore = ({ number, server }: Place): boolean =>
       own.topics.length === 0 ||
       number < own.number ||
       (number === own.number && server < own.server);

@@ -1,3 +1,4 @@
+import type { Caller } from '../../contracts/operations.js';
 import { invalid } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { kindFilter } from '../../protocol/messages.js';
@@ -7,20 +8,19 @@ import type { Signal } from '../../protocol/rows.js';
 import { noteOf, summaryOf } from '../../protocol/signals.js';
 import { someOf } from '../../protocol/text.js';
 import { queuedBehind } from '../claims/queue.js';
-import type { Decide, Decision, NewEvent, Query } from '../../journal/decision.js';
+import type { Decision } from '../../journal/decision.js';
 import { whyDead } from '../handovers/rules.js';
 import { pageOfRows } from '../../journal/paging.js';
 import type { Project } from '../../journal/project.js';
-import type { Item, Reading } from './fold.js';
+import type { Engine, Rules, Service, Spare } from '../../journal/rules.js';
+import { namesReaching } from '../../protocol/names.js';
+import { type Bookmark, Inboxes, isItem, type Item, readEvents } from './table.js';
 
 type Open = Output<'inbox/list'>['open'];
 
 const ROWS_SHOWN = 3;
 
-export function takeNews(
-  project: Project,
-  input: Checked<'inbox/take'>,
-): Decision<Output<'inbox/take'>> {
+function takeNews(project: Project, input: Checked<'inbox/take'>): Decision<Output<'inbox/take'>> {
   const { agent, for: owner = agent } = input;
   const items = project.inboxes.unread(owner, agent);
   const { signals, unread } = pageOfNews(
@@ -31,21 +31,13 @@ export function takeNews(
   );
   const answer = { signals, unread: unread - signals.length };
   // Looking into an empty inbox is what hooks do all day, so it stores not even a receipt.
-  if (signals.length === 0) return { answer, provisional: true };
+  if (signals.length === 0) return { answer, until: namesReaching(owner), provisional: true };
   const given = new Set(signals.map(keyOf));
   const taken = items.filter(({ signal }) => given.has(keyOf(signal)));
-  return { answer, events: readEvents(agent, taken, owner) };
+  return { answer, events: readEvents(agent, taken, owner), isCleanup: owner === agent };
 }
 
-/** For a message that its reader was given in another way. */
-export function markRead(agent: string, message: string): Decide<void> {
-  return ({ inboxes }) => {
-    const items = inboxes.unreadAbout(message, agent);
-    return { answer: undefined, events: readEvents(agent, items) };
-  };
-}
-
-export const listNews: Query<'inbox/list'> = (project, input) => {
+function listNews(project: Project, input: Checked<'inbox/list'>): Output<'inbox/list'> {
   const after = numberOf(input.after ?? '0');
   if (after === undefined) throw invalid('after', 'must be the `next` of the page before');
   const { signals, unread, next } = pageOfNews(
@@ -61,7 +53,7 @@ export const listNews: Query<'inbox/list'> = (project, input) => {
     open: openFor(project, input.for),
     next,
   };
-};
+}
 
 function pageOfNews(
   project: Project,
@@ -77,7 +69,7 @@ function pageOfNews(
       yield { id: signal.cursor, signal: inFull(project, signal) };
     }
   }
-  const { rows, next } = pageOfRows(candidates(), wanted.limit, () => true, LIMITS.newsBytes);
+  const { rows, next } = pageOfRows(candidates(), wanted.limit, undefined, LIMITS.newsBytes);
   return { signals: rows.map(({ signal }) => signal), unread: distinct.size, next };
 }
 
@@ -90,12 +82,6 @@ function inFull({ messages }: Project, signal: Signal): Signal {
   const message = signal.kind.startsWith('message.') && messages.get(signal.subject ?? '');
   if (!message) return signal;
   return { ...signal, to: message.to, note: noteOf(message.text, signal.summary) };
-}
-
-function readEvents(agent: string, items: Item[], owner = agent): NewEvent[] {
-  const ids = items.map(({ id }) => id);
-  const data: Reading = { items: ids, for: owner === agent ? undefined : owner };
-  return ids.length > 0 ? [{ kind: 'inbox.read', agent, data }] : [];
 }
 
 /** From indexes by name, so it costs what waits for this agent, whatever else is on the board. */
@@ -122,3 +108,55 @@ function openFor(project: Project, agent: string): Open {
     ),
   };
 }
+
+function service(engine: Engine): Service {
+  const awaitNews = <Answer extends { signals: Signal[] }>(
+    input: { project: string; waitSeconds: number },
+    owner: string,
+    caller: Caller,
+    look: (project: Project) => Answer,
+  ): Promise<Answer> =>
+    engine.waits.during(input, caller, (wait) =>
+      wait.until<Answer>(
+        namesReaching(owner),
+        () => engine.read<Answer>(input.project, look),
+        ({ signals }) => signals.length > 0,
+      ),
+    );
+
+  return {
+    handlers: {
+      'inbox/list': (input, caller) =>
+        awaitNews(input, input.for, caller, (project) => listNews(project, input)),
+      'inbox/take'(input, caller) {
+        const { project, agent, for: owner = agent } = input;
+        // A read token writes nothing, except that an agent whom it names has read its own news.
+        if (caller.isReadOnly && (owner !== agent || caller.heldTo === undefined)) {
+          return awaitNews(
+            input,
+            owner,
+            caller,
+            (it) => takeNews(it, { ...input, agent: owner }).answer,
+          );
+        }
+        // A retry may wait for only what is left of its time.
+        const request = { name: 'inbox/take', input: { ...input, waitSeconds: 0 } } as const;
+        return engine.waits.during(input, caller, (wait) =>
+          engine.write({ project, decide: (it) => takeNews(it, input), request, wait }),
+        );
+      },
+    },
+  };
+}
+
+const oldNews: Spare<Item | Bookmark> = {
+  table: ({ inboxes }) => inboxes,
+  mayGo: (row, { inboxes }, { oldMs }) =>
+    isItem(row) ? row.signal.tsMs < oldMs : inboxes.isSpent(row),
+};
+
+export const INBOX: Rules = {
+  tables: (undo, signalOf) => ({ inboxes: new Inboxes(undo, signalOf) }),
+  spare: [oldNews],
+  service,
+};

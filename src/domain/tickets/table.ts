@@ -1,14 +1,19 @@
-import { getOrCreate, MultiMap } from '../../common/collections.js';
+import { getOrCreate } from '../../common/collections.js';
 import { opened } from '../../common/json-text.js';
 import { indexedSizeOf } from '../../common/sizes.js';
 import { notFound } from '../../protocol/errors.js';
 import { splitAgent } from '../../protocol/names.js';
 import type { FeedEvent, Status, Ticket } from '../../protocol/rows.js';
 import { labelsOf as labelsIn } from './ticket.js';
-import { Fold } from '../../journal/fold.js';
-import { IdIndex } from '../../journal/id-index.js';
-import type { Trial } from '../../journal/trial.js';
+import { Table, type UndoLog } from '../../journal/table.js';
+import { GIVING_WAY } from '../claims/queue.js';
 import { type Obstacle, TakeQueue } from './take-queue.js';
+
+declare module '../../journal/project.js' {
+  interface Project {
+    tickets: Tickets;
+  }
+}
 
 /** What a list can be read by. Each is indexed once for each status. */
 export const FACETS = {
@@ -18,7 +23,6 @@ export const FACETS = {
   label: (label: string): string => `label ${label}`,
 };
 
-const ENDS_A_HOLD = new Set(['claim.released', 'claim.expired', 'claim.moved', 'wait.left']);
 const BEGINS_A_HOLD = new Set(['claim.granted', 'claim.moved', 'wait.joined']);
 
 const labelsByFields = new WeakMap<object, string[]>();
@@ -38,25 +42,26 @@ export function assigneeOf(lane: string): string {
   return lane.slice(0, lane.indexOf('\n'));
 }
 
-export class Tickets extends Fold<Ticket> {
+export class Tickets extends Table<Ticket> {
   readonly name = 'tickets';
   protected readonly noun = 'ticket';
   readonly toDo = new TakeQueue();
   /** Lanes whose assignee has found a ticket blocked by a hold that may have ended since. */
   readonly freedLanes = new Set<string>();
-  readonly #idsByKey = new Map<string, string>();
-  readonly #idsByFacet = new IdIndex();
-  readonly #dependents = new MultiMap<string, string>();
-  readonly #assignedDependents = new MultiMap<string, string>();
-  readonly #trial: Trial;
+  readonly #byKey = this.index(({ key }) => key);
+  readonly #byFacet = this.index(facetKeysOf);
+  readonly #byDependency = this.index(({ dependsOn }) => dependsOn);
+  readonly #assignedByDependency = this.index(({ status, assignee, dependsOn }) =>
+    status === 'todo' && assignee !== undefined ? dependsOn : undefined,
+  );
 
-  constructor(trial: Trial) {
-    super(trial);
-    this.#trial = trial;
+  constructor(undo: UndoLog) {
+    super(undo);
+    this.view({ replace: (before, after) => this.#queue(before, after) });
   }
 
   withKey(key: string): Ticket | undefined {
-    return this.get(this.#idsByKey.get(key) ?? '');
+    return this.#byKey.first(key);
   }
 
   find(idOrKey: string): Ticket | undefined {
@@ -70,18 +75,22 @@ export class Tickets extends Fold<Ticket> {
   }
 
   /** Oldest first. */
-  idsWith(facets: string[], statuses: readonly Status[], after?: string): Iterable<string> {
-    const keys = facets.flatMap((facet) => statuses.map((status) => indexKey(facet, status)));
-    return this.#idsByFacet.ids(keys, after);
+  withFacets(facets: string[], statuses: readonly Status[], after?: string): Iterable<Ticket> {
+    const keys = facets.flatMap((facet) => statuses.map((status) => facetKey(facet, status)));
+    return this.#byFacet.rows(keys, after);
   }
 
-  dependentsOf(id: string): ReadonlySet<string> {
-    return this.#dependents.get(id);
+  dependentsOf(id: string): Iterable<Ticket> {
+    return this.#byDependency.rows([id]);
   }
 
   /** Those that are to do, and have an assignee. */
-  assignedDependentsOf(id: string): ReadonlySet<string> {
-    return this.#assignedDependents.get(id);
+  assignedDependentsOf(id: string): Iterable<Ticket> {
+    return this.#assignedByDependency.rows([id]);
+  }
+
+  isUnfinished(id = ''): boolean {
+    return this.get(id) !== undefined && !this.isDone(id);
   }
 
   isDone(id: string): boolean {
@@ -93,14 +102,14 @@ export class Tickets extends Fold<Ticket> {
     return id === undefined ? undefined : { id, cause: id };
   }
 
-  apply({ kind, subject = '', data }: FeedEvent): void {
-    if (ENDS_A_HOLD.has(kind)) {
+  protected fold({ kind, subject = '', data }: FeedEvent): void {
+    if (GIVING_WAY.has(kind)) {
       for (const lane of this.toDo.unblock(subject)) {
         if (assigneeOf(lane) !== '') this.freedLanes.add(lane);
       }
     }
-    // A hold that a trial begins ends with the trial, and no event says so.
-    if (BEGINS_A_HOLD.has(kind)) this.#trial.onEnd(() => this.toDo.unblock(subject));
+    // A tentative hold ends with its undoing, and no event says so.
+    if (BEGINS_A_HOLD.has(kind)) this.undo.add(() => this.toDo.unblock(subject));
     if (!kind.startsWith('ticket.')) return;
     const ticket = data as Ticket;
     this.set(ticket.id, kind === 'ticket.removed' ? undefined : ticket);
@@ -110,43 +119,22 @@ export class Tickets extends Fold<Ticket> {
     return super.weigh(ticket) + (ticket.fields ? indexedSizeOf(labelsOf(ticket)) : 0);
   }
 
-  protected override reindex(before: Ticket | undefined, after: Ticket | undefined): void {
-    const [keysBefore, keysAfter] = [indexKeysOf(before), indexKeysOf(after)];
-    if (before) {
-      const { id, key } = before;
-      if (key !== undefined && !after) this.#idsByKey.delete(key);
-      for (const old of keysBefore) if (!keysAfter.has(old)) this.#idsByFacet.delete(old, id);
-      this.#link('delete', before);
-      this.toDo.delete(id);
-    }
-    if (after) {
-      const { id, key, status, assignee } = after;
-      if (key !== undefined) this.#idsByKey.set(key, id);
-      for (const added of keysAfter) if (!keysBefore.has(added)) this.#idsByFacet.add(added, id);
-      this.#link('add', after);
-      if (status === 'done') this.toDo.unblock(id);
-      if (status !== 'todo' || after.hold !== undefined) return;
-      const lanes = [laneOf(assignee), ...labelsOf(after).map((label) => laneOf(assignee, label))];
-      this.toDo.add(after, lanes, this.blockingDependency(after));
-    }
-  }
-
-  #link(change: 'add' | 'delete', { id, status, assignee, dependsOn }: Ticket): void {
-    for (const other of dependsOn) {
-      this.#dependents[change](other, id);
-      if (status === 'todo' && assignee !== undefined) this.#assignedDependents[change](other, id);
-    }
+  #queue(before: Ticket | undefined, after: Ticket | undefined): void {
+    if (before) this.toDo.delete(before.id);
+    if (after?.status === 'done') this.toDo.unblock(after.id);
+    if (after?.status !== 'todo' || after.hold !== undefined) return;
+    const lanes = ['', ...labelsOf(after)].map((label) => laneOf(after.assignee, label));
+    this.toDo.add(after, lanes, this.blockingDependency(after));
   }
 }
 
-function indexKeysOf(ticket: Ticket | undefined): Set<string> {
-  if (!ticket) return new Set();
+function facetKeysOf(ticket: Ticket): string[] {
   const { assignee, status } = ticket;
   const facets = [FACETS.all, FACETS.assignee(assignee), ...labelsOf(ticket).map(FACETS.label)];
   if (assignee !== undefined) facets.push(FACETS.client(splitAgent(assignee).client));
-  return new Set(facets.map((facet) => indexKey(facet, status)));
+  return facets.map((facet) => facetKey(facet, status));
 }
 
-function indexKey(facet: string, status: Status): string {
+function facetKey(facet: string, status: Status): string {
   return `${status} ${facet}`;
 }

@@ -6,8 +6,9 @@ import { ROOT } from '../../protocol/position.js';
 import type { Entity } from '../../protocol/rows.js';
 import { type Command, type NewEvent, type Query, rowEvent } from '../../journal/decision.js';
 import { pageOf, pageOfList } from '../../journal/paging.js';
+import type { Rules } from '../../journal/rules.js';
 import { type Edge, edgesBeyond, EntityDraft, type Fact, isEmpty } from './draft.js';
-import type { KeptEntity } from './fold.js';
+import { Entities, type KeptEntity } from './table.js';
 
 /** What one write says of one entity. */
 interface Change {
@@ -15,9 +16,9 @@ interface Change {
   assert: Fact[];
 }
 
-export const registerGraph: Command<'graphs/register'> = (project, { graph: id }) => {
+const registerGraph: Command<'graphs/register'> = (project, { graph: id }) => {
   const answer = { graph: { id } };
-  const names = project.graphNames;
+  const names = project.logNames;
   if (names.includes(id)) return { answer };
   if (names.length >= LIMITS.graphsPerProject) {
     throw atLimit('graphs in one project', LIMITS.graphsPerProject);
@@ -26,7 +27,7 @@ export const registerGraph: Command<'graphs/register'> = (project, { graph: id }
   return { answer, records: [{ type: 'graph', log: id, head: { offset, tx } }] };
 };
 
-export const writeGraph: Command<'graphs/write'> = (project, { agent, graph, assert, retract }) => {
+const writeGraph: Command<'graphs/write'> = function* (project, { agent, graph, assert, retract }) {
   const { entities, head } = project.log(graph);
   const changes = new Map<string, Change>();
   const changeOf = (id: string): Change =>
@@ -34,13 +35,18 @@ export const writeGraph: Command<'graphs/write'> = (project, { agent, graph, ass
   for (const fact of retract) changeOf(fact.entity).retract.push(fact);
   for (const fact of assert) changeOf(fact.entity).assert.push(fact);
 
-  const events = [...changes].flatMap(([id, change]) => {
+  const eventsOf = (id: string, change: Change): NewEvent[] => {
     const known = entities.get(id);
     const areEdgesAll = [...change.retract, ...change.assert].every(({ ref }) => ref !== undefined);
     if (graph === ROOT && known && areEdgesAll) return edgeEventsOf(known, change, agent);
     const before = known?.toJSON() ?? { id, attributes: {}, refs: {} };
     return (graph === ROOT ? rootEvents : namedEvents)(before, changed(before, change), agent);
-  });
+  };
+  const events: NewEvent[] = [];
+  for (const [id, change] of changes) {
+    for (const event of eventsOf(id, change)) events.push(event);
+    yield;
+  }
   const added = events.filter(({ kind }) => kind === 'entity.added').length;
   if (entities.size + added > LIMITS.entitiesPerGraph) {
     throw atLimit('entities in one graph', LIMITS.entitiesPerGraph);
@@ -49,15 +55,15 @@ export const writeGraph: Command<'graphs/write'> = (project, { agent, graph, ass
   return { answer: { offsets }, events, log: graph };
 };
 
-export const listGraphs: Query<'graphs/list'> = (project, paging) => {
+const listGraphs: Query<'graphs/list'> = (project, paging) => {
   const { rows, next } = pageOfList(
-    project.graphNames.map((id) => ({ id })),
+    project.logNames.map((id) => ({ id })),
     paging,
   );
   return { graphs: rows, next };
 };
 
-export const listEntities: Query<'entities/list'> = (project, { graph, entity: id, ...paging }) => {
+const listEntities: Query<'entities/list'> = (project, { graph, entity: id, ...paging }) => {
   const { rows, next } = pageOf(project.log(graph).entities, { ...paging, id });
   return { entities: rows.map((row) => row.toJSON()), next };
 };
@@ -99,3 +105,9 @@ function changed(before: Entity, { retract, assert }: Change): Entity {
   for (const fact of assert) draft.assert(fact);
   return draft.entity;
 }
+
+export const GRAPHS: Rules = {
+  logTables: (undo) => ({ entities: new Entities(undo) }),
+  commands: { 'graphs/register': registerGraph, 'graphs/write': writeGraph },
+  queries: { 'graphs/list': listGraphs, 'entities/list': listEntities },
+};

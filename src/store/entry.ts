@@ -1,8 +1,8 @@
 import { getOrCreate } from '../common/collections.js';
-import { stringify } from '../common/json-text.js';
-import type { StoredToken } from '../domain/tokens/schema.js';
+import { bytesOf, stringify } from '../common/json-text.js';
+import type { Work } from '../common/scheduler.js';
 import type { FeedEvent } from '../protocol/rows.js';
-import type { Head } from './log-state.js';
+import type { Head } from './layout.js';
 
 export interface Receipt {
   agent: string;
@@ -13,15 +13,13 @@ export interface Receipt {
 }
 
 export type JournalRecord =
-  | {
-      type: 'events';
-      log: string;
-      events: FeedEvent[];
-    } /** Without an offset, the consumer is removed. */
+  /** An entry has one at most, and it comes first. */
+  | { type: 'events'; log: string; events: FeedEvent[] }
+  /** Without an offset, the consumer is removed. */
   | { type: 'consumer'; log: string; consumer: string; offset?: number }
   | { type: 'graph'; log: string; head: Head }
   /** The whole row after the change, in an entry of the `WHOLE_SERVER`. */
-  | { type: 'token'; token: StoredToken }
+  | { type: 'row'; table: string; row: { id: string } }
   | ({ type: 'receipt' } & Receipt);
 
 /** One transaction: all of its records are stored, or none. */
@@ -44,30 +42,18 @@ export function bytesOfEvents(events: FeedEvent[]): number {
 }
 
 /** As JSON. */
-export function bytesOfEntry({ project, records }: Entry): number {
+export function* bytesOfEntry({ project, records }: Entry): Work<number> {
   let bytes = 0;
-  const hollow = records.map((record) => {
-    if (record.type !== 'events') return record;
-    bytes += bytesOfEvents(record.events) - '[]'.length;
-    return { ...record, events: [] };
-  });
-  return bytes + Buffer.byteLength(stringify({ project, records: hollow }));
-}
-
-/** Applied in order, these do what the entry does. Each has about so many bytes of events. */
-export function* slicesOf({ project, records }: Entry, bytes: number): Iterable<Entry> {
+  const hollow: JournalRecord[] = [];
   for (const record of records) {
-    if (record.type !== 'events') {
-      yield { project, records: [record] };
-      continue;
-    }
-    let [start, length] = [0, 0];
-    for (const [index, json] of jsonOf(record.events).entries()) {
-      if ((length += json.length) < bytes && index < record.events.length - 1) continue;
-      yield { project, records: [{ ...record, events: record.events.slice(start, index + 1) }] };
-      [start, length] = [index + 1, 0];
-    }
+    hollow.push(record.type === 'events' ? { ...record, events: [] } : record);
+    if (record.type !== 'events') continue;
+    const json: string[] = [];
+    for (const event of record.events) yield void json.push(stringify(event));
+    texts.set(record.events, json);
+    bytes += bytesOfEvents(record.events) - '[]'.length;
   }
+  return bytes + bytesOf({ project, records: hollow });
 }
 
 export function removesProject(event: Pick<FeedEvent, 'kind'>): boolean {

@@ -3,9 +3,15 @@ import { objectOf } from '../../common/json-text.js';
 import { sizeOf } from '../../common/sizes.js';
 import type { Entity, FeedEvent } from '../../protocol/rows.js';
 import { compareText } from '../../protocol/text.js';
-import { Fold, type Row } from '../../journal/fold.js';
-import type { Trial } from '../../journal/trial.js';
+import { Table, type UndoLog } from '../../journal/table.js';
+import type { Row } from '../../journal/views.js';
 import { type Edge, entityOf, hasMembers, isEmpty, refsOf } from './draft.js';
+
+declare module '../../journal/project.js' {
+  interface Log {
+    entities: Entities;
+  }
+}
 
 const BYTES = { entity: 300, refs: 400, ref: 40 };
 
@@ -59,19 +65,19 @@ export class KeptEntity {
 }
 
 /** An entity is its facts, so it is gone with the last of them. */
-export class Entities extends Fold<KeptEntity> {
+export class Entities extends Table<KeptEntity> {
   readonly name = 'entities';
   protected readonly noun = 'entity';
 
-  constructor(trial: Trial) {
-    super(trial, compareText);
+  constructor(undo: UndoLog) {
+    super(undo, compareText);
   }
 
   override restore(row: Row): void {
     super.restore(new KeptEntity(row as Entity));
   }
 
-  apply({ kind, data }: FeedEvent): void {
+  protected fold({ kind, data }: FeedEvent): void {
     if (kind === 'entity.added' || kind === 'entity.updated') this.#keep(data as Entity);
     else if (kind === 'edge.added') this.#addEdge(data as Edge);
     else if (kind === 'edge.retracted') this.#retractEdge(data as Edge);

@@ -2,11 +2,17 @@ import { MultiMap, unique } from '../../common/collections.js';
 import { LIMITS, TIMES } from '../../protocol/limits.js';
 import { namesReaching, oldestFirst, oldestRowFirst, reaches } from '../../protocol/names.js';
 import type { BoardMessage, FeedEvent, Signal } from '../../protocol/rows.js';
-import { newsOfEvent } from '../../protocol/signals.js';
-import { Fold } from '../../journal/fold.js';
-import { IdIndex } from '../../journal/id-index.js';
-import { Retention, trimmedFrom } from '../../journal/retention.js';
-import type { Trial } from '../../journal/trial.js';
+import type { Decide, NewEvent } from '../../journal/decision.js';
+import type { SignalOf } from '../../journal/rules.js';
+import { Table, TRIMMED, type UndoLog } from '../../journal/table.js';
+import type { Index, Quota } from '../../journal/views.js';
+import { compareText } from '../../protocol/text.js';
+
+declare module '../../journal/project.js' {
+  interface Project {
+    inboxes: Inboxes;
+  }
+}
 
 /**
  * An event for more than a few names is kept once, under `MANY`, and looked through by every
@@ -41,10 +47,12 @@ export interface Bookmark {
   through?: string;
   /** The later ones that it has read out of turn. */
   also: string[];
+  /** Of the event that last moved it. */
+  offset: number;
 }
 
 /** The data of `inbox.read`, whose agent is the reader. */
-export interface Reading {
+interface ItemsRead {
   items: string[];
   /** Whose inbox it follows, if not its own. */
   for?: string;
@@ -58,26 +66,35 @@ const ENDING = /^(review\.(answered|withdrawn|superseded)|handover\.(taken|withd
  * Every agent's inbox: the events that are addressed to it, and who has read them. No limit here
  * drops an unread message, and whatever else goes unread leaves a notice in its place.
  */
-export class Inboxes extends Fold<Item | Bookmark> {
+export class Inboxes extends Table<Item | Bookmark> {
   readonly name = 'inboxes';
   protected readonly noun = 'item of an inbox';
-  readonly #byName = new IdIndex();
-  readonly #messagesByName = new IdIndex();
-  readonly #droppableByName = new IdIndex();
-  readonly #noticeByName = new IdIndex();
-  readonly #bookmarksByName = new MultiMap<string, string>();
-  /** The one that was moved longest ago is first. */
-  readonly #bookmarks = new Set<string>();
-  readonly #bySubject = new MultiMap<string | undefined, string>();
-  readonly #unread = new Retention(LIMITS.newsPerProject, LIMITS.newsBytesPerProject);
-  readonly #read = new Retention(LIMITS.newsPerProject, LIMITS.newsBytesPerProject);
-  readonly #notices = new Retention(LIMITS.newsPerProject, LIMITS.newsBytesPerProject);
-  readonly #forMany = new Retention(LIMITS.newsPerName, LIMITS.newsBytesForMany);
-  readonly #trial: Trial;
+  readonly #byName = this.#itemsBy(({ name }) => name);
+  readonly #bySubject = this.#itemsBy(({ signal }) => signal.subject);
+  readonly #messagesByName = this.#itemsBy((it) => (isUnreadMessage(it) ? it.name : undefined));
+  readonly #droppableByName = this.#itemsBy((it) => (isDroppable(it) ? it.name : undefined));
+  readonly #noticeByName = this.#itemsBy((it) => (it.dropped ? it.name : undefined));
+  readonly #bookmarksByName = this.index((row) => (isItem(row) ? undefined : row.name));
+  readonly #read = this.#retainItems((it) => isRead(it) && (isDroppable(it) || !!it.dropped));
+  readonly #signalOf: SignalOf;
 
-  constructor(trial: Trial) {
-    super(trial);
-    this.#trial = trial;
+  constructor(undo: UndoLog, signalOf: SignalOf) {
+    super(undo);
+    this.#signalOf = signalOf;
+    this.#retainItems((it) => isDroppable(it) && !isRead(it));
+    this.#retainItems(
+      (it) => it.name === MANY && !it.dropped,
+      LIMITS.newsPerName,
+      LIMITS.newsBytesForMany,
+    );
+    this.#retainItems((it) => !!it.dropped && !isRead(it));
+    // At worst the reader of one that goes hears something twice.
+    this.retain({
+      rows: LIMITS.bookmarksPerProject,
+      covers: (row) => !isItem(row),
+      order: (left, right) =>
+        (left as Bookmark).offset - (right as Bookmark).offset || compareText(left.id, right.id),
+    });
   }
 
   /** Oldest first. An event is here twice if it names both the agent and its client. */
@@ -86,15 +103,15 @@ export class Inboxes extends Fold<Item | Bookmark> {
       const bookmarks = unique([owner, reader]).map((by) => this.#bookmark(name, owner, by));
       const through = bookmarks.map((it) => it.through ?? '').sort(oldestFirst);
       const read = new Set(bookmarks.flatMap(({ also }) => also));
-      return [...this.#itemsOf(name, through.at(-1))].filter(
+      return [...this.#byName.rows([name], through.at(-1))].filter(
         (item) => !read.has(item.id) && isNewsTo(item, owner, reader),
       );
     });
     return items.sort(oldestRowFirst);
   }
 
-  unreadAbout(subject: string | undefined, agent: string): Item[] {
-    return this.#about(subject).filter((item) => {
+  unreadAbout(subject: string, agent: string): Item[] {
+    return this.#bySubject.all(subject).filter((item) => {
       if (!isNewsTo(item, agent, agent)) return false;
       const { through = '', also } = this.#bookmark(item.name, agent, agent);
       return oldestFirst(item.id, through) > 0 && !also.includes(item.id);
@@ -103,7 +120,7 @@ export class Inboxes extends Fold<Item | Bookmark> {
 
   /** Whether one of its addressees has yet to read it. */
   isUnread(message: string): boolean {
-    return this.#about(message).some(({ readAtMs }) => readAtMs === undefined);
+    return this.#bySubject.all(message).some(({ readAtMs }) => readAtMs === undefined);
   }
 
   unreadMessagesOf(name: string): number {
@@ -112,85 +129,70 @@ export class Inboxes extends Fold<Item | Bookmark> {
 
   /** Whether every item that it has passed is gone. */
   isSpent({ name, through = '', also }: Bookmark): boolean {
-    const [oldest] = this.#byName.ids([name]);
-    return !(oldest && oldestFirst(oldest, through) <= 0) && !also.some((id) => this.get(id));
+    const oldest = this.#byName.first(name);
+    return !(oldest && oldestFirst(oldest.id, through) <= 0) && !also.some((id) => this.get(id));
   }
 
-  apply(event: FeedEvent): void {
-    const { kind, agent = '', subject, data, tsMs } = event;
+  protected fold(event: FeedEvent): void {
+    const { kind, agent = '', subject = '', data, tsMs } = event;
     if (ENDING.test(kind)) {
-      for (const item of this.#about(subject)) {
+      for (const item of this.#bySubject.all(subject)) {
         if (REQUESTS.has(item.signal.kind)) this.#remove(item);
       }
     }
     if (kind.startsWith('message.')) {
       // Whoever replies to a message has read it.
-      const answered = this.unreadAbout((data as BoardMessage).replyTo, agent);
+      const answered = this.unreadAbout((data as BoardMessage).replyTo ?? '', agent);
       this.#markRead({ items: answered.map(({ id }) => id) }, event);
     }
-    for (const message of trimmedFrom('messages', event)) {
-      for (const { id } of this.#about(message)) this.#drop(id, tsMs);
+    if (kind === TRIMMED && subject === 'messages') {
+      for (const message of (data as { ids: string[] }).ids) {
+        for (const { id } of this.#bySubject.all(message)) this.evict(id, event);
+      }
     }
-    for (const id of trimmedFrom(this.name, event)) this.#drop(id, tsMs);
-    if (kind === 'inbox.read') this.#markRead(data as Reading, event);
+    if (kind === 'inbox.read') this.#markRead(data as ItemsRead, event);
     // What was stored before there were inboxes is not marked, and is no news.
     else if (event.inbox) this.#deliver(event);
     else return;
-    for (const kept of [this.#unread, this.#read, this.#forMany, this.#notices]) {
-      while (kept.excess) this.#drop(kept.excess, tsMs);
-    }
-    this.#forgetReadBefore(tsMs - TIMES.sharedNewsMs);
-  }
-
-  protected override reindex(
-    before: Item | Bookmark | undefined,
-    after: Item | Bookmark | undefined,
-  ): void {
-    if (before) this.#index('delete', before);
-    if (after) this.#index('add', after);
-  }
-
-  #index(change: 'add' | 'delete', row: Item | Bookmark): void {
-    const { id, name } = row;
-    if (!('signal' in row)) {
-      this.#bookmarks[change](id);
-      return this.#bookmarksByName[change](name, id);
-    }
-    this.#byName[change](name, id);
-    if (row.signal.subject) this.#bySubject[change](row.signal.subject, id);
-    const isRead = row.readAtMs !== undefined;
-    if (row.dropped) {
-      this.#noticeByName[change](name, id);
-      (isRead ? this.#read : this.#notices)[change](row);
-    } else if (name === MANY) this.#forMany[change](row);
-    else if (!isRead && row.signal.kind.startsWith('message.')) {
-      this.#messagesByName[change](name, id);
-    } else {
-      this.#droppableByName[change](name, id);
-      (isRead ? this.#read : this.#unread)[change](row);
+    const beforeMs = tsMs - TIMES.sharedNewsMs;
+    for (
+      let item;
+      (item = this.#read.oldest as Item | undefined) && (item.readAtMs ?? 0) < beforeMs;
+    ) {
+      this.#remove(item);
     }
   }
 
-  #item(id: string): Item {
-    return this.require(id) as Item;
+  /** An unread item gives its place to its name's one notice, so who has passed it sees none. */
+  protected override evict(id: string, { tsMs }: FeedEvent): void {
+    const item = this.get(id);
+    if (!item || !isItem(item)) return item && this.set(id, undefined);
+    if (isRead(item) || item.dropped) return this.#remove(item);
+    const earlier = this.#noticeByName.first(item.name);
+    this.set(id, noticeFor(item, earlier && !isRead(earlier) ? earlier : undefined, tsMs));
+    if (earlier) this.#remove(earlier);
   }
 
-  *#itemsOf(name: string, after: string | undefined): Iterable<Item> {
-    for (const id of this.#byName.ids([name], after)) yield this.#item(id);
+  #itemsBy(keyOf: (item: Item) => string | undefined): Index<Item> {
+    return this.index((row) => (isItem(row) ? keyOf(row) : undefined)) as unknown as Index<Item>;
   }
 
-  #about(subject: string | undefined): Item[] {
-    return Array.from(this.#bySubject.get(subject), (id) => this.#item(id));
+  #retainItems(
+    covers: (item: Item) => boolean,
+    rows: number = LIMITS.newsPerProject,
+    bytes: number = LIMITS.newsBytesPerProject,
+  ): Quota<Item | Bookmark> {
+    return this.retain({ rows, bytes, covers: (row) => isItem(row) && covers(row) });
   }
 
   #bookmark(name: string, owner: string, reader: string): Bookmark {
     const id = [name, owner, reader === owner ? '' : reader].join('\n');
-    return (this.get(id) as Bookmark | undefined) ?? { id, name, also: [] };
+    return (this.get(id) as Bookmark | undefined) ?? { id, name, also: [], offset: 0 };
   }
 
   #deliver(event: FeedEvent): void {
     // No decision needs news that isn't committed yet: its reader is woken when it is.
-    const news = !this.#trial.isRunning && newsOfEvent(event);
+    const news = !this.undo.isOpen && this.#signalOf(event);
     if (!news) return;
     const isMessage = event.kind.startsWith('message.');
     const { to: _to, note: _note, ...headline } = news;
@@ -202,13 +204,15 @@ export class Inboxes extends Fold<Item | Bookmark> {
       const id = `${event.offset.toString(36)}-${index < 10 ? index : String.fromCharCode(256 + index)}`;
       this.set(id, { id, name, signal });
       if (this.#droppableByName.count(name) > LIMITS.newsPerName) {
-        const [oldest = ''] = this.#droppableByName.ids([name]);
-        this.#drop(oldest, event.tsMs);
+        this.evict(this.#droppableByName.first(name)?.id ?? '', event);
       }
     }
   }
 
-  #markRead({ items, for: followed }: Reading, { agent: reader = '', tsMs }: FeedEvent): void {
+  #markRead(
+    { items, for: followed }: ItemsRead,
+    { agent: reader = '', tsMs, offset }: FeedEvent,
+  ): void {
     const owner = followed ?? reader;
     const kept = new MultiMap<string, string>();
     for (const item of items.flatMap((id) => (this.get(id) as Item | undefined) ?? [])) {
@@ -223,42 +227,49 @@ export class Inboxes extends Fold<Item | Bookmark> {
       const old = this.#bookmark(name, owner, reader);
       const read = new Set([...old.also.filter((id) => this.get(id)), ...kept.get(name)]);
       let { through } = old;
-      for (const item of this.#itemsOf(name, through)) {
+      for (const item of this.#byName.rows([name], through)) {
         if (!read.delete(item.id) && isNewsTo(item, owner, reader)) break;
         through = item.id;
       }
-      this.set(old.id, { ...old, through, also: [...read] });
+      this.set(old.id, { ...old, through, also: [...read], offset });
     }
-    // At worst its reader hears something twice.
-    for (const id of this.#bookmarks) {
-      if (this.#bookmarks.size <= LIMITS.bookmarksPerProject) break;
-      this.set(id, undefined);
-    }
-  }
-
-  /** An unread item gives its place to its name's one notice, so who has passed it sees none. */
-  #drop(id: string, tsMs: number): void {
-    const item = this.get(id);
-    if (!item || !('signal' in item)) return item && this.set(id, undefined);
-    if (item.readAtMs !== undefined || item.dropped) return this.#remove(item);
-    const { name } = item;
-    const [earlier] = Array.from(this.#noticeByName.ids([name]), (other) => this.#item(other));
-    this.set(id, noticeFor(item, earlier?.readAtMs === undefined ? earlier : undefined, tsMs));
-    if (earlier) this.#remove(earlier);
   }
 
   #remove({ id, name }: Item): void {
     this.set(id, undefined);
     if (this.#byName.count(name) > 0) return;
-    for (const bookmark of Array.from(this.#bookmarksByName.get(name)))
-      this.set(bookmark, undefined);
+    for (const bookmark of this.#bookmarksByName.all(name)) this.set(bookmark.id, undefined);
   }
+}
 
-  #forgetReadBefore(ms: number): void {
-    for (let id; (id = this.#read.oldest) && (this.#item(id).readAtMs ?? 0) < ms;) {
-      this.#remove(this.#item(id));
-    }
-  }
+export function readEvents(agent: string, items: Item[], owner = agent): NewEvent[] {
+  const ids = items.map(({ id }) => id);
+  const data: ItemsRead = { items: ids, for: owner === agent ? undefined : owner };
+  return ids.length > 0 ? [{ kind: 'inbox.read', agent, data }] : [];
+}
+
+/** For a message that its reader was given in another way. */
+export function markRead(agent: string, message: string): Decide<void> {
+  return ({ inboxes }) => ({
+    answer: undefined,
+    events: readEvents(agent, inboxes.unreadAbout(message, agent)),
+  });
+}
+
+export function isItem(row: Item | Bookmark): row is Item {
+  return 'signal' in row;
+}
+
+function isRead({ readAtMs }: Item): boolean {
+  return readAtMs !== undefined;
+}
+
+function isUnreadMessage(item: Item): boolean {
+  return !item.dropped && !isRead(item) && item.signal.kind.startsWith('message.');
+}
+
+function isDroppable(item: Item): boolean {
+  return !item.dropped && item.name !== MANY && !isUnreadMessage(item);
 }
 
 function isNewsTo({ name, signal, readBy }: Item, owner: string, reader: string): boolean {
