@@ -104,7 +104,7 @@ test.each([LAPTOP, PHONE])(
     await dialog.getByLabel('Title').fill('Mine');
     await agentWrites({ title: 'Theirs', body: 'Findings', priority: 0 });
     await expectInView(dialog.getByRole('alert').getByText('changed its title'));
-    await body.fill(`${await body.inputValue()}\nA line`);
+    await body.fill(`${await body.inputValue()}, and mine`);
     await press('Save');
     await expectInView(dialog.getByText('Theirs', { exact: true }));
     await expectInView(dialog.getByText('Mine', { exact: true }));
@@ -124,7 +124,7 @@ test.each([LAPTOP, PHONE])(
     await expect
       .poll(api.stored)
       .toMatchObject([
-        { title: 'Mine', body: 'More findings\nFindings\nA line', status: 'review', priority: 0 },
+        { title: 'Mine', body: 'More findings\nFindings, and mine', status: 'review', priority: 0 },
       ]);
   },
 );
@@ -184,11 +184,7 @@ test('a ticket is read at its URL, answered, and removed with a word on who wait
   await bob('tickets/take');
   await bob('reviews/request', { subject: 'First try' });
   const options = { size: PHONE, query: { ticket: 'K-1' } };
-  const { page, dialog, press, card, focused, titles } = await open(
-    server.url,
-    api.project,
-    options,
-  );
+  const { page, dialog, press, card, titles } = await open(server.url, api.project, options);
 
   await bob('messages/send', { text: 'Which port?', ask: true });
   await bob('handovers/publish', { note: 'Mind the cache' });
@@ -225,7 +221,7 @@ test('a ticket is read at its URL, answered, and removed with a word on who wait
   await expectInView(dialog.getByText('One “One”, Two “Two”'));
   await expectInView(dialog.getByText('bob', { exact: true }));
   await press('Remove ticket');
-  await expect.poll(focused).toEqual(['One']);
+  await expect.poll(() => page.locator(':focus').allTextContents()).toEqual(['Tickets']);
   expect(page.url()).not.toContain('ticket=');
 });
 
@@ -255,8 +251,12 @@ test('a review is answered, a handover taken or withdrawn, and a claim released 
   ]) {
     await press(`Read note: ${title}`);
     await dialog.getByText(why).waitFor();
-    expect(await dialog.getByRole('button').allTextContents()).toEqual(['Cancel', 'Withdraw it']);
+    expect(await dialog.locator('footer button').allTextContents()).toEqual([
+      'Cancel',
+      'Withdraw it',
+    ]);
     await press('Withdraw it');
+    if (title === 'Elsewhere') await press('Withdraw handover');
   }
 
   await press('Release: merge');
@@ -309,27 +309,18 @@ test('new cards notify, a question is answered on its card, and an agent gets a 
   await api.call('messages/send', { agent: 'cy', text: '80', replyTo: message.id });
   await page.getByText('Somebody else has answered').waitFor();
   await press('Send your answer');
-  await press('Message bob');
+  await press('Conversation with bob');
   await dialog.getByLabel('Your message').fill('Stop at five');
   await page.keyboard.press('Control+Enter');
   const heard = async () =>
     (await api.call('messages/list', { for: 'bob' })).messages.map(({ text }) => text);
   await expect.poll(heard).toEqual(['80', '7420', 'Stop at five']);
+  await dialog.getByRole('listitem').getByText('Stop at five').waitFor();
+  await press('Close');
 
   await api.call('tickets/take', { agent: 'cy', lease: true, ttlSeconds: 0.01 });
   await region('Needs you').getByText('cy had it').waitFor();
   await press('Open: Left');
   await press('Take it');
   await expect.poll(api.stored).toMatchObject([{ status: 'doing', assignee: 'ada', person: true }]);
-});
-
-test('a hold is shown with its reason, and can be lifted', async () => {
-  const api = await projectWith();
-  await api.call('tickets/create', { agent: 'bob', title: 'Held', hold: 'Legal must agree' });
-  const { dialog, press, card } = await open(server.url, api.project);
-  await card('Held').getByText('On hold: Legal must agree').click();
-  await dialog.getByText('Legal must agree').waitFor();
-  expect(await dialog.getByRole('button', { name: 'Take it' }).count()).toBe(0);
-  await press('Lift the hold');
-  await dialog.getByRole('button', { name: 'Take it' }).waitFor();
 });

@@ -45,8 +45,10 @@ export function sharedBrowser(server) {
   });
   afterAll(() => browser?.close());
   beforeEach(({ skip }) => skip(!browser, MISSING));
-  afterEach(async () => {
+  afterEach(async ({ task }) => {
     const tabs = context?.pages().filter((page) => page !== keeper) ?? [];
+    if (task.result?.state === 'fail')
+      for (const page of tabs) console.log((await page.locator('body').innerText()).slice(-600));
     await Promise.all(tabs.map((page) => page.close()));
     await keeper?.evaluate(() => localStorage.clear());
     expect(faults.splice(0)).toEqual([]);

@@ -31,7 +31,6 @@ test('when packets vanish it says so, reconnects, and has missed nothing', async
   await press('Answer: Asked');
   await press('Approve');
   await page.getByText('nothing was sent').waitFor();
-  await press('Cancel');
 
   // Or a try that is already hanging in the silence would first have to time out.
   relay.cut();
@@ -40,7 +39,8 @@ test('when packets vanish it says so, reconnects, and has missed nothing', async
   await expect
     .poll(() => page.locator('.summary').allTextContents())
     .toEqual(['During', 'Asked', 'Before']);
-  await becomes('Live');
+  await page.getByText('you are connected again').waitFor();
+  expect(await page.getByRole('alert').count()).toBe(1);
   expect((await api.call('reviews/list', {})).reviews).toMatchObject([{ state: 'open' }]);
 });
 
@@ -72,11 +72,12 @@ test('it says when the board is incomplete, and is right after a restart', async
   const { server: first } = await ownSystem({ data }, { without: 'board' });
   const api = projectAt(first);
   const { ticket } = await api.call('tickets/create', { agent: 'bob', title: 'Removed later' });
+  await api.call('messages/send', { agent: 'bob', text: 'From before' });
 
   const { page, becomes, region, titles } = await open(first.url, api.project, {
     health: 'Incomplete',
   });
-  await page.getByRole('alert').getByText('Could not read: board').waitFor();
+  await page.getByRole('alert').getByText('can’t show who is here').waitFor();
   await region('Agents').getByText('Unknown while the board is incomplete').waitFor();
 
   await first.close();
@@ -87,6 +88,9 @@ test('it says when the board is incomplete, and is right after a restart', async
   await becomes('Live');
   await expect.poll(() => titles('To do')).toEqual(['New']);
   await region('Signals').getByText('New', { exact: true }).waitFor();
+  await region('Signals').getByText('Earlier signals are gone').waitFor();
+  await page.goto(`${page.url()}&agent=bob`);
+  await page.getByRole('dialog').getByText('From before').waitFor();
 });
 
 test('it asks for a token once the server wants one, and keeps to what that allows', async () => {
@@ -95,6 +99,7 @@ test('it asks for a token once the server wants one, and keeps to what that allo
   const root = await projectAt(guarded).call('tokens/create', { agent: 'root', role: 'admin' });
   const admin = projectAt(guarded, 'theirs', { authorization: `Bearer ${root.secret}` });
   await admin.call('tickets/create', { agent: 'root', title: 'Guarded' });
+  await admin.call('messages/send', { agent: 'root', text: 'Which port?', ask: true });
   const rights = { role: 'read', projects: ['theirs'] };
   const { secret } = await admin.call('tokens/create', { agent: 'root', ...rights });
 
@@ -109,6 +114,12 @@ test('it asks for a token once the server wants one, and keeps to what that allo
   const readable = await page.evaluate(() => JSON.stringify([document.cookie, localStorage]));
   expect(readable + page.url()).not.toContain(secret);
 
+  await page.getByRole('link', { name: 'root' }).first().click();
+  await page.getByRole('dialog').getByText('Which port?').waitFor();
+  await press('Close');
+  await page.getByRole('link', { name: 'Runtime' }).click();
+  await page.getByText('your token is only for some projects').waitFor();
+
   await page.goto(`${guarded.url}/?project=other`);
   await page.getByRole('alert').getByText('not for the project "other"').waitFor();
   await page.getByLabel('Project').selectOption('theirs');
@@ -116,13 +127,24 @@ test('it asks for a token once the server wants one, and keeps to what that allo
   const other = await open(guarded.url, undefined, { size: { width: 375, height: 720 } });
   const signOut = other.page.getByRole('button', { name: 'Sign out' });
   await expectInView(signOut);
-  expect((await signOut.boundingBox()).height).toBeLessThan(32);
+  expect((await signOut.boundingBox()).height).toBe(44);
   await press('Sign out');
   await other.page.getByLabel('Token').waitFor();
 
   const writer = await admin.call('tokens/create', { agent: 'root', role: 'write' });
   await page.getByLabel('Token').fill(writer.secret);
   await press('Sign in');
+  const answer = page.getByLabel('Your answer', { exact: true });
+  await answer.fill('A secret');
+  await press('Sign out');
+  await press('Discard');
+  await page.getByLabel('Token').fill(writer.secret);
+  await press('Sign in');
+  expect(await answer.inputValue()).toBe('');
+  await press('Set your name');
+  await page.getByLabel('Your name').fill('eve');
+  await press('Save name');
+
   await press('New ticket');
   await page.getByLabel('Title').fill('Half written');
   await admin.call('tokens/revoke', { agent: 'root', id: writer.token.id });

@@ -1,14 +1,15 @@
+import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { agentRowsOf } from '../../src/page/model/agents.js';
 import { pathRowsOf, pathTreeOf } from '../../src/page/model/claim-tree.js';
 import { progressOf } from '../../src/page/model/columns.js';
+import { mergeTexts, placeAfter } from '../../src/page/model/merge.js';
 import { needsOf } from '../../src/page/model/needs.js';
 import { queuesOf } from '../../src/page/model/queues.js';
 import { axisTop, runsOf } from '../../src/page/model/scale.js';
 import { SignalLog } from '../../src/page/model/signal-log.js';
 import { timeLeft } from '../../src/page/model/text.js';
 import {
-  bothOf,
   changesOf,
   clashesOf,
   draftOf,
@@ -78,7 +79,7 @@ test('needs are ordered by how many wait, then by whether they are for me, then 
   };
   const waiting = ['x', 'y', 'x'].map((agent, at) => hold(`w${at}`, agent, { locks: ['l'] }));
   const tickets = new Map([['t2', { id: 't2', abandonedBy: 'cy', updatedAtMs: 1 }]]);
-  const needs = needsOf(board, tickets, queuesOf(board.claims, waiting), 'me@desk');
+  const needs = needsOf(board, tickets, queuesOf(board.claims, waiting), { me: 'me@desk' });
   expect(needs.map(({ row, waiters }) => [row.id, waiters.length]).join(' ')).toBe(
     'r2,3 c1,2 h1,1 mz0,1 r9,1 r10,1 t2,0 h2,0',
   );
@@ -99,20 +100,36 @@ test('a clash lasts until it is settled, and comes back with the next change', (
   expect(settled(edits, at('Again'), 'title', 'Again')).toEqual({});
 });
 
-test('keeping both texts keeps what they share once', () => {
-  const pairs = [
-    ['a b x z', 'a b y z'],
-    ['a x', 'a'],
-    ['x', 'y'],
-    ['a a', 'a a a'],
-  ];
-  const both = pairs.map((pair) => bothOf(...pair.map((text) => text.replaceAll(' ', '\n'))));
-  expect(both.map((text) => text.replaceAll('\n', ''))).toEqual(['abxyz', 'ax', 'xy', 'aaa']);
+test.each([
+  ['a', 'a x', 'A', 'A x', true],
+  ['a b', 'A b', 'a B', 'A B', true],
+  ['a', 'a x', 'a y', 'a x y', true],
+  ['a b', 'A b', 'A b c', 'A b c', true],
+  ['a b c', 'a c', 'x a b c', 'x a c', true],
+  ['a b c', 'a x c', 'a y c z', 'a x y c z', false],
+  ['a b c', 'a', 'a b x c', 'a b x c', false],
+])('of “%s”, “%s” and “%s” merge to “%s”', (base, theirs, mine, text, isClean) => {
+  const [merged, ...given] = [text, base, theirs, mine].map((it) => it.replaceAll(' ', '\n'));
+  expect(mergeTexts(...given)).toEqual({ text: merged, isClean });
+});
+
+test('a merge loses no new line, and one side alone gives that side', () => {
+  const text = fc.array(fc.constantFrom(...'abcdefg'), { maxLength: 7 });
+  const property = fc.property(text, text, text, (base, theirs, mine) => {
+    const merge = (...sides) => mergeTexts(...sides.map((it) => it.join('\n'))).text;
+    expect([merge(base, base, mine), merge(base, mine, mine)]).toEqual(
+      Array(2).fill(mine.join('\n')),
+    );
+    const added = [...theirs, ...mine].filter((line) => !base.includes(line));
+    expect(merge(base, theirs, mine).split('\n')).toEqual(expect.arrayContaining(added));
+  });
+  fc.assert(property, { seed: 1, numRuns: 300 });
+  expect([0, 2, 7].map((at) => placeAfter('one two', 'so one two too', at))).toEqual([0, 5, 10]);
 });
 
 test('a change of labels sends no other field', () => {
   const ticket = { title: 'T', fields: { size: 3, labels: ['a'] } };
-  const edits = edited({}, draftOf(ticket), 'labels', 'a, b,');
+  const edits = edited({}, draftOf(ticket), 'labels', 'a\n b\n');
   expect(changesOf(edits, ticket)).toEqual({ fields: { labels: ['a', 'b'] } });
 });
 
@@ -136,7 +153,7 @@ test('tickets are filtered by blocked, assignee, label, priority and body', () =
   const tickets = new Map(all.map((ticket) => [ticket.id, ticket]));
   const found = (filter) =>
     all
-      .filter((it) => passing(filter)(it, tickets))
+      .filter((it) => passing(filter)(it, tickets, () => []))
       .map(({ id }) => id)
       .join('');
   const first = [{ q: 'cache' }, { blocked: 'no' }, { assignee: 'bob' }, { priority: '0' }];

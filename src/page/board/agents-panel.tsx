@@ -5,16 +5,14 @@ import { unique } from '../../common/collections.js';
 import { type Holds, waitingRow } from '../../paths/places.js';
 import { someOf } from '../../protocol/text.js';
 import { useCell } from '../live/cell.js';
-import { useProjectClient } from '../live/project-client.js';
-import { route } from '../live/route.js';
+import { goTo, route } from '../live/route.js';
 import { type AgentRow, agentRowsOf } from '../model/agents.js';
 import { heldBy } from '../model/queues.js';
 import { counted, searchFor } from '../model/text.js';
 import { Icon } from '../ui/icon.js';
-import { Age, AgentName, Avatar } from '../ui/labels.js';
+import { Age, AgentLink, Avatar } from '../ui/labels.js';
 import { LongList } from '../ui/long-list.js';
 import { Filter, Nothing, Panel } from '../ui/panel.js';
-import { openMessage } from './actions.js';
 
 const LINES_PER_AGENT = 5;
 
@@ -47,7 +45,6 @@ export function AgentsPanel({ board, holds }: { board: Blackboard; holds: Holds 
 }
 
 function AgentLine({ row, holds }: { row: AgentRow; holds: Holds }): VNode {
-  const { canWrite } = useProjectClient();
   const { agent, state, announcements, claimCount, claimIntent, waits } = row;
   const unshown = announcements.length - LINES_PER_AGENT;
   return (
@@ -55,7 +52,7 @@ function AgentLine({ row, holds }: { row: AgentRow; holds: Holds }): VNode {
       <Avatar agent={agent} />
       <div>
         <p class="agent-head">
-          <AgentName agent={agent} />
+          <AgentLink agent={agent} />
           {state !== 'active' && state !== 'away' && (
             <span class={state === 'waiting' ? 'tag warn' : 'tag'}>{state}</span>
           )}
@@ -84,16 +81,14 @@ function AgentLine({ row, holds }: { row: AgentRow; holds: Holds }): VNode {
           );
         })}
       </div>
-      {canWrite && (
-        <button
-          class="icon-button"
-          title="Send a message"
-          aria-label={`Message ${agent}`}
-          onClick={() => openMessage(agent)}
-        >
-          <Icon name="message" />
-        </button>
-      )}
+      <button
+        class="icon-button"
+        title="Open the conversation"
+        aria-label={`Conversation with ${agent}`}
+        onClick={() => goTo({ agent })}
+      >
+        <Icon name="message" />
+      </button>
     </li>
   );
 }

@@ -1,10 +1,12 @@
 import type { VNode } from 'preact';
 import { ALL_LISTS } from '../../protocol/blackboard.js';
+import { useCell } from '../live/cell.js';
 import type { ProjectState } from '../live/project-feed.js';
 import type { Need } from '../model/needs.js';
 import type { Queues } from '../model/queues.js';
 import { TicketsPanel } from '../tickets/tickets-panel.js';
 import { AgentsPanel } from './agents-panel.js';
+import { unsentAnswers } from './answers.js';
 import { ClaimsPanel } from './claims-panel.js';
 import { NeedsPanel } from './needs-panel.js';
 import { SignalsPanel } from './signals-panel.js';
@@ -17,7 +19,8 @@ interface BoardViewProps {
 }
 
 export function BoardView({ state, queues, needs }: BoardViewProps): VNode {
-  const { board, tickets, signals, signalGap, refusal } = state;
+  const { board, tickets, signals, hasSignalGap, refusal } = state;
+  const isAnswering = useCell(unsentAnswers).length > 0;
   const hasNoRows = board?.complete && ALL_LISTS.every((list) => !board[list]?.length);
   if (!board || (hasNoRows && !tickets)) {
     return (
@@ -30,7 +33,7 @@ export function BoardView({ state, queues, needs }: BoardViewProps): VNode {
   }
 
   const { complete, claims } = board;
-  const isEmpty = hasNoRows && tickets?.size === 0;
+  const isEmpty = hasNoRows && tickets?.size === 0 && needs.length === 0 && !isAnswering;
   return (
     <main class="board">
       <a class="button skip" href="#tickets">
@@ -52,7 +55,7 @@ export function BoardView({ state, queues, needs }: BoardViewProps): VNode {
           <p class="tickets nothing">Reading the tickets…</p>
         )}
       </div>
-      <SignalsPanel signals={signals} gap={signalGap} isComplete={complete} />
+      <SignalsPanel signals={signals} hasGap={hasSignalGap} isComplete={complete} />
     </main>
   );
 }

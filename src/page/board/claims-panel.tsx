@@ -12,7 +12,7 @@ import { Icon } from '../ui/icon.js';
 import { Agent, TimeLeft } from '../ui/labels.js';
 import { LongList } from '../ui/long-list.js';
 import { Filter, Nothing, Panel } from '../ui/panel.js';
-import { forceRelease } from './actions.js';
+import { forceRelease } from './release.js';
 
 interface ClaimsPanelProps {
   claims: Claim[];

@@ -1,35 +1,51 @@
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
-import { someOf } from '../../protocol/text.js';
+import { useRef, useState } from 'preact/hooks';
+import { clip, someOf } from '../../protocol/text.js';
 import { nameOf } from '../../domain/tickets/ticket.js';
 import { useCell } from '../live/cell.js';
 import { type ProjectClient, useProjectClient } from '../live/project-client.js';
 import { goTo } from '../live/route.js';
 import { keyOf, type Need } from '../model/needs.js';
 import { counted, figure } from '../model/text.js';
-import { Icon } from '../ui/icon.js';
+import { Icon, type IconName } from '../ui/icon.js';
 import { Age } from '../ui/labels.js';
 import { LongList } from '../ui/long-list.js';
+import { tellFailure } from '../ui/notices.js';
 import { Nothing, Panel } from '../ui/panel.js';
-import { forceRelease, openHandover, openReview } from './actions.js';
-import { AnswerBox, QuestionText, unsentAnswers } from './answers.js';
+import { AnswerBox, dismissQuestion, QuestionText, unsentAnswers } from './answers.js';
+import { openHandover } from './handover.js';
 import { NotifyButton } from './notifications.js';
+import { forceRelease } from './release.js';
+import { openReview } from './review.js';
 
 const SHOWN_AT_FIRST = 8;
+
+const KINDS: Record<Need['kind'], { name: string; noun?: string; icon: IconName }> = {
+  question: { name: 'Question', icon: 'question' },
+  review: { name: 'Review', icon: 'review' },
+  handover: { name: 'Handover', icon: 'handover' },
+  message: { name: 'Unread', icon: 'message' },
+  taken: { name: 'Taken over', noun: 'taken handover', icon: 'handover' },
+  queue: { name: 'Queue', icon: 'queue' },
+  abandoned: { name: 'Abandoned', noun: 'abandoned ticket', icon: 'abandoned' },
+  overlap: { name: 'Overlap', icon: 'overlap' },
+};
 
 export function NeedsPanel({ needs, isComplete }: { needs: Need[]; isComplete: boolean }): VNode {
   const { project } = useProjectClient();
   const [showsAll, setShowsAll] = useState(false);
   const open = new Set(needs.map(keyOf));
-  // A card that is being written on stays, wherever the board has put it.
+  // A card that is being written on keeps its place, whatever the board does with it.
   const begun = useCell(unsentAnswers).flatMap((unsent) =>
     unsent.project === project ? unsent.need : [],
   );
   const first = showsAll ? needs : needs.slice(0, SHOWN_AT_FIRST);
-  const rows = [
-    ...begun.filter((need) => first.every((other) => keyOf(other) !== keyOf(need))),
-    ...first,
-  ];
+  const drawn = useRef<string[]>([]);
+  const placeOf = (need: Need): number => Math.max(drawn.current.indexOf(keyOf(need)), 0);
+  const rows = first.filter((need) => begun.every((other) => keyOf(other) !== keyOf(need)));
+  for (const need of begun.sort((left, right) => placeOf(left) - placeOf(right)))
+    rows.splice(placeOf(need), 0, need);
+  drawn.current = rows.map(keyOf);
 
   const tools = (
     <>
@@ -51,9 +67,7 @@ export function NeedsPanel({ needs, isComplete }: { needs: Need[]; isComplete: b
   return (
     <Panel title="Needs you" class="needs" count={needs.length} tools={tools}>
       {rows.length === 0 ? (
-        <Nothing isComplete={isComplete}>
-          Nothing needs you: no question, review, handover, queue, abandoned ticket or overlap.
-        </Nothing>
+        <Nothing isComplete={isComplete}>Nothing needs you.</Nothing>
       ) : (
         <LongList label="What needs you" class="need-cards" rows={rows}>
           {(need) => <NeedCard key={keyOf(need)} need={need} isOpen={open.has(keyOf(need))} />}
@@ -65,10 +79,11 @@ export function NeedsPanel({ needs, isComplete }: { needs: Need[]; isComplete: b
 
 /** So that one kind can't hide the others by filling the first places. */
 function tallyOf(needs: readonly Need[]): string {
-  const counts = new Map<string, number>();
+  const counts = new Map<Need['kind'], number>();
   for (const { kind } of needs) counts.set(kind, (counts.get(kind) ?? 0) + 1);
-  const nounOf = (kind: string): string => (kind === 'abandoned' ? 'abandoned ticket' : kind);
-  return Array.from(counts, ([kind, count]) => counted(count, nounOf(kind))).join(' · ');
+  return Array.from(counts, ([kind, count]) => counted(count, KINDS[kind].noun ?? kind)).join(
+    ' · ',
+  );
 }
 
 function actionFor(
@@ -78,10 +93,19 @@ function actionFor(
   switch (kind) {
     case 'question': {
       const ticket = client.feed.state.value.tickets?.get(row.ticket ?? '');
-      return !!ticket && { verb: 'Ticket', run: () => goTo({ ticket: nameOf(ticket) }) };
+      return (
+        !!ticket && {
+          verb: 'Ticket',
+          run: () => goTo({ ticket: nameOf(ticket), question: row.id }),
+        }
+      );
     }
     case 'review':
       return client.canWrite && { verb: 'Answer', run: () => openReview(row) };
+    case 'message':
+      return { verb: 'Read', run: () => goTo({ agent: row.agent }) };
+    case 'taken':
+      return { verb: 'Read note', run: () => openHandover(row, `The work of ${row.agent}`) };
     case 'handover':
       return { verb: 'Read note', run: () => openHandover(row, title) };
     case 'queue':
@@ -93,16 +117,23 @@ function actionFor(
   }
 }
 
+/** For the cards that nothing else may ever end. */
+function dismissalOf({ kind, row }: Need, client: ProjectClient): (() => Promise<unknown>) | false {
+  return kind === 'question' && (() => dismissQuestion(client, row.id));
+}
+
 function NeedCard({ need, isOpen }: { need: Need; isOpen: boolean }): VNode {
   const client = useProjectClient();
   const { kind, title, detail, sinceMs, waiters, isForMe } = need;
   const action = actionFor(need, client);
+  const dismiss = client.canWrite && isOpen && dismissalOf(need, client);
+  const label = clip(title, 200);
   return (
     <li class={`need ${kind}`}>
       <div class="need-head">
         <span class="need-kind">
-          <Icon name={kind} />
-          {kind.charAt(0).toUpperCase() + kind.slice(1)}
+          <Icon name={KINDS[kind].icon} />
+          {KINDS[kind].name}
         </span>
         {isForMe && <span class="tag accent">For you</span>}
         {waiters.length > 0 && (
@@ -111,6 +142,18 @@ function NeedCard({ need, isOpen }: { need: Need; isOpen: boolean }): VNode {
           </span>
         )}
         <Age sinceMs={sinceMs} />
+        {dismiss && (
+          <button
+            class="icon-button"
+            title="Dismiss"
+            aria-label={`Dismiss: ${label}`}
+            onClick={() =>
+              void dismiss().catch((error: unknown) => tellFailure('It stays.', error))
+            }
+          >
+            <Icon name="close" />
+          </button>
+        )}
       </div>
       {need.kind === 'question' ? (
         <QuestionText question={need.row} />
@@ -122,7 +165,7 @@ function NeedCard({ need, isOpen }: { need: Need; isOpen: boolean }): VNode {
       <div class="need-foot">
         <p>{detail}</p>
         {action && (
-          <button class="button" aria-label={`${action.verb}: ${title}`} onClick={action.run}>
+          <button class="button" aria-label={`${action.verb}: ${label}`} onClick={action.run}>
             {action.verb}
           </button>
         )}

@@ -1,13 +1,14 @@
 import type { VNode } from 'preact';
 import { useMemo } from 'preact/hooks';
 import type { Signal } from '../../client/index.js';
+import { summaryOf } from '../../protocol/signals.js';
 import { someOf } from '../../protocol/text.js';
 import { useCell } from '../live/cell.js';
 import { route } from '../live/route.js';
 import { SIGNALS_KEPT } from '../model/signal-log.js';
-import { figure, searchFor } from '../model/text.js';
+import { figure, searchFor, timeOfDay } from '../model/text.js';
 import { Icon, type IconName } from '../ui/icon.js';
-import { AgentName } from '../ui/labels.js';
+import { AgentLink } from '../ui/labels.js';
 import { LongList, memo } from '../ui/long-list.js';
 import { Filter, Nothing, Panel } from '../ui/panel.js';
 
@@ -21,20 +22,20 @@ const ICONS = new Map<string, IconName>([
   ['message', 'message'],
 ]);
 
-const TIME_OF_DAY = new Intl.DateTimeFormat(undefined, { timeStyle: 'medium', hourCycle: 'h23' });
-
 interface SignalsPanelProps {
   signals: readonly Signal[];
-  gap: string | undefined;
+  hasGap: boolean;
   isComplete: boolean;
 }
 
-export function SignalsPanel({ signals, gap, isComplete }: SignalsPanelProps): VNode {
+export function SignalsPanel({ signals, hasGap, isComplete }: SignalsPanelProps): VNode {
   const { signals: query = '' } = useCell(route);
   const rows = useMemo(() => {
     const matches = searchFor(query);
     return signals
-      .filter(({ kind, agent, summary, to = [] }) => matches(kind, agent, summary, ...to))
+      .filter(({ kind, agent, summary, note, to = [] }) =>
+        matches(kind, agent, summary, note, ...to),
+      )
       .reverse();
   }, [signals, query]);
 
@@ -55,7 +56,9 @@ export function SignalsPanel({ signals, gap, isComplete }: SignalsPanelProps): V
           The list is cut: only the newest {figure(SIGNALS_KEPT)} are shown and searched.
         </p>
       )}
-      {gap !== undefined && <p class="gap">Earlier signals may be missing: {gap}.</p>}
+      {hasGap && signals.length < SIGNALS_KEPT && (
+        <p class="gap">Earlier signals are gone. Tickets and conversations keep their history.</p>
+      )}
     </Panel>
   );
 }
@@ -63,18 +66,20 @@ export function SignalsPanel({ signals, gap, isComplete }: SignalsPanelProps): V
 const SignalLine = memo(
   ({ signal: { kind, agent, to = [], summary, note, tsMs } }: { signal: Signal }) => {
     const [noun = ''] = kind.split('.');
+    const isInNote = note !== undefined && summaryOf(note) === summary;
     return (
       <li class="signal" data-noun={noun}>
         <Icon name={ICONS.get(noun) ?? 'pulse'} />
         <div>
           <p class="signal-head">
             <span>
-              {agent !== undefined && <AgentName agent={agent} />}{' '}
+              {agent !== undefined && <AgentLink agent={agent} />}{' '}
               <span class="signal-kind">{kind}</span>
             </span>
-            <time class="time">{TIME_OF_DAY.format(tsMs)}</time>
+            <time class="time">{timeOfDay(tsMs)}</time>
           </p>
-          <p class="summary">{noun === 'message' ? (note ?? summary) : summary}</p>
+          {!isInNote && <p class="summary">{summary}</p>}
+          {note !== undefined && <p class="summary">{note}</p>}
           {to.length > 0 && <p class="hint">for {someOf(to)}</p>}
         </div>
       </li>

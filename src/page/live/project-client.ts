@@ -9,21 +9,27 @@ import {
   type Output,
   type Ticket,
 } from '../../client/index.js';
-import type { Tickets } from '../model/columns.js';
+import { type Holders, holdersAmong, type Tickets } from '../model/columns.js';
 import {
   changesOf,
   Clash,
   clashesOf,
   draftOf,
   type Edits,
+  rebased,
   ticketNamed,
 } from '../model/ticket-draft.js';
-import { useCell } from './cell.js';
+import { Cell, useCell } from './cell.js';
 import type { ProjectFeed } from './project-feed.js';
 import type { Session } from './session.js';
 
 /** Thrown when the person backs out of a question on the way to a write. It is never shown. */
 export class Cancelled extends Error {}
+
+/** A write that never left the page, for want of a connection. */
+export class NotSent extends Error {}
+
+export const isOnline = new Cell(false);
 
 export interface ProjectClientOptions {
   connection: LiveConnection;
@@ -82,9 +88,9 @@ export class ProjectClient {
   ): Promise<Output<Name>> {
     const fields = { ...input, agent: await this.#options.requireName() };
     if (this.#options.connection.status === 'closed')
-      throw new Error('you are signed out, so nothing was sent');
+      throw new NotSent('you are signed out, so nothing was sent');
     // The connection would keep it until the server is back, when the person may long have given up.
-    if (!this.isConnected) throw new Error('the server can’t be reached, so nothing was sent');
+    if (!this.isConnected) throw new NotSent('the server can’t be reached, so nothing was sent');
     const key = JSON.stringify([name, fields]);
     const requestId = this.#unanswered.get(key) ?? newRequestId();
     this.#unanswered.delete(key);
@@ -98,15 +104,16 @@ export class ProjectClient {
     }
   }
 
-  /** Makes edits to a ticket as it is now. Only another write to the same fields is a `Clash`. */
+  /** Makes edits to a ticket as it is now. Only a write that contradicts them is a `Clash`. */
   async updateTicket(
     id: string,
-    edits: Edits,
+    given: Edits,
     overruling?: { force: true; ifAssignee: string | null },
-  ): Promise<void> {
+  ): Promise<Output<'tickets/update'>> {
     for (let retries = 0; ; retries += 1) {
       const live = this.feed.latest.tickets?.get(id);
       if (!live) throw new Error('the ticket has been removed');
+      const edits = rebased(given, draftOf(live));
       const clashes = clashesOf(edits, draftOf(live));
       if (clashes.length > 0) throw new Clash(clashes);
       try {
@@ -117,7 +124,9 @@ export class ProjectClient {
           ifVersion: live.version,
           ...overruling,
         };
-        return this.feed.show((await this.write('tickets/update', input)).ticket);
+        const answer = await this.write('tickets/update', input);
+        this.feed.show(answer.ticket);
+        return answer;
       } catch (error) {
         if (!isRefusal(error, 'version_conflict') || retries === RETRIES_PAST_OTHER_WRITES)
           throw error;
@@ -136,6 +145,14 @@ export function useProjectClient(): ProjectClient {
   const client = useContext(ProjectClientContext);
   if (!client) throw new Error('there is no open project');
   return client;
+}
+
+/** The same function for as long as the same agents hold the same, however often they renew. */
+export function useHolders(): Holders {
+  const { claims, queue } = useCell(useProjectClient().feed.state).board ?? {};
+  const holds = useMemo(() => [...(claims ?? []), ...(queue ?? [])], [claims, queue]);
+  const gist = useMemo(() => holds.map(({ id, agent }) => id + agent).join(), [holds]);
+  return useMemo(() => holdersAmong(holds), [gist]);
 }
 
 const NO_TICKETS: Tickets = new Map();

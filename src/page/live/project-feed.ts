@@ -17,8 +17,8 @@ export interface ProjectState {
   board: Blackboard | undefined;
   tickets: Tickets | undefined;
   signals: readonly Signal[];
-  /** Why earlier signals are not shown. */
-  signalGap: string | undefined;
+  /** Signals that were shown earlier are gone, as after a restart. */
+  hasSignalGap: boolean;
   /** Whether the board and the tickets have both been received whole on this connection. */
   isCurrent: boolean;
   /** The server won't show this project. */
@@ -31,6 +31,8 @@ const THROTTLE_MS = 100;
 /** Follows one project, and publishes all that is known of it at a pace that a page can draw. */
 export class ProjectFeed {
   readonly state: Cell<ProjectState>;
+  /** Each batch of signals as it comes, unthrottled. */
+  readonly pushed = new Cell<readonly Signal[]>([]);
   readonly #connection: LiveConnection;
   readonly #project: string;
   readonly #reducer = new TicketReducer();
@@ -40,7 +42,7 @@ export class ProjectFeed {
     board: undefined,
     tickets: undefined,
     signals: [],
-    signalGap: undefined,
+    hasSignalGap: false,
     isCurrent: false,
     refusal: undefined,
   };
@@ -61,11 +63,15 @@ export class ProjectFeed {
       project,
       brief: true,
       onChange: (board) => this.#onBoard(board),
-      onSignals: (signals) => (this.#log.add(signals), this.#change({})),
-      onResync: (signalGap) => {
+      onSignals: (signals) => {
+        this.#log.add(signals);
+        this.#change({});
+        this.pushed.set(signals);
+      },
+      onResync: () => {
         this.#log = new SignalLog();
         this.#hasBoard = false;
-        this.#change({ signalGap });
+        this.#change({ hasSignalGap: true });
       },
       onError,
     });

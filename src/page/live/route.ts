@@ -5,6 +5,8 @@ const PARTS = [
   'project',
   'view',
   'ticket',
+  'question',
+  'agent',
   ...TICKET_FILTERS,
   'agents',
   'claims',
@@ -41,9 +43,11 @@ export function holdBack(handler: (() => void) | undefined): void {
   if (handler && !isOnSpare) pushSpare();
 }
 
-/** Filters and the open ticket belong to a project, and stay behind with it. */
+/** Filters and the open ticket belong to a project, and stay behind with it, as a question does with its ticket. */
 export function linkTo(change: Route): string {
-  return linkOf({ ...('project' in change ? { view: route.value.view } : route.value), ...change });
+  const { view, question } = route.value;
+  const kept = { ...route.value, question: 'ticket' in change ? undefined : question };
+  return linkOf({ ...('project' in change ? { view } : kept), ...change });
 }
 
 export function goTo(change: Route): void {

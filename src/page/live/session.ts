@@ -20,12 +20,8 @@ export async function signIn(token: string): Promise<void> {
   await request('/session', { token });
 }
 
-/** The server ends the other tabs' sockets too, but only its own, and they may be on another. */
-export const signOuts = new BroadcastChannel(`boardcast.sign-out ${SERVER_URL}`);
-
 export async function signOut(): Promise<void> {
   await request('/session/end', {});
-  signOuts.postMessage(null);
 }
 
 async function request(path: string, input?: object): Promise<Response> {

@@ -1,4 +1,6 @@
-import type { Ticket } from '../../client/index.js';
+import type { Claim, Queued, Ticket } from '../../client/index.js';
+import { unique } from '../../common/collections.js';
+import { HoldIndex } from '../../paths/hold-index.js';
 import { oldestRowFirst } from '../../protocol/names.js';
 import type { Status } from '../../protocol/rows.js';
 import { someOf } from '../../protocol/text.js';
@@ -17,17 +19,41 @@ export const STATUSES = Object.keys(COLUMN_NAMES) as Status[];
 /** Open tickets stand in the order that agents take them, and finished ones newest first. */
 export function columnsOf(
   tickets: Tickets,
-  passes: (ticket: Ticket, tickets: Tickets) => boolean,
+  passes: (ticket: Ticket) => boolean,
+  first?: Ticket,
 ): Record<Status, Ticket[]> {
   const columns: Record<Status, Ticket[]> = { todo: [], doing: [], review: [], done: [] };
   for (const ticket of tickets.values()) {
-    if (passes(ticket, tickets)) columns[ticket.status].push(ticket);
+    if (passes(ticket)) columns[ticket.status].push(ticket);
   }
-  for (const status of STATUSES) columns[status].sort(status === 'done' ? newest : mostUrgent);
+  for (const status of STATUSES) {
+    const order = status === 'done' ? newest : mostUrgent;
+    columns[status].sort((a, b) => Number(b === first) - Number(a === first) || order(a, b));
+  }
   return columns;
 }
 
-export function isBlocked({ status, hold, dependsOn }: Ticket, tickets: Tickets): boolean {
+/** The agents that hold a ticket's paths, or queue for them, so that it can't be taken. */
+export type Holders = (ticket: Ticket) => string[];
+
+export function holdersAmong(holds: readonly (Claim | Queued)[]): Holders {
+  let index: HoldIndex<Claim | Queued> | undefined;
+  const known = new WeakMap<Ticket, string[]>();
+  return (ticket) => {
+    const { status, paths, assignee: agent = '' } = ticket;
+    if (status !== 'todo' || paths.length === 0) return [];
+    const wanted = { agent, paths, files: [], locks: [], mode: 'exclusive' as const };
+    const agents =
+      known.get(ticket) ??
+      unique((index ??= new HoldIndex(holds)).rivalsOf(wanted).map((hold) => hold.agent));
+    known.set(ticket, agents);
+    return agents;
+  };
+}
+
+export function isBlocked(ticket: Ticket, tickets: Tickets, holders: Holders): boolean {
+  const { status, hold, dependsOn } = ticket;
+  if (holders(ticket).length > 0) return true;
   const isOpen = (id: string): boolean => (tickets.get(id)?.status ?? 'done') !== 'done';
   return status !== 'done' && (hold !== undefined || dependsOn.some(isOpen));
 }

@@ -1,8 +1,8 @@
-import type { Blackboard, Claim, Overlap, Ticket } from '../../client/index.js';
+import type { Blackboard, Claim, Overlap, Signal, Ticket } from '../../client/index.js';
 import { getOrCreate, unique } from '../../common/collections.js';
 import { PathIndex } from '../../paths/path-index.js';
 import { oldestRowFirst, reaches } from '../../protocol/names.js';
-import type { OpenHandover, OpenReview, Question } from '../../protocol/rows.js';
+import type { Handover, OpenHandover, OpenReview, Question } from '../../protocol/rows.js';
 import { someOf } from '../../protocol/text.js';
 import type { Tickets } from './columns.js';
 import { agentsOf, type Queues } from './queues.js';
@@ -22,6 +22,8 @@ export type Need = Card &
     | { kind: 'question'; row: Question }
     | { kind: 'review'; row: OpenReview }
     | { kind: 'handover'; row: OpenHandover }
+    | { kind: 'message'; row: { id: string; agent: string } }
+    | { kind: 'taken'; row: Handover }
     | { kind: 'queue'; row: Claim }
     | { kind: 'abandoned'; row: Ticket }
     | { kind: 'overlap'; row: Overlap }
@@ -37,8 +39,22 @@ export function keyOf({ kind, row }: Need): string {
   return `${kind} ${row.id}`;
 }
 
+/** What is known only of the person at the page. */
+export interface Mine {
+  me?: string | undefined;
+  unread?: readonly Signal[] | undefined;
+  /** The handovers whose claims they hold, and that no ticket stands for. */
+  taken?: readonly Handover[] | undefined;
+}
+
 /** What needs a person: where most wait first, then what was asked of `me`, then the oldest. */
-export function needsOf(board: Blackboard, tickets: Tickets, queues: Queues, me?: string): Need[] {
+export function needsOf(
+  board: Blackboard,
+  tickets: Tickets | undefined,
+  queues: Queues,
+  mine: Mine,
+): Need[] {
+  const { me, unread = [], taken = [] } = mine;
   const behindTicket = new Map<string | undefined, string[]>();
   const queued = board.claims.flatMap((row): Need[] => {
     const queue = queues.byClaim.get(row.id);
@@ -61,27 +77,29 @@ export function needsOf(board: Blackboard, tickets: Tickets, queues: Queues, me?
 
   return [
     ...board.questions.map((row): Need => {
-      return {
-        kind: 'question',
-        row,
-        title: row.text,
-        sinceMs: row.tsMs,
-        ...asking(row, 'asks', row.to),
-      };
+      const card = asking(row, 'asks', row.to);
+      const isOrphan = row.ticket !== undefined && tickets?.has(row.ticket) === false;
+      const detail = isOrphan ? `${card.detail}, on a removed ticket` : card.detail;
+      return { kind: 'question', row, title: row.text, sinceMs: row.tsMs, ...card, detail };
+    }),
+    ...unreadNeeds(unread, board.questions),
+    ...taken.map((row): Need => {
+      const card = { title: row.note, detail: `You took it over from ${row.agent}`, waiters: [] };
+      return { kind: 'taken', row, sinceMs: row.createdAtMs, isForMe: true, ...card };
     }),
     ...board.reviews.map((row): Need => {
       const { subject: title, createdAtMs: sinceMs } = row;
       return { kind: 'review', row, title, sinceMs, ...asking(row, 'asks', row.reviewer) };
     }),
     ...board.handovers.map((row): Need => {
-      const title = tickets.get(row.ticket ?? '')?.title ?? `The work of ${row.agent}`;
+      const title = tickets?.get(row.ticket ?? '')?.title ?? `The work of ${row.agent}`;
       const rest = row.dead
         ? { detail: WHY_DEAD[row.dead], waiters: [] }
         : asking(row, 'offers it to', row.to);
       return { kind: 'handover', row, title, sinceMs: row.createdAtMs, ...rest };
     }),
     ...queued,
-    ...[...tickets.values()]
+    ...[...(tickets?.values() ?? [])]
       .filter(({ abandonedBy }) => abandonedBy !== undefined)
       .map((row): Need => {
         const { title, updatedAtMs: sinceMs } = row;
@@ -106,6 +124,20 @@ export function needsOf(board: Blackboard, tickets: Tickets, queues: Queues, me?
       (left.sinceMs ?? 0) - (right.sinceMs ?? 0) ||
       oldestRowFirst(left.row, right.row),
   );
+}
+
+/** One card for each writer. An open question has a card of its own. */
+function unreadNeeds(unread: readonly Signal[], questions: readonly Question[]): Need[] {
+  const open = new Set(questions.map(({ id }) => id));
+  const byWriter = new Map<string, Signal[]>();
+  for (const signal of unread.filter(({ subject = '' }) => !open.has(subject)))
+    getOrCreate(byWriter, signal.agent ?? '', () => []).push(signal);
+  return Array.from(byWriter, ([agent, signals]): Need => {
+    const { subject: id = '', summary: title, tsMs: sinceMs } = signals.at(-1) as Signal;
+    const detail = `${signals.length} unread from ${agent}`;
+    const card = { title, detail, sinceMs, waiters: [], isForMe: true };
+    return { kind: 'message', row: { id, agent }, ...card };
+  });
 }
 
 const overlapTimes = new WeakMap<Overlap, number | undefined>();

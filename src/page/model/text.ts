@@ -22,6 +22,12 @@ export function timeLeft(leftMs: number): string {
   return `${Math.floor(hours / 24)}d ${hours % 24}h`;
 }
 
+const TIME_OF_DAY = new Intl.DateTimeFormat(undefined, { timeStyle: 'medium', hourCycle: 'h23' });
+
+export function timeOfDay(tsMs: number): string {
+  return TIME_OF_DAY.format(tsMs);
+}
+
 export function age(ageMs: number): string {
   const minutes = Math.floor(ageMs / 60_000);
   if (minutes < 1) return 'now';
@@ -56,6 +62,6 @@ export function searchFor(query: string): (...texts: (string | undefined)[]) => 
   };
 }
 
-function folded(text: string): string {
+export function folded(text: string): string {
   return text.normalize().toLowerCase();
 }

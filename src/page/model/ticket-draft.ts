@@ -6,7 +6,8 @@ import type { Status } from '../../protocol/rows.js';
 import { clip } from '../../protocol/text.js';
 import { labelsOf, nameOf } from '../../domain/tickets/ticket.js';
 import type { Tickets } from './columns.js';
-import { differ, searchFor } from './text.js';
+import { linesOf, mergeSets, mergeTexts } from './merge.js';
+import { differ, folded, searchFor } from './text.js';
 
 /** A ticket as its form holds it. */
 export interface Draft {
@@ -15,9 +16,9 @@ export interface Draft {
   status: Status;
   priority: string;
   assignee: string;
-  /** With commas between. */
+  hold: string;
+  /** One a line, as `paths`: a label may have a comma. */
   labels: string;
-  /** One a line. */
   paths: string;
   dependsOn: string[];
 }
@@ -34,6 +35,7 @@ export const FIELD_NAMES: Record<Field, string> = {
   status: 'Status',
   priority: 'Priority',
   assignee: 'Assignee',
+  hold: 'Hold',
   labels: 'Labels',
   paths: 'Paths',
   dependsOn: 'Dependencies',
@@ -54,11 +56,11 @@ export function clashWords(fields: readonly Field[]): string {
 /** Without a ticket, that of a new one. */
 export function draftOf(ticket: Ticket | undefined, edits: Edits = {}): Draft {
   const { title = '', body = '', status = 'todo', priority = 2, assignee = '' } = ticket ?? {};
-  const { paths = [], dependsOn = [] } = ticket ?? {};
-  const lists = { labels: ticket ? labelsOf(ticket).join(', ') : '', paths: paths.join('\n') };
+  const { hold = '', paths = [], dependsOn = [] } = ticket ?? {};
+  const lists = { labels: ticket ? labelsOf(ticket).join('\n') : '', paths: paths.join('\n') };
   const mine = Object.entries(edits).map(([field, edit]) => [field, edit.mine] as const);
-  const theirs = { title, body, status, priority: String(priority), assignee, ...lists, dependsOn };
-  return { ...theirs, ...Object.fromEntries(mine) };
+  const theirs = { title, body, status, priority: String(priority), assignee, hold, dependsOn };
+  return { ...theirs, ...lists, ...Object.fromEntries(mine) };
 }
 
 /** A field that is typed back to what the server has follows the server again. */
@@ -83,14 +85,29 @@ export function settled<Name extends Field>(
   return edited({ ...edits, [field]: undefined }, live, field, mine);
 }
 
-/** Both texts, with the lines that they share at either end only once. */
-export function bothOf(theirs: string, mine: string): string {
-  const [left, right] = [theirs.split('\n'), mine.split('\n')];
-  const most = Math.min(left.length, right.length);
-  let [head, tail] = [0, 0];
-  while (head < most && left[head] === right[head]) head += 1;
-  while (head + tail < most && left.at(-1 - tail) === right.at(-1 - tail)) tail += 1;
-  return [...left.slice(0, left.length - tail), ...right.slice(head)].join('\n');
+/** Takes in what others have changed since. A field stays as it is only if the two contradict. */
+export function rebased(edits: Edits, live: Draft): Edits {
+  return (Object.keys(edits) as Field[]).reduce((result, field) => {
+    const both = differ(edits[field]?.base, live[field]) ? merged(edits, live, field) : undefined;
+    return both === undefined ? result : settled(result, live, field, both);
+  }, edits);
+}
+
+function merged(edits: Edits, live: Draft, field: Field): Draft[Field] | undefined {
+  if (field === 'dependsOn') {
+    return edits.dependsOn && mergeSets(edits.dependsOn.base, live.dependsOn, edits.dependsOn.mine);
+  }
+  const { base = '', mine = '' } = edits[field] ?? {};
+  if (field === 'labels' || field === 'paths')
+    return mergeSets(linesOf(base), linesOf(live[field]), linesOf(mine)).join('\n');
+  const both = field === 'body' ? mergeTexts(base, live.body, mine) : undefined;
+  return both?.isClean ? both.text : undefined;
+}
+
+/** The server lets go of a ticket that is put back, and gives one that is begun to its mover. */
+export function assigneeAfterMove(live: Draft, status: Status, me = ''): string {
+  if (status === live.status) return live.assignee;
+  return status === 'todo' ? '' : live.assignee || (status === 'doing' ? me : '');
 }
 
 export function clashesOf(edits: Edits, live: Draft): Field[] {
@@ -106,8 +123,9 @@ export function inputOf(draft: Draft): Required<Changes> {
     title: draft.title.trim(),
     priority: Number(draft.priority),
     assignee: draft.assignee.trim() || null,
-    paths: itemsOf(draft.paths, '\n'),
-    fields: { labels: itemsOf(labels, ',') },
+    hold: draft.hold.trim() || null,
+    paths: itemsOf(draft.paths),
+    fields: { labels: itemsOf(labels) },
   };
 }
 
@@ -117,9 +135,8 @@ export function changesOf(edits: Edits, ticket: Ticket): Changes {
   return Object.fromEntries(all.filter(([name]) => (name === 'fields' ? 'labels' : name) in edits));
 }
 
-function itemsOf(text: string, separator: string): string[] {
-  return text
-    .split(separator)
+function itemsOf(text: string): string[] {
+  return linesOf(text)
     .map((item) => item.trim())
     .filter(Boolean);
 }
@@ -130,7 +147,7 @@ export function inFormWords(error: BoardcastError, draft: Draft, tickets: Ticket
   const reworded = (message: string): BoardcastError =>
     new BoardcastError('invalid', message, { field });
   if (field === 'paths' && index !== undefined) {
-    const path = itemsOf(draft.paths, '\n')[Number(index)] ?? '';
+    const path = itemsOf(draft.paths)[Number(index)] ?? '';
     const line = draft.paths.split('\n').findIndex((text) => text.trim() === path) + 1;
     return reworded(`Paths, line ${line}: ${problem}`);
   }
@@ -143,8 +160,15 @@ export function inFormWords(error: BoardcastError, draft: Draft, tickets: Ticket
   return reworded(`Depends on: these would wait for each other for ever: ${titles.join(' → ')}`);
 }
 
+/** By id or key. Letter case counts only between keys that differ in nothing else. */
 export function ticketNamed(name: string, tickets: Tickets): Ticket | undefined {
-  return tickets.get(name) ?? [...tickets.values()].find(({ key }) => key === name);
+  const known = tickets.get(name);
+  if (known) return known;
+  const wanted = folded(name.trim());
+  const alike = [...tickets.values()].filter(
+    ({ id, key }) => id === wanted || (key !== undefined && folded(key) === wanted),
+  );
+  return alike.find(({ key }) => key === name) ?? alike[0];
 }
 
 export interface Offers {

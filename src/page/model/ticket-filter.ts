@@ -1,7 +1,7 @@
 import type { Ticket } from '../../client/index.js';
 import { reaches } from '../../protocol/names.js';
 import { labelsOf } from '../../domain/tickets/ticket.js';
-import { isBlocked, type Tickets } from './columns.js';
+import { type Holders, isBlocked, type Tickets } from './columns.js';
 import { NAME_ORDER, searchFor } from './text.js';
 
 export type TicketFilter = Partial<
@@ -11,7 +11,9 @@ export type TicketFilter = Partial<
 /** No agent can have this name. */
 export const NOBODY = '@';
 
-export function passing(filter: TicketFilter): (ticket: Ticket, tickets: Tickets) => boolean {
+export function passing(
+  filter: TicketFilter,
+): (ticket: Ticket, tickets: Tickets, holders: Holders) => boolean {
   const { q = '', blocked, assignee, label, priority } = filter;
   const matches = searchFor(q);
   // Bodies are long, and a change to one ticket shouldn't have them all read again.
@@ -24,11 +26,11 @@ export function passing(filter: TicketFilter): (ticket: Ticket, tickets: Tickets
     found.set(ticket, has);
     return has;
   };
-  return (ticket, tickets) =>
+  return (ticket, tickets, holders) =>
     (!priority || ticket.priority === Number(priority)) &&
     (!assignee || reaches(assignee, ticket.assignee ?? NOBODY)) &&
     (!label || labelsOf(ticket).includes(label)) &&
-    (!blocked || isBlocked(ticket, tickets) === (blocked === 'yes')) &&
+    (!blocked || isBlocked(ticket, tickets, holders) === (blocked === 'yes')) &&
     (!q || hasWords(ticket));
 }
 

@@ -4,8 +4,9 @@ import type { LiveConnection } from '../../client/index.js';
 import type { RuntimeSample } from '../../protocol/runtime.js';
 import { useProjectClient } from '../live/project-client.js';
 import { SERVER_URL } from '../live/route.js';
-import { counted, figure, sentence } from '../model/text.js';
+import { counted, figure } from '../model/text.js';
 import { Reason } from '../ui/form.js';
+import { reasonOf } from '../ui/notices.js';
 import { Panel } from '../ui/panel.js';
 import { Plot, type Point, Sparkline, WINDOW_MS } from './plot.js';
 
@@ -22,12 +23,15 @@ const DUTIES: Record<ActorName, string> = {
 /** Past either of these, an actor is what the others are waiting for. */
 const BUSY = { mailboxDepth: 100, loopDelayMs: 50 };
 
+const FOR_ALL = 'This view shows the whole server, and your token is only for some projects.';
+
 /** The server samples only while this is visible. */
 export function RuntimeView({ connection }: { connection: LiveConnection }): VNode {
   const { project } = useProjectClient();
   const [samples, setSamples] = useState<RuntimeSample[]>([]);
   const [reason, setReason] = useState<string>();
   useEffect(() => {
+    setReason(undefined);
     const subscription = connection.subscribe(
       { follow: 'runtime', project },
       {
@@ -37,7 +41,7 @@ export function RuntimeView({ connection }: { connection: LiveConnection }): VNo
             tsMs < data.tsMs && tsMs >= data.tsMs - WINDOW_MS;
           setSamples((earlier) => [...earlier.filter(isShown), data]);
         },
-        onError: (error) => setReason(sentence(error.message)),
+        onError: (error) => setReason(error.code === 'forbidden' ? FOR_ALL : reasonOf(error)),
       },
     );
     return () => subscription.close();

@@ -4,16 +4,18 @@ import { BoardcastClient, type LiveConnection } from '../../client/index.js';
 import { backoffMs, SYSTEM_TIMING } from '../../client/timing.js';
 import type { BoardcastError } from '../../protocol/errors.js';
 import { DEFAULT_PROJECT } from '../../protocol/names.js';
+import { unsentAnswers } from '../board/answers.js';
 import { useCell } from '../live/cell.js';
 import { theme } from '../live/preferences.js';
 import { isRefusal } from '../live/project-client.js';
 import { route, SERVER_URL } from '../live/route.js';
-import { readSession, type Session, signOut, signOuts } from '../live/session.js';
+import { readSession, type Session } from '../live/session.js';
 import { sentence } from '../model/text.js';
 import { hasUnsavedText } from '../ui/layers.js';
 import { Notices } from '../ui/notices.js';
 import { knownProjects } from './project-picker.js';
 import { SignIn, SignInAgain, Splash } from './sign-in.js';
+import { askAndSignOut, signOutsElsewhere } from './sign-out.js';
 import { Workspace } from './workspace.js';
 
 /** A person watches a button for less long than a program waits for a call. */
@@ -34,7 +36,7 @@ type Stage =
 export function App(): VNode {
   const [stage, setStage] = useState<Stage>({ name: 'asking', failures: 0 });
   const { project } = useCell(route);
-  const isWriting = useCell(hasUnsavedText);
+  const isWriting = [useCell(hasUnsavedText), useCell(unsentAnswers).length > 0].includes(true);
   const chosenTheme = useCell(theme);
   const askAgain = (): Promise<void> => open(0).then(setStage);
 
@@ -43,20 +45,23 @@ export function App(): VNode {
   }, [chosenTheme]);
 
   useEffect(() => {
+    const ending = 'You have signed out in another tab.';
+    return signOutsElsewhere.listen(() => setStage({ name: 'signing-in', ending }));
+  }, []);
+
+  useEffect(() => {
     if (stage.name === 'signing-in') return undefined;
     if (stage.name === 'asking') {
       const delayMs = stage.failures === 0 ? 0 : backoffMs(SYSTEM_TIMING, stage.failures);
       return SYSTEM_TIMING.after(delayMs, () => void open(stage.failures).then(setStage));
     }
     const { connection } = stage;
-    const end = (ending: string | undefined): void =>
-      setStage({ name: 'signing-in', ending, left: stage });
     const stopListening = connection.onStatus(() => {
-      if (connection.error?.code === 'unauthorized') end(endingOf(connection.error));
+      const { error } = connection;
+      if (error?.code === 'unauthorized')
+        setStage({ name: 'signing-in', ending: endingOf(error), left: stage });
     });
-    signOuts.onmessage = () => end('You have signed out in another tab.');
     return () => {
-      signOuts.onmessage = null;
       stopListening();
       connection.close();
     };
@@ -74,7 +79,7 @@ export function App(): VNode {
         connection={kept.connection}
         session={kept.session}
         project={shown}
-        onSignOut={() => signOut().then(askAgain)}
+        onSignOut={async () => ((await askAndSignOut()) ? askAgain() : undefined)}
       />
       {signIn && <SignInAgain {...signIn} />}
       <Notices />

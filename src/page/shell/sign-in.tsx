@@ -1,17 +1,16 @@
 import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
-import { messageOf } from '../../protocol/errors.js';
 import { signIn } from '../live/session.js';
-import { sentence } from '../model/text.js';
 import { Dialog } from '../ui/dialog.js';
 import { Reason, useSubmission } from '../ui/form.js';
+import { outageWords } from './health.js';
 
 export function Splash({ error }: { error: unknown }): VNode {
   return (
     <main class="gate">
       <img src="page/icon.svg" alt="Boardcast" width="40" height="40" />
       <p role="status">{error === undefined ? 'Connecting' : 'Reconnecting'}</p>
-      <Reason reason={error === undefined ? undefined : sentence(messageOf(error))} />
+      <Reason reason={error !== undefined && outageWords(error)} />
     </main>
   );
 }

@@ -1,15 +1,20 @@
 import type { VNode } from 'preact';
-import { useEffect, useMemo } from 'preact/hooks';
+import { useEffect, useLayoutEffect, useMemo } from 'preact/hooks';
 import type { LiveConnection } from '../../client/index.js';
 import { BoardView } from '../board/board-view.js';
+import { Conversation } from '../board/conversation.js';
 import { useNotifications } from '../board/notifications.js';
 import { useCell } from '../live/cell.js';
-import { ProjectClient, ProjectClientContext } from '../live/project-client.js';
+import { useNeeds } from '../live/needs.js';
+import {
+  isOnline,
+  ProjectClient,
+  ProjectClientContext,
+  useProjectClient,
+} from '../live/project-client.js';
 import { route } from '../live/route.js';
-import { myName } from '../live/preferences.js';
 import { ProjectFeed } from '../live/project-feed.js';
 import type { Session } from '../live/session.js';
-import { needsOf } from '../model/needs.js';
 import { queuesOf } from '../model/queues.js';
 import { RuntimeView } from '../runtime/runtime-view.js';
 import { TicketView } from '../tickets/ticket-view.js';
@@ -27,8 +32,7 @@ interface WorkspaceProps {
 
 /** All that is shown of one project. Another project gets another of these. */
 export function Workspace(props: WorkspaceProps): VNode {
-  const { connection, session, project, onSignOut } = props;
-  const { view, ticket } = useCell(route);
+  const { connection, session, project } = props;
   const client = useMemo(() => {
     const feed = new ProjectFeed(connection, project);
     return new ProjectClient({
@@ -41,20 +45,27 @@ export function Workspace(props: WorkspaceProps): VNode {
   }, [connection, project, session]);
   useEffect(() => () => client.feed.close(), [client]);
 
-  const state = useCell(client.feed.state);
-  const me = useCell(myName);
-  const { board, tickets } = state;
+  return (
+    <ProjectClientContext value={client}>
+      <Project {...props} />
+    </ProjectClientContext>
+  );
+}
+
+function Project({ connection, session, project, onSignOut }: WorkspaceProps): VNode {
+  const { view, ticket, question, agent } = useCell(route);
+  const { feed, isConnected } = useProjectClient();
+  const state = useCell(feed.state);
+  const { board } = state;
   const queues = useMemo(
     () => queuesOf(board?.claims ?? [], board?.queue),
     [board?.claims, board?.queue],
   );
-  const needs = useMemo(
-    () => (board ? needsOf(board, tickets ?? new Map(), queues, me) : []),
-    [board, tickets, queues, me],
-  );
-  useNotifications(project, needs, state.isCurrent && board?.complete === true);
+  const { needs, isWhole } = useNeeds(queues);
+  useNotifications(project, needs, isWhole);
   const health = healthOf(connection, state);
 
+  useLayoutEffect(() => isOnline.set(isConnected), [isConnected]);
   useEffect(() => {
     const count = needs.length > 0 ? `(${needs.length}) ` : '';
     const trouble = health.warning ? `${health.word} · ` : '';
@@ -62,7 +73,7 @@ export function Workspace(props: WorkspaceProps): VNode {
   }, [needs.length, project, health.word]);
 
   return (
-    <ProjectClientContext value={client}>
+    <>
       <div class="top">
         <TopBar view={view} health={health} session={session} onSignOut={onSignOut} />
         <Banner health={health} />
@@ -72,8 +83,9 @@ export function Workspace(props: WorkspaceProps): VNode {
       ) : (
         <BoardView state={state} queues={queues} needs={needs} />
       )}
-      {ticket !== undefined && <TicketView key={ticket} name={ticket} />}
+      {ticket !== undefined && <TicketView key={ticket} name={ticket} question={question} />}
+      {agent !== undefined && <Conversation key={`with ${agent}`} agent={agent} />}
       <Dialogs />
-    </ProjectClientContext>
+    </>
   );
 }

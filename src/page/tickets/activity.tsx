@@ -1,25 +1,24 @@
 // What has happened around a ticket. It is read on demand, and again when the streams show a change.
 import type { VNode } from 'preact';
-import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import type { Ticket } from '../../client/index.js';
-import { openHandover, openReview } from '../board/actions.js';
+import { useMemo } from 'preact/hooks';
+import type { BoardMessage, Ticket } from '../../protocol/rows.js';
+import { openHandover } from '../board/handover.js';
+import { openReview } from '../board/review.js';
+import { type Composer, type Entry, Thread } from '../board/thread.js';
 import { useCell } from '../live/cell.js';
 import { useProjectClient } from '../live/project-client.js';
-import { useList } from '../live/reading.js';
-import { figure } from '../model/text.js';
-import { changeWords, commentWords, handoverWords, reviewWords } from '../model/timeline.js';
-import { Reason } from '../ui/form.js';
+import { type Reading, useList, useNews } from '../live/reading.js';
+import { handoverWords, reviewWords, stepsOf } from '../model/timeline.js';
+import { Failure } from '../ui/form.js';
 import { Icon } from '../ui/icon.js';
-import { Age, AgentName } from '../ui/labels.js';
+import { Age } from '../ui/labels.js';
 import { Markdown } from '../ui/markdown.js';
-import { reasonOf } from '../ui/notices.js';
-
-const ENTRIES_PER_STEP = 50;
+import { Change } from './history.js';
 
 export function Requests({ ticket: { id: ticket, title } }: { ticket: Ticket }): VNode {
   const client = useProjectClient();
-  const { board, signals } = useCell(client.feed.state);
-  const news = signals.findLast(({ kind }) => /^(review|handover)\./.test(kind))?.cursor;
+  const { board } = useCell(client.feed.state);
+  const news = useNews(({ kind }) => /^(review|handover)\./.test(kind));
   const reviews = useList('reviews/list', { ticket }, (page) => page.reviews, news);
   const handovers = useList('handovers/list', { ticket }, (page) => page.handovers, news);
   const error = reviews.error ?? handovers.error;
@@ -60,61 +59,47 @@ export function Requests({ ticket: { id: ticket, title } }: { ticket: Ticket }):
           )}
         </div>
       ))}
-      <Reason reason={error !== undefined && reasonOf(error)} />
+      <Failure error={error} />
     </>
   );
 }
 
 interface ActivityProps {
   ticket: Ticket;
-  /** The person's last comment, which is brought into view. */
-  sent: string | undefined;
+  comments: Reading<BoardMessage>;
+  composer: Composer;
+}
+
+export function useComments(ticket: string | undefined): Reading<BoardMessage> {
+  // A reply's signal names the message that it answers, and not that one's ticket.
+  const news = useNews(
+    ({ kind, about = '' }) =>
+      kind.startsWith('message.') && (about === ticket || about.startsWith('m')),
+  );
+  const input = ticket !== undefined && { ticket };
+  return useList('messages/list', input, (page) => page.messages, news);
 }
 
 /** A ticket's history and comments, oldest first. */
-export function Activity({ ticket: row, sent }: ActivityProps): VNode {
-  const { signals } = useCell(useProjectClient().feed.state);
-  const [limit, setLimit] = useState(ENTRIES_PER_STEP);
-  const list = useRef<HTMLUListElement>(null);
-  const ticket = row.id;
-
-  // A reply's signal names the message that it answers, and not that one's ticket.
-  const news = signals.findLast(
-    ({ kind, about }) =>
-      kind.startsWith('message.') && (about === ticket || about?.startsWith('m')),
-  )?.cursor;
-  const comments = useList('messages/list', { ticket }, (page) => page.messages, news);
-  const history = useList('history/list', { ticket }, (page) => page.changes, row.version);
-  const error = comments.error ?? history.error;
-
-  const entries = [
-    ...(history.rows ?? []).map((change) => ({ ...change, words: changeWords(change), text: '' })),
-    ...(comments.rows ?? []).map((comment) => ({ ...comment, words: commentWords(comment) })),
-  ].sort((left, right) => left.tsMs - right.tsMs);
-  const hasSent = entries.some(({ id }) => id === sent);
-  useLayoutEffect(() => {
-    if (hasSent) list.current?.lastElementChild?.scrollIntoView({ block: 'nearest' });
-  }, [sent, hasSent]);
-
+export function Activity({ ticket, comments, composer }: ActivityProps): VNode {
+  const { id, version } = ticket;
+  const history = useList('history/list', { ticket: id }, (page) => page.changes, version);
+  // Not for each new version of the ticket, whose values the history may not have reached.
+  const steps = useMemo(() => stepsOf(history.rows ?? [], ticket), [history.rows]);
+  const changes = steps.map((step): Entry => {
+    const { id: key, tsMs } = step.change;
+    return { id: key, tsMs, draw: () => <Change key={key} step={step} ticket={ticket} /> };
+  });
   return (
     <div class="activity">
       <h3>History and comments</h3>
-      {entries.length > limit && (
-        <button type="button" class="button" onClick={() => setLimit(limit + ENTRIES_PER_STEP)}>
-          Show earlier ones ({figure(entries.length - limit)})
-        </button>
-      )}
-      <ul ref={list} aria-label="History and comments">
-        {entries.slice(-limit).map(({ id, agent, words, text, tsMs }) => (
-          <li key={id} class={text ? 'comment' : 'change'}>
-            <p>
-              {agent !== undefined && <AgentName agent={agent} />} {words} <Age sinceMs={tsMs} />
-            </p>
-            {text && <Markdown text={text} />}
-          </li>
-        ))}
-      </ul>
-      <Reason reason={error !== undefined && reasonOf(error)} />
+      <Thread
+        label="History and comments"
+        messages={comments.rows ?? []}
+        others={changes}
+        composer={composer}
+      />
+      <Failure error={comments.error ?? history.error} />
     </div>
   );
 }

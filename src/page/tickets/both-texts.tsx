@@ -1,24 +1,23 @@
 import type { VNode } from 'preact';
 import { useLayoutEffect, useRef } from 'preact/hooks';
-import { COLUMN_NAMES, type Tickets } from '../model/columns.js';
-import { bothOf, type Draft, type Field, FIELD_NAMES } from '../model/ticket-draft.js';
+import { COLUMN_NAMES } from '../model/columns.js';
+import { mergeTexts } from '../model/merge.js';
+import { type Draft, type Field, FIELD_NAMES } from '../model/ticket-draft.js';
 
 interface BothTextsProps {
   field: Field;
   live: Draft;
   draft: Draft;
-  tickets: Tickets;
+  /** The description that both began from. */
+  base: string;
   keep: (value: Draft[Field]) => void;
 }
 
 /** A field that the person and somebody else have both changed, and the ways to settle that. */
-export function BothTexts({ field, live, draft, tickets, keep }: BothTextsProps): VNode {
+export function BothTexts({ field, live, draft, base, keep }: BothTextsProps): VNode {
   const name = FIELD_NAMES[field];
-  const wordsOf = (side: Draft): string => {
-    if (field === 'status') return COLUMN_NAMES[side.status];
-    if (field !== 'dependsOn') return side[field];
-    return side.dependsOn.map((id) => tickets.get(id)?.title ?? id).join('\n');
-  };
+  const wordsOf = (side: Draft): string =>
+    field === 'status' ? COLUMN_NAMES[side.status] : String(side[field]);
   const sides = [
     ['theirs', live, draft],
     ['yours', draft, live],
@@ -36,11 +35,11 @@ export function BothTexts({ field, live, draft, tickets, keep }: BothTextsProps)
           </button>
         </div>
       ))}
-      {(field === 'body' || field === 'paths') && (
+      {field === 'body' && (
         <button
           type="button"
           class="button"
-          onClick={() => keep(bothOf(live[field], draft[field]))}
+          onClick={() => keep(mergeTexts(base, live.body, draft.body).text)}
         >
           Keep both, to edit
         </button>

@@ -19,12 +19,14 @@ export function ticketIdAt(target: EventTarget | null): string | undefined {
 interface CardProps {
   ticket: Ticket;
   waitsFor: string | undefined;
+  /** The agents that hold its paths. */
+  heldBy: string;
   /** Tab stops once in each column, and the arrow keys lead on from there. */
   isTabStop: boolean;
   isMovable: boolean;
 }
 
-export const Card = memo(({ ticket, waitsFor, isTabStop, isMovable }: CardProps) => {
+export const Card = memo(({ ticket, waitsFor, heldBy, isTabStop, isMovable }: CardProps) => {
   const { id, title, status, priority, assignee, abandonedBy, dependsOn, updatedAtMs } = ticket;
   const isOpen = status !== 'done';
   return (
@@ -41,11 +43,18 @@ export const Card = memo(({ ticket, waitsFor, isTabStop, isMovable }: CardProps)
         <p class="card-title">{title}</p>
         {ticket.hold !== undefined && (
           <p class="depends blocked" title={ticket.hold}>
+            <Icon name="hold" />
             <span>On hold: {ticket.hold}</span>
           </p>
         )}
         {isOpen && dependsOn.length > 0 && (
           <Dependencies count={dependsOn.length} waitsFor={waitsFor} />
+        )}
+        {heldBy && (
+          <p class="depends blocked" title={`Its paths are held by ${heldBy}`}>
+            <Icon name="lock" />
+            <span>Waits for {heldBy}</span>
+          </p>
         )}
         {isOpen && <Progress ticket={ticket} />}
         <p class="card-foot">

@@ -1,13 +1,17 @@
 import type { VNode } from 'preact';
-import { useRef, useState } from 'preact/hooks';
+import { useId, useMemo, useRef, useState } from 'preact/hooks';
 import type { Ticket } from '../../client/index.js';
 import { unique } from '../../common/collections.js';
 import { invalid } from '../../protocol/errors.js';
+import type { Status } from '../../protocol/rows.js';
 import { nameOf } from '../../domain/tickets/ticket.js';
+import { useCell } from '../live/cell.js';
+import { myName } from '../live/preferences.js';
 import { isRefusal, useProjectClient, useTicket } from '../live/project-client.js';
 import { COLUMN_NAMES, STATUSES } from '../model/columns.js';
 import { sentence } from '../model/text.js';
 import {
+  assigneeAfterMove,
   Clash,
   clashesOf,
   clashWords,
@@ -19,18 +23,22 @@ import {
   inFormWords,
   inputOf,
   offersFor,
+  rebased,
   settled,
 } from '../model/ticket-draft.js';
+import { useSteadyCaret } from '../ui/caret.js';
 import { ask, type Close, Dialog } from '../ui/dialog.js';
 import { reveal } from '../ui/focus.js';
-import { tell } from '../ui/notices.js';
+import { tell, warnOfUnknown } from '../ui/notices.js';
 import { BothTexts } from './both-texts.js';
 import { DependencyPicker } from './dependency-picker.js';
 import { saveTicket } from './saving.js';
 
-/** Without a ticket, it makes one. */
-export function openEditor(ticket?: Ticket): void {
-  void ask((close) => <Editor id={ticket?.id} close={close} />);
+const AGENTS_OFFERED = 200;
+
+/** Without a ticket, it makes one, and resolves with that. */
+export function openEditor(ticket?: Ticket): Promise<Ticket | undefined> {
+  return ask<Ticket>((close) => <Editor id={ticket?.id} close={close} />);
 }
 
 interface Binding {
@@ -39,13 +47,21 @@ interface Binding {
   onInput: (event: { currentTarget: { value: string } }) => void;
 }
 
-function Editor({ id, close }: { id: string | undefined; close: Close }): VNode {
+function Editor({ id, close }: { id: string | undefined; close: Close<Ticket> }): VNode {
   const client = useProjectClient();
   const { ticket, isRemoved, tickets } = useTicket(id);
-  const [edits, setEdits] = useState<Edits>({});
+  const { board } = useCell(client.feed.state);
+  const me = useCell(myName);
+  const [typed, setTyped] = useState<Edits>({});
   const [query, setQuery] = useState('');
   const clashList = useRef<HTMLDivElement>(null);
-  const [live, draft] = [draftOf(ticket), draftOf(ticket, edits)];
+  const agentsId = useId();
+  const live = draftOf(ticket);
+  const edits = useMemo(() => rebased(typed, live), [typed, ticket]);
+  const draft = draftOf(ticket, edits);
+  const setEdits = (change: (last: Edits) => Edits): void =>
+    setTyped((last) => change(rebased(last, live)));
+  useSteadyCaret();
   const clashes = clashesOf(edits, live);
   const isNew = !ticket || isRemoved;
 
@@ -54,6 +70,13 @@ function Editor({ id, close }: { id: string | undefined; close: Close }): VNode 
     value: draft[field],
     onInput: ({ currentTarget: { value } }) => setEdits((last) => edited(last, live, field, value)),
   });
+
+  const move = (status: Status): void =>
+    setEdits((last) => {
+      const isTyped = draft.assignee !== assigneeAfterMove(live, draft.status, me);
+      const assignee = isTyped ? draft.assignee : assigneeAfterMove(live, status, me);
+      return edited(edited(last, live, 'status', status), live, 'assignee', assignee);
+    });
 
   function withTypedDependency(): Edits {
     if (query.trim() === '') return edits;
@@ -65,25 +88,35 @@ function Editor({ id, close }: { id: string | undefined; close: Close }): VNode 
     );
   }
 
-  async function create(whole: Draft): Promise<void> {
-    const { assignee, body, fields, dependsOn, ...rest } = inputOf(whole);
+  async function create(whole: Draft): Promise<Ticket> {
+    const { assignee, hold, body, fields, dependsOn, ...rest } = inputOf(whole);
     const made = await client.write('tickets/create', {
       ...rest,
       person: true,
       assignee: assignee ?? undefined,
+      hold: hold ?? undefined,
       body: body || undefined,
       dependsOn: dependsOn.filter((other) => tickets.has(other)),
       fields: whole.labels.trim() ? fields : undefined,
     });
     client.feed.show(made.ticket);
     tell(`Made ticket ${made.ticket.id}.`);
+    warnOfUnknown(made.unknownNames);
+    return made.ticket;
+  }
+
+  async function update({ id: ticketId }: Ticket, all: Edits): Promise<void> {
+    // With a move it is sent even if untouched, or the server would choose one.
+    const shown = all.status && { assignee: { base: live.assignee, mine: live.assignee } };
+    const { unknownNames } = await saveTicket(client, ticketId, { ...shown, ...all });
+    if (all.assignee) warnOfUnknown(unknownNames);
   }
 
   async function save(): Promise<void> {
     const all = withTypedDependency();
     try {
-      if (isNew) await create(draftOf(ticket, all));
-      else if (Object.keys(all).length > 0) await saveTicket(client, ticket.id, all);
+      if (isNew) return close(await create(draftOf(ticket, all)));
+      if (Object.keys(all).length > 0) await update(ticket, all);
       close();
     } catch (error) {
       if (isRefusal(error, 'invalid')) throw inFormWords(error, draft, tickets);
@@ -120,7 +153,8 @@ function Editor({ id, close }: { id: string | undefined; close: Close }): VNode 
           {clashes.map((field) => (
             <BothTexts
               key={field}
-              {...{ field, live, draft, tickets }}
+              {...{ field, live, draft }}
+              base={edits.body?.base ?? ''}
               keep={(value) => setEdits((last) => settled(last, live, field, value))}
             />
           ))}
@@ -129,7 +163,10 @@ function Editor({ id, close }: { id: string | undefined; close: Close }): VNode 
       <div class="field-row">
         <label class="field">
           Status
-          <select {...bind('status')}>
+          <select
+            {...bind('status')}
+            onInput={({ currentTarget }) => move(currentTarget.value as Status)}
+          >
             {STATUSES.map((status) => (
               <option value={status}>{COLUMN_NAMES[status]}</option>
             ))}
@@ -141,17 +178,31 @@ function Editor({ id, close }: { id: string | undefined; close: Close }): VNode 
         </label>
         <label class="field">
           Assignee
-          <input placeholder="Nobody" autocapitalize="off" {...bind('assignee')} />
+          <input
+            placeholder={isNew && draft.status === 'doing' ? 'You' : 'Nobody'}
+            autocapitalize="off"
+            list={agentsId}
+            {...bind('assignee')}
+          />
+        </label>
+        <datalist id={agentsId}>
+          {unique(board?.peers.slice(0, AGENTS_OFFERED).map(({ agent }) => agent) ?? []).map(
+            (agent) => (
+              <option key={agent} value={agent} />
+            ),
+          )}
+        </datalist>
+      </div>
+      <div class="field-row">
+        <label class="field">
+          Labels, one a line
+          <textarea rows={2} autocapitalize="off" {...bind('labels')} />
         </label>
         <label class="field">
-          Labels
-          <input placeholder="ui, bug" autocapitalize="off" {...bind('labels')} />
+          Paths, one a line
+          <textarea class="code" rows={2} spellcheck={false} {...bind('paths')} />
         </label>
       </div>
-      <label class="field">
-        Paths, one a line
-        <textarea class="code" rows={2} spellcheck={false} {...bind('paths')} />
-      </label>
       <DependencyPicker
         tickets={tickets}
         own={id}

@@ -8,6 +8,14 @@ import { Filter } from '../ui/panel.js';
 
 const CHOICES_OFFERED = 500;
 
+export const NO_FILTER: TicketFilter = {
+  q: '',
+  blocked: '',
+  assignee: '',
+  label: '',
+  priority: '',
+};
+
 const MENUS = [
   {
     part: 'blocked',
@@ -31,8 +39,6 @@ export function TicketFilters({
   filter: TicketFilter;
 }): VNode {
   const choices = useMemo(() => ({ ...choicesOf(tickets), blocked: ['yes', 'no'] }), [tickets]);
-  const clear = (): void =>
-    amend(Object.fromEntries(Object.keys(filter).map((part) => [part, undefined])));
   return (
     <div class="ticket-filters">
       <Filter label="Filter tickets" part="q" />
@@ -57,7 +63,7 @@ export function TicketFilters({
         );
       })}
       {Object.values(filter).some(Boolean) && (
-        <button class="button quiet" onClick={clear}>
+        <button class="button quiet" onClick={() => amend(NO_FILTER)}>
           Clear
         </button>
       )}

@@ -1,5 +1,5 @@
 // The writes to a ticket that may need a yes first.
-import type { Ticket } from '../../client/index.js';
+import type { Output, Ticket } from '../../client/index.js';
 import type { Status } from '../../protocol/rows.js';
 import { clip, someOf } from '../../protocol/text.js';
 import { nameOf } from '../../domain/tickets/ticket.js';
@@ -14,14 +14,18 @@ import { Agent } from '../ui/labels.js';
 import { tell } from '../ui/notices.js';
 
 /** Changes a ticket. If it is another agent's, the person is told so, and may overrule that. */
-export async function saveTicket(client: ProjectClient, id: string, edits: Edits): Promise<void> {
+export async function saveTicket(
+  client: ProjectClient,
+  id: string,
+  edits: Edits,
+): Promise<Output<'tickets/update'>> {
   try {
     return await client.updateTicket(id, edits);
   } catch (error) {
     if (!isRefusal(error, 'not_holder') || !client.canForce) throw error;
   }
   // No yes can settle a clash, so it goes back to the form that can.
-  let clash: Clash | undefined;
+  let outcome: Output<'tickets/update'> | Clash = new Clash([]);
   await confirm({
     title: 'Overrule the assignee?',
     verb: 'Change it anyway',
@@ -31,17 +35,22 @@ export async function saveTicket(client: ProjectClient, id: string, edits: Edits
       <>
         <p class="quoted">{title}</p>
         <p>It is assigned to {assignee}. Changing it may end their claim on its paths.</p>
+        {edits.status?.mine === 'todo' && !edits.assignee?.mine && (
+          <p>In To do it will be nobody’s.</p>
+        )}
       </>
     ),
-    act: ({ assignee = null }) =>
-      client
+    async act({ assignee = null }) {
+      outcome = await client
         .updateTicket(id, edits, { force: true, ifAssignee: assignee })
         .catch((error: unknown) => {
-          if (!(error instanceof Clash)) throw error;
-          clash = error;
-        }),
+          if (error instanceof Clash) return error;
+          throw error;
+        });
+    },
   });
-  if (clash) throw clash;
+  if (outcome instanceof Clash) throw outcome;
+  return outcome;
 }
 
 export function quotedTitle({ title }: Ticket): string {
@@ -52,15 +61,18 @@ export async function moveTicket(
   client: ProjectClient,
   seen: Ticket,
   status: Status,
-): Promise<void> {
-  await saveTicket(client, seen.id, { status: { base: seen.status, mine: status } });
+): Promise<Ticket> {
+  const { ticket } = await saveTicket(client, seen.id, {
+    status: { base: seen.status, mine: status },
+  });
   tell(`Moved ${quotedTitle(seen)} to ${COLUMN_NAMES[status]}.`);
+  return ticket;
 }
 
 /** The way to move a card without dragging it. Resolves with whether it was moved. */
 export function askWhereTo(client: ProjectClient, ticket: Ticket): Promise<true | undefined> {
   let seen = ticket;
-  const move = (status: string): Promise<void> =>
+  const move = (status: string): Promise<unknown> =>
     moveTicket(client, seen, status as Status).catch((error: unknown) => {
       if (!(error instanceof Clash)) throw error;
       seen = client.feed.latest.tickets?.get(ticket.id) ?? seen;

@@ -1,32 +1,41 @@
 import type { VNode } from 'preact';
-import { useContext, useMemo, useState } from 'preact/hooks';
+import { useContext, useMemo } from 'preact/hooks';
 import type { Ticket } from '../../client/index.js';
 import { someOf } from '../../protocol/text.js';
 import { labelsOf, nameOf } from '../../domain/tickets/ticket.js';
+import { ComposerBox, ComposerButtons, useComposer } from '../board/thread.js';
 import { useCell } from '../live/cell.js';
-import { useProjectClient, useTicket } from '../live/project-client.js';
+import { myName } from '../live/preferences.js';
+import { useHolders, useProjectClient, useTicket } from '../live/project-client.js';
 import { follow, goTo, linkTo } from '../live/route.js';
 import { COLUMN_NAMES, dependentsOf, isBlocked, progressOf } from '../model/columns.js';
 import { heldBy } from '../model/queues.js';
 import { figure } from '../model/text.js';
 import { Dialog, Facts, LeaveContext } from '../ui/dialog.js';
-import { TextBox } from '../ui/form.js';
 import { Icon } from '../ui/icon.js';
 import { Agent, TimeLeft } from '../ui/labels.js';
 import { Markdown } from '../ui/markdown.js';
-import { Activity, Requests } from './activity.js';
+import { Activity, Requests, useComments } from './activity.js';
 import { openEditor } from './editor.js';
+import { Hold, openHold } from './hold.js';
 import { askWhereTo, removeTicket } from './saving.js';
 
 const LINKS_SHOWN = 50;
 
+interface TicketViewProps {
+  name: string;
+  /** The one that the person came to answer. */
+  question: string | undefined;
+}
+
 /** The ticket that the URL names, by key or id, as something to read and to answer. */
-export function TicketView({ name }: { name: string }): VNode | null {
+export function TicketView({ name, question }: TicketViewProps): VNode | null {
   const client = useProjectClient();
   const { board, tickets: all } = useCell(client.feed.state);
   const { ticket, isRemoved, tickets } = useTicket(name);
-  const [text, setText] = useState('');
-  const [sent, setSent] = useState<string>();
+  const comments = useComments(ticket?.id);
+  const composer = useComposer(comments.rows, { ticket: ticket?.id }, question);
+  const [holders, me] = [useHolders(), useCell(myName)];
   const dependents = useMemo(
     () => (ticket ? dependentsOf(ticket, tickets) : []),
     [ticket, tickets],
@@ -43,7 +52,8 @@ export function TicketView({ name }: { name: string }): VNode | null {
   }
 
   const { id, status, hold, priority, assignee, abandonedBy, paths, body } = ticket;
-  const question = board?.questions.find((open) => open.ticket === id);
+  const inTheWay = holders(ticket).filter((agent) => agent !== me);
+  const isWriting = composer.text.trim() !== '';
   const claims = board?.claims.filter((claim) => claim.ticket === id) ?? [];
   const { labels: _labels, ...fields } = ticket.fields ?? {};
   const canAct = client.canWrite && !isRemoved;
@@ -52,45 +62,22 @@ export function TicketView({ name }: { name: string }): VNode | null {
     if (choice === 'take') {
       const taken = await client.write('tickets/take', { ticket: id, person: true });
       if (taken.ticket) client.feed.show(taken.ticket);
-    } else if (choice === 'lift') {
-      const lifting = { ticket: id, hold: null, ifVersion: ticket?.version };
-      client.feed.show((await client.write('tickets/update', lifting)).ticket);
     } else if (choice === 'remove') {
       await removeTicket(client, id);
-      if (text.trim() === '') close();
-    } else {
-      const replyTo = choice || undefined;
-      setSent((await client.write('messages/send', { ticket: id, text, replyTo })).message.id);
-      setText('');
-    }
+      if (!isWriting) close();
+    } else await composer.send(choice);
   }
 
-  const buttons = canAct && (
-    <>
-      <button class={question ? 'button sends' : 'button primary sends'} disabled={!text.trim()}>
-        Comment
-      </button>
-      {question && (
-        <button class="button primary" value={question.id} disabled={!text.trim()}>
-          Send as answer
-        </button>
-      )}
-    </>
-  );
   return (
     <Dialog
       {...frame}
       title={ticket.title}
       size="page"
-      isUnsaved={text.trim() !== ''}
+      isUnsaved={isWriting}
       warning={isRemoved && 'This ticket has been removed.'}
       onSubmit={submit}
-      pinned={
-        client.canWrite && (
-          <TextBox isBare label="Write a comment" rows={2} value={text} onChange={setText} />
-        )
-      }
-      buttons={buttons}
+      pinned={client.canWrite && <ComposerBox label="Write a comment" composer={composer} />}
+      buttons={canAct && <ComposerButtons verb="Comment" composer={composer} />}
     >
       <div class="ticket-head" data-status={status}>
         <code>{nameOf(ticket)}</code>
@@ -104,20 +91,22 @@ export function TicketView({ name }: { name: string }): VNode | null {
         ))}
         {canAct && (
           <div class="buttons">
-            <button type="button" class="button" onClick={() => openEditor(ticket)}>
+            <button type="button" class="button" onClick={() => void openEditor(ticket)}>
               Edit
             </button>
             <button type="button" class="button" onClick={() => void askWhereTo(client, ticket)}>
               Move
             </button>
-            {status === 'todo' && assignee === undefined && !isBlocked(ticket, tickets) && (
-              <button class="button" value="take">
-                Take it
-              </button>
-            )}
-            {hold !== undefined && (
-              <button class="button" value="lift">
-                Lift the hold
+            {status === 'todo' &&
+              assignee === undefined &&
+              !isBlocked(ticket, tickets, () => inTheWay) && (
+                <button class="button" value="take">
+                  Take it
+                </button>
+              )}
+            {status !== 'done' && (
+              <button type="button" class="button" onClick={() => openHold(ticket)}>
+                {hold === undefined ? 'Put on hold' : 'Release the hold'}
               </button>
             )}
             <button class="button quiet" value="remove">
@@ -126,14 +115,15 @@ export function TicketView({ name }: { name: string }): VNode | null {
           </div>
         )}
       </div>
+      {hold !== undefined && <Hold reason={hold} />}
       {body ? <Markdown text={body} /> : <p class="hint">No description.</p>}
       <Facts
         facts={{
-          'On hold': hold,
           Assignee: assignee && <Agent agent={assignee} />,
           Abandoned: abandonedBy && <Agent agent={abandonedBy} />,
           Progress: progressOf(ticket)?.words,
           Paths: paths.length > 0 && <code>{someOf(paths, LINKS_SHOWN)}</code>,
+          Waiting: inTheWay.length > 0 && `For ${someOf(inTheWay, 12)} to let go of its paths`,
           Claim:
             claims.length > 0 &&
             claims.map((claim) => (
@@ -148,7 +138,7 @@ export function TicketView({ name }: { name: string }): VNode | null {
         }}
       />
       <Requests ticket={ticket} />
-      <Activity ticket={ticket} sent={sent} />
+      <Activity {...{ ticket, comments, composer }} />
     </Dialog>
   );
 }

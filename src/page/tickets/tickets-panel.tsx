@@ -2,12 +2,14 @@ import type { VNode } from 'preact';
 import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import type { Ticket } from '../../client/index.js';
 import type { Status } from '../../protocol/rows.js';
+import { someOf } from '../../protocol/text.js';
 import { nameOf } from '../../domain/tickets/ticket.js';
 import { useCell } from '../live/cell.js';
-import { useProjectClient } from '../live/project-client.js';
-import { goTo, route } from '../live/route.js';
+import { useHolders, useProjectClient } from '../live/project-client.js';
+import { amend, goTo, route } from '../live/route.js';
 import { COLUMN_NAMES, columnsOf, STATUSES, type Tickets, waitsFor } from '../model/columns.js';
 import { figure } from '../model/text.js';
+import { ticketNamed } from '../model/ticket-draft.js';
 import { passing } from '../model/ticket-filter.js';
 import { elementWithKey, reveal } from '../ui/focus.js';
 import { Icon } from '../ui/icon.js';
@@ -16,7 +18,7 @@ import { tellFailure } from '../ui/notices.js';
 import { Panel } from '../ui/panel.js';
 import { Card, KEYS_HINT_ID, ticketIdAt } from './card.js';
 import { openEditor } from './editor.js';
-import { TicketFilters } from './filters.js';
+import { NO_FILTER, TicketFilters } from './filters.js';
 import { askWhereTo, moveTicket, quotedTitle } from './saving.js';
 
 const ARROWS: Record<string, { across: number; down: number } | undefined> = {
@@ -35,20 +37,39 @@ export function TicketsPanel({ tickets }: { tickets: Tickets }): VNode {
   const [chosen, setChosen] = useState<{ id: string }>();
   const dragged = useRef<Ticket>(null);
   const passes = useMemo(() => passing(filter), Object.values(filter));
-  const columns = useMemo(() => columnsOf(tickets, passes), [tickets, passes]);
+  const holders = useHolders();
+  const columns = useMemo(() => {
+    const named = q === undefined ? undefined : ticketNamed(q, tickets);
+    return columnsOf(tickets, (ticket) => passes(ticket, tickets, holders), named);
+  }, [tickets, passes, blocked && holders]);
+  /** Each ticket's last move that is still under way. It ends with the ticket, or nothing if it fails. */
+  const moves = useRef(new Map<string, Promise<Ticket | undefined>>()).current;
 
   useLayoutEffect(() => {
     if (chosen) reveal(elementWithKey(chosen.id));
   }, [chosen]);
 
-  async function move(ticket: Ticket, status: Status | undefined): Promise<void> {
-    if (!client.canWrite || status === undefined || status === ticket.status) return;
-    try {
-      await moveTicket(client, ticket, status);
-      setChosen({ id: ticket.id });
-    } catch (error) {
-      tellFailure(`Could not move ${quotedTitle(ticket)}.`, error);
-    }
+  /** A move starts from where the one before it ends, however fast they are asked for. */
+  function move(seen: Ticket, to: (from: Status) => Status | undefined): void {
+    const { id } = seen;
+    const moving = (moves.get(id) ?? Promise.resolve(seen))
+      .then(async (ticket) => {
+        const status = ticket && to(ticket.status);
+        if (!ticket || !status || status === ticket.status || !client.canWrite) return ticket;
+        const moved = await moveTicket(client, ticket, status);
+        setChosen({ id });
+        return moved;
+      })
+      .catch((error: unknown) => void tellFailure(`Could not move ${quotedTitle(seen)}.`, error))
+      .finally(() => moves.get(id) === moving && moves.delete(id));
+    moves.set(id, moving);
+  }
+
+  async function make(): Promise<void> {
+    const made = await openEditor();
+    if (!made) return;
+    if (!passes(made, tickets, holders)) amend(NO_FILTER);
+    setChosen({ id: made.id });
   }
 
   async function press({ target }: Event, ticket: Ticket): Promise<void> {
@@ -77,7 +98,8 @@ export function TicketsPanel({ tickets }: { tickets: Tickets }): VNode {
     if (!arrow || event.altKey || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
     const at = STATUSES.indexOf(ticket.status);
-    if (event.shiftKey) return void move(ticket, STATUSES[at + arrow.across]);
+    if (event.shiftKey)
+      return move(ticket, (from) => STATUSES[STATUSES.indexOf(from) + arrow.across]);
     const row = columns[ticket.status].indexOf(ticket);
     const beside = arrow.across < 0 ? STATUSES.slice(0, at).reverse() : STATUSES.slice(at + 1);
     const [next] = arrow.across
@@ -102,7 +124,7 @@ export function TicketsPanel({ tickets }: { tickets: Tickets }): VNode {
         Drag a card, or press <kbd>Shift</kbd> <kbd>←</kbd> <kbd>→</kbd>
       </p>
       {client.canWrite && (
-        <button class="button primary" onClick={() => openEditor()}>
+        <button class="button primary" onClick={() => void make()}>
           <Icon name="plus" />
           New ticket
         </button>
@@ -129,7 +151,7 @@ export function TicketsPanel({ tickets }: { tickets: Tickets }): VNode {
           };
           const drop = (event: DragEvent): void => {
             event.preventDefault();
-            if (dragged.current) void move(dragged.current, status);
+            if (dragged.current) move(dragged.current, () => status);
             endDrag();
           };
           return (
@@ -159,6 +181,7 @@ export function TicketsPanel({ tickets }: { tickets: Tickets }): VNode {
                     key={ticket.id}
                     ticket={ticket}
                     waitsFor={waitsFor(ticket, tickets)}
+                    heldBy={someOf(holders(ticket), 2)}
                     isTabStop={ticket === (pinned ?? rows[0])}
                     isMovable={client.canWrite}
                   />

@@ -4,7 +4,7 @@ import { Cell, useCell } from '../live/cell.js';
 import { markFocus } from './focus.js';
 import { Reason, type Submit, useSubmission } from './form.js';
 import { dismissTop, useLayer } from './layers.js';
-import { warn } from './notices.js';
+import { noticeHosts, Notices, warn } from './notices.js';
 
 export type Close<Answer = true> = (answer?: Answer) => void;
 
@@ -76,7 +76,7 @@ export function Dialog(props: DialogProps): VNode {
 
   const leave = (go: () => void): void => {
     if (!isUnsaved) return go();
-    void ask((answer) => <Discard close={answer} />).then((isGivenUp) => isGivenUp && go());
+    void askToDiscard().then((isGivenUp) => isGivenUp && go());
   };
   const dismiss = (): void => {
     if (isBusy) warn('It had already been sent, so it may still happen.');
@@ -88,10 +88,13 @@ export function Dialog(props: DialogProps): VNode {
     const [dialog, restoreFocus] = [element.current, markFocus()];
     dialog?.showModal();
     dialog?.querySelector<HTMLElement>('input, textarea, button')?.focus();
+    noticeHosts.set([...noticeHosts.value, id]);
     return () => {
+      noticeHosts.set(noticeHosts.value.filter((host) => host !== id));
       dialog?.close();
-      // Once the rest is drawn: what opened it may be about to go too.
-      queueMicrotask(restoreFocus);
+      // Once the rest is drawn: what opened it may be about to go, or to send the focus elsewhere.
+      const unmoved = [document.activeElement, document.body];
+      queueMicrotask(() => unmoved.includes(document.activeElement) && restoreFocus());
     };
   }, []);
 
@@ -123,12 +126,13 @@ export function Dialog(props: DialogProps): VNode {
           </div>
         </footer>
       </form>
+      <Notices host={id} />
     </dialog>
   );
 }
 
-function Discard({ close }: { close: Close }): VNode {
-  return (
+export function askToDiscard(what = 'It has not been saved.'): Promise<true | undefined> {
+  return ask((close) => (
     <Dialog
       title="Discard what you wrote?"
       closeVerb="Keep writing"
@@ -136,9 +140,9 @@ function Discard({ close }: { close: Close }): VNode {
       onSubmit={async () => close(true)}
       buttons={<button class="button danger">Discard</button>}
     >
-      <p>It has not been saved.</p>
+      <p>{what}</p>
     </Dialog>
-  );
+  ));
 }
 
 /** Leaves out what is empty. */

@@ -1,13 +1,17 @@
 // How every form is sent, and how it says why it was refused.
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import { isRefusal } from '../live/project-client.js';
+import { useCell } from '../live/cell.js';
+import { isOnline, isRefusal } from '../live/project-client.js';
 import { reveal } from './focus.js';
 import { Icon } from './icon.js';
 import { reasonOf } from './notices.js';
 
 /** Is told the `value` of the button that was pressed. What it throws is shown as the reason. */
 export type Submit = (choice: string) => Promise<void>;
+
+/** Words a failure as it stands now: an outage may be over. */
+type Why = () => string | undefined;
 
 interface Submission {
   isBusy: boolean;
@@ -24,9 +28,8 @@ interface Submission {
 
 /** Submits a form once at a time, and keeps the reason why the last try failed. */
 export function useSubmission(submit: Submit): Submission {
-  const [{ isBusy, reason }, setState] = useState<{ isBusy: boolean; reason?: string }>({
-    isBusy: false,
-  });
+  const [{ isBusy, why }, setState] = useState<{ isBusy: boolean; why?: Why }>({ isBusy: false });
+  useCell(isOnline);
   const handlers: Submission['handlers'] = {
     'aria-busy': isBusy,
     onSubmit(event) {
@@ -36,7 +39,7 @@ export function useSubmission(submit: Submit): Submission {
       setState({ isBusy: true });
       submit(event.submitter?.getAttribute('value') ?? '').then(
         () => setState({ isBusy: false }),
-        (error: unknown) => setState({ isBusy: false, reason: pointOut(error, form) }),
+        (error: unknown) => setState({ isBusy: false, why: pointOut(error, form) }),
       );
     },
     // It would be neither sent nor kept.
@@ -51,18 +54,17 @@ export function useSubmission(submit: Submit): Submission {
       (currentTarget as HTMLFormElement).querySelector<HTMLElement>('.sends')?.click();
     },
   };
-  return { isBusy, reason, handlers };
+  return { isBusy, reason: why?.(), handlers };
 }
 
 /** Goes to the control that a refusal is about, and names it by its label. */
-function pointOut(error: unknown, form: HTMLFormElement): string | undefined {
+function pointOut(error: unknown, form: HTMLFormElement): Why {
   const field = isRefusal(error, 'invalid') ? String(error.details?.field) : '';
   const control = form.querySelector<HTMLInputElement>(`[name="${CSS.escape(field)}"]`);
   // By the next frame the reason has taken its room.
   requestAnimationFrame(() => reveal(control));
   const label = control?.labels?.[0]?.firstChild?.textContent ?? control?.ariaLabel;
-  const reason = reasonOf(error);
-  return label ? reason?.replace(`${field}:`, () => `${label}:`) : reason;
+  return () => reasonOf(error)?.replace(`${field}:`, (name) => (label ? `${label}:` : name));
 }
 
 export function Reason({ reason }: { reason: string | false | undefined }): VNode | null {
@@ -73,6 +75,12 @@ export function Reason({ reason }: { reason: string | false | undefined }): VNod
       <span>{reason}</span>
     </p>
   );
+}
+
+/** Why a read failed. It is tried again when the connection is back. */
+export function Failure({ error }: { error: unknown }): VNode {
+  const isOutage = isRefusal(error, 'unavailable');
+  return <Reason reason={isOutage ? 'This could not be read just now.' : reasonOf(error)} />;
 }
 
 interface TextBoxProps {

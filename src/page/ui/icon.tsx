@@ -14,6 +14,7 @@ const OUTLINES = {
   done: `${RING}M5.5 8.2l1.8 1.8 3.2-3.7`,
   file: 'M4 2h5l3 3v9H4ZM9 2v3h3',
   folder: 'M2 3.5h4L7.5 5H14v7.5H2Z',
+  hold: `${RING}M6.5 6v4M9.5 6v4`,
   handover: 'M2.5 5.5h10L10 3M13.5 10.5h-10L6 13',
   link: 'M4 2.5v5a3 3 0 0 0 3 3h6M10.5 8l2.5 2.5-2.5 2.5',
   lock: 'M3.5 7.5h9v6h-9ZM5.5 7.5V5a2.5 2.5 0 0 1 5 0v2.5',

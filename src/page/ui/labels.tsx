@@ -3,6 +3,7 @@ import type { VNode } from 'preact';
 import { useMemo } from 'preact/hooks';
 import { splitAgent } from '../../protocol/names.js';
 import { useCell } from '../live/cell.js';
+import { follow, linkTo } from '../live/route.js';
 import { serverNow } from '../live/session.js';
 import { age, timeLeft } from '../model/text.js';
 
@@ -22,6 +23,15 @@ export function AgentName({ agent }: { agent: string }): VNode {
       {client}
       {address !== undefined && <span class="address">@{address}</span>}
     </span>
+  );
+}
+
+/** Opens the conversation with it. */
+export function AgentLink({ agent }: { agent: string }): VNode {
+  return (
+    <a class="agent-link" href={linkTo({ agent })} onClick={follow({ agent })}>
+      <AgentName agent={agent} />
+    </a>
   );
 }
 
