@@ -23,6 +23,8 @@ const CASES: Record<string, () => Promise<{ default: Case }>> = {
   compare: () => import('./cases/compare.js'),
   hook: () => import('./cases/hook.js'),
   page: () => import('./cases/page.js'),
+  bottlenecks: () => import('./cases/bottlenecks.js'),
+  gate: () => import('./cases/gate.js'),
 };
 
 for (const [name, measure] of Object.entries(await contentionCases())) {

@@ -4,8 +4,8 @@ import { messageOf } from '../src/protocol/errors.js';
 import type { ServerOptions } from '../src/server/options.js';
 import { startServer } from '../src/server/server.js';
 
-// Ctrl-C reaches this process too, but its parent still has figures to read.
-process.on('SIGINT', () => {});
+// A signal to the group reaches this process too, but its parent still has figures to read.
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => {});
 const orphaned = new Promise((resolve) => process.once('disconnect', resolve));
 const greet = (greeting: Greeting): unknown => process.connected && process.send?.(greeting);
 

@@ -4,9 +4,8 @@ import { type Command, Option } from 'commander';
 import { rounded } from '../load/figures.js';
 import { profileCharts } from '../load/charts.js';
 import { readMetrics } from '../load/metrics.js';
-import { takeProfile } from '../load/profile.js';
+import { takeProfile, verdictOfProfile } from '../load/profile.js';
 import { profileSections } from '../load/summary.js';
-import { verdictOf } from '../load/verdict.js';
 import { invalid, messageOf } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import { flameOf, summarize } from '../report/cpu-profile.js';
@@ -26,7 +25,9 @@ interface ProfileOptions extends ConnectionOptions {
 export function addProfileCommand(program: Command): void {
   program
     .command('profile')
-    .description("Profile a running server: each of its threads, and where a change's time goes")
+    .description(
+      "Profile a running server: its threads, its costliest projects and streams, and a change's stages",
+    )
     .addOption(
       new Option('--duration <time>', 'How long to sample')
         .argParser(durationMs)
@@ -63,7 +64,7 @@ async function profile(options: ProfileOptions): Promise<void> {
   note(`Sampling ${target.url} for ${rounded(seconds)} s`);
   const withTimeline = options.report !== undefined;
   const taken = await takeProfile(target, options.duration, { withTimeline });
-  const { work, longestQueue, readings } = taken;
+  const { work, longestQueue, costs, readings } = taken;
   await makeFolder();
   const threads = await Promise.all(
     taken.threads.map(async ({ name, text, profile }) => {
@@ -73,7 +74,7 @@ async function profile(options: ProfileOptions): Promise<void> {
     }),
   );
 
-  const verdict = verdictOf({ server: work, longestQueue });
+  const verdict = verdictOfProfile(taken);
   const sections = profileSections(taken, options.top);
   if (options.report !== undefined) {
     await writeReport(options.report, {
@@ -88,7 +89,8 @@ async function profile(options: ProfileOptions): Promise<void> {
     });
   }
   const residentBytes = readings.at(-1)?.residentBytes;
-  if (options.json) return printJson({ ...work, residentBytes, threads, longestQueue, verdict });
+  if (options.json)
+    return printJson({ ...work, residentBytes, threads, longestQueue, costs, verdict });
   await print([
     ...sectionLines(sections),
     '',

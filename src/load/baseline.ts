@@ -1,47 +1,78 @@
-// Holds a run against the JSON of an earlier one, which any release may have written.
+// Holds a run against the JSON of an earlier one, window by window, so that noise is told from change.
+import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { invalid, messageOf } from '../protocol/errors.js';
+import { percent, windowsOf } from './figures.js';
+import { DEFAULTS } from './plan.js';
 
 /** JSON has null for what could not be measured. */
-const figure = z.number().or(z.nan()).nullish();
+const figure = z.number().or(z.nan()).nullable();
 const percentiles = z.object({ p50: figure, p99: figure });
+const steps = z.array(percentiles.extend({ perSecond: z.number() }));
 
 const Run = z.object({
-  plan: z.record(z.string(), z.unknown()),
+  plan: z.looseObject({ durationMs: z.number() }),
   changes: z.object({ answered: z.number() }),
   deliveriesPerSecond: figure,
   latencyMs: percentiles,
   callMs: percentiles,
+  timeline: z.object({ deliveries: steps, calls: steps }),
   server: z.object({ cpuSeconds: figure, residentBytes: z.array(z.number()) }).nullish(),
-  search: z.object({ maxRate: figure }).nullish(),
+  search: z
+    .object({
+      maxRate: z.number(),
+      maxP99Ms: z.number(),
+      steps: z.array(z.object({ rate: z.number(), miss: z.string().nullable() })),
+    })
+    .nullish(),
+  interrupted: z.boolean().optional(),
 });
 export type Run = z.infer<typeof Run>;
 
+export interface ComparedFigure {
+  name: string;
+  before: number;
+  now: number;
+  worseBy: number;
+  /** The least and the most by which it is worse, given the noise. Only such a figure is judged. */
+  range?: [number, number] | undefined;
+}
+
 export interface Comparison {
-  figures: { name: string; before: number; now: number; worseBy: number; isJudged: boolean }[];
+  figures: ComparedFigure[];
   /** The settings in which the two runs differ. */
   differences: string[];
 }
+
+const WINDOWS = 20;
+/** With fewer, equal runs would too often be worse in all of them. */
+const FEWEST_WINDOWS = 10;
+/** The share of the windows, at either end, that is put down to noise. */
+const OUTLIERS = 0.15;
 
 interface Figure {
   name: string;
   of: (run: Run) => number | null | undefined;
   moreIsBetter?: boolean;
-  /** Whether getting worse can fail a run at a fixed rate, or a search. */
-  judges?: 'rate' | 'search';
+  window?: [keyof Run['timeline'], 'perSecond' | 'p50' | 'p99'];
 }
 
 const FIGURES: Figure[] = [
-  { name: 'highest rate', of: (run) => run.search?.maxRate, moreIsBetter: true, judges: 'search' },
+  { name: 'highest rate', of: (run) => run.search?.maxRate, moreIsBetter: true },
   {
     name: 'deliveries a second',
     of: (run) => run.deliveriesPerSecond,
     moreIsBetter: true,
-    judges: 'rate',
+    window: ['deliveries', 'perSecond'],
   },
-  { name: 'change to socket p50, ms', of: (run) => run.latencyMs.p50, judges: 'rate' },
-  { name: 'change to socket p99, ms', of: (run) => run.latencyMs.p99, judges: 'rate' },
-  { name: 'call to answer p99, ms', of: (run) => run.callMs.p99, judges: 'rate' },
+  ...(['p50', 'p99'] as const).flatMap((at): Figure[] => [
+    {
+      name: `change to socket ${at}, ms`,
+      of: (run) => run.latencyMs[at],
+      window: ['deliveries', at],
+    },
+    { name: `call to answer ${at}, ms`, of: (run) => run.callMs[at], window: ['calls', at] },
+  ]),
   {
     name: 'server CPU a change, ms',
     of: ({ server, changes }) =>
@@ -54,20 +85,11 @@ const FIGURES: Figure[] = [
   },
 ];
 
-/** With what a run that doesn't name them did. */
-const SETTINGS = {
-  scenario: 'announce',
-  projects: 1,
-  sockets: undefined,
-  writers: undefined,
-  rate: undefined,
-  transport: undefined,
-  encoding: undefined,
-  frames: undefined,
-  slow: undefined,
-  overlap: undefined,
-  holdMs: undefined,
-};
+/** What makes a load. */
+const SETTINGS =
+  'scenario script projects fill sockets firstSockets writers rate ramp durationMs payloadBytes overlap holdMs transport encoding frames slow searchP99Ms'.split(
+    ' ',
+  );
 
 export function parseBaseline(text: string): Run {
   let json: unknown;
@@ -77,23 +99,69 @@ export function parseBaseline(text: string): Run {
     throw invalid('baseline', `is not JSON (${messageOf(error)})`);
   }
   const { data, error } = Run.safeParse(json);
+  if (data?.interrupted) throw invalid('baseline', 'is of a run that was interrupted');
   if (data) return data;
   const field = error.issues[0]?.path.join('.') || 'fields';
   throw invalid('baseline', `is not what \`load --json\` prints: it has no proper ${field}`);
 }
 
+/** `searchP99Ms` is the goal of a search, which finds its own rate. */
+export function differencesFrom(before: Run, plan: object, searchP99Ms?: number): string[] {
+  const settingsOf = (plan: object, searchP99Ms?: number): Record<string, unknown> => ({
+    ...DEFAULTS,
+    ...plan,
+    ...(searchP99Ms !== undefined && { rate: undefined, searchP99Ms }),
+  });
+  const [was, is] = [
+    settingsOf(before.plan, before.search?.maxP99Ms),
+    settingsOf(plan, searchP99Ms),
+  ];
+  const shown = (value: unknown): string => JSON.stringify(value) ?? 'none';
+  return SETTINGS.filter((name) => !isDeepStrictEqual(was[name], is[name])).map(
+    (name) => `${name} was ${shown(was[name])} and is ${shown(is[name])}`,
+  );
+}
+
 export function compare(before: Run, now: Run): Comparison {
-  const mode = before.search && now.search ? 'search' : 'rate';
-  const figures = FIGURES.flatMap(({ name, of, moreIsBetter, judges }) => {
+  const figures = FIGURES.flatMap(({ name, of, moreIsBetter, window }): ComparedFigure[] => {
+    const worseBy = (was: number, is: number): number =>
+      moreIsBetter ? 1 - is / was : is / was - 1;
     const [was, is] = [of(before), of(now) ?? Number.NaN];
-    if (!was || Number.isNaN(is)) return [];
-    const worseBy = moreIsBetter ? 1 - is / was : is / was - 1;
-    return { name, before: was, now: is, worseBy, isJudged: judges === mode };
+    if (!was) return [];
+    const compared = { name, before: was, now: is, worseBy: worseBy(was, is) };
+    if (before.search && now.search) {
+      if (window || !moreIsBetter) return [compared];
+      // Each limit lies between the highest rate that held and the lowest that missed.
+      return [
+        { ...compared, range: [worseBy(was, lowestMiss(now)), worseBy(lowestMiss(before), is)] },
+      ];
+    }
+    if (!window) return [compared];
+    const [old, fresh] = [before, now].map(({ timeline, plan }) =>
+      windowsOf(timeline[window[0]], plan.durationMs, WINDOWS).map((it) => it[window[1]]),
+    ) as [number[], number[]];
+    // By their places, so that each part of a ramp meets its like.
+    const changes = old.map((value, index) => worseBy(value, fresh[index] ?? Number.NaN));
+    return [{ ...compared, range: rangeOf(changes.filter(Number.isFinite)) }];
   });
-  const differences = Object.entries(SETTINGS).flatMap(([name, usual]) => {
-    const [was, is] = [before.plan[name] ?? usual, now.plan[name]];
-    const isFound = name === 'rate' && mode === 'search';
-    return was === undefined || was === is || isFound ? [] : `${name} was ${JSON.stringify(was)}`;
+  return { figures, differences: differencesFrom(before, now.plan, now.search?.maxP99Ms) };
+}
+
+function lowestMiss({ search }: Run): number {
+  return Math.min(...(search?.steps ?? []).filter(({ miss }) => miss).map(({ rate }) => rate));
+}
+
+/** Not numbers if too few windows were timed. */
+function rangeOf(changes: number[]): [number, number] {
+  if (changes.length < FEWEST_WINDOWS) return [Number.NaN, Number.NaN];
+  const sorted = changes.toSorted((left, right) => left - right);
+  const outliers = Math.floor(sorted.length * OUTLIERS);
+  return [sorted[outliers] as number, sorted.at(-1 - outliers) as number];
+}
+
+export function regressionLines({ figures }: Comparison, limit: number): string[] {
+  return figures.flatMap(({ name, range: [least] = [-Infinity] }) => {
+    if (Number.isNaN(least)) return `Too few changes to hold against the baseline: ${name}`;
+    return least > limit ? `Worse than the baseline by at least ${percent(least)}: ${name}` : [];
   });
-  return { figures, differences };
 }

@@ -2,12 +2,16 @@
 import { STAGE_NAMES } from '../contracts/counters.js';
 import type { Chart } from '../report/html.js';
 import { CURVE, type Interval } from './figures.js';
-import { histogramBetween, type Reading, type Work } from './metrics.js';
+import { histogramBetween, type Scrape, type Work } from './metrics.js';
 import type { ServerProfile } from './profile.js';
 import type { Report } from './report.js';
 import type { Search } from './search.js';
+import { type Leg, LEGS } from './stages.js';
 
-export function runCharts({ timeline, curves, server }: Report, search?: Search): Chart[] {
+export function runCharts(
+  { timeline, curves, server, breakdownMs }: Report,
+  search?: Search,
+): Chart[] {
   const { deliveries, calls } = timeline;
   const x = (deliveries.length > calls.length ? deliveries : calls).map((it) => it.atSeconds);
   const over = (
@@ -35,16 +39,22 @@ export function runCharts({ timeline, curves, server }: Report, search?: Search)
     overTime('Answered changes', 'A dip is a stall; a level below --rate is a limit.', '/s', x, [
       over('changes', calls, 'perSecond'),
     ]),
-    ...(server ? workCharts(server) : []),
+    stageChart(
+      (Object.keys(LEGS) as Leg[]).flatMap((leg) =>
+        leg in breakdownMs ? [[leg, breakdownMs[leg] ?? 0] as const] : [],
+      ),
+      'In the order in which a change passes them. They add up to the mean latency.',
+    ),
+    ...(server ? [threadChart(server)] : []),
   ];
 }
 
 /** From the server's own histograms, so as coarse as their buckets. */
 export function profileCharts({ readings, work }: ServerProfile): Chart[] {
-  const [first, last] = [readings[0], readings.at(-1)] as [Reading, Reading];
+  const [first, last] = [readings[0], readings.at(-1)] as [Scrape, Scrape];
   const steps = readings
     .slice(1)
-    .map((after, index) => [readings[index] as Reading, after] as const);
+    .map((after, index) => [readings[index] as Scrape, after] as const);
   const x = steps.map(([, after]) => (after.atMs - first.atMs) / 1000);
   const kinds = (
     [
@@ -97,35 +107,40 @@ export function profileCharts({ readings, work }: ServerProfile): Chart[] {
           ),
         ]
       : []),
-    ...workCharts(work),
+    stageChart(
+      STAGE_NAMES.map((stage) => [stage, work.stages[stage].meanMs]),
+      'The mean of each stage, in the order in which a change passes them.',
+    ),
+    threadChart(work),
   ];
 }
 
-function workCharts({ stages, threadTimes }: Work): Chart[] {
+function stageChart(stages: (readonly [string, number])[], caption: string): Chart {
+  return {
+    title: "A change's time by stage",
+    caption,
+    xLabel: 'stage',
+    x: stages.map(([stage]) => stage),
+    unit: 'ms',
+    series: [{ name: 'mean', values: stages.map(([, meanMs]) => meanMs) }],
+    isBars: true,
+  };
+}
+
+function threadChart({ threadTimes }: Work): Chart {
   const threads = Object.values(threadTimes);
-  return [
-    {
-      title: "A change's time by stage",
-      caption: 'The mean of each stage, in the order in which a change passes them.',
-      xLabel: 'stage',
-      x: STAGE_NAMES,
-      unit: 'ms',
-      series: [{ name: 'mean', values: STAGE_NAMES.map((stage) => stages[stage].meanMs) }],
-      isBars: true,
-    },
-    {
-      title: "The server's threads",
-      caption: 'Waiting calls for more cores, and working for faster code.',
-      xLabel: 'thread',
-      x: Object.keys(threadTimes),
-      unit: '%',
-      series: [
-        { name: 'working', values: threads.map(({ working }) => working * 100) },
-        { name: 'waiting for a core', values: threads.map(({ waiting }) => waiting * 100) },
-      ],
-      isBars: true,
-    },
-  ];
+  return {
+    title: "The server's threads",
+    caption: 'Waiting calls for more cores, and working for faster code.',
+    xLabel: 'thread',
+    x: Object.keys(threadTimes),
+    unit: '%',
+    series: [
+      { name: 'working', values: threads.map(({ working }) => working * 100) },
+      { name: 'waiting for a core', values: threads.map(({ waiting }) => waiting * 100) },
+    ],
+    isBars: true,
+  };
 }
 
 function searchChart({ steps, maxP99Ms }: Search): Chart {

@@ -40,6 +40,10 @@ export class ChildServer {
     throw new BoardcastError('unavailable', `the server did not start: ${greeting.failure}`);
   }
 
+  get pid(): number {
+    return this.#child.pid as number;
+  }
+
   async stop(): Promise<void> {
     if (this.#child.connected) this.#child.disconnect();
     const timer = setTimeout(() => void this.kill(), TIMEOUT_MS);

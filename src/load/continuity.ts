@@ -1,4 +1,8 @@
-import type { Rows } from './board-copy.js';
+// What a socket checks: that its stream has no break, and that it builds the server's board.
+import { isDeepStrictEqual } from 'node:util';
+import { ALL_LISTS, type BlackboardPatch } from '../protocol/blackboard.js';
+import type { Message } from '../protocol/messages.js';
+import { TicketReducer } from '../domain/tickets/stream.js';
 import type { Digest } from './digest.js';
 
 /** A position in a stream. A part that isn't followed is left out. */
@@ -20,15 +24,18 @@ export class Continuity {
   /** The server said so, and so neither of these is a break. */
   lags = 0;
   resyncs = 0;
+  /** The longest lag that it was told of. */
+  lagMs = 0;
   lastEventId: string | undefined;
   #cursor = -1;
   #version = -1;
   /** Of a stream of tickets, since its last bootstrap began. */
   #tickets = newTickets();
 
-  take({ event, id, cursor, sequence, record, base, version }: Digest): void {
+  take({ event, id, cursor, sequence, record, base, version, lagMs = 0 }: Digest): void {
     this.lastEventId = id ?? this.lastEventId;
     if (event === 'stream.lagged') this.lags += 1;
+    this.lagMs = Math.max(this.lagMs, lagMs);
     if (event === 'stream.resync') this.resyncs += 1;
     if (BOOTSTRAP_BEGINS.includes(event)) this.#tickets = newTickets();
     if (event === 'tickets.synced') this.#tickets.isSynced = true;
@@ -77,4 +84,43 @@ export class Continuity {
 
 function newTickets(): { isSynced: boolean; newestMs: number; seqs: Map<string, number> } {
   return { isSynced: false, newestMs: 0, seqs: new Map() };
+}
+
+/** The rows of a blackboard, or the tickets of a project, each under a key of its own. */
+export type Rows = Map<string, object>;
+
+export function rowsOfBlackboard(lists: BlackboardPatch['upsert'] = {}): Rows {
+  return new Map(
+    ALL_LISTS.flatMap((list) =>
+      (lists[list] ?? []).map((row) => [`${list} ${row.id}`, row] as const),
+    ),
+  );
+}
+
+/** The board as a client would build it from its stream. A patch costs its own size. */
+export class BoardCopy {
+  readonly #tickets = new TicketReducer();
+  #rows: Rows = new Map();
+
+  take(message: Message): void {
+    this.#tickets.apply(message);
+    if (message.event === 'blackboard.snapshot')
+      this.#rows = rowsOfBlackboard(message.data.blackboard);
+    if (message.event !== 'blackboard.patch') return;
+    const { remove, upsert } = message.data;
+    for (const list of ALL_LISTS)
+      for (const id of remove?.[list] ?? []) this.#rows.delete(`${list} ${id}`);
+    for (const [key, row] of rowsOfBlackboard(upsert)) this.#rows.set(key, row);
+  }
+
+  /** `expected` came as JSON, which leaves out the fields that msgpack carries as undefined. */
+  equals(expected: Rows): boolean {
+    const rows = [...this.#rows, ...this.#tickets.tickets.map((it) => [it.id, it] as const)];
+    return (
+      rows.length === expected.size &&
+      rows.every(([key, row]) =>
+        isDeepStrictEqual(JSON.parse(JSON.stringify(row)), expected.get(key)),
+      )
+    );
+  }
 }

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { workerFile } from '../common/package.js';
+import type { StreamCost } from '../contracts/counters.js';
 import { type ActorSystem, type Ref, startActors, type SupervisorEvent } from '../runtime/index.js';
 import type { StreamPosition } from './continuity.js';
 import { readMessage } from './digest.js';
@@ -12,9 +13,9 @@ import {
   type Progress,
   type Reception,
 } from './followers.js';
-import { type Plan, rolesOf } from './plan.js';
-import type { OwnTime } from './verdict.js';
-import type { Written } from './writers.js';
+import type { OwnTime } from './metrics.js';
+import { type Plan, seatsOf, streamsOf } from './plan.js';
+import type { Made } from './writers.js';
 
 const POLL_MS = 25;
 /** Waiting for sockets to catch up ends when nothing has come for so long, or in any case. */
@@ -33,11 +34,7 @@ export class Crowd {
   async start(): Promise<void> {
     const plan = this.#plan;
     const thread = plan.threads === 0 ? undefined : (plan.rival?.workerFile ?? workerFile('load'));
-    // A project's sockets are neighbours, so that each project has its share of every role.
-    const seats = rolesOf(plan).map((role, index) => ({
-      role,
-      project: Math.floor((index * plan.projects) / plan.sockets),
-    }));
+    const seats = seatsOf(plan);
     const share = Math.ceil(seats.length / Math.max(1, plan.threads));
     // A thread that is started again has lost its sockets, so the run is void.
     const onEvent = (event: SupervisorEvent): void => {
@@ -61,7 +58,7 @@ export class Crowd {
     return sumOf(await this.each((followers) => followers.progress()));
   }
 
-  /** Waits for every reading socket to get to its project's position. Returns how many did not. */
+  /** Waits for every reading socket to get to its stream's position. Returns how many did not. */
   async reach(positions: StreamPosition[], signal?: AbortSignal): Promise<number> {
     await this.each((followers) => followers.aimAt(positions));
     const startMs = performance.now();
@@ -83,22 +80,42 @@ export class Crowd {
   ): Promise<Omit<Reception, 'timeline' | 'thread'> & { threads: OwnTime[] }> {
     const parts = await this.each((followers) => followers.reception());
     for (const part of parts) timeline.add(part.timeline);
-    const most = (name: 'worstMs' | 'lastDeliveryAtMs'): number =>
+    const most = (name: 'worstMs' | 'silenceMs' | 'lastDeliveryAtMs'): number =>
       Math.max(...parts.map((part) => part[name]));
     return {
       ...sumOf(parts.map(({ deliveries, bytes }) => ({ deliveries, bytes }))),
       worstMs: most('worstMs'),
+      silenceMs: most('silenceMs'),
       lastDeliveryAtMs: most('lastDeliveryAtMs'),
       threads: parts.map(({ thread }) => thread),
     };
   }
 
-  async audit(made: Written['made']): Promise<{ faults: Faults; notices: Notices }> {
+  async audit(made: Made[]): Promise<{ faults: Faults; notices: Notices }> {
     const parts = await this.each((followers) => followers.audit(made));
     return {
       faults: sumOf(parts.map(({ faults }) => faults)),
       notices: sumOf(parts.map(({ notices }) => notices)),
     };
+  }
+
+  /** The costliest first. */
+  async costs(): Promise<StreamCost[]> {
+    const { frames, encoding, transport } = this.#plan;
+    const threads = await this.each((followers) => followers.costs());
+    const costs = streamsOf(this.#plan).map(({ project, follow }, index) => {
+      const parts = threads.flatMap((its) => its[index] ?? []);
+      return {
+        project,
+        follow,
+        frames: follow === 'blackboard' ? frames : undefined,
+        encoding: transport === 'sse' ? transport : encoding,
+        ...sumOf(parts.map(({ followers, bytes, behind }) => ({ followers, bytes, behind }))),
+        largestBytes: Math.max(...parts.map(({ largestBytes }) => largestBytes)),
+        lagMs: Math.max(...parts.map(({ lagMs }) => lagMs)),
+      };
+    });
+    return costs.sort((left, right) => right.bytes - left.bytes);
   }
 
   async close(): Promise<void> {

@@ -17,6 +17,7 @@ export interface Digest {
   record?: Pick<TicketRecord, 'producerId' | 'seq' | 'tsMs'>;
   base?: number;
   version?: number;
+  lagMs?: number;
   /** For the sample. A digest that is shared doesn't keep it. */
   message?: Message;
   /** For a rival server that wants an answer. */
@@ -30,8 +31,8 @@ const TIMED_SIGNALS = ['peer.announced', 'claim.granted'];
 const unpackr = new Unpackr({ useRecords: false, int64AsType: 'number' });
 
 /** A change carries its own time in its intent, so no thread has to be told it. */
-export function stampedIntent(stampMs: number): string {
-  return STAMP + stampMs.toFixed(3);
+export function stampedIntent(stampMs: number, payload = ''): string {
+  return STAMP + stampMs.toFixed(3) + (payload && ` ${payload}`);
 }
 
 export const readMessage: Read = (payload, encoding) => {
@@ -52,6 +53,8 @@ function factsOf({ event, id, data }: Message): Digest {
     case 'stream.ready':
     case 'stream.resync':
       return { event, id, stampsMs: [], cursor: Number(data.cursor ?? 0) };
+    case 'stream.lagged':
+      return { event, stampsMs: [], lagMs: data.behindMs };
     case 'blackboard.snapshot':
       return { event, stampsMs: stampsOfRows(data.blackboard), version: data.version };
     case 'blackboard.patch': {

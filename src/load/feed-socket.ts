@@ -16,6 +16,7 @@ interface Waiter {
 
 /** A bare `/feed/ws`. The client would blur a measurement: it retries, and adds request ids. */
 export class FeedSocket {
+  onPong: ((tripMs: number) => void) | undefined;
   readonly #socket: WebSocket;
   readonly #calls = new Map<string | number, Waiter>();
   readonly #listeners = new Map<string | undefined, (message: Message) => void>();
@@ -24,6 +25,7 @@ export class FeedSocket {
   private constructor(socket: WebSocket) {
     this.#socket = socket;
     socket.on('message', (data: Buffer) => this.#receive(JSON.parse(data.toString()) as Message));
+    socket.on('pong', (sentAt) => this.onPong?.(performance.now() - Number(sentAt)));
     socket.on('close', () => {
       for (const { reject } of this.#calls.values()) reject(closed());
       this.#calls.clear();
@@ -70,6 +72,10 @@ export class FeedSocket {
       });
       this.#socket.send(JSON.stringify({ op: 'subscribe', sub, ...stream }));
     });
+  }
+
+  ping(): void {
+    if (this.#socket.readyState === WebSocket.OPEN) this.#socket.ping(String(performance.now()));
   }
 
   close(): void {

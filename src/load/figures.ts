@@ -1,17 +1,34 @@
 import { createHistogram, type Histogram, type RecordableHistogram } from 'node:perf_hooks';
 
-export type Percentiles = Record<'p50' | 'p95' | 'p99' | 'max', number>;
+export type Percentiles = Record<'min' | 'mean' | 'p50' | 'p95' | 'p99' | 'max', number>;
 
 /** A histogram holds whole numbers from 1, so it is given microseconds. */
-export function recordMs(histogram: RecordableHistogram, durationMs: number): void {
+function recordMs(histogram: RecordableHistogram, durationMs: number): void {
   histogram.record(Math.max(1, Math.round(durationMs * 1000)));
 }
 
 /** In milliseconds. Of an empty histogram they are not numbers. */
-export function percentilesOf(histogram: Histogram): Percentiles {
-  const at = (percentile: number): number =>
-    histogram.count === 0 ? Number.NaN : histogram.percentile(percentile) / 1000;
-  return { p50: at(50), p95: at(95), p99: at(99), max: at(100) };
+function percentilesOf(histogram: Histogram): Percentiles {
+  const inMs = (value: number): number => (histogram.count === 0 ? Number.NaN : value / 1000);
+  const at = (percentile: number): number => inMs(histogram.percentile(percentile));
+  const [min, mean] = [inMs(histogram.min), inMs(histogram.mean)];
+  return { min, mean, p50: at(50), p95: at(95), p99: at(99), max: at(100) };
+}
+
+export class Latencies {
+  readonly #histogram = createHistogram();
+
+  record(durationMs: number): void {
+    recordMs(this.#histogram, durationMs);
+  }
+
+  get count(): number {
+    return this.#histogram.count;
+  }
+
+  get percentiles(): Percentiles {
+    return percentilesOf(this.#histogram);
+  }
 }
 
 /** The percentiles that a report plots. */
@@ -43,7 +60,7 @@ export class Timeline {
 
   constructor(startMs: number, durationMs: number) {
     this.#startMs = startMs;
-    this.#stepMs = Math.max(SHORTEST_STEP_MS, durationMs / STEPS);
+    this.#stepMs = stepMsOf(durationMs);
   }
 
   count(nowMs: number, count: number): void {
@@ -89,6 +106,40 @@ export class Timeline {
   }
 }
 
+export function median(values: number[]): number {
+  const sorted = values.toSorted((left, right) => left - right);
+  const middle = (sorted.length - 1) / 2;
+  return ((sorted[Math.floor(middle)] ?? NaN) + (sorted[Math.ceil(middle)] ?? NaN)) / 2;
+}
+
+/** What is read of a step, from this run or from an earlier one's JSON. */
+export type StepFigures = Pick<Interval, 'perSecond'> & Record<'p50' | 'p99', number | null>;
+
+/** Joins the steps into so many equal windows. One in which nothing was timed has no percentiles. */
+export function windowsOf(
+  steps: StepFigures[],
+  durationMs: number,
+  count: number,
+): Record<'perSecond' | 'p50' | 'p99', number>[] {
+  const all = Math.floor(durationMs / stepMsOf(durationMs) + 1e-9);
+  const length = Math.min(count, all);
+  return Array.from({ length }, (_, index) => {
+    const [from, to] = [index, index + 1].map((at) => Math.round((at * all) / length)) as [
+      number,
+      number,
+    ];
+    const timed = (figure: 'p50' | 'p99'): number[] =>
+      steps.slice(from, to).flatMap((step) => step[figure] || []);
+    const sum = steps.slice(from, to).reduce((sum, { perSecond }) => sum + perSecond, 0);
+    const p99 = Math.max(0, ...timed('p99')) || NaN;
+    return { perSecond: sum / (to - from), p50: median(timed('p50')), p99 };
+  });
+}
+
+function stepMsOf(durationMs: number): number {
+  return Math.max(SHORTEST_STEP_MS, durationMs / STEPS);
+}
+
 const FEW_DIGITS = new Intl.NumberFormat('en-US', { maximumSignificantDigits: 3 });
 const WHOLE = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 });
 
@@ -101,6 +152,6 @@ export function percent(share: number): string {
   return `${Math.round(share * 100)}%`;
 }
 
-export function megabytes(bytes: number): string {
-  return `${rounded(bytes / 1e6)} MB`;
+export function size(bytes: number): string {
+  return bytes < 1e6 ? `${rounded(bytes / 1e3)} KB` : `${rounded(bytes / 1e6)} MB`;
 }

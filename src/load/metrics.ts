@@ -1,14 +1,16 @@
+// What a process and its threads did, from the server's /metrics or from this one's own clocks.
+import { performance } from 'node:perf_hooks';
 import { requestHttp } from '#transport';
 import { headersOf } from '../client/http.js';
 import { causeOf, refusalFromHttp, unreachable } from '../client/refusal.js';
 import { getOrCreate } from '../common/collections.js';
 import { ACTOR_NAMES, type ActorName } from '../contracts/actors.js';
 import { type Stage, STAGE_NAMES } from '../contracts/counters.js';
+import { schedulerTimes } from '../contracts/threads.js';
 import type { Target } from './plan.js';
-import { type OwnTime, type ThreadTime, threadTimesOf } from './verdict.js';
 
 /** One scrape of `/metrics`. */
-export interface Reading {
+export interface Scrape {
   atMs: number;
   residentBytes: number;
   /** By name, with any labels as they are written there. */
@@ -67,7 +69,7 @@ export async function request(
   return response.body;
 }
 
-export async function readMetrics(target: Target): Promise<Reading> {
+export async function readMetrics(target: Target): Promise<Scrape> {
   const text = await request(target, '/metrics');
   const lines = text.matchAll(/^([^#\s]\S*) (\S+)$/gm);
   const values = new Map(Array.from(lines, ([, name = '', value]) => [name, Number(value)]));
@@ -77,7 +79,7 @@ export async function readMetrics(target: Target): Promise<Reading> {
 }
 
 /** `busy` takes the place of the event loops' own figures. */
-export function workBetween(before: Reading, after: Reading, busy?: Record<string, number>): Work {
+export function workBetween(before: Scrape, after: Scrape, busy?: Record<string, number>): Work {
   const growth = growthBetween(before, after);
   const seconds = (after.atMs - before.atMs) / 1000;
   const cpuSeconds = growth('process_cpu_seconds_total');
@@ -116,7 +118,7 @@ export function workBetween(before: Reading, after: Reading, busy?: Record<strin
   };
 }
 
-function callsBetween(before: Reading, after: Reading): CallFigures[] {
+function callsBetween(before: Scrape, after: Scrape): CallFigures[] {
   const growth = growthBetween(before, after);
   const calls = new Map<string, CallFigures>();
   for (const [operation = '', outcome = ''] of labelsOf(after, 'boardcast_calls_total')) {
@@ -137,8 +139,8 @@ function callsBetween(before: Reading, after: Reading): CallFigures[] {
 
 /** How much one of the server's histograms has gained, over all its labels. */
 export function histogramBetween(
-  before: Reading,
-  after: Reading,
+  before: Scrape,
+  after: Scrape,
   which: keyof typeof HISTOGRAMS,
 ): { count: number; percentileMs: (percentile: number) => number } {
   const growth = growthBetween(before, after);
@@ -164,7 +166,7 @@ export function histogramBetween(
 }
 
 /** A count that has fallen began again from nothing, with its actor. */
-function growthBetween(before: Reading, after: Reading): (name: string) => number {
+function growthBetween(before: Scrape, after: Scrape): (name: string) => number {
   return (name) => {
     const [from, to] = [before.values.get(name) ?? 0, after.values.get(name) ?? 0];
     return to < from ? to : to - from;
@@ -172,10 +174,52 @@ function growthBetween(before: Reading, after: Reading): (name: string) => numbe
 }
 
 /** The values of the labels of each series of a metric. */
-function labelsOf({ values }: Reading, metric: string): string[][] {
+function labelsOf({ values }: Scrape, metric: string): string[][] {
   return [...values.keys()]
     .filter((name) => name.startsWith(`${metric}{`))
     .map((name) => Array.from(name.matchAll(/"([^"]*)"/g), ([, value = '']) => value));
+}
+
+/** Shares of the time. An event loop that is never idle may be working, or waiting for a core. */
+export interface ThreadTime {
+  /** Its event loop was not idle. */
+  busy: number;
+  working: number;
+  /** It had work, and no core. */
+  waiting: number;
+  /** The system doesn't say, so the process's CPU time was shared out among the busy threads. */
+  isEstimate: boolean;
+}
+
+export type OwnTime = Pick<ThreadTime, 'busy'> & Partial<ThreadTime>;
+
+/** Returns a function that tells how the calling thread has fared since. */
+export function timeOwnThread(): () => OwnTime {
+  const [loop, before] = [performance.eventLoopUtilization(), schedulerTimes()];
+  const startMs = performance.now();
+  return () => {
+    const busy = performance.eventLoopUtilization(loop).utilization;
+    const [after, seconds] = [schedulerTimes(), (performance.now() - startMs) / 1000];
+    if (!before || !after) return { busy };
+    const working = (after.runningSeconds - before.runningSeconds) / seconds;
+    return { busy, working, waiting: (after.waitingSeconds - before.waitingSeconds) / seconds };
+  };
+}
+
+/** The threads of a process can't have worked for longer than it had `cores`. */
+export function threadTimesOf(
+  threads: Record<string, OwnTime>,
+  cores: number,
+): Record<string, ThreadTime> {
+  const wanted = Object.values(threads).reduce((sum, { busy }) => sum + busy, 0);
+  const granted = wanted > cores ? cores / wanted : 1;
+  const complete = ({ busy, working, waiting }: OwnTime): ThreadTime => ({
+    busy,
+    working: Math.min(1, working ?? busy * granted),
+    waiting: Math.min(1, waiting ?? busy * (1 - granted)),
+    isEstimate: working === undefined,
+  });
+  return Object.fromEntries(Object.entries(threads).map(([name, time]) => [name, complete(time)]));
 }
 
 function tabulate<Key extends string, Value>(

@@ -1,18 +1,28 @@
 // Takes a profile of a running server.
 import type { Profiler } from 'node:inspector';
 import { ignore } from '../common/log.js';
-import type { JournalGauges } from '../contracts/counters.js';
+import type { Costs, JournalGauges } from '../contracts/counters.js';
 import { summarize } from '../report/cpu-profile.js';
 import { every, systemClock } from '../runtime/index.js';
-import { type Reading, readMetrics, request, type Work, workBetween } from './metrics.js';
+import { median } from './figures.js';
+import {
+  histogramBetween,
+  readMetrics,
+  request,
+  type Scrape,
+  type Work,
+  workBetween,
+} from './metrics.js';
 import type { Target } from './plan.js';
+import { SLOW_MS, STALL_MS, type Verdict, verdictOf } from './verdict.js';
 
 export interface ServerProfile {
   /** `text` is that of a .cpuprofile file. */
   threads: { name: string; text: string; profile: Profiler.Profile }[];
   longestQueue: JournalGauges['longestQueue'];
+  costs: Costs;
   /** From before the profile until after it. */
-  readings: Reading[];
+  readings: Scrape[];
   work: Work;
 }
 
@@ -39,7 +49,10 @@ export async function takeProfile(
   await reading;
   const after = await readMetrics(target);
 
-  const { profiles, longestQueue } = JSON.parse(answer) as Pick<ServerProfile, 'longestQueue'> & {
+  const { profiles, longestQueue, costs } = JSON.parse(answer) as Pick<
+    ServerProfile,
+    'longestQueue' | 'costs'
+  > & {
     profiles: Record<string, string>;
   };
   // A thread's name becomes a file's.
@@ -53,7 +66,35 @@ export async function takeProfile(
   return {
     threads,
     longestQueue,
+    costs,
     readings: [...readings, after],
     work: workBetween(before, after, busy),
   };
+}
+
+export function verdictOfProfile({
+  work,
+  longestQueue,
+  costs,
+  threads,
+  readings,
+}: ServerProfile): Verdict {
+  const changes = histogramBetween(readings[0] as Scrape, readings.at(-1) as Scrape, 'changes');
+  // The sampler stands still with the process. The first sample is charged with its own start.
+  const gapsMs = threads.map(
+    ({ profile: { timeDeltas = [] } }) =>
+      timeDeltas.slice(1).reduce((most, delta) => Math.max(most, delta), 0) / 1000,
+  );
+  const ms = median(gapsMs);
+  return verdictOf({
+    server: work,
+    // Not by p99, which the start of the profile itself makes long.
+    isSlow: changes.percentileMs(75) >= SLOW_MS,
+    breakdownMs: Object.fromEntries(
+      Object.entries(work.stages).map(([stage, { meanMs }]) => [stage, meanMs]),
+    ),
+    stall: ms >= STALL_MS ? { ms, of: 'process' } : undefined,
+    costs,
+    longestQueue,
+  });
 }

@@ -1,11 +1,12 @@
 // What a measurement yields, and whether it passes.
-import { availableParallelism } from 'node:os';
+import type { StreamCost } from '../contracts/counters.js';
 import { isLoopback } from '../protocol/routes.js';
-import { type Interval, percent, type Percentiles, rounded } from './figures.js';
+import { type Interval, type Percentiles, rounded } from './figures.js';
 import type { Faults, Notices } from './followers.js';
 import type { Work } from './metrics.js';
 import type { Check, LockFigures } from './scenarios/scenario.js';
-import { type Verdict, verdictOf } from './verdict.js';
+import type { Breakdown } from './stages.js';
+import { SLOW_MS, type Stall, STALL_MS, type Verdict, verdictOf } from './verdict.js';
 import type { Changes } from './writers.js';
 
 export interface Report {
@@ -18,7 +19,17 @@ export interface Report {
   bytesPerDelivery: number;
   /** The percentiles are the sample's, and `max` is of all sockets but the slow ones. */
   latencyMs: Percentiles;
+  /** Of the mean latency. */
+  breakdownMs: Breakdown;
   callMs: Percentiles;
+  /** From when a turn was due until it was sent. */
+  lateMs: Percentiles;
+  /** Round trips that the server only has to read. */
+  pingMs: Percentiles;
+  /** The longest time in which a change was on its way, and none arrived. */
+  silenceMs: number;
+  scenarios: Record<string, { turns: number; callMs: Percentiles }>;
+  streams: StreamCost[];
   curves: Record<'percentiles' | 'latencyMs' | 'callMs', number[]>;
   timeline: Record<'deliveries' | 'calls', Interval[]>;
   faults: Faults;
@@ -29,7 +40,7 @@ export interface Report {
   resumeMs: number | undefined;
   client: Pick<Work, 'cores' | 'threadTimes'> & { busy: { sockets: number; writers: number } };
   /** `residentBytes` is read before, once a second, and after. */
-  server: (Work & { residentBytes: number[] }) | undefined;
+  server: (Work & { residentBytes: number[]; peakBytes: number }) | undefined;
 }
 
 const FAULT_WORDS: Record<keyof Faults, string> = {
@@ -43,6 +54,7 @@ const NOTICE_WORDS = {
   lagged: 'lagged, and were told so',
   resynced: 'had to resync, and were told so',
   slowClosed: 'stalled until the server closed them',
+  retried: 'could not connect at once, and tried again',
 };
 
 /** All that fails a run, whatever its thresholds. Empty if nothing does. */
@@ -70,31 +82,44 @@ export function noticeLines({ notices }: Report): string[] {
   return countLines(notices, NOTICE_WORDS);
 }
 
-/** A run that timed nothing misses any threshold, and so does one that spared itself the load. */
-export function thresholdMiss(report: Report, maxP99Ms: number): string | undefined {
-  const { p99 } = report.latencyMs;
-  if (p99 <= maxP99Ms) {
-    const share = skippedShare(report);
-    if (share === 0) return undefined;
-    return `Missed the rate: ${percent(share)} of the turns found no free agent`;
-  }
-  const measured = Number.isNaN(p99) ? 'no change was timed' : `it was ${rounded(p99)} ms`;
-  return `Missed the threshold of ${rounded(maxP99Ms)} ms for p99: ${measured}`;
-}
-
 /** Less than a hundredth counts as none. */
-function skippedShare({ changes: { sent, skipped } }: Report): number {
+export function skippedShare({ changes: { sent, skipped } }: Report): number {
   const share = skipped / (sent + skipped);
   return share > 0.01 ? share : 0;
 }
 
-export function verdictOfRun(report: Report, url: string): Verdict {
-  const isLocal = isLoopback(new URL(url).hostname);
+export function verdictOfRun(report: Report, url: string, hasMissed = false): Verdict {
   return verdictOf({
     ...report,
+    isLocal: isLoopback(new URL(url).hostname),
+    isSlow: hasMissed || report.latencyMs.p99 >= SLOW_MS,
+    stall: stallOf(report),
+    costs: report,
     skipped: skippedShare(report),
-    sharedCores: isLocal ? availableParallelism() : undefined,
   });
+}
+
+/** A silence counts if it is far longer than a quick change takes, and long enough to show in p99. */
+function stallOf({
+  silenceMs,
+  pingMs,
+  lateMs,
+  callMs,
+  latencyMs,
+  curves,
+  lock,
+}: Report): Stall | undefined {
+  const pingsMs = pingMs.max - pingMs.min || 0;
+  // Nothing changes while a lock is held.
+  const isSilent = !lock && silenceMs >= 4 * (curves.latencyMs[0] ?? 0);
+  const ms = Math.max(pingsMs, lateMs.max || 0, isSilent ? silenceMs : 0);
+  if (ms < STALL_MS || (ms < 4 * STALL_MS && latencyMs.p99 < ms / 4)) return undefined;
+  const suspects = [
+    ['client', lateMs.max],
+    ['server', pingsMs],
+    ['calls', callMs.max],
+  ] as const;
+  return { ms, of: suspects.find(([, itsMs]) => itsMs >= ms / 2)?.[0] ?? 'streams' };
 }
 
 /** Says so if the figures show the limit of this tool, or of a machine, and not the server's. */

@@ -2,19 +2,25 @@ import { randomUUID } from 'node:crypto';
 import { availableParallelism } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ignore } from '../common/log.js';
-import { messageOf } from '../protocol/errors.js';
+import { invalid, messageOf } from '../protocol/errors.js';
 import { type Cancel, every, stopwatchMs, systemClock } from '../runtime/index.js';
 import { Crowd } from './crowd.js';
 import { CURVE, Timeline } from './figures.js';
 import type { Notices } from './followers.js';
-import { type Reading, readMetrics, workBetween } from './metrics.js';
+import {
+  type OwnTime,
+  readMetrics,
+  type Scrape,
+  threadTimesOf,
+  timeOwnThread,
+  workBetween,
+} from './metrics.js';
 import { explainExhaustion, requireOpenFiles } from './open-files.js';
 import type { Pace } from './pace.js';
-import { DEFAULTS, type Plan } from './plan.js';
+import { DEFAULTS, hasScenario, type Plan, streamsOf } from './plan.js';
 import type { Report } from './report.js';
-import { SCENARIOS } from './scenarios/index.js';
-import type { Check } from './scenarios/scenario.js';
-import { type OwnTime, threadTimesOf, timeOwnThread } from './verdict.js';
+import type { Check, Script } from './scenarios/scenario.js';
+import { breakdownOf } from './stages.js';
 import { inTime, Writers } from './writers.js';
 
 export type PlanOptions = Pick<Plan, 'url'> & Partial<Plan>;
@@ -31,11 +37,12 @@ const CONNECTS_AT_ONCE = 120;
 const SOCKETS_PER_THREAD = 1_000;
 /** For the last answered write to reach another server. */
 const SHARING_MS = 500;
+const JOIN_EVERY_MS = 20;
 const LONGEST_ABSENCE_MS = 1_000;
 /** To read back the log of a long run. */
 const CHECK_WITHIN_MS = 300_000;
 
-/** The sockets and writers of one scenario. Once connected, they can be measured at any number of rates. */
+/** The sockets and writers of one plan. Once connected, they can be measured at any number of rates. */
 export class LoadRun {
   readonly plan: Plan;
   readonly #writers: Writers;
@@ -50,22 +57,34 @@ export class LoadRun {
       project: project ?? `load-${randomUUID().slice(0, 8)}`,
       threads: Math.min(sockets, threads ?? defaultThreads(sockets)),
     };
+    const streams = streamsOf(this.plan).length;
+    if (streams > Math.max(sockets, this.plan.projects))
+      throw invalid('sockets', `must be at least ${streams}, one for each stream of the mix`);
     requireOpenFiles(sockets + this.plan.writers);
     this.#writers = new Writers(this.plan);
     this.#crowd = new Crowd(this.plan);
   }
 
-  get hasWritten(): boolean {
-    return this.#writers.hasWritten;
+  /** The name of an agent that has written, if one has. */
+  get wroteAs(): string | undefined {
+    return this.#writers.wroteAs;
   }
 
-  /** Resolves when every socket is live. */
-  async connect(onTick: (tick: Tick) => void = ignore): Promise<void> {
+  /** Resolves when the board is filled, and every socket that begins is live. */
+  async connect({
+    script,
+    onTick = ignore,
+    signal,
+  }: {
+    script?: Script | undefined;
+    onTick?: (tick: Tick) => void;
+    signal?: AbortSignal;
+  } = {}): Promise<void> {
     const stopTicking = this.#tick(onTick);
     try {
       await this.#crowd.start();
-      await this.#writers.connect();
-      await this.#goLive(Math.ceil(CONNECTS_AT_ONCE / Math.max(1, this.plan.threads)));
+      await this.#writers.connect(script, signal);
+      await this.#goLive(this.#connectsAtOnce, 0);
     } catch (error) {
       throw explainExhaustion(error);
     } finally {
@@ -81,30 +100,31 @@ export class LoadRun {
 
   /** The scenario once more, with its cut if it has one, and no figures. */
   async repeat(pace: Pace): Promise<void> {
-    const { cuts } = SCENARIOS[this.plan.scenario];
-    await Promise.all([this.#writers.write(pace), cuts && this.#cutAndResume(pace)]);
+    await Promise.all([this.#writers.write(pace), this.#cutAndResume(pace)]);
   }
 
   async measure(pace: Pace, onTick: (tick: Tick) => void = ignore): Promise<Report> {
     const crowd = this.#crowd;
-    const { workload } = this.#writers;
+    const { workloads } = this.#writers;
     const before = await this.#readServer();
     const sinceMs = stopwatchMs();
     const deliveries = new Timeline(sinceMs, pace.durationMs);
     const calls = new Timeline(sinceMs, pace.durationMs);
     await crowd.each((followers) => followers.begin(sinceMs, pace.durationMs));
     await crowd.each((followers) => followers.stall(true));
-    const residentBytes: number[] = [];
+    const ticks: Tick[] = [];
     const stopTicking = this.#tick((tick) => {
-      if (tick.residentBytes !== undefined) residentBytes.push(tick.residentBytes);
+      ticks.push(tick);
       onTick(tick);
     });
     try {
       const [startMs, cpu, readOwnTime] = [stopwatchMs(), process.cpuUsage(), timeOwnThread()];
-      workload.begin?.();
-      const [{ changes, made }, resumeMs] = await Promise.all([
+      for (const workload of workloads) workload.begin?.();
+      const [{ changes, made, turns, late }, pings, resumeMs, joinChecks] = await Promise.all([
         this.#writers.write(pace, calls),
-        SCENARIOS[this.plan.scenario].cuts ? this.#cutAndResume(pace) : undefined,
+        this.#writers.ping(pace),
+        this.#cutAndResume(pace),
+        this.#letJoin(pace),
       ]);
       const writtenMs = Math.min(stopwatchMs() - startMs, pace.durationMs);
       if (this.plan.followAt) await sleep(SHARING_MS);
@@ -125,27 +145,40 @@ export class LoadRun {
 
       const seconds = Math.max(writtenMs, received.lastDeliveryAtMs - startMs) / 1000;
       const sampled = deliveries.percentiles;
+      const memory = [before, ...ticks, after].flatMap((it) => it?.residentBytes ?? []);
+      const timed = {
+        latencyMs: { ...sampled, max: Math.max(sampled.max, received.worstMs) },
+        lateMs: late.percentiles,
+        pingMs: pings.percentiles,
+        server: before &&
+          after && {
+            ...workBetween(before, after),
+            residentBytes: memory,
+            peakBytes: memory.reduce((most, bytes) => Math.max(most, bytes)),
+          },
+      };
       return {
         seconds,
         changes,
         deliveries: received.deliveries,
         deliveriesPerSecond: received.deliveries / seconds,
         bytesPerDelivery: received.bytes / received.deliveries,
-        latencyMs: { ...sampled, max: Math.max(sampled.max, received.worstMs) },
+        ...timed,
+        breakdownMs: breakdownOf(this.plan, timed),
+        silenceMs: received.silenceMs,
         callMs: calls.percentiles,
+        scenarios: Object.fromEntries(
+          Array.from(turns, ([name, its]) => [name, { turns: its.count, callMs: its.percentiles }]),
+        ),
+        streams: await crowd.costs(),
         curves: { percentiles: CURVE, latencyMs: deliveries.curve, callMs: calls.curve },
         timeline: { deliveries: deliveries.intervals, calls: calls.intervals },
         faults,
         notices,
-        checks: await this.#checks(notices, resumeMs),
-        lock: workload.lockFigures?.(),
+        checks: [...(await this.#checks(notices, resumeMs)), ...joinChecks],
+        lock: workloads.find((it) => 'lockFigures' in it)?.lockFigures?.(),
         resumeMs,
         client: clientWork(clientCores, writers, received.threads),
-        server: before &&
-          after && {
-            ...workBetween(before, after),
-            residentBytes: [before.residentBytes, ...residentBytes, after.residentBytes],
-          },
       };
     } finally {
       stopTicking();
@@ -157,37 +190,62 @@ export class LoadRun {
     this.#writers.close();
   }
 
-  /** Cuts every socket a third of the way in, and times their return, all at once. */
-  async #cutAndResume({ durationMs, signal }: Pace): Promise<number> {
+  get #connectsAtOnce(): number {
+    return Math.ceil(CONNECTS_AT_ONCE / Math.max(1, this.plan.threads));
+  }
+
+  /** On a ramp of sockets. One that is refused ends the ramp, and not the measurement. */
+  async #letJoin({ durationMs, signal }: Pace): Promise<Check[]> {
+    const startMs = stopwatchMs();
+    try {
+      for (let progress = 0; this.plan.firstSockets && progress < 1 && !signal?.aborted;) {
+        await sleep(JOIN_EVERY_MS);
+        progress = (stopwatchMs() - startMs) / durationMs;
+        await this.#crowd.each((followers) => followers.connect(this.#connectsAtOnce, progress));
+      }
+      return [];
+    } catch (error) {
+      const cause = messageOf(explainExhaustion(error));
+      return [{ promise: `every socket can join (${cause})`, broken: 1 }];
+    }
+  }
+
+  /** In `reconnect`, cuts every socket a third of the way in, and times their return, all at once. */
+  async #cutAndResume({ durationMs, signal }: Pace): Promise<number | undefined> {
+    if (!hasScenario(this.plan, 'reconnect')) return undefined;
     const pause = (pauseMs: number): Promise<void> =>
       sleep(pauseMs, undefined, { signal }).catch(ignore);
     await pause(durationMs / 3);
     await this.#crowd.each((followers) => followers.disconnect());
     await pause(Math.min(LONGEST_ABSENCE_MS, durationMs / 3));
-    return this.#goLive(Infinity).catch(() => Number.NaN);
+    return this.#goLive(Infinity, 1).catch(() => Number.NaN);
   }
 
   /** Returns how long it took until every socket had all that was written before. */
-  async #goLive(atOnce: number): Promise<number> {
+  async #goLive(atOnce: number, progress: number): Promise<number> {
     const heads = (await this.#writers.heads()).map((head) => ({ ...head, rows: undefined }));
     const startMs = stopwatchMs();
-    await this.#crowd.each((followers) => followers.connect(atOnce));
+    await this.#crowd.each((followers) => followers.connect(atOnce, progress));
     const behind = await this.#crowd.reach(heads);
     if (behind > 0) throw new Error(`${behind} sockets connected, but were not sent the board`);
     return stopwatchMs() - startMs;
   }
 
   async #checks({ resynced }: Notices, resumeMs: number | undefined): Promise<Check[]> {
-    const checks = await inTime(this.#writers.workload.check?.(), CHECK_WITHIN_MS).catch(
+    const checking = this.#writers.workloads.map(
+      async (workload) => (await workload.check?.()) ?? [],
+    );
+    const checks = await inTime(Promise.all(checking), CHECK_WITHIN_MS).then(
+      (all) => all.flat(),
       (error: unknown) => [{ promise: `the log can be read (${messageOf(error)})`, broken: 1 }],
     );
-    if (resumeMs === undefined) return checks ?? [];
+    if (resumeMs === undefined) return checks;
     const broken = Number.isNaN(resumeMs) ? this.plan.sockets : resynced;
-    return [...(checks ?? []), { promise: 'everybody resumes, with no resync', broken }];
+    return [...checks, { promise: 'everybody resumes, with no resync', broken }];
   }
 
   /** A token may not be good for `/metrics`, and the client's own figures stand without it. */
-  #readServer(): Promise<Reading | undefined> {
+  #readServer(): Promise<Scrape | undefined> {
     return readMetrics(this.plan).catch(() => undefined);
   }
 

@@ -1,4 +1,5 @@
-import { breaksPromise, failureLines, type Report, thresholdMiss } from './report.js';
+import { breaksPromise, failureLines, type Report } from './report.js';
+import { type Threshold, thresholdMisses } from './thresholds.js';
 
 export interface Step {
   rate: number;
@@ -22,19 +23,25 @@ const PRECISION = 1.1;
 /** Doubles the rate until it misses, or halves it until it holds, and then closes in. */
 export async function findMax(
   measure: (rate: number) => Promise<Report>,
-  { rate, maxP99Ms, signal }: { rate: number; maxP99Ms: number; signal?: AbortSignal },
+  {
+    rate,
+    maxP99Ms,
+    thresholds,
+    signal,
+  }: Pick<Search, 'maxP99Ms'> & { rate: number; thresholds: Threshold[]; signal?: AbortSignal },
   onStep?: (step: Step) => void,
 ): Promise<Search> {
   const search: Search = { maxP99Ms, steps: [], best: undefined, beyond: undefined };
+  const missOf = (report: Report): string | undefined =>
+    failureLines(report)[0] ?? thresholdMisses(report, thresholds)[0];
   for (let next: number | undefined = rate; next !== undefined; next = nextRate(search)) {
-    const report = await measure(next);
+    let report = await measure(next);
+    // One hiccup would cap the whole search, so a miss has to happen twice.
+    if (missOf(report) && failureLines(report).length === 0 && !signal?.aborted)
+      report = await measure(next);
     // A step that was cut short proves nothing, unless it broke a promise.
     if (signal?.aborted && search.steps.length > 0 && !breaksPromise(report)) break;
-    const step = {
-      rate: next,
-      report,
-      miss: failureLines(report)[0] ?? thresholdMiss(report, maxP99Ms),
-    };
+    const step = { rate: next, report, miss: missOf(report) };
     search.steps.push(step);
     search[step.miss ? 'beyond' : 'best'] = step;
     onStep?.(step);

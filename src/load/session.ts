@@ -1,27 +1,23 @@
 // One whole `boardcast load`: a measurement or a search, and all that is then made of it.
 import { ignore } from '../common/log.js';
-import { messageOf } from '../protocol/errors.js';
+import { invalid, messageOf } from '../protocol/errors.js';
 import { flameOf } from '../report/cpu-profile.js';
 import type { ReportPage } from '../report/html.js';
-import { compare, type Run } from './baseline.js';
-import { percent, rounded } from './figures.js';
+import { compare, differencesFrom, regressionLines, type Run } from './baseline.js';
 import { runCharts } from './charts.js';
+import { rounded } from './figures.js';
 import type { Pace } from './pace.js';
+import type { Plan } from './plan.js';
 import { takeProfile } from './profile.js';
-import {
-  breaksPromise,
-  clientLimit,
-  failureLines,
-  type Report,
-  thresholdMiss,
-  verdictOfRun,
-} from './report.js';
+import { breaksPromise, clientLimit, failureLines, type Report, verdictOfRun } from './report.js';
 import type { LoadRun, Tick } from './run.js';
 import { findMax, type Search, type Step } from './search.js';
-import { comparisonSection, runSections, searchSection } from './summary.js';
+import { comparisonSection, describe, runSections, searchSection } from './summary.js';
+import { p99Within, type Threshold, thresholdMisses } from './thresholds.js';
 
 export interface Goals {
   maxP99Ms?: number | undefined;
+  thresholds?: Threshold[];
   findsMax?: boolean | undefined;
   baseline?: Run | undefined;
   /** The share by which a figure may be worse than the baseline's. */
@@ -40,28 +36,56 @@ export interface Outcome {
 const SEARCH_P99_MS = 250;
 const LONGEST_PROFILE_MS = 5_000;
 
+/** A gate on another load would pass or fail for no reason, so it is refused before the run. */
+export function requireSameLoad(plan: Partial<Plan>, pace: Pace, goals: Goals): void {
+  const { baseline, maxRegression, findsMax, maxP99Ms = SEARCH_P99_MS } = goals;
+  if (!baseline || maxRegression === undefined) return;
+  const differences = differencesFrom(
+    baseline,
+    { ...plan, ...pace },
+    findsMax ? maxP99Ms : undefined,
+  );
+  if (differences.length > 0)
+    throw invalid('baseline', `is of another load: ${differences.join(', ')}`);
+}
+
 export async function measureAndJudge(
   run: LoadRun,
   pace: Pace,
-  { maxP99Ms, findsMax, baseline, maxRegression }: Goals,
+  {
+    findsMax,
+    maxP99Ms = findsMax ? SEARCH_P99_MS : undefined,
+    baseline,
+    maxRegression,
+    ...goals
+  }: Goals,
   { onTick, onStep }: { onTick?: (tick: Tick) => void; onStep?: (step: Step) => void } = {},
 ): Promise<Outcome> {
   const { token: _token, ...plan } = run.plan;
-  const goal = { ...pace, maxP99Ms: maxP99Ms ?? SEARCH_P99_MS };
+  const { durationMs, ramp, signal } = pace;
+  const thresholds = [
+    ...(maxP99Ms === undefined ? [] : [p99Within(maxP99Ms)]),
+    ...(goals.thresholds ?? []),
+  ];
+  const goal = { ...pace, thresholds, maxP99Ms: maxP99Ms ?? SEARCH_P99_MS };
   const search = findsMax
     ? await findMax((rate) => run.measure({ ...pace, rate }), goal, onStep)
     : undefined;
   const { rate, report } = search
     ? shownStep(search)
     : { ...pace, report: await run.measure(pace, onTick) };
+  const interrupted = signal?.aborted === true;
 
   // A search asks what stopped it, which the step that held can't show.
   const beyond = search?.beyond;
-  const verdict = verdictOfRun(beyond?.report ?? report, plan.url);
+  const judged = beyond?.report ?? report;
+  const onLatency = thresholds.filter(({ path }) => path.startsWith('latencyMs.'));
+  const verdict = verdictOfRun(judged, plan.url, thresholdMisses(judged, onLatency).length > 0);
   if (beyond) verdict.lines[0] = `At ${rounded(beyond.rate)} changes a second: ${verdict.lines[0]}`;
   const figures = {
-    plan: { ...plan, rate, durationMs: pace.durationMs },
+    plan: { ...plan, rate, ramp, durationMs },
     ...report,
+    interrupted,
     clientLimit: clientLimit(report, plan.url) ?? null,
     verdict,
     search: search && {
@@ -78,30 +102,33 @@ export async function measureAndJudge(
     },
   };
   const comparison = baseline && compare(baseline, figures);
-  const regressions = (comparison?.figures ?? []).filter(
-    ({ isJudged, worseBy }) => isJudged && worseBy > (maxRegression ?? Infinity),
-  );
-  const misses = [
-    search
-      ? !search.best && 'No rate was sustained'
-      : maxP99Ms !== undefined && thresholdMiss(report, maxP99Ms),
-    ...regressions.map(
-      ({ name, worseBy }) => `Worse than the baseline by ${percent(worseBy)}: ${name}`,
-    ),
-  ].filter((line) => typeof line === 'string');
+  const isGated = thresholds.length > 0 || maxRegression !== undefined;
+  const misses = interrupted
+    ? isGated
+      ? ['The run was interrupted, so it has not passed']
+      : []
+    : [
+        ...(search
+          ? search.best
+            ? []
+            : ['No rate was sustained']
+          : thresholdMisses(report, thresholds)),
+        ...(comparison && maxRegression !== undefined
+          ? regressionLines(comparison, maxRegression)
+          : []),
+      ];
   const failures = [...failureLines(report), ...misses];
 
-  const spread = plan.projects > 1 ? ` in ${rounded(plan.projects)} projects` : '';
   const page = {
     title: `boardcast load: ${plan.scenario}`,
-    subtitle: `${rounded(plan.sockets)} sockets and ${rounded(plan.writers)} writers${spread}, ${rounded(rate)} changes a second for ${rounded(pace.durationMs / 1000)} s, at ${plan.url}, ${new Date().toISOString()}`,
+    subtitle: `${describe(plan, { ...pace, rate })}, at ${plan.url}, ${new Date().toISOString()}`,
     failures,
     verdict: verdict.lines,
     charts: runCharts(report, search),
     sections: [
       ...(search ? [searchSection(search)] : []),
-      ...runSections(report, run.plan),
-      ...(comparison ? [comparisonSection(comparison)] : []),
+      ...runSections(report, run.plan, pace),
+      ...(comparison ? [comparisonSection(comparison, maxRegression)] : []),
     ],
   };
   return { rate, json: { ...figures, comparison, failures }, page, misses };
@@ -121,12 +148,12 @@ export async function flamesUnder(
     ending.abort();
     return messageOf(error);
   });
-  await run.repeat({ ...pace, durationMs, signal }).catch(ignore);
+  await run.repeat({ rate: pace.rate, durationMs, signal }).catch(ignore);
   const taken = await profiling;
   if (typeof taken === 'string') return { flames: [], flameNote: `There are none: ${taken}.` };
   return {
     flames: taken.threads.map(({ name, profile }) => flameOf(name, profile)),
-    flameNote: `From ${rounded(durationMs / 1000)} s more of the same load, so that sampling skewed no figure above.`,
+    flameNote: `From ${rounded(durationMs / 1000)} s more at ${rounded(pace.rate)} changes a second, so that sampling skewed no figure above.`,
   };
 }
 

@@ -6,14 +6,12 @@ import * as ws from 'ws';
 import { headersOf } from '../client/http.js';
 import { causeOf, refusalFromHttp, unreachable } from '../client/refusal.js';
 import { bareHost } from '../protocol/routes.js';
-import type { Target } from './plan.js';
-
-export type TransportName = 'ws' | 'sse';
+import type { Plan, Target } from './plan.js';
 
 export interface StreamRequest extends Target {
   /** With its query. */
   path: string;
-  transport: TransportName;
+  transport: Plan['transport'];
   lastEventId?: string;
 }
 

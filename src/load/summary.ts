@@ -1,51 +1,151 @@
 // A run or a profile in words and tables, which a terminal and a report both show.
-import { STAGE_NAMES, STAGES } from '../contracts/counters.js';
+import { type Costs, STAGE_NAMES, STAGES } from '../contracts/counters.js';
 import { LIMITS } from '../protocol/limits.js';
 import { summarize } from '../report/cpu-profile.js';
 import type { Section } from '../report/html.js';
 import type { Comparison } from './baseline.js';
-import { megabytes, percent, type Percentiles, rounded } from './figures.js';
+import { percent, type Percentiles, rounded, size, windowsOf } from './figures.js';
 import type { Work } from './metrics.js';
-import { type Plan, rolesOf } from './plan.js';
+import type { Pace } from './pace.js';
+import { hasScenario, type Plan, rolesOf, streamsOf } from './plan.js';
 import type { ServerProfile } from './profile.js';
 import { failureLines, noticeLines, type Report } from './report.js';
-import { SCENARIOS } from './scenarios/index.js';
 import type { Search } from './search.js';
+import { type Leg, LEGS } from './stages.js';
+import { coresOf, nameOfStream, remedyFor } from './verdict.js';
 
-export function runSections(report: Report, plan: Plan): Section[] {
+const RAMP_ROWS = 10;
+const STREAM_ROWS = 20;
+
+export function describe(
+  { firstSockets, sockets, writers, projects }: Plan,
+  { rate, ramp = [rate], durationMs }: Pace,
+): string {
+  const range = (values: (number | undefined)[]): string =>
+    values.flatMap((value) => (value === undefined ? [] : rounded(value))).join(' to ');
+  const spread = projects > 1 ? ` in ${rounded(projects)} projects` : '';
+  return `${range([firstSockets, sockets])} sockets and ${rounded(writers)} writers${spread}, ${range(ramp)} changes a second for ${rounded(durationMs / 1000)} s`;
+}
+
+export function runSections(report: Report, plan: Plan, pace: Pace): Section[] {
   const { server, client, lock, deliveries } = report;
-  const timed = {
-    'change to socket': report.latencyMs,
-    'call to answer': report.callMs,
-    ...(lock && { 'wait for the lock': lock.waitMs, 'hand-off': lock.handOffMs }),
-  };
-  const peakBytes = server?.residentBytes.reduce((most, bytes) => Math.max(most, bytes)) ?? 0;
+  const scenarios = Object.entries(report.scenarios);
+  const isOwn = scenarios.length > 1 || plan.script !== undefined;
+  const timed = [
+    ['change to socket', report.latencyMs] as const,
+    [plan.script ? 'turn' : 'call to answer', report.callMs] as const,
+    ...(scenarios.length > 1 ? scenarios : []).map(
+      ([name, { turns, callMs }]) => [`of ${rounded(turns)} in ${name}`, callMs] as const,
+    ),
+    ...Object.entries(lock ? { 'wait for the lock': lock.waitMs, 'hand-off': lock.handOffMs } : {}),
+  ];
   const each =
     server && deliveries > 0
       ? `, ${rounded((server.cpuSeconds * 1e6) / deliveries)} µs a delivery`
       : '';
-  return [
+  const untimed = 'No change was timed to the sockets. For that, make stamp() its intent.';
+  return withContent([
     { title: 'Throughput', lines: throughputLines(report, plan) },
     {
       title: 'Latency',
-      rows: Object.entries(timed).map(([what, its]) => percentileRow(what, its)),
+      rows: timed.map(([what, its]) => percentileRow(what, its)),
+      lines: plan.script && deliveries === 0 ? [untimed] : [],
     },
-    ...(server ? [stageSection(server)] : []),
+    (pace.ramp || plan.firstSockets) && rampSection(report, plan, pace),
+    breakdownSection(report),
+    isOwn && server && callSection(server),
+    report.streams.length > 1 && streamSection(report),
     {
       title: 'Threads',
       rows: [...threadRows(server?.threadTimes), ...threadRows(client.threadTimes, "client's ")],
       lines: [
         server
-          ? `Server: ${rounded(server.cores)} cores${each}; ${megabytes(server.residentBytes[0] ?? 0)} at the start, ${megabytes(peakBytes)} at most`
-          : 'Server: its /metrics could not be read',
-        `Client: ${rounded(client.cores)} cores`,
+          ? `CPU: ${coresOf(server)}${each}; the client used ${rounded(client.cores)}`
+          : `CPU: the client used ${rounded(client.cores)} cores; the server's /metrics could not be read`,
+        ...(server
+          ? [
+              `The server's memory: ${size(server.residentBytes[0] ?? 0)} at the start, ${size(server.peakBytes)} at most`,
+            ]
+          : []),
       ],
     },
     { title: 'Checks', lines: checkLines(report, plan) },
-  ];
+  ]);
 }
 
-function throughputLines(report: Report, { scenario, slow, sockets, overlap }: Plan): string[] {
+function rampSection({ timeline }: Report, plan: Plan, { durationMs }: Pace): Section {
+  const { sockets, firstSockets = sockets } = plan;
+  const calls = windowsOf(timeline.calls, durationMs, RAMP_ROWS);
+  const rows = windowsOf(timeline.deliveries, durationMs, RAMP_ROWS).map((window, index) => {
+    const progress = (index + 1) / calls.length;
+    return {
+      'until s': rounded((progress * durationMs) / 1000),
+      'sockets due': rounded(Math.round(firstSockets + (sockets - firstSockets) * progress)),
+      'answers/s': figure(calls[index]?.perSecond ?? 0),
+      'deliveries/s': figure(window.perSecond),
+      'p50 ms': figure(window.p50),
+      'p99 ms': figure(window.p99),
+    };
+  });
+  return { title: 'Along the ramp', rows };
+}
+
+function breakdownSection({ breakdownMs, latencyMs: { mean }, server }: Report): Section {
+  const title = "Where a change's time went";
+  if (Number.isNaN(mean)) return { title };
+  const row = (stage: string, timeMs: number, words: string): Record<string, string> => ({
+    stage,
+    'mean ms': timeMs.toFixed(mean < 100 ? 2 : 0),
+    share: percent(timeMs / mean),
+    while: words,
+  });
+  const rows = (Object.keys(LEGS) as Leg[])
+    .filter((leg) => leg in breakdownMs)
+    .map((leg) => row(leg, breakdownMs[leg] ?? 0, LEGS[leg]));
+  return {
+    title,
+    rows: [...rows, row('in all', mean, 'from when it was due until a socket has it')],
+    lines: server ? [`Writes that shared a pass: ${rounded(server.bumpsPerWake)}`] : [],
+  };
+}
+
+function streamSection({ streams, seconds }: Pick<Costs, 'streams' | 'seconds'>): Section {
+  const rows = streams.slice(0, STREAM_ROWS).map((stream) => ({
+    project: stream.project,
+    stream: `${nameOfStream(stream)}, ${stream.encoding}`,
+    followers: rounded(stream.followers),
+    'sent a second': size(stream.bytes / seconds),
+    largest: size(stream.largestBytes),
+    behind: stream.behind ? rounded(stream.behind) : '',
+    'lag ms': stream.behind ? rounded(stream.lagMs) : '',
+  }));
+  const [costliest] = streams;
+  const remedy = costliest?.bytes && remedyFor(costliest);
+  return {
+    title: 'Costliest streams',
+    rows,
+    lines: remedy ? [`For the first to cost less, ${remedy}.`] : [],
+  };
+}
+
+function callSection({ calls }: Work): Section {
+  const rows = calls.map(({ operation, outcomes, meanMs, waitingMeanMs }) => ({
+    operation,
+    'mean ms': figure(meanMs),
+    'if it may wait': figure(waitingMeanMs),
+    calls: Object.entries(outcomes)
+      .map(([outcome, count]) => `${rounded(count)} ${outcome}`)
+      .join(', '),
+  }));
+  return { title: 'Calls, as the server timed them', rows };
+}
+
+function withContent(sections: (Section | false | 0 | undefined)[]): Section[] {
+  return sections.filter((it): it is Section => !!it && !!(it.rows?.length || it.lines?.length));
+}
+
+function throughputLines(report: Report, plan: Plan): string[] {
+  const { slow, sockets, overlap } = plan;
   const {
     changes: { answered, conflicts, skipped },
     seconds,
@@ -54,8 +154,8 @@ function throughputLines(report: Report, { scenario, slow, sockets, overlap }: P
   } = report;
   return [
     `${rounded(answered - conflicts)} changes made ${rounded(report.deliveries)} deliveries in ${rounded(seconds)} s: ${rounded(report.deliveriesPerSecond)} a second${slow > 0 ? ', slow sockets apart' : ''}`,
-    scenario === 'claims' &&
-      `Claims that met a holder: ${rounded(conflicts)} of ${rounded(answered)}, with ${percent(overlap)} on paths that overlap`,
+    hasScenario(plan, 'claims') &&
+      `Claims that met a holder: ${rounded(conflicts)} of ${rounded(report.scenarios.claims?.turns ?? 0)}, with ${percent(overlap)} on paths that overlap`,
     lock && `Hand-offs: ${rounded(lock.handOffs)}, or ${rounded(lock.handOffs / seconds)} a second`,
     lock &&
       `Turns of an agent: ${rounded(lock.fewestTurns)} to ${rounded(lock.mostTurns)}; fairness ${rounded(lock.fairness)}, where 1 is even`,
@@ -67,9 +167,10 @@ function throughputLines(report: Report, { scenario, slow, sockets, overlap }: P
 
 function checkLines(report: Report, plan: Plan): string[] {
   const { faults, checks, notices } = report;
-  const { follow } = SCENARIOS[plan.scenario];
   const isWhole = Object.values(faults).every((count) => count === 0);
-  const hasBoards = follow === 'tickets' || (follow === 'blackboard' && plan.frames !== 'signals');
+  const hasBoards = streamsOf(plan).some(
+    ({ follow }) => follow === 'tickets' || (follow === 'blackboard' && plan.frames !== 'signals'),
+  );
   const kept = [
     ...(isWhole && hasBoards ? ['the boards converge'] : []),
     ...checks.filter(({ broken }) => broken === 0).map(({ promise }) => promise),
@@ -78,7 +179,7 @@ function checkLines(report: Report, plan: Plan): string[] {
   return [
     ...failureLines(report),
     ...(isWhole ? ['No socket missed or repeated anything.'] : []),
-    ...(kept.length > 0 ? [`Kept: ${kept.join('; ')}.`] : []),
+    ...(kept.length > 0 ? [`Kept: ${[...new Set(kept)].join('; ')}.`] : []),
     ...noticeLines(report),
     ...(hasNoLag ? [noLagLine(report, plan)] : []),
   ];
@@ -87,21 +188,20 @@ function checkLines(report: Report, plan: Plan): string[] {
 function noLagLine({ deliveries, bytesPerDelivery }: Report, plan: Plan): string {
   const readers = rolesOf(plan).filter((role) => role !== 'stalls').length;
   if (readers === plan.sockets) return '--slow made nobody lag: it comes to less than one socket.';
-  const sent = megabytes(((deliveries || 0) * (bytesPerDelivery || 0)) / readers);
-  return `--slow made nobody lag: a socket was sent about ${sent}, and may leave ${megabytes(LIMITS.liveBytesPerConnection)} unread, or more in the kernel's buffers. Raise --rate or --duration.`;
+  const sent = size(((deliveries || 0) * (bytesPerDelivery || 0)) / readers);
+  return `--slow made nobody lag: a socket was sent about ${sent}, and may leave ${size(LIMITS.liveBytesPerConnection)} unread, or more in the kernel's buffers. Raise --rate or --duration.`;
 }
 
 export function profileSections(
-  { work, threads, readings }: ServerProfile,
+  { work, threads, readings, costs }: ServerProfile,
   top: number,
 ): Section[] {
-  const calls = work.calls.map(({ operation, outcomes, meanMs, waitingMeanMs }) => ({
-    operation,
-    'mean ms': figure(meanMs),
-    'if it may wait': figure(waitingMeanMs),
-    calls: Object.entries(outcomes)
-      .map(([outcome, count]) => `${rounded(count)} ${outcome}`)
-      .join(', '),
+  const projects = costs.projects.map(({ project, calls, callMs, followers, bytes }) => ({
+    project,
+    'calls a second': rounded(calls / costs.seconds),
+    'ms in calls': rounded(callMs),
+    followers: rounded(followers),
+    'sent a second': size(bytes / costs.seconds),
   }));
   const spots = threads.flatMap(({ name: thread, profile }) =>
     summarize(profile, top).hotSpots.map(({ name, ownMs }) => ({
@@ -110,17 +210,19 @@ export function profileSections(
       function: name,
     })),
   );
-  const memory = megabytes(readings.at(-1)?.residentBytes ?? 0);
-  return [
-    { title: 'Calls', rows: calls },
+  const memory = size(readings.at(-1)?.residentBytes ?? 0);
+  return withContent([
+    callSection(work),
+    { title: 'Costliest projects', rows: projects },
+    streamSection(costs),
     stageSection(work),
     {
       title: 'Threads',
       rows: threadRows(work.threadTimes),
-      lines: [`Process: ${rounded(work.cores)} cores, ${memory}`],
+      lines: [`In all, ${coresOf(work)}, and ${memory}`],
     },
     { title: 'Costliest functions', rows: spots },
-  ].filter(({ rows, lines }: Section) => rows?.length || lines?.length);
+  ]);
 }
 
 export function searchSection({ steps, best, beyond, maxP99Ms }: Search): Section {
@@ -137,20 +239,25 @@ export function searchSection({ steps, best, beyond, maxP99Ms }: Search): Sectio
   return { title: 'Search', rows, lines: [found] };
 }
 
-export function comparisonSection({ figures, differences }: Comparison): Section {
+export function comparisonSection({ figures, differences }: Comparison, limit = Infinity): Section {
+  const change = (worseBy: number): string =>
+    Number.isFinite(worseBy) ? `${worseBy > 0 ? '+' : ''}${percent(worseBy)}` : '';
+  const isUnsure = figures.some(
+    ({ worseBy, range }) => range && worseBy > limit && range[0] <= limit,
+  );
   return {
     title: 'Against the baseline',
-    rows: figures.map(({ name, before, now, worseBy }) => ({
+    rows: figures.map(({ name, before, now, worseBy, range }) => ({
       figure: name,
-      baseline: rounded(before),
-      now: rounded(now),
-      change: `${percent(Math.abs(worseBy))} ${worseBy > 0 ? 'worse' : 'better'}`.replace(
-        /^0% .*/,
-        'the same',
-      ),
+      baseline: figure(before),
+      now: figure(now),
+      'worse by': change(worseBy),
+      'given the noise': range?.every(Number.isFinite) ? range.map(change).join(' to ') : '',
     })),
-    lines:
-      differences.length > 0 ? [`The baseline was another load: ${differences.join(', ')}.`] : [],
+    lines: [
+      isUnsure && 'A figure is past the limit, but within the noise. A longer run would tell more.',
+      differences.length > 0 && `The baseline was another load: ${differences.join(', ')}.`,
+    ].filter((line) => line !== false),
   };
 }
 
@@ -163,7 +270,7 @@ function stageSection({ stages, bumpsPerWake }: Work): Section {
     const [mean, share] = runs > 0 ? [rounded(meanMs), percent(meanMs / totalMs)] : ['', ''];
     return { stage, runs: rounded(runs), 'mean ms': mean, share, while: STAGES[stage] };
   });
-  return { title, rows, lines: [`Bumps per wake: ${rounded(bumpsPerWake)}`] };
+  return { title, rows, lines: [`Writes that shared a pass: ${rounded(bumpsPerWake)}`] };
 }
 
 function threadRows(times: Work['threadTimes'] = {}, prefix = ''): Record<string, string>[] {
@@ -177,8 +284,18 @@ function threadRows(times: Work['threadTimes'] = {}, prefix = ''): Record<string
   });
 }
 
-function percentileRow(ms: string, { p50, p95, p99, max }: Percentiles): Record<string, string> {
-  return { ms, p50: figure(p50), p95: figure(p95), p99: figure(p99), max: figure(max) };
+function percentileRow(
+  ms: string,
+  { mean, p50, p95, p99, max }: Percentiles,
+): Record<string, string> {
+  return {
+    ms,
+    mean: figure(mean),
+    p50: figure(p50),
+    p95: figure(p95),
+    p99: figure(p99),
+    max: figure(max),
+  };
 }
 
 function figure(value: number): string {

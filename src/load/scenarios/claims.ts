@@ -1,6 +1,5 @@
 // Agents that take something, hold it and let it go. Each project has one thing that they contend
 // for, and two witnesses: the answers that the agents got, and the project's log.
-import { createHistogram, type RecordableHistogram } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { getOrCreate } from '../../common/collections.js';
 import { BoardcastError } from '../../protocol/errors.js';
@@ -9,13 +8,14 @@ import type { Input } from '../../protocol/operations/index.js';
 import type { Claim, FeedEvent } from '../../protocol/rows.js';
 import { stopwatchMs } from '../../runtime/index.js';
 import { stampedIntent } from '../digest.js';
-import { percentilesOf, recordMs } from '../figures.js';
+import { Latencies } from '../figures.js';
 import type { Plan } from '../plan.js';
 import {
   type Agent,
   type Check,
   type LockFigures,
   LogReader,
+  payloadOf,
   type Turn,
   type Workload,
 } from './scenario.js';
@@ -27,12 +27,10 @@ const FOLDERS = 100;
 /** Longer than any hold, and short enough that a run that is killed leaves little behind. */
 const LEASE_SECONDS = 120;
 
-function isContended({ locks, paths }: Pick<Claim, 'locks' | 'paths'>): boolean {
-  return locks.includes(LOCK) || paths.some((path) => HOT_PATHS.includes(path));
-}
+type IsContended = (claim: Claim) => boolean;
 
 /** All that is known of one project's claims. */
-export class ClaimWitness {
+class ClaimWitness {
   twoHolders = 0;
   outOfOrder = 0;
   /** Claims that were granted in an answer, and have not been seen in the log. */
@@ -44,10 +42,15 @@ export class ClaimWitness {
   readonly #secondHolders = new Set<string>();
   /** Agents, in the order in which they joined. */
   readonly #queue = new Set<string>();
+  readonly #isContended: IsContended;
+
+  constructor(isContended: IsContended) {
+    this.#isContended = isContended;
+  }
 
   granted(claim: Claim): void {
     this.unlogged.add(claim.id);
-    if (isContended(claim)) this.#enter(this.#holdersByAnswer, claim);
+    if (this.#isContended(claim)) this.#enter(this.#holdersByAnswer, claim);
   }
 
   releasing({ id }: Claim): void {
@@ -61,7 +64,7 @@ export class ClaimWitness {
     for (const { kind, tx, data } of events.filter(({ kind }) => /^(claim|wait)\./.test(kind))) {
       const claim = data as Claim;
       if (kind === 'claim.granted') this.unlogged.delete(claim.id);
-      if (!isContended(claim)) continue;
+      if (!this.#isContended(claim)) continue;
       if (kind === 'wait.joined') this.#queue.add(claim.agent);
       // A waiter that is served leaves in the same transaction, and its place is still to be judged.
       if (kind === 'wait.left' && !served.has(`${tx} ${claim.agent}`))
@@ -85,12 +88,15 @@ export class ClaimWitness {
 abstract class Holding implements Workload {
   protected readonly plan: Plan;
   protected readonly agents: Agent[];
+  protected abstract readonly isContended: IsContended;
+  readonly #payload: string;
   readonly #witnesses = new Map<string, ClaimWitness>();
   #logs = new Map<string, LogReader>();
 
   constructor(plan: Plan, agents: Agent[]) {
     this.plan = plan;
     this.agents = agents;
+    this.#payload = payloadOf(plan);
   }
 
   abstract act(agent: Agent, stampMs: number): Promise<Turn>;
@@ -118,7 +124,7 @@ abstract class Holding implements Workload {
     wanted: Pick<Input<'claims/acquire'>, 'paths' | 'locks' | 'waitSeconds'>,
     onRelease?: () => void,
   ): Promise<Turn> {
-    const terms = { intent: stampedIntent(stampMs), ttlSeconds: LEASE_SECONDS };
+    const terms = { intent: stampedIntent(stampMs, this.#payload), ttlSeconds: LEASE_SECONDS };
     const { claim } = await call('claims/acquire', { ...id, ...wanted, ...terms });
     const witness = this.#witnessOf(id.project);
     witness.granted(claim);
@@ -132,12 +138,14 @@ abstract class Holding implements Workload {
   }
 
   #witnessOf(project: string): ClaimWitness {
-    return getOrCreate(this.#witnesses, project, () => new ClaimWitness());
+    return getOrCreate(this.#witnesses, project, () => new ClaimWitness(this.isContended));
   }
 }
 
 /** A share of the claims is on paths that all meet. The others are on a file of the agent's own. */
 export class Claiming extends Holding {
+  protected readonly isContended: IsContended = ({ paths }) =>
+    paths.some((path) => HOT_PATHS.includes(path));
   #turns = 0;
 
   async act(agent: Agent, stampMs: number): Promise<Turn> {
@@ -158,6 +166,7 @@ export class Claiming extends Holding {
 
 /** All the agents of a project queue for one lock. */
 export class Locking extends Holding {
+  protected readonly isContended: IsContended = ({ locks }) => locks.includes(LOCK);
   readonly #locks = new Map<string, { asking: number; releasedAtMs: number }>();
   #tally = newTally();
 
@@ -176,10 +185,10 @@ export class Locking extends Holding {
       tally.heldMs += lock.releasedAtMs - grantedAtMs;
     }).finally(() => (lock.asking -= 1));
     const grantedAtMs = stopwatchMs();
-    recordMs(tally.waits, grantedAtMs - askedAtMs);
+    tally.waits.record(grantedAtMs - askedAtMs);
     tally.turns.set(agent, (tally.turns.get(agent) ?? 0) + 1);
     if (askedAtMs < lock.releasedAtMs) {
-      recordMs(tally.handOffs, grantedAtMs - lock.releasedAtMs);
+      tally.handOffs.record(grantedAtMs - lock.releasedAtMs);
       tally.handingOffMs += grantedAtMs - lock.releasedAtMs;
     }
     return turn;
@@ -197,8 +206,8 @@ export class Locking extends Holding {
     const lockMs = Math.max(1, endMs - startMs) * this.plan.projects;
     return {
       handOffs: handOffs.count,
-      handOffMs: percentilesOf(handOffs),
-      waitMs: percentilesOf(waits),
+      handOffMs: handOffs.percentiles,
+      waitMs: waits.percentiles,
       longestQueue,
       held: heldMs / lockMs,
       handingOff: handingOffMs / lockMs,
@@ -211,9 +220,9 @@ export class Locking extends Holding {
 
 function newTally(): Tally {
   const times = { heldMs: 0, handingOffMs: 0, startMs: stopwatchMs(), endMs: 0 };
-  const histograms = { waits: createHistogram(), handOffs: createHistogram() };
+  const histograms = { waits: new Latencies(), handOffs: new Latencies() };
   return { ...times, ...histograms, longestQueue: 0, turns: new Map() };
 }
 
 type Tally = Record<'heldMs' | 'handingOffMs' | 'startMs' | 'endMs' | 'longestQueue', number> &
-  Record<'waits' | 'handOffs', RecordableHistogram> & { turns: Map<Agent, number> };
+  Record<'waits' | 'handOffs', Latencies> & { turns: Map<Agent, number> };

@@ -1,6 +1,13 @@
 import { stampedIntent } from '../digest.js';
 import type { Plan } from '../plan.js';
-import { type Agent, type Check, LogReader, type Turn, type Workload } from './scenario.js';
+import {
+  type Agent,
+  type Check,
+  LogReader,
+  payloadOf,
+  type Turn,
+  type Workload,
+} from './scenario.js';
 
 /** So many that they are read on the server's pool. */
 const LATE_READ = { events: 1_000, everyMs: 1_000 };
@@ -9,6 +16,7 @@ const LATE_READ = { events: 1_000, everyMs: 1_000 };
 export class Appending implements Workload {
   readonly #plan: Plan;
   readonly #agents: Agent[];
+  readonly #payload: string;
   #logs = new Map<string, LogReader>();
   /** The appends that were answered and have not been read back: their numbers, by their places. */
   readonly #unread = new Map<string, number>();
@@ -20,6 +28,7 @@ export class Appending implements Workload {
   constructor(plan: Plan, agents: Agent[]) {
     this.#plan = plan;
     this.#agents = agents;
+    this.#payload = payloadOf(plan);
   }
 
   async prepare(): Promise<void> {
@@ -34,7 +43,9 @@ export class Appending implements Workload {
   async act(agent: Agent, stampMs: number): Promise<Turn> {
     const { id, call } = agent;
     const number = ++this.#appended;
-    const events = [{ kind: 'app.load', data: { stamp: stampedIntent(stampMs), number } }];
+    const events = [
+      { kind: 'app.load', data: { stamp: stampedIntent(stampMs, this.#payload), number } },
+    ];
     const [offset = 0] = (await call('events/append', { ...id, events })).offsets;
     const place = `${id.project} ${offset}`;
     if (this.#unread.has(place)) this.#sharedOffsets += 1;

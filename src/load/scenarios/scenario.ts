@@ -1,8 +1,10 @@
 // What a scenario is handed, and what it must answer.
+import { randomBytes } from 'node:crypto';
+import type { BoardcastClient } from '../../client/index.js';
 import type { FeedEvent } from '../../protocol/rows.js';
 import type { FeedSocket } from '../feed-socket.js';
 import type { Percentiles } from '../figures.js';
-import type { Plan } from '../plan.js';
+import type { Follow, Plan } from '../plan.js';
 
 /** One of the writers. */
 export interface Agent {
@@ -51,16 +53,20 @@ export interface Workload {
   lockFigures?(): LockFigures;
 }
 
-export interface Scenario {
-  /** The stream that the sockets follow. */
-  follow: 'blackboard' | 'tickets' | 'events';
-  /** Its agents queue, so the blackboard is followed in its brief form. */
-  brief?: true;
-  /** An agent takes one turn at a time, and a turn that finds none free is skipped. */
-  isSerial?: boolean;
-  /** Every socket is cut in the middle of a measurement. */
-  cuts?: boolean;
-  create(plan: Plan, agents: Agent[]): Workload;
+/** The module that `--script` names. */
+export interface Script {
+  default(
+    client: BoardcastClient,
+    turn: { number: number; payload: string; stamp: () => string },
+  ): unknown;
+  /** Once for each project, before any socket follows it. */
+  setup?(client: BoardcastClient): unknown;
+  follow?: Follow;
+}
+
+/** Of chance letters, so that nothing on its way can compress it. */
+export function payloadOf({ payloadBytes }: Plan): string {
+  return randomBytes(payloadBytes).toString('base64').slice(0, payloadBytes);
 }
 
 const EVENTS_PER_PAGE = 2_000;

@@ -12,6 +12,11 @@ export class Ticketing implements Workload {
   #created = 0;
   #takenTwice = 0;
   #emptyHanded = 0;
+  readonly #body: string | undefined;
+
+  constructor(payload: string) {
+    this.#body = payload || undefined;
+  }
 
   async act({ id, call }: Agent, stampMs: number): Promise<void> {
     const { doing, done } = getOrCreate(this.#taken, id.project, () => ({
@@ -20,7 +25,7 @@ export class Ticketing implements Workload {
     }));
     const number = ++this.#created;
     const work = { title: `Ticket ${number}`, paths: [`work/${number}.ts`], priority: 0 };
-    await call('tickets/create', { ...id, ...work });
+    await call('tickets/create', { ...id, ...work, body: this.#body });
     // Each agent has added one before it takes one, so one is always ready.
     const { ticket } = await call('tickets/take', id);
     if (!ticket) this.#emptyHanded += 1;
