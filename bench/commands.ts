@@ -8,9 +8,10 @@ import type { Bench } from './bench.js';
 const COMMAND = fileURLToPath(import.meta.resolve('#command'));
 
 export interface Command<Json> {
-  /** Resolves when the measurement has been under way for a second. */
+  /** Resolves when a load has been measured for a second, or a profile is asked for. */
   measuring: Promise<void>;
   ended: Promise<{ code: number; text: string; json: Json }>;
+  interrupt: () => void;
 }
 
 export function startCommand<Json>(bench: Bench, words: string[]): Command<Json> {
@@ -20,14 +21,14 @@ export function startCommand<Json>(bench: Bench, words: string[]): Command<Json>
   child.stdout.on('data', (bytes: Buffer) => (text += bytes.toString()));
   const measuring = new Promise<void>((resolve) => {
     child.on('close', resolve).stderr.on('data', (bytes: Buffer) => {
-      if ((notes += bytes.toString()).includes('deliveries/s')) resolve();
+      if (/deliveries\/s|^Sampling/.test((notes += bytes.toString()))) resolve();
     });
   });
   const ended = once(child, 'close').then(([code]: number[]) => {
     if (code !== 0 && (code !== 1 || text === '')) throw new Error(notes.trim());
     return { code, text, json: JSON.parse(text) as Json };
   });
-  return { measuring, ended };
+  return { measuring, ended, interrupt: () => void child.kill('SIGINT') };
 }
 
 /** Sends some bytes on, now or later. */

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { ChildServer } from '../../src/load/child-server.js';
 import type { Verdict } from '../../src/load/verdict.js';
 import type { Bench } from '../bench.js';
-import { type Relay, startCommand, startProxy } from '../commands.js';
+import { type Command, type Relay, startCommand, startProxy } from '../commands.js';
 import type { Figure } from '../figures.js';
 
 interface Planted {
@@ -57,10 +57,10 @@ const PLANTED: Planted[] = [
   {
     what: 'A pause of 2 s',
     limit: 'stall',
-    flags: '--sockets 20 --duration 4s',
+    flags: '--sockets 20',
     isProfiled: true,
     async during({ pid }) {
-      await sleep(500);
+      await sleep(600);
       process.kill(pid, 'SIGSTOP');
       await sleep(2_000);
       process.kill(pid, 'SIGCONT');
@@ -106,18 +106,18 @@ export default async function* bottlenecks(bench: Bench): AsyncIterable<Figure> 
 async function verdictOn(bench: Bench, planted: Planted, command: string): Promise<Verdict> {
   const server = await bench.server();
   const url = (await planted.before?.(server, bench)) ?? server.url;
-  const seconds = command === 'load' ? 2 : 3;
-  const start = (
-    words: string,
-    ...more: string[]
-  ): ReturnType<typeof startCommand<{ verdict: Verdict }>> =>
+  const start = (words: string, ...more: string[]): Command<{ verdict: Verdict }> =>
     startCommand(bench, [...words.split(' '), ...more, '--url', url]);
+  // Under a profile, the load goes on until that is over.
+  const seconds = command === 'load' ? 2 : 30;
   const load = start(`load --duration ${seconds}s --warm-up 500ms ${planted.flags}`);
   await load.measuring;
-  const profile = command === 'profile' && start('profile --duration 1s --out', bench.folder());
-  if (profile && planted.during) await sleep(400);
+  const judge = command === 'load' ? load : start('profile --duration 2s --out', bench.folder());
+  await judge.measuring;
   await planted.during?.(server);
-  const [{ json }] = await Promise.all([(profile || load).ended, load.ended]);
+  const { json } = await judge.ended;
+  load.interrupt();
+  await load.ended;
   await server.stop();
   return json.verdict;
 }

@@ -50,7 +50,5 @@ async function run(bench: Bench, delayMs: number, flags: string[]): Command<Json
   const words = `load --sockets 20 --duration 2s --url ${url}`.split(' ');
   const result = await startCommand<Json>(bench, [...words, ...flags]).ended;
   await server.stop();
-  if (process.env.KEEP)
-    writeFileSync(`${process.env.KEEP}/${Date.now()}-${delayMs}.json`, result.text);
   return result;
 }

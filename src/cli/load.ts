@@ -59,7 +59,7 @@ interface Order {
 /** Well inside a lease, and inside the longest wait. */
 const LONGEST_HOLD_MS = 30_000;
 const SEARCH_STEP_MS = 3_000;
-/** It has ten windows. */
+/** Ten windows, of the shortest kind. */
 const SHORTEST_GATE_MS = 1_000;
 /** A claim's event, and the answer to it, must fit in a transaction. */
 const LARGEST_PAYLOAD_BYTES = 250_000;
@@ -337,6 +337,7 @@ async function loadServer(
     const { rate, json, page, misses } = await measureAndJudge(run, pace, goals, {
       onTick: showTick,
       onStep: showStep,
+      onDoubt: () => note('That was worse than the baseline. Measuring once more, to be sure'),
     });
 
     if (page.failures.length > 0) process.exitCode = EXIT.failed;

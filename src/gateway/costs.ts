@@ -38,6 +38,8 @@ export function countCosts({ fanOut, connections, dispatcher }: Services): () =>
 
   fanOut.onSent = (channel, { frames }, followers) => {
     const cost = ofStream(channel);
+    // They may have left by the end.
+    cost.followers = Math.max(cost.followers, followers);
     for (const { length } of frames) {
       cost.bytes += length * followers;
       cost.largestBytes = Math.max(cost.largestBytes, length);
@@ -56,11 +58,14 @@ export function countCosts({ fanOut, connections, dispatcher }: Services): () =>
 
   return () => {
     fanOut.onSent = dispatcher.timings.onCall = undefined;
+    const present = new Map<StreamCost, number>();
     for (const { subscriptions, writer } of connections.all) {
       const lagMs = writer.unreadForMs;
       for (const { subscribers } of subscriptions) {
         const cost = ofStream(subscribers.channel);
-        cost.followers += 1;
+        const count = (present.get(cost) ?? 0) + 1;
+        present.set(cost, count);
+        cost.followers = Math.max(cost.followers, count);
         cost.behind += Number(lagMs >= BEHIND_MS);
         cost.lagMs = Math.max(cost.lagMs, lagMs);
       }

@@ -17,6 +17,7 @@ const Run = z.object({
   latencyMs: percentiles,
   callMs: percentiles,
   timeline: z.object({ deliveries: steps, calls: steps }),
+  client: z.object({ cores: z.number() }),
   server: z.object({ cpuSeconds: figure, residentBytes: z.array(z.number()) }).nullish(),
   search: z
     .object({
@@ -34,7 +35,10 @@ export interface ComparedFigure {
   before: number;
   now: number;
   worseBy: number;
-  /** The least and the most by which it is worse, given the noise. Only such a figure is judged. */
+  /**
+   * The least and the most by which it is worse, given the noise: not numbers if too few windows
+   * were timed. A figure without one is not judged.
+   */
   range?: [number, number] | undefined;
 }
 
@@ -44,17 +48,20 @@ export interface Comparison {
   differences: string[];
 }
 
-const WINDOWS = 20;
+/** A tail takes longer to show, so p99 has longer windows. */
+const WINDOWS = { perSecond: 20, p50: 20, p99: 5 };
 /** With fewer, equal runs would too often be worse in all of them. */
-const FEWEST_WINDOWS = 10;
+const FEWEST_WINDOWS = 5;
 /** The share of the windows, at either end, that is put down to noise. */
-const OUTLIERS = 0.15;
+const OUTLIERS = 0.1;
+/** A server can make its clients work more too, so no more than this is put down to the machine. */
+const MOST_DRIFT = 1.3;
 
 interface Figure {
   name: string;
   of: (run: Run) => number | null | undefined;
   moreIsBetter?: boolean;
-  window?: [keyof Run['timeline'], 'perSecond' | 'p50' | 'p99'];
+  window?: [keyof Run['timeline'], keyof typeof WINDOWS];
 }
 
 const FIGURES: Figure[] = [
@@ -123,6 +130,8 @@ export function differencesFrom(before: Run, plan: object, searchP99Ms?: number)
 }
 
 export function compare(before: Run, now: Run): Comparison {
+  // A machine that is slower throughout shows in no window, but in what the same load costs this tool.
+  const drift = Math.min(MOST_DRIFT, Math.max(1, now.client.cores / before.client.cores || 1));
   const figures = FIGURES.flatMap(({ name, of, moreIsBetter, window }): ComparedFigure[] => {
     const worseBy = (was: number, is: number): number =>
       moreIsBetter ? 1 - is / was : is / was - 1;
@@ -138,25 +147,25 @@ export function compare(before: Run, now: Run): Comparison {
     }
     if (!window) return [compared];
     const [old, fresh] = [before, now].map(({ timeline, plan }) =>
-      windowsOf(timeline[window[0]], plan.durationMs, WINDOWS).map((it) => it[window[1]]),
+      windowsOf(timeline[window[0]], plan.durationMs, WINDOWS[window[1]]).map(
+        (it) => it[window[1]],
+      ),
     ) as [number[], number[]];
     // By their places, so that each part of a ramp meets its like.
-    const changes = old.map((value, index) => worseBy(value, fresh[index] ?? Number.NaN));
-    return [{ ...compared, range: rangeOf(changes.filter(Number.isFinite)) }];
+    const changesBy = (factor: number): number[] =>
+      old
+        .map((value, index) => worseBy(value, (fresh[index] ?? Number.NaN) * factor))
+        .filter(Number.isFinite)
+        .sort((left, right) => left - right);
+    const [least, most] = [changesBy(moreIsBetter ? 1 : 1 / drift), changesBy(1).reverse()];
+    const outliers = least.length < FEWEST_WINDOWS ? Infinity : Math.floor(least.length * OUTLIERS);
+    return [{ ...compared, range: [least[outliers] ?? Number.NaN, most[outliers] ?? Number.NaN] }];
   });
   return { figures, differences: differencesFrom(before, now.plan, now.search?.maxP99Ms) };
 }
 
 function lowestMiss({ search }: Run): number {
   return Math.min(...(search?.steps ?? []).filter(({ miss }) => miss).map(({ rate }) => rate));
-}
-
-/** Not numbers if too few windows were timed. */
-function rangeOf(changes: number[]): [number, number] {
-  if (changes.length < FEWEST_WINDOWS) return [Number.NaN, Number.NaN];
-  const sorted = changes.toSorted((left, right) => left - right);
-  const outliers = Math.floor(sorted.length * OUTLIERS);
-  return [sorted[outliers] as number, sorted.at(-1 - outliers) as number];
 }
 
 export function regressionLines({ figures }: Comparison, limit: number): string[] {

@@ -79,7 +79,15 @@ export function verdictOfProfile({
   threads,
   readings,
 }: ServerProfile): Verdict {
-  const changes = histogramBetween(readings[0] as Scrape, readings.at(-1) as Scrape, 'changes');
+  // Not by p99, which the start of the profile itself makes long.
+  const isSlow = (['changes', 'calls'] as const).some((which) => {
+    const { percentileMs } = histogramBetween(
+      readings[0] as Scrape,
+      readings.at(-1) as Scrape,
+      which,
+    );
+    return percentileMs(75) >= SLOW_MS || percentileMs(100) > 4 * STALL_MS;
+  });
   // The sampler stands still with the process. The first sample is charged with its own start.
   const gapsMs = threads.map(
     ({ profile: { timeDeltas = [] } }) =>
@@ -88,8 +96,7 @@ export function verdictOfProfile({
   const ms = median(gapsMs);
   return verdictOf({
     server: work,
-    // Not by p99, which the start of the profile itself makes long.
-    isSlow: changes.percentileMs(75) >= SLOW_MS,
+    isSlow,
     breakdownMs: Object.fromEntries(
       Object.entries(work.stages).map(([stage, { meanMs }]) => [stage, meanMs]),
     ),

@@ -1,4 +1,5 @@
 // What a measurement yields, and whether it passes.
+import { availableParallelism } from 'node:os';
 import type { StreamCost } from '../contracts/counters.js';
 import { isLoopback } from '../protocol/routes.js';
 import { type Interval, type Percentiles, rounded } from './figures.js';
@@ -91,8 +92,8 @@ export function skippedShare({ changes: { sent, skipped } }: Report): number {
 export function verdictOfRun(report: Report, url: string, hasMissed = false): Verdict {
   return verdictOf({
     ...report,
-    isLocal: isLoopback(new URL(url).hostname),
-    isSlow: hasMissed || report.latencyMs.p99 >= SLOW_MS,
+    sharedCores: isLoopback(new URL(url).hostname) ? availableParallelism() : undefined,
+    isSlow: hasMissed || report.latencyMs.p99 >= SLOW_MS || report.callMs.p99 >= SLOW_MS,
     stall: stallOf(report),
     costs: report,
     skipped: skippedShare(report),
@@ -100,19 +101,13 @@ export function verdictOfRun(report: Report, url: string, hasMissed = false): Ve
 }
 
 /** A silence counts if it is far longer than a quick change takes, and long enough to show in p99. */
-function stallOf({
-  silenceMs,
-  pingMs,
-  lateMs,
-  callMs,
-  latencyMs,
-  curves,
-  lock,
-}: Report): Stall | undefined {
+function stallOf(report: Report): Stall | undefined {
+  const { silenceMs, pingMs, lateMs, callMs, latencyMs, curves, lock, deliveries } = report;
   const pingsMs = pingMs.max - pingMs.min || 0;
-  // Nothing changes while a lock is held.
-  const isSilent = !lock && silenceMs >= 4 * (curves.latencyMs[0] ?? 0);
-  const ms = Math.max(pingsMs, lateMs.max || 0, isSilent ? silenceMs : 0);
+  // Nothing changes while a lock is held, and a script may time no change. Then the pings must tell.
+  const isTimed = !lock && deliveries > 0;
+  if (isTimed && silenceMs < 4 * (curves.latencyMs[0] ?? 0)) return undefined;
+  const ms = isTimed ? silenceMs : Math.max(pingsMs, lateMs.max || 0);
   if (ms < STALL_MS || (ms < 4 * STALL_MS && latencyMs.p99 < ms / 4)) return undefined;
   const suspects = [
     ['client', lateMs.max],

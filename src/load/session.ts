@@ -9,7 +9,7 @@ import { rounded } from './figures.js';
 import type { Pace } from './pace.js';
 import type { Plan } from './plan.js';
 import { takeProfile } from './profile.js';
-import { breaksPromise, clientLimit, failureLines, type Report, verdictOfRun } from './report.js';
+import { breaksPromise, failureLines, type Report, verdictOfRun } from './report.js';
 import type { LoadRun, Tick } from './run.js';
 import { findMax, type Search, type Step } from './search.js';
 import { comparisonSection, describe, runSections, searchSection } from './summary.js';
@@ -31,6 +31,13 @@ export interface Outcome {
   page: Omit<ReportPage, 'flames' | 'flameNote'>;
   /** The failures that no section names. */
   misses: string[];
+}
+
+interface Listeners {
+  onTick?: (tick: Tick) => void;
+  onStep?: (step: Step) => void;
+  /** The run was worse than the baseline, and is measured once more. */
+  onDoubt?: () => void;
 }
 
 const SEARCH_P99_MS = 250;
@@ -59,7 +66,7 @@ export async function measureAndJudge(
     maxRegression,
     ...goals
   }: Goals,
-  { onTick, onStep }: { onTick?: (tick: Tick) => void; onStep?: (step: Step) => void } = {},
+  { onTick, onStep, onDoubt }: Listeners = {},
 ): Promise<Outcome> {
   const { token: _token, ...plan } = run.plan;
   const { durationMs, ramp, signal } = pace;
@@ -71,9 +78,21 @@ export async function measureAndJudge(
   const search = findsMax
     ? await findMax((rate) => run.measure({ ...pace, rate }), goal, onStep)
     : undefined;
-  const { rate, report } = search
-    ? shownStep(search)
-    : { ...pace, report: await run.measure(pace, onTick) };
+  const regressionsOf = (now: Run): string[] =>
+    baseline && maxRegression !== undefined
+      ? regressionLines(compare(baseline, now), maxRegression)
+      : [];
+  const measure = async (): Promise<Report> => {
+    const first = await run.measure(pace, onTick);
+    // As in a search, a miss has to happen twice. But sockets that have joined can't join again.
+    const isDoubtful =
+      failureLines(first).length + thresholdMisses(first, thresholds).length === 0 &&
+      regressionsOf({ ...first, plan: { durationMs } }).length > 0;
+    if (!isDoubtful || plan.firstSockets || signal?.aborted) return first;
+    onDoubt?.();
+    return run.measure(pace, onTick);
+  };
+  const { rate, report } = search ? shownStep(search) : { ...pace, report: await measure() };
   const interrupted = signal?.aborted === true;
 
   // A search asks what stopped it, which the step that held can't show.
@@ -86,7 +105,6 @@ export async function measureAndJudge(
     plan: { ...plan, rate, ramp, durationMs },
     ...report,
     interrupted,
-    clientLimit: clientLimit(report, plan.url) ?? null,
     verdict,
     search: search && {
       maxRate: search.best?.rate ?? 0,
@@ -102,21 +120,11 @@ export async function measureAndJudge(
     },
   };
   const comparison = baseline && compare(baseline, figures);
-  const isGated = thresholds.length > 0 || maxRegression !== undefined;
-  const misses = interrupted
-    ? isGated
-      ? ['The run was interrupted, so it has not passed']
-      : []
-    : [
-        ...(search
-          ? search.best
-            ? []
-            : ['No rate was sustained']
-          : thresholdMisses(report, thresholds)),
-        ...(comparison && maxRegression !== undefined
-          ? regressionLines(comparison, maxRegression)
-          : []),
-      ];
+  const misses = search ? [] : thresholdMisses(report, thresholds);
+  if (search && !search.best) misses.push('No rate was sustained');
+  misses.push(...regressionsOf(figures));
+  if (interrupted && (thresholds.length > 0 || maxRegression !== undefined))
+    misses.splice(0, Infinity, 'The run was interrupted, so it has not passed');
   const failures = [...failureLines(report), ...misses];
 
   const page = {

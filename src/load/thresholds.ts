@@ -1,7 +1,7 @@
 // Bounds on any figure of a run, named by its path in the JSON.
 import { invalid } from '../protocol/errors.js';
 import { isFields } from '../protocol/json.js';
-import { percent, rounded } from './figures.js';
+import { percent, type Percentiles, rounded } from './figures.js';
 import { type Report, skippedShare } from './report.js';
 
 const HOLDS = {
@@ -29,11 +29,40 @@ const UNITS: [name: RegExp, units: Record<string, number>][] = [
   [/./, { '%': 0.01 }],
 ];
 
+const PERCENTILES = ['min', 'mean', 'p50', 'p95', 'p99', 'max'] satisfies (keyof Percentiles)[];
+const TIMED = ['latencyMs', 'callMs', 'lateMs', 'pingMs'] satisfies (keyof Report)[];
+const FIGURES = [
+  ...TIMED,
+  ...([
+    'seconds',
+    'changes',
+    'deliveries',
+    'deliveriesPerSecond',
+    'bytesPerDelivery',
+    'breakdownMs',
+    'silenceMs',
+    'scenarios',
+    'streams',
+    'faults',
+    'notices',
+    'lock',
+    'resumeMs',
+    'client',
+    'server',
+  ] satisfies (keyof Report)[]),
+];
+
+/** Refuses the usual slips before the run. What lies deeper is known only after it. */
 export function parseThreshold(words: string): Threshold {
   const [, path = '', operator, amount, unit = ''] =
     /^ *([\w.-]+) *([<>]=?|=) *(\d*\.?\d+) *([a-z]*|%) *$/i.exec(words) ?? [];
   if (operator === undefined)
     throw invalid('threshold', `${JSON.stringify(words)} is not of the form 'callMs.p99<50ms'`);
+  const [figure, part] = path.split('.');
+  if (!FIGURES.some((name) => name === figure))
+    throw invalid('threshold', `there is no figure ${figure}, only ${FIGURES.join(', ')}`);
+  if (TIMED.some((name) => name === figure) && !PERCENTILES.some((name) => name === part))
+    throw invalid('threshold', `${figure} needs one of .${PERCENTILES.join(', .')}`);
   const [, units = {}] = UNITS.find(([name]) => name.test(path)) ?? [];
   const factor = unit === '' ? 1 : new Map(Object.entries(units)).get(unit.toLowerCase());
   if (factor === undefined)

@@ -15,8 +15,8 @@ export interface Stall {
 export interface Evidence {
   server: Work | undefined;
   client?: Pick<Work, 'cores' | 'threadTimes'>;
-  /** The client and the server are on one machine. */
-  isLocal?: boolean;
+  /** Of the machine, if the client and the server share one. */
+  sharedCores?: number | undefined;
   /** Changes took so long that something must be named. */
   isSlow: boolean;
   breakdownMs: Breakdown;
@@ -103,7 +103,8 @@ function ofLock({ lock, longestQueue, server }: Evidence): Finding | undefined {
   ];
 }
 
-function ofSnapshots({ costs }: Evidence): Finding | undefined {
+function ofSnapshots({ costs, breakdownMs }: Evidence): Finding | undefined {
+  if (sumOf(breakdownMs) < NOTICEABLE_MS) return undefined;
   const large = costs.streams.filter(
     ({ frames, largestBytes }) =>
       frames?.includes('snapshot') && largestBytes >= HEAVY.snapshotBytes,
@@ -126,9 +127,9 @@ function ofReaders({ costs }: Evidence): Finding | undefined {
   ];
 }
 
-/** A thread that had no time to spare: it lacked a core, or would be at its limit with one to itself. */
+/** A thread that had no time to spare: it would be at its limit with a core to itself, or lacked one. */
 function ofThreads(evidence: Evidence, threads: Thread[]): Finding | undefined {
-  const { server, costs } = evidence;
+  const { server, costs, isSlow } = evidence;
   const worker = mostOf(threads, ({ working }) => working);
   if (!worker) return undefined;
   const stream = mostOf(costs.streams, ({ bytes }) => bytes);
@@ -148,22 +149,25 @@ function ofThreads(evidence: Evidence, threads: Thread[]): Finding | undefined {
         : 'Use more --threads, another machine, or a smaller --sample.';
     return ['client', `The client was the limit: ${timesOf(worker)}. ${remedy}`];
   }
+  // On a busy machine even an idle thread waits for a core, which matters only if changes were slow.
   const starved = threads.filter(
-    ({ working, waiting }) =>
-      Math.min(working, waiting) >= STARVED && working + waiting >= SATURATED,
+    ({ working, waiting }) => (isSlow || working >= STARVED) && working + waiting >= SATURATED,
   );
   return ofStarved(evidence, starved);
 }
 
-function ofStarved({ server, client, isLocal }: Evidence, threads: Thread[]): Finding | undefined {
+function ofStarved(
+  { server, client, sharedCores = Infinity }: Evidence,
+  threads: Thread[],
+): Finding | undefined {
   const thread = mostOf(threads, ({ waiting }) => waiting);
   if (!thread || thread.waiting < STARVED) return undefined;
   const used = [server && coresOf(server), client && `the client used ${rounded(client.cores)}`];
   const together = (server?.cores ?? 0) + (client?.cores ?? 0);
-  const isCrowded = isLocal && together >= (1 - STARVED) * (server?.machineCores ?? Infinity);
-  const remedy = isCrowded
-    ? 'Run the client on another machine.'
-    : 'Other programs, a CPU quota or too few cores kept it from more.';
+  const remedy =
+    together >= (1 - STARVED) * sharedCores
+      ? 'Run the client on another machine.'
+      : 'Other programs, a CPU quota or too few cores kept it from more.';
   return [
     'machine',
     `The machine was the limit: ${timesOf(thread)}; ${used.filter(Boolean).join(', and ')}. ${remedy}`,
@@ -188,8 +192,8 @@ function ofStall({ stall }: Evidence): Finding | undefined {
 /** The network and the disk take their time while every thread idles. */
 function ofWaiting({ breakdownMs, server, isSlow }: Evidence): Finding | undefined {
   const { leg, timeMs, share, words } = longestLeg(breakdownMs);
-  if (share < 0.5 || timeMs < NOTICEABLE_MS) return undefined;
-  if (leg === 'network')
+  if (timeMs < NOTICEABLE_MS) return undefined;
+  if (leg === 'network' && share >= 0.5)
     return [
       'network',
       `The network was the limit: ${words}. Move the clients nearer, or look for a proxy between.`,
@@ -206,7 +210,6 @@ const OWNERS: Partial<Record<Leg, Verdict['limit']>> = {
   network: 'network',
   queue: 'lock',
   commit: 'disk',
-  unseen: 'unknown',
 };
 
 function ofTheRest(evidence: Evidence, threads: Thread[]): Finding {
@@ -220,11 +223,14 @@ function ofTheRest(evidence: Evidence, threads: Thread[]): Finding {
     ];
   if (!server)
     return ['unknown', "The client was not the limit. The server's /metrics could not be read."];
-  const { leg, words } = longestLeg(breakdownMs);
+  const { leg, timeMs, words } = longestLeg(breakdownMs);
+  if (isSlow && (!leg || leg === 'unseen' || timeMs < NOTICEABLE_MS)) {
+    const where = leg ? `; on average, ${words}` : '';
+    return ['unknown', `Some changes or calls were slow, with no thread saturated${where}.`];
+  }
   if (isSlow && leg) {
     const owner = OWNERS[leg] ?? 'server';
-    const start = owner === 'unknown' ? 'Changes were slow' : `The ${owner} was the limit`;
-    return [owner, `${start}, with no thread saturated: ${words}.`];
+    return [owner, `The ${owner} was the limit, with no thread saturated: ${words}.`];
   }
   const thread = mostOf(threads, ({ working }) => working);
   return ['none', `No limit was reached${thread ? `: at most, ${timesOf(thread)}` : ''}.`];
@@ -237,10 +243,14 @@ function longestLeg(breakdownMs: Breakdown): {
   words: string;
 } {
   const legs = Object.entries(breakdownMs) as [Leg, number][];
-  const totalMs = legs.reduce((sum, [, timeMs]) => sum + timeMs, 0);
+  const totalMs = sumOf(breakdownMs);
   const [leg, timeMs = 0] = mostOf(legs, ([, timeMs]) => timeMs) ?? [];
   const words = `of a change's ${rounded(totalMs)} ms, ${rounded(timeMs)} pass while ${leg && LEGS[leg]}`;
   return { leg, timeMs, share: timeMs / totalMs, words };
+}
+
+function sumOf(breakdownMs: Breakdown): number {
+  return Object.values(breakdownMs).reduce((sum, timeMs) => sum + timeMs, 0);
 }
 
 function costOf(stream: StreamCost, seconds: number): string {

@@ -1,9 +1,9 @@
 import { execFile } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
-import { run } from '../cli/run.js';
+import { run, startCommand } from '../cli/run.js';
 import { serverOfFile, temporaryFolder } from '../support/server.js';
 import { faultyServer } from './faulty-server.js';
 
@@ -38,6 +38,42 @@ test('load at a URL leaves no project behind, and fails on a missed threshold', 
   const { projects } = await (await fetch(`${server.url}/api/v1/projects`)).json();
   expect(projects.filter(({ id }) => id.startsWith(/load-\w{8}/.exec(stderr)[0]))).toEqual([]);
 });
+
+test("a script's turns are timed and checked, beside a scenario's", async () => {
+  const file = join(temporaryFolder(), 'turn.mjs');
+  writeFileSync(
+    file,
+    `export const setup = (client) => client.call('tickets/create', { title: 'Set up' });
+     export default (client, { stamp }) => client.call('peers/announce', { intent: stamp() });`,
+  );
+  const more = ['--script', file, '--scenario', 'script=1,announce=1', '--project', 'scripted'];
+  const { code, stdout } = await run(
+    [...SMALL, ...more, '--writers', '10', '--url', server.url, '--json'],
+    server,
+  );
+  expect(code).toBe(0);
+  expect(JSON.parse(stdout)).toMatchObject({
+    deliveries: 200,
+    scenarios: { script: { turns: 5 } },
+  });
+  expect(await (await fetch(`${server.url}/api/v1/tickets?project=scripted`)).text()).toContain(
+    'Set up',
+  );
+});
+
+test.for(['SIGINT', 'SIGTERM'])(
+  '%s ends a gated run with figures, no pass and no project',
+  async (signal) => {
+    const more = ['--duration', '1m', '--max-p99', '1h', '--url', server.url, '--json'];
+    const { child, said, ended } = startCommand([...SMALL, ...more], server);
+    await expect.poll(() => said.stderr, { timeout: 20_000 }).toContain('Writing');
+    child.kill(signal);
+    const { code, stdout } = await ended;
+    const { plan, failures } = JSON.parse(stdout);
+    expect([code, failures]).toEqual([1, ['The run was interrupted, so it has not passed']]);
+    expect(await (await fetch(`${server.url}/api/v1/projects`)).text()).not.toContain(plan.project);
+  },
+);
 
 test('load fails when a socket missed something', async () => {
   const { url } = await faultyServer({ copies: ({ cursor }) => (cursor === 2 ? 0 : 1) });
@@ -81,7 +117,9 @@ test('profile saves each thread, the pool too, times every stage and names the l
   leaving.abort();
   await following.body.cancel();
 
-  const { stages, threads } = JSON.parse((await profiled).stdout);
+  const { stages, threads, costs } = JSON.parse((await profiled).stdout);
+  expect(costs.projects[0]).toMatchObject({ project: 'profiled', followers: 1 });
+  expect(costs.streams[0]).toMatchObject({ project: 'profiled', follow: 'events', behind: 0 });
   expect(Object.keys(stages).filter((stage) => stages[stage].runs > 0)).toEqual([
     'mailbox',
     'commit',
