@@ -116,7 +116,9 @@ class Copier {
     }
     if (value instanceof Error) return this.#error(value, depth);
     if (value instanceof Uint8Array) return this.#note(value, this.#bytes(value));
-    const isOwnClass = kindOf(value) === 'Object' && Object.keys(value).length > 0;
+    // Node's histograms keep all under symbols, but for a `constructor` of their own.
+    const isOwnClass =
+      kindOf(value) === 'Object' && Object.keys(value).some((key) => key !== 'constructor');
     return isOwnClass ? this.#fields(value, depth) : this.#note(value, this.#builtIn(value));
   }
 
