@@ -2,14 +2,12 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { claude } from '../install/clients/claude.js';
 import type { CodingClient } from '../install/clients/client.js';
 import { CLIENT_NAMES, clientNamed } from '../install/clients/index.js';
-import { allConflicts } from '../git/branches.js';
-import { currentWorktree } from '../git/worktree.js';
 import { checkStaged } from '../hook/guard.js';
-import { type ConnectionOptions, JSON_OPTION, withConnectionOptions } from './connection.js';
+import { type ConnectionOptions, withConnectionOptions } from './connection.js';
 import { EXIT } from './exit-codes.js';
 import { dataOption } from './flags.js';
 import { runHook } from './hook.js';
-import { note, print, printJson } from './output.js';
+import { note } from './output.js';
 
 interface McpOptions extends ConnectionOptions {
   cwd?: string;
@@ -38,11 +36,12 @@ async function serveMcp(options: McpOptions): Promise<void> {
     import('@modelcontextprotocol/server/stdio'),
     import('../mcp/server.js'),
     import('../mcp/tools.js'),
-    import('../hook/bridge/bridge.js'),
+    import('../hook/bridge.js'),
   ]);
   if (options.cwd) process.chdir(options.cwd);
   const bridge = new Bridge({
     ...options,
+    cwd: process.cwd(),
     data: options.start ? options.data : undefined,
     log: note,
   });
@@ -80,22 +79,6 @@ export function codingClient(name: string): CodingClient {
   const client = clientNamed(name);
   if (client) return client;
   throw new InvalidArgumentError(`The clients are ${CLIENT_NAMES}.`);
-}
-
-export function addConflictsCommand(program: Command): void {
-  program
-    .command('conflicts')
-    .description("List the worktrees' branches that would conflict in a merge, and in which files")
-    .option(...JSON_OPTION)
-    .action(async ({ json }: { json?: true }) => {
-      const conflicts = await allConflicts(currentWorktree());
-      if (json) return printJson({ conflicts });
-      const lines = conflicts.flatMap(({ branches, files }) => [
-        `${branches.join(' and ')} conflict in:`,
-        ...files.map((file) => `  ${file}`),
-      ]);
-      await print(lines.length > 0 ? lines : ['No conflicts.']);
-    });
 }
 
 export function addGuardCommand(program: Command): void {

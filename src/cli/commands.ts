@@ -10,7 +10,7 @@ const COMMANDS: Record<string, () => Promise<AddCommand>> = {
   watch: async () => (await import('./watch.js')).addWatchCommand,
   init: async () => (await import('./setup.js')).addInitCommand,
   doctor: async () => (await import('./setup.js')).addDoctorCommand,
-  conflicts: async () => (await import('./agents.js')).addConflictsCommand,
+  conflicts: async () => (await import('./conflicts.js')).addConflictsCommand,
   mcp: async () => (await import('./agents.js')).addMcpCommand,
   hook: async () => (await import('./agents.js')).addHookCommand,
   guard: async () => (await import('./agents.js')).addGuardCommand,

@@ -52,7 +52,9 @@ export function callsOver(send: Send, settings: Settings): Call {
       try {
         return (await attempt(send, name, fields, options, settings)) as Output<Name>;
       } catch (error) {
-        if (!isUnavailable(error) || failures >= (options.retries ?? settings.retries)) throw error;
+        // No waiting gets past a certificate or a sandbox.
+        const mayPass = isUnavailable(error) && !(error as BoardcastError).details?.obstacle;
+        if (!mayPass || failures >= (options.retries ?? settings.retries)) throw error;
       }
       await pause(settings.timing, backoffMs(settings.timing, failures), options.signal);
     }

@@ -1,13 +1,16 @@
 // Compares a worktree's branch with the main branch, and with those of the other worktrees.
 import { existsSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { askGit, fieldsOf, literally } from './run.js';
+import { mainBranch } from './main-branch.js';
+import { askGit, fieldsOf, gitOrNothing, literally } from './run.js';
 import { textOf, type Worktree, worktreesOf } from './worktree.js';
 
 export interface Branch {
   name: string;
   /** What git calls its tip, in any worktree. */
   revision: string;
+  /** The worktree that it is checked out in. Nothing for the main branch. */
+  root?: string;
 }
 
 /** The latest commit by which a branch has changed a file. */
@@ -27,50 +30,36 @@ const BRANCHES_COMPARED = 5;
 const PLAIN_PATCH = '-U0 --full-index --no-color --no-ext-diff --no-textconv --no-renames';
 
 export function branchOf({ root, gitFolder, commonFolder }: Worktree): Branch {
-  // With reftables HEAD names `.invalid`.
-  const name = /^ref: refs\/heads\/([^.].*)/.exec(textOf(join(gitFolder, 'HEAD')) ?? '')?.[1];
+  let head = textOf(join(gitFolder, 'HEAD'));
+  // With reftables only git can tell.
+  if (head?.endsWith('/.invalid')) head = gitOrNothing(['symbolic-ref', 'HEAD'], root);
+  const name = /refs\/heads\/(.+)/.exec(head ?? '')?.[1];
   const place = gitFolder === commonFolder ? 'main-worktree' : `worktrees/${basename(gitFolder)}`;
-  return { name: name ?? `the HEAD of ${basename(root)}`, revision: `${place}/HEAD` };
+  return { name: name ?? `the HEAD of ${basename(root)}`, revision: `${place}/HEAD`, root };
 }
 
-/** The main branch, here and as last fetched. */
-function mainBranches({ commonFolder }: Worktree): Branch[] {
-  const packed = `${textOf(join(commonFolder, 'packed-refs'))}\n`;
-  const exists = ({ revision }: Branch): boolean =>
-    packed.includes(` ${revision}\n`) ||
-    [revision, 'reftable'].some((path) => existsSync(join(commonFolder, path)));
-  const ofOrigin = textOf(join(commonFolder, 'refs/remotes/origin/HEAD'))?.split('/origin/')[1];
-  const candidates = [ofOrigin ?? 'main', 'main', 'master'].map((name) =>
-    [
-      { name, revision: `refs/heads/${name}` },
-      { name: `origin/${name}`, revision: `refs/remotes/origin/${name}` },
-    ].filter(exists),
-  );
-  return candidates.find((found) => found.length > 0) ?? [];
-}
-
-/** The main branch first, and then each worktree's. */
-export function branchesOf(worktree: Worktree): Branch[] {
+/** Those of `mainRefs`, which `mainBranch` gives, and then each worktree's. */
+function branchesOf(worktree: Worktree, mainRefs: string[]): Branch[] {
+  const main = mainRefs.map((ref) => ({ name: ref.replace(/^refs\/\w+\//, ''), revision: ref }));
   const live = worktreesOf(worktree).filter(({ root }) => existsSync(root));
-  const all = [...mainBranches(worktree), ...live.map(branchOf)];
+  const all: Branch[] = [...main, ...live.map(branchOf)];
   return all.filter(({ name }, index) => all.findIndex((each) => each.name === name) === index);
 }
 
-function otherBranches(worktree: Worktree): Branch[] {
+/** What a worktree's branch is compared with. */
+export function otherBranches(worktree: Worktree, mainRefs: string[]): Branch[] {
   const own = branchOf(worktree).name;
-  return branchesOf(worktree).filter(({ name }) => name !== own);
+  return branchesOf(worktree, mainRefs).filter(({ name }) => name !== own);
 }
 
 /** What other branches have done to a file, and this one lacks. */
 export async function missingChanges(
   worktree: Worktree,
+  others: Branch[],
   file: string,
   isKnown: (change: Change) => boolean,
 ): Promise<Change[]> {
-  const others = otherBranches(worktree);
-  const mainNames = mainBranches(worktree).map(({ name }) => name);
-  const main = others.filter(({ name }) => mainNames.includes(name));
-  const rest = others.filter((branch) => !main.includes(branch));
+  const [main, rest] = [others.filter(({ root }) => !root), others.filter(({ root }) => root)];
   // Apart, so that a commit of main is put down to main, and not to a branch that began after it.
   const found = await Promise.all([
     latestChanges(worktree, file, main, []),
@@ -126,16 +115,17 @@ async function hasChange({ root }: Worktree, { branch, file }: Change): Promise<
   return wanted.length > 0 && wanted.every((line) => made.has(line));
 }
 
-export function conflictsOf(worktree: Worktree): Promise<Conflict[]> {
+export function conflictsOf(worktree: Worktree, others: Branch[]): Promise<Conflict[]> {
   const own = branchOf(worktree);
   return tryMerges(
     worktree,
-    otherBranches(worktree).map((other) => [own, other]),
+    others.map((other) => [own, other]),
   );
 }
 
-export function allConflicts(worktree: Worktree): Promise<Conflict[]> {
-  const branches = branchesOf(worktree);
+/** It throws if it can't tell which branch is main. */
+export async function allConflicts(worktree: Worktree): Promise<Conflict[]> {
+  const branches = branchesOf(worktree, (await mainBranch(worktree.root)).refs);
   const pairs = branches.flatMap((one, index) =>
     branches.slice(index + 1).map((other): Pair => [one, other]),
   );
@@ -171,7 +161,11 @@ async function tryMerges(worktree: Worktree, pairs: Pair[]): Promise<Conflict[]>
 }
 
 /** The files of the commits that were written here since a time, and that no other branch has. */
-export async function committedSince(worktree: Worktree, sinceMs: number): Promise<string[]> {
+export async function committedSince(
+  worktree: Worktree,
+  others: Branch[],
+  sinceMs: number,
+): Promise<string[]> {
   const seconds = Math.floor(sinceMs / 1_000);
   const log = await askGit(worktree.root, [
     ...'log -z --ignore-missing --no-show-signature --name-only --no-renames'.split(' '),
@@ -180,7 +174,7 @@ export async function committedSince(worktree: Worktree, sinceMs: number): Promi
     'HEAD',
     '--not',
     '--remotes',
-    ...otherBranches(worktree).map(({ revision }) => revision),
+    ...others.map(({ revision }) => revision),
     '--',
   ]);
   // A rebase keeps the time of writing, so what it replays is left out.

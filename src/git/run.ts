@@ -60,6 +60,7 @@ export interface DirtyFile {
   /** The working copy differs from the index. */
   isUnstaged: boolean;
   isTracked: boolean;
+  isUnmerged?: true;
 }
 
 export interface Status {
@@ -113,7 +114,14 @@ export async function statusOf(
       for (const each of inner.dirty) dirty.push({ ...outside, file: `${file}/${each.file}` });
     } else {
       const isStaged = isTracked && change[0] !== '.';
-      dirty.push({ file, isTracked, isStaged, isUnstaged: !isTracked || change[1] !== '.' });
+      const isUnstaged = !isTracked || change[1] !== '.';
+      dirty.push({
+        file,
+        isTracked,
+        isStaged,
+        isUnstaged,
+        ...(kind === 'u' && { isUnmerged: true }),
+      });
     }
   }
   return { head: /^# branch.oid (\w+)/.exec(entries[0] ?? '')?.[1], dirty, askedAtMs };

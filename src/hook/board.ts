@@ -1,11 +1,9 @@
 // What the hooks, the guard and the bridge ask of the board.
 import type { BoardcastClient, Call, Claim } from '../client/index.js';
 import { ignore } from '../common/log.js';
-import { clockTime, fromNow } from '../common/wording.js';
-import { quoted } from '../mcp/waiting-for.js';
 import { asRefusal } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
-import { areKin } from './sessions.js';
+import { actAsOne } from './sessions.js';
 
 export interface HeldFile {
   file: string;
@@ -36,7 +34,7 @@ export async function claimsOf({ call }: BoardcastClient, holder: string): Promi
   return (await call('claims/list', { holder, limit: LIMITS.pageRows })).claims;
 }
 
-/** The files under an exclusive claim of somebody who is no kin of the agent. */
+/** The files under an exclusive claim of another agent, not counting its parent or its subagents. */
 export async function heldByOthers(
   { call }: BoardcastClient,
   agent: string,
@@ -46,7 +44,7 @@ export async function heldByOthers(
     call('claims/check', { agent, files: batch }, { timeoutMs: CHECK_WITHIN_MS }),
   );
   const held = (await Promise.all(checks)).flatMap(({ blocked }) => blocked);
-  return held.filter(({ claim }) => !areKin(claim.agent, agent));
+  return held.filter(({ claim }) => !actAsOne(claim.agent, agent));
 }
 
 /** Renews the agent's claims that cover the files, and claims the rest where they are free. */
@@ -79,7 +77,7 @@ export async function claimFiles(
       }
       // Only an exclusive claim stops the work: a shared one or a queue does not.
       for (const claim of details.holders as Claim[]) {
-        if (areKin(claim.agent, agent)) own.set(file, claim);
+        if (actAsOne(claim.agent, agent)) own.set(file, claim);
         else if (claim.mode === 'exclusive') held.push({ file, claim });
       }
     }
@@ -141,13 +139,6 @@ export async function leaveBoard({ call }: BoardcastClient): Promise<void> {
     // The bridge is ending too, so its peer may be gone by now.
     await call('peers/detach', { peer: peer.id }).catch(ignore);
   }
-}
-
-/** Whose, why and until when. */
-export function heldBy({ id, agent, intent, expiresAtMs }: Claim): string {
-  const why = intent ? ` for ${quoted(intent)}` : '';
-  const until = `${clockTime(expiresAtMs)} (${fromNow(expiresAtMs)})`;
-  return `held by ${agent}${why} until ${until}, claim ${id}`;
 }
 
 function batchesOf<Item>(items: Item[], size: number): Item[][] {

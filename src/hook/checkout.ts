@@ -1,33 +1,21 @@
-// Makes claims follow git: a file is claimed when it is edited, held while it is dirty, and freed
-// once it is clean again, by a commit or by undoing the change.
-import { existsSync, lstatSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+// Makes the board's claims follow git, by what `compare` finds.
 import type { BoardcastClient, Claim } from '../client/index.js';
 import { unique } from '../common/collections.js';
+import { type Worktree, worktreeAt, worktreesOf } from '../git/worktree.js';
 import { TIMES } from '../protocol/limits.js';
-import { claimFiles, type HeldFile, heldByOthers, isForEdit, release } from './board.js';
-import { type Status, statusOf } from '../git/run.js';
-import type { Worktree } from '../git/worktree.js';
-import { areKin } from './sessions.js';
-import { type Edit, readState, updateState } from './state.js';
-
-export interface Changes {
-  status: Status;
-  /** The dirty files that no hook has seen as they are now. */
-  files: string[];
-  /** The only files that were looked at, if not all were. */
-  among?: string[];
-}
-
-/** Of one shell call. Beyond that it is build output that nobody has told git to ignore. */
-const MOST_FILES_CLAIMED = 5_000;
-const REPLAYING = ['MERGE_HEAD', 'REBASE_HEAD'];
+import { someOf } from '../protocol/text.js';
+import { claimFiles, claimsOf, type HeldFile, heldByOthers, isForEdit, release } from './board.js';
+import { compare, type Findings, marksOf, type Occasion, stampOf } from './compare.js';
+import { actAsOne, changeSession } from './sessions.js';
+import { type Edit, readState, type Session, updateState } from './state.js';
 
 /** One agent's work in one worktree. */
 export class Checkout {
   readonly client: BoardcastClient;
   readonly worktree: Worktree;
   readonly agent: string;
+  /** Whether it has told its own agent of a loss, so that there is news to take. */
+  hasReported = false;
 
   constructor(client: BoardcastClient, worktree: Worktree) {
     this.client = client;
@@ -35,89 +23,91 @@ export class Checkout {
     this.agent = client.agent ?? '';
   }
 
+  /** Everybody's. */
+  get edits(): Edit[] {
+    return readState(this.worktree).edits.filter(({ root }) => root === this.worktree.root);
+  }
+
+  async reconcile(occasion: Occasion): Promise<Findings & { held: HeldFile[] }> {
+    const found = await compare(this.worktree, this.agent, occasion);
+    return { ...found, held: await this.act(found) };
+  }
+
+  /** Reports, frees and claims. Returns the files that the agent has written, and another holds. */
+  async act({ status, changes, written, harmed }: Findings, claims?: Claim[]): Promise<HeldFile[]> {
+    const fresh = new Set(changes.values());
+    await this.#report(harmed.filter((edit) => fresh.has(edit)));
+    const settled = [...changes.keys()].filter((edit) => !changes.get(edit));
+    // A claim may cover other files too, or the same file in another worktree.
+    const [ended, ending] = [new Set(settled.map(keyOf)), new Set(settled.map((it) => it.claim))];
+    const staying = readState(this.worktree).edits.filter(
+      (edit) => edit.claim && ending.has(edit.claim) && !ended.has(keyOf(edit)),
+    );
+    const kept = new Set(staying.map(({ claim, file }) => `${claim} ${file}`));
+    const freed = settled.filter(({ claim, file }) => !kept.has(`${claim} ${file}`));
+    await this.#release(freed);
+
+    // Another hook may have noted something newer meanwhile.
+    const next = new Map([...changes].map(([edit, now]) => [JSON.stringify(edit), now]));
+    this.#change(
+      (edit) => next.has(JSON.stringify(edit)),
+      (edit) => next.get(JSON.stringify(edit)),
+    );
+    if (freed.length > 0) await this.#claimAgain(staying);
+    await this.#freeOthers(written);
+    const seen = { atMs: status.askedAtMs, head: status.head };
+    return this.#claim(written, { seen }, freed.length > 0 ? undefined : claims);
+  }
+
+  /** So that a tool is not taken for the author of what has happened before it. Mostly nothing has. */
+  async beforeTool(files?: string[]): Promise<void> {
+    const among = this.#own()
+      .filter(
+        ({ root, file, stamp }) => (files?.includes(file) ?? true) && stamp !== stampOf(root, file),
+      )
+      .map(({ file }) => file);
+    if (among.length > 0) await this.reconcile({ when: 'before', among });
+  }
+
   /** Claims the files that a tool is about to write: all of them, or none if one is held. */
   async beforeEdit(files: string[]): Promise<HeldFile[]> {
-    await this.#freeOthers(files);
+    await Promise.all([this.beforeTool(files), this.#freeOthers(files)]);
     const pendingUntilMs = Date.now() + TIMES.leaseSeconds * 1_000;
-    const held = await this.#claim(this.agent, files, { pendingUntilMs });
-    if (held.length > 0 && files.length > 1) await this.afterEdit(files);
+    const held = await this.#claim(files, { pendingUntilMs });
+    if (held.length > 0 && files.length > 1) {
+      await this.reconcile({ when: 'before', among: files, endsEdit: true });
+    }
     return held;
   }
 
-  /** The tool may have failed, or have put a file back as it was. */
-  async afterEdit(files: string[]): Promise<void> {
-    this.#stamp((edit) => files.includes(edit.file) && areKin(edit.agent, this.agent));
-    await this.#freeClean(this.worktree.root, await statusOf(this.worktree.root, files), files);
+  /** Looks at the known edits, or with `sinceMs` at all, and renews the claims on those that stand. */
+  async hold(when: Occasion['when'], sinceMs?: number): Promise<void> {
+    const among = sinceMs === undefined ? this.edits.map(({ file }) => file) : undefined;
+    if (among?.length === 0) return;
+    const standing = new Set((await this.reconcile({ when, among, sinceMs })).standing);
+    await this.#claimAgain(this.#own().filter(({ file }) => standing.has(file)));
   }
 
-  /** Notes the edits that have been written, so that the shell call is not taken for their author. */
-  beforeShell(): void {
-    this.#stamp((edit) => edit.pendingUntilMs !== undefined && !isPending(edit));
+  /** Takes over others' edits. Unless they are `vouched` for, only what is still dirty counts. */
+  async inherit(isLeft: (edit: Edit) => boolean, isVouched = false): Promise<void> {
+    await this.#release(this.edits.filter(isLeft));
+    this.#change(isLeft, (edit) => ({
+      ...edit,
+      ...(!isVouched && { seen: undefined, absence: undefined }),
+      agent: this.agent,
+      claim: undefined,
+      pendingUntilMs: undefined,
+    }));
   }
 
-  /** What has changed since a time, by whatever means: anywhere, or among the known edits. */
-  async changesSince(sinceMs: number, isAmongEdits = false): Promise<Changes> {
-    const { root, gitFolder } = this.worktree;
-    const among = isAmongEdits ? this.#edits().map(({ file }) => file) : undefined;
-    const status = await statusOf(root, among);
-    const known = new Map(this.#edits().map((edit) => [edit.file, edit]));
-    const isReplaying = REPLAYING.some((name) => existsSync(join(gitFolder, name)));
-    const isNew = (file: string): boolean => {
-      const edit = known.get(file);
-      const isAnothersTool = edit?.pendingUntilMs && !areKin(edit.agent, this.agent);
-      if (isAnothersTool || edit?.stamp === stampOf(root, file)) return false;
-      return changedAtMs(join(root, file)) >= sinceMs;
-    };
-    const files = status.dirty
-      // What a merge has staged by itself is not this agent's work.
-      .filter(({ file, isUnstaged }) => (isUnstaged || !isReplaying) && isNew(file))
-      .map(({ file }) => file)
-      .slice(0, MOST_FILES_CLAIMED);
-    return { status, files, among };
-  }
-
-  /** Frees what is clean, claims what has changed, and returns those files that are another's. */
-  async follow({ status, files, among }: Changes, claims?: Claim[]): Promise<HeldFile[]> {
-    const hasFreed = await this.#freeClean(this.worktree.root, status, among);
-    await this.#freeOthers(files);
-    return this.#claim(this.agent, files, {
-      isWritten: true,
-      claims: hasFreed ? undefined : claims,
-    });
-  }
-
-  /** Frees the files that have been committed or put back, whoever did it. */
-  async freeClean(): Promise<void> {
-    const { root } = this.worktree;
-    const files = this.#edits().map(({ file }) => file);
-    if (files.length > 0) await this.#freeClean(root, await statusOf(root, files), files);
-  }
-
-  /** Renews the claims on this session's dirty files, and takes again any that has ended. */
-  async hold(): Promise<void> {
-    await this.freeClean();
-    await this.#claimAgain(this.#edits().filter(({ agent }) => areKin(agent, this.agent)));
-  }
-
-  /** The turn is over, so an edit that has not been written by now was declined. */
-  endTurn(): void {
-    this.#stamp((edit) => edit.agent === this.agent && edit.pendingUntilMs !== undefined);
-  }
-
-  /** Takes over the files of sessions that are over, and of a subagent that has finished. */
-  async inherit(subagent?: string): Promise<void> {
-    const isLeft = ({ agent, isOrphan }: Edit): boolean => isOrphan === true || agent === subagent;
-    await this.#release(this.#edits().filter((edit) => isLeft(edit) && edit.agent !== this.agent));
-    this.#change(isLeft, () => ({ agent: this.agent, isOrphan: false, pendingUntilMs: undefined }));
-    await this.hold();
-  }
-
-  /** Frees this session's files, and leaves them to the next session here. */
+  /** Frees this session's files. They stay noted, for when it resumes or the next one starts here. */
   async leave(): Promise<void> {
-    const isOwn = ({ agent }: Edit): boolean => areKin(agent, this.agent);
-    const edits = this.#edits().filter(isOwn);
-    this.#change(isOwn, () => ({ isOrphan: true }));
-    await this.#release(edits);
+    const own = this.#own();
+    this.#change(
+      ({ agent }) => this.#isOwn(agent),
+      (edit) => ({ ...edit, claim: undefined }),
+    );
+    await this.#release(own);
   }
 
   /** Those of the files that this agent may not commit. */
@@ -128,95 +118,84 @@ export class Checkout {
 
   /** Whether the holder's own edit of the file lies in this worktree. */
   isEditedHere({ file, claim }: HeldFile): boolean {
-    return this.#edits().some((edit) => edit.claim === claim.id && edit.file.normalize() === file);
+    return this.edits.some(
+      (edit) => actAsOne(edit.agent, claim.agent) && edit.file.normalize() === file,
+    );
+  }
+
+  /** The same agent's view of another worktree of the repository, which may have been deleted. */
+  at(root: string): Checkout {
+    const worktree = worktreesOf(this.worktree).find((each) => each.root === root);
+    return new Checkout(this.client, worktree ?? { ...this.worktree, root });
+  }
+
+  /** The holder may have committed where no hook saw it, such as in a person's terminal. */
+  async #freeOthers(files: string[]): Promise<void> {
+    if (files.length === 0) return;
+    const wanted = new Set(files);
+    const edits = readState(this.worktree).edits.filter(
+      ({ file, agent, claim }) => claim && wanted.has(file) && !this.#isOwn(agent),
+    );
+    for (const root of unique(edits.map((edit) => edit.root))) {
+      const among = edits.filter((edit) => edit.root === root).map(({ file }) => file);
+      await this.at(root).reconcile({ when: 'aside', among });
+    }
   }
 
   async #claim(
-    agent: string,
     files: string[],
-    {
-      pendingUntilMs,
-      isWritten,
-      claims,
-    }: { pendingUntilMs?: number; isWritten?: boolean; claims?: Claim[] },
+    note: Pick<Edit, 'seen' | 'pendingUntilMs'>,
+    claims?: Claim[],
   ): Promise<HeldFile[]> {
     if (files.length === 0) return [];
     const { root } = this.worktree;
-    const { own, held } = await claimFiles(this.client, agent, files, claims);
+    const { own, held } = await claimFiles(this.client, this.agent, files, claims);
     const refused = new Set(held.map(({ file }) => file));
-    updateState(this.worktree, (state) => {
-      const here = new Map(state.edits.filter((e) => e.root === root).map((e) => [e.file, e]));
-      for (const file of files) {
-        if (refused.has(file) && !isWritten) continue;
-        const [known, claim, stamp] = [here.get(file), own.get(file), stampOf(root, file)];
-        const ownership = claim && isForEdit(claim) ? { agent: claim.agent, claim: claim.id } : {};
-        const edit = { root, file, agent, stamp, claim: undefined, ...ownership, pendingUntilMs };
-        if (!known) state.edits.push(edit);
-        else Object.assign(known, refused.has(file) ? { stamp } : { ...edit, isOrphan: false });
+    const marks = files.map((file) => ({ file, ...marksOf(root, file) }));
+    updateState(this.worktree, ({ edits }) => {
+      const here = new Map(edits.filter((it) => it.root === root).map((it) => [it.file, it]));
+      for (const mark of marks) {
+        const [known, isRefused] = [here.get(mark.file), refused.has(mark.file.normalize())];
+        if (isRefused && (known || !note.seen)) continue;
+        const holder = { agent: this.agent, claim: undefined, ...holderOf(own.get(mark.file)) };
+        const edit = { root, ...mark, ...holder, isRefused, ...note };
+        // This change is not the one that was lost, nor the one that another agent left.
+        const isFresh = known && (known.absence === 'lost' || !this.#isOwn(known.agent));
+        if (!known) edits.push(edit);
+        else Object.assign(known, isFresh && { absence: undefined, seen: undefined }, edit);
       }
     });
     return held;
   }
 
-  /** Unlike `#claim`, it takes no note of how the files have changed. */
+  /** Renews each under its own agent's name, and takes again any claim that has ended. */
   async #claimAgain(edits: Edit[]): Promise<void> {
     for (const agent of unique(edits.map((edit) => edit.agent))) {
-      const files = edits.filter((edit) => edit.agent === agent).map(({ file }) => file);
-      const { own } = await claimFiles(this.client, agent, unique(files));
+      const files = unique(edits.filter((edit) => edit.agent === agent).map(({ file }) => file));
+      const { own } = await claimFiles(this.client, agent, files);
       updateState(this.worktree, (state) => {
         for (const edit of state.edits) {
           const claim = edit.agent === agent ? own.get(edit.file) : undefined;
-          if (claim && isForEdit(claim))
-            Object.assign(edit, { agent: claim.agent, claim: claim.id });
+          if (claim) Object.assign(edit, holderOf(claim), { isRefused: false });
         }
       });
     }
   }
 
-  /** The holder may have committed where no hook saw it, such as in a person's terminal. */
-  async #freeOthers(files: string[]): Promise<void> {
-    const wanted = new Set(files);
-    const edits = readState(this.worktree).edits.filter(
-      ({ file, agent, claim }) => claim && wanted.has(file) && !areKin(agent, this.agent),
-    );
-    for (const root of unique(edits.map((edit) => edit.root))) {
-      const among = edits.filter((edit) => edit.root === root).map(({ file }) => file);
-      const status = existsSync(join(root, '.git'))
-        ? await statusOf(root, among)
-        : { dirty: [], askedAtMs: Infinity };
-      await this.#freeClean(root, status, among);
+  /** By the inbox, which wakes an idle agent and keeps the news for one that is away. */
+  async #report(harmed: Edit[]): Promise<void> {
+    const fateOf = ({ absence, stash }: Edit): string => {
+      if (absence === 'stashed') return `was put in a stash (git stash apply ${stash})`;
+      if (!absence) return `was changed by a command of ${this.agent}`;
+      return `is gone, and is in no commit${stash ? ` (git stash apply ${stash} may bring it back)` : ''}`;
+    };
+    const topicOf = (edit: Edit): string => `${edit.agent} ${fateOf(edit)}`;
+    for (const [topic, edit] of new Map(harmed.map((each) => [topicOf(each), each]))) {
+      const files = harmed.filter((each) => topicOf(each) === topic).map(({ file }) => file);
+      const text = `Boardcast's hook saw that your uncommitted work on ${someOf(files, 10)} ${fateOf(edit)}. Check it in ${edit.root}.`;
+      await this.client.call('messages/send', { to: [edit.agent], text });
+      this.hasReported ||= edit.agent === this.agent;
     }
-  }
-
-  /** Says whether any was clean. */
-  async #freeClean(
-    root: string,
-    { dirty, askedAtMs }: Omit<Status, 'head'>,
-    among?: string[],
-  ): Promise<boolean> {
-    const [stillDirty, asked] = [new Set(dirty.map(({ file }) => file)), among && new Set(among)];
-    const { edits } = readState(this.worktree);
-    const isClean = (edit: Edit): boolean =>
-      edit.root === root &&
-      (asked?.has(edit.file) ?? true) &&
-      !stillDirty.has(edit.file) &&
-      !isPending(edit) &&
-      // Git may have looked just before a tool wrote it.
-      !isBetween(changedAtMs(join(root, edit.file)), askedAtMs, Date.now());
-    const clean = edits.filter(isClean);
-    if (clean.length === 0) return false;
-
-    // A claim may cover other files too, or the same file in another worktree.
-    const ending = new Set(clean.map(({ claim }) => claim));
-    const staying = edits.filter((edit) => edit.claim && ending.has(edit.claim) && !isClean(edit));
-    const kept = new Set(staying.map(({ claim, file }) => `${claim} ${file}`));
-    const freed = clean.filter(({ claim, file }) => !kept.has(`${claim} ${file}`));
-    await this.#release(freed);
-    updateState(this.worktree, (state) => {
-      state.edits = state.edits.filter((edit) => !isClean(edit));
-    });
-    if (freed.length > 0) await this.#claimAgain(staying);
-    return true;
   }
 
   async #release(edits: Edit[]): Promise<void> {
@@ -224,49 +203,65 @@ export class Checkout {
     await Promise.all([...holders].flatMap(([id, by]) => (id ? release(this.client, by, id) : [])));
   }
 
-  #stamp(isMeant: (edit: Edit) => boolean): void {
-    this.#change(isMeant, ({ root, file }) => ({
-      stamp: stampOf(root, file),
-      pendingUntilMs: undefined,
-    }));
-  }
-
-  #change(isMeant: (edit: Edit) => boolean, to: (edit: Edit) => Partial<Edit>): void {
-    if (!this.#edits().some(isMeant)) return;
-    updateState(this.worktree, ({ edits }) => {
-      for (const edit of edits) {
-        if (edit.root === this.worktree.root && isMeant(edit)) Object.assign(edit, to(edit));
-      }
+  #change(isMeant: (edit: Edit) => boolean, to: (edit: Edit) => Edit | undefined): void {
+    if (!this.edits.some(isMeant)) return;
+    updateState(this.worktree, (state) => {
+      state.edits = state.edits.flatMap((edit) =>
+        edit.root === this.worktree.root && isMeant(edit) ? (to(edit) ?? []) : edit,
+      );
     });
   }
 
-  #edits(): Edit[] {
-    return readState(this.worktree).edits.filter(({ root }) => root === this.worktree.root);
+  #own(): Edit[] {
+    return this.edits.filter(({ agent }) => this.#isOwn(agent));
+  }
+
+  #isOwn(agent: string): boolean {
+    return actAsOne(agent, this.agent);
   }
 }
 
-function isPending({ root, file, stamp, pendingUntilMs = 0 }: Edit): boolean {
-  return Date.now() < pendingUntilMs && stamp === stampOf(root, file);
+export type BoardOf = (worktree: Worktree) => BoardcastClient;
+
+/** Every checkout that an agent has worked in: `roots`, and wherever it has edits. */
+export function checkoutsOf(home: Worktree, roots: string[], boardOf: BoardOf): Checkout[] {
+  const { agent = '' } = boardOf(home);
+  const edited = readState(home).edits.filter((edit) => actAsOne(edit.agent, agent));
+  return unique([...roots, ...edited.map(({ root }) => root)]).map((root) => {
+    const worktree = worktreeAt(root);
+    if (worktree?.root === root) return new Checkout(boardOf(worktree), worktree);
+    return new Checkout(boardOf(home), home).at(root);
+  });
 }
 
-function stampOf(root: string, file: string): string {
-  try {
-    const { ctimeMs, size } = lstatSync(join(root, file));
-    return `${ctimeMs} ${size}`;
-  } catch {
-    return 'absent';
-  }
+/**
+ * Renews what a session holds for as long as it lives: its edits, its tickets, and the claims that it
+ * asked its MCP server for, which it returns. Whichever of the session's processes is there does it.
+ */
+export async function renewSession(
+  home: Worktree,
+  session: Session,
+  boardOf: BoardOf,
+): Promise<Claim[]> {
+  const board = boardOf(home);
+  const lasting = (await claimsOf(board, session.agent)).filter(
+    ({ id, ticket }) => ticket !== undefined || session.asked?.includes(id),
+  );
+  const claims = lasting.map(({ id }) => id);
+  if (claims.length > 0) await board.call('claims/renew', { claims });
+  for (const checkout of checkoutsOf(home, session.roots, boardOf)) await checkout.hold('aside');
+  const isOver = (id: string): boolean => !!session.asked?.includes(id) && !claims.includes(id);
+  changeSession(home, session, ({ asked }) => ({
+    renewedAtMs: Date.now(),
+    asked: asked?.filter((id) => !isOver(id)),
+  }));
+  return lasting;
 }
 
-/** For a file that was deleted, its folder tells. */
-function changedAtMs(path: string): number {
-  try {
-    return lstatSync(path).ctimeMs;
-  } catch {
-    return changedAtMs(dirname(path));
-  }
+function holderOf(claim: Claim | undefined): Partial<Edit> {
+  return claim && isForEdit(claim) ? { agent: claim.agent, claim: claim.id } : {};
 }
 
-function isBetween(timeMs: number, fromMs: number, untilMs: number): boolean {
-  return fromMs < timeMs && timeMs <= untilMs + 1;
+function keyOf({ root, file }: Edit): string {
+  return `${root}/${file}`;
 }

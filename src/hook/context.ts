@@ -1,11 +1,12 @@
 // Who speaks in a hook's event, and which worktrees and boards it concerns.
 import { BoardcastClient } from '../client/client.js';
-import { getOrCreate, unique } from '../common/collections.js';
-import { Checkout } from './checkout.js';
-import type { Adapter, HookEvent } from './event.js';
+import { getOrCreate } from '../common/collections.js';
 import { parentOf, throughLinks, within, type Worktree, worktreeAt } from '../git/worktree.js';
+import { TIMES } from '../protocol/limits.js';
+import { Checkout, checkoutsOf, renewSession } from './checkout.js';
+import type { Adapter, HookEvent } from './event.js';
 import { boardOf, givenName, type Identity, usualName } from './identity.js';
-import { areKin, hookSession, knownSession, subagentName } from './sessions.js';
+import { hookSession, isAlive, type Naming, servedSession, subagentName } from './sessions.js';
 import { sharedFileOf } from './settings.js';
 import { readState, type Session, updateState } from './state.js';
 
@@ -19,6 +20,8 @@ export interface Said {
 }
 
 const ANSWER_WITHIN_MS = 3_000;
+/** The MCP server renews at a third of a lease, so by now it is plain that there is none. */
+const RENEW_AFTER_MS = (TIMES.leaseSeconds * 1_000) / 2;
 
 export class HookContext {
   readonly client: Adapter;
@@ -56,7 +59,19 @@ export class HookContext {
 
   /** The name under which the MCP server acts when a call gives none. */
   get bridgeAgent(): string {
-    return this.#session?.bridge ? this.#session.agent : (this.#givenName ?? usualName(this.home));
+    const [home, session] = [this.home, this.#session];
+    if (!home || !session) return this.#givenName ?? usualName(home);
+    const state = readState(home);
+    // One that has not found this session has a name of its own, and one over HTTP has the usual.
+    const served = session.hasBridge
+      ? servedSession(state, home, this.#naming, session.pid)
+      : state.sessions.find((it) => !it.id && it.roots[0] === home.root && isAlive(it));
+    return this.#givenName ?? served?.agent ?? usualName(home);
+  }
+
+  /** Whether the hook has just put something in this agent's own inbox. */
+  get hasReported(): boolean {
+    return [...this.#checkouts.values()].some(({ hasReported }) => hasReported);
   }
 
   get token(): string | undefined {
@@ -79,13 +94,18 @@ export class HookContext {
 
   /** Every checkout that the session has worked in. */
   checkouts(agent = this.agent): Checkout[] {
-    const edits = this.home ? readState(this.home).edits : [];
-    const roots = edits.filter((edit) => areKin(edit.agent, agent)).map(({ root }) => root);
-    const all = unique([this.#here?.root ?? [], this.#session?.roots ?? [], roots].flat());
-    return all.flatMap((root) => {
-      const worktree = worktreeAt(root);
-      return worktree?.root === root ? new Checkout(this.board(worktree, agent), worktree) : [];
-    });
+    const roots = [this.#here?.root ?? [], this.#session?.roots ?? []].flat();
+    return this.home ? checkoutsOf(this.home, roots, (at) => this.board(at, agent)) : [];
+  }
+
+  /** A session keeps what it holds though its MCP server has died, or it never had one. */
+  async renewIfDue(): Promise<void> {
+    const { home } = this;
+    const { id, agent } = this.#session ?? {};
+    const session =
+      home && readState(home).sessions.findLast((it) => it.id === id && it.agent === agent);
+    if (!home || !session || Date.now() - session.renewedAtMs < RENEW_AFTER_MS) return;
+    await renewSession(home, session, (at) => this.board(at, session.agent));
   }
 
   /** The files that the paths really lead to, by checkout, as the board names them. */
@@ -119,17 +139,21 @@ export class HookContext {
     return this.#options.agent ?? givenName();
   }
 
+  get #naming(): Naming {
+    return { given: this.#givenName, usual: usualName(this.home) };
+  }
+
   #visit(worktree: Worktree | undefined): void {
     const { home, event } = this;
     if (!home || !event.session) return;
     // A waiter may start after its session has ended, and must not bring it back.
     if (event.phase === 'idle') {
-      this.#session = readState(home).sessions.find(({ id }) => id === event.session);
+      this.#session = readState(home).sessions.findLast(({ id }) => id === event.session);
       return;
     }
-    const naming = { given: this.#givenName, usual: usualName(home) };
-    const visit = [home, event.session, naming, worktree ? [worktree.root] : []] as const;
-    this.#session = (event.tool && knownSession(...visit)) ?? hookSession(...visit);
+    const { root } = worktree ?? home;
+    const isStart = event.phase === 'start' && !this.#session;
+    this.#session = hookSession(home, this.#naming, { id: event.session, root, isStart });
   }
 
   /** Any worktree of the agent's repository, or a wired one of another. Others are passed over. */

@@ -57,6 +57,7 @@ export interface Payload {
   hook_event_name: string;
   cwd?: string;
   session_id?: string;
+  conversation_id?: string;
   agent_id?: string;
   reason?: string;
   status?: string;
@@ -128,15 +129,15 @@ function toolCallOf(tools: ToolNames, payload: Payload, cwd: string): ToolCall |
     return { kind: 'shell', line: asText(input.command) ?? '', cwd: resolve(cwd, folder ?? '.') };
   }
   const patch = name === 'apply_patch' && asText(input.command ?? input.patchText);
-  if (patch) return editByPatch(patch, cwd);
+  if (patch) return { kind: 'edit', paths: patchedFiles(patch).map((file) => resolve(cwd, file)) };
   const named = input.file_path ?? input.notebook_path ?? input.filePath;
   const path = asText(named ?? (tools.edit.includes(name) && input.path));
   return path && !/read/i.test(name) ? { kind: 'edit', paths: [resolve(cwd, path)] } : undefined;
 }
 
-export function editByPatch(patch: string, cwd: string): ToolCall {
+export function patchedFiles(patch: string): string[] {
   const headers = patch.matchAll(/^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$/gm);
-  return { kind: 'edit', paths: [...headers].map(([, path = '']) => resolve(cwd, path.trim())) };
+  return [...headers].map(([, path = '']) => path.trim());
 }
 
 /** The answer that Claude Code defined, and that Codex and Gemini CLI took up. */

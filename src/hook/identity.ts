@@ -57,7 +57,7 @@ export function defaultDataFolder(): string {
 }
 
 /** Six digits of FNV-1a: `node:crypto` is slow to load, and nothing here is secret. */
-export function shortHash(text: string): string {
+export function shortHash(text: string | Buffer): string {
   let hash = 0x811c9dc5;
   for (const byte of Buffer.from(text)) hash = Math.imul(hash ^ byte, 0x01000193);
   return (hash >>> 8).toString(16).padStart(6, '0');

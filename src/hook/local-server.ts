@@ -4,6 +4,7 @@ import { spawn } from 'node:child_process';
 import { closeSync, existsSync, mkdirSync, openSync, renameSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { BoardcastClient } from '../client/index.js';
 import { jsonOrNothing } from '../client/refusal.js';
 import { ignore } from '../common/log.js';
 import { textOf, type Worktree } from '../git/worktree.js';
@@ -15,13 +16,11 @@ import { defaultDataFolder } from './identity.js';
 import { MAIN_FILE } from './launcher.js';
 import { describeServer, serverVersion, versionMismatch } from './server-version.js';
 
-/** Somebody who restarts their own server gets this long, before one of ours takes its port. */
-const RESTART_GRACE_MS = 10_000;
 const BETWEEN_STARTS_MS = 3_000;
 const SERVER_START_MS = 10_000;
 /** In the middle of a session the server may only be restarting. */
 const HOOKS_GRACE_MS = 1_500;
-const RETRY_MS = 100;
+const POLL_MS = 100;
 
 /** The data folder behind each port: `null` for a server on one that is not known, or a tunnel. */
 type Stores = Record<string, string | null | undefined>;
@@ -35,8 +34,6 @@ export class LocalServer {
   readonly #log: (line: string) => void;
   /** For where there is no `.git`, or none that can be written. */
   readonly #seen: Stores = {};
-  #isAnswering = false;
-  #isAnothers = false;
   #hasChild = false;
   #startedAtMs: number | undefined;
 
@@ -90,22 +87,30 @@ export class LocalServer {
     return version;
   }
 
-  async answered(): Promise<void> {
-    if (this.#isAnswering) return;
-    this.#isAnswering = true;
-    this.#isAnothers = this.#startedAtMs === undefined;
+  /** Resolves once the board answers. If nothing is there, it starts a server when `graceMs` are up. */
+  async reach(board: BoardcastClient, graceMs: number, signal?: AbortSignal): Promise<void> {
+    const startMs = performance.now();
+    const isMissing = (error: unknown): boolean => {
+      const isLate = performance.now() - startMs > graceMs + SERVER_START_MS;
+      if (!isAbsent(error) || !this.canStart || isLate) throw error;
+      return true;
+    };
+    while (await board.call('claims/list', { limit: 1 }, { signal }).then(() => false, isMissing)) {
+      if (performance.now() - startMs >= graceMs) this.#start();
+      await sleep(POLL_MS, undefined, { signal });
+    }
     if (this.#isLocal) await this.noteStore();
   }
 
-  missed(forMs: number): void {
-    this.#isAnswering = false;
-    if (!this.#isAnothers || forMs >= RESTART_GRACE_MS) this.start();
+  /** Whether this process has ever started it. */
+  get isOurs(): boolean {
+    return this.#startedAtMs !== undefined;
   }
 
   /** Does nothing while the last one that it started may still be coming up. */
-  start(): void {
+  #start(): void {
     const data = this.#stores()[this.#port] ?? this.#data;
-    if (data === undefined || !this.canStart || this.#hasChild) return;
+    if (data === undefined || this.#hasChild) return;
     if (performance.now() - (this.#startedAtMs ?? -Infinity) < BETWEEN_STARTS_MS) return;
     this.#startedAtMs = performance.now();
     try {
@@ -168,13 +173,11 @@ export async function startServerFor(context: HookContext, error: unknown): Prom
   if (server.obstacle) error.message += `. ${server.obstacle}`;
   // A session under way has had a board, so a first store can't be the right one.
   if (!server.canStart || (server.isNew && phase !== 'start')) return false;
-  const startMs = performance.now();
-  while (performance.now() - startMs < SERVER_START_MS) {
-    if (phase === 'start' || performance.now() - startMs > HOOKS_GRACE_MS) server.start();
-    await sleep(RETRY_MS);
-    if (await server.noteStore()) return true;
-  }
-  return false;
+  const reaching = server.reach(context.board(), phase === 'start' ? 0 : HOOKS_GRACE_MS);
+  return reaching.then(
+    () => true,
+    () => false,
+  );
 }
 
 function isAbsent(error: unknown): error is BoardcastError {

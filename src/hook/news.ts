@@ -7,7 +7,7 @@ import type { HookContext, Said } from './context.js';
 /** It looks while the hook works, and takes only after, so that a failure of that loses no news. */
 export async function withNews(context: HookContext, work: Promise<string[]>): Promise<string[]> {
   const [lines, isUnread] = await Promise.all([work, hasNews(context)]);
-  return [...lines, ...(isUnread ? await takeNews(context) : [])];
+  return [...lines, ...(isUnread || context.hasReported ? await takeNews(context) : [])];
 }
 
 export function noteWork(context: HookContext): void {

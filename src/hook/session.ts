@@ -1,6 +1,9 @@
 // What happens when a session or a subagent starts, stops and ends.
-import type { BoardcastClient, Claim } from '../client/index.js';
+import type { BoardcastClient, Claim, Ticket } from '../client/index.js';
 import { fromNow } from '../common/wording.js';
+import { mainBranch } from '../git/main-branch.js';
+import { gitOrNothing } from '../git/run.js';
+import type { Worktree } from '../git/worktree.js';
 import {
   DATA_NOTICE,
   firstLines,
@@ -9,44 +12,62 @@ import {
   quoted,
   waitingFor,
 } from '../mcp/waiting-for.js';
+import { messageOf } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
-import { someOf } from '../protocol/text.js';
+import { reaches } from '../protocol/names.js';
+import { clip, someOf } from '../protocol/text.js';
 import { claimsOf, isForEdit, leaveBoard, release, showActivity } from './board.js';
 import type { Checkout } from './checkout.js';
-import { gitOrNothing } from '../git/run.js';
-import type { Worktree } from '../git/worktree.js';
-import { gitHookAt, guardObstacle } from './pre-commit.js';
-import { detachSession, endSession, isAlive } from './sessions.js';
-import { sharedFileOf } from './settings.js';
-import { readState, updateState } from './state.js';
 import type { HookContext, Said } from './context.js';
 import { newsAtStop, noteStop } from './news.js';
+import { gitHookAt, guardObstacle } from './pre-commit.js';
+import { actAsOne, changeSession, isAlive } from './sessions.js';
+import { sharedFileOf } from './settings.js';
+import { type Edit, readState, type Session, updateState } from './state.js';
 import { startWaiter } from './waiter.js';
 
 const LINES_OF_A_SECTION = 10;
 
 export async function start(context: HookContext): Promise<Said> {
-  const { home } = context;
+  const { home, session } = context;
   if (!home) return { context: await briefing(context.board()) };
-  await context.checkoutAt(home.root)?.inherit();
+  if (session) await context.checkoutAt(home.root)?.inherit(isLeftTo(session, home));
+  for (const checkout of context.checkouts()) await checkout.hold('before');
   const head = gitOrNothing(['rev-parse', '--verify', 'HEAD'], home.root);
-  updateState(home, ({ heads }) => (heads[home.root] = head));
-  const remarks = missingGuard(home);
-  return { context: [...(await briefing(context.board())), ...remarks] };
+  const main = await mainBranch(home.root).catch(messageOf);
+  updateState(home, (state) => {
+    state.heads[home.root] = head;
+    state.mainRefs = typeof main === 'string' ? [] : main.refs;
+  });
+  const unsure = typeof main === 'string' && head ? [`Tell the user that Boardcast ${main}`] : [];
+  return { context: [...(await briefing(context.board())), ...missingGuard(home), ...unsure] };
+}
+
+/**
+ * A new conversation gets the dirty files of those that are over, since somebody must commit them.
+ * One that is resumed has its own, and gets only what the last conversation in its client left.
+ */
+function isLeftTo(heir: Session, home: Worktree): (edit: Edit) => boolean {
+  const { sessions } = readState(home);
+  const living = sessions.filter(isAlive);
+  const over = sessions.filter(
+    ({ agent, pid }) =>
+      !living.some((it) => it.agent === agent) && (!heir.isResumed || pid === heir.pid),
+  );
+  return (edit) =>
+    edit.absence !== 'stashed' && over.some(({ agent }) => actAsOne(agent, edit.agent));
 }
 
 /** The model has finished its turn. Any `context` from here would keep it going. */
 export async function stop(context: HookContext): Promise<Said> {
+  const { session, agent } = context;
   noteStop(context);
   for (const checkout of context.checkouts()) {
-    checkout.endTurn();
+    endCalls(checkout, (name) => name === agent);
     // Such as by a job in the background. In a shared checkout there is no telling whose that was.
-    const { session } = context;
-    if (session && isAloneIn(checkout, context)) {
-      await checkout.follow(await checkout.changesSince(session.startedAtMs));
-    }
-    await checkout.hold();
+    await checkout.hold('stop', isAloneIn(checkout, session) ? session?.startedAtMs : undefined);
   }
+  await context.renewIfDue();
   const said = await newsAtStop(context);
   if (typeof context.client.waking === 'function') startWaiter(context);
   return said;
@@ -54,12 +75,14 @@ export async function stop(context: HookContext): Promise<Said> {
 
 /** Claims that the agent asked for itself stay until their leases end, for a session that resumes. */
 export async function end(context: HookContext): Promise<Said> {
-  const { home, event, agent } = context;
+  const { home, session, event, agent } = context;
   const checkouts = context.checkouts();
-  if (home && event.session) (event.isContinued ? detachSession : endSession)(home, event.session);
+  if (home && session)
+    changeSession(home, session, () => ({ end: event.isContinued ? 'cleared' : 'over' }));
   if (event.isContinued) return {};
   const board = context.board();
   const freeEdits = async (): Promise<void> => {
+    for (const checkout of checkouts) endCalls(checkout, (name) => actAsOne(name, agent));
     await Promise.all(checkouts.map((checkout) => checkout.leave()));
     const rest = (await claimsOf(board, agent)).filter(isForEdit);
     await Promise.all(rest.map(({ id }) => release(board, agent, id)));
@@ -68,48 +91,85 @@ export async function end(context: HookContext): Promise<Said> {
   return {};
 }
 
+/** No hook follows a call that the user declined. */
+function endCalls({ worktree }: Checkout, isMeant: (agent: string) => boolean): void {
+  updateState(worktree, ({ calls }) => {
+    for (const call of calls) if (isMeant(call.agent)) call.isOver = true;
+  });
+}
+
 export async function subagentStart({ event, agent }: HookContext): Promise<Said> {
   if (!event.subagent) return {};
   const advice = `Pass "agent": ${JSON.stringify(agent)} in every call of a boardcast tool.`;
   return { context: [`Boardcast: you are ${agent}. ${advice}`] };
 }
 
-/** What a subagent edited is still to be committed, so its parent takes over those files. */
+/** Its tickets, claims, edits and unread messages pass to its parent. */
 export async function subagentStop(context: HookContext): Promise<Said> {
-  if (!context.event.subagent) return {};
+  const { event, agent, sessionAgent: parent, home, session } = context;
+  if (!event.subagent) return {};
   const board = context.board();
-  await Promise.all([leaveBoard(board), board.call('claims/release', {})]);
-  for (const checkout of context.checkouts(context.sessionAgent)) {
-    await checkout.inherit(context.agent);
+  const [claims, tickets, { signals }] = await Promise.all([
+    claimsOf(board, agent),
+    openTickets(board),
+    board.call('inbox/list', { for: agent, kinds: 'message.*', limit: LIMITS.pageRows }),
+    leaveBoard(board),
+  ]);
+  const asked = claims.filter((claim) => !claim.ticket && !isForEdit(claim)).map(({ id }) => id);
+  const leavings = [
+    ...tickets.map(({ id }) => ({ ticket: id })),
+    ...(asked.length > 0 ? [{ claims: asked }] : []),
+  ];
+  for (const leaving of leavings) {
+    const note = 'Left by a subagent that has stopped';
+    const { handover } = await board.call('handovers/publish', { ...leaving, to: parent, note });
+    await board.call('handovers/take', { agent: parent, handover: handover.id });
+  }
+  // A reply goes to the parent anyway.
+  for (const { agent: by = '', to, note, summary } of signals) {
+    const text = clip(`Unread, from ${by}: ${note ?? summary}`, LIMITS.messageCharacters);
+    if (!to?.some((name) => reaches(name, parent)))
+      await board.call('messages/send', { to: [parent], text });
+  }
+  if (home && session && asked.length > 0) {
+    changeSession(home, session, (each) => ({ asked: [...(each.asked ?? []), ...asked] }));
+  }
+  await board.call('claims/release', {});
+  for (const checkout of context.checkouts(parent)) {
+    endCalls(checkout, (name) => name === agent);
+    await checkout.inherit((edit) => edit.agent === agent, true);
+    await checkout.hold('before');
   }
   return {};
 }
 
-function isAloneIn({ worktree }: Checkout, { session }: HookContext): boolean {
-  const others = readState(worktree).sessions.filter(({ id }) => id !== session?.id);
+function isAloneIn({ worktree }: Checkout, session: Session | undefined): boolean {
+  const others = readState(worktree).sessions.filter(({ agent }) => agent !== session?.agent);
   const isShared = others.some((other) => other.roots.includes(worktree.root) && isAlive(other));
   return !isShared && session?.roots[0] === worktree.root;
+}
+
+async function openTickets({ call, agent: assignee }: BoardcastClient): Promise<Ticket[]> {
+  const { tickets } = await call('tickets/list', { assignee, limit: LIMITS.pageRows });
+  return tickets.filter(({ status }) => status !== 'done');
 }
 
 /** Joins the board, and says how things stand there. */
 async function briefing(client: BoardcastClient): Promise<string[]> {
   const { agent = '', project } = client;
-  const [claims, inbox, { tickets }] = await Promise.all([
+  const [claims, inbox, tickets] = await Promise.all([
     claimsOf(client, agent),
     client.call('inbox/list', { for: agent, limit: 1 }),
-    client.call('tickets/list', { assignee: agent, limit: LIMITS.pageRows }),
+    openTickets(client),
     showActivity(client.call),
   ]);
   // Last, so that no failure of the others can lose what it has marked as read.
   const news = inbox.unread
     ? newsLines(await client.call('inbox/take', { limit: NEWS_AT_ONCE }))
     : [];
-  const ticketLines = tickets
-    .filter(({ status }) => status !== 'done')
-    .map(
-      ({ id, key, title, status }) =>
-        `${id} ${quoted(key ? `${key}: ${title}` : title)} (${status})`,
-    );
+  const ticketLines = tickets.map(
+    ({ id, key, title, status }) => `${id} ${quoted(key ? `${key}: ${title}` : title)} (${status})`,
+  );
   return [
     `Boardcast: you are ${agent} on the project ${project}, which other agents work on too. A file that you edit is claimed for you, and freed when you commit it or undo the change; one that another agent holds is refused.`,
     ...section('Your tickets', ticketLines, 'none (tickets_take gives you the next)'),

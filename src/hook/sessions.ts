@@ -1,5 +1,6 @@
-// Gives each session in a repository a name of its own, which it keeps wherever it goes. A session's
-// hooks and its bridge start apart, in either order, and find each other by the client's process.
+// Who is who. A name belongs to the client's id for a conversation, for good, and a session lives as
+// long as the client's process does. An MCP server has no name of its own: it acts for a session.
+import { unique } from '../common/collections.js';
 import type { Worktree } from '../git/worktree.js';
 import { ancestors, clientPid, isRunning } from './processes.js';
 import { readState, type Session, type State, updateState } from './state.js';
@@ -10,64 +11,73 @@ export interface Naming {
   usual: string;
 }
 
+/** The id of a client whose chats share one MCP server that can't tell them apart. */
+export const SHARED_SESSION = 'every chat in the worktree';
+
 /** Where clients tell their shells which session they belong to. */
 const SESSION_VARIABLES = ['CLAUDE_CODE_SESSION_ID', 'CODEX_SESSION_ID'];
-const FORGOTTEN_AFTER_MS = 24 * 3_600_000;
+const ENDED_REMEMBERED = 200;
 
-/** A client that serves many sessions outlives them, but ends the bridge of each. */
-export function isAlive({ pid, bridge }: Session): boolean {
-  return isRunning(bridge ?? pid);
+export function isAlive({ pid, end }: Session): boolean {
+  return end !== 'over' && isRunning(pid);
 }
 
-/** The session that a hook speaks for. It has begun in `home` if it is new, and now visits `roots`. */
-export function hookSession(home: Worktree, id: string, naming: Naming, roots: string[]): Session {
+/** The session that a hook speaks for, which is at work in `root`. */
+export function hookSession(
+  home: Worktree,
+  naming: Naming,
+  { id, root, isStart }: { id: string; root: string; isStart: boolean },
+): Session {
+  const isIt = (each: Session): boolean =>
+    each.id === id && fits(each, naming) && (id !== SHARED_SESSION || each.roots[0] === home.root);
+  const isUnderWay = (each?: Session): each is Session =>
+    !!each && !isStart && !each.end && isAlive(each);
+  const known = readState(home).sessions.findLast(isIt);
+  if (isUnderWay(known) && known.roots.includes(root)) return known;
+
   return updateState(home, (state) => {
-    const isOf = (session: Session): boolean => session.id === id && fits(session, naming);
-    const session =
-      state.sessions.find((each) => isOf(each) && isRunning(each.pid)) ??
-      join(state, home, naming, (each) => each.id === undefined, isOf);
-    if (session.bridge && !isRunning(session.bridge)) session.bridge = undefined;
-    session.roots.push(...new Set(roots.filter((root) => !session.roots.includes(root))));
-    return Object.assign(session, { id, seenAtMs: Date.now() });
+    const own = state.sessions.findLast(isIt);
+    const session = isUnderWay(own) ? own : begin(state, home, naming, id, own);
+    if (!session.roots.includes(root)) session.roots.push(root);
+    return session;
   });
 }
 
-/** The same without a write, for a hook that has nothing new to tell of its session. */
-export function knownSession(
-  home: Worktree,
-  id: string,
-  naming: Naming,
-  roots: string[],
-): Session | undefined {
-  return readState(home).sessions.find(
-    (session) =>
-      session.id === id &&
-      fits(session, naming) &&
-      isRunning(session.pid) &&
-      isAlive(session) &&
-      roots.every((root) => session.roots.includes(root)),
+/** The session that this MCP server acts for. Until a hook has told of one, it has no id. */
+export function bridgeSession(home: Worktree, naming: Naming, pid: number): Session {
+  const find = (state: State): Session | undefined => servedSession(state, home, naming, pid);
+  const known = find(readState(home));
+  if (known?.hasBridge) return known;
+  return updateState(home, (state) =>
+    Object.assign(find(state) ?? begin(state, home, naming), { hasBridge: true }),
   );
 }
 
-export function bridgeSession(home: Worktree, naming: Naming): Session {
-  return updateState(home, (state) => {
-    const session = join(state, home, naming, ({ bridge }) => !bridge || !isRunning(bridge));
-    // Either the client has restarted its bridge, or this is its next session. A hook will tell.
-    if (session.bridge) session.id = undefined;
-    return Object.assign(session, { bridge: process.pid });
-  });
+/** Of a client's conversations, its MCP server acts for the newest unless it is told a name. */
+export function servedSession(
+  { sessions }: State,
+  { root }: Worktree,
+  naming: Naming,
+  pid: number,
+): Session | undefined {
+  const here = sessions.filter((each) => each.roots[0] === root && fits(each, naming));
+  const live = here.filter(isAlive);
+  return (
+    live.findLast((each) => each.pid === pid && each.id !== undefined) ??
+    live.find(({ id }) => id === SHARED_SESSION) ??
+    // One that has just ended too, so that its closing MCP server begins no other.
+    here.findLast((each) => each.pid === pid)
+  );
 }
 
-/** The client goes on, with another conversation and the same files half edited. */
-export function detachSession(home: Worktree, id: string): void {
+export function changeSession(
+  home: Worktree,
+  { id, agent }: Session,
+  change: (session: Session) => Partial<Session>,
+): void {
   updateState(home, ({ sessions }) => {
-    for (const session of sessions) if (session.id === id) session.id = undefined;
-  });
-}
-
-export function endSession(home: Worktree, id: string): void {
-  updateState(home, (state) => {
-    state.sessions = state.sessions.filter((session) => session.id !== id);
+    const session = sessions.findLast((each) => each.id === id && each.agent === agent);
+    if (session) Object.assign(session, change(session));
   });
 }
 
@@ -75,7 +85,9 @@ export function endSession(home: Worktree, id: string): void {
 export function callingSession(worktree: Worktree): Session | undefined {
   const { sessions } = readState(worktree);
   // From inside a sandbox the client's process can't be seen.
-  const named = sessions.findLast(isCaller);
+  const named = sessions.findLast(
+    ({ id }) => id !== undefined && SESSION_VARIABLES.some((name) => process.env[name] === id),
+  );
   const here = sessions.filter((each) => each.roots.includes(worktree.root) && isAlive(each));
   if (named || here.length === 0) return named;
   const above = ancestors().map(({ pid }) => pid);
@@ -85,56 +97,71 @@ export function callingSession(worktree: Worktree): Session | undefined {
     .sort((one, other) => other.seenAtMs - one.seenAtMs)[0];
 }
 
-function isCaller({ id }: Session): boolean {
-  return id !== undefined && SESSION_VARIABLES.some((name) => process.env[name] === id);
-}
-
 function fits({ agent }: Session, { given = agent }: Naming): boolean {
   return agent === given;
 }
 
-/** Joins the other half of this client's session, if that came first, and otherwise begins one. */
-function join(
+/** Begins a session in this hook's or this MCP server's client, or resumes `own` there. */
+function begin(
   state: State,
   { root }: Worktree,
   naming: Naming,
-  isWaiting: (session: Session) => boolean,
-  isResumed: (session: Session) => boolean = () => false,
+  id?: string,
+  own?: Session,
 ): Session {
-  const pid = clientPid();
-  const here = state.sessions.filter((each) => each.roots[0] === root && fits(each, naming));
-  const half = here.findLast((each) => each.pid === pid && isWaiting(each));
-  if (half) return half;
+  const [pid, nowMs] = [clientPid(), Date.now()];
+  // Noted now, since another process may come to have the same number.
+  for (const each of state.sessions) if (!isAlive(each)) each.end = 'over';
 
-  const dead = state.sessions.filter((session) => !isAlive(session));
-  const taken = state.sessions.filter((each) => !dead.includes(each)).map(({ agent }) => agent);
-  for (const edit of state.edits) {
-    const isOf = (agent: string): boolean => areKin(agent, edit.agent);
-    if (dead.some(({ agent }) => isOf(agent)) && !taken.some(isOf)) edit.isOrphan = true;
-  }
-  // With a dead session's name come the claims and tickets that it asked for.
-  const heirless = here.filter((each) => dead.includes(each) && !taken.includes(each.agent));
-  const previous = heirless.find(isResumed) ?? heirless[0];
-  let agent = naming.given ?? previous?.agent ?? naming.usual;
-  for (let count = 2; !naming.given && taken.includes(agent); count += 1) {
-    agent = `${naming.usual}-${count}`;
-  }
+  // An MCP server that came first, or a conversation that the user has cleared, makes way for it.
+  const isForerunner = (each: Session): boolean =>
+    each.id === undefined
+      ? each.pid === pid || each.end === 'over' || id === SHARED_SESSION
+      : each.pid === pid && each.end === 'cleared';
+  const forerunners = state.sessions.filter(
+    (each) => each.roots[0] === root && fits(each, naming) && isForerunner(each),
+  );
+  for (const each of forerunners) each.end = 'over';
+  const before = own ?? forerunners.at(-1);
+  const isSameClient = before?.pid === pid;
+  const session: Session = {
+    agent: naming.given ?? before?.agent ?? nextName(state, naming.usual),
+    id,
+    roots: [root, ...unique(before?.roots ?? []).filter((each) => each !== root)],
+    pid,
+    isResumed: own !== undefined,
+    hasBridge: isSameClient && before.hasBridge,
+    asked: before?.asked,
+    startedAtMs: isSameClient ? before.startedAtMs : nowMs,
+    seenAtMs: nowMs,
+    renewedAtMs: nowMs,
+  };
 
-  const nowMs = Date.now();
-  const roots = previous?.roots ?? [root];
-  const session: Session = { agent, roots, pid, startedAtMs: nowMs, seenAtMs: nowMs };
-  const isKept = (each: Session): boolean =>
-    !dead.includes(each) || (each !== previous && nowMs - each.seenAtMs < FORGOTTEN_AFTER_MS);
-  state.sessions = [...state.sessions.filter(isKept), session];
+  const ended = state.sessions.filter(({ end }) => end === 'over');
+  const forgotten = ended.slice(0, -ENDED_REMEMBERED);
+  const gone = [before, ...forgotten, ...forerunners.filter((each) => each.id === undefined)];
+  state.sessions = [...state.sessions.filter((each) => !gone.includes(each)), session];
+  const unknown = forgotten.filter(({ agent }) => !state.sessions.some((it) => it.agent === agent));
+  state.edits = state.edits.filter((edit) => !unknown.some((it) => actAsOne(it.agent, edit.agent)));
   return session;
+}
+
+/** Higher than any before it, so that no name comes back when its session is forgotten. */
+function nextName({ sessions }: State, usual: string): string {
+  const numbers = sessions.map(({ agent }) => {
+    if (agent === usual) return 1;
+    return agent.startsWith(`${usual}-`) ? Number(agent.slice(usual.length + 1)) || 0 : 0;
+  });
+  const highest = Math.max(0, ...numbers);
+  return highest === 0 ? usual : `${usual}-${highest + 1}`;
 }
 
 export function subagentName(parent: string, id: string): string {
   return `${parent}/${id}`;
 }
 
-/** An agent and its subagent work in one checkout, so neither stands in the other's way. */
-export function areKin(one: string, other: string): boolean {
+/** Whether they are one agent, or an agent and its subagent: neither stands in the other's way. */
+export function actAsOne(one: string, other: string): boolean {
   const [shorter, longer] = one.length < other.length ? [one, other] : [other, one];
   return one === other || longer.startsWith(subagentName(shorter, ''));
 }

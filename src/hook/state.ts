@@ -4,19 +4,24 @@ import { mkdirSync, renameSync, rmdirSync, rmSync, statSync, writeFileSync } fro
 import { join } from 'node:path';
 import { textOf, type Worktree } from '../git/worktree.js';
 
-/** A coding client's conversation, with its hooks and its bridge. */
+/** A coding client's conversation. It is remembered after its end, since it may be resumed. */
 export interface Session {
   agent: string;
+  /** The client's own id for it. There is none while only its MCP server has spoken. */
+  id?: string;
   /** Where it began, and then each other worktree that it has worked in. */
   roots: [string, ...string[]];
   /** The client's process. */
   pid: number;
-  /** The client's name for it, once a hook has told. */
-  id?: string;
-  /** The process of its MCP server. */
-  bridge?: number;
+  /** `cleared` where its client goes on, with another conversation. */
+  end?: 'over' | 'cleared';
+  isResumed?: boolean;
+  hasBridge?: boolean;
+  /** The claims that it asked its MCP server for, which last as long as it does. */
+  asked?: string[];
   startedAtMs: number;
   seenAtMs: number;
+  renewedAtMs: number;
 }
 
 /** A file that an agent has changed in a worktree, or is about to. */
@@ -24,14 +29,33 @@ export interface Edit {
   root: string;
   file: string;
   agent: string;
-  /** Changes whenever the file does. */
+  /** Changes whenever the file is written. */
   stamp: string;
+  /** Changes with its content. */
+  digest: string;
+  /** Since when git has shown it dirty as it is, and on which commit. Nothing if it has yet to. */
+  seen?: { atMs: number; head?: string };
+  /** Why it is clean, though it was neither committed nor undone by its agent. */
+  absence?: 'stashed' | 'lost';
+  /** The stash that has it, or last had. */
+  stash?: string;
   /** The claim that ends with this edit. There is none for a file inside a claim that was asked for. */
   claim?: string;
-  /** The tool has yet to write it, so being clean is no reason to free it. */
+  /** Another agent holds the file. */
+  isRefused?: boolean;
+  /** A tool has yet to write it, so being clean is no reason to free it. */
   pendingUntilMs?: number;
-  /** Its session is over, and the next one in that worktree inherits it. */
-  isOrphan?: boolean;
+}
+
+/** A call of the shell, in one worktree that it concerns. */
+export interface ShellCall {
+  key: string;
+  agent: string;
+  root: string;
+  startedAtMs: number;
+  /** The files that the hook has allowed it to commit. */
+  checked: string[];
+  isOver?: boolean;
 }
 
 /** Where a conversation stands between the user's prompts. */
@@ -49,8 +73,9 @@ export interface Turn {
 export interface State {
   sessions: Session[];
   edits: Edit[];
-  /** The latest shell calls, each with the files that the hook has allowed it to commit. */
-  shells: { key: string; startedAtMs: number; checked?: string[] }[];
+  calls: ShellCall[];
+  /** What `mainBranch` said when a session last started: asking at each edit would slow it. */
+  mainRefs?: string[];
   /** The commit at which a hook last saw each worktree. */
   heads: Record<string, string | undefined>;
   /** What has been said already, and to whom. */
@@ -58,7 +83,7 @@ export interface State {
   turns: Turn[];
 }
 
-const REMEMBERED = { shells: 200, told: 2_000, turns: 200 };
+const REMEMBERED = { calls: 200, told: 2_000, turns: 200 };
 /** A writer needs a millisecond, so one that has had the lock this long is dead. */
 const STALE_LOCK_MS = 2_000;
 
@@ -67,7 +92,7 @@ function fileOf({ commonFolder }: Worktree): string {
 }
 
 export function readState(worktree: Worktree): State {
-  const empty: State = { sessions: [], edits: [], shells: [], heads: {}, told: [], turns: [] };
+  const empty: State = { sessions: [], edits: [], calls: [], heads: {}, told: [], turns: [] };
   try {
     return { ...empty, ...(JSON.parse(textOf(fileOf(worktree)) ?? '{}') as Partial<State>) };
   } catch {
@@ -83,7 +108,7 @@ export function updateState<Result>(worktree: Worktree, change: (state: State) =
   try {
     const state = readState(worktree);
     const result = change(state);
-    state.shells = state.shells.slice(-REMEMBERED.shells);
+    state.calls = state.calls.slice(-REMEMBERED.calls);
     state.told = state.told.slice(-REMEMBERED.told);
     state.turns = state.turns.slice(-REMEMBERED.turns);
     writeFileSync(join(lock, 'next'), JSON.stringify(state));

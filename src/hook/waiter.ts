@@ -56,6 +56,7 @@ export async function waitForNews(context: HookContext): Promise<Said> {
     while (!ending.signal.aborted) {
       const news = await nextNews(context, ending.signal);
       if (!isNeeded(context)) break;
+      await context.renewIfDue().catch(ignore);
       if (news?.signals.length === 0) continue;
       // While the session works, or its stop is being answered, the other hooks bring the news.
       const lines = news && turnOf(context)?.isIdle ? await wake(context, news) : undefined;
@@ -70,9 +71,13 @@ export async function waitForNews(context: HookContext): Promise<Said> {
 
 function isNeeded(context: HookContext): boolean {
   const { home, event } = context;
-  const session = home && readState(home).sessions.find(({ id }) => id === event.session);
+  const session = home && readState(home).sessions.findLast(({ id }) => id === event.session);
   return (
-    !!session && isAlive(session) && turnOf(context)?.waiter === process.pid && mayWake(context)
+    !!session &&
+    !session.end &&
+    isAlive(session) &&
+    turnOf(context)?.waiter === process.pid &&
+    mayWake(context)
   );
 }
 

@@ -1,12 +1,11 @@
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { EditKeeper } from '../../src/hook/bridge/edit-keeper.js';
+import { Bridge } from '../../src/hook/bridge.js';
 import { allConflicts } from '../../src/git/branches.js';
-import { filesCommittedBy, stepsOf } from '../../src/hook/commits.js';
+import { effectsOf } from '../../src/hook/foresee.js';
+import { stepsOf } from '../../src/hook/shell.js';
 import { repositoryPath, worktreeAt } from '../../src/git/worktree.js';
 import { defaultIdentity } from '../../src/hook/identity.js';
-import { updateState } from '../../src/hook/state.js';
-import { BoardcastClient } from '../../src/client/index.js';
 import { ManualClock } from '../../src/runtime/index.js';
 import { ownActor, sharedServer } from '../support/server.js';
 import { repository, sh } from './hooks.js';
@@ -57,12 +56,11 @@ test("an idle session's bridge keeps its dirty files, and frees what a person co
   const gateway = await ownActor('gateway');
   const { ann, options, session, held, claims } = repository(gateway);
   const a = session(ann);
-  const agent = await a.start();
   await a.edit('lib/a.ts');
-  const boardOf = () => new BoardcastClient({ ...options, agent });
   const clock = new ManualClock(0);
-  const keeper = new EditKeeper(worktreeAt(ann), agent, boardOf, clock);
-  onTestFinished(() => keeper.stop());
+  const bridge = new Bridge({ ...options, cwd: ann, clock });
+  onTestFinished(() => bridge.close());
+  bridge.join();
   const [{ id }] = await claims();
   for (let minutes = 0; minutes < 10; minutes += 5) {
     await gateway.clock.advance(300_000);
@@ -73,26 +71,124 @@ test("an idle session's bridge keeps its dirty files, and frees what a person co
   await expect.poll(() => (clock.advance(500), held())).toEqual([]);
 });
 
-test('two sessions in one checkout stop each other, and the next inherits from the dead', async () => {
+test('two sessions in one checkout stop each other', async () => {
   const { ann, session, held } = repository(server);
-  const [one, two, three, four] = Array.from({ length: 4 }, () => session(ann));
+  const [one, two] = [session(ann), session(ann)];
   const name = await one.start();
   expect(await two.start()).toBe(`${name}-2`);
   await two.tool('Bash', { command: 'sleep 1' }, () => one.edit('lib/a.ts'));
   await two.edit('lib/b.ts');
   expect(await held()).toEqual(['ann lib/a.ts', 'ann-2 lib/b.ts']);
+  for (const line of ['git commit -am Both', 'git reset --hard', 'git stash', 'echo > lib/a.ts']) {
+    expect(await two.shell(line), line).toMatch(/^REFUSED[^]*lib\/a.ts: .* ann@/);
+  }
   expect(await two.edit('lib/a.ts')).toContain('REFUSED');
-  expect(await two.shell('git commit -am Both')).toContain('REFUSED');
-  expect(await two.shell('echo >> lib/a.ts')).toContain('git restore would destroy it');
+  expect(await two.script('echo >> lib/a.ts')).toContain('git restore would destroy it');
+  expect(await one.news()).toContain(`work on lib/a.ts was changed by a command of ${name}-2`);
+  expect(await two.shell('git restore lib/b.ts')).toBe('');
+  expect(await held()).toEqual(['ann lib/a.ts']);
+});
 
-  await one.hook('SessionEnd', { reason: 'clear' });
-  expect(await three.start()).toBe(name);
-  await three.hook('SessionEnd', { reason: 'other' });
-  expect(await held()).toEqual(['ann-2 lib/b.ts']);
-  const endedPid = Number(sh(ann, 'echo $$'));
-  updateState(worktreeAt(ann), ({ sessions }) => (sessions[0].pid = endedPid));
-  expect(await four.start()).toBe(`${name}-2`);
-  expect(await held()).toEqual(['ann-2 lib/a.ts', 'ann-2 lib/b.ts']);
+test.each([
+  ['git reset -q --hard', 'is gone, and is in no commit'],
+  ['git stash -q', 'was put in a stash'],
+])("when a script's `%s` takes another's edit, both are told", async (line, fate) => {
+  const { ann, session, held } = repository(server);
+  const [one, two] = [session(ann), session(ann)];
+  await one.edit('lib/a.ts');
+  expect(await two.script(line)).toMatch(/work vanished[^]*lib\/a.ts: the work of ann@/);
+  expect(await held()).toEqual(['ann lib/a.ts']);
+  expect(await one.news()).toContain(`work on lib/a.ts ${fate}`);
+  expect([await two.shell('true'), await one.hook('Stop')]).toEqual(['', '']);
+  expect(await held()).toEqual(line.includes('stash') ? ['ann lib/a.ts'] : []);
+});
+
+test("a loss is not taken for the owner's doing, before or during its own command", async () => {
+  const { ann, session } = repository(server);
+  const [one, two] = [session(ann), session(ann)];
+  await one.edit('lib/a.ts');
+  sh(ann, 'git restore lib');
+  expect(await one.shell('true')).toContain('lib/a.ts is gone');
+
+  await one.edit('lib/b.ts');
+  const told = await two.tool('Bash', { command: 'make clean' }, async () => {
+    const wiped = () => sh(ann, 'git reset --hard');
+    expect(await one.tool('Bash', { command: 'make' }, wiped)).toContain('lib/b.ts is gone');
+  });
+  expect(told).toContain('lib/b.ts: the work of ann@');
+});
+
+test('a file that pre-commit puts aside for a moment stays claimed, and nobody is alarmed', async () => {
+  const { ann, bob, session, held } = repository(server);
+  const [a, mate, b] = [session(ann), session(ann), session(bob)];
+  await a.edit('lib/a.ts');
+  await a.edit('lib/b.ts');
+  await mate.edit('new.ts');
+  const commit = (who, file) =>
+    who.tool('Bash', { command: `git add ${file} && git commit -m Part` }, async () => {
+      sh(ann, `git add ${file}; git diff > ../aside; git checkout -- .`);
+      expect(await b.edit('lib/b.ts')).toContain('REFUSED');
+      sh(ann, 'git commit -qm Part; git apply ../aside');
+    });
+  expect([await commit(a, 'lib/a.ts'), await commit(mate, 'new.ts')]).toEqual(['', '']);
+  expect([await held(), await a.news()]).toEqual([['ann lib/b.ts'], '']);
+});
+
+test("stashed files stay claimed, and one worktree doesn't pop another's", async () => {
+  const { ann, bob, session, held } = repository(server);
+  const [a, b] = [session(ann), session(bob)];
+  await a.edit('lib/a.ts');
+  await b.edit('lib/b.ts');
+  expect([await a.shell('git stash'), await b.shell('git stash')]).toEqual(['', '']);
+  expect(await held()).toEqual(['ann lib/a.ts', 'bob lib/b.ts']);
+  expect(await a.shell('git stash pop')).toMatch(/^REFUSED[^]*lib\/b.ts: the work of bob@/);
+  expect(await a.shell('git stash pop stash@{1} && git commit -qam Mine')).toBe('');
+
+  expect(await a.script('git stash pop')).toMatch(/work vanished[^]*lib\/b.ts: held by bob/);
+  expect(await a.shell('git commit -am Theirs')).toContain('REFUSED');
+  const [, wayBack] = /\((git stash apply \w+)/.exec(await b.news());
+  expect(await b.shell(wayBack)).toBe('');
+  expect([await held(), sh(bob, 'git status -s')]).toEqual([['bob lib/b.ts'], 'M lib/b.ts']);
+});
+
+test("a rebase that stops in another's file gets advice that works, and leaves no blind spot", async () => {
+  const { main, ann, board, session, held } = repository(server);
+  sh(
+    main,
+    'echo main > lib/a.ts; git commit -qam Main; cd ../ann; echo ann > lib/a.ts; git commit -qam Ann',
+  );
+  const { claim } = await board.call('claims/acquire', { agent: 'cat', files: ['lib/a.ts'] });
+  const a = session(ann);
+  await a.start();
+  await a.edit('lib/b.ts');
+  const [, wayBack] = /go back \((.*)\)/.exec(await a.shell('git rebase --autostash main'));
+  expect(await held()).toEqual(['ann lib/b.ts', 'cat lib/a.ts']);
+  await a.shell(wayBack);
+  expect(sh(ann, 'git status -s')).toBe('M lib/b.ts');
+
+  await board.call('claims/release', { agent: 'cat', claim: claim.id });
+  await a.shell('git restore lib; git rebase main');
+  await a.shell('git add lib && GIT_EDITOR=true git rebase --continue');
+  expect(await held()).toEqual([]);
+  await a.shell('git mv lib/b.ts c.ts');
+  expect(await held()).toEqual(['ann c.ts', 'ann lib/b.ts']);
+  await a.shell('git commit -qm Move');
+  await a.shell('git reset -q --soft HEAD~2');
+  expect(await held()).toEqual(['ann c.ts', 'ann lib/a.ts', 'ann lib/b.ts']);
+});
+
+test('a patch that comes through the shell is an edit, and hides no commit', async () => {
+  const { ann, board, session } = repository(server);
+  await board.call('claims/acquire', { agent: 'cat', files: ['lib/a.ts'] });
+  const patch = (file) => `*** Begin Patch\n*** Update File: ${file}\n+it's\n*** End Patch\n`;
+  sh(ann, 'echo >> lib/a.ts');
+  for (const line of [
+    `cd lib && apply_patch <<'EOF'\n${patch('a.ts')}EOF`,
+    `apply_patch "${patch('lib/a.ts')}"`,
+    `apply_patch <<EOF\n${patch('free.ts')}EOF\ngit commit -am Both`,
+  ]) {
+    expect(await session(ann).shell(line), line).toMatch(/^REFUSED[^]*lib\/a.ts.* held by cat/);
+  }
 });
 
 test('a session is never stopped by its own work, wherever it stands', async () => {
@@ -149,9 +245,15 @@ test("an agent is warned once of another branch's change, and after its commit o
   expect(await b.shell('git commit -qam Mine')).toBe(
     'boardcast: your branch now conflicts with ann, in lib/a.ts.',
   );
-  expect(await allConflicts(worktreeAt(main))).toEqual([
-    { branches: ['ann', 'bob'], files: ['lib/a.ts'] },
+  sh(main, 'git branch -m develop; echo 2 > lib/a.ts; git commit -qam Two; git switch -qd HEAD~');
+  expect((await allConflicts(worktreeAt(main))).map(({ branches }) => branches.join())).toEqual([
+    'develop,ann',
+    'develop,bob',
+    'ann,bob',
   ]);
+  sh(main, 'git branch master');
+  await expect(allConflicts(worktreeAt(main))).rejects.toThrow('cannot tell which branch is main');
+  expect(await b.hook('SessionStart')).toContain('git config boardcast.main BRANCH');
 });
 
 test('there is no warning of a change that came by a merge, a squash or a cherry-pick', async () => {
@@ -172,15 +274,14 @@ test('there is no warning of a change that came by a merge, a squash or a cherry
 test('what a script commits past the check is told of afterwards', async () => {
   const { ann, board, session } = repository(server);
   await board.call('claims/acquire', { agent: 'cat', files: ['lib/a.ts'] });
-  sh(ann, 'echo "echo >> lib/a.ts; git commit -qam Release" > ../release');
   const a = session(ann);
   await a.start();
-  expect(await a.shell('sh ../release')).toMatch(
+  expect(await a.script('echo >> lib/a.ts; git commit -qam Release')).toMatch(
     /committed another agent's[^]*lib\/a.ts: held by cat/,
   );
 });
 
-test('what a line would commit is known before it runs', async () => {
+test('what a line would commit or discard is known before it runs', async () => {
   const { ann, bob } = repository(server);
   sh(
     ann,
@@ -210,10 +311,29 @@ test('what a line would commit is known before it runs', async () => {
     'git cherry-pick main..ann': 'old',
     'git am ../0001-Old.patch': 'old',
     [`git -C ${bob} commit -a`]: '',
+    "# it's time\necho ${A} a#b && git \\\n commit": 'staged',
+    'sh <<EOF\ngit commit\nEOF': 'staged',
   };
-  for (const [line, expected] of Object.entries(lines)) {
-    const paths = await filesCommittedBy(await stepsOf(line, ann));
-    const files = new Set(paths.map((path) => path.slice(ann.length + 1)));
-    expect.soft([...files].sort().join(' '), line).toBe(expected);
-  }
+  const discards = {
+    'git reset --hard origin/main': 'lib/a.ts staged',
+    'git reset; git restore --staged .; git checkout -b lib; git switch main; git stash list': '',
+    'cd lib; git checkout .': 'lib/a.ts',
+    'git checkout -f main': 'lib/a.ts staged',
+    'git restore -s HEAD~ lib/a.ts': 'lib/a.ts',
+    'git stash -u -m x': 'lib/a.ts new staged',
+    'git stash push -- lib': 'lib/a.ts',
+    'git clean -n; git clean -fd lib': '',
+    'git clean -fd': 'new',
+    'git rm -f staged': 'staged',
+    'rm -rf lib': 'lib/a.ts',
+    'rm *.ts $TEMP; touch new': '',
+    [`git -C ${bob} worktree remove --force ../ann`]: 'lib/a.ts new staged',
+  };
+  const check = (effect, cases) =>
+    Object.entries(cases).map(async ([line, expected]) => {
+      const effects = await effectsOf(await stepsOf(line, ann), effect === 'discarded');
+      const files = new Set<string>(effects[effect].map((path) => path.slice(ann.length + 1)));
+      expect.soft([...files].sort().join(' '), line).toBe(expected);
+    });
+  await Promise.all([...check('committed', lines), ...check('discarded', discards)]);
 });

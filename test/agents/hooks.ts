@@ -4,6 +4,8 @@ import { realpathSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { clientNamed } from '../../src/install/clients/index.js';
 import { answerHook } from '../../src/hook/hook.js';
+import { updateState } from '../../src/hook/state.js';
+import { worktreeAt } from '../../src/git/worktree.js';
 import { BoardcastClient } from '../../src/client/index.js';
 import { temporaryFolder } from '../support/server.js';
 import { write } from './workplace.js';
@@ -20,6 +22,7 @@ const env = {
 export const sh = (cwd, line) =>
   execFileSync('sh', ['-ec', line], { cwd, env, stdio: 'pipe' }).toString().trim();
 
+const ENDED_PID = 2 ** 30;
 let count = 0;
 
 /** A repository whose a.ts and b.ts have nine numbered lines, with the worktrees ann and bob. */
@@ -33,16 +36,21 @@ export function repository({ url }) {
   const options = { url, project: `hooks-${++count}-${process.pid}` };
   const board = new BoardcastClient(options);
 
-  const session = (startedIn, more = {}) => {
+  const session = (startedIn, more = {}, client = 'claude') => {
     const base = { session_id: `session-${++count}`, cwd: startedIn, ...more };
     const hook = async (hook_event_name, fields = {}, flags = {}) => {
       const input = JSON.stringify({ ...base, hook_event_name, ...fields });
-      const { exitCode, stdout, stderr, json } = await answerHook(clientNamed('claude'), input, {
+      const { exitCode, stdout, stderr, json } = await answerHook(clientNamed(client), input, {
         ...options,
         ...flags,
       });
       const told =
-        stdout ?? stderr ?? json?.reason ?? json?.hookSpecificOutput.additionalContext ?? '';
+        stdout ??
+        stderr ??
+        json?.reason ??
+        json?.hookSpecificOutput?.additionalContext ??
+        json?.additional_context ??
+        '';
       return exitCode === 2 ? `REFUSED ${told}` : told;
     };
     const tool = async (tool_name, tool_input, act) => {
@@ -51,6 +59,7 @@ export function repository({ url }) {
       await act();
       return before + (await hook('PostToolUse', { tool_name, tool_input }));
     };
+    const run = (line) => spawnSync('sh', ['-c', line], { cwd: base.cwd, env });
     return {
       base,
       hook,
@@ -60,8 +69,15 @@ export function repository({ url }) {
         const file_path = resolve(base.cwd, file);
         return tool('Write', { file_path }, () => write(file_path, text));
       },
-      shell: (command) =>
-        tool('Bash', { command }, () => spawnSync('sh', ['-c', command], { cwd: base.cwd, env })),
+      shell: (command) => tool('Bash', { command }, () => run(command)),
+      /** Runs a line that the hook can't see into. */
+      script: (line) => tool('Bash', { command: `./script-${++count}` }, () => run(line)),
+      news: () => hook('PostToolUse', { tool_name: 'Read' }),
+      /** As if its client had been killed. */
+      crash: () =>
+        updateState(worktreeAt(startedIn), ({ sessions }) => {
+          sessions.find(({ id }) => id === base.session_id).pid = ENDED_PID;
+        }),
     };
   };
 

@@ -4,6 +4,7 @@ import { existsSync, renameSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { BoardcastClient } from '../../src/client/index.js';
 import { LocalServer } from '../../src/hook/local-server.js';
 import { worktreeAt } from '../../src/git/worktree.js';
 import { startServer } from '../../src/index.js';
@@ -35,7 +36,9 @@ test('no empty board takes the place of a stopped server that has a folder of it
   const [edited] = await Promise.all([edit(), event('SessionStart')]);
   expect(edited).toMatchObject({ code: 2, stderr: expect.stringContaining('folder of its own') });
   const bridges = new LocalServer(server.url, worktreeAt(root), join(home, '.boardcast'));
-  bridges.missed(60_000);
+  await expect(bridges.reach(new BoardcastClient({ url: server.url }), 0)).rejects.toThrow(
+    'cannot reach',
+  );
   expect(existsSync(join(home, '.boardcast'))).toBe(false);
 });
 

@@ -1,7 +1,7 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { worktreesOf } from '../../git/worktree.js';
-import { editByPatch, writeUsual } from '../../hook/event.js';
+import { writeUsual } from '../../hook/event.js';
 import { type CodingClient, type Obstacle, VARIABLES } from './client.js';
 
 const HOOKS = '.codex/hooks.json';
@@ -28,11 +28,6 @@ export const codex: CodingClient = {
   tools: { edit: ['apply_patch'], shell: ['Bash'], board: 'mcp__boardcast__' },
   hearsBeforeTool: true,
   waking: (session, text) => ['codex', 'queue', '--thread', session, '--message', text],
-  // Its models also send patches through the shell.
-  read: (_, { tool }) =>
-    tool?.kind === 'shell' && /^apply_patch\s*<</.test(tool.line)
-      ? { tool: editByPatch(tool.line, tool.cwd) }
-      : {},
   write: writeUsual,
 
   server: {

@@ -1,3 +1,4 @@
+import { SHARED_SESSION } from '../../hook/sessions.js';
 import { type CodingClient, environment } from './client.js';
 
 export const cursor: CodingClient = {
@@ -16,8 +17,8 @@ export const cursor: CodingClient = {
   tools: { edit: ['Write', 'Delete'], shell: ['Shell'] },
   hearsBeforeTool: false,
   // The chats of a window share one MCP server, so they are one agent, which no chat's end ends.
-  read: ({ status = 'completed' }, { name }) => ({
-    session: undefined,
+  read: ({ status = 'completed', conversation_id }, { name, session }) => ({
+    session: (session ?? conversation_id) && SHARED_SESSION,
     isUnheard: name === 'postToolUseFailure' || (name === 'stop' && status !== 'completed'),
   }),
   write({ refusal, context, warning }, { phase }) {

@@ -1,15 +1,18 @@
-// Works out what a line for the shell would commit, before it runs. Git's own hook can't be relied
-// on there: a client may turn it off, or shut it in a sandbox, and a revert never runs it.
+// Works out what a line for the shell would commit or discard, so that it can be refused before it
+// runs. Git has no hook for a discard, and its hook for a commit can't be relied on there: a client
+// may turn it off, or shut it in a sandbox, and a revert never runs it.
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { getOrCreate } from '../common/collections.js';
-import { commandsOf, folderAfter, isComputed, type ShellCommand } from './shell.js';
 import { askGit, type DirtyFile, fieldsOf, statusOf } from '../git/run.js';
 import { nearestWorktree, throughLinks, within, type Worktree } from '../git/worktree.js';
+import { isComputed, type Step } from './shell.js';
 
-/** A command, and if it is git's, which one. Then `cwd` and `words` are those of the subcommand. */
-export interface Step extends ShellCommand {
-  verb?: string;
+/** Absolute paths. */
+export interface Effects {
+  committed: string[];
+  /** Dirty files that it would put back, stash, delete or write over. */
+  discarded: string[];
 }
 
 /** Flags whose value is the next word. Short ones may end a cluster, as in `-am`. */
@@ -20,39 +23,11 @@ const TAKES_A_VALUE: Record<string, RegExp> = {
   'cherry-pick': /^(-[mX]|--(mainline|strategy|strategy-option))$/,
   restore: /^(-s|--source)$/,
   stash: /^(-m|--message)$/,
+  checkout: /^(-[bB]|--orphan)$/,
+  clean: /^(-e|--exclude)$/,
 };
-/** Git lets no alias hide these, so there is no need to ask. */
-const BUILT_IN =
-  /^(add|am|apply|blame|branch|checkout|cherry-pick|commit|config|diff|fetch|grep|log|ls-files|merge|mv|pull|push|rebase|remote|reset|restore|rev-parse|revert|rm|show|stash|status|switch|tag|worktree|)$/;
+const CLEAN = { isStaged: false, isUnstaged: false };
 const READER = /^(cat|grep|head|ls|pwd|rg|tail|wc|git (blame|diff|grep|log|show|status))$/;
-const ALIASES_DEEP = 3;
-
-export async function stepsOf(line: string, cwd: string, depth = 0): Promise<Step[]> {
-  const steps: Step[] = [];
-  for (const command of commandsOf(line, cwd)) {
-    const step = command.program === 'git' ? gitStep(command) : command;
-    const { verb = '', words } = step as Step;
-    const alias =
-      BUILT_IN.test(verb) || depth === ALIASES_DEEP
-        ? ''
-        : await askGit(step.cwd, ['config', `alias.${verb}`]).catch(() => '');
-    const meant = `git ${alias.trim()}`.replace(/^git !/, '');
-    const given = words.map((word) => JSON.stringify(word)).join(' ');
-    steps.push(...(alias ? await stepsOf(`${meant} ${given}`, step.cwd, depth + 1) : [step]));
-  }
-  return steps;
-}
-
-function gitStep(command: ShellCommand): Step {
-  let { cwd } = command;
-  const words = [...command.words];
-  while (words[0]?.startsWith('-')) {
-    const flag = words.shift() ?? '';
-    const value = /^(-[Cc]|--(git-dir|work-tree|namespace))$/.test(flag) ? words.shift() : '';
-    if (flag === '-C') cwd = folderAfter(cwd, value ?? '.');
-  }
-  return { ...command, cwd, verb: words.shift(), words };
-}
 
 export function isCommit({ verb, words }: Step): boolean {
   if (words.some((word) => /^--(dry-run|abort|quit|skip|help)$/.test(word))) return false;
@@ -60,50 +35,82 @@ export function isCommit({ verb, words }: Step): boolean {
   return ['commit', 'revert', 'cherry-pick', 'am'].includes(verb ?? '');
 }
 
-/** Most shell calls only look around, and after those there is no need to ask git what changed. */
-export function onlyReads({ program, verb, words, writes }: Step): boolean {
-  const isReader = READER.test(verb === undefined ? program : `git ${verb}`);
-  return isReader && !words.some(isComputed) && writes.every((path) => path === '/dev/null');
+/**
+ * How much of a worktree is worth a look after the steps. It saves time, and decides nothing: what is
+ * passed over now is found at the next look.
+ */
+export function reachOf(steps: Step[]): 'nothing' | 'known files' | 'all' {
+  const writers = steps.filter(({ program, verb, words, writes }) => {
+    const isReader = READER.test(verb === undefined ? program : `git ${verb}`);
+    return !isReader || words.some(isComputed) || writes.some((path) => path !== '/dev/null');
+  });
+  const isRecording = ({ verb = '', writes }: Step): boolean =>
+    /^(add|commit|push)$/.test(verb) && writes.length === 0;
+  if (writers.length === 0) return 'nothing';
+  return writers.every(isRecording) ? 'known files' : 'all';
 }
 
-/** To stage and to commit makes no file dirty, so the rest of the worktree needs no look. */
-export function leavesFilesAlone(step: Step): boolean {
-  const isRecording = /^(add|commit|push)$/.test(step.verb ?? '') && step.writes.length === 0;
-  return isRecording || onlyReads(step);
+/** The places in `git stash list` that the steps would take out, unless they add one first. */
+export function droppedStashes(steps: Step[]): number | 'all' | undefined {
+  const first = steps.find(
+    ({ verb, words }) => verb === 'stash' && !/^(list|show|apply)$/.test(words[0] ?? ''),
+  );
+  const [action = '', ...rest] = first?.words ?? [];
+  if (action === 'clear') return 'all';
+  if (!/^(pop|drop|branch)$/.test(action)) return undefined;
+  return Number(/^(?:stash@\{)?(\d+)\}?$/.exec(rest.at(-1) ?? '')?.[1] ?? 0);
 }
 
-/** The absolute path of each file that the steps would commit. */
-export async function filesCommittedBy(steps: Step[]): Promise<string[]> {
-  const relevant = steps.slice(0, steps.findLastIndex(isCommit) + 1);
-  const addsFiles = relevant.some(({ verb }) => verb === 'add');
+/** Without `withDiscards` it stops at the last commit, and so mostly asks git nothing. */
+export async function effectsOf(steps: Step[], withDiscards: boolean): Promise<Effects> {
+  const relevant = withDiscards ? steps : steps.slice(0, steps.findLastIndex(isCommit) + 1);
+  const withUntracked = relevant.some(({ verb }) => verb !== 'commit');
   const indexes = new Map<string, Index>();
   const indexAt = (path: string): Index | undefined => {
     const worktree = nearestWorktree(path);
-    return worktree && getOrCreate(indexes, worktree.root, () => new Index(worktree, addsFiles));
+    return (
+      worktree && getOrCreate(indexes, worktree.root, () => new Index(worktree, withUntracked))
+    );
   };
   for (const step of relevant) {
-    for (const path of step.writes) await indexAt(path)?.write(path);
-    if (step.verb) await indexAt(step.cwd)?.run(step);
+    for (const path of step.writes) await indexAt(path)?.write(path, step.program);
+    const { operands, has } = argumentsOf('', step.words);
+    if (step.verb === 'worktree' && operands[0] === 'remove' && has('f', 'force')) {
+      const folder = resolve(step.cwd, operands[1] ?? '');
+      if (existsSync(join(folder, '.git'))) await indexAt(folder)?.write(folder, 'rm');
+    } else if (step.verb) await indexAt(step.cwd)?.run(step);
   }
-  return [...indexes].flatMap(([root, index]) => index.committed.map((file) => join(root, file)));
+  const pathsOf = (kind: keyof Effects): string[] =>
+    [...indexes].flatMap(([root, index]) => index[kind].map((file) => join(root, file)));
+  return { committed: pathsOf('committed'), discarded: pathsOf('discarded') };
 }
 
 /** One worktree's dirty files, as each step would leave them. */
 class Index {
   committed: string[] = [];
+  readonly discarded: string[] = [];
   readonly #worktree: Worktree;
   readonly #withUntracked: boolean;
   #dirty: Promise<DirtyFile[]> | undefined;
 
-  /** To look for untracked files takes git half as long again, and only `add` needs them. */
+  /** To look for untracked files takes git half as long again. */
   constructor(worktree: Worktree, withUntracked: boolean) {
     this.#withUntracked = withUntracked;
     this.#worktree = worktree;
   }
 
-  async write(path: string): Promise<void> {
-    const file = within(this.#worktree.root, throughLinks(path)) ?? '';
+  async write(path: string, program?: string): Promise<void> {
+    const { root } = this.#worktree;
+    const file = within(root, throughLinks(path)) ?? '';
     const dirty = await this.#files();
+    // To git a `*` also matches a slash, so `rm *.log` would seem to reach into every folder.
+    const isWide = program === 'rm' && !isComputed(path);
+    const depthOf = (name: string): number => name.split('/').length;
+    const head = (name: string): string => name.split('/').slice(0, depthOf(file)).join('/');
+    const matches = this.#matcher(root, [file]);
+    const isHit: Matcher = (it) =>
+      isWide ? matches({ ...it, file: head(it.file) }) : it.file === file;
+    if (!/^(touch|chmod)$/.test(program ?? '')) await this.#discard(isHit, {});
     const known = dirty.find((each) => each.file === file);
     if (known) known.isUnstaged = true;
     else dirty.push({ file, isStaged: false, isUnstaged: true, isTracked: true });
@@ -113,16 +120,16 @@ class Index {
     const { verb = '', cwd, words } = step;
     const { operands, has } = argumentsOf(verb, words);
     const paths = this.#matcher(cwd, operands);
-    const change = async (to: Partial<DirtyFile>, isMeant = paths): Promise<void> => {
-      for (const each of await this.#files()) if (isMeant(each)) Object.assign(each, to);
-    };
-    const stage = (isMeant: Matcher): Promise<void> =>
-      change({ isStaged: true, isTracked: true }, (each) => each.isUnstaged && isMeant(each));
-    const discard = { isStaged: false, isUnstaged: false };
+    const tracked: Matcher = ({ isTracked }) => isTracked;
+    const isForced = has('f', 'force') || has('', 'discard-changes');
 
-    if (verb === 'add')
-      await stage((each) => paths(each) && (each.isTracked || !has('u', 'update')));
-    else if (verb === 'rm' || verb === 'mv') {
+    if (verb === 'add') {
+      for (const each of await this.#files()) {
+        const isMeant = each.isUnstaged && paths(each) && (each.isTracked || !has('u', 'update'));
+        if (isMeant) Object.assign(each, { isStaged: true, isTracked: true });
+      }
+    } else if (verb === 'rm' || verb === 'mv') {
+      if (!has('', 'cached')) await this.#discard((each) => tracked(each) && paths(each), {});
       await this.#stage(await this.#ask(cwd, 'ls-files --full-name -z --', operands));
       const target = resolve(cwd, operands.at(-1) ?? '');
       if (verb === 'mv')
@@ -133,19 +140,44 @@ class Index {
         else await this.write(join(this.#worktree.root, file));
       }
     } else if (verb === 'reset') {
-      const meant = this.#matcher(
-        cwd,
-        operands.filter((word) => !/^(HEAD|@)/.test(word)),
-      );
-      if (has('', 'hard')) await change(discard, ({ isTracked }) => isTracked);
-      else if (!has('', 'soft')) await this.#unstage(meant);
-    } else if (verb === 'restore' && has('S', 'staged')) {
-      await (has('W', 'worktree') ? change(discard) : this.#unstage(paths));
+      const named = operands.filter((word) => !/^(HEAD|@)/.test(word));
+      if (has('', 'hard')) await this.#discard(tracked);
+      else if (has('', 'merge')) await this.#discard(({ isStaged }) => isStaged);
+      else if (!has('', 'soft')) await this.#unstage(this.#matcher(cwd, named));
+    } else if (verb === 'restore' && has('S', 'staged') && !has('W', 'worktree')) {
+      await this.#unstage(paths);
+    } else if (/^(checkout|switch)$/.test(verb) && isForced && !words.includes('--')) {
+      await this.#discard(tracked);
     } else if (verb === 'restore' || (verb === 'checkout' && operands.length > 0)) {
-      await change(operands[0] === 'HEAD' ? discard : { isUnstaged: false });
-    } else if (verb === 'stash' && operands[0] === 'push' && operands.length > 1) {
-      await change(discard);
+      // A lone word that only the shell can expand is most often a branch.
+      if (verb === 'checkout' && words.length === 1 && words.some(isComputed)) return;
+      const isOfIndex = verb === 'restore' ? !has('S', 'staged') : operands[0] !== 'HEAD';
+      await this.#discard(
+        (it) => tracked(it) && paths(it),
+        isOfIndex ? { isUnstaged: false } : CLEAN,
+      );
+    } else if (verb === 'stash' && /^(push|save|-.*|)$/.test(words[0] ?? '')) {
+      const named = this.#matcher(
+        cwd,
+        words[0] === 'save' ? [] : operands.slice(Number(words[0] === 'push')),
+      );
+      const takesAll = has('u', 'include-untracked') || has('a', 'all');
+      const isTaken: Matcher = (it) =>
+        has('S', 'staged') ? it.isStaged : takesAll || it.isTracked;
+      await this.#discard((each) => named(each) && isTaken(each));
+    } else if (verb === 'clean' && !has('n', 'dry-run')) {
+      const named = this.#matcher(cwd, operands.length > 0 ? operands : ['.']);
+      await this.#discard((each) => !tracked(each) && named(each));
+    } else if (verb === 'rebase' && (has('', 'abort') || has('', 'skip'))) {
+      await this.#discard((each) => tracked(each) && !each.isUnmerged);
     } else if (isCommit(step)) await this.#commit(step, paths);
+  }
+
+  async #discard(isMeant: Matcher, to: Partial<DirtyFile> = CLEAN): Promise<void> {
+    for (const each of (await this.#files()).filter(isMeant)) {
+      this.discarded.push(each.file);
+      Object.assign(each, to);
+    }
   }
 
   async #commit({ verb = '', cwd, words }: Step, paths: Matcher): Promise<void> {
