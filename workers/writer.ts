@@ -1,5 +1,5 @@
 // One of the threads that share the gateway's socket writes.
-import { writerRows } from '../src/gateway/fan-out/writers.js';
+import { writerRows } from '../src/gateway/fan-out/writer-pool.js';
 import { LIMITS } from '../src/protocol/limits.js';
 import { hostActor } from '../src/runtime/index.js';
 

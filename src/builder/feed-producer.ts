@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import { getOrCreate, MultiMap } from '../common/collections.js';
 import { ignore } from '../common/log.js';
 import { JOURNAL, type JournalRef } from '../contracts/actors.js';
@@ -39,8 +40,8 @@ export class FeedProducer implements Producer<FeedTopic> {
   readonly #journal: JournalRef;
   readonly #log: LogId;
   readonly #tail = new FeedTail();
-  /** Pages that are read while their subscribers read the one before, oldest first. */
-  readonly #readAhead = new Map<string, Promise<EncodedPage>>();
+  /** Pages that are read while their subscribers read the one before. */
+  readonly #readAhead = new LRUCache<string, Promise<EncodedPage>>({ max: READ_AHEAD.pages });
   #epoch = '';
   /** Live subscribers have been sent everything through here. Unknown until the first page. */
   #live: number | undefined;
@@ -198,12 +199,11 @@ export class FeedProducer implements Producer<FeedTopic> {
     this.#readAhead.delete(keyOf(after));
     const page = reading.then(({ frame, lastOffset }): Chunk => {
       if (live - lastOffset > LIMITS.nearEvents) {
-        getOrCreate(this.#readAhead, keyOf(lastOffset), () => read(lastOffset)).catch(ignore);
-        this.#context.clock.after(READ_AHEAD.keptMs, () =>
-          this.#readAhead.delete(keyOf(lastOffset)),
-        );
-        const [oldest = ''] = this.#readAhead.keys();
-        if (this.#readAhead.size > READ_AHEAD.pages) this.#readAhead.delete(oldest);
+        const key = keyOf(lastOffset);
+        const next = this.#readAhead.get(key) ?? read(lastOffset);
+        next.catch(ignore);
+        this.#readAhead.set(key, next);
+        this.#context.clock.after(READ_AHEAD.keptMs, () => this.#readAhead.delete(key));
       }
       return { messages: [], frame, position: idOf(this.#epoch, lastOffset), more: 'when-read' };
     }, endWith);

@@ -4,8 +4,8 @@ import { positionOf } from '../protocol/position.js';
 import type { FeedEvent } from '../protocol/rows.js';
 import type { FollowInput } from '../protocol/streams.js';
 import type { Call } from './calls.js';
-import type { LiveConnection } from './live-connection.js';
 import { isTransient } from './refusal.js';
+import type { Subscribable } from './subscription.js';
 
 export interface FeedOptions {
   project?: string;
@@ -31,7 +31,7 @@ interface Batch {
 }
 
 export async function* readFeed(
-  connection: LiveConnection,
+  connection: Subscribable,
   call: Call,
   { bufferEvents = 10_000, signal, ...query }: FeedOptions,
 ): AsyncGenerator<FeedEvent[], void> {

@@ -1,9 +1,8 @@
 import { asRefusal, BoardcastError } from '../protocol/errors.js';
 import type { Output } from '../protocol/operations/index.js';
 import { type CallInput, isUnavailable } from './calls.js';
-import type { LiveConnection } from './live-connection.js';
 import { isTransient } from './refusal.js';
-import type { Subscription } from './subscription.js';
+import type { Subscribable, Subscription } from './subscription.js';
 import { backoffMs, type Cancel, type Timing } from './timing.js';
 
 export interface PresenceOptions {
@@ -20,7 +19,7 @@ const NO_RETRY = { retries: 0 };
 
 /** Keeps one peer on the board, with its announcements, through reconnects and restarts. */
 export class Presence {
-  readonly #connection: LiveConnection;
+  readonly #connection: Subscribable;
   readonly #timing: Timing;
   readonly #who: Pick<PresenceOptions, 'project' | 'agent'>;
   readonly #onError: PresenceOptions['onError'];
@@ -33,7 +32,7 @@ export class Presence {
   #lastStep: Promise<unknown> = Promise.resolve();
   #cancelRetry: Cancel | undefined;
 
-  constructor(connection: LiveConnection, timing: Timing, { onError, ...who }: PresenceOptions) {
+  constructor(connection: Subscribable, timing: Timing, { onError, ...who }: PresenceOptions) {
     this.#connection = connection;
     this.#timing = timing;
     this.#who = who;

@@ -1,7 +1,8 @@
 import { type BoardcastError, refusalFrom } from '../protocol/errors.js';
 import type { Message } from '../protocol/messages.js';
 import type { FollowInput } from '../protocol/streams.js';
-import type { ReconnectingSocket } from './reconnecting-socket.js';
+import type { Call } from './calls.js';
+import type { ConnectionStatus, ReconnectingSocket } from './reconnecting-socket.js';
 import { isTransient } from './refusal.js';
 import { backoffMs, type Cancel, type Timing } from './timing.js';
 
@@ -20,6 +21,15 @@ export interface Subscription {
 }
 
 export type Subscribe = (follow: FollowInput, listeners: SubscriptionListeners) => Subscription;
+
+/** What a feed or a presence needs of the live connection. */
+export interface Subscribable {
+  readonly status: ConnectionStatus;
+  readonly error: BoardcastError | undefined;
+  readonly call: Call;
+  subscribe: Subscribe;
+  onStatus(listener: (status: ConnectionStatus) => void): Cancel;
+}
 
 interface Stream {
   follow: FollowInput;

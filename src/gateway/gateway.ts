@@ -8,25 +8,21 @@ import type { StoredToken } from '../domain/tokens/schema.js';
 import { isLoopback } from '../protocol/routes.js';
 import type { ConnectionCounts } from '../protocol/runtime.js';
 import { type Actor, every, finishesWithin, stopwatchMs, systemClock } from '../runtime/index.js';
-import { FairLimiter } from './access/fair-limiter.js';
-import { TurnBudget } from './access/inbound-queue.js';
+import { FairLimiter, RequestLimiter, TurnBudget } from './access/fair-limiter.js';
 import { Keyring } from './access/keyring.js';
-import { RequestLimiter } from './access/request-limiter.js';
 import { sessionRoutes } from './access/session-routes.js';
 import { Dispatcher, neighboursOf } from './dispatcher.js';
 import { Connections } from './fan-out/connections.js';
 import { dismissIfDue, FanOut } from './fan-out/fan-out.js';
-import { Writers } from './fan-out/writers.js';
-import { backupRoute } from './http/backup-route.js';
+import { WriterPool } from './fan-out/writer-pool.js';
+import { adminRoutes } from './http/admin-routes.js';
 import { Listener } from './http/listener.js';
 import { operationRoutes } from './http/operation-routes.js';
 import { Origins } from './http/origins.js';
 import { pageRoutes } from './http/page-routes.js';
-import { profileRoute } from './http/profile-route.js';
 import { RequestLog } from './http/request-log.js';
 import type { Route } from './http/route.js';
 import { statusRoutes } from './http/status-routes.js';
-import { stopRoute } from './http/stop-route.js';
 import { streamRoutes } from './http/stream-routes.js';
 import type { Services } from './services.js';
 
@@ -60,7 +56,7 @@ export class Gateway implements Actor<typeof GATEWAY> {
     every(clock, SESSION_SWEEP_MS, () => {
       if (keyring.endExpiredSessions()) this.#dismissEnded();
     });
-    const writers = new Writers(settings.writers);
+    const writers = new WriterPool(settings.writers);
     this.#services = {
       ...context,
       neighbours,
@@ -77,11 +73,9 @@ export class Gateway implements Actor<typeof GATEWAY> {
       ...operationRoutes(this.#services.dispatcher),
       ...streamRoutes(this.#services),
       ...statusRoutes(this.#services),
-      profileRoute(this.#services),
       ...pageRoutes(),
       ...surfaces.flatMap((routesOf) => routesOf(this.#services)),
-      backupRoute(this.#services),
-      stopRoute(this.#services),
+      ...adminRoutes(this.#services),
     ];
     const guards = {
       origins: new Origins(settings),

@@ -15,7 +15,7 @@ import type { Services } from './services.js';
 import { BOUNDS_MS, type Histogram } from './timings.js';
 
 /** One figure, or one for each value of a label. */
-type Reading = () => Figures | Promise<Figures>;
+type Collector = () => Figures | Promise<Figures>;
 type Figures = number | Labelled<number>[];
 type Labelled<Value> = [labels: Record<string, string>, value: Value];
 
@@ -24,8 +24,8 @@ const LABELS = ['actor', 'stage', 'thread', 'operation', 'outcome', 'version'];
 /** A stuck journal costs a scrape its own figures, and not the others'. */
 const JOURNAL_ANSWERS_WITHIN_MS = 1_000;
 
-const perActor = readingsBy('actor', ACTOR_NAMES);
-const perStage = readingsBy('stage', STAGE_NAMES);
+const perActor = collectorsBy('actor', ACTOR_NAMES);
+const perStage = collectorsBy('stage', STAGE_NAMES);
 
 /** Every figure is read when it is scraped. Nothing is counted for a socket. */
 export function createRegistry(services: Services): Registry {
@@ -36,19 +36,19 @@ export function createRegistry(services: Services): Registry {
     Kind: typeof Counter | typeof Gauge,
     name: string,
     help: string,
-    read: Reading,
+    read: Collector,
   ): void => {
     const collect = async (): Promise<void> => {
-      const reading = await read();
+      const figures = await read();
       metric.reset();
-      if (typeof reading === 'number') metric.inc(reading);
-      else for (const [labels, value] of reading) metric.inc(labels, value);
+      if (typeof figures === 'number') metric.inc(figures);
+      else for (const [labels, value] of figures) metric.inc(labels, value);
     };
     const metric = new Kind({ name, help, labelNames: LABELS, collect, registers: [registry] });
   };
-  const total = (name: string, help: string, read: Reading): void =>
+  const total = (name: string, help: string, read: Collector): void =>
     add(Counter, `boardcast_${name}_total`, help, read);
-  const level = (name: string, help: string, read: Reading): void =>
+  const level = (name: string, help: string, read: Collector): void =>
     add(Gauge, `boardcast_${name}`, help, read);
   const histogram = (name: string, help: string, read: () => Labelled<Histogram>[]): void =>
     registry.registerMetric(histogramMetric(`boardcast_${name}_seconds`, help, read));
@@ -57,13 +57,13 @@ export function createRegistry(services: Services): Registry {
       { operation },
       its[part],
     ]).filter(([, { counts }]) => counts.some(Boolean));
-  const ofJournal = journalReadings(services.neighbours.journal);
+  const ofJournal = journalCollectors(services.neighbours.journal);
   const bumps = (): number => generation.count('board') + generation.count('journal');
 
   level('connections', 'Open WebSocket and SSE connections', () => connections.size);
   level('subscriptions', 'Subscriptions on all connections', () => fanOut.size);
   level('catching_up', 'Subscriptions that are not live', () => fanOut.catchingUp);
-  level('unsent_bytes', 'Memory held by unsent bytes', () => connections.plumbing.backlog.bytes);
+  level('unsent_bytes', 'Memory held by unsent bytes', () => connections.plumbing.unsent.bytes);
   total('generations', 'Advances of the generation', () => generation.count());
   total('snapshot_reads', 'Passes in which the builder read', () => counters.get('snapshotReads'));
   total('feed_reads', 'Reads of the store for the event feed', () => counters.get('feedReads'));
@@ -110,12 +110,12 @@ export function createRegistry(services: Services): Registry {
   total(
     'thread_running_seconds',
     'Time in which a thread had a core',
-    threadReading(services.threads, 'runningSeconds'),
+    threadCollector(services.threads, 'runningSeconds'),
   );
   total(
     'thread_waiting_seconds',
     'Time in which a thread had work, and no core',
-    threadReading(services.threads, 'waitingSeconds'),
+    threadCollector(services.threads, 'waitingSeconds'),
   );
   level('cores', 'Cores that the server may use', usableCores);
   histogram('change_to_socket', "From a pass's oldest write to its last socket", () => [
@@ -159,9 +159,9 @@ export function createRegistry(services: Services): Registry {
 }
 
 /** The figures of one scrape share one call, and so do scrapes while that is unanswered. */
-function journalReadings(
+function journalCollectors(
   journal: JournalRef,
-): (pick: (gauges: JournalGauges) => number) => Reading {
+): (pick: (gauges: JournalGauges) => number) => Collector {
   let asking: Promise<JournalGauges | void> | undefined;
   return (pick) => async () => {
     const asked = (asking ??= journal
@@ -175,7 +175,7 @@ function journalReadings(
 }
 
 /** A name's total runs on when its thread ends, and another takes the name. */
-function threadReading(table: ThreadTable, figure: keyof SchedulerTimes): Reading {
+function threadCollector(table: ThreadTable, figure: keyof SchedulerTimes): Collector {
   const totals = new Map<string, number>();
   let counted = new Map<number, number>();
   return () => {
@@ -209,9 +209,9 @@ function histogramMetric(name: string, help: string, read: () => Labelled<Histog
   return { name, get } as unknown as Metric;
 }
 
-function readingsBy<Value extends string>(
+function collectorsBy<Value extends string>(
   label: string,
   values: readonly Value[],
-): (read: (value: Value) => number) => Reading {
+): (read: (value: Value) => number) => Collector {
   return (read) => () => values.map((value) => [{ [label]: value }, read(value)]);
 }

@@ -9,8 +9,7 @@ import { openStream, SOCKET_OPS } from '../protocol/streams.js';
 import type { Permit } from './access/fair-limiter.js';
 import type { Frame, OpHandler, TakePermit } from './access/inbound-queue.js';
 import type { Origin } from './dispatcher.js';
-import type { Connection } from './fan-out/connection.js';
-import type { Subscription } from './fan-out/fan-out.js';
+import type { Connection, Subscription } from './fan-out/connection.js';
 import { openingFor, type Services } from './services.js';
 
 type Op = Record<string, unknown>;

@@ -3,13 +3,12 @@ import type { Start } from '../contracts/feed.js';
 import type { Opening } from '../contracts/streams.js';
 import { idOf } from '../protocol/position.js';
 import type { openStream } from '../protocol/streams.js';
-import type { FairLimiter } from './access/fair-limiter.js';
-import type { TurnBudget } from './access/inbound-queue.js';
+import type { FairLimiter, TurnBudget } from './access/fair-limiter.js';
 import type { Keyring } from './access/keyring.js';
 import type { Dispatcher, Neighbours } from './dispatcher.js';
 import type { Connections } from './fan-out/connections.js';
 import type { FanOut } from './fan-out/fan-out.js';
-import type { Writers } from './fan-out/writers.js';
+import type { WriterPool } from './fan-out/writer-pool.js';
 
 /** What the gateway's routes and sockets are built on. */
 export interface Services extends Context {
@@ -20,7 +19,7 @@ export interface Services extends Context {
   dispatcher: Dispatcher;
   connections: Connections;
   fanOut: FanOut;
-  writers: Writers;
+  writers: WriterPool;
 }
 
 /** A crowd asks for the same position, so those who ask in one go share the journal's answer. */

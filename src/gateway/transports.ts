@@ -1,25 +1,16 @@
-import type { IncomingMessage } from 'node:http';
 import type { Duplex, Writable } from 'node:stream';
 import { WebSocket, WebSocketServer } from 'ws';
 import { ignore } from '../common/log.js';
 import type { Encoding } from '../contracts/frames.js';
 import type { Opening } from '../contracts/streams.js';
 import { LIMITS } from '../protocol/limits.js';
-import type { Grant } from './access/grant.js';
 import { InboundQueue } from './access/inbound-queue.js';
 import type { Connection, Transport } from './fan-out/connection.js';
-import type { Exchange } from './http/route.js';
+import type { Exchange, Upgrade } from './http/route.js';
 import { Multiplexer } from './multiplexer.js';
 import type { Services } from './services.js';
 
 const CLOSE_CODES = { normal: 1000, goingAway: 1001 };
-
-export interface Upgrade {
-  request: IncomingMessage;
-  socket: Duplex;
-  head: Buffer;
-  grant: Grant;
-}
 
 // ws does the handshake, the reading and the control frames. Data frames go around it, straight to
 // the socket, which is sound because each write is of whole frames and nothing is compressed.

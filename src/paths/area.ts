@@ -6,31 +6,31 @@ export interface Area {
   files: readonly string[];
 }
 
-/** One item of an area. The tag tells the pattern `a*` from the file of that name. */
-export type Entry = `${'p' | 'f'}${string}`;
+/** One item of an area: a pattern or a literal file, as in git. The tag tells the pattern `a*` from the file of that name. */
+export type Pathspec = `${'p' | 'f'}${string}`;
 
 export function areaOfPeer(peer: Peer): Area {
   return { paths: peer.announcements.flatMap(({ paths }) => paths), files: [] };
 }
 
-export function entriesOf({ paths, files }: Area): Set<Entry> {
-  const entries = new Set<Entry>();
-  for (const path of paths) entries.add(`p${path}`);
-  for (const file of files) entries.add(`f${file}`);
-  return entries;
+export function pathspecsOf({ paths, files }: Area): Set<Pathspec> {
+  const pathspecs = new Set<Pathspec>();
+  for (const path of paths) pathspecs.add(`p${path}`);
+  for (const file of files) pathspecs.add(`f${file}`);
+  return pathspecs;
 }
 
-export function textOf(entry: Entry): string {
-  return entry.slice(1);
+export function textOf(pathspec: Pathspec): string {
+  return pathspec.slice(1);
 }
 
 /** The file `.` is everything, as the pattern is. */
-export function isFile(entry: Entry): boolean {
-  return entry.startsWith('f') && entry !== 'f.';
+export function isFile(pathspec: Pathspec): boolean {
+  return pathspec.startsWith('f') && pathspec !== 'f.';
 }
 
-export function sortedTexts(...lists: Iterable<Entry>[]): string[] {
+export function sortedTexts(...lists: Iterable<Pathspec>[]): string[] {
   const texts = new Set<string>();
-  for (const entries of lists) for (const entry of entries) texts.add(textOf(entry));
+  for (const pathspecs of lists) for (const pathspec of pathspecs) texts.add(textOf(pathspec));
   return [...texts].sort();
 }

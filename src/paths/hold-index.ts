@@ -1,9 +1,9 @@
 import { partitionPoint } from '../common/collections.js';
 import { oldestFirst, oldestRowFirst } from '../protocol/names.js';
 import type { Claim } from '../protocol/rows.js';
-import { type Area, entriesOf } from './area.js';
+import { type Area, pathspecsOf } from './area.js';
 import { ChurnMap } from './churn-map.js';
-import { EntryIndex } from './entry-index.js';
+import { PathspecIndex } from './pathspec-index.js';
 import { Matcher } from './matcher.js';
 
 /** What is held, or asked for. */
@@ -36,10 +36,10 @@ export class HoldIndex<Row extends Hold & { id: string }> {
   replace(before: Row | undefined, after: Row | undefined): void {
     const row = after ?? before;
     if (!row) return;
-    const { byLock, byEntry } = this.#modes[row.mode];
+    const { byLock, byPathspec } = this.#modes[row.mode];
     const change = after ? put : drop;
     for (const lock of row.locks) change(byLock, lock, row);
-    for (const entry of entriesOf(row)) change(byEntry, entry, row);
+    for (const pathspec of pathspecsOf(row)) change(byPathspec, pathspec, row);
     if (before && before.agent !== row.agent) drop(this.#byAgent, before.agent, before);
     change(this.#byAgent, row.agent, row);
   }
@@ -57,12 +57,12 @@ export class HoldIndex<Row extends Hold & { id: string }> {
 
   /** The oldest wanted row of the same agent that names just the same, in the same mode. */
   findSame(hold: Hold, isWanted: (row: Row) => boolean = () => true): Row | undefined {
-    const { byLock, byEntry } = this.#modes[hold.mode];
+    const { byLock, byPathspec } = this.#modes[hold.mode];
     let fewest = this.ofAgent(hold.agent);
     if (fewest.length === 0) return undefined;
     for (const rows of [
       ...hold.locks.map((lock) => byLock.get(lock) ?? []),
-      ...Array.from(entriesOf(hold), (entry) => byEntry.get(entry) ?? []),
+      ...Array.from(pathspecsOf(hold), (pathspec) => byPathspec.get(pathspec) ?? []),
     ]) {
       if (rows.length < fewest.length) fewest = rows;
     }
@@ -134,7 +134,7 @@ export class HoldIndex<Row extends Hold & { id: string }> {
 
 class Lines<Row> {
   readonly byLock = new ChurnMap<string, Row[]>();
-  readonly byEntry = new EntryIndex<Row[]>();
+  readonly byPathspec = new PathspecIndex<Row[]>();
 
   meeting(area: Area, matcher: Matcher, locks: readonly string[] = []): Line<Row>[] {
     const lines: Line<Row>[] = [];
@@ -142,8 +142,8 @@ class Lines<Row> {
       const rows = this.byLock.get(lock);
       if (rows) lines.push({ rows, isLock: true });
     }
-    if (this.byEntry.isEmpty) return lines;
-    for (const { value } of this.byEntry.meeting(entriesOf(area), matcher)) {
+    if (this.byPathspec.isEmpty) return lines;
+    for (const { value } of this.byPathspec.meeting(pathspecsOf(area), matcher)) {
       lines.push({ rows: value, isLock: false });
     }
     return lines;

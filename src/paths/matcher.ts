@@ -1,10 +1,10 @@
 import { expandBraces, expandGlobstars, splitParts } from './alternatives.js';
-import { type Entry, isFile, textOf } from './area.js';
+import { type Pathspec, isFile, textOf } from './area.js';
 import { Budget } from './budget.js';
 import { foldCase, hasExtension, Segment } from './segment.js';
 
 /**
- * A state of an entry's automaton, which reads a path segment by segment. Alternatives part and
+ * A state of a pathspec's automaton, which reads a path segment by segment. Alternatives part and
  * join again, so what comes before and after a choice is there once.
  */
 interface State {
@@ -20,7 +20,7 @@ interface State {
 interface Move {
   readonly segment: Segment;
   readonly to: State;
-  /** What the segment names, if the entry may end with it. A folder covers all that is under it. */
+  /** What the segment names, if the pathspec may end with it. A folder covers all that is under it. */
   readonly ends: 'file' | 'folder' | undefined;
 }
 
@@ -35,10 +35,10 @@ const STEPS_TO_VISIT = 3;
 const FREE_STEPS_OF_A_MEETING = 1_200;
 const STATES_KEPT = 50_000;
 
-/** Tells whether some file could fall under two entries. It serves one request, and its budget. */
+/** Tells whether some file could fall under two pathspecs. It serves one request, and its budget. */
 export class Matcher {
   readonly budget: Budget;
-  readonly #starts = new Map<Entry, State>();
+  readonly #starts = new Map<Pathspec, State>();
   #statesKept = 0;
   /** Of the automaton that is being built. */
   #lastId = 0;
@@ -47,7 +47,7 @@ export class Matcher {
     this.budget = budget;
   }
 
-  meet(a: Entry, b: Entry): boolean {
+  meet(a: Pathspec, b: Pathspec): boolean {
     const { budget } = this;
     if (a === b || budget.isSpent || isFolderOf(a, b) || isFolderOf(b, a)) return true;
     const usedBefore = budget.used;
@@ -60,19 +60,19 @@ export class Matcher {
     return true;
   }
 
-  #startOf(entry: Entry): State {
-    let start = this.#starts.get(entry);
+  #startOf(pathspec: Pathspec): State {
+    let start = this.#starts.get(pathspec);
     if (start) return start;
     this.#lastId = 0;
-    this.#starts.set(entry, (start = this.#build(entry)));
+    this.#starts.set(pathspec, (start = this.#build(pathspec)));
     this.#statesKept += this.#lastId;
     return start;
   }
 
-  /** Builds from the end, since a state must know whether the entry may end after it. */
-  #build(entry: Entry): State {
-    const isPattern = !isFile(entry);
-    const text = textOf(entry);
+  /** Builds from the end, since a state must know whether the pathspec may end after it. */
+  #build(pathspec: Pathspec): State {
+    const isPattern = !isFile(pathspec);
+    const text = textOf(pathspec);
     if (!isPattern || !text.includes('{')) {
       const texts = isPattern && text.includes('**') ? expandGlobstars(text) : [text];
       if (texts.length === 1) return this.#chain(texts[0]!, isPattern, END);
@@ -111,8 +111,8 @@ export class Matcher {
 }
 
 /** The commonest meeting needs no automaton. */
-function isFolderOf(folder: Entry, entry: Entry): boolean {
-  if (entry[folder.length] !== '/' || !entry.startsWith(textOf(folder), 1)) return false;
+function isFolderOf(folder: Pathspec, pathspec: Pathspec): boolean {
+  if (pathspec[folder.length] !== '/' || !pathspec.startsWith(textOf(folder), 1)) return false;
   return !/[*?{]/.test(folder);
 }
 

@@ -6,10 +6,10 @@ import {
   removeSorted,
 } from '../common/collections.js';
 import { LIMITS } from '../protocol/limits.js';
-import type { Entry } from './area.js';
+import type { Pathspec } from './area.js';
 import { Budget } from './budget.js';
 import { ChurnMap } from './churn-map.js';
-import { entriesMeeting, EntryIndex } from './entry-index.js';
+import { pathspecsMeeting, PathspecIndex } from './pathspec-index.js';
 import { Matcher } from './matcher.js';
 
 export interface AgentPair {
@@ -18,9 +18,9 @@ export interface AgentPair {
 }
 
 export interface MeetingPair extends AgentPair {
-  /** The entries of each that meet any of the other's. */
-  ofFirst: Set<Entry>;
-  ofSecond: Set<Entry>;
+  /** The pathspecs of each that meet any of the other's. */
+  ofFirst: Set<Pathspec>;
+  ofSecond: Set<Pathspec>;
   /** The budget ran out, so some of them may not. */
   isApproximate: boolean;
   /** For the caller to keep their texts in. It is emptied when they change. */
@@ -31,17 +31,17 @@ export interface MeetingPair extends AgentPair {
 const LEAST_STEPS = 5_000;
 
 /**
- * Keeps the first pairs of agents whose entries meet, as entries come and go. There may be millions,
+ * Keeps the first pairs of agents whose pathspecs meet, as pathspecs come and go. There may be millions,
  * so it keeps a window: every pair up to the boundary is in it, and none after it.
  */
 export class MeetingPairs {
   readonly #wanted: number;
-  /** How many times each agent holds each of its entries. */
-  readonly #holdings = new ChurnMap<string, Map<Entry, number>>();
+  /** How many times each agent holds each of its pathspecs. */
+  readonly #holdings = new ChurnMap<string, Map<Pathspec, number>>();
   readonly #sortedAgents: string[] = [];
-  readonly #sortedAgentsByEntry = new EntryIndex<string[]>();
-  readonly #added = new MultiMap<string, Entry>();
-  readonly #removed = new MultiMap<string, Entry>();
+  readonly #sortedAgentsByPathspec = new PathspecIndex<string[]>();
+  readonly #added = new MultiMap<string, Pathspec>();
+  readonly #removed = new MultiMap<string, Pathspec>();
   #window: MeetingPair[] = [];
   /** Undefined while no pair is left out. At first all are, so a board is opened in one scan. */
   #boundary: AgentPair | undefined = { first: '', second: '' };
@@ -51,30 +51,30 @@ export class MeetingPairs {
     this.#wanted = wanted;
   }
 
-  add(agent: string, entry: Entry): void {
+  add(agent: string, pathspec: Pathspec): void {
     if (!this.#holdings.get(agent)) insertSorted(this.#sortedAgents, agent);
-    const held = getOrCreate(this.#holdings, agent, () => new Map<Entry, number>());
-    const times = held.get(entry) ?? 0;
-    held.set(entry, times + 1);
+    const held = getOrCreate(this.#holdings, agent, () => new Map<Pathspec, number>());
+    const times = held.get(pathspec) ?? 0;
+    held.set(pathspec, times + 1);
     if (times > 0) return;
-    insertSorted(this.#sortedAgentsByEntry.getOrInsert(entry, []), agent);
-    if (this.#boundary?.first !== '') this.#added.add(agent, entry);
+    insertSorted(this.#sortedAgentsByPathspec.getOrInsert(pathspec, []), agent);
+    if (this.#boundary?.first !== '') this.#added.add(agent, pathspec);
   }
 
   /** Undoes one `add`. */
-  remove(agent: string, entry: Entry): void {
+  remove(agent: string, pathspec: Pathspec): void {
     const held = this.#holdings.get(agent)!;
-    const times = held.get(entry)!;
+    const times = held.get(pathspec)!;
     if (times > 1) {
-      held.set(entry, times - 1);
+      held.set(pathspec, times - 1);
       return;
     }
-    this.#added.delete(agent, entry);
-    this.#removed.add(agent, entry);
-    const agents = this.#sortedAgentsByEntry.get(entry)!;
+    this.#added.delete(agent, pathspec);
+    this.#removed.add(agent, pathspec);
+    const agents = this.#sortedAgentsByPathspec.get(pathspec)!;
     removeSorted(agents, agent);
-    if (agents.length === 0) this.#sortedAgentsByEntry.delete(entry);
-    held.delete(entry);
+    if (agents.length === 0) this.#sortedAgentsByPathspec.delete(pathspec);
+    held.delete(pathspec);
     if (held.size > 0) return;
     this.#holdings.delete(agent);
     removeSorted(this.#sortedAgents, agent);
@@ -91,16 +91,16 @@ export class MeetingPairs {
     return this.#window.slice(0, this.#wanted);
   }
 
-  /** A removal costs the pair's own entries, and nothing of the rest that its agents hold. */
+  /** A removal costs the pair's own pathspecs, and nothing of the rest that its agents hold. */
   #stillMeets(pair: MeetingPair): boolean {
     const hasFirstLost = deleteAll(pair.ofFirst, this.#removed.get(pair.first));
     const hasSecondLost = deleteAll(pair.ofSecond, this.#removed.get(pair.second));
     if (!hasFirstLost && !hasSecondLost) return true;
     this.#withMatcher((matcher) => {
       if (hasSecondLost || pair.isApproximate)
-        pair.ofFirst = entriesMeeting(pair.ofFirst, pair.ofSecond, matcher);
+        pair.ofFirst = pathspecsMeeting(pair.ofFirst, pair.ofSecond, matcher);
       if (hasFirstLost || pair.isApproximate)
-        pair.ofSecond = entriesMeeting(pair.ofSecond, pair.ofFirst, matcher);
+        pair.ofSecond = pathspecsMeeting(pair.ofSecond, pair.ofFirst, matcher);
       pair.isApproximate = matcher.budget.isSpent;
     });
     pair.paths = undefined;
@@ -113,21 +113,21 @@ export class MeetingPairs {
     const start = partitionPoint(this.#sortedAgents, (agent) => agent < after.first);
     for (let index = start; index < this.#sortedAgents.length && !this.#boundary; index++) {
       const agent = this.#sortedAgents[index]!;
-      const entries = new Set(this.#holdings.get(agent)!.keys());
-      this.#findPartners(agent, entries, agent === after.first ? after.second : agent);
+      const pathspecs = new Set(this.#holdings.get(agent)!.keys());
+      this.#findPartners(agent, pathspecs, agent === after.first ? after.second : agent);
     }
   }
 
-  /** Adds what the entries meet to the agent's pairs with those who come after `after`. */
-  #findPartners(agent: string, entries: ReadonlySet<Entry>, after: string): void {
+  /** Adds what the pathspecs meet to the agent's pairs with those who come after `after`. */
+  #findPartners(agent: string, pathspecs: ReadonlySet<Pathspec>, after: string): void {
     const isPartner = (name: string): boolean => name > after && name !== agent;
     // Of sorted names, the last two tell whether there is a partner.
     const hasPartner = (names: string[]): boolean =>
       isPartner(names.at(-1)!) || isPartner(names.at(-2) ?? '');
     this.#withMatcher((matcher) => {
-      const theirs = new MultiMap<MeetingPair, Entry>();
-      for (const { entry, value } of this.#sortedAgentsByEntry.meeting(
-        entries,
+      const theirs = new MultiMap<MeetingPair, Pathspec>();
+      for (const { pathspec, value } of this.#sortedAgentsByPathspec.meeting(
+        pathspecs,
         matcher,
         hasPartner,
       )) {
@@ -136,7 +136,7 @@ export class MeetingPairs {
           const pair = this.#inWindow(pairOf(agent, value[at]!));
           // A later partner makes a later pair, so the first one past the boundary ends the walk.
           if (!pair) break;
-          theirs.add(pair, entry);
+          theirs.add(pair, pathspec);
         }
       }
       for (const pair of theirs.keys()) {
@@ -144,9 +144,11 @@ export class MeetingPairs {
         const [own, other] =
           agent === pair.first ? [pair.ofFirst, pair.ofSecond] : [pair.ofSecond, pair.ofFirst];
         const met = theirs.get(pair);
-        for (const entry of met) other.add(entry);
-        for (const entry of entries.size === 1 ? entries : entriesMeeting(entries, met, matcher))
-          own.add(entry);
+        for (const pathspec of met) other.add(pathspec);
+        for (const pathspec of pathspecs.size === 1
+          ? pathspecs
+          : pathspecsMeeting(pathspecs, met, matcher))
+          own.add(pathspec);
         pair.isApproximate ||= matcher.budget.isSpent;
         pair.paths = undefined;
       }
@@ -196,8 +198,8 @@ function precedes(a: AgentPair, b: AgentPair): boolean {
 }
 
 /** Whether it held any of them. */
-function deleteAll(set: Set<Entry>, entries: Iterable<Entry>): boolean {
+function deleteAll(set: Set<Pathspec>, pathspecs: Iterable<Pathspec>): boolean {
   const { size } = set;
-  for (const entry of entries) set.delete(entry);
+  for (const pathspec of pathspecs) set.delete(pathspec);
   return set.size < size;
 }

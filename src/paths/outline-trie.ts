@@ -1,4 +1,4 @@
-import type { Entry } from './area.js';
+import type { Pathspec } from './area.js';
 import type { Budget } from './budget.js';
 import { ChurnMap } from './churn-map.js';
 import { FEW, NameIndex } from './name-index.js';
@@ -6,7 +6,7 @@ import { GAP, mayMeet, type Name, Outline, USUAL_DEPTH } from './outline.js';
 
 /** What hangs in a trie. */
 export interface Leaf {
-  readonly entry: Entry;
+  readonly pathspec: Pathspec;
   node: Node | undefined;
 }
 
@@ -196,7 +196,7 @@ export class OutlineTrie {
     const parked = (node.parked ??= new Set()).add(leaf);
     if (parked.size <= FEW) return;
     node.parked = undefined;
-    const outlines = Array.from(parked, (each) => [each, new Outline(each.entry)] as const);
+    const outlines = Array.from(parked, (each) => [each, new Outline(each.pathspec)] as const);
     // The names that they all share are grown at once, or each would be another overflow.
     const [, first] = outlines[0]!;
     for (let [end, at] = [node, depth], name; (name = first.at(at)); at++) {

@@ -1,5 +1,6 @@
+import { LRUCache } from 'lru-cache';
 import { expandBraces } from './alternatives.js';
-import { type Entry, isFile, textOf } from './area.js';
+import { type Pathspec, isFile, textOf } from './area.js';
 import { endsInLiteralExtension, foldCase, hasExtension } from './segment.js';
 
 /** What all the names that fit one segment have in common. */
@@ -28,9 +29,9 @@ const CHOICES_KEPT = 4_096;
 export const GAP: Name = wildName('**', ['*']);
 
 /**
- * An entry as an index sees it: one name for each segment, however many alternatives it has. It
+ * A pathspec as an index sees it: one name for each segment, however many alternatives it has. It
  * stops early at a great depth, or at what is no single segment, such as `{a,b/c}`, and is then
- * taken for a folder. So it covers at least what the entry does.
+ * taken for a folder. So it covers at least what the pathspec does.
  */
 export class Outline {
   /** Whether it is sure to have nothing under it. */
@@ -40,9 +41,9 @@ export class Outline {
   readonly #parts: string[];
   readonly #names: Name[] = [];
 
-  constructor(entry: Entry) {
-    this.#isPattern = !isFile(entry);
-    const parts = (this.#parts = textOf(entry).split('/', GREATEST_DEPTH));
+  constructor(pathspec: Pathspec) {
+    this.#isPattern = !isFile(pathspec);
+    const parts = (this.#parts = textOf(pathspec).split('/', GREATEST_DEPTH));
     const last = parts.length <= USUAL_DEPTH ? this.at(parts.length - 1) : undefined;
     this.isFile = last !== undefined && (last.hasExtension || !this.#isPattern);
     this.hasGap = this.#names.includes(GAP);
@@ -75,7 +76,13 @@ function mayFit(text: string, { start, middle, end, choices }: Name): boolean {
 }
 
 /** One claim is outlined several times on its way in, and choices are most of the work. */
-const namesOfChoices = new Map<string, Name | undefined>();
+const namesOfChoices = new LRUCache<string, { name: Name | undefined }>({
+  max: CHOICES_KEPT,
+  memoMethod(part) {
+    const texts = leavesBraceOpen(part) ? [''] : foldCase(expandBraces(part).join('/')).split('/');
+    return { name: texts.every(isOneName) ? wildName(part, texts) : undefined };
+  },
+});
 
 function nameOfPart(part: string): Name | undefined {
   if (part === '**') return GAP;
@@ -84,13 +91,7 @@ function nameOfPart(part: string): Name | undefined {
     const text = foldCase(part);
     return /[*?]/.test(text) ? wildName(text, [text]) : literalName(text);
   }
-  if (part.length > LONGEST_CHOICE) return undefined;
-  if (!namesOfChoices.has(part)) {
-    if (namesOfChoices.size >= CHOICES_KEPT) namesOfChoices.clear();
-    const texts = leavesBraceOpen(part) ? [''] : foldCase(expandBraces(part).join('/')).split('/');
-    namesOfChoices.set(part, texts.every(isOneName) ? wildName(part, texts) : undefined);
-  }
-  return namesOfChoices.get(part);
+  return part.length > LONGEST_CHOICE ? undefined : namesOfChoices.memo(part).name;
 }
 
 function isOneName(text: string): boolean {

@@ -4,7 +4,7 @@ import { LIMITS } from '../protocol/limits.js';
 import type { Overlap } from '../protocol/rows.js';
 import { meetingPaths } from './path-index.js';
 import { ChurnMap } from './churn-map.js';
-import { type Area, entriesOf, type Entry, sortedTexts } from './area.js';
+import { type Area, pathspecsOf, type Pathspec, sortedTexts } from './area.js';
 import { Matcher } from './matcher.js';
 import { type AgentPair, type MeetingPair, MeetingPairs, pairOf } from './meeting-pairs.js';
 
@@ -32,28 +32,28 @@ export function ofFirstAgents<Row extends { agent: string }>(rows: Row[]): Row[]
 
 /** The board's overlaps: one row for each pair of agents, over all that their holders hold. */
 export class OverlapTracker {
-  readonly #holders = new ChurnMap<string, { agent: string; entries: Set<Entry> }>();
+  readonly #holders = new ChurnMap<string, { agent: string; pathspecs: Set<Pathspec> }>();
   readonly #pairs = new MeetingPairs(LIMITS.overlapRows);
   #rows: readonly Overlap[] = [];
   #isStale = false;
 
   set(holderId: string, agent: string, area: Area): void {
     if (this.#holders.get(holderId)?.agent !== agent) this.delete(holderId);
-    const before = this.#holders.get(holderId)?.entries;
-    const entries = entriesOf(area);
-    for (const entry of entries) {
-      if (!before?.has(entry)) this.#add(agent, entry);
+    const before = this.#holders.get(holderId)?.pathspecs;
+    const pathspecs = pathspecsOf(area);
+    for (const pathspec of pathspecs) {
+      if (!before?.has(pathspec)) this.#add(agent, pathspec);
     }
-    for (const entry of before ?? []) {
-      if (!entries.has(entry)) this.#remove(agent, entry);
+    for (const pathspec of before ?? []) {
+      if (!pathspecs.has(pathspec)) this.#remove(agent, pathspec);
     }
-    this.#holders.set(holderId, { agent, entries });
+    this.#holders.set(holderId, { agent, pathspecs });
   }
 
   delete(holderId: string): void {
     const holder = this.#holders.get(holderId);
     if (!holder) return;
-    for (const entry of holder.entries) this.#remove(holder.agent, entry);
+    for (const pathspec of holder.pathspecs) this.#remove(holder.agent, pathspec);
     this.#holders.delete(holderId);
   }
 
@@ -71,13 +71,13 @@ export class OverlapTracker {
     return this.#rows;
   }
 
-  #add(agent: string, entry: Entry): void {
-    this.#pairs.add(agent, entry);
+  #add(agent: string, pathspec: Pathspec): void {
+    this.#pairs.add(agent, pathspec);
     this.#isStale = true;
   }
 
-  #remove(agent: string, entry: Entry): void {
-    this.#pairs.remove(agent, entry);
+  #remove(agent: string, pathspec: Pathspec): void {
+    this.#pairs.remove(agent, pathspec);
     this.#isStale = true;
   }
 }

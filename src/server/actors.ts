@@ -76,8 +76,8 @@ async function createBoard(context: Context): Promise<Actor<typeof BOARD>> {
   const { nats } = context.settings;
   const { Board } = await import('../board/board.js');
   if (!nats) return new Board(context);
-  const { SharedPresence } = await import('../mesh/presence.js');
-  return new Board(context, (sharer) => new SharedPresence(sharer, nats));
+  const { PeerSharing } = await import('../mesh/peer-sharing.js');
+  return new Board(context, (sharer) => new PeerSharing(sharer, nats));
 }
 
 async function createMonitor(context: Context): Promise<Actor<typeof MONITOR>> {

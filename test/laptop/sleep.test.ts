@@ -190,9 +190,9 @@ test('a server and `run` that are suspended for longer than the lease keep the l
   const [url] = said.match(/http:\/\/127\.0\.0\.1:\d+/);
   const { call } = new BoardcastClient({ url, project: 'p' });
   const kinds = async () => (await call('events/list', {})).events.map(({ kind }) => kind);
-  const command = ['run', '--lock', 'x', '--ttl', '2s', '--', 'sleep', '60'];
-  const { child } = startCommand(command, { url, project: 'p' });
-  await expect.poll(kinds).toContain('claim.granted');
+  const command = ['run', '--lock', 'x', '--ttl', '2s', '--', 'sh', '-c', 'echo on; exec sleep 60'];
+  const { child, said: printed } = startCommand(command, { url, project: 'p' });
+  await expect.poll(() => printed.stdout).toBe('on\n');
 
   for (const each of [child, server]) each.kill('SIGSTOP');
   await sleep(2_100);

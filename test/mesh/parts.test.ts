@@ -3,7 +3,7 @@ import { expect, it } from 'vitest';
 import { pack, unpack } from '../../src/store/dump.js';
 import { Turns } from '../../src/mesh/turns.js';
 import { topicOfProject } from '../../src/mesh/format.js';
-import { Assembler, fragmentsOf } from '../../src/mesh/presence.js';
+import { Assembler, fragmentsOf } from '../../src/mesh/peer-sharing.js';
 import { ManualClock } from '../../src/runtime/index.js';
 
 async function all(items) {

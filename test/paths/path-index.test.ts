@@ -1,12 +1,12 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { type Area, entriesOf } from '../../src/paths/area.js';
+import { type Area, pathspecsOf } from '../../src/paths/area.js';
 import { Matcher } from '../../src/paths/matcher.js';
 import { PathIndex } from '../../src/paths/path-index.js';
 import { anyArea, files, pathOf, paths, SEED } from './areas.js';
 
 const meet = (a: Area, b: Area) =>
-  [...entriesOf(a)].some((x) => [...entriesOf(b)].some((y) => new Matcher().meet(x, y)));
+  [...pathspecsOf(a)].some((x) => [...pathspecsOf(b)].some((y) => new Matcher().meet(x, y)));
 
 test('the index finds what comparing every pair finds', () => {
   const step = fc.tuple(fc.nat(7), fc.option(anyArea), anyArea);

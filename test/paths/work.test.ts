@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { entriesOf } from '../../src/paths/area.js';
+import { pathspecsOf } from '../../src/paths/area.js';
 import { Budget } from '../../src/paths/budget.js';
-import { EntryIndex } from '../../src/paths/entry-index.js';
+import { PathspecIndex } from '../../src/paths/pathspec-index.js';
 import { Matcher } from '../../src/paths/matcher.js';
 import { OverlapTracker } from '../../src/paths/overlaps.js';
 import { normalizePaths } from '../../src/paths/spelling.js';
@@ -14,10 +14,10 @@ const variants = (n) => `**/w${n}{,.test,.spec,.stories}.{ts,tsx,js,jsx,mjs,cjs,
 const tangle = (n) => `${'**/a/'.repeat(190)}*${n}*.ts`;
 
 function search(held, asked, budget = new Budget()) {
-  const index = new EntryIndex();
-  for (const entry of entriesOf(held)) index.getOrInsert(entry, null);
-  const found = index.meeting(entriesOf(asked), new Matcher(budget));
-  return { found: Array.from(found, ({ entry }) => entry), budget };
+  const index = new PathspecIndex();
+  for (const pathspec of pathspecsOf(held)) index.getOrInsert(pathspec, null);
+  const found = index.meeting(pathspecsOf(asked), new Matcher(budget));
+  return { found: Array.from(found, ({ pathspec }) => pathspec), budget };
 }
 
 test.each([

@@ -1,8 +1,11 @@
+// How the gateway's work is shared among its clients.
+import type { IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
 import type { Writable } from 'node:stream';
 import { getOrCreate } from '../../common/collections.js';
-import { atLimit } from '../../protocol/errors.js';
+import { atLimit, BoardcastError } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
+import type { Clock } from '../../runtime/index.js';
 import type { Grant } from './grant.js';
 
 /** A read may be answered with megabytes, so it counts for many small writes. */
@@ -92,5 +95,94 @@ export class FairLimiter {
     if (client.calls === 0 || client.calls + step === 0) this.#busyClients += step;
     load.weight += weight;
     client.calls += step;
+  }
+}
+
+/** Gives HTTP requests their turns. Node reads pipelined ones eagerly, so too many are refused. */
+export class RequestLimiter {
+  readonly #limiter: FairLimiter;
+  readonly #loads = new WeakMap<Socket, ConnectionLoad>();
+
+  constructor(limiter: FairLimiter) {
+    this.#limiter = limiter;
+  }
+
+  begin({ socket, method, headers }: IncomingMessage, grant: Grant): Permit {
+    const load = getOrCreate(this.#loads, socket, () => new ConnectionLoad(grant, socket));
+    if (!this.#limiter.hasRoom(load)) {
+      throw new BoardcastError(
+        'busy',
+        'the limit of unanswered requests on a connection is reached',
+      );
+    }
+    const bytes = Number(headers['content-length'] ?? 0);
+    const permit = this.#limiter.begin(load, weightOf(method === 'GET', bytes));
+    return {
+      startWaiting: permit.startWaiting,
+      end: () => {
+        permit.end();
+        // A proxy's next request on this connection may be another client's.
+        if (load.weight === 0) this.#loads.delete(socket);
+      },
+    };
+  }
+}
+
+/** A few milliseconds of work, with what their answers take. */
+const OPS_PER_TURN = 32;
+/** They take their turns as if they were one project's. */
+const HANDSHAKES = Symbol();
+
+interface Waiter {
+  proceed(): void;
+}
+
+/**
+ * Keeps a turn of the event loop short, however many sockets flood. Those with held ops share a
+ * budget, by project and then by socket. A socket that sends one op now and then needs none, and so
+ * waits behind nobody.
+ */
+export class TurnBudget {
+  turn = 0;
+  readonly #clock: Clock;
+  /** The project whose turn is next comes first. */
+  readonly #waiting = new Map<unknown, Set<Waiter>>();
+  #spent = 0;
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
+
+  spend(weight: number): void {
+    if (this.#spent === 0) void this.#clock.yield().then(() => this.#nextTurn());
+    this.#spent += weight;
+  }
+
+  /** If there is none, the queue proceeds in a later turn. */
+  hasRoomFor(queue: Waiter, project: unknown): boolean {
+    if (this.#spent < OPS_PER_TURN) return true;
+    getOrCreate(this.#waiting, project, () => new Set<Waiter>()).add(queue);
+    return false;
+  }
+
+  /** A crowd's handshakes arrive in one turn, which the open sockets would have to sit out. */
+  forHandshake(): Promise<void> {
+    return new Promise((resolve) => {
+      const proceed = (): void => resolve(this.spend(1));
+      if (this.hasRoomFor({ proceed }, HANDSHAKES)) proceed();
+    });
+  }
+
+  #nextTurn(): void {
+    this.turn += 1;
+    this.#spent = 0;
+    for (const [project, queues] of this.#waiting) {
+      if (this.#spent >= OPS_PER_TURN) return;
+      const [queue] = queues as Iterable<Waiter> as [Waiter];
+      queues.delete(queue);
+      this.#waiting.delete(project);
+      if (queues.size > 0) this.#waiting.set(project, queues);
+      queue.proceed();
+    }
   }
 }

@@ -1,6 +1,4 @@
-import { getOrCreate } from '../../common/collections.js';
 import { LIMITS } from '../../protocol/limits.js';
-import type { Clock } from '../../runtime/index.js';
 import type { Connection } from '../fan-out/connection.js';
 import { dismissIfDue } from '../fan-out/fan-out.js';
 import type { Services } from '../services.js';
@@ -26,64 +24,6 @@ export interface OpHandler {
   perform(frame: Frame, takePermit: TakePermit): Promise<void>;
   /** The socket has closed, and all that it sent has been started. */
   finish(): void;
-}
-
-/** A few milliseconds of work, with what their answers take. */
-const OPS_PER_TURN = 32;
-/** They take their turns as if they were one project's. */
-const HANDSHAKES = Symbol();
-
-interface Waiter {
-  proceed(): void;
-}
-
-/**
- * Keeps a turn of the event loop short, however many sockets flood. Those with a backlog share a
- * budget, by project and then by socket. A socket that sends one op now and then needs none, and so waits behind nobody.
- */
-export class TurnBudget {
-  turn = 0;
-  readonly #clock: Clock;
-  /** The project whose turn is next comes first. */
-  readonly #waiting = new Map<unknown, Set<Waiter>>();
-  #spent = 0;
-
-  constructor(clock: Clock) {
-    this.#clock = clock;
-  }
-
-  spend(weight: number): void {
-    if (this.#spent === 0) void this.#clock.yield().then(() => this.#nextTurn());
-    this.#spent += weight;
-  }
-
-  /** If there is none, the queue proceeds in a later turn. */
-  hasRoomFor(queue: Waiter, project: unknown): boolean {
-    if (this.#spent < OPS_PER_TURN) return true;
-    getOrCreate(this.#waiting, project, () => new Set<Waiter>()).add(queue);
-    return false;
-  }
-
-  /** A crowd's handshakes arrive in one turn, which the open sockets would have to sit out. */
-  forHandshake(): Promise<void> {
-    return new Promise((resolve) => {
-      const proceed = (): void => resolve(this.spend(1));
-      if (this.hasRoomFor({ proceed }, HANDSHAKES)) proceed();
-    });
-  }
-
-  #nextTurn(): void {
-    this.turn += 1;
-    this.#spent = 0;
-    for (const [project, queues] of this.#waiting) {
-      if (this.#spent >= OPS_PER_TURN) return;
-      const [queue] = queues as Iterable<Waiter> as [Waiter];
-      queues.delete(queue);
-      this.#waiting.delete(project);
-      if (queues.size > 0) this.#waiting.set(project, queues);
-      queue.proceed();
-    }
-  }
 }
 
 /**

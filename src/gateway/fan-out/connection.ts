@@ -1,9 +1,9 @@
 import type { Writable } from 'node:stream';
 import { encode, type Encoding } from '../../contracts/frames.js';
+import type { Channel } from '../../contracts/streams.js';
 import type { Message } from '../../protocol/messages.js';
 import type { Grant } from '../access/grant.js';
-import type { Backlog } from './backlog.js';
-import type { Subscription } from './fan-out.js';
+import type { UnsentBytes } from './unsent-bytes.js';
 import type { Flusher } from './flusher.js';
 import { chunksOf, type Wire } from './framing.js';
 import { SocketWriter } from './socket-writer.js';
@@ -24,7 +24,27 @@ export interface Plumbing {
   flusher: Flusher;
   /** For long pages. The two take turns, so no live frame waits behind a crowd's megabytes. */
   bulkFlusher: Flusher;
-  backlog: Backlog;
+  unsent: UnsentBytes;
+}
+
+/** The subscribers of one channel. */
+export interface Subscribers {
+  channel: Channel;
+  members: Set<Subscription>;
+  /** Each of these has been sent everything up to the channel's last batch. */
+  live: Set<Subscription>;
+}
+
+export interface Subscription {
+  readonly connection: Connection;
+  /** Its name on a connection that carries several. */
+  readonly sub: string | undefined;
+  readonly subscribers: Subscribers;
+  /** It has been sent everything up to here. */
+  position: string | undefined;
+  hasStarted: boolean;
+  /** The request that it is waiting to make, or to have answered. Any other is void. */
+  request: number | undefined;
 }
 
 /** One client's connection, on either transport. */
@@ -48,7 +68,7 @@ export class Connection {
     this.grant = grant;
     this.writer = new SocketWriter(
       transport.socket,
-      plumbing.backlog,
+      plumbing.unsent,
       transport.encoding !== 'sse',
       id,
     );

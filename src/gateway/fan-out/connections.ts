@@ -4,10 +4,10 @@ import { atLimit, stopping } from '../../protocol/errors.js';
 import { LIMITS, TIMES } from '../../protocol/limits.js';
 import { type Cancel, type Clock, every } from '../../runtime/index.js';
 import type { Grant } from '../access/grant.js';
-import { Backlog } from './backlog.js';
+import { UnsentBytes } from './unsent-bytes.js';
 import { Connection, type Plumbing, type Transport } from './connection.js';
 import { Flusher } from './flusher.js';
-import type { Writers } from './writers.js';
+import type { WriterPool } from './writer-pool.js';
 
 const SWEEPS_PER_HEARTBEAT = 15;
 const SWEEPS_BEFORE_ASKING = 2 * SWEEPS_PER_HEARTBEAT;
@@ -22,11 +22,11 @@ export class Connections {
   #lastId = 0;
   #isClosing = false;
 
-  constructor(clock: Clock, heartbeatMs: number, writers?: Writers) {
+  constructor(clock: Clock, heartbeatMs: number, writers?: WriterPool) {
     this.plumbing = {
       flusher: new Flusher(clock, writers),
       bulkFlusher: new Flusher(clock),
-      backlog: new Backlog(LIMITS.unsentBytes),
+      unsent: new UnsentBytes(LIMITS.unsentBytes),
     };
     this.#clock = clock;
     this.#cancelSweep = every(clock, heartbeatMs / SWEEPS_PER_HEARTBEAT, () => this.#sweep());

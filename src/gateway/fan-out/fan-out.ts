@@ -12,7 +12,7 @@ import { atLimit } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { Clock } from '../../runtime/index.js';
 import type { Grant } from '../access/grant.js';
-import type { Connection } from './connection.js';
+import type { Connection, Subscribers, Subscription } from './connection.js';
 import { chunksOf, Wire } from './framing.js';
 import { COPIED_BYTES } from './socket-writer.js';
 
@@ -21,26 +21,6 @@ const SUBSCRIBERS_PER_MESSAGE = 200;
 const COPIES_OF_A_BATCH = 4;
 const NAMES_KEPT = 64;
 const LATE_SLICE_BYTES = 2 * 2 ** 20;
-
-/** The subscribers of one channel. */
-interface Subscribers {
-  channel: Channel;
-  members: Set<Subscription>;
-  /** Each of these has been sent everything up to the channel's last batch. */
-  live: Set<Subscription>;
-}
-
-export interface Subscription {
-  readonly connection: Connection;
-  /** Its name on a connection that carries several. */
-  readonly sub: string | undefined;
-  readonly subscribers: Subscribers;
-  /** It has been sent everything up to here. */
-  position: string | undefined;
-  hasStarted: boolean;
-  /** The request that it is waiting to make, or to have answered. Any other is void. */
-  request: number | undefined;
-}
 
 /** One request, for all the subscribers that stood at one place when they asked. */
 interface Asking {

@@ -1,24 +1,31 @@
 import type { Clock } from '../../runtime/index.js';
-import type { Connection } from './connection.js';
+import type { SocketWriter } from './socket-writer.js';
 import { ROUND } from './write-table.js';
-import type { DirectWriter, Writers } from './writers.js';
+import type { DirectWriter, WriterPool } from './writer-pool.js';
 
 /** A few milliseconds of writes. */
 const SLICE = { writes: 200, bytes: 4 * 2 ** 20 };
 /** Below this, waking the writers costs more than they save. */
 const CROWD = 200;
 
+/** A connection, as far as writing to it goes. */
+interface Flushable {
+  readonly writer: SocketWriter;
+  readonly transport: { readonly isOpen: boolean };
+  flush(): void;
+}
+
 /** A connection, or somebody who waits for all before them to be written. */
-type Item = Connection | (() => void);
+type Item = Flushable | (() => void);
 
 /** Writes a long list of connections in slices, so that calls are still answered in between. */
 export class Flusher {
   readonly #clock: Clock;
-  readonly #writers: Writers | undefined;
+  readonly #writers: WriterPool | undefined;
   #waiting: Item[] = [];
   #isRunning = false;
 
-  constructor(clock: Clock, writers?: Writers) {
+  constructor(clock: Clock, writers?: WriterPool) {
     this.#clock = clock;
     this.#writers = writers;
   }
@@ -76,7 +83,7 @@ function sliceEnd(items: Item[], from: number, most: number): number {
 }
 
 /** Nothing else runs between taking the chunks and writing them, so none of the sockets can close. */
-function writeShared(slice: Item[], writers: Writers): void {
+function writeShared(slice: Item[], writers: WriterPool): void {
   const sockets: DirectWriter[] = [];
   const chunks: Uint8Array[] = [];
   for (const item of slice) {

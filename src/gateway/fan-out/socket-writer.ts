@@ -2,9 +2,9 @@ import type { Writable } from 'node:stream';
 import { getOrCreate } from '../../common/collections.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { stopwatchMs } from '../../runtime/index.js';
-import type { Backlog } from './backlog.js';
+import type { UnsentBytes } from './unsent-bytes.js';
 import { newPing, numberOfPong, type Wire } from './framing.js';
-import type { DirectWriter } from './writers.js';
+import type { DirectWriter } from './writer-pool.js';
 import { tryWrite } from './write-table.js';
 
 /** A reader is asked to confirm after this many live bytes. */
@@ -34,7 +34,7 @@ export class SocketWriter implements DirectWriter {
   /** How many marks have been passed. While some are open, a count that stands still is a stall. */
   progress = 0;
   readonly #socket: Writable;
-  readonly #backlog: Backlog;
+  readonly #unsent: UnsentBytes;
   readonly #pings: boolean;
   /** Nearly every flush is of one chunk, which is kept apart so that it needs no array. */
   #first: Uint8Array | undefined;
@@ -48,10 +48,10 @@ export class SocketWriter implements DirectWriter {
   #unmarkedBytes = 0;
   #windowBytes: number;
 
-  constructor(socket: Writable, backlog: Backlog, pings: boolean, seat = 0) {
+  constructor(socket: Writable, unsent: UnsentBytes, pings: boolean, seat = 0) {
     this.#socket = socket;
     this.descriptor = descriptorOf(socket);
-    this.#backlog = backlog;
+    this.#unsent = unsent;
     this.#pings = pings;
     // A crowd gets the same bytes. With equal first windows, all its pings would fall in one pass.
     this.#windowBytes = (WINDOW_BYTES / STAGGER) * (STAGGER - (seat % STAGGER));
@@ -173,7 +173,7 @@ export class SocketWriter implements DirectWriter {
       socket.write(chunk, at === chunks.length - 1 ? onWritten : undefined);
     }
     socket.uncork();
-    if (socket.writableLength > 0) this.#backlog.hold(socket, chunks);
+    if (socket.writableLength > 0) this.#unsent.hold(socket, chunks);
   }
 
   #watchMarks(): (error: Error | null | undefined) => void {

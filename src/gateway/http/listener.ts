@@ -11,14 +11,12 @@ import type { Socket } from 'node:net';
 import { ignore, logFault } from '../../common/log.js';
 import { asRefusal, BoardcastError, invalid, messageOf } from '../../protocol/errors.js';
 import { credentialsOf } from '../access/credentials.js';
-import type { Permit } from '../access/fair-limiter.js';
+import type { Permit, RequestLimiter } from '../access/fair-limiter.js';
 import type { Keyring } from '../access/keyring.js';
-import type { RequestLimiter } from '../access/request-limiter.js';
-import type { Upgrade } from '../transports.js';
 import { refuseUpgrade, sendRefusal } from './json.js';
 import { answerPreflight, type Origins } from './origins.js';
 import type { RequestLog, Visit } from './request-log.js';
-import type { Exchange, Route } from './route.js';
+import type { Exchange, Route, Upgrade } from './route.js';
 
 /** Lets thousands of clients connect at once. The kernel may allow fewer. */
 const CONNECT_BACKLOG = 16_384;

@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Duplex } from 'node:stream';
 import type { Grant, Need } from '../access/grant.js';
-import type { Upgrade } from '../transports.js';
 
 export interface Exchange {
   request: IncomingMessage;
@@ -10,6 +10,13 @@ export interface Exchange {
   grant: Grant;
   /** To be called before it waits for long, so that it no longer counts as work. */
   onWait: () => void;
+}
+
+export interface Upgrade {
+  request: IncomingMessage;
+  socket: Duplex;
+  head: Buffer;
+  grant: Grant;
 }
 
 /** Every path is a fixed string, so routing is one look-up. Handlers refuse by throwing. */

@@ -26,7 +26,7 @@ type PacketFlags = Pick<Packet, 'wants' | 'isBeat' | 'isLeaving'> & { isWhole?: 
  * Shares a board's peers over plain NATS subjects. Peers end with their server, so nothing is
  * stored: each server sends its changes, and its whole state to whoever has missed one.
  */
-export class SharedPresence implements Sharing {
+export class PeerSharing implements Sharing {
   readonly #sharer: Sharer;
   readonly #own: Pick<Packet, 'server' | 'name'>;
   readonly #subject: string;

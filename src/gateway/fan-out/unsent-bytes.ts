@@ -6,7 +6,7 @@ const NOTHING = Buffer.alloc(0);
  * Bounds the memory that unsent bytes hold, counting a buffer once however many sockets wait to
  * write it. Past the bound, the sockets that have been stuck the longest are dropped.
  */
-export class Backlog {
+export class UnsentBytes {
   readonly #limitBytes: number;
   readonly #holders = new Map<ArrayBufferLike, number>();
   /** Longest stuck first. */

@@ -57,7 +57,7 @@ export function writerRows(count: number): WriterRow[] {
   }));
 }
 
-export class Writers {
+export class WriterPool {
   /** The writes that they have made, and not the gateway. */
   writesTotal = 0;
   readonly #rows: WriterRow[];
