@@ -1,7 +1,6 @@
 import type { Command } from 'commander';
 import type { BoardcastClient, CallOptions, Signal } from '../client/index.js';
 import { clockTime } from '../common/wording.js';
-import { briefly } from '../protocol/blackboard.js';
 import { asRefusal, BoardcastError, type ErrorCode } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import { kindFilter } from '../protocol/messages.js';
@@ -92,7 +91,7 @@ async function fromSignals(
   isMatch: (signal: Signal) => boolean,
   how: CallOptions,
 ): Promise<Signal> {
-  const { epoch, cursor } = await briefly((form) => client.call('blackboard/get', form));
+  const { epoch, cursor } = await client.call('blackboard/get', { brief: true });
   let position: { epoch?: string; after?: string } = { epoch, after: cursor };
   note(`boardcast: waiting on the project ${client.project}`);
   for (;;) {

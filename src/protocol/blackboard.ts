@@ -1,6 +1,5 @@
 import type { Blackboard, Sources } from './rows.js';
 import { compareText } from './text.js';
-import { asRefusal } from './errors.js';
 
 export const LISTS = [
   'peers',
@@ -42,16 +41,4 @@ export function applyPatch(blackboard: Blackboard, patch: BlackboardPatch): Blac
     Object.assign(next, { [list]: kept.concat(upserted).sort(byId) });
   }
   return next;
-}
-
-/** Reads the blackboard in its brief form, or in full from a server that is too old to have that. */
-export async function briefly<Answer>(
-  read: (form: { brief?: true }) => Promise<Answer>,
-): Promise<Answer> {
-  try {
-    return await read({ brief: true });
-  } catch (error) {
-    if (asRefusal(error).details?.field !== 'brief') throw error;
-    return read({});
-  }
 }
