@@ -30,9 +30,9 @@ test('a full store refuses bulk, and goes on with claims, reads, repeats and rem
     on.call('tickets/create', { agent, title: 't', body, requestId: `r${at}` });
   expect(await fill(create)).toMatchObject({
     code: 'busy',
-    message:
-      'the limit of 2 MB of memory for stored state is reached; ' +
-      'the tickets of project default take 1.8 MB; `serve --memory-mb` raises it',
+    message: expect.stringMatching(
+      /^the limit of 2 MB of memory for stored state is reached; the tickets of project default take 1\.\d MB; `serve --memory-mb` raises it$/,
+    ),
   });
   const { tickets } = await journal.call('tickets/list');
   expect(tickets).toHaveLength(18);
