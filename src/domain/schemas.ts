@@ -1,5 +1,6 @@
 // One line for each entity. Its exports named *_OPERATIONS join the table of operations, and its
 // types those of protocol/rows.ts. This loads zod, so rules take only types from a schema.
+export * from './agents/schema.js';
 export * from './claims/schema.js';
 export * from './graphs/schema.js';
 export * from './handovers/schema.js';

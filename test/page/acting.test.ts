@@ -277,6 +277,8 @@ test('a review is answered, a handover taken or withdrawn, and a claim released 
   expect(reviews).toMatchObject([{ verdict: 'changes', note: 'Add a test', answeredBy: 'ada' }]);
   const { handovers } = await api.call('handovers/list');
   expect(handovers.map(({ state }) => state)).toEqual(['taken', 'withdrawn', 'withdrawn', 'taken']);
+  const told = await api.call('inbox/list', { for: 'bob', kinds: 'handover.withdrawn' });
+  expect(told.signals.map(({ summary }) => summary)).toEqual(['Note 1', 'Note 2']);
   expect((await api.stored())[0]).toMatchObject({ assignee: 'ada', person: true });
 });
 

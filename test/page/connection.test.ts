@@ -78,7 +78,7 @@ test('it says when the board is incomplete, and is right after a restart', async
     health: 'Incomplete',
   });
   await page.getByRole('alert').getByText('can’t show who is here').waitFor();
-  await region('Agents').getByText('Unknown while the board is incomplete').waitFor();
+  await region('Claims').getByText('Unknown while the board is incomplete').waitFor();
 
   await first.close();
   await becomes('Reconnecting');
@@ -89,7 +89,7 @@ test('it says when the board is incomplete, and is right after a restart', async
   await expect.poll(() => titles('To do')).toEqual(['New']);
   await region('Signals').getByText('New', { exact: true }).waitFor();
   await region('Signals').getByText('Earlier signals are gone').waitFor();
-  await page.goto(`${page.url()}&agent=bob`);
+  await page.getByRole('button', { name: 'Conversation with bob' }).click();
   await page.getByRole('dialog').getByText('From before').waitFor();
 });
 

@@ -61,15 +61,23 @@ test('the history has old and new values, and a description and a hold can be ta
   );
   const { bob, stored } = api;
   await bob('tickets/update', { priority: 0, fields: { labels: ['ui'], size: 3 } });
-  await bob('tickets/update', { priority: 1, body: 'Theirs\nShared', dependsOn: [] });
+  await bob('tickets/update', { priority: 1, body: 'Theirs\nShared' });
+  await bob('tickets/remove', { ticket: 'K-2' });
   const options = { size: PHONE, query: { ticket: 'K-1' } };
   const { page, dialog, press, card } = await open(server.url, api.project, options);
 
   await dialog.getByText('Description: see what changed').click();
   await dialog.getByText('+Theirs').waitFor();
+  await dialog.getByText('Blocker').waitFor();
   expect(await dialog.locator('p.alteration, .diff div').allTextContents()).toEqual([
-    ...['Priority: 2 → 0', 'Labels: + ui ', 'size: 1 → 3'],
-    ...['Priority: 0 → 1', 'Waits for: − Blocker ', '-Mine', '+Theirs', ' Shared'],
+    'Priority: 2 → 0',
+    'Labels: + ui ',
+    'size: 1 → 3',
+    'Priority: 0 → 1',
+    '-Mine',
+    '+Theirs',
+    ' Shared',
+    'Waits for: − Blocker (removed) ',
   ]);
   await press('Restore the earlier text');
   await expect.poll(stored).toMatchObject({ body: 'Mine\nShared' });

@@ -114,7 +114,7 @@ test.each([
 });
 
 test('a merge loses no new line, and one side alone gives that side', () => {
-  const text = fc.array(fc.constantFrom(...'abcdefg'), { maxLength: 7 });
+  const text = fc.array(fc.constantFrom('a', 'b', 'c', 'd', 'e', 'f'), { maxLength: 7 });
   const property = fc.property(text, text, text, (base, theirs, mine) => {
     const merge = (...sides) => mergeTexts(...sides.map((it) => it.join('\n'))).text;
     expect([merge(base, base, mine), merge(base, mine, mine)]).toEqual(

@@ -14,7 +14,7 @@ function newProject() {
     (await api.call('messages/list', {})).messages.flatMap((it) =>
       it.replyTo === id ? it.text : [],
     );
-  return { ...api, say, repliesTo };
+  return { project: api.project, call: (name, input) => api.call(name, input), say, repliesTo };
 }
 
 test('an answer goes to the question that the box names, whatever comes and goes', async () => {
@@ -91,7 +91,6 @@ test('a reply is unread until its conversation is opened, which has every messag
   const unread = async () => (await call('inbox/list', { for: 'ada' })).unread;
 
   await region('Needs you').getByText('8 unread from bob@desk').waitFor();
-  await page.getByLabel('Filter signals').fill('words');
   await press('Read: Long words');
   await expectInView(dialog.getByText('The end.'));
   expect(await dialog.getByRole('listitem').count()).toBe(16);
@@ -107,4 +106,27 @@ test('a reply is unread until its conversation is opened, which has every messag
   await expect.poll(() => page.title()).toBe(`${project} · Boardcast`);
   await page.getByLabel('Filter signals').fill('zebra');
   await region('Signals').getByText('Zebra').waitFor();
+});
+
+test('a handover without a ticket stays mine with its note, and an abandoned card can go', async () => {
+  const { project, call } = newProject();
+  const bob = (name, input) => call(name, { agent: 'bob', ...input });
+  const { claim } = await bob('claims/acquire', { paths: ['src'], ttlSeconds: 0.5 });
+  await bob('handovers/publish', { note: 'Mind the cache', claims: [claim.id] });
+  await bob('tickets/create', { title: 'Left' });
+  await bob('tickets/take', { ttlSeconds: 0.01 });
+  const { page, dialog, press } = await open(server.url, project);
+  const claims = async () => (await call('claims/list', {})).claims;
+
+  await expect.poll(claims).toEqual([]);
+  await press('Read note: The work of bob');
+  await press('Take it over');
+  await press('Dismiss: Left');
+  await expect.poll(claims).toMatchObject([{ agent: 'ada', ttlSeconds: 7 * 24 * 3_600 }]);
+  await press('Read note: Mind the cache');
+  await press('Finish, and release');
+  await page.getByText('Nothing needs you').waitFor();
+  expect(await claims()).toEqual([]);
+  await press('Conversation with bob');
+  await dialog.getByText('Mind the cache').waitFor();
 });

@@ -1,4 +1,6 @@
 import { unique } from '../../common/collections.js';
+import type { Query } from '../../journal/decision.js';
+import { pageOf } from '../../journal/paging.js';
 import type { Rules, Spare } from '../../journal/rules.js';
 import { Table } from '../../journal/table.js';
 import { LIMITS, TIMES } from '../../protocol/limits.js';
@@ -51,6 +53,11 @@ class Agents extends Table<Seen> {
   }
 }
 
+const listAgents: Query<'agents/list'> = ({ agents }, paging) => {
+  const { rows, next } = pageOf(agents, paging);
+  return { agents: rows.map(({ id, tsMs }) => ({ id, tsMs })), next };
+};
+
 const longGone: Spare<Seen> = {
   table: ({ agents }) => agents,
   mayGo: ({ tsMs = 0 }, _project, { nowMs, oldMs }) =>
@@ -59,5 +66,6 @@ const longGone: Spare<Seen> = {
 
 export const AGENTS: Rules = {
   tables: (undo) => ({ agents: new Agents(undo) }),
+  queries: { 'agents/list': listAgents },
   spare: [longGone],
 };

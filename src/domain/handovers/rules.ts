@@ -89,11 +89,13 @@ const takeHandover: Command<'handovers/take'> = (project, input, context) => {
     ...ofTicket.filter((claim) => claim.agent === open.agent && !isBareLease(claim)),
   ]);
   requireNoneBehind(project, moving, agent);
+  // A person renews nothing, and without a ticket only the claim shows that the work is theirs.
+  const term = input.person && !before ? { ttlSeconds: LIMITS.leaseSeconds } : {};
   const moved = [...moving].map((claim) => {
     // A ticket that stays behind must not be able to end a claim that has left it.
     const ticket = claim.ticket === open.ticket ? claim.ticket : undefined;
     return renewed(
-      { ...claim, agent, ticket, fence: context.nextAfter(project.fence.last) },
+      { ...claim, ...term, agent, ticket, fence: context.nextAfter(project.fence.last) },
       context,
     );
   });
@@ -105,7 +107,7 @@ const takeHandover: Command<'handovers/take'> = (project, input, context) => {
     project.claims.rivalsOf(request).every((it) => moving.has(it) || dropped.includes(it));
   const wanted: ClaimRequest[] = (open.held ?? [])
     .filter(({ id }) => ended.includes(id))
-    .map(({ id: _id, ...hold }) => ({ ...hold, agent }));
+    .map(({ id: _id, ...hold }) => ({ ...hold, ...term, agent }));
   const isLate = ended.length > 0 || (before !== undefined && before.assignee === undefined);
   const status = isLate && before?.status === 'todo' ? 'doing' : before?.status;
   if (before && status !== before.status) requireUnblocked(project, before);
@@ -131,11 +133,14 @@ const takeHandover: Command<'handovers/take'> = (project, input, context) => {
     person: input.person || undefined,
   };
   const revision = before && revise(before, changes, agent, context);
-  const { answer: handover, events = [] } = taken(open, agent);
+  const claims = [...moved, ...granted];
+  // Those that had ended are held under new ids.
+  const held = claims.filter((claim) => !isBareLease(claim)).map(({ id }) => id);
+  const { answer: handover, events = [] } = taken({ ...open, claims: held }, agent);
   return {
     answer: {
       handover,
-      claims: [...moved, ...granted],
+      claims,
       ticket: revision?.ticket,
       unclaimed: unclaimed.length > 0 ? unclaimed : undefined,
       ...commentsOn(project, revision?.ticket),
@@ -170,9 +175,10 @@ const withdrawHandover: Command<'handovers/withdraw'> = (project, input) => {
     throw new BoardcastError('not_holder', `handover ${open.id} was published by ${open.agent}`);
   }
   const handover: Handover = { ...open, held: undefined, state: 'withdrawn' };
+  const told = open.agent === input.agent ? [] : [open.agent];
   return {
     answer: { handover },
-    events: [rowEvent('handover.withdrawn', input.agent, handover)],
+    events: [rowEvent('handover.withdrawn', input.agent, handover, told)],
     isCleanup: true,
   };
 };

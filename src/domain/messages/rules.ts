@@ -83,7 +83,7 @@ function requireRoom({ messages, inboxes }: Project, message: BoardMessage, to: 
 }
 
 const listMessages: Query<'messages/list'> = (project, input) => {
-  const { message: id, for: agent, unread, after, limit } = input;
+  const { message: id, for: agent, with: party, unread, after, limit } = input;
   if (unread && agent === undefined) throw invalid('unread', 'needs `for`, to say whose');
   const { messages, inboxes, tickets } = project;
   // Comments outlast their ticket, and are then found by its id.
@@ -97,12 +97,14 @@ const listMessages: Query<'messages/list'> = (project, input) => {
     if (id !== undefined) return [messages.get(id)];
     if (unreadIds) return Array.from(unreadIds, (subject = '') => messages.get(subject));
     if (ticket !== undefined) return messages.ofTicket(ticket, after);
+    if (party !== undefined) return messages.toOrFrom(party, after);
     return agent === undefined ? messages.rows(after) : messages.reaching(agent, after);
   };
   const isWanted = (row: BoardMessage): boolean =>
     (after === undefined || oldestFirst(row.id, after) > 0) &&
     (ticket === undefined || row.ticket === ticket) &&
     (agent === undefined || row.to.some((name) => reaches(name, agent))) &&
+    (party === undefined || row.agent === party || row.to.some((name) => reaches(name, party))) &&
     (unreadIds?.has(row.id) ?? true);
   const { rows, next } = pageOfRows(candidates(), limit, isWanted);
   return { messages: rows, next };

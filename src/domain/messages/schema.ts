@@ -59,11 +59,16 @@ export const MESSAGE_OPERATIONS = {
       message: field.id.optional().describe("One message's id"),
       ticket: field.id.optional().describe("Only this ticket's comments"),
       for: field.agent.optional().describe('Only those that reach this agent'),
+      with: field.agent.optional().describe('Only those that this agent wrote, or that reach it'),
       unread: z.boolean().optional().describe('With `for`, only those that it has not read'),
       ...field.paging,
     },
     output: { messages: z.array(BoardMessage), next },
-    tool: { core: true, defaults: ({ unread }, agent) => (unread ? { for: agent } : {}) },
+    tool: {
+      core: true,
+      unlisted: ['with'],
+      defaults: ({ unread }, agent) => (unread ? { for: agent } : {}),
+    },
     command: { argument: 'message' },
   }),
 };

@@ -17,7 +17,7 @@ export class Messages extends Table<BoardMessage> {
   readonly #comments = this.view(quotaOf(({ ticket }) => ticket !== undefined));
   readonly #others = this.view(quotaOf(({ ticket }) => ticket === undefined));
   readonly #byOpenness = this.index<true>((message) => isOpen(message) || undefined);
-  readonly #byName = this.index(({ to }) => to);
+  readonly #byName = this.index(({ agent, to }) => [...to, writtenBy(agent)]);
   readonly #openByName = this.index((message) => (isOpen(message) ? message.to : undefined));
   readonly #byTicket = this.index(({ ticket }) => ticket);
 
@@ -42,6 +42,10 @@ export class Messages extends Table<BoardMessage> {
     return this.#byName.rows(namesReaching(agent), after);
   }
 
+  toOrFrom(agent: string, after?: string): Iterable<BoardMessage> {
+    return this.#byName.rows([...namesReaching(agent), writtenBy(agent)], after);
+  }
+
   openFor(agent: string): Iterable<BoardMessage> {
     return this.#openByName.rows(namesReaching(agent));
   }
@@ -57,6 +61,11 @@ export class Messages extends Table<BoardMessage> {
     const question = this.get(message.replyTo ?? '');
     if (question && isOpen(question)) this.set(question.id, { ...question, reply: message.id });
   }
+}
+
+/** No agent's name begins with `@`. */
+function writtenBy(agent: string): string {
+  return `@${agent}`;
 }
 
 export function isOpen({ ask, reply }: BoardMessage): boolean {

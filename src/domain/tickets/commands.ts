@@ -44,7 +44,7 @@ export const updateTicket: Command<'tickets/update'> = function* (project, input
   const changes = { title, body, status, hold, priority, paths, dependsOn, fields, progress };
   const { assignee, person } = assignmentOf(project, before, input);
   const handedFrom = assignee === undefined || assignee === before.assignee ? undefined : null;
-  const all = { ...changes, assignee, person, handedFrom };
+  const all = { ...changes, assignee, person, handedFrom, abandonedBy: input.abandonedBy };
   const { ticket, events } = reviseAndRelease(project, before, all, agent, context);
   const started = start(project, before, ticket, agent, context);
   const unknownNames = project.agents.unknown([assignee], agent);

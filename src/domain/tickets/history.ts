@@ -36,8 +36,10 @@ export class History extends Table<TicketChange> {
     if (changed.length === 1 && changed[0] === 'progress') return;
     const { id: ticket, status, assignee, version } = data as Ticket;
     const old = this.#tickets.get(ticket);
+    // Other tickets' histories still name it among their old dependencies.
+    const kept = kind === 'ticket.removed' ? ['title'] : changed;
     // A store from before there was a history is replayed into it behind the tickets.
-    const before = old?.version === version - 1 ? valuesOf(old, changed) : undefined;
+    const before = old?.version === version - 1 ? valuesOf(old, kept) : undefined;
     const id = `e${offset.toString(36)}`;
     this.set(id, { id, ticket, kind, agent, changed, before, status, assignee, tsMs });
   }

@@ -109,7 +109,7 @@ function withMarksCleared(before: Ticket, changes: Changes): Changes {
     progress: changes.progress === undefined ? nullIfMovedTo('todo') : changes.progress,
     hold: changes.hold === undefined ? nullIfMovedTo('done') : changes.hold,
     person: changes.person ?? (isReassigned ? null : undefined),
-    abandonedBy: changes.abandonedBy ?? (isMoved ? null : undefined),
+    abandonedBy: isMoved ? (changes.abandonedBy ?? null) : changes.abandonedBy,
   };
 }
 

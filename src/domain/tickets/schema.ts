@@ -44,7 +44,9 @@ export const TicketChange = z.object({
   kind: z.string().describe('ticket.created, ticket.updated or ticket.removed'),
   agent: z.string().optional(),
   changed: field.strings.describe('The fields that an update changed'),
-  before: field.jsonObject.optional().describe('What each of them was; null if it was not set'),
+  before: field.jsonObject
+    .optional()
+    .describe('What each of them was, or null; of a removal, the title'),
   status: Status.describe('After the change, as `assignee` is'),
   assignee: z.string().optional(),
   tsMs: z.number(),
@@ -140,10 +142,16 @@ export const TICKET_OPERATIONS = {
       ...details,
       assignee: field.agent.nullable().optional().describe('Who has it; null for nobody'),
       progress: Progress.nullable().optional().describe('A share from 0 to 1, or a few words'),
+      abandonedBy: z.null().optional().describe('Null takes the mark off an abandoned ticket'),
       person,
     },
     output: { ticket: Ticket, claim: Claim.optional(), unknownNames },
-    tool: { core: true, overwrites: true, unlisted: ['ifAssignee', 'person'], advice },
+    tool: {
+      core: true,
+      overwrites: true,
+      unlisted: ['ifAssignee', 'abandonedBy', 'person'],
+      advice,
+    },
   }),
   'tickets/take': write('journal', {
     description: 'Take a ticket and claim its paths. By default the next ready one, yours first.',

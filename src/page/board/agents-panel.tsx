@@ -3,10 +3,13 @@ import { useMemo } from 'preact/hooks';
 import type { Blackboard } from '../../client/index.js';
 import { unique } from '../../common/collections.js';
 import { type Holds, waitingRow } from '../../paths/places.js';
+import type { KnownAgent } from '../../protocol/rows.js';
 import { someOf } from '../../protocol/text.js';
 import { useCell } from '../live/cell.js';
+import { myName } from '../live/preferences.js';
+import { useList, useNews } from '../live/reading.js';
 import { goTo, route } from '../live/route.js';
-import { type AgentRow, agentRowsOf } from '../model/agents.js';
+import { type AgentRow, agentRowsOf, goneRowsOf } from '../model/agents.js';
 import { heldBy } from '../model/queues.js';
 import { counted, searchFor } from '../model/text.js';
 import { Icon } from '../ui/icon.js';
@@ -16,9 +19,31 @@ import { Filter, Nothing, Panel } from '../ui/panel.js';
 
 const LINES_PER_AGENT = 5;
 
-export function AgentsPanel({ board, holds }: { board: Blackboard; holds: Holds }): VNode {
+const NONE: KnownAgent[] = [];
+
+/** Whoever has written to the store, so that a conversation can be found after its agent has gone. */
+export function useKnownAgents(): KnownAgent[] {
+  const news = useNews(
+    ({ kind, agent }) => kind.startsWith('message.') && known.every(({ id }) => id !== agent),
+  );
+  const known: KnownAgent[] = useList('agents/list', {}, (page) => page.agents, news).rows ?? NONE;
+  return known;
+}
+
+interface AgentsPanelProps {
+  board: Blackboard;
+  holds: Holds;
+  known: KnownAgent[];
+}
+
+export function AgentsPanel({ board, holds, known }: AgentsPanelProps): VNode {
   const { agents: query = '' } = useCell(route);
-  const all = useMemo(() => agentRowsOf(board), [board.peers, board.claims, board.queue]);
+  const me = useCell(myName) ?? '';
+  const here = useMemo(() => agentRowsOf(board), [board.peers, board.claims, board.queue]);
+  const all = useMemo(
+    () => here.concat(goneRowsOf(known, [me, ...here.map(({ agent }) => agent)])),
+    [here, known, me],
+  );
   const matches = searchFor(query);
   const rows = all.filter(({ agent, state, announcements, claimIntent }) =>
     matches(
@@ -30,7 +55,7 @@ export function AgentsPanel({ board, holds }: { board: Blackboard; holds: Holds 
   );
   const filter = <Filter label="Filter agents" part="agents" />;
   return (
-    <Panel title="Agents" class="panel agents" count={all.length} tools={filter}>
+    <Panel title="Agents" class="panel agents" count={here.length} tools={filter}>
       {rows.length === 0 ? (
         <Nothing query={query} isComplete={board.complete}>
           Nobody is here.
@@ -54,7 +79,9 @@ function AgentLine({ row, holds }: { row: AgentRow; holds: Holds }): VNode {
         <p class="agent-head">
           <AgentLink agent={agent} />
           {state !== 'active' && state !== 'away' && (
-            <span class={state === 'waiting' ? 'tag warn' : 'tag'}>{state}</span>
+            <span class={state === 'waiting' ? 'tag warn' : 'tag'}>
+              {state === 'gone' ? 'not here' : state}
+            </span>
           )}
           <code>{someOf(unique(announcements.flatMap(({ paths }) => paths)))}</code>
           {claimCount > 0 && <span class="aside">{counted(claimCount, 'claim')}</span>}
@@ -66,7 +93,7 @@ function AgentLine({ row, holds }: { row: AgentRow; holds: Holds }): VNode {
           </p>
         ))}
         {unshown > 0 && <p class="intent hint">and {unshown} more</p>}
-        {announcements.length === 0 && (claimIntent || waits.length === 0) && (
+        {announcements.length === 0 && state !== 'gone' && (claimIntent || waits.length === 0) && (
           <p class={claimIntent ? 'intent' : 'intent hint'} title={claimIntent}>
             <span class="words">{claimIntent || 'Has announced nothing'}</span>
           </p>

@@ -5,7 +5,7 @@ import type { ProjectState } from '../live/project-feed.js';
 import type { Need } from '../model/needs.js';
 import type { Queues } from '../model/queues.js';
 import { TicketsPanel } from '../tickets/tickets-panel.js';
-import { AgentsPanel } from './agents-panel.js';
+import { AgentsPanel, useKnownAgents } from './agents-panel.js';
 import { unsentAnswers } from './answers.js';
 import { ClaimsPanel } from './claims-panel.js';
 import { NeedsPanel } from './needs-panel.js';
@@ -21,6 +21,7 @@ interface BoardViewProps {
 export function BoardView({ state, queues, needs }: BoardViewProps): VNode {
   const { board, tickets, signals, hasSignalGap, refusal } = state;
   const isAnswering = useCell(unsentAnswers).length > 0;
+  const known = useKnownAgents();
   const hasNoRows = board?.complete && ALL_LISTS.every((list) => !board[list]?.length);
   if (!board || (hasNoRows && !tickets)) {
     return (
@@ -33,7 +34,8 @@ export function BoardView({ state, queues, needs }: BoardViewProps): VNode {
   }
 
   const { complete, claims } = board;
-  const isEmpty = hasNoRows && tickets?.size === 0 && needs.length === 0 && !isAnswering;
+  const isEmpty =
+    hasNoRows && tickets?.size === 0 && needs.length + known.length === 0 && !isAnswering;
   return (
     <main class="board">
       <a class="button skip" href="#tickets">
@@ -45,7 +47,7 @@ export function BoardView({ state, queues, needs }: BoardViewProps): VNode {
         ) : (
           <>
             <NeedsPanel needs={needs} isComplete={complete} />
-            <AgentsPanel board={board} holds={queues.holds} />
+            <AgentsPanel board={board} holds={queues.holds} known={known} />
             <ClaimsPanel claims={claims} queues={queues} isComplete={complete} />
           </>
         )}

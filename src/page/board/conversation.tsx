@@ -22,8 +22,8 @@ export function Conversation({ agent }: { agent: string }): VNode {
     from === agent || to.some((name) => reaches(name, agent));
   const messages = useList(
     'messages/list',
-    {},
-    (page) => page.messages.filter(concerns),
+    { with: agent },
+    (page) => page.messages,
     useNews((signal) => signal.kind.startsWith('message.') && concerns(signal)),
   );
   const handovers = useList(

@@ -119,6 +119,8 @@ function actionFor(
 
 /** For the cards that nothing else may ever end. */
 function dismissalOf({ kind, row }: Need, client: ProjectClient): (() => Promise<unknown>) | false {
+  if (kind === 'abandoned')
+    return () => client.write('tickets/update', { ticket: row.id, abandonedBy: null });
   return kind === 'question' && (() => dismissQuestion(client, row.id));
 }
 

@@ -1,10 +1,11 @@
 import type { Announcement, Blackboard, Peer, Queued } from '../../client/index.js';
 import { getOrCreate } from '../../common/collections.js';
 import { oldestRowFirst } from '../../protocol/names.js';
+import type { KnownAgent } from '../../protocol/rows.js';
 import { NAME_ORDER } from './text.js';
 
-/** In the order that they are listed. `away` holds claims, but has no peer on the board. */
-const STATES = ['waiting', 'active', 'away', 'idle', 'departed'] as const;
+/** In the order that they are listed. `away` holds claims, but has no peer on the board; of `gone` only the store knows. */
+const STATES = ['waiting', 'active', 'away', 'idle', 'departed', 'gone'] as const;
 
 export interface AgentRow {
   agent: string;
@@ -50,6 +51,15 @@ export function agentRowsOf({ peers, claims, queue = [] }: Blackboard): AgentRow
       Number(isSilent(left)) - Number(isSilent(right)) ||
       NAME_ORDER.compare(left.agent, right.agent),
   );
+}
+
+/** The known agents that have no row yet, the latest first. */
+export function goneRowsOf(known: readonly KnownAgent[], shown: readonly string[]): AgentRow[] {
+  const here = new Set(shown);
+  return known
+    .filter(({ id }) => !here.has(id))
+    .sort((left, right) => (right.tsMs ?? 0) - (left.tsMs ?? 0))
+    .map(({ id }) => ({ agent: id, state: 'gone', announcements: [], claimCount: 0, waits: [] }));
 }
 
 function isSilent({ announcements, claimCount }: AgentRow): boolean {

@@ -60,7 +60,10 @@ export function TicketsPanel({ tickets }: { tickets: Tickets }): VNode {
         setChosen({ id });
         return moved;
       })
-      .catch((error: unknown) => void tellFailure(`Could not move ${quotedTitle(seen)}.`, error))
+      .catch((error: unknown) => {
+        tellFailure(`Could not move ${quotedTitle(seen)}.`, error);
+        return undefined;
+      })
       .finally(() => moves.get(id) === moving && moves.delete(id));
     moves.set(id, moving);
   }
