@@ -54,6 +54,7 @@ export class Ledger {
     this.#onApplied = onApplied;
     this.#server = model.newProject(WHOLE_SERVER);
     for (const table of this.#server.root.tables) {
+      store.tables.create(table.name);
       for (const { value } of store.tables.scan<Row>(table.name, [])) table.restore(value);
     }
     this.bytes = this.#server.bytes;

@@ -83,6 +83,7 @@ export async function restore<Value>(
         return { records, aside, isCarriedLost: !replaced };
       },
       async (tables) => {
+        tables.create(table);
         await load(file, tables);
         if (isTaken) replaced = (await valuesIn(folder, table)) as Value[] | undefined;
         const restored = Array.from(tables.scan<Value>(table, []), ({ value }) => value);

@@ -47,6 +47,7 @@ export const GRAPH_TABLES: typeof ROOT_TABLES = {
   consumers: 'graph_consumers',
 };
 
+/** Beside these, rows that belong to no log have tables of their own, which their owner creates. */
 export const SHARED_TABLES = {
   /** name: a fact about the store itself */
   meta: 'meta',
@@ -56,8 +57,6 @@ export const SHARED_TABLES = {
   receiptTimes: 'receipt_times',
   /** `position`, or `subject` and its name: how far the store has come in a stream on NATS */
   stream: 'stream',
-  /** id: the token, with the hash of its secret */
-  tokens: 'tokens',
 };
 
 export const TABLE_NAMES = [ROOT_TABLES, GRAPH_TABLES, SHARED_TABLES].flatMap((tables) =>

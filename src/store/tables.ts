@@ -34,7 +34,7 @@ export interface Tables {
   keys(table: string, prefix: Key): Iterable<Key>;
   /** How many records each table holds, for every stored table: also one of a later build. */
   counts(): Map<string, number>;
-  /** For a table that only a later build knows. */
+  /** Unless it is there. A reader that is already open doesn't see it. */
   create(name: string): void;
   /** Every record of every table, as of the moment when the first is read. */
   snapshot(): Iterable<TableRecord>;

@@ -25,6 +25,7 @@ export class MemoryDisk {
   /** The `Tables` of one journal. A write that it dies in may or may not have happened. */
   open(life) {
     return {
+      create: (table) => void this.#rows(table),
       get: (table, key) => {
         const found = this.#rows(table)[this.#indexOf(table, key)];
         return found && compare(found.key, key) === 0 ? JSON.parse(found.json) : undefined;

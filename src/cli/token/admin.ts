@@ -61,6 +61,7 @@ async function onStore<Result>(
 /** Not a whole journal, which would also end leases and prune, without the server's settings. */
 function storeAdmin(store: Store): TokenAdmin {
   const tokens = new Tokens(new UndoLog());
+  store.tables.create(tokens.name);
   for (const { value } of store.tables.scan<StoredToken>(tokens.name, [])) tokens.restore(value);
   return new Admin({
     read: (look) => look(tokens),

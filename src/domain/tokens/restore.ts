@@ -1,6 +1,6 @@
-import { SHARED_TABLES } from '../../store/layout.js';
 import type { Carried } from '../../store/backup.js';
 import type { StoredToken } from './schema.js';
+import { TOKENS_TABLE } from './table.js';
 
 /**
  * A restore winds the board back, and not who may reach it. The replaced store's tokens stay as they
@@ -8,7 +8,7 @@ import type { StoredToken } from './schema.js';
  * of the backup's may have been revoked since, so all are. Every browser is signed out.
  */
 export const CARRIED_TOKENS: Carried<StoredToken> = {
-  table: SHARED_TABLES.tokens,
+  table: TOKENS_TABLE,
   merge(restored, replaced) {
     const unknownAtMs = replaced ? undefined : Date.now();
     const byId = new Map<string, StoredToken>();

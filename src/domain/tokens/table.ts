@@ -11,9 +11,11 @@ declare module '../../journal/project.js' {
   }
 }
 
+export const TOKENS_TABLE = 'tokens';
+
 /** Every token that was ever made. A revoked one is kept: it is why the server stays closed. */
 export class Tokens extends Table<StoredToken> {
-  readonly name = 'tokens';
+  readonly name = TOKENS_TABLE;
   protected readonly noun = 'token';
   readonly #byLiveness = this.index<boolean>(isLive);
 

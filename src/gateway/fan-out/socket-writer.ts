@@ -217,7 +217,7 @@ function joined(chunks: Uint8Array[], bytes: number): Uint8Array | undefined {
   return whole;
 }
 
-/** Node doesn't promise a socket's descriptor, and on Windows there is none. */
+/** Node doesn't promise a socket's descriptor. */
 function descriptorOf(socket: Writable): number {
   const { _handle: handle } = socket as { _handle?: { fd?: number } };
   return handle?.fd ?? -1;
