@@ -1,14 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import type { ServerResponse } from 'node:http';
 import { toNodeHandler } from '@modelcontextprotocol/node';
-import { createMcpHandler } from '@modelcontextprotocol/server';
+import { createMcpHandler, INVALID_REQUEST, PARSE_ERROR } from '@modelcontextprotocol/server';
 import { opened } from '../common/json-text.js';
 import { escapeLineEnds } from '../contracts/frames.js';
 import type { Dispatcher } from '../gateway/dispatcher.js';
-import { readJson } from '../gateway/http/json.js';
+import { readJson, sendJson } from '../gateway/http/json.js';
 import { originOf } from '../gateway/http/operation-routes.js';
 import type { Exchange } from '../gateway/http/route.js';
-import { invalid } from '../protocol/errors.js';
+import { asRefusal, invalid } from '../protocol/errors.js';
 import { isFields } from '../protocol/json.js';
 import { DEFAULT_PROJECT } from '../protocol/names.js';
 import { createMcpServer } from './server.js';
@@ -26,7 +26,14 @@ export class McpEndpoint {
   async answer(exchange: Exchange): Promise<void> {
     const { request, response } = exchange;
     const identity = identityOf(exchange);
-    const message = request.method === 'POST' ? await readJson(request) : undefined;
+    let message: unknown;
+    try {
+      if (request.method === 'POST') message = await readJson(request);
+    } catch (thrown) {
+      const { code, status, message: why } = asRefusal(thrown);
+      const error = { code: code === 'invalid' ? PARSE_ERROR : INVALID_REQUEST, message: why };
+      return sendJson(response, status, { jsonrpc: '2.0', id: null, error });
+    }
     this.#followCancellation(exchange, message);
 
     const origin = originOf(exchange);

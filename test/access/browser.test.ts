@@ -181,6 +181,13 @@ describe('hosts and origins', () => {
     for (const { headers } of [preflight, await from('https://wall.test', 'GET')]) {
       expect(headers['access-control-allow-origin']).toBe('https://wall.test');
     }
+    const asked = 'content-type,mcp-method,mcp-protocol-version,x-boardcast-agent';
+    const ofMcp = { origin: 'https://wall.test', 'access-control-request-headers': asked };
+    expect((await ask(open, '/mcp', { method: 'OPTIONS', headers: ofMcp })).headers).toMatchObject({
+      'access-control-allow-headers': asked,
+      'access-control-allow-methods': expect.stringContaining('DELETE'),
+      'access-control-expose-headers': expect.stringContaining('Mcp-Session-Id'),
+    });
     for (const method of ['OPTIONS', 'GET']) {
       const { status, headers } = await from('https://evil.test', method);
       expect([status, headers['access-control-allow-origin']]).toEqual([403, undefined]);

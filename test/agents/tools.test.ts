@@ -162,6 +162,14 @@ test.each(['old', 'new'])('cancelled calls of the %s revision cost nothing', asy
   expect((await ann.call('signals_wait', { waitSeconds: 5 })).signals).toHaveLength(1);
 });
 
+test('/mcp answers malformed JSON as JSON-RPC does', async () => {
+  const answer = await fetch(`${server.url}/mcp`, { method: 'POST', body: '{"jsonrpc": ' });
+  expect([answer.status, await answer.json()]).toMatchObject([
+    400,
+    { jsonrpc: '2.0', id: null, error: { code: -32700 } },
+  ]);
+});
+
 describe('on a server with tokens', () => {
   const gateway = guardedGateway();
 

@@ -88,7 +88,8 @@ export class Listener {
     dropIfUnread(response, timeoutMs);
     try {
       const isShared = origins.share(request.headers, response);
-      if (isShared && request.method === 'OPTIONS') return answerPreflight(response);
+      if (isShared && request.method === 'OPTIONS')
+        return answerPreflight(request.headers, response);
       const { route, query, grant } = await this.#admit(visit);
       permit = permits.begin(request, grant);
       await route.answer({ request, response, query, grant, onWait: permit.startWaiting });

@@ -35,6 +35,10 @@ export class Origins {
     if (origin === undefined || !this.#origins.has(origin)) return false;
     response.setHeader('Access-Control-Allow-Origin', origin);
     response.setHeader('Access-Control-Allow-Credentials', 'true');
+    response.setHeader(
+      'Access-Control-Expose-Headers',
+      'Mcp-Session-Id, Retry-After, WWW-Authenticate',
+    );
     response.setHeader('Vary', 'Origin');
     return true;
   }
@@ -46,9 +50,13 @@ export class Origins {
   }
 }
 
-export function answerPreflight(response: ServerResponse): void {
-  response.setHeader('Access-Control-Allow-Methods', 'GET, POST');
-  response.setHeader('Access-Control-Allow-Headers', 'Authorization, Content-Type, Last-Event-ID');
+/** An allowed origin may send any header: MCP names some after a tool's parameters. */
+export function answerPreflight(headers: IncomingHttpHeaders, response: ServerResponse): void {
+  response.setHeader('Access-Control-Allow-Methods', 'GET, POST, DELETE');
+  response.setHeader(
+    'Access-Control-Allow-Headers',
+    headers['access-control-request-headers'] ?? 'Authorization',
+  );
   response.setHeader('Access-Control-Max-Age', 600);
   response.writeHead(204).end();
 }
