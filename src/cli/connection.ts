@@ -3,6 +3,7 @@ import { ignore } from '../common/log.js';
 import { worktreeAt } from '../git/worktree.js';
 import { defaultIdentity } from '../hook/identity.js';
 import { LocalServer } from '../hook/local-server.js';
+import { describeServer, serverVersion, versionMismatch } from '../hook/server-version.js';
 import { sharedFileOf } from '../hook/settings.js';
 import {
   BoardcastClient,
@@ -46,9 +47,14 @@ export function withConnectionOptions(
     .hook('postAction', () => noteFirstUse(command).catch(ignore));
 }
 
+/** The server that this command has turned to, if any. */
+let usedUrl: string | undefined;
+
 export function clientFor(options: ConnectionOptions): BoardcastClient {
   const { url, token, project, agent } = defaultIdentity(process.cwd(), options);
-  return new BoardcastClient({ url, token, project, agent: options.agent ?? agent });
+  const client = new BoardcastClient({ url, token, project, agent: options.agent ?? agent });
+  usedUrl = client.url;
+  return client;
 }
 
 /** A board that only a person's commands have used so far is this clone's board too. */
@@ -57,6 +63,14 @@ async function noteFirstUse(command: Command): Promise<void> {
   if (process.exitCode || !worktree || !sharedFileOf(worktree)) return;
   const server = new LocalServer(clientFor(command.opts()).url, worktree);
   if (server.isNew) await server.noteStore();
+}
+
+/** For a command that was refused: says if its server is of another version. */
+export async function noteOtherVersion(): Promise<void> {
+  if (!usedUrl) return;
+  const version = await serverVersion(usedUrl);
+  const mismatch = version && versionMismatch(version);
+  if (mismatch) note(`${describeServer(usedUrl, version)}. ${mismatch}`);
 }
 
 export function targetFor(options: ConnectionOptions): Target {

@@ -42,6 +42,10 @@ async function reportFailure(error: unknown, asJson: boolean): Promise<void> {
   if (!(error instanceof BoardcastError)) return;
 
   process.exitCode = EXIT_OF_REFUSAL[error.code] ?? EXIT.failed;
+  // A server of another version may not know the operation, or one of its fields.
+  if (error.code === 'invalid' || error.code === 'not_found') {
+    await (await import('./connection.js')).noteOtherVersion();
+  }
   if (asJson) return printJson({ error });
   const { unreachable, obstacle, holders } = error.details ?? {};
   if (unreachable && !obstacle)

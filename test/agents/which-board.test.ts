@@ -82,11 +82,18 @@ test('a second clone is refused until it is given the server that the repository
 });
 
 test('a server of another version is a failure, whether it is older or newer', async () => {
-  const listener = createServer((_, response) => response.end('{"version": "99.0.0"}'));
+  const listener = createServer(({ url }, response) =>
+    url === '/healthz'
+      ? response.end('{"version": "99.0.0"}')
+      : response.writeHead(404).end('{"error": {"code": "not_found", "message": "no such route"}}'),
+  );
   await once(listener.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => void listener.close());
   const { home, boardcast } = await workplace(`http://127.0.0.1:${listener.address().port}`);
   expect((await boardcast(home, ['doctor'])).stdout).toMatch(
     /^FAIL .*version 99\.0\.0\n.*the server must be the same/,
+  );
+  expect((await boardcast(home, ['claims', 'list'])).stderr).toMatch(
+    /no such route\n.*version 99\.0\.0.*the server must be the same/,
   );
 });
