@@ -1,5 +1,4 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { claude } from '../install/clients/claude.js';
 import type { CodingClient } from '../install/clients/client.js';
 import { CLIENT_NAMES, clientNamed } from '../install/clients/index.js';
 import { checkStaged } from '../hook/guard.js';
@@ -38,7 +37,8 @@ async function serveMcp(options: McpOptions): Promise<void> {
     import('../mcp/tools.js'),
     import('../hook/bridge.js'),
   ]);
-  if (options.cwd) process.chdir(options.cwd);
+  // Headless, Cursor leaves its variable as it is written, and starts servers in the workspace.
+  if (options.cwd && options.cwd !== '${workspaceFolder}') process.chdir(options.cwd);
   const bridge = new Bridge({
     ...options,
     cwd: process.cwd(),
@@ -66,11 +66,15 @@ export function addHookCommand(program: Command): void {
   const command = program
     .command('hook')
     .description("Answer one of a coding client's hook events, read from standard input")
-    .option('--client <name>', `${CLIENT_NAMES} (default: claude)`, codingClient)
+    .option(
+      '--client <name>',
+      `${CLIENT_NAMES} (default: claude or copilot, whichever runs it)`,
+      codingClient,
+    )
     .option('--wake', 'At a stop: wait for news, and wake the idle session with it')
     .option(...STRICT_OPTION);
   withConnectionOptions(command, { agent: true }).action(
-    ({ client = claude, ...options }: ConnectionOptions & { client?: CodingClient }) =>
+    ({ client, ...options }: ConnectionOptions & { client?: CodingClient }) =>
       runHook(client, options),
   );
 }

@@ -1,17 +1,26 @@
 import { readSync } from 'node:fs';
 import type { CodingClient } from '../install/clients/client.js';
+import { senderOf } from '../install/clients/index.js';
+import { jsonOrNothing } from '../client/refusal.js';
+import { isFields } from '../protocol/json.js';
 import type { HookOptions } from '../hook/context.js';
 import type { Adapter } from '../hook/event.js';
 import { answerHook } from '../hook/hook.js';
 import { note, print, printJson } from './output.js';
 
-export async function runHook(client: CodingClient, options: HookOptions = {}): Promise<void> {
+export async function runHook(named?: CodingClient, options: HookOptions = {}): Promise<void> {
+  const text = await readInput();
+  const payload = jsonOrNothing(text.trim());
+  const client = named ?? senderOf(isFields(payload) ? payload : {});
+  if (!client) return note('boardcast: this hook is for Claude Code; name another with --client');
+  const input =
+    client.translate && isFields(payload) ? JSON.stringify(client.translate(payload)) : text;
   const adapter: Adapter = {
     ...client,
     bridgeFlags: async (worktree) =>
       (await import('../install/init/wiring.js')).serverFlagsAt(client, worktree),
   };
-  const { exitCode, stdout, stderr, json } = await answerHook(adapter, await readInput(), options);
+  const { exitCode, stdout, stderr, json } = await answerHook(adapter, input, options);
   process.exitCode = exitCode;
   if (stderr) note(...stderr.split('\n'));
   if (stdout) await print(stdout.split('\n'));

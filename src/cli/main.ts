@@ -4,8 +4,8 @@ async function main([asked = '', ...rest]: string[]): Promise<void> {
   const isPlain = rest.length === 0 || (rest.length === 2 && rest[0] === '--client');
   if (asked === 'hook' && isPlain) {
     const { clientNamed } = await import('../install/clients/index.js');
-    const client = clientNamed(rest[1] ?? 'claude');
-    if (client) return (await import('./hook.js')).runHook(client);
+    const client = clientNamed(rest[1] ?? '');
+    if (client || rest.length === 0) return (await import('./hook.js')).runHook(client);
   }
   return (await import('./commands.js')).runCommand(asked);
 }

@@ -13,6 +13,7 @@ import { overStdio } from './mcp-client.js';
 import { read, workplace, write } from './workplace.js';
 
 const server = sharedServer();
+const RELEASED_CLIENTS = CLIENTS.filter(({ name }) => name !== 'copilot');
 const RELEASES = readdirSync('test/fixtures/init');
 const scenesOf = (release) => JSON.parse(read(join('test/fixtures/init', release)));
 
@@ -31,15 +32,15 @@ test.each(RELEASES)(
     await board.call('claims/acquire', { agent: 'bob', paths: ['lib'] });
     write(join(root, 'lib/a.ts'), 'changed\n');
 
-    const edits = CLIENTS.filter(({ hooks }) => after[hooks.file]?.includes('boardcast hook')).map(
-      ({ hooks, events, tools }) => {
-        const name = Object.keys(events).find((each) => events[each] === 'before-tool');
-        const [item] = JSON.parse(after[hooks.file]).hooks[name];
-        const tool = { tool_name: tools.edit[0], tool_input: { file_path: 'lib/a.ts' } };
-        const input = JSON.stringify({ hook_event_name: name, cwd: root, ...tool });
-        return start(root, ['sh', '-c', (item.hooks?.[0] ?? item).command], { input }).ended;
-      },
-    );
+    const edits = RELEASED_CLIENTS.filter(({ hooks }) =>
+      after[hooks.file]?.includes('boardcast hook'),
+    ).map(({ hooks, events, tools }) => {
+      const name = Object.keys(events).find((each) => events[each] === 'before-tool');
+      const [item] = JSON.parse(after[hooks.file]).hooks[name];
+      const tool = { tool_name: tools.edit[0], tool_input: { file_path: 'lib/a.ts' } };
+      const input = JSON.stringify({ hook_event_name: name, cwd: root, ...tool });
+      return start(root, ['sh', '-c', (item.hooks?.[0] ?? item).command], { input }).ended;
+    });
     expect(edits).not.toEqual([]);
     for (const { stdout, stderr } of await Promise.all([...edits, commit(root)])) {
       expect(stdout + stderr).toContain('held by bob');
@@ -55,7 +56,7 @@ test.each(RELEASES)('init brings the files of %s to what it writes today', async
   onTestFinished(() => void vi.unstubAllEnvs());
 
   for (const [name, { before, after, flags }] of Object.entries(scenesOf(release))) {
-    const client = CLIENTS.filter(({ server }) => after[server.file]);
+    const client = RELEASED_CLIENTS.filter(({ server }) => after[server.file]);
     const [old, fresh] = [after, before].map((files, index) => {
       const root = join(home, name + index);
       execFileSync('git', ['init', '--quiet', '--template=', root]);

@@ -4,13 +4,14 @@ import { parse as parseToml } from 'smol-toml';
 import { expect, test } from 'vitest';
 import { CLIENTS, clientNamed } from '../../src/install/clients/index.js';
 import { hookManagerAt } from '../../src/install/init/hook-managers.js';
-import { hooksWiring, serverWiring } from '../../src/install/init/wiring.js';
+import { hooksWiring, serverWiring, settingEdit } from '../../src/install/init/wiring.js';
 import { toolset } from '../../src/mcp/tools.js';
 import { temporaryFolder } from '../support/server.js';
 import { write } from './workplace.js';
 
 const [mcp, codex] = ['claude', 'codex'].map((name) => serverWiring(clientNamed(name)));
 const hooks = hooksWiring(clientNamed('claude'));
+const HOOK = 'command -v boardcast >/dev/null || exit 0; exec boardcast hook';
 const ON_PATH = ['boardcast'];
 const BY_PATH = ['/my tools/node', '/my tools/dist/boardcast.cjs'];
 
@@ -30,11 +31,10 @@ test('each client gets the entry that its documentation describes', () => {
   });
   expect(parseToml(codex.add('', ON_PATH)).mcp_servers.boardcast).toEqual({
     ...stdio,
-    required: true,
     env_vars: expect.arrayContaining(['BOARDCAST_TOKEN']),
   });
   const [{ matcher, hooks: handlers }] = JSON.parse(hooks.add('', ON_PATH)).hooks.PreToolUse;
-  expect(handlers).toEqual([{ type: 'command', command: 'boardcast hook' }]);
+  expect(handlers).toEqual([{ type: 'command', command: HOOK }]);
   expect(['Edit', 'Write', 'TodoWrite', 'Read'].filter((tool) => tool.match(matcher))).toEqual([
     'Edit',
     'Write',
@@ -52,6 +52,18 @@ test.each(CLIENTS)('the wiring of $name is found, settles, and comes out whole',
   }
 });
 
+test("Cursor's files have what it needs to start, and to follow up more than five times", () => {
+  const cursor = clientNamed('cursor');
+  const approval = settingEdit(cursor.approvals[0]);
+  const wired = approval.add('');
+  expect(JSON.parse(wired)).toEqual({ permissions: { allow: ['Mcp(boardcast:*)'], deny: [] } });
+  expect(approval.remove(wired)).toBe('');
+  const theirs = '{"permissions": {"deny": ["Shell(rm)"], "allow": ["Shell(ls)"]}}';
+  expect(approval.remove(approval.add(theirs))).toBe(theirs);
+  const { stop } = JSON.parse(hooksWiring(cursor).add('', ON_PATH)).hooks;
+  expect(stop).toMatchObject([{ loop_limit: null }]);
+});
+
 test("the first release's hooks are upgraded, and a user's own matcher is kept", () => {
   const withMatcher = (matcher) => {
     const group = { matcher, hooks: [{ type: 'command', command: 'boardcast hook --strict' }] };
@@ -60,8 +72,8 @@ test("the first release's hooks are upgraded, and a user's own matcher is kept",
   expect(withMatcher('^(Edit|MultiEdit|Write|NotebookEdit|mcp__boardcast__.*)$')).toMatchObject({
     PreToolUse: [{ matcher: expect.stringContaining('|Bash|') }],
     Stop: [
-      { hooks: [{ command: 'boardcast hook --strict' }] },
-      { hooks: [{ command: 'boardcast hook --strict --wake', asyncRewake: true }] },
+      { hooks: [{ command: `${HOOK} --strict` }] },
+      { hooks: [{ command: `${HOOK} --strict --wake`, asyncRewake: true }] },
     ],
   });
   expect(withMatcher('Edit|Write|mcp__.*').PreToolUse.map(({ matcher }) => matcher)).toEqual([
@@ -179,7 +191,7 @@ test.each([
   '# Only this',
 ])('the TOML %j comes back byte for byte', (text) => {
   const wired = codex.add(text, ON_PATH);
-  expect(wired.startsWith(text)).toBe(true);
+  expect(wired).toContain(text);
   expect(codex.add(wired, ON_PATH)).toBe(wired);
   expect(codex.remove(wired)).toBe(text);
 });

@@ -1,5 +1,5 @@
 import { execFileSync, spawn } from 'node:child_process';
-import { appendFileSync, existsSync } from 'node:fs';
+import { appendFileSync, existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { expect, onTestFinished, test } from 'vitest';
@@ -84,38 +84,41 @@ test('three clients in three worktrees collide, are stopped, are warned, and mer
   expect(agents.map(({ file }) => read(join(root, file)).trim())).toEqual(NAMES);
 });
 
-test.each(NAMES)('%s calls the tools unattended, shares a checkout, and inherits', async (name) => {
-  const place = await wired('--approve');
-  const { root, board, held, git } = place;
-  const first = await session(name, place, root, { approval: 'auto_edit' });
-  await first.call('tickets_create', { title: 'Docs', paths: ['docs'] });
-  await first.call('tickets_take');
-  await first.call('claims_acquire', { locks: ['port'] });
-  await first.call('claims_release');
-  const { claims } = await board.call('claims/list', {});
-  expect(claims).toMatchObject([{ paths: ['docs'] }]);
-  await first.call('tickets_update', { ticket: claims[0].ticket, status: 'done' });
-  expect((await board.call('tickets/list', {})).tickets).toMatchObject([{ status: 'done' }]);
+test.each([...NAMES, 'copilot'])(
+  '%s calls the tools unattended, shares a checkout, and inherits',
+  async (name) => {
+    const place = await wired('--client', name, '--approve');
+    const { root, board, held, git } = place;
+    const first = await session(name, place, root, { approval: 'auto_edit' });
+    await first.call('tickets_create', { title: 'Docs', paths: ['docs'] });
+    await first.call('tickets_take');
+    await first.call('claims_acquire', { locks: ['port'] });
+    await first.call('claims_release');
+    const { claims } = await board.call('claims/list', {});
+    expect(claims).toMatchObject([{ paths: ['docs'] }]);
+    await first.call('tickets_update', { ticket: claims[0].ticket, status: 'done' });
+    expect((await board.call('tickets/list', {})).tickets).toMatchObject([{ status: 'done' }]);
 
-  await first.edit('lib/a.ts', 'a', 'first');
-  const second = await session(name, place, root);
-  expect(await second.edit('lib/a.ts', 'first', 'second')).toMatch('is held by shop@');
-  await second.call('claims_acquire', { files: ['lib/b.ts'] });
-  await second.edit('lib/b.ts', 'b', 'second');
-  expect(await held()).toEqual(['shop lib/a.ts', 'shop-2 lib/b.ts']);
-  await second.shell('git commit -m Mine lib/b.ts');
-  expect(await git(root, 'log', '-1', '--format=%s')).toBe('Mine');
-  await board.call('claims/acquire', { agent: 'cat', files: ['lib/c.ts'] });
-  expect(await second.shell('git revert --no-edit HEAD~2')).toMatch('commit refused');
-  await second.end();
-  expect(await held()).toContain('shop lib/a.ts');
+    await first.edit('lib/a.ts', 'a', 'first');
+    const second = await session(name, place, root);
+    expect(await second.edit('lib/a.ts', 'first', 'second')).toMatch('is held by shop@');
+    await second.call('claims_acquire', { files: ['lib/b.ts'] });
+    await second.edit('lib/b.ts', 'b', 'second');
+    expect(await held()).toEqual(['shop lib/a.ts', 'shop-2 lib/b.ts']);
+    await second.shell('git commit -m Mine lib/b.ts');
+    expect(await git(root, 'log', '-1', '--format=%s')).toBe('Mine');
+    await board.call('claims/acquire', { agent: 'cat', files: ['lib/c.ts'] });
+    expect(await second.shell('git revert --no-edit HEAD~2')).toMatch('commit refused');
+    await second.end();
+    expect(await held()).toContain('shop lib/a.ts');
 
-  await first.kill();
-  const third = await session(name, place, root);
-  expect(third.briefing).toMatch(/Your claims:\n.*lib\/a.ts/);
-  await third.edit('lib/a.ts', 'first', 'third');
-  expect(read(join(root, 'lib/a.ts'))).toBe('third\n');
-});
+    await first.kill();
+    const third = await session(name, place, root);
+    expect(third.briefing).toMatch(/Your claims:\n.*lib\/a.ts/);
+    await third.edit('lib/a.ts', 'first', 'third');
+    expect(read(join(root, 'lib/a.ts'))).toBe('third\n');
+  },
+);
 
 test('Claude Code, wired with --local, is not stopped by its own work in other worktrees', async () => {
   const place = await wired('--local', '--approve');
@@ -143,6 +146,62 @@ test('Claude Code, wired with --local, is not stopped by its own work in other w
   expect(await claude.shell('git commit -am Subagent')).toMatch('2 files changed');
 });
 
+test('Copilot CLI, in a repository wired for Claude Code, is briefed, refused and let go', async () => {
+  const place = await wired();
+  const { root, board, held, git } = place;
+  const copilot = await session('copilot', place, root, { model: 'gpt-5.4' });
+  expect(copilot.briefing).toMatch('Boardcast: you are shop@');
+  await board.call('claims/acquire', { agent: 'cat', files: ['lib/a.ts'] });
+  const { move, shell } = copilot;
+  const patch = (file) => ({
+    tool: 'apply_patch',
+    input: `*** Begin Patch\n*** Delete File: ${file}\n*** End Patch`,
+  });
+  expect(await move(patch('lib/a.ts'))).toMatch('held by cat');
+  expect(await shell('echo >> lib/a.ts; git commit -nam Both')).toMatch('commit refused');
+  await move(patch('lib/b.ts'));
+  expect(await git(root, 'diff', '--name-only')).toBe('lib/b.ts');
+
+  const task = { name: 'n', description: 'Edit', prompt: 'Edit', agent_type: 'general-purpose' };
+  const briefing = await move({ tool: 'task', input: { ...task, mode: 'sync' } });
+  expect(briefing).toMatch(/you are shop@\w+\/\w+/);
+  await move({ tool: 'task', input: { ...task, name: 'nested', mode: 'sync' } });
+  await shell('echo sub > lib/c.ts');
+  expect(await held()).toContainEqual(expect.stringMatching(/^shop\/\S+ lib\/c.ts/));
+  await copilot.stop();
+  await copilot.stop();
+  expect(await held()).toEqual(['cat lib/a.ts', 'shop lib/b.ts', 'shop lib/c.ts']);
+  await copilot.end();
+  // The server that it started is still there.
+  expect(await held()).toContain('cat lib/a.ts');
+});
+
+test("doctor says that Copilot's hooks don't run until the folder is trusted, as is so", async () => {
+  const place = await wired('--client', 'copilot');
+  write(join(place.root, '.github/copilot/settings.json'), '{}');
+  const verdict = async () => (await place.boardcast(place.root, ['doctor'])).stdout;
+  for (const isTrusted of [false, true]) {
+    const copilot = await session('copilot', place, place.root, { isTrusted });
+    expect(copilot.briefing.includes('Boardcast: you are')).toBe(isTrusted);
+    await copilot.end();
+    expect(await verdict()).toMatch(
+      isTrusted ? 'ok    copilot: it is briefed' : /FAIL {2}copilot: .*not trusted yet/,
+    );
+  }
+});
+
+test.each([...NAMES, 'copilot', 'opencode'])(
+  '%s works in a wired clone for somebody who has no Boardcast',
+  async (name) => {
+    const place = await wired('--client', name, '--approve');
+    rmSync(join(place.home, 'bin/boardcast'));
+    const agent = await session(name, place, place.root);
+    await agent.edit('lib/a.ts', 'a', 'mine');
+    expect(read(join(place.root, 'lib/a.ts'))).toBe('mine\n');
+    await agent.end();
+  },
+);
+
 test('opencode is briefed, refused and warned by its plugin', async () => {
   const place = await wired('--client', 'opencode', '--approve');
   const { root, board, held, save, git } = place;
@@ -161,7 +220,7 @@ test('opencode is briefed, refused and warned by its plugin', async () => {
   await opencode.end();
 });
 
-test.each([...NAMES, 'opencode'])(
+test.each([...NAMES, 'copilot', 'opencode'])(
   '%s hears news after a tool, once, and before it stops',
   async (name) => {
     const place = await wired('--client', name, '--approve');

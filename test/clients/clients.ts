@@ -79,17 +79,20 @@ const CLIENTS = {
   },
 
   copilot: {
-    launch({ url, home, cwd, approval = '--allow-all-tools' }) {
-      write(join(home, '.copilot/config.json'), JSON.stringify({ trustedFolders: [cwd] }));
+    launch({ url, home, approval, isTrusted = true, model = 'script' }) {
+      const trustedFolders = isTrusted ? [home] : [];
+      write(join(home, '.copilot/config.json'), JSON.stringify({ trustedFolders }));
+      const allowed = approval ? '--allow-tool boardcast --allow-tool write' : '--allow-all-tools';
       return {
         command: [
           installed(`@github/copilot-linux-${process.arch}/copilot`),
-          ...`-p go --no-auto-update ${approval}`.split(' '),
+          ...`-p go --no-auto-update ${allowed}`.split(' '),
         ],
         env: {
           COPILOT_OFFLINE: 'true',
           COPILOT_PROVIDER_BASE_URL: `${url}/v1`,
-          COPILOT_MODEL: 'script',
+          COPILOT_MODEL: model,
+          COPILOT_PROVIDER_WIRE_API: model === 'script' ? 'completions' : 'responses',
         },
       };
     },
@@ -150,7 +153,7 @@ export async function session(name, place, cwd, options = {}) {
   const { command, env } = client.launch({
     isSandboxed: false,
     ...place,
-    ...model,
+    url: model.url,
     cwd,
     ...options,
   });

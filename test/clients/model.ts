@@ -35,15 +35,19 @@ const APIS = {
     },
     { type: 'message_stop' },
   ],
-  '/responses': ({ say, tool, input }, id) => [
-    {
-      type: 'response.output_item.done',
-      item: tool
-        ? { type: 'custom_tool_call', call_id: id, name: tool, input }
-        : { type: 'message', role: 'assistant', content: [{ type: 'output_text', text: say }] },
-    },
-    { type: 'response.completed', response: { id } },
-  ],
+  '/responses': ({ say, tool, input }, id) => {
+    const call =
+      typeof input === 'string'
+        ? { type: 'custom_tool_call', input }
+        : { type: 'function_call', arguments: JSON.stringify(input) };
+    const item = tool
+      ? { ...call, id, call_id: id, name: tool }
+      : { type: 'message', id, role: 'assistant', content: [{ type: 'output_text', text: say }] };
+    return [
+      { type: 'response.output_item.done', output_index: 0, item },
+      { type: 'response.completed', response: { id, status: 'completed', output: [item] } },
+    ];
+  },
   '/chat/completions': ({ say, tool, input }, id) => {
     const call = { name: tool, arguments: JSON.stringify(input) };
     const delta = tool

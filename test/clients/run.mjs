@@ -12,6 +12,7 @@ const PINNED = [
   'opencode-ai@1.19.5',
   '@github/copilot@1.0.102',
   '@modelcontextprotocol/conformance@0.1.16',
+  'lefthook@2.3.3',
 ];
 // Outside node_modules, which `npm ci` empties.
 const folder = resolve(
@@ -24,7 +25,7 @@ const lacking = [
   process.platform !== 'linux' && 'Linux',
   parseInt(process.versions.node) < 24 && 'Node 24',
   // The last two are for Claude Code's sandbox.
-  ...['unshare', 'ip', 'script', 'bwrap', 'socat'].filter(isAbsent),
+  ...['pre-commit', 'unshare', 'ip', 'script', 'bwrap', 'socat'].filter(isAbsent),
 ].filter(Boolean);
 if (lacking.length > 0) {
   console.error(`The checks of the coding clients need ${lacking.join(', ')}.`);

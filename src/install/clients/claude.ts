@@ -32,8 +32,8 @@ export const claude: CodingClient = {
   hearsBeforeTool: true,
   waking: 'answer',
   // `claude -p` runs a background hook in the foreground, unless it reads a stream of prompts.
+  // So may any other client that reads these settings.
   awaitsWaiter: () =>
-    process.env.CLAUDE_CODE_ENTRYPOINT !== undefined &&
     process.env.CLAUDE_CODE_SESSION_ATTENDED !== '1' &&
     !/(^|\0)--input-format[\0=]stream-json(\0|$)/.test(wordsOf(clientPid()).join('\0')),
   read: () => ({ startedIn: process.env.CLAUDE_PROJECT_DIR || undefined }),

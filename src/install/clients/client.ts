@@ -1,7 +1,7 @@
 // What the core needs to know of a coding client. Each client's adapter is one `CodingClient`: how it
 // speaks to a hook, where it is wired, and what may keep its hooks from running.
 import type { Worktree } from '../../git/worktree.js';
-import type { Adapter, Phase } from '../../hook/event.js';
+import type { Adapter, Payload, Phase } from '../../hook/event.js';
 import type { JsonPath } from '../init/json-document.js';
 
 /** A value in a JSON file. With `isItem` it is one item of the list at that path. */
@@ -10,6 +10,8 @@ export interface Setting {
   path: JsonPath;
   value: unknown;
   isItem?: true;
+  /** What the client requires in the object that holds it. */
+  beside?: Record<string, unknown>;
 }
 
 /** A file's settings, whether JSON or TOML, or one of them. Nothing if there is no such file. */
@@ -19,6 +21,8 @@ export interface CodingClient extends Adapter {
   /** Files and folders that show a repository is used with it. */
   signs: string[];
   programs: string[];
+  /** Gives an event the usual form. */
+  translate?(payload: Partial<Payload>): Partial<Payload>;
 
   server: {
     file: string;
@@ -26,9 +30,8 @@ export interface CodingClient extends Adapter {
     path?: JsonPath;
     isCommandList?: true;
     flags?: string[];
-    /** The other fields of a new entry, those that an old one gains too, and those of an approved one. */
+    /** The other fields of a new entry, and those of an approved one. */
     fields?: object;
-    upgrade?: object;
     approved?: object;
   };
   hooks: {

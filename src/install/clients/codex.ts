@@ -33,8 +33,6 @@ export const codex: CodingClient = {
   server: {
     file: '.codex/config.toml',
     fields: { env_vars: VARIABLES },
-    // Otherwise the first turn may begin before the tools are there.
-    upgrade: { required: true },
     approved: { default_tools_approval_mode: 'approve' },
   },
   hooks: { file: HOOKS, shape: 'groups', isOfMainCheckout: true, fields: { end: { timeout: 3 } } },

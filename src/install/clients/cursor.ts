@@ -1,5 +1,8 @@
+import { join } from 'node:path';
 import { SHARED_SESSION } from '../../hook/sessions.js';
-import { type CodingClient, environment } from './client.js';
+import { type CodingClient, environment, type Obstacle } from './client.js';
+
+const PERMISSIONS = '.cursor/cli.json';
 
 export const cursor: CodingClient = {
   name: 'cursor',
@@ -27,7 +30,8 @@ export const cursor: CodingClient = {
       return { exitCode: 2, stderr: refusal, json };
     }
     const field = phase === 'stop' ? 'followup_message' : 'additional_context';
-    return { stderr: warning, json: { [field]: context } };
+    // Silence lets a tool pass, where an answer that lacks `permission` might stop it.
+    return { stderr: warning, json: context ? { [field]: context } : undefined };
   },
 
   server: {
@@ -35,14 +39,23 @@ export const cursor: CodingClient = {
     flags: ['--cwd', '${workspaceFolder}'],
     fields: { type: 'stdio', env: environment((name) => `\${env:${name}}`) },
   },
-  hooks: { file: '.cursor/hooks.json', shape: 'flat' },
+  // It would drop a sixth follow-up in silence. The hook has a limit of its own, and tells of it.
+  hooks: { file: '.cursor/hooks.json', shape: 'flat', fields: { stop: { loop_limit: null } } },
   approvals: [
     {
-      file: '.cursor/cli.json',
+      file: PERMISSIONS,
       path: ['permissions', 'allow'],
       value: 'Mcp(boardcast:*)',
       isItem: true,
+      beside: { deny: [] },
     },
   ],
   advice: 'In the editor, turn on the boardcast server and allow its tools.',
+
+  obstacles({ root }, read): Obstacle[] {
+    const permissions = read(join(root, PERMISSIONS), 'permissions') as object | undefined;
+    if (!permissions || 'deny' in permissions) return [];
+    const what = `its CLI won't start, since ${PERMISSIONS} has no \`deny\` list`;
+    return [[what, 'Run `boardcast init --client cursor --approve`.']];
+  },
 };

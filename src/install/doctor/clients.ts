@@ -10,7 +10,6 @@ import { CLIENT_NAMES, clientsFoundAt } from '../clients/index.js';
 import { type Worktree, worktreesOf } from '../../git/worktree.js';
 import { wakingsOf } from '../../hook/identity.js';
 import { withTextOf } from '../init/changes.js';
-import { hookWords } from '../init/hooks-json.js';
 import { JsonDocument } from '../init/json-document.js';
 import { hooksWiring, serverWiring, type Wiring } from '../init/wiring.js';
 import { type Launcher, MAIN_FILE } from '../../hook/launcher.js';
@@ -60,7 +59,7 @@ async function checkClient(
   if (obstacle) findings.push(failure(...unenforced(obstacle)));
   else if (hooks) {
     findings.push(checkHooks(client, hooks, trial !== undefined));
-    if (trial) findings.push(checkNews(client, hooks, wakingsOf(worktree)));
+    if (trial && hooks.isCurrent) findings.push(checkNews(client, wakingsOf(worktree)));
   }
   for (const other of obstacle ? [] : others) {
     const theirs = await obstacleTo(client, other);
@@ -89,7 +88,7 @@ function checkServerEntry(
 function checkHooks(client: CodingClient, { isCurrent }: Wired, wasTried: boolean): Finding {
   const { name, isUntried } = client;
   if (!isCurrent) {
-    const what = 'its hooks are old or incomplete, so shell edits and sandboxed commits may pass';
+    const what = 'its hooks are old or incomplete, so it may miss edits, commits or news';
     return warning(`${name}: ${what}`, mendFor(client));
   }
   if (!wasTried) return warning(`${name}: its hooks were not tried`, 'They need the server.');
@@ -100,11 +99,8 @@ function checkHooks(client: CodingClient, { isCurrent }: Wired, wasTried: boolea
   return ok(`${name}: it is briefed, and its edits and commits of a claimed file are refused`);
 }
 
-function checkNews(client: CodingClient, hooks: Wired, wakings: number): Finding {
+function checkNews(client: CodingClient, wakings: number): Finding {
   const { name, waking, isUntried } = client;
-  if (!hooks.isCurrent) {
-    return warning(`${name}: with these hooks it may miss news, or not be woken`, mendFor(client));
-  }
   const hears = `${name}: it ${isUntried ? 'should hear' : 'hears'} news after a tool call`;
   if (wakings === 0) return ok(`${hears}; waking is turned off`);
   const stops = `${hears} and before it stops`;
@@ -145,7 +141,8 @@ function tryHook(
     tool_input: { file_path: join(cwd, file) },
   });
   const options = { cwd, input, encoding: 'utf8', timeout: TRIAL_SECONDS * 1_000 } as const;
-  const said = spawnSync(program, [...words, ...hookWords(client)], options).output?.join('') ?? '';
+  const { output } = spawnSync(program, [...words, 'hook', '--client', client.name], options);
+  const said = output?.join('') ?? '';
   if (said.includes(claim)) return undefined;
   const mend = 'See that the `boardcast` on the PATH is this version, and uses the same server.';
   return [

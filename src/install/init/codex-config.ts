@@ -1,17 +1,31 @@
 import { isDeepStrictEqual } from 'node:util';
 import { parse, TomlError } from 'smol-toml';
+import { atTopOfToml, withoutOwnLines } from './marked-lines.js';
 import type { Entry } from './wiring.js';
 
 const HEADER = /^\s*\[/;
 const OWN_HEADER = /^\s*\[\s*mcp_servers\s*\.\s*(["']?)boardcast\1\s*[.\]]/;
 const FILLER = /^\s*(#|$)/;
+const GRACE = 'mcp_optional_startup_grace_ms';
+const GRACE_MS = 10_000;
 
 export function readServerTable(text: string): Entry | undefined {
   return read(text).own;
 }
 
-/** Edits by lines, so that every other byte stays. The parser only checks what came of it. */
+/**
+ * Codex waits only a second for a server, and then begins without its tools. Earlier releases wrote
+ * `required` for that, with which it won't start for somebody who has no Boardcast.
+ */
 export function withServerTable(text: string, entry: Entry | undefined): string {
+  if (!entry) return withTable(withoutOwnLines(text), undefined);
+  if (GRACE in read(text).others.settings) return withTable(text, entry);
+  const { required: _, ...optional } = entry;
+  return atTopOfToml(withTable(text, optional), { [GRACE]: GRACE_MS });
+}
+
+/** Edits by lines, so that every other byte stays. The parser only checks what came of it. */
+function withTable(text: string, entry: Entry | undefined): string {
   if (isDeepStrictEqual({ ...read(text).own }, { ...entry })) return text;
   const rest = withoutOwnTables(text);
   if (!entry) return checked(text, rest, false);
@@ -20,7 +34,10 @@ export function withServerTable(text: string, entry: Entry | undefined): string 
   return checked(text, rest + block.join(/\r?\n/.exec(text)?.[0] ?? '\n'), true);
 }
 
-function read(text: string): { own: Entry | undefined; others: object } {
+function read(text: string): {
+  own: Entry | undefined;
+  others: { settings: object; otherServers: object };
+} {
   try {
     const { mcp_servers: servers = {}, ...settings } = parse(text, {
       integersAsBigInt: 'asNeeded',

@@ -33,8 +33,12 @@ export function hookManagerAt(root: string, isLocal = false): HookManager | unde
 /** One command that passes for somebody who has no Boardcast. */
 export function guardCommand(launcher: Launcher): string {
   const words = launcher.map((word) => (shellWord(word) === word ? word : JSON.stringify(word)));
-  const test = words[1] ? `[ -f ${words[1]} ]` : `command -v ${words[0]} >/dev/null`;
-  return `sh -c ${shellWord(`if ${test}; then ${words.join(' ')} guard; fi`)}`;
+  return `sh -c ${shellWord(`if ${presenceTest(words)}; then ${words.join(' ')} guard; fi`)}`;
+}
+
+/** A shell's test of whether a launcher, given as quoted words, is on this machine. */
+export function presenceTest([program, file]: string[]): string {
+  return file ? `[ -f ${file} ]` : `command -v ${program} >/dev/null`;
 }
 
 function filesAt(root: string, names: string[], endings: string[]): string[] {

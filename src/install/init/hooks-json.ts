@@ -1,11 +1,13 @@
 // Boardcast's handlers in a client's file of hooks, among whatever else the user has there.
 import { shellWord } from '../../protocol/text.js';
 import type { Phase } from '../../hook/event.js';
+import { claude } from '../clients/claude.js';
 import type { CodingClient } from '../clients/client.js';
+import { presenceTest } from './hook-managers.js';
 import { editJson, JsonDocument, type JsonPath } from './json-document.js';
 import type { Wiring } from './wiring.js';
 
-const OWN_COMMAND = /^(boardcast|.*boardcast\.cjs'?) hook( .*)?$/;
+const OWN_COMMAND = /^(?:.* \|\| exit 0; exec )?(boardcast|.*boardcast\.cjs'?) hook( .*)?$/;
 const WAKE = ' --wake';
 const FIRST_RELEASES_MATCHER = '^(Edit|MultiEdit|Write|NotebookEdit|mcp__boardcast__.*)$';
 
@@ -18,9 +20,9 @@ interface Handler {
   isAlone: boolean;
 }
 
-/** The words after the launcher. With no flag it is Claude Code's hook. */
-export function hookWords({ name }: CodingClient): string[] {
-  return name === 'claude' ? ['hook'] : ['hook', '--client', name];
+/** The words after the launcher. In Claude Code's file no client is named, since several read it. */
+export function hookWords({ name, hooks }: CodingClient): string[] {
+  return hooks === claude.hooks ? ['hook'] : ['hook', '--client', name];
 }
 
 export function hooksJson(client: CodingClient, file: string): Wiring {
@@ -34,7 +36,9 @@ export function hooksJson(client: CodingClient, file: string): Wiring {
     file,
     add: (text, launcher) =>
       editJson(text, (document) => {
-        const start = `${launcher.map(shellWord).join(' ')} hook`;
+        const words = launcher.map(shellWord);
+        // The file is committed, and some clients deny every tool when a hook's command is missing.
+        const start = `${presenceTest(words)} || exit 0; exec ${words.join(' ')} hook`;
         const present = handlersIn(document);
         for (const { path, flags } of present) document.set([...path, 'command'], start + flags);
         // A new handler gets the flags that the user gave to the others.

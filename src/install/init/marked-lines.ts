@@ -44,6 +44,11 @@ export function addToToml(wired: string, path: string[], table: Fields): string 
   return checked(toml.parse, text, withLines(text, text.length, 0, lines), path, table);
 }
 
+/** Keys that belong to no table must come before the first. */
+export function atTopOfToml(text: string, fields: Fields): string {
+  return withLines(text, 0, 0, toml.stringify(fields));
+}
+
 function nested(path: string[], addition: Addition): Addition {
   return path.reduceRight((inner, name) => ({ [name]: inner }), addition);
 }

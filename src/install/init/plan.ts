@@ -107,7 +107,14 @@ export function planRemoval(worktree: Worktree, { client, local }: InitOptions):
     return local ? changes.filter(({ file }) => !isTracked(root, file)) : changes;
   };
   const changes = roots.flatMap(inRoots);
-  if (client) return { changes, remarks: [] };
+  if (client) {
+    const isShared = (other: CodingClient): boolean =>
+      !client.includes(other) && client.some(({ hooks }) => hooks === other.hooks);
+    const remarks = CLIENTS.filter(isShared).map(
+      ({ name }) => `${name} reads the same files, so it is not wired either.`,
+    );
+    return { changes, remarks };
+  }
   const hook = gitHookAt(worktree.root);
   changes.push(
     ...(hook.isShared ? [] : removeGuard(hook)),

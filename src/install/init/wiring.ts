@@ -24,7 +24,7 @@ export type Entry = Record<string, unknown>;
 
 /** The entry of the MCP server. One that the user has pointed at the HTTP endpoint is left alone. */
 export function serverWiring(client: CodingClient, isApproved = false): Wiring {
-  const { file, flags: usualFlags = [], isCommandList, fields, upgrade, approved } = client.server;
+  const { file, flags: usualFlags = [], isCommandList, fields, approved } = client.server;
   return {
     file,
     add(text, launcher) {
@@ -36,8 +36,7 @@ export function serverWiring(client: CodingClient, isApproved = false): Wiring {
       const isCurrent = flags.some((flag) => flag.startsWith('--tools'));
       const all = [...launcher, 'mcp', ...flags, ...(isCurrent ? [] : ['--tools', 'core'])];
       const start = isCommandList ? { command: all } : { command: all[0], args: all.slice(1) };
-      const rest = { ...(!isCurrent && upgrade), ...(entry ?? fields) };
-      return withEntry(client, text, { ...start, ...rest, ...start, ...approval });
+      return withEntry(client, text, { ...start, ...(entry ?? fields), ...start, ...approval });
     },
     remove: (text) => withEntry(client, text, undefined),
     launcherIn(text) {
@@ -72,7 +71,8 @@ export function hooksWiring(client: CodingClient, file = client.hooks.file): Wir
   };
 }
 
-export function settingEdit({ file, path, value, isItem }: Setting): FileEdit {
+export function settingEdit({ file, path, value, isItem, beside = {} }: Setting): FileEdit {
+  const above = path.slice(0, -1);
   return {
     file,
     add: (text) =>
@@ -80,11 +80,17 @@ export function settingEdit({ file, path, value, isItem }: Setting): FileEdit {
         const list = document.listAt(path);
         if (!isItem) document.set(path, value);
         else if (!list.includes(value)) document.set([...path, list.length], value);
+        for (const [name, usual] of Object.entries(beside)) {
+          document.set([...above, name], document.get([...above, name]) ?? usual);
+        }
       }),
     remove: (text) =>
-      editJson(text, (document) =>
-        document.remove(isItem ? [...path, document.listAt(path).indexOf(value)] : path),
-      ),
+      editJson(text, (document) => {
+        const before = document.text;
+        document.remove(isItem ? [...path, document.listAt(path).indexOf(value)] : path);
+        const isLeftBare = JSON.stringify(document.get(above)) === JSON.stringify(beside);
+        if (isLeftBare && document.text !== before && above.length > 0) document.remove(above);
+      }),
   };
 }
 
