@@ -14,6 +14,7 @@ import { addressIn, dataFileOf, isFolderLocked } from '../store/folder.js';
 import type { HookContext } from './context.js';
 import { defaultDataFolder } from './identity.js';
 import { MAIN_FILE } from './launcher.js';
+import { isRunning } from './processes.js';
 import { describeServer, serverVersion, versionMismatch } from './server-version.js';
 
 const BETWEEN_STARTS_MS = 3_000;
@@ -34,7 +35,7 @@ export class LocalServer {
   readonly #log: (line: string) => void;
   /** For where there is no `.git`, or none that can be written. */
   readonly #seen: Stores = {};
-  #hasChild = false;
+  #pid: number | undefined;
   #startedAtMs: number | undefined;
 
   /** `data` is for a clone that has used no store yet. Without it, nothing is ever started. */
@@ -110,7 +111,7 @@ export class LocalServer {
   /** Does nothing while the last one that it started may still be coming up. */
   #start(): void {
     const data = this.#stores()[this.#port] ?? this.#data;
-    if (data === undefined || this.#hasChild) return;
+    if (data === undefined || (this.#pid && isRunning(this.#pid))) return;
     if (performance.now() - (this.#startedAtMs ?? -Infinity) < BETWEEN_STARTS_MS) return;
     this.#startedAtMs = performance.now();
     try {
@@ -141,18 +142,19 @@ export class LocalServer {
     const log = openSync(logFile, 'a');
     const host = bareHost(this.#url.hostname);
     const words = ['serve', '--host', host, '--port', this.#port, '--data', data];
-    // In a session and a folder of its own, so that it outlives this agent and its worktree.
-    const child = spawn(process.execPath, [MAIN_FILE, ...words], {
+    // It must outlive this agent and its worktree. So it has a session and a folder of its own, and
+    // the shell that starts it ends at once: a client may kill all that descends from its MCP server.
+    const script = '"$@" >&2 & echo $!';
+    const shell = spawn('/bin/sh', ['-c', script, 'sh', process.execPath, MAIN_FILE, ...words], {
       cwd: data,
       detached: true,
-      stdio: ['ignore', log, log],
-      windowsHide: true,
+      stdio: ['ignore', 'pipe', log],
     });
     closeSync(log);
-    this.#hasChild = true;
-    for (const end of ['error', 'exit']) child.once(end, () => (this.#hasChild = false));
-    child.unref();
-    this.#log(`boardcast: starting a server, process ${child.pid}; its log is ${logFile}`);
+    shell.on('error', ignore).stdout?.once('data', (said) => {
+      this.#pid = Number(String(said));
+      this.#log(`boardcast: starting a server, process ${this.#pid}; its log is ${logFile}`);
+    });
   }
 }
 
