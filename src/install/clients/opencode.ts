@@ -31,7 +31,10 @@ export const opencode: CodingClient = {
   approvals: [{ file: SETTINGS, path: ['permission', 'boardcast_*'], value: 'allow' }],
 };
 
-/** It has plugins in place of hooks. Its conversations share one MCP server, so they are one session. */
+/**
+ * It has plugins in place of hooks. Its conversations share one MCP server, so they are one session.
+ * That goes by the first one's id, and so has the same name when it is resumed.
+ */
 function plugin(command: string[]): string {
   return `// Written by \`boardcast init\`, which will overwrite any change.
 import { execFile } from 'node:child_process';
@@ -42,9 +45,10 @@ const TOOLS = ${JSON.stringify([...TOOLS.edit, ...TOOLS.shell])};
 const status = process.argv.includes('run') ? 'single-turn' : undefined;
 
 export const Boardcast = async ({ client, directory: cwd }) => {
+  let session_id;
   const ask = (hook_event_name, tool_name, tool_input) =>
     new Promise((resolve) => {
-      const event = { hook_event_name, session_id: \`opencode-\${process.pid}\`, cwd, status, tool_name, tool_input };
+      const event = { hook_event_name, session_id, cwd, status, tool_name, tool_input };
       execFile(COMMAND[0], COMMAND.slice(1), { cwd }, (error, answer) => resolve(error ? {} : JSON.parse(answer)))
         .stdin?.on('error', () => {})
         .end(JSON.stringify(event));
@@ -52,6 +56,7 @@ export const Boardcast = async ({ client, directory: cwd }) => {
   const briefings = {};
   return {
     'experimental.chat.system.transform': async ({ sessionID }, { system }) => {
+      session_id ??= sessionID;
       const { context } = await (briefings[sessionID] ??= ask('start'));
       if (context) system.push(context);
     },
