@@ -9,12 +9,12 @@ import type { CodingClient, Obstacle, ReadSetting } from '../clients/client.js';
 import { CLIENT_NAMES, clientsFoundAt } from '../clients/index.js';
 import { type Worktree, worktreesOf } from '../../git/worktree.js';
 import { wakingsOf } from '../../hook/identity.js';
-import { withTextOf } from '../init/changes.js';
+import { type Wiring, withTextOf } from '../init/changes.js';
 import { JsonDocument } from '../init/json-document.js';
-import { hooksWiring, serverWiring, type Wiring } from '../init/wiring.js';
+import { hooksWiring, serverWiring } from '../init/wiring.js';
 import { type Launcher, MAIN_FILE } from '../../hook/launcher.js';
 import { canStart } from '../../hook/programs.js';
-import { failure, type Finding, ok, warning } from './doctor.js';
+import { failure, type Finding, ok, warning } from './finding.js';
 import { type Trial, TRIAL_SECONDS } from './guard-trial.js';
 
 export async function checkClients(

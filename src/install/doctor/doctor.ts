@@ -6,17 +6,8 @@ import { LocalServer } from '../../hook/local-server.js';
 import { describeServer, versionMismatch } from '../../hook/server-version.js';
 import { settingsOf } from '../../hook/settings.js';
 import { checkClients } from './clients.js';
+import { failure, type Finding, ok, warning } from './finding.js';
 import { checkGuard, Trials } from './guard-trial.js';
-
-export interface Finding {
-  verdict: 'ok' | 'warn' | 'FAIL';
-  what: string;
-  mend?: string;
-}
-
-export const ok = (what: string): Finding => ({ verdict: 'ok', what });
-export const warning = (what: string, mend: string): Finding => ({ verdict: 'warn', what, mend });
-export const failure = (what: string, mend: string): Finding => ({ verdict: 'FAIL', what, mend });
 
 export async function examine(connect: () => BoardcastClient): Promise<Finding[]> {
   let client: BoardcastClient;

@@ -19,7 +19,7 @@ import { hasRenamedHook } from '../init/git-hook.js';
 import { guardCommand, hookManagerAt } from '../init/hook-managers.js';
 import { currentLauncher } from '../../hook/launcher.js';
 import { canStart } from '../../hook/programs.js';
-import { failure, type Finding, ok, warning } from './doctor.js';
+import { failure, type Finding, ok, warning } from './finding.js';
 
 export const TRIAL_SECONDS = 30;
 

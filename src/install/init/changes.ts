@@ -11,6 +11,7 @@ import {
 } from 'node:fs';
 import { dirname } from 'node:path';
 import { decodeText } from '../../common/text-encoding.js';
+import type { Launcher } from '../../hook/launcher.js';
 import { invalid, messageOf } from '../../protocol/errors.js';
 
 /** Every change is worked out before any is made, so one bad file leaves all of them as they were. */
@@ -20,6 +21,19 @@ export interface Change {
   /** Of a move. */
   to?: string;
   make(): void;
+}
+
+/** An edit of one file, as pure functions of its text. An empty text is no file. */
+export interface FileEdit {
+  /** From the top of the worktree. */
+  file: string;
+  add(text: string, launcher: Launcher): string;
+  remove(text: string): string;
+}
+
+export interface Wiring extends FileEdit {
+  /** The command that the file has a client run, if it is wired. */
+  launcherIn(text: string): string[] | undefined;
 }
 
 const BOM = '\uFEFF';

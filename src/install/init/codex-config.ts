@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { parse, TomlError } from 'smol-toml';
 import { atTopOfToml, withoutOwnLines } from './marked-lines.js';
-import type { Entry } from './wiring.js';
+
+export type Entry = Record<string, unknown>;
 
 const HEADER = /^\s*\[/;
 const OWN_HEADER = /^\s*\[\s*mcp_servers\s*\.\s*(["']?)boardcast\1\s*[.\]]/;

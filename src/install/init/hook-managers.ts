@@ -7,7 +7,7 @@ import { mentionsGuard } from '../../hook/pre-commit.js';
 import { shellWord } from '../../protocol/text.js';
 import { editJson, type JsonPath } from './json-document.js';
 import { addToToml, addToYaml, readYaml, withoutOwnLines } from './marked-lines.js';
-import type { FileEdit } from './wiring.js';
+import type { FileEdit } from './changes.js';
 
 export interface HookManager {
   name: string;

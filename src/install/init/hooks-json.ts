@@ -5,7 +5,7 @@ import { claude } from '../clients/claude.js';
 import type { CodingClient } from '../clients/client.js';
 import { presenceTest } from './hook-managers.js';
 import { editJson, JsonDocument, type JsonPath } from './json-document.js';
-import type { Wiring } from './wiring.js';
+import type { Wiring } from './changes.js';
 
 const OWN_COMMAND = /^(?:.* \|\| exit 0; exec )?(boardcast|.*boardcast\.cjs'?) hook( .*)?$/;
 const WAKE = ' --wake';

@@ -21,11 +21,11 @@ import { boardOf, shortHash } from '../../hook/identity.js';
 import { type GitHook, gitHookAt, isGenerated, mentionsGuard } from '../../hook/pre-commit.js';
 import { currentLauncher, type Launcher } from '../../hook/launcher.js';
 import { localFileOf, type RepositorySettings, settingsOf } from '../../hook/settings.js';
-import { type Change, editOf } from './changes.js';
+import { type Change, editOf, type FileEdit } from './changes.js';
 import { addGuard, removeGuard } from './git-hook.js';
 import { guardCommand, hookManagerAt } from './hook-managers.js';
 import { editJson } from './json-document.js';
-import { type FileEdit, hooksWiring, serverWiring, settingEdit } from './wiring.js';
+import { hooksWiring, serverWiring, settingEdit } from './wiring.js';
 
 export interface InitOptions {
   client?: CodingClient[];

@@ -2,25 +2,10 @@
 import { join } from 'node:path';
 import { textOf, type Worktree } from '../../git/worktree.js';
 import type { CodingClient, Setting } from '../clients/client.js';
-import type { Launcher } from '../../hook/launcher.js';
-import { readServerTable, withServerTable } from './codex-config.js';
+import type { FileEdit, Wiring } from './changes.js';
+import { type Entry, readServerTable, withServerTable } from './codex-config.js';
 import { hooksJson, hookWords } from './hooks-json.js';
 import { editJson, JsonDocument } from './json-document.js';
-
-/** An edit of one file, as pure functions of its text. An empty text is no file. */
-export interface FileEdit {
-  /** From the top of the worktree. */
-  file: string;
-  add(text: string, launcher: Launcher): string;
-  remove(text: string): string;
-}
-
-export interface Wiring extends FileEdit {
-  /** The command that the file has a client run, if it is wired. */
-  launcherIn(text: string): string[] | undefined;
-}
-
-export type Entry = Record<string, unknown>;
 
 /** The entry of the MCP server. One that the user has pointed at the HTTP endpoint is left alone. */
 export function serverWiring(client: CodingClient, isApproved = false): Wiring {
