@@ -1,178 +1,90 @@
-// CSV as Jira, Linear and spreadsheets save it.
-import Papa from 'papaparse';
-import { unique } from '../common/collections.js';
-import { BoardcastError, invalid } from '../protocol/errors.js';
+// Makes tickets of a table's rows: a spreadsheet's, or an export of Jira, Linear, Asana and the like.
+import { MultiMap, unique } from '../common/collections.js';
+import { invalid } from '../protocol/errors.js';
 import type { Fields } from '../protocol/json.js';
-import { clip } from '../protocol/text.js';
-import { type Backlog, folded, keyFromTitle, type Vocabulary } from './entry.js';
+import { LIMITS } from '../protocol/limits.js';
+import { clip, someOf } from '../protocol/text.js';
+import { type Backlog, type ColumnMapping, keyFromTitle } from './entry.js';
+import { type Column, type Row, tableOf } from './table.js';
+import { folded, isNo, isYes, type Role, type State, type Vocabulary } from './vocabulary.js';
 
-/** The headings of each kind of column. Of those that a file has, the first counts. */
-const HEADINGS = {
-  title: ['Title', 'Summary', 'Subject', 'Task name', 'Task', 'Name'],
-  key: ['Issue key', 'Work item key', 'Key', 'ID', 'Task ID', 'Ticket ID', 'Issue ID', '#'],
-  body: ['Description', 'Body', 'Details', 'Notes'],
-  status: ['Status', 'State'],
-  priority: ['Priority'],
-  labels: ['Labels', 'Label', 'Tags', 'Tag'],
-  paths: ['Paths', 'Path'],
-  dependsOn: ['Depends on', 'Dependencies', 'Blocked by', 'Inward issue link (Blocks)'],
-  blocks: ['Blocks', 'Blocking', 'Outward issue link (Blocks)'],
+/** A ticket holds these in full. The other columns are kept in `fields`, in the file's own words. */
+const TAKEN_WHOLE: Role[] = ['title', 'key', 'body', 'labels', 'paths', 'dependsOn', 'blocks'];
+const OF_STATE: Role[] = ['status', 'section', 'category', 'completed', 'resolved', 'hold'];
+
+/** By headings that only they have. */
+const TRACKERS = {
+  Jira: ['Issue key'],
+  Linear: ['Team', 'Cycle Number'],
+  Asana: ['Section/Column'],
+  Trello: ['Card ID'],
+  'Azure DevOps': ['Work Item Type', 'State'],
 };
-type Role = keyof typeof HEADINGS;
-const ROLES = Object.keys(HEADINGS) as Role[];
 
-/** Their translation loses detail, so the file's own words are kept too. */
-const ALSO_IN_FIELDS: (Role | undefined)[] = ['status', 'priority'];
+const DATE = /\d{4}|\d[-/.]\w+[-/.]\d/;
+/** So many commas of a title are looked past, where a cell lists titles. */
+const TITLE_COMMAS = 8;
 
-/** The rarest in text comes first: it wins for a single column, whose commas may be unquoted. */
-const DELIMITERS = ['\t', '|', ';', ','];
-/** A sheet may have a title, or Excel's `sep=` line, above its headings. */
-const ROWS_ABOVE_HEADER = 20;
-/** With the wrong delimiter, one quoted cell can run to the end of the file. */
-const HEADER_CHARACTERS = 200_000;
-
-interface Column {
-  heading: string;
-  name: string;
-  role: Role | undefined;
-}
-
-interface Header {
-  delimiter: string;
-  index: number;
-  columns: Column[];
-}
-
-interface Row {
-  location: string;
-  /** The cells that aren't empty. Jira repeats a column for each value of a list. */
-  cells: (Column & { text: string })[];
-}
-
-export function readCsv(file: string, vocabulary: Vocabulary): Backlog {
-  const { columns, rows } = tableOf(file.replace(/\r\n?/g, '\n'));
-  const hasRole = (wanted: Role): boolean => columns.some(({ role }) => role === wanted);
-  const hasColumn = (heading: string): boolean =>
-    columns.some(({ name }) => name === folded(heading));
-  const isLinear = hasColumn('Team') && hasColumn('Cycle Number');
-  const isJira = hasColumn('Issue key') || hasColumn('Work item key');
-  const dependencies = hasRole('dependsOn') || hasRole('blocks') ? dependenciesOf(rows) : undefined;
-
-  const hasKeys = rows.some((row) => textsOf(row, 'key').length > 0);
+export function readCsv(
+  text: string,
+  vocabulary: Vocabulary,
+  mappings: readonly ColumnMapping[],
+): Backlog {
+  const { columns, rows } = tableOf(text, mappings);
+  const has = (...roles: Role[]): boolean =>
+    columns.some(({ role }) => role && roles.includes(role));
+  const tracker = trackerOf(columns);
+  const plain = tracker === 'Linear' ? unguarded : (text?: string) => text;
+  const references = new References(rows);
+  const dependencies = has('dependsOn', 'blocks') ? dependenciesOf(rows, references) : undefined;
+  const parents = parentsOf(rows, references);
+  const hasKeys = rows.some((row) => textOf(row, 'key'));
 
   const entries = rows.map((row) => {
     // A footer or a row of totals must not become a ticket.
-    if (hasKeys && textsOf(row, 'key').length === 0) {
+    if (hasKeys && !textOf(row, 'key')) {
       throw invalid(row.location, 'has no key or ID, as other rows do; give it one, or delete it');
     }
-    const [title, body, status, priority] = (['title', 'body', 'status', 'priority'] as const).map(
-      (role) => textsOf(row, role).join('\n') || undefined,
-    );
-    const labels = hasRole('labels') ? listOf(row, 'labels') : undefined;
     const ticket = {
       key: keyOf(row),
-      title: isLinear ? unguarded(title) : title,
-      body: isLinear ? unguarded(body) : body,
-      status: vocabulary.status(status, categoryOf(row, isLinear)),
-      priority: vocabulary.priority(priority),
-      paths: hasRole('paths') ? listOf(row, 'paths') : undefined,
+      title: plain(textOf(row, 'title')),
+      body: plain(textOf(row, 'body')),
+      ...(has(...OF_STATE) && stateOf(row, vocabulary)),
+      priority: vocabulary.priority(textOf(row, 'priority')),
+      paths: has('paths') ? listOf(row, 'paths') : undefined,
       dependsOn: dependencies?.get(keyOf(row)),
-      fields: { ...fieldsOf(row), ...(labels && { labels }) },
+      fields: { ...fieldsOf(row), ...(has('labels') && { labels: listOf(row, 'labels') }) },
     };
-    return { location: row.location, ticket };
+    return { location: row.location, ticket, parent: parents.get(row) };
   });
-  const format = isJira ? 'Jira CSV' : isLinear ? 'Linear CSV' : 'CSV';
-  return { format, entries, mayBePartial: true, warnings: [] };
+
+  const unread = unique(columns.filter(({ role }) => !role).map(({ heading }) => heading));
+  const warning = `No status was read. If one of ${someOf(unread, 10)} has it, give --column 'HEADING=status'.`;
+  return {
+    format: tracker ? `${tracker} CSV` : 'CSV',
+    entries,
+    mayBePartial: true,
+    warnings: has(...OF_STATE) || unread.length === 0 ? [] : [warning],
+  };
 }
 
-function tableOf(text: string): { columns: Column[]; rows: Row[] } {
-  const header = findHeader(text);
-  let { columns } = header;
-  const rows: Row[] = [];
-  let [count, line, offset] = [0, 1, 0];
-  Papa.parse<string[]>(text, {
-    delimiter: header.delimiter,
-    newline: '\n',
-    step({ data, errors: [error], meta: { cursor } }) {
-      const location = `row ${++count} (line ${line})`;
-      line += text.slice(offset, cursor).split('\n').length - 1;
-      offset = cursor;
-      if (count <= header.index + 1) return;
-      if (error) throw invalid(location, `has a quote that is out of place (${error.message})`);
-      // Exports that were joined: Jira's pages each have a header, and their columns differ.
-      if (isHeaderAgain(data, columns)) columns = columnsOf(data);
-      else rows.push({ location, cells: cellsOf(data, columns, location) });
-    },
-  });
-  return { columns: header.columns, rows: rows.filter(({ cells }) => cells.length > 0) };
-}
-
-/** The first row that some delimiter splits into a title's heading and, if possible, another known one. */
-function findHeader(text: string): Header {
-  const isSure = ({ columns }: Header): boolean => columns.filter(({ role }) => role).length > 1;
-  const candidates = DELIMITERS.flatMap((delimiter) => {
-    const preview = ROWS_ABOVE_HEADER + 1;
-    const { data } = Papa.parse<string[]>(text.slice(0, HEADER_CHARACTERS), {
-      delimiter,
-      newline: '\n',
-      preview,
-    });
-    // Inside a table, one cell that says "Task" or "Name" is only a value.
-    const tableStart = data.findIndex((cells) => cells.filter((cell) => cell.trim()).length > 1);
-    return data
-      .map((cells, index) => ({ delimiter, index, columns: columnsOf(cells) }))
-      .filter(({ columns }) => columns.some(({ role }) => role === 'title'))
-      .filter((header) => isSure(header) || tableStart < 0 || header.index <= tableStart);
-  });
-  const [best] = candidates.sort(
-    (a, b) => Number(isSure(b)) - Number(isSure(a)) || a.index - b.index,
-  );
-  if (best) return best;
-  const start = JSON.stringify(clip(text.trimStart().split('\n', 1).join(), 80));
-  const wanted = `CSV with one of the columns ${HEADINGS.title.join(', ')}`;
-  throw new BoardcastError('invalid', `it is neither JSON nor ${wanted}; it begins ${start}`);
-}
-
-function columnsOf(headings: string[]): Column[] {
-  const names = headings.map(folded);
-  const chosen = ROLES.map((role) =>
-    HEADINGS[role].map(folded).find((name) => names.includes(name)),
-  );
-  return headings.map((heading, index) => ({
-    heading: heading.trim() || `column ${index + 1}`,
-    name: names[index] ?? '',
-    role: ROLES[chosen.indexOf(names[index] ?? '')],
-  }));
-}
-
-function isHeaderAgain(cells: string[], columns: Column[]): boolean {
-  const known = columns.filter(({ role }) => role);
-  return (known.length > 1 ? known : columns).every(({ heading }) => cells.includes(heading));
-}
-
-function cellsOf(texts: string[], columns: Column[], location: string): Row['cells'] {
-  return texts.flatMap((text, index) => {
-    const column = columns[index];
-    if (text.trim() === '') return [];
-    if (column) return [{ ...column, text: text.trim() }];
-    throw invalid(
-      location,
-      `has more cells than the ${columns.length} headings; is a quote missing?`,
-    );
-  });
+function trackerOf(columns: Column[]): string | undefined {
+  const names = columns.map(({ name }) => name);
+  const fits = (headings: string[]): boolean => headings.every((it) => names.includes(folded(it)));
+  return Object.entries(TRACKERS).find(([, headings]) => fits(headings))?.[0];
 }
 
 function textsOf({ cells }: Row, wanted: Role): string[] {
   return cells.filter(({ role }) => role === wanted).map(({ text }) => text);
 }
 
-function textUnder({ cells }: Row, heading: string): string | undefined {
-  const wanted = folded(heading);
-  return cells.find(({ name }) => name === wanted)?.text;
+function textOf(row: Row, role: Role): string | undefined {
+  return textsOf(row, role).join('\n') || undefined;
 }
 
 function listOf(row: Row, role: Role): string[] {
-  return unique(textsOf(row, role).flatMap(itemsOf));
+  const filled = textsOf(row, role).filter((text) => !/^(n\/a|none|\p{Pd})$/iu.test(text));
+  return unique(filled.flatMap(itemsOf));
 }
 
 /** A comma in braces belongs to a pattern, as in `src/{a,b}`. */
@@ -188,7 +100,7 @@ function keyOf(row: Row): string {
 function fieldsOf({ cells }: Row): Fields {
   const texts = new Map<string, string[]>();
   for (const { heading, role, text } of cells) {
-    if (role && !ALSO_IN_FIELDS.includes(role)) continue;
+    if (role && TAKEN_WHOLE.includes(role)) continue;
     texts.set(heading, [...(texts.get(heading) ?? []), text]);
   }
   return Object.fromEntries(
@@ -196,32 +108,89 @@ function fieldsOf({ cells }: Row): Fields {
   );
 }
 
-/** Jira has a column for it. Linear dates each stage that an issue has reached. */
-function categoryOf(row: Row, isLinear: boolean): string | undefined {
-  if (isLinear) return ['Canceled', 'Completed', 'Started'].find((stage) => textUnder(row, stage));
-  return textUnder(row, 'Status Category') ?? (textUnder(row, 'Resolved') && 'done');
+function stateOf(row: Row, vocabulary: Vocabulary): State {
+  const isSet = (role: Role): boolean =>
+    textsOf(row, role).some((text) => isYes(text) || DATE.test(text));
+  // Asana and Trello leave a finished task in whatever list it was.
+  if (isSet('completed')) return { status: 'done', hold: null };
+
+  // A section may as well be a topic, so only a known one counts as a status.
+  const section = textsOf(row, 'section').find((text) => vocabulary.meaningOf(text));
+  const remark = textsOf(row, 'completed').find((text) => !isNo(text));
+  const byDates = isSet('resolved') ? 'done' : isSet('started') ? 'doing' : undefined;
+  const category = vocabulary.meaningOf(textOf(row, 'category') ?? '') ?? byDates;
+  const state = vocabulary.state(textOf(row, 'status') ?? remark ?? section, category);
+
+  const hold = textOf(row, 'hold');
+  if (!hold || isNo(hold) || state.status === 'done') return state;
+  return { ...state, hold: isYes(hold) ? 'It is marked so' : clip(hold, LIMITS.noteCharacters) };
 }
 
 /** Linear puts an apostrophe before text that a spreadsheet would take for a formula. */
-function unguarded(text: string | undefined): string | undefined {
+function unguarded(text?: string): string | undefined {
   return text?.replace(/^'(?=[-+=@>])/, '');
 }
 
-/** By key, from both ends of each link. A link may name a key, Jira's numeric id, or a title. */
-function dependenciesOf(rows: readonly Row[]): Map<string, string[]> {
-  const keys = new Map<string | undefined, string>([
-    ...rows.map((row) => [textsOf(row, 'title')[0], keyOf(row)] as const),
-    ...rows.map((row) => [textUnder(row, 'Issue id'), keyOf(row)] as const),
-    ...rows.map((row) => [keyOf(row), keyOf(row)] as const),
-  ]);
-  const linked = (row: Row, role: Role): string[] =>
-    textsOf(row, role)
-      .flatMap((text) => (keys.has(text) ? [text] : itemsOf(text)))
-      .map((name) => keys.get(name) ?? name);
+/** A link may name a key, Jira's numeric id, or a title. */
+class References {
+  readonly #byId = new Map<string, string>();
+  readonly #byTitle = new MultiMap<string, string>();
 
-  const dependencies = new Map(rows.map((row) => [keyOf(row), linked(row, 'dependsOn')]));
+  constructor(rows: readonly Row[]) {
+    for (const row of rows) {
+      this.#byTitle.add(folded(textOf(row, 'title') ?? ''), keyOf(row));
+      for (const number of textsOf(row, 'number')) this.#byId.set(number, keyOf(row));
+    }
+    for (const row of rows) this.#byId.set(keyOf(row), keyOf(row));
+  }
+
+  /** The keys that a row's cells name. What no row answers to is left as it is. */
+  of(row: Row, role: Role): string[] {
+    return textsOf(row, role).flatMap((text) => {
+      const items = itemsOf(text);
+      const keys: string[] = [];
+      while (items.length > 0) {
+        let count = Math.min(items.length, TITLE_COMMAS + 1);
+        while (count > 1 && !this.#find(items.slice(0, count).join(', '), row)) count -= 1;
+        const name = items.splice(0, count).join(', ');
+        const words = name.split(/[\s&+]+/).map((word) => this.#find(word, row));
+        const found = this.#find(name, row) ?? (words.every(Boolean) ? words.flat() : undefined);
+        keys.push(...((found as string[] | undefined) ?? (isNo(name) ? [] : [keyFromTitle(name)])));
+      }
+      return keys;
+    });
+  }
+
+  #find(name: string, from: Row): string[] | undefined {
+    const key = this.#byId.get(name) ?? this.#byId.get(name.replace(/^#|[.,]0+$/g, ''));
+    if (key !== undefined) return [key];
+    const titled = [...this.#byTitle.get(folded(name))].filter((other) => other !== keyOf(from));
+    return titled.length > 0 ? titled : undefined;
+  }
+}
+
+/** By key, from both ends of each link. */
+function dependenciesOf(rows: readonly Row[], references: References): Map<string, string[]> {
+  const dependencies = new Map(rows.map((row) => [keyOf(row), references.of(row, 'dependsOn')]));
   for (const row of rows) {
-    for (const blocked of linked(row, 'blocks')) dependencies.get(blocked)?.push(keyOf(row));
+    for (const blocked of references.of(row, 'blocks')) dependencies.get(blocked)?.push(keyOf(row));
   }
   return dependencies;
+}
+
+function parentsOf(rows: readonly Row[], references: References): Map<Row, string | undefined> {
+  const places = new Map(rows.map((row, index) => [keyOf(row), index]));
+  const trail: string[] = [];
+  return new Map(
+    rows.map((row, index) => {
+      const depth = row.cells.find((cell) => cell.depth)?.depth ?? 0;
+      trail.length = depth;
+      const above = trail.findLast(Boolean);
+      trail.push(keyOf(row));
+      // Asana names a parent by its title, which several may have, and lists it before its parts.
+      const named = references.of(row, 'parent');
+      const nearest = named.findLast((key) => (places.get(key) ?? Infinity) < index);
+      return [row, nearest ?? named[0] ?? above];
+    }),
+  );
 }

@@ -1,9 +1,9 @@
-// Rows of JSON, and the two formats whose rows are nearly tickets: Boardcast's own, and `gh`'s.
+// Rows of JSON, and Boardcast's own format, whose rows are tickets.
 import { createScanner, type JSONVisitor, printParseErrorCode, visit } from 'jsonc-parser';
 import { invalid, messageOf } from '../protocol/errors.js';
-import type { Fields } from '../protocol/json.js';
-import { valueFromText } from '../protocol/query.js';
-import { type Backlog, keyFromTitle } from './entry.js';
+import { type Fields, isFields } from '../protocol/json.js';
+import { type ColumnMapping, type Entry, keyFromTitle } from './entry.js';
+import { folded, type Vocabulary } from './vocabulary.js';
 
 export interface JsonRow {
   /** Such as `row 3 (line 14)`. */
@@ -58,60 +58,44 @@ function parseRow(location: string, firstLine: number, text: string): JsonRow {
   }
 }
 
-/** What `gh issue list` stops at, unless it is given --limit. */
-const GH_DEFAULT_LIMIT = 30;
-
-export function readTickets(rows: readonly JsonRow[]): Backlog {
-  const entries = rows.map(({ location, fields }) => {
-    const given = withoutNulls(fields);
-    const ticket = 'number' in fields ? fromIssue(given, location) : fromTicket(given);
-    if (typeof ticket.priority === 'string')
-      ticket.priority = valueFromText(['number'], ticket.priority);
-    return { location, ticket };
-  });
-  const issues = rows.filter(({ fields }) => 'number' in fields).length;
-  const format = issues > 0 && issues === rows.length ? 'GitHub JSON' : 'Boardcast JSON';
-  const warnings =
-    issues === GH_DEFAULT_LIMIT
-      ? [`gh lists only ${issues} open issues, unless it is given --state all and --limit.`]
-      : [];
-  return { format, entries, mayBePartial: false, warnings };
+/** Renames the members that `--column` names. Labels, and what is only kept, go into `fields`. */
+export function withColumns(rows: JsonRow[], mappings: readonly ColumnMapping[]): JsonRow[] {
+  for (const [heading, field] of mappings) {
+    let isFound = false;
+    for (const row of rows) {
+      const name = Object.keys(row.fields).find((each) => folded(each) === folded(heading));
+      if (name === undefined) continue;
+      isFound = true;
+      const { [name]: value, ...rest } = row.fields;
+      const kept = isFields(rest.fields) ? rest.fields : {};
+      row.fields =
+        field === 'fields' || field === 'labels'
+          ? { ...rest, fields: { ...kept, [field === 'labels' ? field : name]: value } }
+          : { ...rest, [field]: value };
+    }
+    if (!isFound) throw invalid('--column', `no row has a member ${JSON.stringify(heading)}`);
+  }
+  return rows;
 }
 
 export function withoutNulls(fields: Fields): Fields {
   return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== null));
 }
 
-function fromTicket({ id, ...ticket }: Fields): Fields {
-  if (Array.isArray(ticket.dependsOn)) ticket.dependsOn = ticket.dependsOn.map(asKey);
-  return { ...ticket, key: asKey(ticket.key ?? id) ?? keyFromTitle(ticket.title) };
+/** A word that is unknown is left as it is, to be refused: here it is a slip, and no team's own. */
+export function fromTicket({ location, fields }: JsonRow, vocabulary: Vocabulary): Entry {
+  const { id, ...ticket } = withoutNulls(fields);
+  const { status, priority, dependsOn } = ticket;
+  if (typeof status === 'string' && vocabulary.meaningOf(status)) {
+    const state = vocabulary.state(status);
+    Object.assign(ticket, state, { hold: ticket.hold ?? state.hold });
+  } else if (fields.hold === null) ticket.hold = null;
+  if (typeof priority === 'string') ticket.priority = vocabulary.priority(priority) ?? priority;
+  if (Array.isArray(dependsOn)) ticket.dependsOn = dependsOn.map(asKey);
+  const key = asKey(ticket.key ?? id) ?? keyFromTitle(ticket.title);
+  return { location, ticket: { ...ticket, key } };
 }
 
 function asKey(value: unknown): unknown {
   return typeof value === 'number' ? String(value) : value;
-}
-
-/** A row of `gh issue list --json`. What a ticket has no field for is kept in `fields`. */
-function fromIssue(issue: Fields, location: string): Fields {
-  const { number, title, body, state = 'open', labels, ...rest } = issue;
-  const { key, status, priority, paths, dependsOn, ...others } = rest;
-  if (!/^[1-9]\d*$/.test(String(number))) throw invalid(location, 'number: must be a whole number');
-  if (typeof state !== 'string' || !/^(open|closed|merged)$/i.test(state)) {
-    throw invalid(location, `state: must be OPEN or CLOSED, not ${JSON.stringify(state)}`);
-  }
-  if (labels !== undefined && !Array.isArray(labels))
-    throw invalid(location, 'labels: must be a list');
-  const names = labels?.map((label: Fields | string | null) =>
-    typeof label === 'object' ? label?.name : label,
-  );
-  return {
-    key: key ?? `gh-${Number(number)}`,
-    title,
-    body,
-    status: status ?? (state.toLowerCase() === 'open' ? undefined : 'done'),
-    priority,
-    paths,
-    dependsOn,
-    fields: { ...others, number: Number(number), labels: names },
-  };
 }

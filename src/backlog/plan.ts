@@ -1,11 +1,17 @@
 // Checks a backlog against the board, and cuts it into transactions that can each stand alone.
-import { atLimit, invalid } from '../protocol/errors.js';
+import { MultiMap } from '../common/collections.js';
+import { finish } from '../common/scheduler.js';
+import type { Linked } from '../domain/tickets/cycles.js';
+import { resolveRows, type TicketIndex } from '../domain/tickets/import-rows.js';
+import { nameOf } from '../domain/tickets/ticket.js';
+import { asRefusal, BoardcastError } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Ticket } from '../protocol/rows.js';
-import { someOf } from '../protocol/text.js';
-import type { CheckedBacklog, CheckedEntry } from './read.js';
+import { refuseOtherBacklog } from './keys.js';
+import { link } from './links.js';
+import { type CheckedBacklog, type CheckedEntry, checkRow } from './read.js';
 
-export type BoardTicket = Pick<Ticket, 'id' | 'key' | 'dependsOn'>;
+export type BoardTicket = Pick<Ticket, 'id' | 'key' | 'title' | 'dependsOn'>;
 
 export interface Plan {
   /** Each entry comes after all that it depends on, so a batch may be cut anywhere. */
@@ -14,90 +20,91 @@ export interface Plan {
   warnings: string[];
 }
 
+export interface PlanOptions {
+  prefix?: string | undefined;
+  /** It is the backlog that the board has, however many of its titles are new. */
+  retitle?: boolean | undefined;
+}
+
+interface Weighed extends CheckedEntry {
+  /** About what it adds to a transaction. */
+  bytes: number;
+}
+
 /** Leaves room for what events add, and keeps other writers' waits short. */
 const BATCH_BYTES = LIMITS.transactionBytes / 4;
 const BATCH_TICKETS = 500;
 /** What an event adds to its ticket at the least, so that all that fits one transaction gets one. */
 const LEAST_EVENT_BYTES = 150;
+/** And at the most: ids, times, and the agent's name. */
+const MOST_EVENT_BYTES = 1_024;
 
-/** Whether the server would check all of it in one transaction, so that the board needn't be read. */
-export function isSelfContained({ entries }: CheckedBacklog): boolean {
-  const keys = new Set(entries.map(({ ticket }) => ticket.key));
-  const isClosed = entries.every(({ ticket }) =>
-    (ticket.dependsOn ?? []).every((key) => keys.has(key)),
-  );
-  return isClosed && slicesOf(entries).length <= 1;
-}
-
-export function planImport(backlog: CheckedBacklog, board: readonly BoardTicket[]): Plan {
-  // A ticket is named by its key if it has one, and otherwise by its id.
-  const names = new Map(board.map(({ id, key = id }) => [id, key]));
-  for (const { key } of board) if (key !== undefined) names.set(key, key);
-  const created = backlog.entries.filter(
-    ({ ticket }) => names.get(ticket.key) !== ticket.key,
-  ).length;
-  if (board.length + created > LIMITS.ticketsPerProject) {
-    throw atLimit('tickets in one project', LIMITS.ticketsPerProject);
-  }
-  const namesOf = (references: string[]): string[] =>
-    references.flatMap((each) => names.get(each) ?? []);
-  const graph = new Map(board.map(({ id, key = id, dependsOn }) => [key, namesOf(dependsOn)]));
-  for (const { ticket } of backlog.entries) names.set(ticket.key, ticket.key);
-
-  const missing = new Set<string>();
-  const entries = backlog.entries.map((entry) => {
-    const { key, dependsOn } = entry.ticket;
-    if (!dependsOn) return entry;
-    for (const reference of dependsOn.filter((each) => !names.has(each))) {
-      const problem = `dependsOn: no ticket has the key or id ${reference}`;
-      if (!backlog.mayBePartial) throw invalid(entry.location, problem);
-      missing.add(reference);
-    }
-    graph.set(key, namesOf(dependsOn));
-    return { ...entry, ticket: { ...entry.ticket, dependsOn: namesOf(dependsOn) } };
+export function planImport(
+  backlog: CheckedBacklog,
+  tickets: readonly BoardTicket[],
+  { prefix = '', retitle }: PlanOptions = {},
+): Plan {
+  const board = indexOf(tickets);
+  const titles = new Map(tickets.map(({ key, title }) => [key, title]));
+  if (!retitle) refuseOtherBacklog(backlog.entries, prefix, titles);
+  const find = (name: string): Linked | undefined => board.withKey(name) ?? board.get(name);
+  const { entries, order, warnings } = link(backlog, {
+    nameOf: (reference) => find(reference) && nameOf(find(reference)!),
+    dependenciesOf: (name) =>
+      find(name)?.dependsOn.map((id) => nameOf(board.get(id) ?? { id })) ?? [],
   });
 
-  const ordered = dependenciesFirst(entries, graph);
-  const fitsOne =
-    entries.reduce((sum, { bytes }) => sum + bytes + LEAST_EVENT_BYTES, 0) <=
-    LIMITS.transactionBytes;
-  const warning = `Left out dependencies that neither the file nor the board has: ${someOf([...missing], 10)}.`;
+  // The server's own rules, on the whole file, so that no later transaction is refused.
+  const rows = entries.map((entry) => checkRow(entry, backlog.format));
+  let created = 0;
+  let resolved;
+  try {
+    resolved = finish(resolveRows(board, rows, () => `\0${++created}`));
+  } catch (error) {
+    throw located(error, entries);
+  }
+  const byKey = new Map(
+    entries.map((entry, index) => {
+      const ticket = { ...entry.ticket, paths: resolved[index]!.paths };
+      return [ticket.key, weighed({ ...entry, ticket })];
+    }),
+  );
+  const ordered = order.map((key) => byKey.get(key)!);
+  const bytes = ordered.reduce((sum, entry) => sum + entry.bytes + LEAST_EVENT_BYTES, 0);
+  const batches = bytes <= LIMITS.transactionBytes ? [ordered] : slicesOf(ordered);
+  return { batches, created, warnings };
+}
+
+/** A refusal of these entries, with each row named by its place in the file. */
+export function located(error: unknown, entries: readonly CheckedEntry[]): BoardcastError {
+  const { code, message, details } = asRefusal(error);
+  const place = (row: string, index: string): string => entries[Number(index)]?.location ?? row;
+  const text = message.replace(/^(tickets\[\d+\])\./, '$1: ').replace(/tickets\[(\d+)\]/g, place);
+  return new BoardcastError(code, text, details);
+}
+
+function indexOf(tickets: readonly BoardTicket[]): TicketIndex {
+  const byId = new Map(tickets.map((ticket) => [ticket.id, ticket]));
+  const byKey = new Map(tickets.map((ticket) => [ticket.key, ticket]));
+  const dependents = new MultiMap<string, BoardTicket>();
+  for (const ticket of tickets) for (const other of ticket.dependsOn) dependents.add(other, ticket);
   return {
-    batches: fitsOne ? [ordered] : slicesOf(ordered),
-    created,
-    warnings: missing.size > 0 ? [warning] : [],
+    size: tickets.length,
+    get: (id) => byId.get(id),
+    withKey: (key) => byKey.get(key),
+    dependentsOf: (id) => dependents.get(id),
   };
 }
 
-/** A depth-first topological sort, with a stack of its own, since a chain may be very long. */
-function dependenciesFirst(entries: CheckedEntry[], graph: Map<string, string[]>): CheckedEntry[] {
-  const byKey = new Map(entries.map((entry) => [entry.ticket.key, entry]));
-  const sorted = new Set<string>();
-  const path = new Set<string>();
-  const stack = [...byKey.keys()].reverse();
-  for (let key = stack.at(-1); key !== undefined; key = stack.at(-1)) {
-    if (path.delete(key) || sorted.has(key)) {
-      sorted.add(key);
-      stack.pop();
-      continue;
-    }
-    path.add(key);
-    for (const next of (graph.get(key) ?? []).toReversed()) {
-      if (path.has(next)) {
-        const cycle = [...[...path].slice([...path].indexOf(next)), next];
-        const [entry] = cycle.flatMap((each) => byKey.get(each) ?? []);
-        throw invalid(
-          entry?.location ?? next,
-          `dependsOn: would close the cycle ${cycle.join(' → ')}`,
-        );
-      }
-      stack.push(next);
-    }
-  }
-  return [...sorted].flatMap((key) => byKey.get(key) ?? []);
+function weighed(entry: CheckedEntry): Weighed {
+  const bytes = Buffer.byteLength(JSON.stringify(entry.ticket));
+  const most = LIMITS.transactionBytes - MOST_EVENT_BYTES;
+  if (bytes <= most) return { ...entry, bytes };
+  const problem = `is over the limit of ${most / 1024} KiB for a ticket`;
+  throw new BoardcastError('too_large', `${entry.location}: ${problem}`);
 }
 
-function slicesOf(entries: readonly CheckedEntry[]): CheckedEntry[][] {
+function slicesOf(entries: readonly Weighed[]): CheckedEntry[][] {
   const slices: CheckedEntry[][] = [];
   let bytes = 0;
   for (const entry of entries) {

@@ -1,87 +1,88 @@
-// Tells a backlog's format, and checks all that can be checked without the board.
-import { unique } from '../common/collections.js';
-import { normalizePaths } from '../paths/spelling.js';
+// Tells a backlog's format, and checks the shape of each of its rows.
+import type { ImportRow } from '../domain/tickets/import-rows.js';
 import { check } from '../protocol/check.js';
-import { BoardcastError, invalid, messageOf } from '../protocol/errors.js';
-import { LIMITS } from '../protocol/limits.js';
-import { type Checked, OPERATIONS } from '../protocol/operations/index.js';
-import type { Ticket } from '../protocol/rows.js';
+import { asRefusal, BoardcastError, invalid } from '../protocol/errors.js';
+import { OPERATIONS } from '../protocol/operations/index.js';
 import { isBeads, readBeads, readTaskMaster, taskListsOf } from './agent-trackers.js';
+import { readChecklist, tasksIn } from './checklist.js';
 import { readCsv } from './csv.js';
-import { type Backlog, type Entry, Vocabulary } from './entry.js';
-import { jsonRowsOf, readTickets } from './json.js';
+import type { Backlog, ColumnMapping, Entry } from './entry.js';
+import { isIssue, readIssues } from './github.js';
+import { fromTicket, jsonRowsOf, withColumns } from './json.js';
+import { hasHeader } from './table.js';
+import { type Meaning, Vocabulary } from './vocabulary.js';
 
-export interface CheckedEntry {
+export interface CheckedEntry extends Entry<ImportRow> {
   /** Its rank in the file. */
   index: number;
-  location: string;
-  ticket: Checked<'tickets/import'>['tickets'][number];
-  /** About what it adds to a transaction. */
-  bytes: number;
 }
 
-export interface CheckedBacklog extends Omit<Backlog, 'entries'> {
-  entries: CheckedEntry[];
+export type CheckedBacklog = Backlog<CheckedEntry>;
+
+/** A status of the tracker's, and what it stands for. */
+export type StatusMapping = readonly [string, Meaning];
+
+export interface ReadOptions {
+  /** The file's name, as the tickets should give it. */
+  file?: string | undefined;
+  status?: readonly StatusMapping[] | undefined;
+  column?: readonly ColumnMapping[] | undefined;
+  /** Goes before every key. */
+  prefix?: string | undefined;
 }
 
-/** A status of the tracker's, and the column that it stands for. */
-export type StatusMapping = readonly [string, Ticket['status']];
-
-/** An upper bound on what an event adds to its ticket: ids, times, and the agent's name. */
-const EVENT_BYTES = 1_024;
-
-export function readBacklog(text: string, statuses: readonly StatusMapping[] = []): CheckedBacklog {
+export function readBacklog(text: string, options: ReadOptions = {}): CheckedBacklog {
   // What a failed `gh` leaves in a pipe. An export with no issues is `[]`.
   if (text.trim() === '') throw new BoardcastError('invalid', 'it is empty');
-  const vocabulary = new Vocabulary(statuses);
-  const backlog = parse(text, vocabulary);
-
-  const locations = new Map<string, string>();
-  const entries = backlog.entries.map((given, index) => {
-    const entry = { ...checkEntry(given, backlog.format), index };
-    const { key } = entry.ticket;
-    const earlier = locations.get(key);
-    if (earlier)
-      throw invalid(entry.location, `has the same key as ${earlier}: ${JSON.stringify(key)}`);
-    locations.set(key, entry.location);
-    return entry;
+  const vocabulary = new Vocabulary(options.status ?? []);
+  const backlog = parse(text.replace(/\r\n?/g, '\n'), vocabulary, options);
+  const { prefix = '' } = options;
+  const prefixed = (key: string): string => prefix + key;
+  const entries = backlog.entries.map((entry, index) => {
+    const ticket = checkRow(entry, backlog.format);
+    return {
+      index,
+      location: entry.location,
+      ticket: { ...ticket, key: prefixed(ticket.key), dependsOn: ticket.dependsOn?.map(prefixed) },
+      parent: entry.parent && prefixed(entry.parent),
+      follows: entry.follows?.map(prefixed),
+    };
   });
   return { ...backlog, entries, warnings: [...backlog.warnings, ...vocabulary.warnings] };
 }
 
-function parse(text: string, vocabulary: Vocabulary): Backlog {
-  if (!/^\s*[[{]/.test(text)) return readCsv(text, vocabulary);
-  const rows = jsonRowsOf(text);
-  const taskLists = taskListsOf(rows);
-  if (taskLists.length > 0) return readTaskMaster(taskLists, vocabulary);
-  return isBeads(rows) ? readBeads(rows, vocabulary) : readTickets(rows);
+function parse(text: string, vocabulary: Vocabulary, { file, column = [] }: ReadOptions): Backlog {
+  if (/^\s*(\{|\[\s*([[\]{"\d]|$))/.test(text)) return readJson(text, vocabulary, column);
+  // A cell of a table may hold a checklist, or a fence.
+  if (column.length > 0 || hasHeader(text)) return readCsv(text, vocabulary, column);
+  const tasks = tasksIn(text);
+  if (tasks.length > 0) return readChecklist(tasks, vocabulary, file);
+  const fence = text.split('\n').findIndex((line) => /^\s*(```|~~~)/.test(line));
+  if (fence < 0) return readCsv(text, vocabulary, column);
+  throw invalid(`line ${fence + 1}`, 'begins a Markdown code fence; save only what is inside it');
 }
 
-function checkEntry(
-  { location, ticket: given }: Entry,
-  format: string,
-): Omit<CheckedEntry, 'index'> {
-  let ticket: CheckedEntry['ticket'];
-  try {
-    ticket = check(OPERATIONS['tickets/import'].input.shape.tickets.element, given);
-    ticket.paths &&= normalizePaths(
-      ticket.paths.map((path) => path.trim()),
-      'paths',
-    );
-  } catch (error) {
-    throw invalid(location, `${messageOf(error)} (read as ${format})`);
-  }
-  ticket.dependsOn &&= unique(ticket.dependsOn);
-  // A new ticket is `todo` anyway, and a known one may have been taken since the last import.
-  if (ticket.status === 'todo') delete ticket.status;
+function readJson(text: string, vocabulary: Vocabulary, column: readonly ColumnMapping[]): Backlog {
+  const rows = withColumns(jsonRowsOf(text), column);
+  const taskLists = taskListsOf(rows);
+  if (taskLists.length > 0) return readTaskMaster(taskLists, vocabulary);
+  if (isBeads(rows)) return readBeads(rows, vocabulary);
+  if (rows.some(isIssue)) return readIssues(rows, vocabulary);
+  const entries = rows.map((row) => fromTicket(row, vocabulary));
+  return { format: 'Boardcast JSON', entries, mayBePartial: false, warnings: [] };
+}
 
-  const bytes = Buffer.byteLength(JSON.stringify(ticket));
-  if (bytes + EVENT_BYTES > LIMITS.transactionBytes) {
-    const limit = `${(LIMITS.transactionBytes - EVENT_BYTES) / 1024} KiB`;
-    throw new BoardcastError(
-      'too_large',
-      `${location}: is over the limit of ${limit} for a ticket`,
-    );
+export function checkRow({ location, ticket }: Entry, format: string): ImportRow {
+  try {
+    return check(OPERATIONS['tickets/import'].input.shape.tickets.element, ticket);
+  } catch (error) {
+    const { message, details } = asRefusal(error);
+    throw invalid(location, `${message} (read as ${format})${remedyFor(message, details?.field)}`);
   }
-  return { location, ticket, bytes };
+}
+
+function remedyFor(message: string, field: unknown): string {
+  if (field === 'status') return ". Say what it means with --status 'NAME=todo'";
+  if (!message.endsWith('is not a known field')) return '';
+  return `. Say what it holds with --column, as in '${String(field)}=body' or '${String(field)}=fields'`;
 }

@@ -1,10 +1,13 @@
+import { relative, resolve } from 'node:path';
 import { type Command, InvalidArgumentError } from 'commander';
-import { type BoardTicket, isSelfContained, planImport } from '../backlog/plan.js';
+import type { ColumnMapping } from '../backlog/entry.js';
+import type { BoardTicket } from '../backlog/plan.js';
 import type { CheckedEntry, StatusMapping } from '../backlog/read.js';
 import { type BoardcastClient, BoardcastError, type Output } from '../client/index.js';
 import { counted } from '../common/wording.js';
-import { asRefusal } from '../protocol/errors.js';
-import { Status } from '../domain/tickets/schema.js';
+import { labelsOf, STATUSES } from '../domain/tickets/ticket.js';
+import { worktreeAt } from '../git/worktree.js';
+import { someOf } from '../protocol/text.js';
 import {
   allTickets,
   clientFor,
@@ -20,9 +23,28 @@ interface Flags extends ConnectionOptions {
   dryRun?: true;
   force?: true;
   status?: StatusMapping[];
+  column?: ColumnMapping[];
+  encoding?: string;
+  prefix?: string;
+  retitle?: true;
   json?: true;
 }
 
+const COLUMN_FIELDS = [
+  'title',
+  'key',
+  'body',
+  'status',
+  'completed',
+  'hold',
+  'priority',
+  'labels',
+  'paths',
+  'dependsOn',
+  'blocks',
+  'parent',
+  'fields',
+] as const;
 const PREVIEW_ROWS = 20;
 /** Enough to outlast a restart of the server, once an import is under way. */
 const RETRIES = 4;
@@ -33,40 +55,60 @@ export function addImportCommand(tickets: Command): void {
     .description('Create or update tickets from a file, after checking all of it.')
     .argument(
       '<file>',
-      'CSV, or JSON of tickets, `gh` issues, Beads or task-master; - for standard input',
+      'A Markdown checklist, CSV, or JSON of tickets, `gh` issues, Beads or task-master; - for standard input',
     )
     .option('--dry-run', 'Check the file and show what it would make, but change nothing')
     .option(
       '--status <name=column>',
-      "What a tracker's own status means, as in 'UAT=review'",
-      addMapping,
+      "What a tracker's own status means, as in 'UAT=review' or 'Ideas=hold'",
+      mappingTo([...STATUSES, 'hold']),
     )
+    .option(
+      '--column <heading=field>',
+      `What a column holds, as in 'What=title': ${COLUMN_FIELDS.join(', ')}`,
+      mappingTo(COLUMN_FIELDS),
+    )
+    .option('--encoding <name>', "The file's, such as windows-1250, where the guess is wrong")
+    .option('--prefix <text>', "Put it before every key, to keep two backlogs' ids apart")
+    .option('--retitle', 'Update tickets even though most of their titles differ')
     .option('--force', "End others' claims, with a token held to names")
     .option(...JSON_OPTION);
   withConnectionOptions(command, { agent: true }).action(importFile);
 }
 
-function addMapping(text: string, earlier: StatusMapping[] = []): StatusMapping[] {
-  const [, name, column] = /^(.+)=(.+)$/.exec(text) ?? [];
-  const { data: status } = Status.safeParse(column);
-  if (name && status) return [...earlier, [name, status]];
-  throw new InvalidArgumentError(`Give NAME=COLUMN, with one of ${Status.options.join(', ')}.`);
+/** Collects the pairs of a flag that may be repeated. */
+function mappingTo<Value extends string>(
+  values: readonly Value[],
+): (text: string, earlier?: [string, Value][]) => [string, Value][] {
+  return (text, earlier = []) => {
+    const [, name, given] = /^(.+)=(.+)$/.exec(text) ?? [];
+    const value = values.find((each) => each.toLowerCase() === given?.trim().toLowerCase());
+    if (name && value) return [...earlier, [name, value]];
+    throw new InvalidArgumentError(`Give a name, =, and one of ${values.join(', ')}.`);
+  };
+}
+
+/** As an agent in another worktree finds the file, if it can. */
+function nameInRepository(file: string): string | undefined {
+  const root = file === '-' ? undefined : worktreeAt(process.cwd())?.root;
+  const name = root && relative(root, resolve(file));
+  return name?.startsWith('..') ? undefined : name;
 }
 
 async function importFile(file: string, flags: Flags): Promise<void> {
   const client = clientFor(flags);
-  const { text, encoding, isGuess } = await readTextFile(file);
+  const { text, encoding, isGuess } = await readTextFile(file, flags.encoding);
+  if (isGuess) note(`The file seems to be in ${encoding}. If not, give --encoding NAME.`);
   // Loaded late, so that the other operations don't load the parsers.
   const { readBacklog } = await import('../backlog/read.js');
+  const { planImport } = await import('../backlog/plan.js');
   const progress = { imported: 0, created: 0, updated: 0 };
   try {
-    const backlog = readBacklog(text, flags.status);
+    const backlog = readBacklog(text, { ...flags, file: nameInRepository(file) });
     const { format, entries } = backlog;
-    const guess = isGuess ? `, in what seems to be ${encoding}` : '';
-    note(`Read ${counted(entries.length, 'ticket')} as ${format}${guess}.`, ...backlog.warnings);
+    note(`Read ${counted(entries.length, 'ticket')} as ${format}.`, ...backlog.warnings);
 
-    const needsBoard = flags.dryRun || !isSelfContained(backlog);
-    const plan = planImport(backlog, needsBoard ? await boardTickets(client) : []);
+    const plan = planImport(backlog, await boardTickets(client), flags);
     note(...plan.warnings);
     const about = { format, warnings: [...backlog.warnings, ...plan.warnings] };
 
@@ -99,8 +141,8 @@ async function importFile(file: string, flags: Flags): Promise<void> {
 
 async function boardTickets(client: BoardcastClient): Promise<BoardTicket[]> {
   const tickets: BoardTicket[] = [];
-  for await (const { id, key, dependsOn } of allTickets(client))
-    tickets.push({ id, key, dependsOn });
+  for await (const { id, key, title, dependsOn } of allTickets(client))
+    tickets.push({ id, key, title, dependsOn });
   return tickets;
 }
 
@@ -120,14 +162,10 @@ async function send(
     progress.created += created;
     progress.updated += updated;
   } catch (error) {
-    const { code, message, details } = asRefusal(error);
-    if (code !== 'too_large' || batch.length < 2) {
-      const located = message.replace(
-        /^tickets\[(\d+)\](?:\.|: )?/,
-        (field, index: string) => `${entries[Number(index)]?.location ?? field}: `,
-      );
-      const prefix = code === 'too_large' ? `${entries[0]?.location}: ` : '';
-      throw new BoardcastError(code, prefix + located, details);
+    const refusal = (await import('../backlog/plan.js')).located(error, entries);
+    if (refusal.code !== 'too_large') throw refusal;
+    if (batch.length < 2) {
+      throw new BoardcastError(refusal.code, `${batch[0]?.location}: ${refusal.message}`);
     }
     const half = Math.ceil(batch.length / 2);
     await send(client, batch.slice(0, half), progress, force);
@@ -145,8 +183,10 @@ function previewOf(tickets: CheckedEntry['ticket'][]): string[] {
     key: ({ key }) => key,
     status: ({ status }) => status ?? 'todo',
     priority: ({ priority }) => priority,
-    labels: ({ fields }) => (Array.isArray(fields?.labels) ? fields.labels.join(', ') : undefined),
-    after: ({ dependsOn }) => dependsOn?.join(', '),
+    labels: (ticket) => someOf(labelsOf(ticket)),
+    paths: ({ paths = [] }) => someOf(paths),
+    after: ({ dependsOn = [] }) => someOf(dependsOn, 5),
+    'on hold': ({ hold }) => hold ?? undefined,
     title: ({ title }) => title,
   });
   const more = tickets.length - PREVIEW_ROWS;

@@ -14,9 +14,9 @@ export function nameOfFile(path: string): string {
 }
 
 /** Reads a file, or standard input for `-`. */
-export async function readTextFile(path: string): Promise<DecodedText> {
+export async function readTextFile(path: string, encoding?: string): Promise<DecodedText> {
   try {
-    return decodeText(await (path === '-' ? buffer(process.stdin) : readFile(path)));
+    return decodeText(await (path === '-' ? buffer(process.stdin) : readFile(path)), encoding);
   } catch (error) {
     const { code = '' } = error as NodeJS.ErrnoException;
     throw invalid(nameOfFile(path), READ_FAULTS[code] ?? messageOf(error));

@@ -12,21 +12,20 @@ export interface DecodedText {
 
 /** What editors, shells and spreadsheets write. Among all that it knows, the detector guesses worse. */
 const UNICODE = ['ascii', 'utf-8', 'utf-8-sig', 'utf-16', 'utf-16-le', 'utf-16-be'];
-const CODE_PAGES = ['cp1252', 'cp1251', 'cp932', 'cp949', 'gb18030'];
+const CODE_PAGES = ['cp1250', 'cp1251', 'cp1252', 'cp1253', 'cp1254', 'cp932', 'cp949', 'gb18030'];
 
-export function decodeText(bytes: Buffer): DecodedText {
+export function decodeText(bytes: Buffer, named?: string): DecodedText {
   // Loaded here, since they take longer to start than a whole hook does.
   const load = createRequire(import.meta.url);
   const { chardet } = load('jschardet') as typeof import('jschardet');
   const iconv = load('iconv-lite') as typeof import('iconv-lite');
 
-  // It sees no pattern in under ten bytes, such as `[]` in UTF-16.
-  const sample = bytes.length < 10 ? Buffer.concat([bytes, bytes, bytes]) : bytes;
   // By default it reads only the start, and a file's first accent may come much later.
-  const options = { includeEncodings: [...UNICODE, ...CODE_PAGES], maxBytes: sample.length + 1 };
-  const { encoding, mimeType } = chardet.detect(sample, options);
+  const options = { includeEncodings: [...UNICODE, ...CODE_PAGES], maxBytes: bytes.length + 1 };
+  const { encoding, mimeType } = named
+    ? { encoding: named, mimeType: '' }
+    : chardet.detect(bytes, options);
   if (encoding === null) throw new Error(`is not text, but ${mimeType}`);
-  // iconv-lite's names leave out the mark and the byte order, which it sees for itself.
-  const text = iconv.decode(bytes, encoding.replace(/-(sig|le|be)$/i, ''));
-  return { text, encoding, isGuess: !/^(ascii|utf)/i.test(encoding) };
+  const text = iconv.decode(bytes, encoding.replace(/-sig$/i, ''));
+  return { text, encoding, isGuess: !named && !/^(ascii|utf)/i.test(encoding) };
 }

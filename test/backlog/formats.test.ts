@@ -1,12 +1,7 @@
-import { readFileSync } from 'node:fs';
 import iconv from 'iconv-lite';
 import { describe, expect, test } from 'vitest';
-import { readBacklog } from '../../src/backlog/read.js';
 import { decodeText } from '../../src/common/text-encoding.js';
-
-const read = (file, statuses?) => readBacklog(decodeText(Buffer.from(file)).text, statuses);
-const ticketsOf = (file, statuses?) => read(file, statuses).entries.map(({ ticket }) => ticket);
-const sample = (name) => readFileSync(new URL(`samples/${name}`, import.meta.url), 'utf8');
+import { outline, read, sample, ticketsOf } from './read.js';
 
 test.each([
   [
@@ -23,7 +18,7 @@ test.each([
   [
     'beads.jsonl',
     'Beads JSON Lines',
-    ['shop-a1 doing 1 <', 'shop-a1.1 todo 0 cart < shop-b2', 'shop-b2 done 2 <'],
+    ['shop-a1 doing 1 < shop-a1.1', 'shop-a1.1 todo 0 cart < shop-b2', 'shop-b2 done 2 <'],
   ],
   [
     'task-master.json',
@@ -32,15 +27,43 @@ test.each([
       'tm-1 done 1 <',
       'tm-2 todo 3 < tm-1,tm-2.1,tm-2.2,tm-2.3',
       'tm-2.1 doing 3 < tm-1',
-      'tm-2.2 todo 3 < tm-1,tm-2.1',
-      'tm-2.3 done 3 < tm-1,tm-2.2',
+      'tm-2.2 todo 3 < tm-2.1,tm-1',
+      'tm-2.3 done 3 < tm-2.2,tm-1',
       'tm-search-1 review search <',
     ],
   ],
+  [
+    'azure.csv',
+    'Azure DevOps CSV',
+    ['41 todo 2 < 42,43', '42 doing 1 cart,api <', '43 done 3 <', '44 todo 1 <'],
+  ],
+  [
+    'trello.csv',
+    'Trello CSV',
+    ['65f0a1 todo shop <', '65f0a2 done <', '65f0a3 hold <', '65f0a4 done <'],
+  ],
+  [
+    'jira-spanish.csv',
+    'CSV',
+    ['TDA-1 done 1 carrito <', 'TDA-2 doing 2 <', 'TDA-3 todo 3 <', 'TDA-4 hold <'],
+  ],
+  [
+    'github.json',
+    'GitHub JSON',
+    [
+      'gh-6 hold <',
+      'gh-5 hold blocked <',
+      'gh-4 todo < gh-1',
+      'gh-3 todo < gh-1,gh-4',
+      'gh-1 todo <',
+    ],
+  ],
 ])('%s has its keys, statuses, priorities, labels and dependencies', (name, format, expected) => {
-  const lines = ticketsOf(sample(name)).map(
-    ({ key, status = 'todo', priority, fields, dependsOn }) =>
-      [key, status, priority, fields.labels, '<', dependsOn].join(' ').replace(/ +/g, ' ').trim(),
+  const lines = ticketsOf(sample(name)).map(({ key, status, hold, priority, fields, dependsOn }) =>
+    [key, hold ? 'hold' : status, priority, fields.labels, '<', dependsOn]
+      .join(' ')
+      .replace(/ +/g, ' ')
+      .trim(),
   );
   expect([read(sample(name)).format, lines]).toEqual([format, expected]);
 });
@@ -78,19 +101,121 @@ test.each([
   expect(ticketsOf(file)).toMatchObject(tickets);
 });
 
-test('an unknown status or priority is reported, and a status can be mapped', () => {
-  const file = 'Title,Status,Priority\na,Erledigt,Hoch';
-  expect(read(file).warnings.join()).toMatch(/todo: "Erledigt".*fields: "Hoch"/);
-  expect(ticketsOf(file, [['erledigt', 'done']])[0].status).toBe('done');
+test("Asana's completed tasks are done, and its sections, parts and dependencies are read", () => {
+  expect(outline(sample('asana.csv').replaceAll('120700000000000', ''))).toEqual([
+    '1 done',
+    '2 doing',
+    '3 todo 1,2,4',
+    '4 todo 1,2',
+    '5 hold',
+  ]);
 });
 
 test.each([
-  ['Titel,Typ\nEins,Task\nZwei,Bug', 'neither JSON nor CSV with one of the columns Title'],
+  ['Zusammenfassung,Vorgangsschlüssel,Status', 'Fertig'],
+  ['Résumé;Clé de ticket;État', 'Terminé'],
+  ['Resumo,Chave da item,Status', 'Concluído'],
+  ['Тема,Ключ проблемы,Статус', 'Готово'],
+  ['要約,課題キー,ステータス', '完了'],
+  ['概要,问题关键字,状态', '已完成'],
+])('the headings %s are read', (headings, status) => {
+  const file = `${headings}\n${['T', 'A-1', status].join(headings.includes(';') ? ';' : ',')}`;
+  expect(outline(file)).toEqual(['A-1 done']);
+});
+
+test.each(['Blocked', 'On hold', 'deferred', 'Blocked by legal', 'UAT'])(
+  'the status %s is a hold, in every format',
+  (status) => {
+    for (const file of [
+      `Title,Status\nT,${status}`,
+      JSON.stringify({ id: 'x-1', title: 'T', status, issue_type: 'task' }),
+      JSON.stringify({ tasks: [{ id: 1, title: 'T', status, subtasks: [{ id: 1, title: 'S' }] }] }),
+    ]) {
+      const [ticket, ...parts] = ticketsOf(file);
+      expect(ticket).toMatchObject({ status: 'todo', hold: expect.stringContaining(status) });
+      for (const { hold } of parts) expect(hold).toBe('It is part of tm-1, which is on hold');
+    }
+  },
+);
+
+test('what is unknown is reported with its flag, and the flag maps it', () => {
+  const file = 'What,Stage,Priority,Name\na,UAT,Soonish,Al';
+  const column = [['what', 'title']];
+  expect(read(file, { column }).warnings).toMatch(/Stage.*--column 'HEADING=status'.\n.*"Soonish"/);
+  column.push(['Stage', 'status']);
+  expect(read(file, { column }).warnings).toMatch(/on hold: "UAT".*--status/);
+  expect(ticketsOf(file, { column, status: [['uat', 'review']] })).toMatchObject([
+    { title: 'a', status: 'review', hold: null, fields: { Name: 'Al' } },
+  ]);
+  expect(() => read(file, { column: [...column, ['Who', 'body']] })).toThrow(
+    'no column is headed "Who"',
+  );
+  expect(
+    ticketsOf('{"what":"a","due":1}', { column: [column[0], ['due', 'fields']] }),
+  ).toMatchObject([{ title: 'a', fields: { due: 1 } }]);
+});
+
+test('the links that block in Beads block here', () => {
+  const bead = (id, type?, on?) =>
+    JSON.stringify({
+      id,
+      title: id,
+      status: 'open',
+      dependencies: type && [{ type, depends_on_id: on }],
+    });
+  const file = [
+    bead('first'),
+    bead('epic', 'blocks', 'first'),
+    bead('child', 'parent-child', 'epic'),
+    bead('gate', 'waits-for', 'epic'),
+    bead('else', 'conditional-blocks', 'first'),
+    bead('aside', 'related', 'first'),
+    bead('freed', 'blocks', 'gone'),
+    '{"id":"gone","status":"tombstone"}',
+  ];
+  expect(outline(file.join('\n'))).toEqual([
+    'first todo',
+    'epic todo child,first',
+    'child todo first',
+    'gate todo child',
+    'else todo first',
+    'aside todo',
+    'freed todo',
+  ]);
+});
+
+test('repeated ids and a cycle among finished tasks are imported, with warnings', () => {
+  const task = (id, status, more) => ({ id, title: 'T', status, ...more });
+  const subtasks = [task(1), task(1), task(2, 'pending', { dependencies: [1] })];
+  const file = JSON.stringify({
+    tasks: [
+      task(1, 'done', { dependencies: [2] }),
+      task(2, 'done', { dependencies: [1] }),
+      task(3, 'pending', { subtasks }),
+    ],
+  });
+  expect(outline(file)).toEqual([
+    'tm-1 done',
+    'tm-2 done tm-1',
+    'tm-3 todo tm-3.1,tm-3.1~2,tm-3.2',
+    'tm-3.1 todo',
+    'tm-3.1~2 todo',
+    'tm-3.2 todo tm-3.1,tm-3.1~2',
+  ]);
+  expect(read(file).warnings).toMatch(/Repeated ids.*tm-3.1~2.*\n.*cycle.*tm-1 → tm-2/);
+  expect(() => read(file.replaceAll('done', 'pending'))).toThrow('would close the cycle');
+});
+
+test.each([
+  ['What,Type\nOne,Task\nTwo,Bug', "name that column with --column 'HEADING=title'"],
+  ['{"id":"a","title":"T","status":"tombstone"}', 'every row of this Beads file is deleted'],
+  ['Here it is:\n```json\n[{"title":"T"}]\n```', 'line 2: begins a Markdown code fence'],
+  ['{"title":"T","status":"dne"}', "--status 'NAME=todo'"],
   ['Title,Notes\na,"b\nc"\nd,e,f', 'row 3 (line 4): has more cells than the 2 headings'],
   ['Title,Notes\na,"b\nc,"d"\n', 'row 2 (line 2): has a quote that is out of place'],
   ['Summary,Key\na,1\nTotal,', 'row 3 (line 3): has no key'],
   ['Title,Notes\n,b', 'row 2 (line 2): title: is required'],
-  ['{"id":"a","title":"T","description":"","paths":[]}', 'description: is not a known field'],
+  ['{"id":"a","title":"T","description":"","paths":[]}', "--column, as in 'description=body'"],
   ['{"tasks":[\n{"id":1,\n"title":NaN}]}', 'InvalidSymbol on line 3'],
   ['{"tasks":[{"title":"T"}]}', 'master.tasks[0]: id: is required'],
   ['PK\x03\x04\0\0\0\0', 'is not text, but application/zip'],
@@ -106,6 +231,17 @@ test.each([
   expect(decodeText(iconv.encode(text, encoding)).text.slice(-last.length)).toBe(last);
 });
 
+test.each([
+  ['cp1250', 'Poprawić błąd'],
+  ['cp1252', 'Don’t – ever'],
+  ['cp1252', 'Añadir el menú del café'],
+  ['cp1251', 'Исправить ошибку'],
+  ['cp1253', 'Διόρθωση σφάλματος'],
+  ['cp1254', 'Girişteki hatayı düzelt'],
+])('a short file in %s is recognised: %s', (encoding, title) => {
+  expect(ticketsOf(iconv.encode(`Title,Status\n${title},Open\n`, encoding))[0].title).toBe(title);
+});
+
 describe('a file of tickets', () => {
   const issues = [
     { number: 7, title: 'Café } "é"', body: 'a\r\nb', state: 'OPEN', labels: [{ name: 'bug' }] },
@@ -114,8 +250,8 @@ describe('a file of tickets', () => {
   const pretty = JSON.stringify(issues, null, 2).replaceAll('\n', '\r\n');
   const lines = issues.map((issue) => JSON.stringify(issue));
 
-  test('may be empty, also in unmarked UTF-16', () => {
-    expect(ticketsOf(Buffer.from('[]', 'utf16le'))).toEqual([]);
+  test('may be empty', () => {
+    expect(ticketsOf(Buffer.from('\ufeff[]\r\n', 'utf16le'))).toEqual([]);
   });
 
   test.each([
@@ -128,14 +264,24 @@ describe('a file of tickets', () => {
     ['printed objects', issues.map((issue) => JSON.stringify(issue, null, 2)).join('\n')],
   ])('is read from %s', (_form, bytes) => {
     expect(ticketsOf(bytes)).toEqual([
-      { key: 'gh-7', title: 'Café } "é"', body: 'a\r\nb', fields: { number: 7, labels: ['bug'] } },
-      { key: 'gh-8', title: 'Old', status: 'done', fields: { number: 8, labels: [] } },
+      {
+        key: 'gh-7',
+        title: 'Café } "é"',
+        body: 'a\r\nb',
+        status: 'todo',
+        hold: null,
+        fields: { number: 7, labels: ['bug'] },
+      },
+      { key: 'gh-8', title: 'Old', status: 'done', hold: null, fields: { number: 8, labels: [] } },
     ]);
   });
 
   test('may give numbers for keys, and text for a priority', () => {
-    expect(ticketsOf('{"id":2,"title":"a","priority":"1","dependsOn":[1]}')).toEqual([
+    expect(
+      ticketsOf('{"id":2,"title":"a","priority":"1","dependsOn":[1]}{"id":1,"title":"b"}'),
+    ).toEqual([
       { key: '2', title: 'a', priority: 1, dependsOn: ['1'] },
+      { key: '1', title: 'b' },
     ]);
   });
 
@@ -144,7 +290,7 @@ describe('a file of tickets', () => {
     ['{"title":"a"\n{"title":"b"}', 'row 1 (line 1): is not JSON'],
     ['[{"title":"a"},\r\n7]', 'row 2 (line 2): is not a JSON object'],
     ['[{"title":"a"},\n', 'the closing ] is missing'],
-    ['{"title":"a"}\n{"title":"a"}', 'row 2 (line 2): has the same key as row 1 (line 1)'],
+    ['{"title":"a"}\n{"title":"a"}', 'row 2 (line 2): key: "a" is that of row 1 (line 1) too'],
     ['{"number":null,"title":"a"}', 'row 1 (line 1): number: must be a whole number'],
     ['{"number":1,"title":"a","state":"WIP"}', 'row 1 (line 1): state: must be OPEN or CLOSED'],
   ])('is refused for %j', (bytes, message) => {

@@ -15,12 +15,13 @@ import {
   requireUnblocked,
 } from './holding.js';
 import { readyNotices } from './notices.js';
-import { type Changes, create, mergeFields, requireRoom, reviseAndRelease } from './revise.js';
+import { type Changes, create, mergeFields, reviseAndRelease } from './revise.js';
+import { requireRoom } from './ticket.js';
 import { claimTicket, requireFreePaths } from './take.js';
 
 export const createTicket: Command<'tickets/create'> = (project, input, context) => {
   const { agent } = input;
-  requireRoom(project, 1);
+  requireRoom(project.tickets, 1);
   const starter = input.status === 'doing' && starterOf(input, input.assignee ?? agent);
   const given = { ...input, ...references(project, input), person: undefined, ...starter };
   const { ticket, events } = create(context.newId('t'), given, agent, context);

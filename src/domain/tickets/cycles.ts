@@ -2,7 +2,13 @@ import { MultiMap } from '../../common/collections.js';
 import type { Work } from '../../common/scheduler.js';
 import type { Ticket } from '../../protocol/rows.js';
 import { nameOf } from './ticket.js';
-import type { Tickets } from './table.js';
+
+export type Linked = Pick<Ticket, 'id' | 'key' | 'dependsOn'>;
+
+export interface TicketGraph {
+  get(id: string): Linked | undefined;
+  dependentsOf(id: string): Iterable<Linked>;
+}
 
 type Neighbours = (id: string) => Iterable<string>;
 
@@ -11,11 +17,11 @@ type Neighbours = (id: string) => Iterable<string>;
  * the dependencies and against them by turns, so it costs the smaller of the two sides.
  */
 export function* cycleClosedBy(
-  tickets: Tickets,
-  written: readonly Ticket[],
-): Work<Ticket[] | undefined> {
+  tickets: TicketGraph,
+  written: readonly Linked[],
+): Work<Linked[] | undefined> {
   const byId = new Map(written.map((ticket) => [ticket.id, ticket]));
-  const ticketOf = (id: string): Ticket => byId.get(id) ?? tickets.require(id);
+  const ticketOf = (id: string): Linked => byId.get(id) ?? tickets.get(id)!;
   const writtenDependents = new MultiMap<string, string>();
   for (const { id, dependsOn } of written) {
     for (const other of dependsOn) writtenDependents.add(other, id);
@@ -41,9 +47,12 @@ export function* cycleClosedBy(
   }
 }
 
-/** Depth first, yielding at each step. */
-function* findCycle(starts: string[], of: Neighbours): Work<string[] | undefined> {
-  const cleared = new Set<string>();
+/** Depth first. What leads to no cycle is added to `cleared`, each after all of its neighbours. */
+export function* findCycle(
+  starts: string[],
+  of: Neighbours,
+  cleared = new Set<string>(),
+): Work<string[] | undefined> {
   // A stack of its own, since a chain may be longer than the call stack is deep.
   const trail: { id: string; unvisited: Iterator<string> }[] = [];
   const onTrail = new Set<string>();
@@ -72,7 +81,7 @@ function* findCycle(starts: string[], of: Neighbours): Work<string[] | undefined
 
 const STEPS_SHOWN = 20;
 
-export function describeCycle(cycle: Ticket[]): string {
+export function describeCycle(cycle: Linked[]): string {
   const names = cycle.map(nameOf);
   const hidden = names.length - STEPS_SHOWN;
   if (hidden > 1) names.splice(STEPS_SHOWN / 2, hidden, `${hidden} more`);

@@ -1,7 +1,5 @@
 // What every write to a ticket shares.
 import { isSameJson, membersOf, objectOf } from '../../common/json-text.js';
-import { atLimit } from '../../protocol/errors.js';
-import { LIMITS } from '../../protocol/limits.js';
 import type { Claim, Ticket } from '../../protocol/rows.js';
 import { releaseEvent } from '../claims/acquire.js';
 import { type DecisionContext, type NewEvent, rowEvent } from '../../journal/decision.js';
@@ -20,12 +18,6 @@ export interface Revision {
 }
 
 const DEFAULT_PRIORITY = 2;
-
-export function requireRoom(project: Project, added: number): void {
-  if (project.tickets.size + added > LIMITS.ticketsPerProject) {
-    throw atLimit('tickets in one project', LIMITS.ticketsPerProject);
-  }
-}
 
 export function create(
   id: string,

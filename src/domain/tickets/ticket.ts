@@ -1,4 +1,5 @@
 // What the rules and the clients both know of a ticket. It loads no schema.
+import { atLimit } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import type { Ticket } from '../../protocol/rows.js';
 
@@ -13,6 +14,12 @@ export function isMove(field: string): boolean {
 /** What people call it. */
 export function nameOf({ id, key }: Pick<Ticket, 'id' | 'key'>): string {
   return key ?? id;
+}
+
+export function requireRoom(tickets: { size: number }, added: number): void {
+  if (tickets.size + added > LIMITS.ticketsPerProject) {
+    throw atLimit('tickets in one project', LIMITS.ticketsPerProject);
+  }
 }
 
 export function labelsOf({ fields }: Pick<Ticket, 'fields'>): string[] {
