@@ -1,8 +1,7 @@
 // When a ticket's change goes out, and as which record.
 import { Deadlines } from '../common/deadlines.js';
 import type { TicketChange } from '../contracts/changes.js';
-import type { Ticket } from '../protocol/rows.js';
-import type { TicketRecord } from '../domain/tickets/stream.js';
+import type { Ticket, TicketRecord } from '../protocol/rows.js';
 import type { Clock } from '../runtime/index.js';
 
 export interface TicketState {

@@ -2,7 +2,7 @@ import { Unpackr } from 'msgpackr';
 import type { Encoding } from '../contracts/frames.js';
 import type { BlackboardPatch } from '../protocol/blackboard.js';
 import type { Message } from '../protocol/messages.js';
-import type { TicketRecord } from '../domain/tickets/stream.js';
+import type { TicketRecord } from '../protocol/rows.js';
 
 /** All that a follower needs of a message. */
 export interface Digest {

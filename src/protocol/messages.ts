@@ -1,9 +1,8 @@
 import type { BlackboardPatch } from './blackboard.js';
 import type { ErrorBody } from './errors.js';
 import { idOf } from './position.js';
-import type { Blackboard, FeedEvent, Signal } from './rows.js';
+import type { Blackboard, FeedEvent, Signal, TicketRecord } from './rows.js';
 import type { RuntimeSample } from './runtime.js';
-import type { TicketRecord } from '../domain/tickets/stream.js';
 
 export const PROTOCOL_VERSION = 1;
 

@@ -53,6 +53,11 @@ export const TicketChange = z.object({
 });
 export type TicketChange = z.infer<typeof TicketChange>;
 
+/** What a `follow=tickets` stream carries. */
+export type TicketRecord = { producerId: string; seq: number; tsMs: number } & (
+  { kind: 'ticket'; data: Ticket } | { kind: 'ticket-removed'; data: { id: string } }
+);
+
 /** Each kind of event, and its `data`. */
 export interface TicketEvents {
   'ticket.created': Ticket;

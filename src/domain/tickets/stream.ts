@@ -1,9 +1,5 @@
 import type { Message } from '../../protocol/messages.js';
-import type { Ticket } from '../../protocol/rows.js';
-
-export type TicketRecord = { producerId: string; seq: number; tsMs: number } & (
-  { kind: 'ticket'; data: Ticket } | { kind: 'ticket-removed'; data: { id: string } }
-);
+import type { Ticket, TicketRecord } from '../../protocol/rows.js';
 
 interface Entry {
   tsMs: number;

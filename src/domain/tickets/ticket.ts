@@ -1,7 +1,7 @@
 // What the rules and the clients both know of a ticket. It loads no schema.
 import { atLimit } from '../../protocol/errors.js';
+import type { Fields } from '../../protocol/json.js';
 import { LIMITS } from '../../protocol/limits.js';
-import type { Ticket } from '../../protocol/rows.js';
 
 /** In the order of the work. */
 export const STATUSES = ['todo', 'doing', 'review', 'done'] as const;
@@ -12,7 +12,7 @@ export function isMove(field: string): boolean {
 }
 
 /** What people call it. */
-export function nameOf({ id, key }: Pick<Ticket, 'id' | 'key'>): string {
+export function nameOf({ id, key }: { id: string; key?: string | undefined }): string {
   return key ?? id;
 }
 
@@ -22,7 +22,7 @@ export function requireRoom(tickets: { size: number }, added: number): void {
   }
 }
 
-export function labelsOf({ fields }: Pick<Ticket, 'fields'>): string[] {
+export function labelsOf({ fields }: { fields?: Fields | undefined }): string[] {
   const labels: unknown[] = Array.isArray(fields?.labels) ? fields.labels : [];
   const first = new Set(labels.slice(0, LIMITS.labelsPerTicket));
   return [...first].filter((label): label is string => typeof label === 'string' && label !== '');
