@@ -94,7 +94,12 @@ function taskAt(line: string, number: number, section: Section): Task | undefine
   return { ...place, box: box.trim(), id: id ?? listNumber, marks, text, details: [] };
 }
 
-export function readChecklist(all: Task[], vocabulary: Vocabulary, file?: string): Backlog {
+export function readChecklist(
+  markdown: string,
+  all: Task[],
+  vocabulary: Vocabulary,
+  file?: string,
+): Backlog {
   // Beside numbered tasks, a section of plain boxes is a list of things to check, and not of work.
   const numbered = new Set(all.filter(({ id }) => id).map(({ section }) => section));
   const tasks = all.filter(({ section }) => numbered.size === 0 || numbered.has(section));
@@ -114,6 +119,7 @@ export function readChecklist(all: Task[], vocabulary: Vocabulary, file?: string
     return { task, key, state, named: named?.filter((other) => other !== key) };
   });
   const order = orderOf(steps);
+  const told = finder.toldApart(markdown);
 
   const entries = steps.map(({ task, key, state, named = [] }) => {
     const [location, title] = [`line ${task.line}`, titleOf(task)];
@@ -133,7 +139,7 @@ export function readChecklist(all: Task[], vocabulary: Vocabulary, file?: string
       },
     };
     const parent = task.parent && keys.get(task.parent);
-    return { location, ticket, parent, follows: order.get(key) };
+    return { location, ticket, parent, follows: [...(order.get(key) ?? []), ...told.get(key)] };
   });
 
   const lines = skipped.map(({ line }) => line);

@@ -35,6 +35,7 @@ export function readCsv(
     columns.some(({ role }) => role && roles.includes(role));
   const tracker = trackerOf(columns);
   const plain = tracker === 'Linear' ? unguarded : (text?: string) => text;
+  wholeKeys(rows);
   const references = new References(rows);
   const dependencies = has('dependsOn', 'blocks') ? dependenciesOf(rows, references) : undefined;
   const parents = parentsOf(rows, references);
@@ -66,6 +67,13 @@ export function readCsv(
     mayBePartial: true,
     warnings: has(...OF_STATE) || unread.length === 0 ? [] : [warning],
   };
+}
+
+/** Where a program took the ids for numbers, and wrote 1 as 1.0. */
+function wholeKeys(rows: readonly Row[]): void {
+  const keys = rows.flatMap(({ cells }) => cells.filter(({ role }) => role === 'key'));
+  if (!keys.every(({ text }) => /^\d+\.0$/.test(text))) return;
+  for (const cell of keys) cell.text = cell.text.slice(0, -2);
 }
 
 function trackerOf(columns: Column[]): string | undefined {

@@ -1,5 +1,6 @@
 // What every reader of a backlog is given, and what it produces.
 import { createHash } from 'node:crypto';
+import type { ImportRow } from '../domain/tickets/import-rows.js';
 import type { Fields } from '../protocol/json.js';
 import { LIMITS } from '../protocol/limits.js';
 import { oneLine } from '../protocol/text.js';
@@ -27,6 +28,13 @@ export interface Backlog<Row = Entry> {
   mayBePartial: boolean;
   warnings: string[];
 }
+
+export interface CheckedEntry extends Entry<ImportRow> {
+  /** Its rank in the file. */
+  index: number;
+}
+
+export type CheckedBacklog = Backlog<CheckedEntry>;
 
 /** For a row that has no key. A title may be longer than a key, and hold what a key may not. */
 export function keyFromTitle(title: unknown): string {

@@ -3,7 +3,7 @@ import { getOrCreate } from '../common/collections.js';
 import { counted } from '../common/wording.js';
 import { invalid } from '../protocol/errors.js';
 import { clip, someOf } from '../protocol/text.js';
-import type { CheckedEntry } from './read.js';
+import type { CheckedEntry } from './entry.js';
 import { folded } from './vocabulary.js';
 
 /** Gives each task a key of its own. */

@@ -3,7 +3,7 @@ import { finish } from '../common/scheduler.js';
 import { findCycle } from '../domain/tickets/cycles.js';
 import { LIMITS } from '../protocol/limits.js';
 import { clip, someOf } from '../protocol/text.js';
-import type { CheckedBacklog, CheckedEntry } from './read.js';
+import type { CheckedBacklog, CheckedEntry } from './entry.js';
 
 /** The tickets that are there already, each named by its key, or by its id if it has none. */
 export interface Board {

@@ -91,6 +91,7 @@ const SAYS_SO = String.raw`depends?(?: on)?|dependent on|dependenc(?:y|ies)|deps
 const HINTS = 'after|requires|needs';
 const LEAD = new RegExp(String.raw`\b(?:(${SAYS_SO})|${HINTS})\b[\s:*_]*(tasks?\s+)?`, 'gi');
 const REMARK = new RegExp(String.raw`\s*[([](?:${SAYS_SO})\b[\s:]+([^()[\]]+)[)\]]`, 'gi');
+const STATEMENT = /^[ *-]*(\w.{0,200}?)\b(?:depends? on|requires?|after|(blocks?|before))\b(.*)/gim;
 /** An id, what may be said of it in brackets, and what joins it to the next. */
 const LISTED =
   /[\s*`[#]*([a-z]*-?\d+(?:\.\d+)*[a-z]?)\b[*`\]]*(?:\s*\([^()]*\))?\s*(?:([-–—]|\.{2,3}|to\b|through\b)|(?:,\s*)?and\b|[,;&+/])?/giy;
@@ -125,6 +126,18 @@ export class DependencyFinder {
     const remarks = [...prose.matchAll(REMARK)].map(([, names = '']) => names);
     const named = [...byId, ...remarks.flatMap((names) => this.#titled(names))];
     return named.length > 0 || remarks.some(isNo) ? named : undefined;
+  }
+
+  /** From lines of their own, such as "T003 depends on T001" and "T001 blocks T002, T003". */
+  toldApart(markdown: string): MultiMap<string, string> {
+    const told = new MultiMap<string, string>();
+    const known = (text: string): string[] =>
+      this.#listAt(text).filter((id) => lettersOf(id) && this.#places.has(unpadded(id)));
+    for (const [, left = '', blocks, right = ''] of markdown.matchAll(STATEMENT)) {
+      const [waiting, awaited] = blocks ? [right, left] : [left, right];
+      for (const id of known(waiting)) for (const other of known(awaited)) told.add(id, other);
+    }
+    return told;
   }
 
   #listAt(text: string): string[] {

@@ -7,9 +7,10 @@ import { nameOf } from '../domain/tickets/ticket.js';
 import { asRefusal, BoardcastError } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Ticket } from '../protocol/rows.js';
+import type { CheckedBacklog, CheckedEntry } from './entry.js';
 import { refuseOtherBacklog } from './keys.js';
 import { link } from './links.js';
-import { type CheckedBacklog, type CheckedEntry, checkRow } from './read.js';
+import { checkRow } from './read.js';
 
 export type BoardTicket = Pick<Ticket, 'id' | 'key' | 'title' | 'dependsOn'>;
 

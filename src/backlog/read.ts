@@ -1,4 +1,5 @@
 // Tells a backlog's format, and checks the shape of each of its rows.
+import { stripVTControlCharacters } from 'node:util';
 import type { ImportRow } from '../domain/tickets/import-rows.js';
 import { check } from '../protocol/check.js';
 import { asRefusal, BoardcastError, invalid } from '../protocol/errors.js';
@@ -6,18 +7,11 @@ import { OPERATIONS } from '../protocol/operations/index.js';
 import { isBeads, readBeads, readTaskMaster, taskListsOf } from './agent-trackers.js';
 import { readChecklist, tasksIn } from './checklist.js';
 import { readCsv } from './csv.js';
-import type { Backlog, ColumnMapping, Entry } from './entry.js';
+import type { Backlog, CheckedBacklog, ColumnMapping, Entry } from './entry.js';
 import { isIssue, readIssues } from './github.js';
 import { fromTicket, jsonRowsOf, withColumns } from './json.js';
 import { hasHeader } from './table.js';
 import { type Meaning, Vocabulary } from './vocabulary.js';
-
-export interface CheckedEntry extends Entry<ImportRow> {
-  /** Its rank in the file. */
-  index: number;
-}
-
-export type CheckedBacklog = Backlog<CheckedEntry>;
 
 /** A status of the tracker's, and what it stands for. */
 export type StatusMapping = readonly [string, Meaning];
@@ -52,11 +46,12 @@ export function readBacklog(text: string, options: ReadOptions = {}): CheckedBac
 }
 
 function parse(text: string, vocabulary: Vocabulary, { file, column = [] }: ReadOptions): Backlog {
-  if (/^\s*(\{|\[\s*([[\]{"\d]|$))/.test(text)) return readJson(text, vocabulary, column);
+  if (/^\s*(\/\/.*\n\s*)*(\{|\[\s*([[\]{"\d]|$))/.test(text))
+    return readJson(text, vocabulary, column);
   // A cell of a table may hold a checklist, or a fence.
   if (column.length > 0 || hasHeader(text)) return readCsv(text, vocabulary, column);
-  const tasks = tasksIn(text);
-  if (tasks.length > 0) return readChecklist(tasks, vocabulary, file);
+  const tasks = tasksIn(stripVTControlCharacters(text));
+  if (tasks.length > 0) return readChecklist(text, tasks, vocabulary, file);
   const fence = text.split('\n').findIndex((line) => /^\s*(```|~~~)/.test(line));
   if (fence < 0) return readCsv(text, vocabulary, column);
   throw invalid(`line ${fence + 1}`, 'begins a Markdown code fence; save only what is inside it');

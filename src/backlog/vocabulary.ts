@@ -100,7 +100,7 @@ export class Vocabulary {
   priority(given: string | number = ''): number | undefined {
     if (typeof given === 'number') return given;
     const text = given.normalize('NFKC').trim().toLowerCase().replace('−', '-');
-    const [, number] = /^p?([-+]?\d+(?:[.,]\d+)?)(?:$|[\s:-])/.exec(text) ?? [];
+    const [, number] = /^p?([-+]?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)(?:$|[\s:-])/.exec(text) ?? [];
     if (number) return Number(number.replace(',', '.'));
     if (text === '' || isNo(text)) return undefined;
     const [firstWord = ''] = /\p{L}+/u.exec(text) ?? [];

@@ -1,8 +1,8 @@
 import { relative, resolve } from 'node:path';
 import { type Command, InvalidArgumentError } from 'commander';
-import type { ColumnMapping } from '../backlog/entry.js';
+import type { CheckedEntry, ColumnMapping } from '../backlog/entry.js';
 import type { BoardTicket } from '../backlog/plan.js';
-import type { CheckedEntry, StatusMapping } from '../backlog/read.js';
+import type { StatusMapping } from '../backlog/read.js';
 import { type BoardcastClient, BoardcastError, type Output } from '../client/index.js';
 import { counted } from '../common/wording.js';
 import { labelsOf, STATUSES } from '../domain/tickets/ticket.js';

@@ -92,6 +92,11 @@ test.each([
     list('T1 a', 'T2 b (depends', '  on T1)').replaceAll('\n', '\r\n'),
     'T1 todo|T2 todo T1',
   ],
+  [
+    'a section may name them',
+    list('T1 a', 'T2 b', 'T3 c', '# Order', '- T2 depends on T1', '- T2 blocks T3'),
+    'T1 todo|T2 todo T1|T3 todo T2',
+  ],
   ['a table above is no CSV', `| Task | Status |\n|-|-|\n\n${list('a')}`, 'a todo'],
 ])('%s', (_name, file, expected) => {
   expect(outline(file).join('|')).toBe(expected);

@@ -94,6 +94,8 @@ test.each([
     [{ title: 'A, b', priority: 1.5 }],
   ],
   ['Name\tState\nA 5" disk\tClosed', [{ title: 'A 5" disk', status: 'done' }]],
+  ['ID,Title,Blocked by\n1.0,a,n/a\n2.0,b,1.0', [{ key: '1', hold: null }, { dependsOn: ['1'] }]],
+  ['// exported today\n[{"title":"T"}]', [{ key: 'T' }]],
   ['Title\nOne, two', [{ title: 'One, two' }]],
   ['Task,Type\nOne,Task', [{ title: 'One', fields: { Type: 'Task' } }]],
   ['Key,Title\n1,a\nKey,Labels,Title\n2,x,b', [{ title: 'a' }, { title: 'b' }]],
