@@ -1,7 +1,7 @@
 // A process, and not a thread: damage that crashes it spares its caller.
 import { dirname } from 'node:path';
 import { writeBackup } from '../src/store/dump.js';
-import { explained } from '../src/store/folder.js';
+import { explained, formatOf } from '../src/store/folder.js';
 import type { Inspection, Verdict } from '../src/store/inspection.js';
 import { LmdbTables } from '../src/store/lmdb-tables.js';
 import { verifyStore } from '../src/store/verify.js';
@@ -12,7 +12,7 @@ async function judge({ folder, extent, backupFile, table }: Inspection): Promise
   if (backupFile && findings.damage.length === 0) {
     const tables = new LmdbTables(folder, 'read');
     try {
-      writeBackup(tables, backupFile);
+      writeBackup(tables, backupFile, formatOf(folder));
     } catch (error) {
       throw explained(error, dirname(backupFile));
     }

@@ -16,10 +16,11 @@ const CHUNK_BYTES = 2 ** 20;
 const TURN_BYTES = 64 * 1024;
 const PIECE_BYTES = 512 * 1024;
 
-export function writeBackup(tables: Tables, file: string): void {
+/** A store that this build has only read keeps its `format`, so its own build can restore it. */
+export function writeBackup(tables: Tables, file: string, format = FORMAT): void {
   const descriptor = openSync(file, 'wx', 0o600);
   try {
-    for (const text of textsOf(tables.snapshot(), CHUNK_BYTES)) {
+    for (const text of textsOf(tables.snapshot(), CHUNK_BYTES, format)) {
       writeFileSync(descriptor, gzipSync(text));
     }
     fsyncSync(descriptor);
@@ -34,7 +35,7 @@ export function readBackup(file: string): AsyncIterable<Write[]> {
 
 /** A dump in pieces that fit a NATS message. */
 export async function* pack(records: Iterable<TableRecord>): AsyncIterable<Buffer> {
-  const texts = Readable.from(textsOf(records, TURN_BYTES), { highWaterMark: 1 });
+  const texts = Readable.from(textsOf(records, TURN_BYTES, FORMAT), { highWaterMark: 1 });
   let rest = Buffer.alloc(0);
   for await (const packed of pipeline(texts, createGzip({ level: 1 }), ignore)) {
     rest = Buffer.concat([rest, packed as Buffer]);
@@ -58,8 +59,12 @@ export async function* unpackBare(pieces: AsyncIterable<Uint8Array>): AsyncItera
 }
 
 /** Whole lines, in texts of about `length`. A value is written as it is stored, unparsed. */
-function* textsOf(records: Iterable<TableRecord>, length: number): Iterable<string> {
-  let text = `${HEADER_START}"format":${FORMAT}}\n`;
+function* textsOf(
+  records: Iterable<TableRecord>,
+  length: number,
+  format: number,
+): Iterable<string> {
+  let text = `${HEADER_START}"format":${format}}\n`;
   let count = 0;
   for (const { table, key, json } of records) {
     if (text.length >= length) {
@@ -100,8 +105,8 @@ async function* read(name: string, gzipped: Readable): AsyncIterable<Write[]> {
 function checkHeader(name: string, line: string): void {
   if (!line.startsWith(HEADER_START)) throw unusable(name, NOT_A_DUMP);
   const { format } = parse(name, line) as { format: number };
-  if (format !== FORMAT)
-    throw unusable(name, `has format ${format}, and this build reads ${FORMAT}`);
+  if (format <= FORMAT) return;
+  throw unusable(name, `has format ${format}, and this build reads up to ${FORMAT}`);
 }
 
 function parse(name: string, line: string): unknown {

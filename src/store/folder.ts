@@ -117,13 +117,20 @@ function forgetAddress(folder: string): void {
 
 /** Whether the folder holds a store. One that this build can't read is refused. */
 export function hasStore(folder: string): boolean {
+  const format = formatOf(folder);
+  if (format === undefined) return existsSync(dataFileOf(folder));
+  if (format <= FORMAT) return true;
+  const message = `the store in ${folder} has format ${format}, and this build reads up to ${FORMAT}`;
+  throw new BoardcastError('unavailable', message);
+}
+
+/** Nothing, if the folder is not marked as a store. */
+export function formatOf(folder: string): number | undefined {
+  if (!isMarked(folder)) return undefined;
   const file = join(folder, FORMAT_FILE);
-  if (!existsSync(file)) return existsSync(dataFileOf(folder));
   const format = /"format":\s*(\d+)/.exec(readFileSync(file, 'utf8'))?.[1];
   if (format === undefined) throw damage(`${file} is unreadable`);
-  if (Number(format) === FORMAT) return true;
-  const message = `the store in ${folder} has format ${format}, and this build reads ${FORMAT}`;
-  throw new BoardcastError('unavailable', message);
+  return Number(format);
 }
 
 /** Whether it holds a store of any format, in any state. */
@@ -131,13 +138,17 @@ export function hasStoreFiles(folder: string): boolean {
   return isMarked(folder) || existsSync(dataFileOf(folder));
 }
 
-export function isMarked(folder: string): boolean {
+function isMarked(folder: string): boolean {
   return existsSync(join(folder, FORMAT_FILE));
 }
 
 export function markAsStore(folder: string): void {
   const file = join(folder, FORMAT_FILE);
-  writeFileSync(`${file}.new`, `{ "format": ${FORMAT} }\n`, { mode: 0o600, flush: true });
+  try {
+    writeFileSync(`${file}.new`, `{ "format": ${FORMAT} }\n`, { mode: 0o600, flush: true });
+  } catch (error) {
+    throw explained(error, folder);
+  }
   renameSync(`${file}.new`, file);
   syncFolder(folder);
 }

@@ -4,7 +4,11 @@ import type { LogId } from '../contracts/feed.js';
 import { ROOT } from '../protocol/position.js';
 import type { Key } from './tables.js';
 
-export const FORMAT = 1;
+/**
+ * Raise this when an older build would misread a store: it then refuses it untouched. Every earlier
+ * format is still read. 2 has the layout of 1, with rows that 0.2 can't load or would not heed.
+ */
+export const FORMAT = 2;
 
 export interface Head {
   offset: number;
@@ -63,7 +67,7 @@ export const TABLE_NAMES = [ROOT_TABLES, GRAPH_TABLES, SHARED_TABLES].flatMap((t
   Object.values(tables),
 );
 
-/** Every store of this format has these. One that an older build wrote may lack the others. */
+/** Every store has these. One that an older build wrote may lack the others. */
 export const FIRST_TABLE_NAMES = [
   ...Object.values(ROOT_TABLES),
   ...Object.values(GRAPH_TABLES),

@@ -6,26 +6,31 @@ import type { Random } from '../runtime/index.js';
 import {
   clearScratch,
   explained,
+  formatOf,
   hasStore,
   install,
-  isMarked,
   makePrivate,
   markAsStore,
   scratchPath,
 } from './folder.js';
 import { inspect } from './inspection.js';
+import { FORMAT } from './layout.js';
 import { LmdbTables } from './lmdb-tables.js';
 import { Store } from './store.js';
 
 /** Opens the store in a folder that the caller has locked, and creates it if there is none. */
-export async function openStore(folder: string, random: Random, onCommit: LmdbTables['onCommit'] = ignore): Promise<Store> {
+export async function openStore(
+  folder: string,
+  random: Random,
+  onCommit: LmdbTables['onCommit'] = ignore,
+): Promise<Store> {
   // An earlier journal may have died in a commit.
   onCommit(0);
   const exists = hasStore(folder);
   clearScratch(folder);
   if (exists) await requireSound(folder);
   else await buildStore(folder, random, (built) => install(built, folder));
-  if (!isMarked(folder)) markAsStore(folder);
+  if (formatOf(folder) !== FORMAT) markAsStore(folder);
   makePrivate(folder);
   return new Store(Object.assign(new LmdbTables(folder, 'write'), { onCommit }));
 }

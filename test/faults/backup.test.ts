@@ -107,7 +107,7 @@ test('a stopped store comes back whole, with the tables of a later build', async
   const [original, copy] = [file, await backupOf(data)].map((path) =>
     gunzipSync(readFileSync(path))
       .toString()
-      .replace(/^\["meta",\["epoch"\].*$/m, ''),
+      .replace(/^(\{"boardcast"|\["meta",\["epoch"\]).*$/gm, ''),
   );
   expect(copy).toBe(original);
   expect(copy).toContain('["later",["1",1],{"__proto__":"text"}]');
@@ -131,7 +131,7 @@ test('restore replaces a store only when told to, only with a sound one, and kee
     [backup.subarray(0, -100), 'is cut short'],
     [Buffer.from(backup).fill(7, 900, 910), 'is damaged'],
     [gzipSync(text.replace(/\{"records".*\n/, '')), 'is cut short'],
-    [gzipSync(text.replace('"format":1', '"format":2')), 'has format 2'],
+    [gzipSync(text.replace('"format":1', '"format":3')), 'has format 3'],
     [gzipSync(text.replace('["events",["shop",5]', '["events",["shop",0]')), 'event 5 of shop'],
   ]) {
     const bad = newFile();

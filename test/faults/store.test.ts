@@ -1,6 +1,8 @@
 import { readdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { gunzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
+import { inspect } from '../../src/store/inspection.js';
 import { startServer } from '../../src/index.js';
 import { LmdbTables } from '../../src/store/lmdb-tables.js';
 import { openStore } from '../../src/store/open.js';
@@ -32,14 +34,25 @@ test('a store of format 1 opens whole', async () => {
   await actor.call('tickets/create', { project: 'shop', agent: 'ann', title: 'One more' });
 });
 
+test('a store is closed to the builds of its old format only once it has been opened', async () => {
+  const data = fixtureFolder();
+  const formatOf = (text) => JSON.parse(text.toString().split('\n')[0]).format;
+  const backupFile = join(temporaryFolder(), 'backup.gz');
+  await inspect({ folder: data, extent: 'whole', backupFile });
+  expect(formatOf(gunzipSync(readFileSync(backupFile)))).toBe(1);
+  expect(formatOf(readFileSync(join(data, 'format.json')))).toBe(1);
+  await ownActor('journal', { data, nowMs });
+  expect(formatOf(readFileSync(join(data, 'format.json')))).toBe(2);
+});
+
 test('a store of an unknown format is refused untouched', async () => {
   const data = fixtureFolder();
-  writeFileSync(join(data, 'format.json'), '{ "format": 2 }');
+  writeFileSync(join(data, 'format.json'), '{ "format": 3 }');
   const files = () =>
     readdirSync(data).map((name) => [name, readFileSync(join(data, name), 'hex')]);
   const before = files();
   await expect(startServer({ port: 0, data })).rejects.toThrow(
-    'has format 2, and this build reads 1',
+    'has format 3, and this build reads up to 2',
   );
   expect(files()).toEqual(before);
 });
