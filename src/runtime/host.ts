@@ -149,6 +149,7 @@ export class Host implements Control, Home, InboxOwner {
     const { stagger } = this.pipes.platform;
     if (!stagger || !this.#keys) return this.#instanceOf(request).deliver(request);
     stagger(`${this.place.actor} ${request.key}`, () => {
+      this.scheduler.now();
       if (!this.#isClosed && request.state === 'waiting')
         this.#instanceOf(request).deliver(request);
     });
@@ -202,7 +203,7 @@ export class Host implements Control, Home, InboxOwner {
 
   #receive(): void {
     for (const pipe of this.pipes.toCallers) pipe.pull();
-    this.scheduler.runUntil(Infinity);
+    this.scheduler.runAll();
   }
 
   #generation(): Generation {

@@ -151,9 +151,9 @@ export class Request implements StreamWriter {
   }
 
   begin(): void {
-    const { place, pipes } = this.#inbox.owner;
-    const nowMs = pipes.platform.stopwatchMs();
-    countBegun(place, this.method, nowMs - this.#sinceMs);
+    const { place, scheduler } = this.#inbox.owner;
+    const nowMs = scheduler.lastMs;
+    countBegun(place, this.method, Math.max(0, nowMs - this.#sinceMs));
     this.#leaveMailbox();
     this.#sinceMs = nowMs;
     this.state = 'running';
@@ -192,10 +192,10 @@ export class Request implements StreamWriter {
   }
 
   #end(): void {
-    const { place, pipes } = this.#inbox.owner;
+    const { place, scheduler } = this.#inbox.owner;
     if (this.state === 'waiting') this.#leaveMailbox();
     else if (this.state === 'running')
-      countEnded(place, this.method, pipes.platform.stopwatchMs() - this.#sinceMs);
+      countEnded(place, this.method, scheduler.now() - this.#sinceMs);
     this.state = 'over';
   }
 

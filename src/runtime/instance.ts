@@ -211,6 +211,7 @@ export class Instance implements Sender, Source {
     }
     if (typeof (result as PromiseLike<unknown> | undefined)?.then !== 'function')
       return this.#finish(request, false, result);
+    this.#home.scheduler.now();
     (this.#running ??= new Set()).add(request);
     const finish = (hasFailed: boolean, outcome: unknown): void => {
       if (this.#running?.delete(request) && this.#running.size === 0) this.#running = undefined;

@@ -1,7 +1,7 @@
 // The calling end of a pipe. It outlives its callee, and no call hangs when that one dies.
 import { ActorError, type Definition, type SupervisorEvent } from './actor.js';
 import { Pipe, type PipeListener, type Pipes, type Envelope, Type } from './pipe.js';
-import { pack } from './parcel.js';
+import { packArguments } from './parcel.js';
 import type { Port } from './platform.js';
 import { type Place, Traffic, WEIGHT_BYTES } from './stats.js';
 
@@ -86,7 +86,7 @@ export class Link implements PipeListener {
     if (this.#weight * WEIGHT_BYTES >= this.#owner.limits.mailboxBytes)
       throw new ActorError('mailbox_full', this.callee.actor);
     const { method, key, from } = target;
-    const parcel = pack(values, target.label);
+    const parcel = packArguments(values, target.label);
     const weight = Math.ceil((ENVELOPE_BYTES + (key?.length ?? 0) + parcel.bytes) / WEIGHT_BYTES);
     this.#unpostedWeight += weight;
     this.#traffic.sent(method);
@@ -103,7 +103,7 @@ export class Link implements PipeListener {
     const count = key === undefined ? this.#unanswered.size : (this.#unansweredByKey.get(key) ?? 0);
     if (count >= this.#owner.limits.mailboxLimit)
       throw new ActorError('mailbox_full', this.callee.actor);
-    const parcel = pack(values, target.label);
+    const parcel = packArguments(values, target.label);
     const id = ++this.#lastId;
     const call = { link: this, id, key, reader, onEnd: undefined };
     this.#unanswered.set(id, call);

@@ -45,10 +45,14 @@ export function transfer<Value extends object>(
 /** `where` names the method, for the error. */
 export function pack(value: unknown, where: string): Parcel {
   const copier = new Copier(where);
-  const copy = copier.copy(value, 0);
-  const { repairs, transfers, bytes } = copier;
-  const parcel = { value: copy, repairs, transfers: transfers && [...transfers], bytes };
-  return transfers ? structuredClone(parcel, { transfer: parcel.transfers as never }) : parcel;
+  return copier.seal(copier.copy(value, 0));
+}
+
+/** Takes the array over. */
+export function packArguments(values: unknown[], where: string): Parcel {
+  const copier = new Copier(where);
+  for (let at = 0; at < values.length; at++) values[at] = copier.copy(values[at], 0);
+  return copier.seal(values);
 }
 
 export function packError(thrown: unknown): Parcel {
@@ -77,8 +81,10 @@ class Copier {
   repairs: Repair[] | undefined;
   transfers: Set<Transferable> | undefined;
   readonly #where: string;
-  /** Keeps cycles, and what is held twice. */
-  readonly #copies = new Map<object, unknown>();
+  /** These keep cycles, and what is held twice. A message of one object makes no map. */
+  #first: object | undefined;
+  #firstCopy: unknown;
+  #copies: Map<object, unknown> | undefined;
   #openErrors = 0;
 
   constructor(where: string) {
@@ -90,7 +96,15 @@ class Copier {
     if (typeof value === 'function' || typeof value === 'symbol') return this.#refuse(typeof value);
     if (typeof value !== 'object' || value === null) return value;
     if (depth > MAX_DEPTH) return this.#refuse(`value over ${MAX_DEPTH} levels deep`);
-    return this.#copies.get(value) ?? this.#object(value, depth + 1);
+    if (value === this.#first) return this.#firstCopy;
+    return this.#copies?.get(value) ?? this.#object(value, depth + 1);
+  }
+
+  /** What is to be moved leaves its sender now. */
+  seal(value: unknown): Parcel {
+    const { repairs, transfers, bytes } = this;
+    const parcel = { value, repairs, transfers: transfers && [...transfers], bytes };
+    return transfers ? structuredClone(parcel, { transfer: parcel.transfers as never }) : parcel;
   }
 
   #object(value: object, depth: number): unknown {
@@ -183,7 +197,11 @@ class Copier {
   }
 
   #note<Copy>(value: object, copy: Copy): Copy {
-    this.#copies.set(value, copy);
+    if (this.#first) (this.#copies ??= new Map()).set(value, copy);
+    else {
+      this.#first = value;
+      this.#firstCopy = copy;
+    }
     return copy;
   }
 

@@ -42,8 +42,29 @@ export interface PipeListener {
   onClose(): void;
 }
 
-/** A batch is one flat array, which crosses twice as fast as an object for each message. */
-const SLOTS = 7;
+interface Message {
+  envelope: Envelope;
+  parcel: Omit<Parcel, 'bytes'> | undefined;
+}
+
+/**
+ * A port charges for every value that it carries, and more for an object. So a batch is one flat
+ * array, in which a number says what each message is, and which of its optional parts follow.
+ */
+const Head = { type: 15, hasKey: 16, hasRareParts: 32, hasOneArgument: 64, method: 128 };
+
+function write(batch: unknown[], { envelope, parcel }: Message): void {
+  const { type, id, method = 0, key, from } = envelope;
+  const { value: body, repairs } = parcel ?? {};
+  const hasKey = key === undefined ? 0 : Head.hasKey;
+  const hasRareParts = from === undefined && !repairs ? 0 : Head.hasRareParts;
+  const isAlone = type <= Type.blockingCall && (body as unknown[]).length === 1;
+  const hasOneArgument = isAlone ? Head.hasOneArgument : 0;
+  batch.push(type + hasKey + hasRareParts + hasOneArgument + method * Head.method, id);
+  if (hasKey) batch.push(key);
+  if (hasRareParts) batch.push(from, repairs ?? []);
+  batch.push(isAlone ? (body as unknown[])[0] : body);
+}
 
 /** It outlives its ports: what is sent while it has none waits for the next. */
 export class Pipe {
@@ -51,8 +72,7 @@ export class Pipe {
   readonly #listener: PipeListener;
   readonly #errors: readonly ErrorClass[] | undefined;
   #port: Port | undefined;
-  #batch: unknown[] = [];
-  #transfers: Transferable[] | undefined;
+  #unposted: Message[] = [];
 
   constructor(owner: Pipes, listener: PipeListener, errors?: readonly ErrorClass[]) {
     this.#owner = owner;
@@ -71,18 +91,22 @@ export class Pipe {
     this.#owner.endTurnLater();
   }
 
-  send({ type, id, method, key, from }: Envelope, parcel?: Omit<Parcel, 'bytes'>): void {
-    this.#batch.push(type, id, method, key, from, parcel?.value, parcel?.repairs);
-    for (const moved of parcel?.transfers ?? []) (this.#transfers ??= []).push(moved);
+  send(envelope: Envelope, parcel?: Omit<Parcel, 'bytes'>): void {
+    this.#unposted.push({ envelope, parcel });
     this.#owner.endTurnLater();
   }
 
   /** Returns whether there was anything to post. */
   flush(): boolean {
-    const [batch, transfers] = [this.#batch, this.#transfers];
-    if (batch.length === 0 || !this.#port) return false;
-    this.#batch = [];
-    this.#transfers = undefined;
+    if (this.#unposted.length === 0 || !this.#port) return false;
+    const batch: unknown[] = [];
+    let transfers: Transferable[] | undefined;
+    for (const message of this.#unposted) {
+      write(batch, message);
+      if (message.parcel?.transfers)
+        for (const moved of message.parcel.transfers) (transfers ??= []).push(moved);
+    }
+    this.#unposted = [];
     this.#listener.onPosting?.();
     batch.push(this.#owner.platform.stopwatchMs());
     this.#port.postMessage(batch, transfers);
@@ -109,22 +133,21 @@ export class Pipe {
   /** Of what is unposted, only tells are for a successor. A pull here would crash Node 20. */
   #lost(): void {
     this.close();
-    this.#batch = this.#batch.filter((_, at, all) => all[at - (at % SLOTS)] === Type.tell);
+    this.#unposted = this.#unposted.filter(({ envelope }) => envelope.type === Type.tell);
     this.#listener.onClose();
   }
 
   #arrive(batch: unknown[]): void {
     const postedAtMs = batch.pop() as number;
-    for (let at = 0; at < batch.length; at += SLOTS) {
-      const envelope = {
-        type: batch[at],
-        id: batch[at + 1],
-        method: batch[at + 2],
-        key: batch[at + 3],
-        from: batch[at + 4],
-      };
-      if (batch[at + 6]) repair(batch[at + 6] as Repair[], this.#errors);
-      this.#listener.onMessage(envelope as Envelope, batch[at + 5], postedAtMs);
+    for (let at = 0; at < batch.length; at++) {
+      const head = batch[at++] as number;
+      const id = batch[at++] as number;
+      const key = head & Head.hasKey ? (batch[at++] as string) : undefined;
+      const from = head & Head.hasRareParts ? (batch[at++] as string | undefined) : undefined;
+      if (head & Head.hasRareParts) repair(batch[at++] as Repair[], this.#errors);
+      const body = head & Head.hasOneArgument ? [batch[at]] : batch[at];
+      const envelope = { type: head & Head.type, id, method: (head / Head.method) | 0, key, from };
+      this.#listener.onMessage(envelope, body, postedAtMs);
     }
     this.#owner.onArrived?.();
   }

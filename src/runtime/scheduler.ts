@@ -12,6 +12,8 @@ export interface Source {
 }
 
 export class Scheduler {
+  /** The stopwatch is dear, so the reading that ends one handler also begins the next. */
+  lastMs = 0;
   readonly #pipes: Pipes;
   readonly #place: Place;
   readonly #due = new Set<Source>();
@@ -38,24 +40,31 @@ export class Scheduler {
     if (!this.#isEnded) this.#due.add(source);
   }
 
+  now(): number {
+    return (this.lastMs = this.#pipes.platform.stopwatchMs());
+  }
+
   run(): void {
     if (this.#due.size === 0 || this.#active.length > 0) return;
-    const { stopwatchMs } = this.#pipes.platform;
-    const startMs = stopwatchMs();
+    const startMs = this.now();
     this.#sliceEndMs ??= startMs + SLICE_MS;
     this.#pipes.endTurnLater();
     if (startMs > this.#sliceEndMs) return;
-    this.runUntil(this.#sliceEndMs);
-    add(this.#place, Figure.busyMs, stopwatchMs() - startMs);
+    this.#runUntil(this.#sliceEndMs);
+    add(this.#place, Figure.busyMs, this.lastMs - startMs);
   }
 
-  runUntil(endMs: number): void {
-    const { stopwatchMs } = this.#pipes.platform;
+  runAll(): void {
+    this.now();
+    this.#runUntil(Infinity);
+  }
+
+  #runUntil(endMs: number): void {
     for (const source of this.#due) {
       if (this.#active.includes(source)) continue;
       let isLate = false;
       this.#active.push(source);
-      while (!isLate && !this.#isEnded && source.step()) isLate = stopwatchMs() > endMs;
+      while (!isLate && !this.#isEnded && source.step()) isLate = this.lastMs > endMs;
       this.#active.pop();
       this.#due.delete(source);
       // It goes to the back, so that one caller's flood holds up no other for long.
