@@ -61,7 +61,6 @@ export class Wait {
 export class Waits {
   readonly #deadlines: Deadlines<Wait>;
   readonly #projects = new Map<string, { waits: Set<Wait>; listeners: MultiMap<string, Wait> }>();
-  readonly #byId = new Map<string, Wait>();
 
   constructor(clock: Clock) {
     this.#deadlines = new Deadlines(clock);
@@ -74,7 +73,7 @@ export class Waits {
   /** Lends `call` a wait. One of no seconds has ended already. */
   async during<Answer>(
     { project, waitSeconds }: { project: string; waitSeconds: number },
-    { waitId }: { waitId?: string },
+    { signal }: { signal?: AbortSignal },
     call: (wait: Wait) => Promise<Answer>,
   ): Promise<Answer> {
     if (waitSeconds === 0) {
@@ -86,7 +85,8 @@ export class Waits {
     }));
     const wait = new Wait(listeners);
     waits.add(wait);
-    if (waitId !== undefined) this.#byId.set(waitId, wait);
+    if (signal?.aborted) wait.end('abandoned');
+    signal?.addEventListener('abort', () => wait.end('abandoned'));
     if (waitSeconds < Infinity) {
       this.#deadlines.after(wait, waitSeconds * 1000, () => wait.end('timeout'));
     }
@@ -95,7 +95,6 @@ export class Waits {
     } finally {
       wait.listen([], undefined);
       this.#deadlines.delete(wait);
-      if (waitId !== undefined) this.#byId.delete(waitId);
       if (waits.delete(wait) && waits.size === 0) this.#projects.delete(project);
     }
   }
@@ -110,10 +109,6 @@ export class Waits {
 
   wakeAll(project: string): void {
     for (const wait of this.#projects.get(project)?.waits ?? []) wait.wake();
-  }
-
-  abandon(waitId: string): void {
-    this.#byId.get(waitId)?.end('abandoned');
   }
 
   /** Ends the waits of calls. One without a time limit is the actor's own. */

@@ -66,8 +66,6 @@ const owner = {
 
 /** Those whose operations may wait. */
 const waiting = {
-  /** The caller of a waiting call has gone. */
-  abandon: tell<(project: string, waitId: string) => void>(),
   /** Answers every waiting call now. */
   interruptWaits: tell<() => void>(),
 };

@@ -7,8 +7,8 @@ import type { Checked, OperationName, Output } from '../protocol/operations/inde
 export interface Caller {
   /** The socket that it came by, if it came by one. */
   connection?: number;
-  /** Names a call that may wait, so that it can be abandoned. */
-  waitId?: string;
+  /** Aborts when the caller has gone. The actor that is called adds it to a call that may wait. */
+  signal?: AbortSignal;
   /** The agent names that its token is held to. */
   heldTo?: string[];
   /** Its token has the role `read`. */

@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import { getOrCreate, unique } from '../common/collections.js';
 import { JsonText, parse, stringify } from '../common/json-text.js';
@@ -24,7 +23,7 @@ import {
   type Output,
   type OwnedBy,
 } from '../protocol/operations/index.js';
-import { type Cancel, stopwatchMs } from '../runtime/index.js';
+import { type Cancel, stopwatchMs, withOptions } from '../runtime/index.js';
 import type { CallInput, Grant } from './access/grant.js';
 import { type CallOutcome, Timings } from './timings.js';
 
@@ -106,14 +105,12 @@ export class Dispatcher {
   async #wait(name: OperationName, input: CallInput, origin: Origin): Promise<unknown> {
     const { grant, connection, onWait, onGone } = origin;
     onWait?.();
-    const { journal, monitor } = this.#neighbours;
     const isOfMonitor = OPERATIONS[name].owner === 'monitor';
-    // Not a count: the actors also hold the waits of an earlier gateway, or of a test beside it.
-    const waitId = randomUUID();
-    const abandon = (): void => (isOfMonitor ? monitor : journal).abandon(input.project, waitId);
+    const gone = new AbortController();
+    const abandon = (): void => gone.abort();
     const watches = [onGone?.(abandon), grant.onEnd(abandon)];
     try {
-      const answer = await this.#send(name, input, origin, { connection, waitId });
+      const answer = await this.#send(name, input, origin, { connection, signal: gone.signal });
       // A claim that was granted in time is told of, since a refusal must have changed nothing.
       if (isOfMonitor) grant.requireLive();
       return answer;
@@ -147,13 +144,15 @@ export class Dispatcher {
       if (owner === 'gateway') return await handle(this.#handlersFor(grant), name, input, caller);
       const held = {
         connection: caller.connection,
-        waitId: caller.waitId,
         heldTo: grant.rights.agents,
         isReadOnly: grant.rights.role === 'read',
       };
-      if (owner !== 'journal') return await this.#neighbours[owner].perform(name, input, held);
-      const { journal } = this.#neighbours;
-      const json = (await journal.perform(name, JSON.stringify(input), held)) as string;
+      const { signal } = caller;
+      let actor = this.#neighbours[owner];
+      // Only the actor knows whether the call has changed something by then.
+      if (signal) actor = withOptions(actor, { signal, waitsForHandler: true });
+      if (owner !== 'journal') return await actor.perform(name, input, held);
+      const json = (await actor.perform(name, JSON.stringify(input), held)) as string;
       if (!json.includes('"unknownNames":')) return new JsonText(json);
       return await this.#withoutPeers(input as CallInput, json);
     } finally {

@@ -91,9 +91,8 @@ export class Gateway implements Actor<typeof GATEWAY> {
     // A journal that can't be asked fails the start: a gateway that knew no tokens would be open.
     keyring.learn(await neighbours.journal.tokens());
     if (!keyring.isRequired) requireLoopbackAlone(settings);
-    // The sockets and the waiting calls of a gateway before this one went with it.
+    // The sockets of a gateway before this one went with it.
     neighbours.board.disconnect();
-    neighbours.journal.interruptWaits();
     const port = counters.get('port') || settings.port;
     counters.set('port', await this.#listener.listen(settings.host, port));
   }

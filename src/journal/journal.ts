@@ -160,10 +160,6 @@ export class Journal {
     return { firstAtMs: this.#ledger.store.receipt(project, agent, requestId)?.tsMs ?? 0 };
   }
 
-  abandon(_project: string, waitId: string): void {
-    this.#waits.abandon(waitId);
-  }
-
   interruptWaits(): void {
     this.#waits.interrupt();
   }
@@ -237,6 +233,7 @@ export class Journal {
 
   #perform(name: OperationName, input: Input, caller: Caller): unknown {
     const { project, waitSeconds } = input;
+    if (waitSeconds) caller.signal = this.engine.context.signal();
     if (changesState(name))
       this.#outbox.requireRoom(() => this.#writer.hasAnswered(project, input));
     const [query, command] = [this.#model.queries[name], this.#model.commands[name]];

@@ -77,10 +77,6 @@ export class Monitor implements Actor<typeof MONITOR> {
     return handle(this.#handlers, name, input, caller);
   }
 
-  abandon(_project: string, waitId: string): void {
-    this.#waits.abandon(waitId);
-  }
-
   interruptWaits(): void {
     this.#waits.interrupt();
   }
@@ -172,6 +168,7 @@ export class Monitor implements Actor<typeof MONITOR> {
     const { after, epoch = '' } = input;
     let position = after === undefined ? undefined : { epoch, cursor: after };
     const look = (): SignalList => (position = this.#page(input, position));
+    if (input.waitSeconds) caller.signal = this.#context.signal();
     this.sync([]);
     return this.#waits.during(input, caller, (wait) =>
       wait.until([], look, ({ signals }) => signals.length > 0),

@@ -164,7 +164,6 @@ export class Script {
       readEncodedPage: (range, encoding) => encodedPage(EPOCH, readEvents(range), encoding),
       settle: ignore,
       rowsSent: ignore,
-      abandon: ignore,
       interruptWaits: ignore,
       removeProject: refuse,
       claimsMeeting: refuse,

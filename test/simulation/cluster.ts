@@ -45,7 +45,6 @@ class BareGateway {
 
   start() {
     this.neighbours.board.disconnect();
-    this.neighbours.journal.interruptWaits();
   }
 
   async deliver(delivery) {
