@@ -21,6 +21,7 @@ const CASES: Record<string, () => Promise<{ default: Case }>> = {
   memory: () => import('./cases/memory.js'),
   'several-servers': () => import('./cases/several-servers.js'),
   compare: () => import('./cases/compare.js'),
+  actors: () => import('./cases/actors.js'),
   hook: () => import('./cases/hook.js'),
   page: () => import('./cases/page.js'),
   bottlenecks: () => import('./cases/bottlenecks.js'),

@@ -1,4 +1,4 @@
-// `boardcast/actors`. Everything here is promised for good.
+// The runtime, as `boardcast/actors` shows it. Everything here is promised for good.
 export {
   type Actor,
   type ActorContext,
@@ -11,6 +11,7 @@ export {
   type Lifecycle,
   type MethodStats,
   type Ref,
+  type RestartRules,
   stream,
   type SupervisorEvent,
   tell,
@@ -36,6 +37,7 @@ export {
   type SimulatedSystem,
   SimulationFailure,
   type SimulationOptions,
+  type Surroundings,
 } from './simulate.js';
 export { startActors } from './supervisor.js';
-export { type ActorSystem, type SystemOptions, ThreadsLeft } from './system.js';
+export { type ActorSystem, type ActorThread, type SystemOptions, ThreadsLeft } from './system.js';

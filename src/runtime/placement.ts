@@ -7,6 +7,7 @@ import {
   MessageChannel,
   type MessagePort,
   receiveMessageOnPort,
+  threadId,
   Worker,
   workerData,
   type WorkerOptions,
@@ -34,8 +35,7 @@ type Report = (event: SupervisorEvent) => void;
 /** One life of a host, wherever it runs. */
 export interface HostHandle {
   host: Control;
-  /** Node's, if it has a thread of its own. */
-  threadId?: number;
+  threadId: number;
   /** Resolves, with the cause, once it is gone. */
   ended: Promise<string>;
   kill(): void;
@@ -58,7 +58,8 @@ export function inThisThread(
     );
   };
   const host = new Host(child, plan, platform, { report, onFault: (it) => kill(describe(it)) });
-  return { host, ended: new Promise((resolve) => (end = resolve)), kill: () => kill('killed') };
+  const ended = new Promise<string>((resolve) => (end = resolve));
+  return { host, threadId, ended, kill: () => kill('killed') };
 }
 
 interface ThreadData {
@@ -86,7 +87,7 @@ export function onThread(
   worker.on('error', (error) => (cause = describe(error)));
   const ended = new Promise<string>((resolve) => {
     worker.once('exit', (code) => {
-      for (let last; (last = receiveMessageOnPort(events.port1)); )
+      for (let last; (last = receiveMessageOnPort(events.port1));)
         report(last.message as SupervisorEvent);
       resolve(cause ?? `its thread exited with code ${code}`);
     });
@@ -129,7 +130,9 @@ function remoteControl(port: MessagePort, ended: Promise<unknown>, actor: string
 
 /** The thread inherits Node's flags, such as --cpu-prof and --import. */
 function startWorker(entry: string | URL, options: WorkerOptions): Worker {
-  const file = String(entry).startsWith('file:') ? fileURLToPath(entry) : resolvePath(String(entry));
+  const file = String(entry).startsWith('file:')
+    ? fileURLToPath(entry)
+    : resolvePath(String(entry));
   const load = `import(${urlLiteral(file)})`;
   const isTypeScript = /\.[cm]?tsx?$/.test(file);
   // Under this flag, Node refuses a file as a thread's entry.

@@ -13,8 +13,10 @@ const GRACE_MS = 1_000;
 /** So many tasks at one instant are a loop that lets no time pass. */
 const TASKS_AT_ONCE = 1_000_000;
 
-export interface SimulationOptions<Data = unknown>
-  extends Pick<SystemOptions<Data>, 'data' | 'absent' | 'mailboxLimit' | 'mailboxBytes'> {
+export interface SimulationOptions<Data = unknown> extends Pick<
+  SystemOptions<Data>,
+  'data' | 'absent' | 'mailboxLimit' | 'mailboxBytes'
+> {
   seed?: number | string;
   /** Without a `seed`: runs the seeds from 0 up to this count. */
   seeds?: number;
@@ -130,7 +132,7 @@ class Run {
     const endMs = clock.monotonic() + limitMs;
     let isOver = false;
     void work.catch(this.#fail).finally(() => (isOver = true));
-    for (let waitedMs = 0, tasks = 0; ; ) {
+    for (let waitedMs = 0, tasks = 0; ;) {
       await setImmediate();
       if (isOver || isCutShort()) return;
       if (clock.nextDueMs <= endMs) {
@@ -155,6 +157,7 @@ class Run {
       closed: supervisor.closed,
       ref: (actor, key) => supervisor.ref(actor, key),
       stats: (name) => supervisor.stats(name),
+      threads: () => supervisor.threads(),
       generation: (name) => supervisor.generation(name),
       crash: (name, key) => this.#crash(name, key),
       stop: () => supervisor.stop(),

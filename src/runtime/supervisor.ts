@@ -31,6 +31,7 @@ import {
 } from './stats.js';
 import {
   type ActorSystem,
+  type ActorThread,
   checkTable,
   type Children,
   type OptionsFor,
@@ -138,6 +139,12 @@ export class Supervisor implements ActorSystem {
 
   stats(name: string): ActorStats {
     return statsOf(this.#places, name);
+  }
+
+  threads(): ActorThread[] {
+    return this.#seats.map(({ place: { actor, name }, life }) => {
+      return { actor, name, threadId: life?.threadId };
+    });
   }
 
   generation(name?: string): number {

@@ -30,11 +30,21 @@ export type OptionsFor<Data, Options> = undefined extends Data
   ? [options?: Options]
   : [options: Options & { data: Data }];
 
+export interface ActorThread {
+  actor: string;
+  /** Such as `pool#2`. */
+  name: string;
+  /** Node's. There is none while it is away. */
+  threadId: number | undefined;
+}
+
 export interface ActorSystem {
   /** Resolves when it has stopped: with an error, if it gave up by itself. */
   readonly closed: Promise<Error | undefined>;
   ref<Defined extends Definition>(actor: Defined, key?: string): Ref<Defined>;
   stats(name: string): ActorStats;
+  /** Where each child, and each of its `threads`, runs at present. */
+  threads(): ActorThread[];
   /** How often the generation has advanced, in all or through one actor. */
   generation(name?: string): number;
   /** Moves the manual clocks. Timers, and the messages that they cause, run in their true order. */

@@ -30,7 +30,7 @@ function saveModule(name, code) {
   return file;
 }
 
-// The example of actors.md is run from the packed package, by .ci/check-package.
+// The example of actors.md needs no server, and is run by test/runtime.
 const scripts = PAGES.filter((page) => page !== 'docs/actors.md')
   .map((page) => [page, examplesOf(page, 'js')])
   .filter(([, all]) => all.length > 0);

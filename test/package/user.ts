@@ -5,7 +5,7 @@ import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import { promisify } from 'node:util';
 import { startServer } from 'boardcast';
-import { type Actor, call, defineActor, startActors } from 'boardcast/actors';
+import { type Actor, type ActorContext, call, defineActor, startActors } from 'boardcast/actors';
 import { BoardcastClient, type Claim } from 'boardcast/client';
 import { startActor } from 'boardcast/testing';
 
@@ -71,5 +71,10 @@ assert.equal(sum, 3);
 assert.equal(system.ref(ADDER).subtract, undefined);
 // @ts-expect-error An actor must have all that it declares.
 await assert.rejects(startActors([{ actor: ADDER, create: () => ({}) }]));
+// @ts-expect-error No message can hold a function.
+call<(done: () => void) => void>();
+const needy = ({ data }: ActorContext<{ port: number }>) => ({ add: () => data.port });
+// @ts-expect-error The data that a child asks for must be given.
+await (await startActors([{ actor: ADDER, create: needy }])).stop();
 await system.stop();
 console.log('The installed package works.');

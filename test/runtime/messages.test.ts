@@ -43,7 +43,7 @@ test('only what is declared can be reached, and all that is declared must be the
   await expect(startActors([nosy])).rejects.toThrow('the list is no neighbour of the nosy');
 });
 
-test('a full mailbox refuses calls, and no tell', async () => {
+test('the limit on calls refuses no tell', async () => {
   const { system, list } = await startList({ mailboxLimit: 2 });
   const stuck = Promise.allSettled([list.never(), list.never()]);
   await expect(list.all()).rejects.toMatchObject({ code: 'mailbox_full', actor: 'list' });

@@ -114,3 +114,21 @@ test('a seed repeats, and no two actors or lives share their chance', async () =
   expect(again).toEqual(first);
   expect(new Set([...first, ...other]).size).toBe(6);
 });
+
+test('deaths count against their own child, and restarts do not wait for each other', async () => {
+  const actors = Array.from({ length: 100 }, (_, at) => defineActor(`n${at}`, METHODS));
+  const scenario = async ({ ref, advance, stats }) => {
+    for (const actor of actors.slice(0, 6)) ref(actor).die();
+    await advance(70);
+    return actors.slice(0, 7).map(({ name }) => stats(name).restarts);
+  };
+  const children = actors.map((actor) => noting([], actor));
+  expect(await simulate(children, scenario, { onEvent() {} })).toEqual([1, 1, 1, 1, 1, 1, 0]);
+});
+
+test('a table that could not work is refused at the start', async () => {
+  const starting = (rules) => startActors([noting([], A, rules)]);
+  await expect(starting({ neighbours: [B] })).rejects.toThrow("the a's neighbour b is no child");
+  await expect(starting({ threads: 0 })).rejects.toThrow('threads must be a whole number');
+  await expect(starting({ idleMs: -1 })).rejects.toThrow('idleMs must be above 0');
+});

@@ -1,6 +1,14 @@
 // Actors for the tests that need real threads. It is the built runtime that both sides load.
 import { isMainThread, threadId } from 'node:worker_threads';
-import { call, defineActor, hostActor, tell, transfer } from '../../dist/src/runtime/index.js';
+import {
+  call,
+  defineActor,
+  hostActor,
+  sleep,
+  tell,
+  transfer,
+  withOptions,
+} from '../../dist/src/actors.js';
 
 export const WORKER = defineActor('worker', {
   threadId: call(),
@@ -8,16 +16,20 @@ export const WORKER = defineActor('worker', {
   blockUntil: call(),
   explode: tell(),
   publish: tell(),
+  spin: tell(),
+  ask: call(),
+  tick: tell(),
 });
-export const SLEEPER = defineActor('sleeper', { item: tell(), wake: call() });
+export const SLEEPER = defineActor('sleeper', { item: tell(), wake: call(), nap: call() });
 
 export const children = [
   {
     actor: SLEEPER,
-    create({ generation, receive }) {
+    create({ generation, receive, clock }) {
       const items = [];
       return {
         item: (item) => void items.push(item),
+        nap: (ms) => sleep(clock, ms).then(() => clock.now()),
         async wake(seen) {
           await generation.changed(seen, 'worker');
           receive();
@@ -36,6 +48,13 @@ export const children = [
         return transfer(bytes, [bytes.buffer]);
       },
       blockUntil: (flag) => Atomics.wait(flag, 0, 0),
+      spin(ms) {
+        for (const endMs = performance.now() + ms; performance.now() < endMs;);
+      },
+      ask: (ms, timeoutMs) => withOptions(ref(SLEEPER), { timeoutMs }).nap(ms),
+      async tick() {
+        for (;;) ref(SLEEPER).item(await ref(SLEEPER).nap(1_000));
+      },
       explode() {
         throw new Error('boom');
       },

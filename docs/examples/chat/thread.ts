@@ -1,0 +1,4 @@
+import { hostActor } from 'boardcast/actors';
+import { moderators, rooms } from './children.js';
+
+hostActor([moderators, rooms]);

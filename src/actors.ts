@@ -1,0 +1,3 @@
+// `boardcast/actors`.
+export { type MethodProfile, profile } from './report/actor-profile.js';
+export * from './runtime/index.js';
