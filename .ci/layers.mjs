@@ -15,7 +15,7 @@ const LAYERS = [
   ['page', 'testing', 'load', 'backlog', 'hook'],
   ['install', 'land'],
   ['crew'],
-  ['cli', 'index.ts'],
+  ['cli', 'index.ts', 'actors.ts'],
 ];
 
 const ENGINE = ['journal', 'store'];

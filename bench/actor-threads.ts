@@ -1,7 +1,13 @@
 // The other end of each measurement in cases/actors.ts.
 import { getHeapStatistics, setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
-import { isMainThread, parentPort, workerData } from 'node:worker_threads';
+import {
+  isMainThread,
+  type MessagePort,
+  parentPort,
+  type Worker,
+  workerData,
+} from 'node:worker_threads';
 import { createBirpc, type BirpcOptions } from 'birpc';
 import {
   type Actor,
@@ -13,15 +19,10 @@ import {
   tell,
 } from '../src/runtime/index.js';
 
-export interface Echo {
+export type Echo = {
   echo: (value: object) => object;
   add: (value: object) => void;
-}
-
-export interface Messenger {
-  postMessage(value: unknown): void;
-  on(event: 'message', listener: (value: never) => void): unknown;
-}
+};
 
 export const ECHO = defineActor('echo', { echo: call<Echo['echo']>(), add: tell<Echo['add']>() });
 export const NODE = defineActor('node', {
@@ -70,7 +71,7 @@ class RingNode implements Actor<typeof NODE> {
   }
 }
 
-export function birpcOptions(port: Messenger): BirpcOptions<Echo> {
+export function birpcOptions(port: MessagePort | Worker): BirpcOptions<Echo> {
   return {
     post: (data) => port.postMessage(data),
     on: (hear) => port.on('message', hear),

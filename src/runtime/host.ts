@@ -3,7 +3,7 @@ import type { ActorContext, Child, Definition, ErrorClass, SupervisorEvent } fro
 import { Pipes } from './pipe.js';
 import { type Clock, ScopedClock } from './clock.js';
 import { type Generation, GenerationCounts } from './generation.js';
-import { Inbox, type InboxOwner, type Request } from './inbox.js';
+import { Responder, type ResponderOwner, type Request } from './responder.js';
 import { currentSignal, type Home, Instance, type Search } from './instance.js';
 import { Keys } from './keys.js';
 import type { Limits, Link } from './link.js';
@@ -13,7 +13,7 @@ import type { Platform, Port } from './platform.js';
 import { seededRandom } from './random.js';
 import { refTo, Route } from './ref.js';
 import { RESTART } from './restarts.js';
-import { Scheduler } from './scheduler.js';
+import { RunQueue } from './run-queue.js';
 import { type Place, placesOf, statsOf } from './stats.js';
 
 /** All that a host must know, in a form that can be sent to a thread. */
@@ -48,14 +48,14 @@ export interface HostListener {
   onFault: (error: unknown) => void;
 }
 
-export class Host implements Control, Home, InboxOwner {
+export class Host implements Control, Home, ResponderOwner {
   readonly child: Child;
   readonly place: Place;
   readonly limits: Limits;
   readonly errors: readonly ErrorClass[] | undefined;
   readonly isSerial: boolean;
   readonly pipes: Pipes;
-  readonly scheduler: Scheduler;
+  readonly runQueue: RunQueue;
   readonly clock: ScopedClock;
   readonly actorClock: Clock;
   readonly #plan: HostPlan;
@@ -64,7 +64,7 @@ export class Host implements Control, Home, InboxOwner {
   readonly #routes = new Map<string, Route>();
   /** The neighbours whose every place can be reached. */
   readonly #connected = new Set<string>();
-  readonly #inboxes = new Map<string, Inbox>();
+  readonly #responders = new Map<string, Responder>();
   /** By key. An actor that is not keyed has the empty one. */
   readonly #instances = new Map<string, Instance>();
   readonly #keys: Keys | undefined;
@@ -80,7 +80,7 @@ export class Host implements Control, Home, InboxOwner {
     this.errors = child.actor.errors;
     this.isSerial = child.serial ?? place.isKeyed;
     this.pipes = new Pipes(platform);
-    this.scheduler = new Scheduler(this.pipes, place);
+    this.runQueue = new RunQueue(this.pipes, place);
     this.clock = new ScopedClock(platform.clock, onFault);
     this.actorClock = manualTime ? new ManualClock(manualTime) : platform.clock;
     this.#plan = plan;
@@ -113,13 +113,13 @@ export class Host implements Control, Home, InboxOwner {
 
   async accept(caller: string, port: Port): Promise<void> {
     if (this.#isClosed) return port.close();
-    const inbox = this.#inboxes.get(caller) ?? new Inbox(this, caller);
-    this.#inboxes.set(caller, inbox);
-    inbox.accept(port);
+    const responder = this.#responders.get(caller) ?? new Responder(this, caller);
+    this.#responders.set(caller, responder);
+    responder.accept(port);
   }
 
   settle(): Promise<Settled> {
-    return settle(this.actorClock as ManualClock, this.pipes, () => this.scheduler.isIdle);
+    return settle(this.actorClock as ManualClock, this.pipes, () => this.runQueue.isIdle);
   }
 
   async crash(key: string): Promise<boolean> {
@@ -129,7 +129,7 @@ export class Host implements Control, Home, InboxOwner {
   }
 
   async stop(): Promise<void> {
-    await Promise.all(Array.from(this.#inboxes.values(), (inbox) => inbox.drain()));
+    await Promise.all(Array.from(this.#responders.values(), (responder) => responder.drain()));
     await Promise.all(
       Array.from(this.#instances.values(), (it) => this.#keys?.stop(it) ?? it.stop()),
     );
@@ -149,7 +149,7 @@ export class Host implements Control, Home, InboxOwner {
     const { stagger } = this.pipes.platform;
     if (!stagger || !this.#keys) return this.#instanceOf(request).deliver(request);
     stagger(`${this.place.actor} ${request.key}`, () => {
-      this.scheduler.now();
+      this.runQueue.now();
       if (!this.#isClosed && request.state === 'waiting')
         this.#instanceOf(request).deliver(request);
     });
@@ -162,7 +162,7 @@ export class Host implements Control, Home, InboxOwner {
   onFault(instance: Instance, error: unknown): void {
     if (this.#keys) return this.#keys.died(instance, error);
     // What it sent before the fault still goes out.
-    this.scheduler.end();
+    this.runQueue.end();
     this.pipes.flush();
     this.#listener.onFault(error);
   }
@@ -203,7 +203,7 @@ export class Host implements Control, Home, InboxOwner {
 
   #receive(): void {
     for (const pipe of this.pipes.toCallers) pipe.pull();
-    this.scheduler.runAll();
+    this.runQueue.runAll();
   }
 
   #generation(): Generation {
@@ -222,7 +222,7 @@ export class Host implements Control, Home, InboxOwner {
 
   #close(): void {
     this.#isClosed = true;
-    this.scheduler.end();
+    this.runQueue.end();
     this.clock.end();
     this.#keys?.end();
     for (const pipe of this.pipes.toCallers) pipe.close();

@@ -3,10 +3,10 @@ import { inspect } from 'node:util';
 import { type Actor, type ActorContext, ActorError, type Child, type Definition } from './actor.js';
 import { Type } from './pipe.js';
 import { type Cancel, type Clock, ScopedClock } from './clock.js';
-import { labelOf, type Request } from './inbox.js';
+import { labelOf, type Request } from './responder.js';
 import type { Call } from './link.js';
 import type { Sender } from './ref.js';
-import { Queue, type Scheduler, type Source } from './scheduler.js';
+import { LinkedList, type RunQueue, type Source } from './run-queue.js';
 import { add, Figure, type Place } from './stats.js';
 import { writeStream } from './stream.js';
 
@@ -14,7 +14,7 @@ import { writeStream } from './stream.js';
 export interface Home {
   child: Child;
   place: Place;
-  scheduler: Scheduler;
+  runQueue: RunQueue;
   isSerial: boolean;
   /** The actors' clock, which may be manual, and the runtime's own. */
   actorClock: Clock;
@@ -31,7 +31,7 @@ type Turn = Pick<Request, 'name'>;
 const [STARTING, STOPPING] = [{ name: 'start' }, { name: 'stop' }];
 
 /** Holds messages, and what is to be done once those before it have been handled. */
-export type Mailbox = Queue<Request | ((instance: Instance) => void)>;
+export type Mailbox = LinkedList<Request | ((instance: Instance) => void)>;
 
 /**
  * A call that waits for long behind a turn sends a search along the calls that this turn has made,
@@ -117,7 +117,7 @@ export class Instance implements Sender, Source {
 
   deliver(request: Request): void {
     if (!this.#turn && !this.mailbox) return this.#run(request);
-    request.entry = (this.mailbox ??= new Queue()).push(request);
+    request.node = (this.mailbox ??= new LinkedList()).push(request);
     if (!request.isBlocking) return;
     request.stopSearch = this.#home.clock.after(SEARCH_AFTER_MS, () => this.#home.search(request));
   }
@@ -157,7 +157,7 @@ export class Instance implements Sender, Source {
   stop(): Promise<void> {
     if (!this.#turn && !this.mailbox) return this.#stopNow();
     return new Promise((resolve) => {
-      (this.mailbox ??= new Queue()).push((instance) => resolve(instance.#stopNow()));
+      (this.mailbox ??= new LinkedList()).push((instance) => resolve(instance.#stopNow()));
     });
   }
 
@@ -211,12 +211,12 @@ export class Instance implements Sender, Source {
     }
     if (typeof (result as PromiseLike<unknown> | undefined)?.then !== 'function')
       return this.#finish(request, false, result);
-    this.#home.scheduler.now();
+    this.#home.runQueue.now();
     (this.#running ??= new Set()).add(request);
     const finish = (hasFailed: boolean, outcome: unknown): void => {
       if (this.#running?.delete(request) && this.#running.size === 0) this.#running = undefined;
       this.#finish(request, hasFailed, outcome);
-      this.#home.scheduler.run();
+      this.#home.runQueue.run();
     };
     Promise.resolve(result).then(
       (answer) => finish(false, answer),
@@ -234,7 +234,7 @@ export class Instance implements Sender, Source {
 
   #release(): void {
     this.#turn = undefined;
-    if (this.mailbox) this.#home.scheduler.add(this);
+    if (this.mailbox) this.#home.runQueue.add(this);
   }
 
   #fault(error: unknown): void {

@@ -79,7 +79,7 @@ export class Keys {
   async #start(instance: Instance, failure: 'died' | 'restart_failed'): Promise<boolean> {
     try {
       if (!instance.isEnded) await instance.start();
-      this.#home.scheduler.run();
+      this.#home.runQueue.run();
     } catch (error) {
       if (instance.isEnded) return false;
       // The callers learn why at once. The tells wait for the next try.

@@ -5,14 +5,14 @@ import type { Cancel } from './clock.js';
 import { type Limits, roomMark } from './link.js';
 import { pack, packError, type Parcel } from './parcel.js';
 import type { Port } from './platform.js';
-import { type Entry, Queue, type Scheduler, type Source } from './scheduler.js';
+import { type ListNode, LinkedList, type RunQueue, type Source } from './run-queue.js';
 import { countBegun, countEnded, type Declared, type Place, Traffic } from './stats.js';
 import type { StreamWriter } from './stream.js';
 
-export interface InboxOwner {
+export interface ResponderOwner {
   place: Place;
   pipes: Pipes;
-  scheduler: Scheduler;
+  runQueue: RunQueue;
   limits: Limits;
   errors: readonly ErrorClass[] | undefined;
   deliver(request: Request): void;
@@ -20,15 +20,15 @@ export interface InboxOwner {
 }
 
 /** All that one caller sends, through its restarts: what a dead one left goes before its successor's. */
-export class Inbox implements PipeListener, Source {
-  readonly owner: InboxOwner;
+export class Responder implements PipeListener, Source {
+  readonly owner: ResponderOwner;
   readonly caller: string;
   readonly #traffic: Traffic;
-  readonly #queue = new Queue<Request | (() => void)>();
+  readonly #queue = new LinkedList<Request | (() => void)>();
   readonly #unanswered = new Map<number, Request>();
   #pipe: Pipe | undefined;
 
-  constructor(owner: InboxOwner, caller: string) {
+  constructor(owner: ResponderOwner, caller: string) {
     this.owner = owner;
     this.caller = caller;
     this.#traffic = new Traffic(caller, owner.place);
@@ -47,8 +47,8 @@ export class Inbox implements PipeListener, Source {
     this.#pipe?.pull();
     return new Promise((resolve) => {
       this.#queue.push(resolve);
-      this.owner.scheduler.add(this);
-      this.owner.scheduler.run();
+      this.owner.runQueue.add(this);
+      this.owner.runQueue.run();
     });
   }
 
@@ -57,8 +57,8 @@ export class Inbox implements PipeListener, Source {
     if (type <= Type.blockingCall) {
       const request = new Request(this, envelope, body as unknown[], postedAtMs);
       if (type !== Type.tell) this.#unanswered.set(id, request);
-      request.entry = this.#queue.push(request);
-      return this.owner.scheduler.add(this);
+      request.node = this.#queue.push(request);
+      return this.owner.runQueue.add(this);
     }
     const request = this.#unanswered.get(id);
     if (!request) return;
@@ -108,20 +108,20 @@ export class Request implements StreamWriter {
   readonly isBlocking: boolean;
   state: 'waiting' | 'running' | 'over' = 'waiting';
   isCallerGone = false;
-  entry: Entry<unknown> | undefined;
+  node: ListNode<unknown> | undefined;
   onMore: (() => void) | undefined;
   /** Stops the timer that would look for a deadlock. */
   stopSearch: Cancel | undefined;
-  readonly #inbox: Inbox;
+  readonly #responder: Responder;
   readonly #declared: Declared;
   readonly #from: string | undefined;
   /** When it was posted, and then when its handler began. */
   #sinceMs: number;
   #controller: AbortController | undefined;
 
-  constructor(inbox: Inbox, envelope: Envelope, values: unknown[], postedAtMs: number) {
+  constructor(responder: Responder, envelope: Envelope, values: unknown[], postedAtMs: number) {
     const { type, id, method = 0, key = '', from } = envelope;
-    this.#declared = inbox.owner.place.methods[method] as Declared;
+    this.#declared = responder.owner.place.methods[method] as Declared;
     this.id = id;
     this.method = method;
     this.name = this.#declared.name;
@@ -129,18 +129,18 @@ export class Request implements StreamWriter {
     this.key = key;
     this.values = values;
     this.isBlocking = type === Type.blockingCall;
-    this.#inbox = inbox;
+    this.#responder = responder;
     this.#from = from;
     this.#sinceMs = postedAtMs;
   }
 
   get label(): string {
-    return `${labelOf(this.#inbox.owner.place, this.key)}.${this.name}`;
+    return `${labelOf(this.#responder.owner.place, this.key)}.${this.name}`;
   }
 
   /** Tells it from every other call in the system. */
   get mark(): string {
-    return `${this.#inbox.caller} ${this.label} ${this.id}`;
+    return `${this.#responder.caller} ${this.label} ${this.id}`;
   }
 
   /** Made on demand, since it costs more than all the rest of a call. */
@@ -151,8 +151,8 @@ export class Request implements StreamWriter {
   }
 
   begin(): void {
-    const { place, scheduler } = this.#inbox.owner;
-    const nowMs = scheduler.lastMs;
+    const { place, runQueue } = this.#responder.owner;
+    const nowMs = runQueue.lastMs;
     countBegun(place, this.method, Math.max(0, nowMs - this.#sinceMs));
     this.#leaveMailbox();
     this.#sinceMs = nowMs;
@@ -169,14 +169,14 @@ export class Request implements StreamWriter {
   }
 
   sendItem(item: unknown): void {
-    this.#inbox.reply(this, Type.item, pack(item, this.#declared.label));
+    this.#responder.reply(this, Type.item, pack(item, this.#declared.label));
     this.#trace('answers', item);
   }
 
   answer(value: unknown): void {
     if (this.kind === 'tell' || this.state === 'over') return this.#end();
     try {
-      this.#inbox.reply(this, Type.answer, pack(value, this.#declared.label));
+      this.#responder.reply(this, Type.answer, pack(value, this.#declared.label));
     } catch (error) {
       return this.fail(error);
     }
@@ -187,30 +187,30 @@ export class Request implements StreamWriter {
   fail(error: unknown): void {
     if (this.state === 'over') return;
     this.#end();
-    if (this.kind !== 'tell') this.#inbox.reply(this, Type.failure, packError(error));
+    if (this.kind !== 'tell') this.#responder.reply(this, Type.failure, packError(error));
     this.#trace('fails', error);
   }
 
   #end(): void {
-    const { place, scheduler } = this.#inbox.owner;
+    const { place, runQueue } = this.#responder.owner;
     if (this.state === 'waiting') this.#leaveMailbox();
     else if (this.state === 'running')
-      countEnded(place, this.method, scheduler.now() - this.#sinceMs);
+      countEnded(place, this.method, runQueue.now() - this.#sinceMs);
     this.state = 'over';
   }
 
   #leaveMailbox(): void {
-    this.entry?.queue.delete(this.entry);
+    this.node?.list.delete(this.node);
     this.stopSearch?.();
-    this.#inbox.taken(this.method, this.kind === 'tell' ? this.id : 0);
+    this.#responder.taken(this.method, this.kind === 'tell' ? this.id : 0);
   }
 
   #error(code: ActorError['code']): ActorError {
-    return new ActorError(code, this.#inbox.owner.place.actor);
+    return new ActorError(code, this.#responder.owner.place.actor);
   }
 
   #trace(what: 'begins' | 'answers' | 'fails', value: unknown): void {
-    this.#inbox.owner.pipes.platform.trace?.(this.#from ?? '', this.label, what, value);
+    this.#responder.owner.pipes.platform.trace?.(this.#from ?? '', this.label, what, value);
   }
 }
 

@@ -11,7 +11,7 @@ export interface Source {
   step(): boolean;
 }
 
-export class Scheduler {
+export class RunQueue {
   /** The stopwatch is dear, so the reading that ends one handler also begins the next. */
   lastMs = 0;
   readonly #pipes: Pipes;
@@ -78,49 +78,49 @@ export class Scheduler {
   }
 }
 
-export interface Entry<Item> {
+export interface ListNode<Item> {
   item: Item;
-  previous: Entry<Item> | undefined;
-  next: Entry<Item> | undefined;
-  queue: Queue<Item>;
+  previous: ListNode<Item> | undefined;
+  next: ListNode<Item> | undefined;
+  list: LinkedList<Item>;
 }
 
-/** A linked list, so that a cancelled call leaves at once from wherever it stands. */
-export class Queue<Item> {
-  #first: Entry<Item> | undefined;
-  #last: Entry<Item> | undefined;
+/** A cancelled call leaves at once from wherever it stands. */
+export class LinkedList<Item> {
+  #first: ListNode<Item> | undefined;
+  #last: ListNode<Item> | undefined;
 
   get isEmpty(): boolean {
     return this.#first === undefined;
   }
 
-  push(item: Item): Entry<Item> {
-    const entry = { item, previous: this.#last, next: undefined, queue: this };
-    if (this.#last) this.#last.next = entry;
-    else this.#first = entry;
-    return (this.#last = entry);
+  push(item: Item): ListNode<Item> {
+    const node = { item, previous: this.#last, next: undefined, list: this };
+    if (this.#last) this.#last.next = node;
+    else this.#first = node;
+    return (this.#last = node);
   }
 
   shift(): Item | undefined {
-    const entry = this.#first;
-    if (entry) this.delete(entry);
-    return entry?.item;
+    const node = this.#first;
+    if (node) this.delete(node);
+    return node?.item;
   }
 
   /** Does nothing to one that has left. */
-  delete(entry: Entry<Item>): void {
-    const { previous, next } = entry;
-    if (!previous && this.#first !== entry) return;
+  delete(node: ListNode<Item>): void {
+    const { previous, next } = node;
+    if (!previous && this.#first !== node) return;
     if (previous) previous.next = next;
     else this.#first = next;
     if (next) next.previous = previous;
     else this.#last = previous;
-    entry.previous = entry.next = undefined;
+    node.previous = node.next = undefined;
   }
 
   items(): Item[] {
     const items: Item[] = [];
-    for (let entry = this.#first; entry; entry = entry.next) items.push(entry.item);
+    for (let node = this.#first; node; node = node.next) items.push(node.item);
     return items;
   }
 }
