@@ -106,10 +106,10 @@ class Run {
   ): Promise<Result> {
     let result!: Result;
     const tell = async (): Promise<void> => {
-      await this.#supervisor.start();
+      const system = await this.#supervisor.start();
       void this.#supervisor.closed.then((failure) => failure && this.#fail(failure));
       const stopCrashes = this.#injectCrashes();
-      result = await scenario(this.#system());
+      result = await scenario(this.#simulated(system));
       stopCrashes();
       await this.#world.calm();
     };
@@ -150,17 +150,12 @@ class Run {
     }
   }
 
-  #system(): SimulatedSystem {
-    const [supervisor, world] = [this.#supervisor, this.#world];
+  #simulated(system: ActorSystem): SimulatedSystem {
+    const world = this.#world;
     return {
       ...this.#surroundings,
-      closed: supervisor.closed,
-      ref: (actor, key) => supervisor.ref(actor, key),
-      stats: (name) => supervisor.stats(name),
-      threads: () => supervisor.threads(),
-      generation: (name) => supervisor.generation(name),
+      ...system,
       crash: (name, key) => this.#crash(name, key),
-      stop: () => supervisor.stop(),
       async advance(stepMs) {
         await world.calm();
         if (stepMs < 0) world.clock.advance(stepMs);

@@ -1,7 +1,6 @@
 // Runs a host in every place, joins them by pipes, and brings back any that dies.
 import {
   ActorError,
-  type ActorStats,
   type Child,
   type Definition,
   type Ref,
@@ -71,7 +70,7 @@ interface Life extends HostHandle {
   joined: WeakSet<Life>;
 }
 
-export class Supervisor implements ActorSystem {
+export class Supervisor {
   readonly closed: Promise<Error | undefined>;
   readonly #options: SystemOptions;
   readonly #platform: Platform;
@@ -124,34 +123,31 @@ export class Supervisor implements ActorSystem {
     );
   }
 
-  async start(): Promise<this> {
+  async start(): Promise<ActorSystem> {
     const failure = await this.#startAll(this.#seats);
-    if (!failure) return this;
-    await this.stop();
-    throw (await this.closed) ?? failure.error;
+    if (failure) {
+      await this.stop();
+      throw (await this.closed) ?? failure.error;
+    }
+    return {
+      closed: this.closed,
+      ref: (actor, key) => this.#ref(actor, key),
+      stats: (name) => statsOf(this.#places, name),
+      threads: () => this.#seats.map(threadOf),
+      generation: (name) => this.#generation.count(name),
+      advance: (stepMs) => this.#advance(stepMs),
+      crash: (name, key) => this.crash(name, key),
+      stop: () => this.stop(),
+    };
   }
 
-  ref<Defined extends Definition>(actor: Defined, key?: string): Ref<Defined> {
+  #ref<Defined extends Definition>(actor: Defined, key?: string): Ref<Defined> {
     const route = this.#routes.get(actor.name);
     if (!route) throw new TypeError(`there is no actor named ${actor.name}`);
     return refTo(route, { clock: this.#manualClock ?? this.#platform.clock }, key);
   }
 
-  stats(name: string): ActorStats {
-    return statsOf(this.#places, name);
-  }
-
-  threads(): ActorThread[] {
-    return this.#seats.map(({ place: { actor, name }, life }) => {
-      return { actor, name, threadId: life?.threadId };
-    });
-  }
-
-  generation(name?: string): number {
-    return this.#generation.count(name);
-  }
-
-  async advance(stepMs: number): Promise<void> {
+  async #advance(stepMs: number): Promise<void> {
     const clock = this.#manualClock;
     if (!clock) throw new TypeError('advance needs manualTimeMs');
     if (!Number.isFinite(stepMs)) throw new TypeError(`can't advance by ${stepMs} ms`);
@@ -376,6 +372,10 @@ export class Supervisor implements ActorSystem {
     life.kill();
     await life.ended;
   }
+}
+
+function threadOf({ place: { actor, name }, life }: Seat): ActorThread {
+  return { actor, name, threadId: life?.threadId };
 }
 
 function isRunning({ life }: Seat): boolean {

@@ -41,18 +41,18 @@ export interface ActorThread {
 export interface ActorSystem {
   /** Resolves when it has stopped: with an error, if it gave up by itself. */
   readonly closed: Promise<Error | undefined>;
-  ref<Defined extends Definition>(actor: Defined, key?: string): Ref<Defined>;
-  stats(name: string): ActorStats;
+  ref: <Defined extends Definition>(actor: Defined, key?: string) => Ref<Defined>;
+  stats: (name: string) => ActorStats;
   /** Where each child, and each of its `threads`, runs at present. */
-  threads(): ActorThread[];
+  threads: () => ActorThread[];
   /** How often the generation has advanced, in all or through one actor. */
-  generation(name?: string): number;
+  generation: (name?: string) => number;
   /** Moves the manual clocks. Timers, and the messages that they cause, run in their true order. */
-  advance(stepMs: number): Promise<void>;
+  advance: (stepMs: number) => Promise<void>;
   /** Kills a child, or one of its keys, as a fault would. Resolves when it is back. */
-  crash(name: string, key?: string): Promise<void>;
+  crash: (name: string, key?: string) => Promise<void>;
   /** Stops the actors, last first. It takes no longer than their `stopMs` and half a second. */
-  stop(): Promise<void>;
+  stop: () => Promise<void>;
 }
 
 /** A thread that hangs in the kernel or in native code can't be ended, and holds its process. */

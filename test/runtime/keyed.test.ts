@@ -18,7 +18,7 @@ function rooms(rules = {}, notes = []) {
       ask: ([next, ...rest], waitMs = 0) =>
         sleep(clock, waitMs).then(() => (next ? ref(ROOM, next).ask(rest) : key)),
       note() {},
-      stop: async () => void (notes.push(key), await sleep(clock, 50)),
+      stop: () => (notes.push(key), sleep(clock, 50)),
     };
   };
   return [{ actor: ROOM, create, keyed: true, threads: 3, neighbours: [ROOM], ...rules }];
@@ -42,7 +42,7 @@ test('keys die and restart alone, and the calls behind a death wait for the succ
     expect(stats('room')).toMatchObject({ restarts: 6, actors: 100, mailboxDepth: 0 });
   };
   await simulate(rooms(), scenario, { onEvent: (it) => events.push(it.type) });
-  expect(events.sort()).toEqual([...Array(6).fill('died'), ...Array(6).fill('restarted')]);
+  expect(events).toEqual([...Array(6).fill('died'), ...Array(6).fill('restarted')]);
 });
 
 test('a key in a crash loop is given up with its tells, and the system goes on', async () => {

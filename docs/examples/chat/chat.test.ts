@@ -57,7 +57,7 @@ test('thousands of rooms run on threads, behind HTTP', { timeout: 60_000 }, asyn
   expect(system.stats('room').actors).toBe(3_000);
 
   const server = await serve(system, 0);
-  onTestFinished(() => void server.close().closeAllConnections());
+  onTestFinished(() => server.close().closeAllConnections());
   const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}/room-7`;
   const input = Readable.from((await fetch(url)).body ?? []);
   expect((await fetch(url, { method: 'POST' })).status).toBe(400);
