@@ -32,7 +32,7 @@ async function* messages(bench: Bench): AsyncIterable<Figure> {
     step: (remote: Remote) => Promise<unknown>,
   ): Promise<[number, number]> => {
     const cost = async (remote: Remote): Promise<number> => {
-      const [before, total] = [process.cpuUsage(), bench.size(count, atOnce)];
+      const [before, total] = [process.cpuUsage(), bench.size(count, count / 50)];
       for (let sent = 0; sent < total; sent += atOnce) await step(remote);
       const { user, system } = process.cpuUsage(before);
       return (user + system) / total;

@@ -150,8 +150,11 @@ function withLoader(file: string, load: string): string {
       return undefined;
     }
   };
-  const tsx = installed('tsx');
-  if (tsx) return `import(${tsx}).then(() => ${load})`;
+  const forRequire = installed('tsx/cjs');
+  // On Node 20, the CommonJS build of this one can't find its own hooks.
+  const forImport = installed('tsx/esm/api')?.replace(/\.cjs"$/, '.mjs"');
+  const registered = `import(${forImport}).then((api) => api.register())`;
+  if (forRequire) return `import(${forRequire}).then(() => ${registered}).then(() => ${load})`;
   const vite = process.env.VITEST && installed('vite');
   if (vite) return `import(${vite}).then((vite) => vite.runnerImport(${JSON.stringify(file)}))`;
   if (Reflect.get(process.features, 'typescript')) return load;
