@@ -78,7 +78,7 @@ async function smallDisk() {
   const filler = join(root, 'filler');
   return {
     data: join(root, 'data'),
-    fill(spareBytes = 0) {
+    fill: (spareBytes = 0) => {
       expect(() => appendFileSync(filler, Buffer.alloc(2 ** 22))).toThrow('ENOSPC');
       truncateSync(filler, statSync(filler).size - spareBytes);
     },

@@ -1,10 +1,9 @@
 import { Counters } from '../../src/contracts/counters.js';
 import { opened } from '../../src/common/json-text.js';
 import { BUILDER } from '../../src/contracts/actors.js';
-import { FairLimiter } from '../../src/gateway/access/fair-limiter.js';
+import { FairLimiter, TurnBudget } from '../../src/gateway/access/fair-limiter.js';
 import { fullGrant } from '../../src/gateway/access/grant.js';
 import { Dispatcher, neighboursOf } from '../../src/gateway/dispatcher.js';
-import { TurnBudget } from '../../src/gateway/access/inbound-queue.js';
 import { Connections } from '../../src/gateway/fan-out/connections.js';
 import { FanOut } from '../../src/gateway/fan-out/fan-out.js';
 import { runTask } from '../../src/journal/feed/bulk.js';
