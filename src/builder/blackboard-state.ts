@@ -15,6 +15,7 @@ const PAGED_LISTS = [
   'questions',
   'reviews',
   'handovers',
+  'landings',
   'peers',
   'overlaps',
   'claims',

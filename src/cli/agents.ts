@@ -22,7 +22,7 @@ export function addMcpCommand(program: Command): void {
     .option('--cwd <folder>', "The agent's worktree, for a client that starts servers elsewhere")
     .option('--no-start', 'Never start a local server')
     .addOption(
-      new Option('--tools <set>', 'Every tool, or the fifteen of daily work')
+      new Option('--tools <set>', 'Every tool, or the sixteen of daily work')
         .choices(['all', 'core'])
         .default('all'),
     )

@@ -1,6 +1,7 @@
 // Shows rows of any kind, by what their fields are named and hold.
 import { fromNow } from '../common/wording.js';
 import type { Fields } from '../protocol/json.js';
+import type { Attempt, Work } from '../protocol/rows.js';
 import { clip, someOf } from '../protocol/text.js';
 import { CELL_CHARACTERS, type Columns, indented, table } from './table.js';
 
@@ -49,7 +50,24 @@ function labelOf(key: string): string {
     .replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);
 }
 
+function workText({ branch, commit, uncommitted, conflicts, folder, landedAs }: Work): string {
+  const parts = [
+    [branch, commit && shortCommit(commit)].filter(Boolean).join(' at '),
+    landedAs && `landed as ${shortCommit(landedAs)}`,
+    folder && `in ${folder}`,
+    uncommitted && `uncommitted: ${uncommitted.join(', ')}`,
+    conflicts && `conflicts with main in ${conflicts.join(', ')}`,
+  ];
+  return parts.filter(Boolean).join('; ');
+}
+
+function attemptText({ agent, reason, work, tsMs }: Attempt): string {
+  return `${agent}, ${fromNow(tsMs)}: ${reason}${work ? `\n  ${workText(work)}` : ''}`;
+}
+
 function fieldText(key: string, value: unknown): string {
+  if (key === 'work' && value) return workText(value as Work);
+  if (key === 'attempts' && value) return (value as Attempt[]).map(attemptText).join('\n');
   return /(At|^ts)Ms$/.test(key) && typeof value === 'number' ? fromNow(value) : textOf(value);
 }
 

@@ -11,6 +11,7 @@ const COMMANDS: Record<string, () => Promise<AddCommand>> = {
   init: async () => (await import('./setup.js')).addInitCommand,
   doctor: async () => (await import('./setup.js')).addDoctorCommand,
   conflicts: async () => (await import('./conflicts.js')).addConflictsCommand,
+  land: async () => (await import('./land.js')).addLandCommand,
   mcp: async () => (await import('./agents.js')).addMcpCommand,
   hook: async () => (await import('./agents.js')).addHookCommand,
   guard: async () => (await import('./agents.js')).addGuardCommand,

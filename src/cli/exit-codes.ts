@@ -15,6 +15,7 @@ export const EXIT_OF_REFUSAL: Record<ErrorCode, number> = {
   claim_conflict: EXIT.conflict,
   version_conflict: EXIT.conflict,
   not_holder: EXIT.conflict,
+  not_landed: EXIT.conflict,
   deadlock: EXIT.conflict,
   not_found: EXIT.missing,
   cursor_ahead: EXIT.missing,

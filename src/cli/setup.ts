@@ -15,6 +15,7 @@ import {
   withConnectionOptions,
 } from './connection.js';
 import { EXIT } from './exit-codes.js';
+import { durationMs, wholeNumber } from './flags.js';
 import { note, print, printJson } from './output.js';
 
 export function addInitCommand(program: Command): void {
@@ -32,6 +33,13 @@ export function addInitCommand(program: Command): void {
       count,
     )
     .option('--approve', "Let each client's model call the board's tools without asking")
+    .option('--check <command>', 'What must pass for work to land on main', commandLine)
+    .option('--setup <command>', 'What a fresh worktree needs first, such as npm ci', commandLine)
+    .option('--check-timeout <time>', 'For each of the two (default: 30m)', durationMs)
+    .option('--copy <paths...>', 'Ignored files that a fresh worktree needs, such as .env')
+    .option('--approvals <count>', 'How many others must approve it (default: 0)', wholeNumber(0))
+    .option('--push', "Land on the remote's main branch: fetch, check and push")
+    .option('--no-push', 'Land on the local one (default)')
     .option('--local', 'Change no file that git tracks, and leave nothing to commit')
     .option('--dry-run', 'Say what would change, and change nothing')
     .option('--remove', 'Take all of it out again, or only that of the clients named')
@@ -41,6 +49,11 @@ export function addInitCommand(program: Command): void {
 function count(text: string): number {
   if (/^\d{1,9}$/.test(text)) return Number(text);
   throw new InvalidArgumentError('Give a whole number, or 0 for never.');
+}
+
+function commandLine(text: string): string {
+  if (/\S/.test(text)) return text;
+  throw new InvalidArgumentError('Give a command.');
 }
 
 function clients(text: string, earlier: CodingClient[] = []): CodingClient[] {

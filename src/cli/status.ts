@@ -1,6 +1,9 @@
 import type { Command } from 'commander';
 import { describeServer, serverVersion, versionMismatch } from '../hook/server-version.js';
 import type { BoardcastClient, Ticket } from '../client/index.js';
+import { ignore } from '../common/log.js';
+import { worktreeAt } from '../git/worktree.js';
+import { isBoardOf, recordWork } from '../hook/work.js';
 import { clip, someOf } from '../protocol/text.js';
 import { nameOf } from '../domain/tickets/ticket.js';
 import {
@@ -29,6 +32,8 @@ export function addStatusCommand(program: Command): void {
     .option(...JSON_OPTION);
   withConnectionOptions(command).action(async (options: ConnectionOptions & { json?: true }) => {
     const client = clientFor(options);
+    const worktree = worktreeAt(process.cwd());
+    if (worktree && isBoardOf(client, worktree)) await recordWork(client, worktree).catch(ignore);
     const [answer, { tickets, onHold }, version] = await Promise.all([
       client.call('blackboard/get', {}),
       // The board says for itself when the journal can't be read, and is still worth showing.

@@ -4,6 +4,8 @@ import { LISTS } from '../protocol/blackboard.js';
 import type { Fields } from '../protocol/json.js';
 import type * as Row from '../protocol/rows.js';
 import { clip, someOf } from '../protocol/text.js';
+import { unique } from '../common/collections.js';
+import { needsPerson, NO_WORKER, workerOf } from '../domain/landings/landing.js';
 import { labelsOf } from '../domain/tickets/ticket.js';
 import { rowsTable, shortCommit } from './any-row.js';
 import { type Columns, indented, table } from './table.js';
@@ -23,6 +25,11 @@ function progressOf({ progress }: Row.Ticket): string | undefined {
   if (typeof progress === 'object') return JSON.stringify(progress);
   if (typeof progress !== 'number') return progress;
   return progress >= 0 && progress <= 1 ? `${Math.round(progress * 100)}%` : String(progress);
+}
+
+function workOf({ work }: Row.Ticket): string | undefined {
+  if (work?.landedAs) return `landed ${shortCommit(work.landedAs)}`;
+  return work && `${work.branch}${work.uncommitted ? ' (uncommitted)' : ''}`;
 }
 
 const announcements = view<Announced>({
@@ -89,6 +96,7 @@ const VIEWS = {
     commit: (review) => review.commit && shortCommit(review.commit),
     ticket: (review) => review.ticket,
     subject: (review) => review.subject,
+    note: ({ note }) => note && clip(note, 200),
   }),
   handovers: view<Row.OpenHandover & Partial<Row.Handover>>({
     id: (handover) => handover.id,
@@ -97,6 +105,15 @@ const VIEWS = {
     state: ({ state, dead }) => (dead ? `dead (ticket ${dead})` : state),
     ticket: (handover) => handover.ticket,
     note: (handover) => clip(handover.note ?? '', 100),
+  }),
+  landings: view<Row.Landing>({
+    id: (landing) => landing.id,
+    agent: (landing) => landing.agent,
+    branch: (landing) => landing.branch,
+    commit: (landing) => shortCommit(landing.commit),
+    ticket: (landing) => landing.ticket,
+    state: ({ state, cause }) => (cause ? `${state} (${cause})` : state),
+    about: ({ reason, subject }) => reason ?? subject,
   }),
   questions: messages,
   messages,
@@ -109,6 +126,7 @@ const VIEWS = {
     assignee: (ticket) => ticket.assignee,
     progress: progressOf,
     labels: (ticket) => someOf(labelsOf(ticket)),
+    work: workOf,
     after: (ticket) => someOf(ticket.dependsOn),
     'on hold': ({ hold }) => hold && clip(hold, 60),
     title: (ticket) => ticket.title,
@@ -137,6 +155,17 @@ export function listLines(name: string, rows: readonly Fields[]): string[] {
   return VIEWS[name as keyof typeof VIEWS](rows as never);
 }
 
+function queueLines({ landings, claims }: Row.Blackboard): string[] {
+  const workers = unique(landings.map((landing) => workerOf(landing, claims)));
+  return [
+    ...workers.map((worker) => (worker ? `${worker} works the queue.` : `Warning: ${NO_WORKER}.`)),
+    ...landings
+      .filter(needsPerson)
+      .slice(0, 1)
+      .map(({ id }) => `It needs a person: see \`boardcast landings list ${id}\`.`),
+  ];
+}
+
 export function blackboardLines(inAnyForm: Row.Blackboard): string[] {
   const blackboard = inFull(inAnyForm);
   const faults = Object.entries(blackboard.sources).flatMap(([name, { ok, reason }]) =>
@@ -146,6 +175,7 @@ export function blackboardLines(inAnyForm: Row.Blackboard): string[] {
     '',
     `${list.charAt(0).toUpperCase()}${list.slice(1)} (${blackboard[list].length})`,
     ...indented(listLines(list, blackboard[list])),
+    ...indented(list === 'landings' ? queueLines(blackboard) : []),
   ]);
   const isEmpty = sections.length === 0 && blackboard.complete;
   const heading = `Project ${blackboard.project}`;

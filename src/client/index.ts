@@ -24,6 +24,7 @@ export type {
   Claim,
   FeedEvent,
   Handover,
+  Landing,
   Overlap,
   Peer,
   Question,

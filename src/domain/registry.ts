@@ -5,6 +5,7 @@ import { CLAIMS } from './claims/rules.js';
 import { GRAPHS } from './graphs/rules.js';
 import { HANDOVERS } from './handovers/rules.js';
 import { INBOX } from './inbox/rules.js';
+import { LANDINGS } from './landings/rules.js';
 import { MESSAGES } from './messages/rules.js';
 import { REVIEWS } from './reviews/rules.js';
 import { TICKETS } from './tickets/rules.js';
@@ -16,6 +17,7 @@ export const MODEL = new Model([
   CLAIMS,
   REVIEWS,
   HANDOVERS,
+  LANDINGS,
   TICKETS,
   AGENTS,
   MESSAGES,

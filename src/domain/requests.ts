@@ -26,6 +26,7 @@ export abstract class Requests<Kept extends Request> extends Table<Kept> {
   });
   readonly #byTicket = this.index(({ ticket }) => ticket);
   readonly #currentByTicket = this.index((row) => (this.isCurrent(row) ? row.ticket : undefined));
+  readonly #pending = this.index<true>((row) => this.isPending(row) || undefined);
   /** One for anyone is under the empty name. */
   readonly #pendingByName = this.index((row) =>
     this.isPending(row) ? (this.addresseeOf(row) ?? '') : undefined,
@@ -48,8 +49,13 @@ export abstract class Requests<Kept extends Request> extends Table<Kept> {
     return this.#currentByTicket.all(ticket);
   }
 
-  *pending(): Iterable<Kept> {
-    for (const row of this.rows()) if (this.isPending(row)) yield row;
+  pending(): Kept[] {
+    return this.#pending.all(true);
+  }
+
+  /** Those that are addressed to nobody in particular. */
+  openForAnyone(): Iterable<Kept> {
+    return this.#pendingByName.rows(['']);
   }
 
   matching({ id, ticket, after }: Filters): Iterable<Kept> {

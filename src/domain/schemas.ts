@@ -5,6 +5,7 @@ export * from './claims/schema.js';
 export * from './graphs/schema.js';
 export * from './handovers/schema.js';
 export * from './inbox/schema.js';
+export * from './landings/schema.js';
 export * from './messages/schema.js';
 export * from './reviews/schema.js';
 export * from './tickets/schema.js';

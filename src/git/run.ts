@@ -1,5 +1,5 @@
-// Runs git. Nothing here changes a checkout or an index.
-import { spawn, spawnSync, type SpawnSyncOptions } from 'node:child_process';
+// Runs git.
+import { spawn, type SpawnOptions, spawnSync, type SpawnSyncOptions } from 'node:child_process';
 import { existsSync, lstatSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
@@ -26,21 +26,31 @@ export function gitOrNothing(words: string[], cwd?: string): string | undefined 
 /** Git sets these for its own hooks. Left in, they would answer for the wrong worktree. */
 const OF_THE_CALLER = /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|PREFIX)$/;
 
-/** Asks about the repository in a folder, while the hook does other things. */
-export function askGit(cwd: string, words: string[], input?: string): Promise<string> {
+export function withoutCallersGit(): NodeJS.ProcessEnv {
   const inherited = Object.entries(process.env).filter(([name]) => !OF_THE_CALLER.test(name));
+  return Object.fromEntries(inherited);
+}
+
+/** Asks about the repository in a folder, while the hook does other things. */
+export function askGit(
+  cwd: string,
+  words: string[],
+  input?: string,
+  options?: Pick<SpawnOptions, 'detached' | 'timeout'>,
+): Promise<string> {
   // Otherwise `status` rewrites the index, and its lock fails the agent's own `git add`.
-  const env = { ...Object.fromEntries(inherited), GIT_OPTIONAL_LOCKS: '0' };
+  const env = { ...withoutCallersGit(), GIT_OPTIONAL_LOCKS: '0' };
   return new Promise((resolve, reject) => {
     const stdio = [input === undefined ? 'ignore' : 'pipe', 'pipe', 'pipe'] as const;
-    const child = spawn('git', words, { cwd, env, stdio: [...stdio] });
+    const child = spawn('git', words, { cwd, env, stdio: [...stdio], ...options });
     let [output, errors] = ['', ''];
     child.stdout?.setEncoding('utf8').on('data', (text: string) => (output += text));
     child.stderr?.on('data', (text: Buffer) => (errors += text.toString()));
     child.stdin?.on('error', () => {}).end(input);
     child.on('error', reject).on('close', (code) => {
+      const command = words.find((word) => /^[a-z][a-z-]*$/.test(word));
       if (code === 0) resolve(output);
-      else reject(new Error(`git ${words[0]} failed: ${errors.trim()}`));
+      else reject(new Error(`git ${command} failed: ${errors.trim()}`));
     });
   });
 }

@@ -6,6 +6,9 @@ import { invalid } from '../protocol/errors.js';
 /** Marks a repository that has a board. */
 export const SHARED_FILE = '.boardcast.json';
 
+/** Begins the name of a worktree in which landings are checked. Nobody works in those. */
+export const LANDING_FOLDER = 'boardcast-land-';
+
 export interface Worktree {
   /** Its real path. */
   root: string;
@@ -53,6 +56,7 @@ export function worktreesOf({ commonFolder }: Worktree): Worktree[] {
   const linked = namesIn(join(commonFolder, 'worktrees')).flatMap((name) => {
     const gitFolder = join(commonFolder, 'worktrees', name);
     const pointer = textOf(join(gitFolder, 'gitdir'));
+    if (name.startsWith(LANDING_FOLDER)) return [];
     return pointer ? [{ root: dirname(resolve(gitFolder, pointer)), gitFolder, commonFolder }] : [];
   });
   return basename(commonFolder) === '.git' ? [main, ...linked] : linked;

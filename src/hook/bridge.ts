@@ -23,6 +23,7 @@ import { LocalServer } from './local-server.js';
 import { clientPid } from './processes.js';
 import { bridgeSession, changeSession, isAlive } from './sessions.js';
 import { readState, type Session } from './state.js';
+import { callsIn, isBoardOf, recordWork } from './work.js';
 
 /** With the client's backoff, about 20 s: well inside the minute that MCP clients allow a call. */
 const RETRIES = 7;
@@ -105,7 +106,10 @@ export class Bridge {
       if (name === 'peers/announce') return peer.presence.announce(announcement);
       return peer.presence.withdraw(announcement.name).then(() => ({}));
     }
-    const answer: Fields = await this.#board().call(name, input, { signal, retries: RETRIES });
+    const answer: Fields = await callsIn(this.#board(), this.#workplace(agent))(name, input, {
+      signal,
+      retries: RETRIES,
+    });
     // On the socket, so that a peer which has to be attached anew also departs with it.
     if (isOwn && peer?.presence.peer) void showActivity(peer.connection.call);
     const granted = isRead(name) ? [] : ([answer.claim ?? answer.claims ?? []].flat() as Claim[]);
@@ -161,15 +165,25 @@ export class Bridge {
     }
   }
 
-  /** Frees what a person has committed. */
+  /** Frees what a person has committed, and finishes what a person has merged. */
   async #free(): Promise<void> {
     const home = this.#home;
     for (const { roots, agent } of this.#sessions()) {
       for (const checkout of home ? checkoutsOf(home, roots, (at) => this.#board(at, agent)) : []) {
         const among = checkout.edits.map(({ file }) => file);
         if (among.length > 0) await checkout.reconcile({ when: 'aside', among });
+        const { client, worktree } = checkout;
+        if (isBoardOf(client, worktree)) await recordWork(client, worktree);
       }
     }
+  }
+
+  /** Where the agent last worked, which may be a worktree that it made after it began. */
+  #workplace(agent: unknown): Worktree | undefined {
+    const home = this.#home;
+    const { calls = [] } = home ? readState(home) : {};
+    const root = calls.findLast((call) => call.agent === agent)?.root;
+    return (root ? worktreeAt(root) : undefined) ?? home;
   }
 
   /** All that it serves, since a client may have several conversations. */

@@ -52,7 +52,7 @@ export interface Findings {
 const MOST_FILES_CLAIMED = 5_000;
 const LARGEST_READ = 256 * 1_024;
 /** A file's times come from a clock that lags by up to a tick of the kernel. */
-const TICK_MS = 10;
+export const TICK_MS = 10;
 
 export async function compare(
   worktree: Worktree,
@@ -231,7 +231,7 @@ export function stampOf(root: string, file: string): string {
 }
 
 /** For a file that was deleted, its folder tells. */
-function changedAtMs(path: string): number {
+export function changedAtMs(path: string): number {
   try {
     return lstatSync(path).ctimeMs;
   } catch {

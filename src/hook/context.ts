@@ -1,5 +1,6 @@
 // Who speaks in a hook's event, and which worktrees and boards it concerns.
 import { BoardcastClient } from '../client/client.js';
+import { ignore } from '../common/log.js';
 import { getOrCreate } from '../common/collections.js';
 import { parentOf, throughLinks, within, type Worktree, worktreeAt } from '../git/worktree.js';
 import { TIMES } from '../protocol/limits.js';
@@ -9,6 +10,7 @@ import { boardOf, givenName, type Identity, usualName } from './identity.js';
 import { hookSession, isAlive, type Naming, servedSession, subagentName } from './sessions.js';
 import { sharedFileOf } from './settings.js';
 import { readState, type Session, updateState } from './state.js';
+import { isBoardOf, recordWork } from './work.js';
 
 export type HookOptions = Partial<Identity> & { strict?: true; wake?: true };
 
@@ -119,6 +121,13 @@ export class HookContext {
       }
     }
     return [...files].map(([checkout, each]) => [checkout, [...each]]);
+  }
+
+  /** A failure stops nothing: no ticket is finished without another look. */
+  async recordWork(): Promise<void> {
+    for (const { client, worktree } of this.checkouts()) {
+      if (isBoardOf(client, worktree)) await recordWork(client, worktree).catch(ignore);
+    }
   }
 
   /** Whether this conversation has heard of something, so that it hears of it once. */

@@ -12,6 +12,7 @@ import { defaultIdentity, givenName, type Identity, strictness } from './identit
 import { actAsOne, callingSession } from './sessions.js';
 import { readState } from './state.js';
 import { commitRefusal } from './words.js';
+import { exceptHandedIn } from './work.js';
 
 export type GuardOptions = Partial<Identity> & { strict?: true };
 
@@ -25,7 +26,7 @@ export async function checkStaged(options: GuardOptions): Promise<Said> {
     const identity = defaultIdentity(worktree.root, options);
     const client = new BoardcastClient({ ...identity, agent: options.agent ?? identity.agent });
     const checkout = new Checkout(client, worktree);
-    const held = await checkout.heldAmong(files);
+    const held = await exceptHandedIn(client, worktree, await checkout.heldAmong(files));
     // A person may commit an agent's edit where it lies, and anything in that agent's own checkout.
     const locals = readState(worktree).sessions.filter(({ roots }) => roots[0] === worktree.root);
     const isLocal = ({ claim }: HeldFile): boolean =>

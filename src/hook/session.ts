@@ -1,6 +1,7 @@
 // What happens when a session or a subagent starts, stops and ends.
 import type { BoardcastClient, Claim, Ticket } from '../client/index.js';
 import { fromNow } from '../common/wording.js';
+import { hasUnlandedWork } from '../domain/landings/landing.js';
 import { mainBranch } from '../git/main-branch.js';
 import { gitOrNothing } from '../git/run.js';
 import type { Worktree } from '../git/worktree.js';
@@ -22,7 +23,7 @@ import type { HookContext, Said } from './context.js';
 import { newsAtStop, noteStop } from './news.js';
 import { gitHookAt, guardObstacle } from './pre-commit.js';
 import { actAsOne, changeSession, isAlive } from './sessions.js';
-import { sharedFileOf } from './settings.js';
+import { settingsOf, sharedFileOf } from './settings.js';
 import { type Edit, readState, type Session, updateState } from './state.js';
 import { startWaiter } from './waiter.js';
 
@@ -39,8 +40,16 @@ export async function start(context: HookContext): Promise<Said> {
     state.heads[home.root] = head;
     state.mainRefs = typeof main === 'string' ? [] : main.refs;
   });
+  await context.recordWork();
   const unsure = typeof main === 'string' && head ? [`Tell the user that Boardcast ${main}`] : [];
-  return { context: [...(await briefing(context.board())), ...missingGuard(home), ...unsure] };
+  return {
+    context: [
+      ...(await briefing(context.board())),
+      ...howToLand(home),
+      ...missingGuard(home),
+      ...unsure,
+    ],
+  };
 }
 
 /**
@@ -67,7 +76,7 @@ export async function stop(context: HookContext): Promise<Said> {
     // Such as by a job in the background. In a shared checkout there is no telling whose that was.
     await checkout.hold('stop', isAloneIn(checkout, session) ? session?.startedAtMs : undefined);
   }
-  await context.renewIfDue();
+  await Promise.all([context.renewIfDue(), context.recordWork()]);
   const said = await newsAtStop(context);
   if (typeof context.client.waking === 'function') startWaiter(context);
   return said;
@@ -87,7 +96,15 @@ export async function end(context: HookContext): Promise<Said> {
     const rest = (await claimsOf(board, agent)).filter(isForEdit);
     await Promise.all(rest.map(({ id }) => release(board, agent, id)));
   };
-  await Promise.all([leaveBoard(board), freeEdits()]);
+  // The board keeps these, and now knows to give the ticket to another if it comes back.
+  const leaveHandedIn = async (): Promise<void> => {
+    await context.recordWork();
+    const [claims, tickets] = await Promise.all([claimsOf(board, agent), openTickets(board)]);
+    const handedIn = tickets.filter((it) => it.status === 'review' && hasUnlandedWork(it));
+    const theirs = claims.filter(({ ticket }) => handedIn.some(({ id }) => id === ticket));
+    await Promise.all(theirs.map(({ id }) => release(board, agent, id)));
+  };
+  await Promise.all([leaveBoard(board), freeEdits(), leaveHandedIn()]);
   return {};
 }
 
@@ -188,6 +205,13 @@ function claimLine({ id, paths, files, locks, ticket, expiresAtMs }: Claim): str
 function section(title: string, lines: string[], none: string): string[] {
   if (lines.length === 0) return [`${title}: ${none}`];
   return [`${title}:`, ...firstLines(lines, LINES_OF_A_SECTION).map((line) => `- ${line}`)];
+}
+
+function howToLand(worktree: Worktree): string[] {
+  if (!settingsOf(worktree).land?.check) return [];
+  return [
+    'To finish a ticket, commit all of its work on your own branch and call landings_request. That checks it, merges it into main and marks the ticket done, and you are told if it comes back. Do not merge into main yourself.',
+  ];
 }
 
 /** Git doesn't clone hooks, and other tools overwrite them. */

@@ -13,9 +13,55 @@ export interface RepositorySettings {
   server?: string;
   url?: string;
   wakings?: number;
+  land?: Partial<LandSettings>;
 }
 
-type Types = Partial<Record<keyof RepositorySettings, string>>;
+export interface LandSettings {
+  check?: string;
+  setup?: string;
+  approvals: number;
+  push: boolean;
+  /** For the setup, and again for the check. */
+  timeoutSeconds: number;
+  /** Ignored files that a new worktree needs, such as `.env`. */
+  copy: string[];
+}
+
+export const USUAL_LANDING: LandSettings = {
+  approvals: 0,
+  push: false,
+  timeoutSeconds: 30 * 60,
+  copy: [],
+};
+
+const KINDS = {
+  string: (value: unknown) => typeof value === 'string',
+  boolean: (value: unknown) => typeof value === 'boolean',
+  number: (value: unknown) => typeof value === 'number',
+  'command line': (value: unknown) => typeof value === 'string' && /\S/.test(value),
+  'whole number': (value: unknown) => Number.isInteger(value) && Number(value) >= 0,
+  'number above 0': (value: unknown) => typeof value === 'number' && value > 0,
+  'list of strings': (value: unknown) =>
+    Array.isArray(value) && value.every((item) => typeof item === 'string'),
+};
+
+interface Types {
+  [name: string]: keyof typeof KINDS | Types;
+}
+
+const SHARED: Types = {
+  project: 'string',
+  strict: 'boolean',
+  server: 'string',
+  land: {
+    check: 'command line',
+    setup: 'command line',
+    approvals: 'whole number',
+    push: 'boolean',
+    timeoutSeconds: 'number above 0',
+    copy: 'list of strings',
+  },
+};
 
 /**
  * The server's address is kept inside `.git`, which no clone brings along: a stranger's repository
@@ -36,9 +82,15 @@ export function sharedFileOf(worktree: Worktree): string | undefined {
 
 export function settingsOf(worktree: Worktree): RepositorySettings {
   return {
-    ...read(sharedFileOf(worktree), { project: 'string', strict: 'boolean', server: 'string' }),
+    ...read(sharedFileOf(worktree), SHARED),
     ...read(localFileOf(worktree), { url: 'string', wakings: 'number' }),
   };
+}
+
+/** From the text of a shared file, which `where` names. Nothing if it doesn't speak of landing. */
+export function landSettingsIn(text: string, where: string): LandSettings | undefined {
+  const { land } = settingsIn(text, where, SHARED);
+  return land && { ...USUAL_LANDING, ...land };
 }
 
 /** Nothing for the local server. A clone must not fall back on that if the others are elsewhere. */
@@ -52,17 +104,26 @@ export function urlOf({ url, server }: RepositorySettings): string | undefined {
 
 function read(file: string | undefined, types: Types): RepositorySettings {
   if (file === undefined || !existsSync(file)) return {};
+  return settingsIn(readFileSync(file, 'utf8'), file, types);
+}
+
+function settingsIn(text: string, file: string, types: Types): RepositorySettings {
   let settings: unknown;
   try {
-    settings = parse(readFileSync(file, 'utf8').trim() || '{}');
+    settings = parse(text.trim() || '{}');
   } catch (error) {
     throw invalid(file, `is not JSON in UTF-8 (${messageOf(error)})`);
   }
+  return checked(settings, file, types);
+}
+
+function checked(settings: unknown, file: string, types: Types): object {
   if (typeof settings !== 'object' || settings === null) throw invalid(file, 'must hold an object');
   for (const [name, value] of Object.entries(settings)) {
-    const type = Object.hasOwn(types, name) && types[name as keyof Types];
+    const type = Object.hasOwn(types, name) && types[name];
     if (!type) throw invalid(file, `has "${name}"; it takes only ${Object.keys(types).join(', ')}`);
-    if (typeof value !== type) throw invalid(file, `"${name}" must be a ${type}`);
+    if (typeof type === 'object') checked(value, `"${name}" in ${file}`, type);
+    else if (!KINDS[type](value)) throw invalid(file, `"${name}" must be a ${type}`);
   }
   return settings;
 }

@@ -68,6 +68,8 @@ export interface Turn {
   isIdle?: boolean;
   /** The process that waits for its news. */
   waiter?: number;
+  /** Its commits and edited files, when its tickets were last told of them. */
+  work?: string;
 }
 
 export interface State {
@@ -81,6 +83,8 @@ export interface State {
   /** What has been said already, and to whom. */
   told: string[];
   turns: Turn[];
+  /** Commits of tickets that were not on main, while it stood there. */
+  notOnMain?: { tips: string; commits: string[] };
 }
 
 const REMEMBERED = { calls: 200, told: 2_000, turns: 200 };

@@ -19,11 +19,12 @@ import type { HookContext, Said } from './context.js';
 import type { HookEvent, ToolCall } from './event.js';
 import { droppedStashes, effectsOf, isCommit, reachOf } from './foresee.js';
 import { shortHash } from './identity.js';
-import { noteWork, withNews } from './news.js';
+import { changeTurn, noteWork, turnOf, withNews } from './news.js';
 import { actAsOne } from './sessions.js';
 import { type Step, stepsOf } from './shell.js';
 import { type Edit, readState, updateState } from './state.js';
 import * as words from './words.js';
+import { exceptHandedIn } from './work.js';
 
 type Shell = Extract<ToolCall, { kind: 'shell' }>;
 
@@ -41,8 +42,20 @@ export async function beforeTool(context: HookContext): Promise<Said> {
 export async function afterTool(context: HookContext): Promise<Said> {
   noteWork(context);
   const lines = await withNews(context, followTool(context));
-  await context.renewIfDue().catch(ignore);
+  await Promise.all([context.renewIfDue().catch(ignore), recordIfChanged(context)]);
   return { context: lines };
+}
+
+/** Now, and not only at a stop, since an agent that dies has none. Most tools change nothing of it. */
+async function recordIfChanged(context: HookContext): Promise<void> {
+  if (!context.home || context.event.tool?.kind === 'board') return;
+  const { edits, heads } = readState(context.home);
+  const files = edits.filter(({ agent }) => actAsOne(agent, context.agent)).map(({ file }) => file);
+  const roots = context.session?.roots ?? [context.home.root];
+  const work = shortHash(JSON.stringify([files, roots.map((root) => heads[root])]));
+  if (turnOf(context)?.work === work) return;
+  changeTurn(context, { work });
+  await context.recordWork();
 }
 
 async function followTool(context: HookContext): Promise<string[]> {
@@ -109,7 +122,8 @@ async function beforeShell(context: HookContext, shell: Shell): Promise<Said> {
     if (held.length > 0) return { refusal: words.editRefusal(held, agent) };
   }
   for (const [checkout, files] of context.filesAt(committed)) {
-    const held = await checkout.heldAmong(files);
+    const { client, worktree } = checkout;
+    const held = await exceptHandedIn(client, worktree, await checkout.heldAmong(files));
     if (held.length > 0) return { refusal: words.commitRefusal(held, agent) };
   }
   const doomed = new Set(discarded);

@@ -9,6 +9,7 @@ const BY_CODE: Record<ErrorCode, string> = {
   claim_conflict: `Do not edit these files. Work on something else, or queue for them: claims_acquire with waitSeconds ${LIMITS.waitSeconds}.`,
   version_conflict: 'It has changed. Read it again with its list tool, then decide anew.',
   not_holder: "It is another agent's. Leave it, or ask that agent for a handover.",
+  not_landed: 'Commit all of it, then call landings_request. Landing finishes the ticket.',
   deadlock: 'Release a claim that the other agent waits for (claims_release), then ask again.',
   cursor_ahead: 'That position is not in this log. Read again without `after` and `epoch`.',
   cursor_pruned: 'Those events are gone. Read on from the `after` in the details.',

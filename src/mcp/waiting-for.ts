@@ -74,6 +74,7 @@ const NEXT_STEPS: Record<string, string | undefined> = {
   'message.asked': 'messages_send with replyTo',
   'review.requested': 'reviews_answer',
   'handover.published': 'handovers_take',
+  'landing.returned': 'mend it, commit, and call landings_request again',
   'ticket.created': 'assigned to you; tickets_take',
   'assignment.ready': 'tickets_take',
   'wait.joined': GIVE_WAY,
@@ -85,8 +86,9 @@ function newsLine({ kind, subject, about, agent, tsMs, summary, note }: Signal):
   // Their summary is the beginning of their note.
   const isRepeated = note !== undefined && (noun === 'message' || noun === 'handover');
   const isCut = note !== undefined && note.length > NOTE_CHARACTERS;
-  // The core tools have no list of reviews.
-  const list = noun === 'review' ? '`boardcast reviews list --json`' : `${noun}s_list`;
+  // The core tools have no list of these.
+  const isCore = noun !== 'review' && noun !== 'landing';
+  const list = isCore ? `${noun}s_list` : `\`boardcast ${noun}s list --json\``;
   const steps = [NEXT_STEPS[kind], isCut && `${list} has all of it`].filter(Boolean);
   const parts = [
     word(kind),

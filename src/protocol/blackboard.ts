@@ -9,6 +9,7 @@ export const LISTS = [
   'reviews',
   'handovers',
   'questions',
+  'landings',
 ] as const;
 
 /** With the one that only the brief form has. */

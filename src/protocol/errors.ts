@@ -6,6 +6,7 @@ export const ERROR_STATUS = {
   claim_conflict: 409,
   version_conflict: 409,
   not_holder: 409,
+  not_landed: 409,
   deadlock: 409,
   cursor_ahead: 409,
   cursor_pruned: 410,

@@ -27,6 +27,11 @@ export const agent = name.refine(
 export const project = name.default(DEFAULT_PROJECT).describe("The repository's board");
 export const id = name;
 export const text = z.string().regex(/\S/, 'must not be empty');
+export const note = text.max(
+  LIMITS.noteCharacters,
+  `is over the limit of ${LIMITS.noteCharacters} characters`,
+);
+export const commit = z.string().regex(/^[0-9a-f]{7,64}$/, "must be a commit's hash");
 export const strings = z.array(z.string());
 export const offset = z.int().min(0);
 
@@ -46,6 +51,9 @@ export function listOf<Item extends z.ZodType>(item: Item, limit: number): z.Zod
 export const paths = listOf(z.string(), LIMITS.pathsPerClaim).describe(
   'Folders, files or patterns (*, **, ?, {a,b}), relative to the repository root',
 );
+
+export const file = z.string().max(LIMITS.pathBytes);
+export const someFiles = listOf(file, LIMITS.filesNamed);
 
 export const waitSeconds = z.number().min(0).max(LIMITS.waitSeconds);
 export const ttlSeconds = z

@@ -63,6 +63,17 @@ export const LIMITS = {
   heldBytesPerHandover: 64 * KIB,
   /** Reviews, and handovers: this many open ones, and the newest this many that ended. */
   requestsPerProject: 10_000,
+  /** Open ones. Of those that ended, the newest `requestsPerProject` are kept. */
+  landingsPerProject: 1_000,
+  /** Of a conflict, or of what is uncommitted. */
+  filesNamed: 20,
+  /** The end of a check's output. */
+  outputCharacters: 4_000,
+  attemptsPerTicket: 10,
+  filesInReview: 200,
+  /** Of one review, and the newest of a project's. */
+  diffBytes: 400 * KIB,
+  diffBytesPerProject: 16 * MIB,
   questionsPerProject: 1_000,
   /** Comments, and other messages, each. Beyond these settled ones go; at twice, new ones are refused. */
   messagesPerProject: 50_000,

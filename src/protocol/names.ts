@@ -45,6 +45,14 @@ export function withParent(agent: string): string[] {
   return slash > agent.indexOf('@') + 1 ? [agent, agent.slice(0, slash)] : [agent];
 }
 
+/** Whether two names may be one agent's: with and without its address, or as its subagents. */
+export function isSameAgent(one: string, other: string): boolean {
+  const [left, right] = [one, other].map((name) => name.replace(/(@[^/]+)\/.*/, '$1'));
+  const covers = (name = '', agent = ''): boolean =>
+    reaches(name, agent) || agent.startsWith(`${name}/`);
+  return covers(left, right) || covers(right, left);
+}
+
 /** Whether a token that is held to these names, or to none, covers the agent. `ci*` is a prefix. */
 export function mayActAs(agent: string, heldTo: readonly string[] | undefined): boolean {
   const fits = (held: string): boolean =>

@@ -52,6 +52,11 @@ function inputFor(name, more = {}) {
     offset: 0,
     events: [{ kind: 'app.x' }],
     tickets: [],
+    commit: 'abc1234',
+    landedAs: 'abc1234',
+    state: 'queued',
+    fence: 1,
+    work: { branch: 'x' },
   };
   const required = fieldsOf(OPERATIONS[name].input).filter((field) => field.required);
   const sample = ({ name, types }) => samples[name] ?? (types.includes('array') ? ['x'] : 'x');

@@ -29,9 +29,9 @@ test('the tools are named as operations, with small schemas whose roots are obje
     expect.arrayContaining(['claims_acquire', 'events_commit', 'graph-events_commit']),
   );
   expect(new Set(tools.map(({ inputSchema }) => inputSchema.type))).toEqual(new Set(['object']));
-  expect(tools.length).toBeLessThanOrEqual(32);
+  expect(tools.length).toBeLessThanOrEqual(35);
   expect(JSON.stringify(tools)).not.toMatch(/\$ref|"type":\[|":\{\}/);
-  expect(JSON.stringify(tools).length).toBeLessThan(26_000);
+  expect(JSON.stringify(tools).length).toBeLessThan(29_000);
 });
 
 test.each([

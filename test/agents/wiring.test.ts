@@ -130,8 +130,8 @@ test.each([
 
 test('the core tools are few and short, and only one can overwrite', () => {
   const { list } = toolset('core');
-  expect(list).toHaveLength(15);
-  expect(JSON.stringify(list).length).toBeLessThanOrEqual(10_000);
+  expect(list).toHaveLength(16);
+  expect(JSON.stringify(list).length).toBeLessThanOrEqual(10_700);
   expect(list.filter(({ annotations }) => annotations.destructiveHint)).toMatchObject([
     { name: 'tickets_update' },
   ]);

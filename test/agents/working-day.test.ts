@@ -82,7 +82,7 @@ test('three agents in three worktrees get through a working day', { timeout: 90_
   await server.close();
   await ownServer({ data, port: Number(new URL(server.url).port) });
   const afterCompaction = await brief(trees.ann, 'compact');
-  expect(afterCompaction).toContain(`${store.ticket.id} "Rework the store" (doing)`);
+  expect(afterCompaction).toContain(`${store.ticket.id} "Rework the store" (review)`);
   expect(afterCompaction).toContain(`${store.claim.id} "lib"`);
 
   // Cat reviews, Ann hands over, and Cat's commit now goes through.
@@ -100,7 +100,10 @@ test('three agents in three worktrees get through a working day', { timeout: 90_
   await cat.call('handovers_take', { handover: handover.id });
   expect((await place.edit(trees.ann, 'lib/b.ts')).code).toBe(2);
   expect((await place.commit(trees.cat)).code).toBe(0);
-  await cat.call('tickets_update', { ticket, status: 'done' });
+  const early = await cat.refusal('tickets_update', { ticket, status: 'done' });
+  expect(early.error.code).toBe('not_landed');
+  // A person merges it, and a bridge sees that.
+  await place.git(place.root, 'merge', '--quiet', 'ann');
   expect((await bobsTurn).claim).toMatchObject({ agent: bobName, files: ['lib/a.ts'] });
 
   // Evening: Bob's announcement came back with the server, and stays as his last word.

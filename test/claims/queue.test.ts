@@ -34,7 +34,7 @@ test('first come, first served among those that overlap, and nobody jumps in', a
     details: { waiting: ['b'] },
   });
   await actor.call('tickets/create', { agent: 'd', title: 't', paths: ['lib/d.ts'] });
-  expect(await actor.call('tickets/take', { agent: 'd' })).toEqual({ ticket: null });
+  expect(await actor.call('tickets/take', { agent: 'd' })).toEqual({ ticket: null, toCome: true });
   await acquire('d', ['docs']);
 
   await release('a');

@@ -61,9 +61,9 @@ test('a refusal is not remembered, and a success that changed nothing is', async
   expect((await acquire()).claim.agent).toBe('a');
 
   const take = () => journal.call('tickets/take', { agent: 'a', requestId: 'take' });
-  expect(await take()).toEqual({ ticket: null });
+  expect(await take()).toEqual({ ticket: null, toCome: false });
   await journal.call('tickets/create', { agent: 'a', title: 't' });
-  expect(await take()).toEqual({ ticket: null });
+  expect(await take()).toEqual({ ticket: null, toCome: false });
 });
 
 test('a wait and its retry share one place and one grant', async () => {

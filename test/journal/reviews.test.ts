@@ -34,9 +34,9 @@ test('a new request on the same ticket shows the old approval as stale', async (
   const board = projectAt(server);
   const { id: ticket } = (await board.call('tickets/create', { agent: 'a', title: 't' })).ticket;
   const unrelated = await request(board);
-  const first = await request(board, { ticket, commit: 'one' });
+  const first = await request(board, { ticket, commit: '1111111' });
   await board.call('reviews/answer', { agent: 'b', review: first.id, verdict: 'approve' });
-  const second = await request(board, { ticket, commit: 'two' });
+  const second = await request(board, { ticket, commit: '2222222' });
   expect((await board.call('reviews/list', { ticket })).reviews).toMatchObject([
     { id: first.id, verdict: 'approve', stale: true },
     { id: second.id, state: 'open', stale: false },

@@ -36,6 +36,7 @@ const EMPTY = {
   reviews: [],
   handovers: [],
   questions: [],
+  landings: [],
 };
 
 test('a waiter queues at the claim that is in its way, also through another waiter', () => {

@@ -56,7 +56,7 @@ test.each(['by name', 'as the next'])('of eight agents that take %s, one wins', 
   const takes = upTo(8).map((at) => take({ agent: `a${at}`, ticket }).catch(({ code }) => code));
   const [won, ...lost] = await Promise.all(takes);
   expect(won.ticket).toMatchObject({ status: 'doing', assignee: 'a1' });
-  expect(lost).toEqual(Array(7).fill(ticket ? 'not_holder' : { ticket: null }));
+  expect(lost).toEqual(Array(7).fill(ticket ? 'not_holder' : { ticket: null, toCome: true }));
   expect(await claims()).toEqual([won.claim]);
 });
 

@@ -8,6 +8,10 @@ import { blackboardLines, listLines } from '../views.js';
 const OWN_LAYOUTS: { [Name in OperationName]?: (answer: Output<Name>) => string[] } = {
   'blackboard/get': ({ blackboard, next }) => [...blackboardLines(blackboard), ...moreLines(next)],
   'inbox/list': inboxLines,
+  'diffs/get': ({ change }) =>
+    change
+      ? [...change.diff.trimEnd().split('\n'), ...(change.isCut ? ['(cut short)'] : [])]
+      : ['No diff is attached.'],
 };
 
 export function answerLines(operation: OperationName, answer: Fields, input: Fields): string[] {
@@ -21,6 +25,8 @@ function byShape(answer: Fields, input: Fields): string[] {
     if (name === 'next') return moreLines(textOf(value));
     if (name === 'unknownNames') return [`No agent here has been called ${textOf(value)} yet.`];
     if (name === 'unclaimed') return [`Not claimed for you, since it isn't free: ${textOf(value)}`];
+    if (name === 'toCome')
+      return [value ? 'More may come: work is under way.' : 'Nothing more will come.'];
     if (name === 'peer' && value) return listLines('peers', [value as Peer]);
     if (isFields(value)) return rowLines(name, value);
     if (value === null) return [`No ${name} is ready.`];

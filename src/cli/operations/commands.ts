@@ -1,5 +1,7 @@
 import type { Command } from 'commander';
 import type { CallInput } from '../../client/index.js';
+import { worktreeAt } from '../../git/worktree.js';
+import { callsIn } from '../../hook/work.js';
 import { check } from '../../protocol/check.js';
 import { fieldsOf } from '../../protocol/describe.js';
 import {
@@ -52,7 +54,7 @@ function addOperation(command: Command, name: OperationName): void {
     // Checked here too, so that a mistake is named even while the server is down.
     check(operation.input, takesAgent(name) ? { agent: client.agent, ...input } : input);
 
-    const answer: Record<string, unknown> = await client.call(
+    const answer: Record<string, unknown> = await callsIn(client, worktreeAt(process.cwd()))(
       name,
       input as CallInput<typeof name>,
     );

@@ -12,6 +12,7 @@ import {
   rowEvent,
 } from '../../journal/decision.js';
 import type { Project } from '../../journal/project.js';
+import { hasUnlandedWork } from '../landings/landing.js';
 import { cycleClosedBy } from './deadlock.js';
 import type { Waiter } from './tables.js';
 import { conflict, isFree } from './queue.js';
@@ -86,11 +87,28 @@ export function newClaim(project: Project, request: ClaimRequest, context: Decis
 }
 
 export function renewed(claim: Omit<Claim, 'expiresAtMs'>, { nowMs }: DecisionContext): Claim {
-  return { ...claim, expiresAtMs: nowMs + Math.ceil(claim.ttlSeconds * 1000) };
+  const expiresAtMs = nowMs + Math.ceil(claim.ttlSeconds * 1000);
+  return claim.unattended
+    ? { ...claim, expiresAtMs, unattended: undefined }
+    : { ...claim, expiresAtMs };
+}
+
+/** Work that was handed in outlives its agent, so the board keeps its claim when the agent doesn't. */
+export function keptByBoard(
+  { tickets, reviews }: Project,
+  claim: Claim,
+  { nowMs }: DecisionContext,
+): NewEvent | undefined {
+  const ticket = tickets.get(claim.ticket ?? '');
+  if (ticket?.status !== 'review') return undefined;
+  if (!hasUnlandedWork(ticket) && reviews.currentOf(ticket.id).length === 0) return undefined;
+  const kept = { ...claim, unattended: true, expiresAtMs: nowMs + LIMITS.leaseSeconds * 1000 };
+  return rowEvent('claim.extended', claim.agent, kept);
 }
 
 /** No claim or place in the queue is given more than this at a time. */
 export function termMsOf(row: Claim | Waiter): number {
+  if (row.unattended) return LIMITS.leaseSeconds * 1000;
   if ('ttlSeconds' in row) return Math.ceil(row.ttlSeconds * 1000);
   return LIMITS.waitSeconds * 1000 + TIMES.keepPlaceMs;
 }

@@ -13,7 +13,7 @@ import { TIMES } from '../../protocol/limits.js';
 import type { Claim } from '../../protocol/rows.js';
 import type { Clock } from '../../runtime/index.js';
 import { giveBack } from '../tickets/revise.js';
-import { termMsOf } from './acquire.js';
+import { keptByBoard, termMsOf } from './acquire.js';
 import type { Waiter } from './tables.js';
 
 const RETRY_MS = 1_000;
@@ -241,6 +241,8 @@ function grace(id: string): Decide<void> {
 /** Ends a claim, which returns an agent's ticket, or a place in the queue. */
 function expiry(project: Project, row: Leased, context: DecisionContext): NewEvent[] {
   if (!('fence' in row)) return [rowEvent('wait.left', row.agent, row)];
+  const kept = keptByBoard(project, row, context);
+  if (kept) return [kept];
   return [
     rowEvent('claim.expired', row.agent, row, [row.agent]),
     ...giveBack(project, row, { by: row.agent, isAbandoned: true }, context),

@@ -8,7 +8,7 @@ import { pageOf, pageOfRows } from '../../journal/paging.js';
 import type { Engine, Rules, Service, Wording } from '../../journal/rules.js';
 import { someOf } from '../../protocol/text.js';
 import { giveBack } from '../tickets/revise.js';
-import { ownClaim, releaseEvent, renewed } from './acquire.js';
+import { keptByBoard, ownClaim, releaseEvent, renewed } from './acquire.js';
 import { check } from './check.js';
 import { Leases } from './leases.js';
 import { queuedRow } from './queue.js';
@@ -38,6 +38,8 @@ const release: Command<'claims/release'> = (project, input, context) => {
     const message = `claim ${moved.id} is held by ${moved.agent}, not by ${ifHolder}`;
     throw new BoardcastError('version_conflict', message, { claim: moved });
   }
+  const kept = id !== undefined && !force && keptByBoard(project, wanted[0] as Claim, context);
+  if (kept) return { answer: { released: [], kept: id }, events: [kept], isCleanup: true };
   // An event, with its share of the answer, is less than twice the size of the claim in it.
   const claims = asManyAsFit(wanted, LIMITS.transactionBytes / 2);
   const returns = claims.flatMap((claim) =>

@@ -22,6 +22,10 @@ export const Claim = z.object({
   ttlSeconds: z.number(),
   expiresAtMs: z.number(),
   ticket: z.string().optional(),
+  unattended: z
+    .boolean()
+    .optional()
+    .describe('Its agent has gone, and the board keeps it while its ticket is in review'),
 });
 export type Claim = z.infer<typeof Claim>;
 
@@ -92,6 +96,7 @@ export const CLAIM_OPERATIONS = {
     output: {
       released: z.array(z.string()),
       returned: z.string().optional().describe('The ticket that is to do again'),
+      kept: z.string().optional().describe('The board keeps it while its ticket is in review'),
       remaining: z.number().optional().describe('Claims that did not fit in one transaction'),
     },
     tool: { core: true, unlisted: ['ifHolder'] },

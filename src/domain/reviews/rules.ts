@@ -1,42 +1,63 @@
-import { BoardcastError } from '../../protocol/errors.js';
-import { withParent } from '../../protocol/names.js';
-import type { OpenReview, Review } from '../../protocol/rows.js';
-import { clip, oneLine } from '../../protocol/text.js';
-import { type Command, type NewEvent, type Query, rowEvent } from '../../journal/decision.js';
+import { unique } from '../../common/collections.js';
+import { LIMITS } from '../../protocol/limits.js';
+import { clip } from '../../protocol/text.js';
+import { BoardcastError, invalid } from '../../protocol/errors.js';
+import { isSameAgent, withParent } from '../../protocol/names.js';
+import type { Checked } from '../../protocol/operations/index.js';
+import type { OpenReview, Review, Ticket } from '../../protocol/rows.js';
+import {
+  type Command,
+  type Decision,
+  type DecisionContext,
+  type NewEvent,
+  type Query,
+  rowEvent,
+} from '../../journal/decision.js';
 import { pageOfRows } from '../../journal/paging.js';
 import type { Project } from '../../journal/project.js';
 import type { Rules, Wording } from '../../journal/rules.js';
-import { longEnded, Requests } from '../requests.js';
+import { hasUnlandedWork, isSameCommit } from '../landings/landing.js';
+import { openOfCommit, step } from '../landings/table.js';
+import { longEnded } from '../requests.js';
+import { revise, reviseAndRelease } from '../tickets/revise.js';
+import { sendBack } from '../tickets/work.js';
+import { approversIn, Diffs, isOf, Reviews, supersede } from './table.js';
 
-declare module '../../journal/project.js' {
-  interface Project {
-    reviews: Reviews;
-  }
-}
-
-class Reviews extends Requests<Review> {
-  readonly name = 'reviews';
-  protected readonly noun = 'review';
-
-  isPending({ state, stale }: Review): boolean {
-    return state === 'open' && !stale;
-  }
-
-  protected isCurrent({ stale }: Review): boolean {
-    return !stale;
-  }
-
-  protected addresseeOf({ reviewer }: Review): string | undefined {
-    return reviewer;
-  }
-}
-
-const SUBJECT_CHARACTERS = 120;
+type Asked = Pick<
+  Checked<'reviews/request'>,
+  'agent' | 'subject' | 'reviewer' | 'commit' | 'change'
+>;
 
 const requestReview: Command<'reviews/request'> = (project, input, context) => {
-  const { agent, subject, reviewer, commit } = input;
-  project.reviews.requireRoom();
-  const ticket = input.ticket && project.tickets.named(input.ticket).id;
+  const { agent, reviewer } = input;
+  const ticket = input.ticket === undefined ? undefined : project.tickets.named(input.ticket);
+  const commit =
+    input.commit ?? (ticket && hasUnlandedWork(ticket) ? ticket.work?.commit : undefined);
+  if (commit !== undefined && !/^[0-9a-f]+$/.test(commit)) {
+    throw invalid('commit', `must be a hash, since a name such as ${JSON.stringify(commit)} moves`);
+  }
+  const { answer: review, events = [] } = openReview(
+    project,
+    { ...input, commit },
+    ticket,
+    context,
+  );
+  const isHandedIn = ticket?.status === 'doing' && isSameAgent(ticket.assignee ?? '', agent);
+  const moved = isHandedIn ? revise(ticket, { status: 'review' }, agent, context).events : [];
+  return {
+    answer: { review, unknownNames: project.agents.unknown([reviewer], agent) },
+    events: [...events, ...moved],
+  };
+};
+
+/** The ticket's earlier reviews turn stale, but for the approvals of this same commit. */
+export function openReview(
+  { reviews }: Project,
+  { agent, subject, reviewer, commit, change }: Asked,
+  ticket: Ticket | undefined,
+  context: DecisionContext,
+): Decision<Review> {
+  reviews.requireRoom();
   const id = context.newId('r');
   const review: Review = {
     id,
@@ -44,32 +65,19 @@ const requestReview: Command<'reviews/request'> = (project, input, context) => {
     subject,
     reviewer,
     commit,
-    ticket,
+    ticket: ticket?.id,
     state: 'open',
     stale: false,
     createdAtMs: context.nowMs,
   };
+  const earlier = reviews.currentOf(ticket?.id ?? '');
+  const stale = earlier.filter((old) => old.verdict !== 'approve' || !isOf(old, commit));
   const events = [
     rowEvent('review.requested', agent, review, [reviewer]),
-    ...(ticket === undefined ? [] : supersede(project, ticket, agent, reviewer)),
+    ...(change ? [{ kind: 'diff.attached', agent, subject: id, data: change }] : []),
+    ...supersede(stale, agent, reviewer),
   ];
-  return { answer: { review, unknownNames: project.agents.unknown([reviewer], agent) }, events };
-};
-
-/** Makes a ticket's reviews stale. Who still owed a verdict is told, unless asked again. */
-export function supersede(
-  project: Project,
-  ticket: string,
-  agent: string,
-  askedAgain?: string,
-): NewEvent[] {
-  return project.reviews.currentOf(ticket).map((old) => {
-    const stale = { ...old, stale: true };
-    const isOwed = old.state === 'open' && ![undefined, askedAgain].includes(old.reviewer);
-    if (!isOwed) return rowEvent('review.superseded', agent, stale);
-    const summary = `${clip(oneLine(old.subject), SUBJECT_CHARACTERS)} (${old.id}) needs no verdict`;
-    return { ...rowEvent('review.superseded', agent, stale, [old.reviewer]), summary };
-  });
+  return { answer: review, events };
 }
 
 /** The first release stored the removal of a ticket without marking its reviews. */
@@ -77,10 +85,10 @@ function isStale(project: Project, { stale, ticket }: Review): boolean {
   return stale || (ticket !== undefined && !project.tickets.get(ticket));
 }
 
-const answerReview: Command<'reviews/answer'> = (project, input) => {
+const answerReview: Command<'reviews/answer'> = (project, input, context) => {
   const { agent, verdict, commit, note } = input;
   const open = project.reviews.require(input.review);
-  if (verdict === 'approve' && agent === open.agent) {
+  if (verdict === 'approve' && isSameAgent(agent, open.agent)) {
     throw new BoardcastError('forbidden', 'no agent approves its own review');
   }
   requireOpen(open);
@@ -97,19 +105,80 @@ const answerReview: Command<'reviews/answer'> = (project, input) => {
     note,
   };
   const told = withParent(open.agent).filter((name) => name === open.agent || name !== agent);
-  return { answer: { review }, events: [rowEvent('review.answered', agent, review, told)] };
+  const sequels = (verdict === 'approve' ? approval : rejection)(project, review, agent, context);
+  return {
+    answer: { review },
+    events: [rowEvent('review.answered', agent, review, told), ...sequels],
+  };
 };
 
-const withdrawReview: Command<'reviews/withdraw'> = (project, { agent, review: id }) => {
+function approval(
+  project: Project,
+  review: Review,
+  by: string,
+  { nowMs }: DecisionContext,
+): NewEvent[] {
+  return openOfCommit(project, review.commit).flatMap((landing) => {
+    const approvals = approversIn(
+      [...project.reviews.ofCommit(landing.commit), review],
+      landing.agent,
+    );
+    if (approvals.length <= landing.approvals.length) return [];
+    const approved = { ...landing, approvals, updatedAtMs: nowMs };
+    return rowEvent('landing.approved', by, approved);
+  });
+}
+
+/** The commit leaves the queue, and the ticket goes back, unless either has moved on. */
+function rejection(
+  project: Project,
+  review: Review,
+  by: string,
+  context: DecisionContext,
+): NewEvent[] {
+  const reason = `${by} asked for changes${review.note ? `: ${review.note}` : ''}`;
+  const standing = {
+    state: 'returned',
+    cause: 'changes',
+    reason: clip(reason, LIMITS.noteCharacters),
+  } as const;
+  const landings = openOfCommit(project, review.commit).filter(({ candidate }) => !candidate);
+  // Its author has the verdict, and need not hear it twice.
+  const returned = landings.map((it) => ({
+    ...step(it, standing, by, context),
+    ...(it.agent === review.agent && { to: undefined }),
+  }));
+  const ids = unique([
+    review.stale ? undefined : review.ticket,
+    ...landings.map((it) => it.ticket),
+  ]);
+  const attempt = { cause: 'changes', reason, review: review.id } as const;
+  const sentBack = ids.flatMap((id = '') =>
+    project.landings.currentOf(id).every((it) => landings.includes(it))
+      ? sendBack(project, project.tickets.get(id), attempt, by, context)
+      : [],
+  );
+  return [...returned, ...sentBack];
+}
+
+const withdrawReview: Command<'reviews/withdraw'> = (project, { agent, review: id }, context) => {
   const open = project.reviews.require(id);
   if (open.agent !== agent) {
     throw new BoardcastError('not_holder', `review ${id} was requested by ${open.agent}`);
   }
   requireOpen(open);
   const review: Review = { ...open, state: 'withdrawn' };
+  const ticket = project.tickets.get(open.stale ? '' : (open.ticket ?? ''));
+  const isResumed =
+    ticket?.status === 'review' &&
+    isSameAgent(ticket.assignee ?? '', agent) &&
+    project.landings.currentOf(ticket.id).length === 0;
+  const resumed = isResumed
+    ? reviseAndRelease(project, ticket, { status: 'doing' }, agent, context).events
+    : [];
   return {
     answer: { review },
-    events: [rowEvent('review.withdrawn', agent, review)],
+    events: [rowEvent('review.withdrawn', agent, review), ...resumed],
     isCleanup: true,
   };
 };
@@ -122,14 +191,12 @@ const listReviews: Query<'reviews/list'> = (project, input) => {
   return { reviews, next: page.next };
 };
 
+const getDiff: Query<'diffs/get'> = ({ reviews, diffs }, { review }) => ({
+  change: diffs.get(reviews.require(review).id)?.change,
+});
+
 function requireOpen({ id, state }: Review): void {
   if (state !== 'open') throw new BoardcastError('version_conflict', `review ${id} is ${state}`);
-}
-
-/** As git has it: seven or more hex digits may stand for the hash that they begin. */
-function isSameCommit(left: string, right: string): boolean {
-  const areHashes = [left, right].every((commit) => /^[0-9a-f]{7,64}$/.test(commit));
-  return left === right || (areHashes && (left.startsWith(right) || right.startsWith(left)));
 }
 
 function telling(wordsOf: (review: Review, summary?: string) => string | undefined): Wording {
@@ -148,13 +215,13 @@ function openRow(project: Project, id: string): OpenReview | undefined {
 }
 
 export const REVIEWS: Rules = {
-  tables: (undo) => ({ reviews: new Reviews(undo) }),
+  tables: (undo) => ({ reviews: new Reviews(undo), diffs: new Diffs(undo) }),
   commands: {
     'reviews/request': requestReview,
     'reviews/answer': answerReview,
     'reviews/withdraw': withdrawReview,
   },
-  queries: { 'reviews/list': listReviews },
+  queries: { 'reviews/list': listReviews, 'diffs/get': getDiff },
   signals: {
     'review.requested': telling(({ subject }) => subject),
     'review.withdrawn': telling(({ subject }) => subject),
@@ -162,5 +229,15 @@ export const REVIEWS: Rules = {
     'review.superseded': telling((_review, summary) => summary),
   },
   lists: { reviews: { noun: 'review', ids: ({ reviews }) => reviews.pending(), rowOf: openRow } },
-  spare: [longEnded(({ reviews }) => reviews)],
+  spare: [
+    longEnded(({ reviews }) => reviews),
+    {
+      table: ({ diffs }) => diffs,
+      // Git still has it.
+      mayGo: ({ id }, { reviews }, { isShort }) => {
+        const review = reviews.get(id);
+        return !review || (isShort && !reviews.isPending(review));
+      },
+    },
+  ],
 };

@@ -11,13 +11,15 @@ import {
   hasHandedOver,
   heldByAnother,
   isAnothers,
+  isUnderWay,
   requireAsSeen,
   requireUnblocked,
 } from './holding.js';
 import { readyNotices } from './notices.js';
-import { type Changes, create, mergeFields, reviseAndRelease } from './revise.js';
-import { requireRoom } from './ticket.js';
+import { type Changes, create, mergeFields, reviseAndRelease, withAttempt } from './revise.js';
 import { claimTicket, requireFreePaths } from './take.js';
+import { requireRoom } from './ticket.js';
+import { requireLanded } from './work.js';
 
 export const createTicket: Command<'tickets/create'> = (project, input, context) => {
   const { agent } = input;
@@ -38,6 +40,7 @@ export const updateTicket: Command<'tickets/update'> = function* (project, input
   const before = project.tickets.named(input.ticket);
   if (!input.force) requirePermission(project, before, input);
   requireAsSeen(before, input);
+  if (status === 'done' && before.status !== 'done' && !input.force) requireLanded(project, before);
   const { paths, dependsOn } = references(project, input);
   const cycle = dependsOn && (yield* cycleClosedBy(project.tickets, [{ ...before, dependsOn }]));
   if (cycle) throw invalid('dependsOn', describeCycle(cycle));
@@ -45,7 +48,14 @@ export const updateTicket: Command<'tickets/update'> = function* (project, input
   const changes = { title, body, status, hold, priority, paths, dependsOn, fields, progress };
   const { assignee, person } = assignmentOf(project, before, input);
   const handedFrom = assignee === undefined || assignee === before.assignee ? undefined : null;
-  const all = { ...changes, assignee, person, handedFrom, abandonedBy: input.abandonedBy };
+  const all = {
+    ...changes,
+    assignee,
+    person,
+    handedFrom,
+    abandonedBy: input.abandonedBy,
+    ...returnOf(before, input, context),
+  };
   const { ticket, events } = reviseAndRelease(project, before, all, agent, context);
   const started = start(project, before, ticket, agent, context);
   const unknownNames = project.agents.unknown([assignee], agent);
@@ -54,6 +64,17 @@ export const updateTicket: Command<'tickets/update'> = function* (project, input
     events: [...events, ...(started.events ?? []), ...readyNotices(project, events, agent)],
   };
 };
+
+function returnOf(
+  before: Ticket,
+  { agent, status, reason }: Checked<'tickets/update'>,
+  context: DecisionContext,
+): Changes {
+  if (reason !== undefined && status !== 'todo') throw invalid('reason', 'goes with status todo');
+  if (status !== 'todo' || !isUnderWay(before) || !(reason ?? before.work)) return {};
+  const attempt = { cause: 'returned', reason: reason ?? `${agent} put it back` } as const;
+  return withAttempt(before, attempt, context);
+}
 
 function assignmentOf(
   project: Project,

@@ -32,8 +32,8 @@ export class History extends Table<TicketChange> {
   protected fold({ kind, offset, tsMs, agent, data, changed = [] }: FeedEvent): void {
     // No decision reads it, so it waits for the commit.
     if (!kind.startsWith('ticket.') || this.undo.isOpen) return;
-    // Reports of progress would push out all else.
-    if (changed.length === 1 && changed[0] === 'progress') return;
+    // Reports of progress and of work would push out all else.
+    if (changed.length === 1 && changed.every((it) => it === 'progress' || it === 'work')) return;
     const { id: ticket, status, assignee, version } = data as Ticket;
     const old = this.#tickets.get(ticket);
     // Other tickets' histories still name it among their old dependencies.

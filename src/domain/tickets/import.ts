@@ -5,6 +5,7 @@ import { resolveRows } from './import-rows.js';
 import { readyNotices } from './notices.js';
 import { type Changes, create, mergeFields, reviseAndRelease, type Revision } from './revise.js';
 import { STATUSES } from './ticket.js';
+import { whyNotLanded } from './work.js';
 
 export const importTickets: Command<'tickets/import'> = function* (project, input, context) {
   const { agent } = input;
@@ -19,8 +20,11 @@ export const importTickets: Command<'tickets/import'> = function* (project, inpu
       return create(id, { ...row, ...imported }, agent, context);
     }
     const fields = mergeFields(before.fields, row.fields);
-    const state = { ...moveOf(before, row.status), ...holdOf(before, row.hold) };
-    const changes = { ...row, ...state, fields, importedStatus };
+    const state = { ...moveOf(before, row.status), ...holdOf(before, row.hold), importedStatus };
+    // A tracker may close an issue whose work is still on its way to main.
+    const isEarly = state.status === 'done' && !input.force && whyNotLanded(project, before);
+    const unmoved = isEarly && { status: undefined, importedStatus: undefined };
+    const changes = { ...row, ...state, ...unmoved, fields };
     return reviseAndRelease(project, before, changes, agent, context);
   };
   const revisions: Revision[] = [];

@@ -5,6 +5,7 @@ import type { Ticket } from '../../protocol/rows.js';
 import { STATUSES } from './ticket.js';
 import { pageOfRows } from '../../journal/paging.js';
 import type { Project } from '../../journal/project.js';
+import { hasUnlandedWork } from '../landings/landing.js';
 import { FACETS, labelsOf, laneOf } from './table.js';
 import { isAssignedTo } from './holding.js';
 import { isReady } from './readiness.js';
@@ -37,6 +38,7 @@ function candidates(project: Project, filters: Filters): Iterable<Ticket> {
     return rowsOf(project, few.filter((id) => oldestFirst(id, after ?? '') > 0).sort(oldestFirst));
 
   const statuses = status ? [status] : ready ? (['todo'] as const) : STATUSES;
+  if (filters.unlanded) return tickets.withFacets([FACETS.unlanded], statuses, after);
   if (assignee !== undefined) {
     const facets = isClient(project, assignee)
       ? [FACETS.client(assignee)]
@@ -62,7 +64,7 @@ function idsIfFew(tickets: Iterable<Ticket>): string[] | undefined {
 }
 
 function isWanted(project: Project, ticket: Ticket, filters: Filters): boolean {
-  const { status, assignee, label, ready } = filters;
+  const { status, assignee, label, ready, unlanded } = filters;
   const isListedFor = (name: string): boolean =>
     isAssignedTo(project, ticket, name) ||
     (isClient(project, name) && reaches(name, ticket.assignee ?? ''));
@@ -74,6 +76,8 @@ function isWanted(project: Project, ticket: Ticket, filters: Filters): boolean {
     (status === undefined || ticket.status === status) &&
     (assignee === undefined || isListedFor(assignee)) &&
     (label === undefined || labelsOf(ticket).includes(label)) &&
+    (unlanded === undefined ||
+      (ticket.status !== 'done' && hasUnlandedWork(ticket)) === unlanded) &&
     (ready === undefined || canBeTaken() === ready)
   );
 }

@@ -9,7 +9,8 @@ import {
   rowEvent,
 } from '../../journal/decision.js';
 import type { Project } from '../../journal/project.js';
-import { supersede } from '../reviews/rules.js';
+import { whyUnwanted, withdrawals } from '../landings/table.js';
+import { supersede } from '../reviews/table.js';
 import {
   hasHandedOver,
   heldByAnother,
@@ -57,7 +58,10 @@ export function removeTicket(
       const dependsOn = before.dependsOn.filter((other) => other !== id);
       yield revise(before, { dependsOn }, agent, context).events;
     }
-    for (const event of [...supersede(project, id, agent), ...released, removed]) yield [event];
+    const stale = supersede(project.reviews.currentOf(id), agent);
+    const landings = project.landings.currentOf(id);
+    const withdrawn = withdrawals(landings, whyUnwanted(undefined), agent, context);
+    for (const event of [...stale, ...withdrawn, ...released, removed]) yield [event];
   }
   const [first = []] = steps();
   const fitting = eventsThatFit(steps(), SLICE_BYTES);

@@ -17,6 +17,7 @@ import { firstReady } from './readiness.js';
 import { removeTicket } from './remove.js';
 import { assigneeOf, Tickets } from './table.js';
 import { takeTicket } from './take.js';
+import { recordWork, settleWork } from './work.js';
 
 const title: Wording = ({ data }) => (data as Ticket).title;
 
@@ -30,6 +31,8 @@ export const TICKETS: Rules = {
     'tickets/update': updateTicket,
     'tickets/import': importTickets,
     'tickets/take': takeTicket,
+    'tickets/record': recordWork,
+    'tickets/settle': settleWork,
   },
   queries: { 'tickets/list': listTickets, 'history/list': listHistory },
   signals: {

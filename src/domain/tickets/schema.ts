@@ -5,13 +5,39 @@ import { LIMITS, TIMES } from '../../protocol/limits.js';
 import { next, read, unknownNames, write } from '../../protocol/operations/define.js';
 import { Claim } from '../claims/schema.js';
 import { Handover } from '../handovers/handover.js';
+import { Landing } from '../landings/schema.js';
 import { comments } from '../messages/schema.js';
+import { Review } from '../reviews/schema.js';
 import { STATUSES } from './ticket.js';
 
 export const Status = z.enum(STATUSES);
 export type Status = z.infer<typeof Status>;
 
 export const Progress = z.union([z.number(), z.string(), field.jsonObject]);
+
+const Unlanded = z.strictObject({
+  branch: field.name,
+  commit: field.commit.optional().describe('Absent while nothing is committed'),
+  uncommitted: field.someFiles.optional(),
+  conflicts: field.someFiles.optional().describe('Files in which the commit conflicts with main'),
+  folder: field.file.optional().describe('Its worktree'),
+});
+
+export const Work = Unlanded.extend({
+  landedAs: z.string().optional().describe('The commit of main that has it'),
+});
+export type Work = z.infer<typeof Work>;
+
+export const Attempt = z.object({
+  agent: z.string(),
+  cause: z.enum(['conflict', 'check', 'changes', 'missing', 'abandoned', 'returned']),
+  reason: z.string(),
+  work: Work.optional(),
+  landing: z.string().optional(),
+  review: z.string().optional(),
+  tsMs: z.number(),
+});
+export type Attempt = z.infer<typeof Attempt>;
 
 export const Ticket = z.object({
   id: z.string(),
@@ -33,6 +59,10 @@ export const Ticket = z.object({
   dependsOn: field.strings,
   progress: Progress.optional(),
   fields: field.jsonObject.optional(),
+  work: Work.optional().describe('Where its work lies in git'),
+  startedAtMs: z.number().optional().describe('When its assignee began'),
+  attempts: z.array(Attempt).optional().describe('The last ten that came back, oldest first'),
+  failures: z.number().optional().describe('How many came back since it was last on hold'),
   version: z.number(),
   updatedAtMs: z.number(),
 });
@@ -70,10 +100,7 @@ export interface TicketEvents {
 const ticket = field.id.describe("The ticket's id or key");
 const title = field.text.describe('One line on the work');
 
-const hold = field.text.max(
-  LIMITS.noteCharacters,
-  `is over the limit of ${LIMITS.noteCharacters} characters`,
-);
+const hold = field.note;
 
 const details = {
   body: z.string().optional().describe('The work in full'),
@@ -142,12 +169,16 @@ export const TICKET_OPERATIONS = {
     input: {
       ticket,
       ...asSeen,
-      force: z.boolean().optional().describe("Move or reassign another agent's ticket"),
+      force: z
+        .boolean()
+        .optional()
+        .describe("Move another agent's ticket, or finish one that has not landed"),
       title: title.optional(),
       ...details,
       assignee: field.agent.nullable().optional().describe('Who has it; null for nobody'),
       progress: Progress.nullable().optional().describe('A share from 0 to 1, or a few words'),
       abandonedBy: z.null().optional().describe('Null takes the mark off an abandoned ticket'),
+      reason: field.note.optional().describe('With status todo: why, for whoever takes it next'),
       person,
     },
     output: { ticket: Ticket, claim: Claim.optional(), unknownNames },
@@ -164,16 +195,47 @@ export const TICKET_OPERATIONS = {
       ticket: ticket.optional(),
       ttlSeconds: field.ttlSeconds.default(TIMES.leaseSeconds),
       label,
+      waitSeconds: field.waitSeconds.default(0).describe('Wait this long for a ready one'),
       ...holding,
     },
     output: {
       ticket: Ticket.nullable(),
       claim: Claim.optional(),
       handover: Handover.optional().describe('What its last holder left with it'),
+      reviews: z.array(Review).optional().describe('The newest verdicts on its earlier work'),
+      landing: Landing.optional().describe('The landing with which it came back'),
+      buildsOn: z
+        .array(z.object({ ticket: z.string(), commit: z.string() }))
+        .optional()
+        .describe('The landed work that it depends on'),
+      warning: z
+        .string()
+        .optional()
+        .describe('From a command or the bridge: the branch lacks some'),
       ...comments,
+      toCome: z
+        .boolean()
+        .optional()
+        .describe('With no ticket: whether work under way may still make one ready'),
     },
     tool: { core: true, unlisted: ['lease', 'person'], advice },
     command: { argument: 'ticket', failsAs: ({ ticket }) => (ticket ? undefined : 'not_found') },
+  }),
+  'tickets/record': write('journal', {
+    description: "Say where your ticket's work lies. The hook, the bridge and the commands do.",
+    input: { ticket, work: Unlanded.nullable().describe('null if git has none') },
+    output: { ticket: Ticket },
+    tool: false,
+  }),
+  'tickets/settle': write('journal', {
+    description: "Say that a ticket's commit was seen on main, which finishes it.",
+    input: {
+      ticket,
+      commit: field.commit.describe('That of its work'),
+      landedAs: field.commit.describe('The commit of main that has it'),
+    },
+    output: { ticket: Ticket },
+    tool: false,
   }),
   'tickets/remove': write('journal', {
     description: 'Remove a ticket, with its claim and every dependency on it.',
@@ -193,10 +255,14 @@ export const TICKET_OPERATIONS = {
       assignee: field.agent.optional().describe("Only this agent's"),
       label,
       ready: z.boolean().optional().describe('Only those that anyone could take now'),
+      unlanded: z
+        .boolean()
+        .optional()
+        .describe('Only unfinished ones with work that is not on main'),
       ...field.paging,
     },
     output: { tickets: z.array(Ticket), next },
-    tool: { core: true },
+    tool: { core: true, unlisted: ['unlanded'] },
     command: { argument: 'ticket' },
   }),
   'history/list': read('journal', {

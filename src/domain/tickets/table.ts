@@ -7,6 +7,7 @@ import type { FeedEvent, Status, Ticket } from '../../protocol/rows.js';
 import { labelsOf as labelsIn } from './ticket.js';
 import { Table, type UndoLog } from '../../journal/table.js';
 import { GIVING_WAY } from '../claims/queue.js';
+import { hasUnlandedWork } from '../landings/landing.js';
 import { type Obstacle, TakeQueue } from './take-queue.js';
 
 declare module '../../journal/project.js' {
@@ -18,6 +19,7 @@ declare module '../../journal/project.js' {
 /** What a list can be read by. Each is indexed once for each status. */
 export const FACETS = {
   all: 'all',
+  unlanded: 'unlanded',
   assignee: (name = ''): string => `assignee ${name}`,
   client: (name: string): string => `client ${name}`,
   label: (label: string): string => `label ${label}`,
@@ -132,6 +134,7 @@ function facetKeysOf(ticket: Ticket): string[] {
   const { assignee, status } = ticket;
   const facets = [FACETS.all, FACETS.assignee(assignee), ...labelsOf(ticket).map(FACETS.label)];
   if (assignee !== undefined) facets.push(FACETS.client(splitAgent(assignee).client));
+  if (status !== 'done' && hasUnlandedWork(ticket)) facets.push(FACETS.unlanded);
   return facets.map((facet) => facetKey(facet, status));
 }
 

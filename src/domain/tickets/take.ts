@@ -1,20 +1,24 @@
 import type { Work } from '../../common/scheduler.js';
-import { BoardcastError } from '../../protocol/errors.js';
+import { asRefusal, BoardcastError } from '../../protocol/errors.js';
 import { namesReaching } from '../../protocol/names.js';
 import type { Checked, Output } from '../../protocol/operations/index.js';
 import type { Claim, Ticket } from '../../protocol/rows.js';
-import { newClaim, releaseEvent } from '../claims/acquire.js';
-import { conflict, isFree } from '../claims/queue.js';
+import { newClaim, releaseEvent, renewed } from '../claims/acquire.js';
+import { conflict, GIVING_WAY, isFree } from '../claims/queue.js';
 import { type Decision, type DecisionContext, rowEvent } from '../../journal/decision.js';
 import { takenWithTicket } from '../handovers/rules.js';
 import type { Project } from '../../journal/project.js';
 import { commentsOn } from '../messages/rules.js';
-import { laneOf } from './table.js';
+import { FACETS, laneOf } from './table.js';
 import { bareLease, ownTicket, pathsClaim, requireUnblocked } from './holding.js';
 import { firstReady, holdFor } from './readiness.js';
+import { whyUnwanted, withdrawals } from '../landings/table.js';
 import { revise } from './revise.js';
+import { earlierWork } from './work.js';
 
 type Taken = Decision<Output<'tickets/take'>>;
+
+const MAY_FREE = ['ticket.created', 'ticket.updated', ...GIVING_WAY];
 
 export function* takeTicket(
   project: Project,
@@ -27,8 +31,24 @@ export function* takeTicket(
     name === undefined
       ? ((yield* firstReady(project, own, agent)) ??
         (yield* firstReady(project, [laneOf(undefined, label)], agent)))
-      : named(project, name, agent);
-  return found ? take(project, found, input, context) : { answer: { ticket: null } };
+      : named(project, name, input);
+  if (found) return take(project, found, input, context);
+  return { answer: { ticket: null, toCome: yield* isMoreToCome(project, label) }, until: MAY_FREE };
+}
+
+/** Whether a ticket may yet become ready with no new one made, and no hold lifted. */
+function* isMoreToCome({ tickets }: Project, label: string | undefined): Work<boolean> {
+  // One that is under way may come back, or be what others wait for.
+  for (const { hold } of tickets.withFacets([FACETS.all], ['doing', 'review'])) {
+    if (hold === undefined) return true;
+    yield;
+  }
+  const facet = label === undefined ? FACETS.all : FACETS.label(label);
+  for (const ticket of tickets.withFacets([facet], ['todo'])) {
+    if (ticket.hold === undefined && !tickets.blockingDependency(ticket)) return true;
+    yield;
+  }
+  return false;
 }
 
 function take(
@@ -48,9 +68,15 @@ function take(
       ticket,
       claim: claimed.answer,
       handover: handover?.answer,
+      ...earlierWork(project, ticket),
       ...commentsOn(project, ticket),
     },
-    events: [...events, ...(claimed.events ?? []), ...(handover?.events ?? [])],
+    events: [
+      ...events,
+      ...(claimed.events ?? []),
+      ...(handover?.events ?? []),
+      ...withdrawals(project.landings.currentOf(ticket.id), whyUnwanted(ticket), agent, context),
+    ],
   };
 }
 
@@ -63,7 +89,11 @@ export function claimTicket(
 ): Decision<Claim | undefined> {
   const held = project.claims.ofTicket(ticket.id).find((each) => each.agent === agent);
   const covered = new Set(held?.paths);
-  if (held && ticket.paths.every((path) => covered.has(path))) return { answer: held };
+  if (held && ticket.paths.every((path) => covered.has(path))) {
+    if (!held.unattended) return { answer: held };
+    const claim = renewed(held, context);
+    return { answer: claim, events: [rowEvent('claim.renewed', agent, claim)] };
+  }
 
   const hasPaths = ticket.paths.length > 0;
   if (!hasPaths && (lease === false || ticket.person)) return { answer: undefined };
@@ -90,11 +120,22 @@ export function requireFreePaths(project: Project, ticket: Ticket, agent: string
   if (rivals.some((rival) => !own.has(rival))) throw conflict(project, wanted);
 }
 
-function named(project: Project, name: string, agent: string): Ticket {
+/** A caller that may wait is told nothing yet of a ticket that is blocked. */
+function named(
+  project: Project,
+  name: string,
+  { agent, waitSeconds }: Checked<'tickets/take'>,
+): Ticket | undefined {
   const ticket = ownTicket(project, name, agent);
   if (ticket.status === 'done') {
     throw new BoardcastError('version_conflict', `ticket ${name} is done; reopen it first`);
   }
-  requireUnblocked(project, ticket);
+  try {
+    requireUnblocked(project, ticket);
+    if (waitSeconds > 0 && ticket.status === 'todo') requireFreePaths(project, ticket, agent);
+  } catch (error) {
+    if (waitSeconds > 0 && asRefusal(error).code === 'claim_conflict') return undefined;
+    throw error;
+  }
   return ticket;
 }

@@ -35,6 +35,12 @@ export interface InitOptions {
   wakings?: number;
   approve?: boolean;
   local?: boolean;
+  check?: string;
+  setup?: string;
+  checkTimeout?: number;
+  copy?: string[];
+  approvals?: number;
+  push?: boolean;
 }
 
 export interface Plan {
@@ -66,6 +72,7 @@ export function planWiring(worktree: Worktree, options: InitOptions): Plan {
     project,
     strict: options.strict ?? settings.strict,
     server: serverOf(url, settings, options),
+    land: landingOf(settings, options),
   };
   const changes = [
     ...roots.flatMap((each) => settingsChange(join(each, SHARED_FILE), shared)),
@@ -82,6 +89,7 @@ export function planWiring(worktree: Worktree, options: InitOptions): Plan {
     clients.length > 0 &&
       !options.approve &&
       "Nobody's permissions were widened, so a client may ask before it calls a tool of the board. For agents that run unattended, run `boardcast init --approve`.",
+    !!shared.land && 'Work lands by the settings that are committed on main, once it has any.',
     launcher.length > 1 &&
       'boardcast is not on the PATH, so these files name it by a path of this machine.',
     options.local
@@ -122,6 +130,16 @@ export function planRemoval(worktree: Worktree, { client, local }: InitOptions):
     ...editOf(exclusionsOf(worktree), (text) => text.replace(OWN_EXCLUSIONS, '')),
   );
   return { changes, remarks: [] };
+}
+
+/** Nothing unless a flag changes it. */
+function landingOf({ land }: RepositorySettings, options: InitOptions): RepositorySettings['land'] {
+  const { check, setup, approvals, push, copy, checkTimeout } = options;
+  const timeoutSeconds = checkTimeout ? checkTimeout / 1_000 : undefined;
+  const given = Object.entries({ check, setup, approvals, push, timeoutSeconds, copy }).filter(
+    ([, value]) => value !== undefined,
+  );
+  return given.length > 0 ? { ...land, ...Object.fromEntries(given) } : undefined;
 }
 
 /** What other clones are told of the server: `null` if there is nothing to tell. */

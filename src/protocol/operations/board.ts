@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { Claim, Queued, Waiting } from '../../domain/claims/schema.js';
 import { OpenHandover } from '../../domain/handovers/schema.js';
+import { Landing } from '../../domain/landings/schema.js';
 import { Question } from '../../domain/messages/schema.js';
 import { OpenReview } from '../../domain/reviews/schema.js';
 import * as field from '../fields.js';
@@ -25,6 +26,7 @@ export const Blackboard = z.object({
   reviews: z.array(OpenReview),
   handovers: z.array(OpenHandover),
   questions: z.array(Question),
+  landings: z.array(Landing).describe('Those that are queued or being checked'),
   queue: z.array(Queued).optional().describe('Only in the brief form, whose `waiting` is empty'),
 });
 export type Blackboard = z.infer<typeof Blackboard>;
