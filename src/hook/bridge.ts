@@ -8,6 +8,7 @@ import {
   type OperationName,
   type Presence,
 } from '../client/index.js';
+import { unique } from '../common/collections.js';
 import { ignore } from '../common/log.js';
 import { repositoryPath, type Worktree, worktreeAt } from '../git/worktree.js';
 import { type CallBoard, Toolbox } from '../mcp/toolbox.js';
@@ -116,7 +117,9 @@ export class Bridge {
     for (const claim of granted) this.#leases.keep(claim, project as string);
     if (isOwn && granted.length > 0 && this.#home && this.#session) {
       const ids = granted.map(({ id }) => id);
-      changeSession(this.#home, this.#session, ({ asked = [] }) => ({ asked: [...asked, ...ids] }));
+      changeSession(this.#home, this.#session, ({ asked = [] }) => ({
+        asked: unique([...asked, ...ids]),
+      }));
     }
     return answer;
   }

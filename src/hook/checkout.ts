@@ -34,7 +34,10 @@ export class Checkout {
   }
 
   /** Reports, frees and claims. Returns the files that the agent has written, and another holds. */
-  async act({ status, changes, written, harmed }: Findings, claims?: Claim[]): Promise<HeldFile[]> {
+  async act(
+    { status, changes, written, harmed, standing }: Findings,
+    claims?: Claim[],
+  ): Promise<HeldFile[]> {
     const fresh = new Set(changes.values());
     await this.#report(harmed.filter((edit) => fresh.has(edit)));
     const settled = [...changes.keys()].filter((edit) => !changes.get(edit));
@@ -53,7 +56,9 @@ export class Checkout {
       (edit) => next.has(JSON.stringify(edit)),
       (edit) => next.get(JSON.stringify(edit)),
     );
-    if (freed.length > 0) await this.#claimAgain(staying);
+    // Whoever held a file when the agent changed it may have finished since.
+    const unclaimed = this.#own().filter((edit) => edit.isRefused && standing.includes(edit.file));
+    await this.#claimAgain([...(freed.length > 0 ? staying : []), ...unclaimed]);
     await this.#freeOthers(written);
     const seen = { atMs: status.askedAtMs, head: status.head };
     return this.#claim(written, { seen }, freed.length > 0 ? undefined : claims);
@@ -172,11 +177,13 @@ export class Checkout {
   async #claimAgain(edits: Edit[]): Promise<void> {
     for (const agent of unique(edits.map((edit) => edit.agent))) {
       const files = unique(edits.filter((edit) => edit.agent === agent).map(({ file }) => file));
-      const { own } = await claimFiles(this.client, agent, files);
+      const { own, held } = await claimFiles(this.client, agent, files);
+      const refused = new Set(held.map(({ file }) => file));
       updateState(this.worktree, (state) => {
         for (const edit of state.edits) {
-          const claim = edit.agent === agent ? own.get(edit.file) : undefined;
-          if (claim) Object.assign(edit, holderOf(claim), { isRefused: false });
+          const [claim, isRefused] = [own.get(edit.file), refused.has(edit.file.normalize())];
+          if (edit.agent !== agent || !(claim || isRefused)) continue;
+          Object.assign(edit, { claim: undefined, ...holderOf(claim), isRefused });
         }
       });
     }

@@ -17,7 +17,7 @@ import { type DirtyFile, type Status, statusOf } from '../git/run.js';
 import { nearestWorktree, within, type Worktree } from '../git/worktree.js';
 import { TIMES } from '../protocol/limits.js';
 import { shortHash } from './identity.js';
-import { actAsOne } from './sessions.js';
+import { actAsOne, answersFor } from './sessions.js';
 import { type Edit, readState, type State } from './state.js';
 
 export interface Occasion {
@@ -122,7 +122,7 @@ export async function compare(
     if (isCommitted && !stash) return settle();
     if (when === 'aside' || !(isOwn(edit) || isSuspect(edit))) return;
 
-    const isOwnDoing = isOwn(edit) && when === 'after' && isAlone(edit);
+    const isOwnDoing = answersFor(agent, edit.agent) && when === 'after' && isAlone(edit);
     const now: Edit = { ...edit, absence: stash ? 'stashed' : 'lost', stash: stash ?? edit.stash };
     if (absence === now.absence && edit.stash === now.stash) {
       if (absence === 'lost' && when === 'stop' && isAlone(edit)) settle();

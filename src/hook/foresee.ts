@@ -11,7 +11,7 @@ import { isComputed, type Step } from './shell.js';
 /** Absolute paths. */
 export interface Effects {
   committed: string[];
-  /** Dirty files that it would put back, stash, delete or write over. */
+  /** Dirty files that it would put back, stash or delete. */
   discarded: string[];
 }
 
@@ -73,11 +73,14 @@ export async function effectsOf(steps: Step[], withDiscards: boolean): Promise<E
     );
   };
   for (const step of relevant) {
-    for (const path of step.writes) await indexAt(path)?.write(path, step.program);
+    for (const path of step.writes) {
+      if (step.program === 'rm' && !isComputed(path)) await indexAt(path)?.remove(path);
+      if (steps.some(isCommit)) await indexAt(path)?.write(path);
+    }
     const { operands, has } = argumentsOf('', step.words);
     if (step.verb === 'worktree' && operands[0] === 'remove' && has('f', 'force')) {
       const folder = resolve(step.cwd, operands[1] ?? '');
-      if (existsSync(join(folder, '.git'))) await indexAt(folder)?.write(folder, 'rm');
+      if (existsSync(join(folder, '.git'))) await indexAt(folder)?.remove(folder);
     } else if (step.verb) await indexAt(step.cwd)?.run(step);
   }
   const pathsOf = (kind: keyof Effects): string[] =>
@@ -99,21 +102,25 @@ class Index {
     this.#worktree = worktree;
   }
 
-  async write(path: string, program?: string): Promise<void> {
-    const { root } = this.#worktree;
-    const file = within(root, throughLinks(path)) ?? '';
+  async write(path: string): Promise<void> {
+    const file = within(this.#worktree.root, throughLinks(path)) ?? '';
     const dirty = await this.#files();
-    // To git a `*` also matches a slash, so `rm *.log` would seem to reach into every folder.
-    const isWide = program === 'rm' && !isComputed(path);
-    const depthOf = (name: string): number => name.split('/').length;
-    const head = (name: string): string => name.split('/').slice(0, depthOf(file)).join('/');
-    const matches = this.#matcher(root, [file]);
-    const isHit: Matcher = (it) =>
-      isWide ? matches({ ...it, file: head(it.file) }) : it.file === file;
-    if (!/^(touch|chmod)$/.test(program ?? '')) await this.#discard(isHit, {});
     const known = dirty.find((each) => each.file === file);
     if (known) known.isUnstaged = true;
     else dirty.push({ file, isStaged: false, isUnstaged: true, isTracked: true });
+  }
+
+  /** To git a `*` also matches a slash, so each file is cut to the depth of the shell's pattern. */
+  async remove(path: string): Promise<void> {
+    const pattern = within(this.#worktree.root, throughLinks(path)) ?? '';
+    const [matches, depth] = [
+      this.#matcher(this.#worktree.root, [pattern]),
+      pattern.split('/').length,
+    ];
+    await this.#discard(
+      (each) => matches({ ...each, file: each.file.split('/', depth).join('/') }),
+      {},
+    );
   }
 
   async run(step: Step): Promise<void> {

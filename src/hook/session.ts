@@ -1,5 +1,6 @@
 // What happens when a session or a subagent starts, stops and ends.
 import type { BoardcastClient, Claim, Ticket } from '../client/index.js';
+import { ignore } from '../common/log.js';
 import { fromNow } from '../common/wording.js';
 import { hasUnlandedWork } from '../domain/landings/landing.js';
 import { mainBranch } from '../git/main-branch.js';
@@ -76,7 +77,7 @@ export async function stop(context: HookContext): Promise<Said> {
     // Such as by a job in the background. In a shared checkout there is no telling whose that was.
     await checkout.hold('stop', isAloneIn(checkout, session) ? session?.startedAtMs : undefined);
   }
-  await Promise.all([context.renewIfDue(), context.recordWork()]);
+  await Promise.all([context.renewIfDue().catch(ignore), context.recordWork()]);
   const said = await newsAtStop(context);
   if (typeof context.client.waking === 'function') startWaiter(context);
   return said;

@@ -160,8 +160,12 @@ export function subagentName(parent: string, id: string): string {
   return `${parent}/${id}`;
 }
 
+/** Whether the work of `owner` is the agent's to undo: its own, or its subagent's. */
+export function answersFor(agent: string, owner: string): boolean {
+  return owner === agent || owner.startsWith(subagentName(agent, ''));
+}
+
 /** Whether they are one agent, or an agent and its subagent: neither stands in the other's way. */
 export function actAsOne(one: string, other: string): boolean {
-  const [shorter, longer] = one.length < other.length ? [one, other] : [other, one];
-  return one === other || longer.startsWith(subagentName(shorter, ''));
+  return answersFor(one, other) || answersFor(other, one);
 }

@@ -20,7 +20,7 @@ import type { HookEvent, ToolCall } from './event.js';
 import { droppedStashes, effectsOf, isCommit, reachOf } from './foresee.js';
 import { shortHash } from './identity.js';
 import { changeTurn, noteWork, turnOf, withNews } from './news.js';
-import { actAsOne } from './sessions.js';
+import { actAsOne, answersFor } from './sessions.js';
 import { type Step, stepsOf } from './shell.js';
 import { type Edit, readState, updateState } from './state.js';
 import * as words from './words.js';
@@ -102,7 +102,7 @@ async function beforeShell(context: HookContext, shell: Shell): Promise<Said> {
   const steps = await stepsOf(shell.line, shell.cwd);
   const checkouts = checkoutsOf(context, shell, steps);
   if (reachOf(steps) === 'nothing') return {};
-  const isOthers = (edit: Edit): boolean => !actAsOne(edit.agent, agent) && !edit.isRefused;
+  const isOthers = (edit: Edit): boolean => !answersFor(agent, edit.agent) && !edit.isRefused;
   const othersEdits = checkouts
     .flatMap(({ worktree }) => readState(worktree).edits)
     .filter(isOthers);
@@ -126,11 +126,13 @@ async function beforeShell(context: HookContext, shell: Shell): Promise<Said> {
     const held = await exceptHandedIn(client, worktree, await checkout.heldAmong(files));
     if (held.length > 0) return { refusal: words.commitRefusal(held, agent) };
   }
-  const doomed = new Set(discarded);
+  const [doomed, written] = [new Set(discarded), new Set(steps.flatMap(({ writes }) => writes))];
   const stashes = await doomedStashes(checkouts[0], steps, othersEdits);
-  const victims = othersEdits.filter(
-    ({ root, file, absence }) => !absence && doomed.has(`${root}/${file}`),
-  );
+  // A subagent may write to its parent's file, but not undo it.
+  const victims = othersEdits.filter(({ root, file, absence, agent: owner }) => {
+    const path = `${root}/${file}`;
+    return !absence && (doomed.has(path) || (written.has(path) && !actAsOne(owner, agent)));
+  });
   const claimed = checkouts[0] ? await stillClaimed(checkouts[0], [...victims, ...stashes]) : [];
   if (claimed.length > 0) return { refusal: words.discardRefusal(claimed, agent) };
 
@@ -171,7 +173,9 @@ async function doomedStashes(
 async function stillClaimed(checkout: Checkout, edits: Edit[]): Promise<Edit[]> {
   const held = await checkout.heldAmong(edits.map(({ file }) => file)).catch(() => undefined);
   const files = held && new Set(held.map(({ file }) => file));
-  return edits.filter(({ file }) => files?.has(file.normalize()) ?? true);
+  return edits.filter(
+    ({ file, agent }) => !files || files.has(file.normalize()) || actAsOne(agent, checkout.agent),
+  );
 }
 
 async function afterShell(context: HookContext, shell: Shell): Promise<string[]> {
@@ -206,7 +210,7 @@ async function afterShell(context: HookContext, shell: Shell): Promise<string[]>
       new Promise(setImmediate).then(() => findMissing(context, checkout, found.written)),
     ]);
     const undone = [...found.harmed, ...(await takenFromStashes(checkout))].filter(
-      (edit) => edit.absence && !actAsOne(edit.agent, agent),
+      (edit) => edit.absence && !answersFor(agent, edit.agent),
     );
     const [before, { head }] = [heads[worktree.root], found.status];
     const hasMoved = head !== before && (review !== undefined || before !== undefined);

@@ -58,52 +58,58 @@ test.each(Array.from({ length: SEEDS }, (_, index) => FIRST_SEED + index))(
       if (!agent.isLive) changes = changes.filter((change) => change.agent !== agent);
     }
 
-    for (let step = 0; step < STEPS; step++) {
-      const [agent, file, dice] = [pick(agents), pick(FILES), random()];
-      const line = pick(GIT).replaceAll('FILE', file);
-      const { cursor } = await board.call('inbox/list', { for: 'nobody' });
-      const tell = (what) => story.push(`${agent.name}: ${what}`);
-      let said = '';
-      if (!agent.isLive || dice < 0.08) await endOrResume(agent, tell('ends or resumes'));
-      else if (dice < 0.45) await edit(agent, file, `line-${step}`, tell(`edits ${file}`));
-      else if (dice < 0.52) await agent.hook('Stop', {}, tell('stops') && {});
-      else if (dice < 0.56) sh(main, `echo ${step} > other.ts; git add .; git commit -qm Main`);
-      else {
-        const how = pick(['shell', 'script']);
-        said = await agent[how](line);
-        tell(`${how} ${line} => ${said}`);
+    /** Returns what the agent was told, if git ran. */
+    async function act(agent, step) {
+      const [file, dice] = [pick(FILES), random()];
+      const [how, line] = [pick(['shell', 'script', 'script']), pick(GIT).replaceAll('FILE', file)];
+      const tell = (what) => story.push(`${agent.name} ${what}`);
+      if (!agent.isLive || dice < 0.08) {
+        tell(agent.isLive ? 'ends' : 'resumes');
+        await endOrResume(agent);
+      } else if (dice < 0.5) {
+        tell(`edits ${file}`);
+        await edit(agent, file, `line-${step}`);
+      } else if (dice < 0.56) {
+        tell('stops');
+        await agent.hook('Stop');
+      } else if (dice < 0.6) {
+        tell('waits while main moves');
+        sh(main, `echo ${step} > other.ts; git add .; git commit -qm Main`);
+      } else {
+        tell(`${how}: ${line}`);
+        return agent[how](line);
       }
+    }
 
+    const isThere = ({ agent, file, line }) =>
+      existsSync(join(agent.cwd, file)) && read(join(agent.cwd, file)).includes(`${line}\n`);
+
+    for (let step = 0; step < STEPS; step++) {
+      const agent = pick(agents);
+      const { cursor } = await board.call('inbox/list', { for: 'nobody' });
+      const said = await act(agent, step);
+      const why = `${story.join('\n')}\n${said}\n`;
       const held = await claims();
       const holderOf = (name) => held.find(({ files }) => files.includes(name))?.agent;
-      const isIn = (cwd, change) =>
-        existsSync(join(cwd, change.file)) &&
-        read(join(cwd, change.file)).includes(`${change.line}\n`);
-      const committed = sh(ann, 'git log -p --branches -U0 --format=') + '\n';
-      changes = changes.filter(({ line }) => !committed.includes(`+${line}\n`));
-      const why = story.join('\n');
+      if (said !== undefined) {
+        const committed = `${sh(ann, 'git log -p --branches -U0 --format=')}\n`;
+        changes = changes.filter(({ line }) => !committed.includes(`+${line}\n`));
+      }
 
-      for (const change of changes.filter((each) => !isIn(each.agent.cwd, each))) {
-        if (change.agent === agent) continue;
+      for (const change of changes.filter((each) => !isThere(each) && each.agent !== agent)) {
         const { events } = await board.call('events/list', {
           after: cursor,
           kinds: 'message.sent',
         });
-        const texts = events
-          .filter(({ to }) => to.includes(change.agent.name))
-          .map((it) => it.data.text);
-        expect(texts.join(), why).toContain(change.file);
-        expect(said, why).toMatch(/^boardcast: another agent's uncommitted work vanished/m);
+        const toOwner = events.filter(({ to }) => to.includes(change.agent.name));
+        expect(toOwner.map(({ data }) => data.text).join(), why).toContain(change.file);
+        expect(said, why).toContain("another agent's uncommitted work vanished");
       }
-      changes = changes.filter((each) => isIn(each.agent.cwd, each));
+      changes = changes.filter(isThere);
       for (const change of changes) expect(holderOf(change.file), why).toBe(change.agent.name);
 
-      // Whatever it came by, such as a stash or a resumption, once its agent's turn is over.
-      if (
-        story.at(-1)?.endsWith('stops') &&
-        agents.every(({ isLive }) => isLive) &&
-        seed % 2 === 0
-      ) {
+      // Also what came back from a stash, was left at an exit, or was another's when it was written.
+      if (/ (script|stops|resumes)/.test(story.at(-1)) && agents.every(({ isLive }) => isLive)) {
         const dirty = sh(agent.cwd, 'git status -s -uall').match(/\S+$/gm) ?? [];
         expect(
           dirty.filter((name) => !holderOf(name)),

@@ -203,6 +203,11 @@ test('a session is never stopped by its own work, wherever it stands', async () 
   const subagent = session(bob, { ...a.base, agent_id: 'sub' });
   expect(await a.edit('lib/a.ts')).not.toContain('REFUSED');
   expect(await subagent.edit('lib/b.ts')).toBe('');
+  await a.edit('lib/a.ts');
+  expect(await subagent.shell('echo >> lib/a.ts')).not.toContain('REFUSED');
+  expect(await subagent.shell('git checkout .')).toMatch(
+    /^REFUSED.*\n  lib\/a.ts: the work of main@\w+\nName/,
+  );
   await subagent.hook('SubagentStop');
   expect(await held()).toEqual(['main lib/a.ts', 'main lib/b.ts']);
 });
