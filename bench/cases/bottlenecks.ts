@@ -45,7 +45,7 @@ const PLANTED: Planted[] = [
   {
     what: 'A server on one core',
     limit: 'machine',
-    flags: '--sockets 1000 --rate 1000 --writers 100 --sample 5',
+    flags: '--sockets 1 --scenario claims --overlap 0 --hold 0 --rate 4000 --writers 200',
     needs: 'taskset',
     before: ({ pid }) => void execFileSync('taskset', ['-apc', '0', String(pid)]),
   },

@@ -163,7 +163,7 @@ export function addLoadCommand(program: Command): void {
     .option(
       '--threshold <bound>',
       "Or if any figure of --json is out of bounds, as 'callMs.p95<20ms'. Repeatable",
-      (text: string, earlier: string[] = []) => [...earlier, text],
+      (text: string, earlier?: string[]) => [...(earlier ?? []), text],
     )
     .option(
       '--find-max',

@@ -29,6 +29,12 @@ export function runCharts(
       over('p99', deliveries, 'p99'),
       over('p99 of the answer', calls, 'p99'),
     ]),
+    stageChart(
+      (Object.keys(LEGS) as Leg[]).flatMap((leg) =>
+        leg in breakdownMs ? [[leg, breakdownMs[leg] ?? 0] as const] : [],
+      ),
+      'In the order in which a change passes them. They add up to the mean latency.',
+    ),
     byPercentile('That share of the changes took no longer.', [
       { name: 'change to socket', values: curves.latencyMs },
       { name: 'call to answer', values: curves.callMs },
@@ -39,12 +45,6 @@ export function runCharts(
     overTime('Answered changes', 'A dip is a stall; a level below --rate is a limit.', '/s', x, [
       over('changes', calls, 'perSecond'),
     ]),
-    stageChart(
-      (Object.keys(LEGS) as Leg[]).flatMap((leg) =>
-        leg in breakdownMs ? [[leg, breakdownMs[leg] ?? 0] as const] : [],
-      ),
-      'In the order in which a change passes them. They add up to the mean latency.',
-    ),
     ...(server ? [threadChart(server)] : []),
   ];
 }

@@ -35,7 +35,7 @@ export function runSections(report: Report, plan: Plan, pace: Pace): Section[] {
     ['change to socket', report.latencyMs] as const,
     [plan.script ? 'turn' : 'call to answer', report.callMs] as const,
     ...(scenarios.length > 1 ? scenarios : []).map(
-      ([name, { turns, callMs }]) => [`of ${rounded(turns)} in ${name}`, callMs] as const,
+      ([name, { turns, callMs }]) => [`${name}: ${rounded(turns)} turns`, callMs] as const,
     ),
     ...Object.entries(lock ? { 'wait for the lock': lock.waitMs, 'hand-off': lock.handOffMs } : {}),
   ];

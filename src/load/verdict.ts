@@ -54,7 +54,12 @@ export function verdictOf(evidence: Evidence): Verdict {
   const threads = (['server', 'client'] as const).flatMap((side) =>
     Object.entries(evidence[side]?.threadTimes ?? {})
       // The pool gives way to the other threads on purpose.
-      .map(([name, time]) => ({ side, name, ...time, ...(/^pool-/.test(name) && { waiting: 0 }) })),
+      .map(([name, time]) => ({
+        side,
+        name,
+        ...time,
+        ...(name.startsWith('pool-') && { waiting: 0 }),
+      })),
   );
   const lock = ofLock(evidence);
   const capacity = [ofSnapshots(evidence), ofThreads(evidence, threads) ?? ofStall(evidence)];
@@ -129,7 +134,7 @@ function ofReaders({ costs }: Evidence): Finding | undefined {
 
 /** A thread that had no time to spare: it would be at its limit with a core to itself, or lacked one. */
 function ofThreads(evidence: Evidence, threads: Thread[]): Finding | undefined {
-  const { server, costs, isSlow } = evidence;
+  const { server, costs, isSlow, breakdownMs } = evidence;
   const worker = mostOf(threads, ({ working }) => working);
   if (!worker) return undefined;
   const stream = mostOf(costs.streams, ({ bytes }) => bytes);
@@ -140,7 +145,11 @@ function ofThreads(evidence: Evidence, threads: Thread[]): Finding | undefined {
       'machine',
       `The server's cores were the limit: ${coresOf(server)}. Give it more.${costliest}`,
     ];
-  if (worker.working + Math.min(worker.waiting, STARVED / 2) >= SATURATED) {
+  // If most of the time passes on the client's side, it is behind whatever the server is given.
+  const { late = 0, unseen = 0 } = breakdownMs;
+  const isBehind = worker.side === 'client' && late + unseen > sumOf(breakdownMs) / 2;
+  const waiting = Math.min(worker.waiting, isBehind ? worker.working : STARVED / 2);
+  if (worker.working + waiting >= SATURATED) {
     if (worker.side === 'server')
       return ['server', `The server was the limit: ${timesOf(worker)}.${costliest}`];
     const remedy =

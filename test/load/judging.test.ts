@@ -47,6 +47,7 @@ test.each([
   [{ gateway: [0.33, 0.67] }, 'machine', /worked 33% .* waited for a core 67%.*Other programs/],
   [{ gateway: [0.6, 0.4], followers: [0.3, 0.2], sharedCores: 1 }, 'machine', /client on another/],
   [{ followers: [0.97, 0] }, 'client', /followers-1 thread worked 97%.*--threads/],
+  [{ followers: [0.55, 0.43], breakdownMs: { unseen: 500 } }, 'client', /worked 55%/],
   [{ commits: 95, breakdownMs: { commit: 15, wake: 1 } }, 'disk', /95% of the time/],
   [{ breakdownMs: { network: 300, wake: 3 } }, 'network', /303 ms, 300 pass/],
   [{ stream: { behind: 39, lagMs: 900 } }, 'readers', /39 of the 40 .* shop .* 900 ms/],

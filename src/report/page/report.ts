@@ -9,6 +9,9 @@ import './report.css';
 const COLORS = ['#2f7ed8', '#e0702b', '#8a63d2'];
 const GRID = { stroke: '#8883', width: 1 };
 const CHART_HEIGHT = 220;
+const LETTER_WIDTH = 6.5;
+/** A longer cell may wrap. */
+const SHORT_CELL = 20;
 const PLAIN = new Intl.NumberFormat('en-US', { maximumSignificantDigits: 3 });
 const SHORT = new Intl.NumberFormat('en-US', { notation: 'compact', maximumSignificantDigits: 3 });
 
@@ -33,10 +36,11 @@ function drawChart(
   const isNamed = typeof x[0] === 'string';
   const amount = (value: number | null): string => (value === null ? '–' : amountOf(value, unit));
   const axis = { stroke: getComputedStyle(figure).color, grid: GRID, ticks: GRID };
+  const longestName = Math.max(...x.map((name) => String(name).length));
   const names: uPlot.Axis = {
     splits: () => [...x.keys()],
     values: () => x,
-    rotate: (_plot, _names, _index, space) => (space < 44 ? -45 : 0),
+    rotate: (_plot, _names, _index, space) => (space < longestName * LETTER_WIDTH ? -45 : 0),
   };
   const barsOf = (index: number): uPlot.Series => ({
     fill: COLORS[index],
@@ -94,7 +98,8 @@ function drawSection(parent: Element, { title, rows = [], lines = [] }: Section)
     for (const heading of headings) add(head, 'th', heading);
     for (const row of rows) {
       const line = add(table, 'tr');
-      for (const heading of headings) add(line, 'td', textOf(row[heading]));
+      for (const text of headings.map((heading) => textOf(row[heading])))
+        add(line, 'td', text, text.length <= SHORT_CELL ? 'short' : '');
     }
   }
   for (const line of lines) add(section, 'p', line);
