@@ -7,6 +7,8 @@ export type Follow = (typeof FOLLOWS)[number];
 export interface Scenario {
   /** The stream that shows its changes. */
   follow: Follow;
+  /** The calls that make its change, if they are known. */
+  operations?: string[];
   /** The durable writes of one change, each after the other. */
   commits: number;
   /** How long the server keeps its change back on purpose. */
@@ -16,12 +18,18 @@ export interface Scenario {
 }
 
 const SCENARIOS = {
-  announce: { follow: 'blackboard', commits: 0 },
-  claims: { follow: 'blackboard', commits: 1, isSerial: true },
-  lock: { follow: 'blackboard', commits: 1, isSerial: true },
-  tickets: { follow: 'tickets', commits: 3, quietMs: 15, isSerial: true },
-  feed: { follow: 'events', commits: 1 },
-  reconnect: { follow: 'blackboard', commits: 0 },
+  announce: { follow: 'blackboard', operations: ['peers/announce'], commits: 0 },
+  claims: { follow: 'blackboard', operations: ['claims/acquire'], commits: 1, isSerial: true },
+  lock: { follow: 'blackboard', operations: ['claims/acquire'], commits: 1, isSerial: true },
+  tickets: {
+    follow: 'tickets',
+    operations: ['tickets/create', 'tickets/take', 'tickets/update'],
+    commits: 3,
+    quietMs: 15,
+    isSerial: true,
+  },
+  feed: { follow: 'events', operations: ['events/append'], commits: 1 },
+  reconnect: { follow: 'blackboard', operations: ['peers/announce'], commits: 0 },
   script: { follow: 'blackboard', commits: 1, isSerial: true },
 } satisfies Record<string, Scenario>;
 

@@ -14,6 +14,7 @@ import {
   workBetween,
 } from './metrics.js';
 import type { Target } from './plan.js';
+import { breakdownOfProfile } from './stages.js';
 import { SLOW_MS, STALL_MS, type Verdict, verdictOf } from './verdict.js';
 
 export interface ServerProfile {
@@ -97,9 +98,7 @@ export function verdictOfProfile({
   return verdictOf({
     server: work,
     isSlow,
-    breakdownMs: Object.fromEntries(
-      Object.entries(work.stages).map(([stage, { meanMs }]) => [stage, meanMs]),
-    ),
+    breakdownMs: breakdownOfProfile(work),
     stall: ms >= STALL_MS ? { ms, of: 'process' } : undefined,
     costs,
     longestQueue,

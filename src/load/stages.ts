@@ -1,7 +1,7 @@
 // Shares out the mean change's latency among the stages of its way.
-import { type Stage, STAGES } from '../contracts/counters.js';
+import { type Stage, STAGE_NAMES, STAGES } from '../contracts/counters.js';
 import type { Percentiles } from './figures.js';
-import type { Work } from './metrics.js';
+import type { CallFigures, Work } from './metrics.js';
 import { mixOf, type Part, type Plan, streamsOf } from './plan.js';
 
 /** The server's stages, among those that only a client can time. In order. */
@@ -11,6 +11,7 @@ export const LEGS = {
   unread: 'its call lies unread, unseen by the server',
   mailbox: STAGES.mailbox,
   queue: 'its agent queues for the lock',
+  decide: 'it is decided, after the writes before it',
   commit: 'it is synced, after any group that is under way',
   quiet: "a ticket's record is kept back, to merge a burst",
   wake: 'it waits for a pass',
@@ -58,19 +59,53 @@ export function breakdownOf(plan: Plan, { latencyMs, lateMs, pingMs, server }: T
   return { ...legs, unseen: restMs };
 }
 
+/** From the server alone, which knows nothing of who wrote what. */
+export function breakdownOfProfile(server: Work): Breakdown {
+  return {
+    ...Object.fromEntries(STAGE_NAMES.map((stage) => [stage, server.stages[stage].meanMs])),
+    decide: restOfCall(server, server.calls, false, true),
+    commit: commitMsOf(server),
+  };
+}
+
+/** With the wait for a group that is under way. */
+function commitMsOf(server: Work): number {
+  return server.stages.commit.meanMs * (1 + committing(server) / 2);
+}
+
+/** What the server timed of the mean call, and no stage accounts for. */
+function restOfCall(
+  server: Work,
+  calls: CallFigures[],
+  mayWait: boolean,
+  isDurable: boolean,
+): number {
+  let [count, totalMs] = [0, 0];
+  for (const { outcomes, meanMs, waitingMeanMs } of calls) {
+    const itsCount = Object.values(outcomes).reduce((sum, each) => sum + each, 0);
+    count += itsCount;
+    totalMs += itsCount * ((mayWait ? waitingMeanMs : meanMs) || 0);
+  }
+  const { mailbox, transfer } = server.stages;
+  const stagedMs = mailbox.meanMs + transfer.meanMs + (isDurable ? commitMsOf(server) : 0);
+  return Math.max(0, totalMs / Math.max(1, count) - stagedMs);
+}
+
 type MeanOf = (figure: (part: Part) => number) => number;
 
 /** The server times a pass from its oldest write to its last socket. The mean one is halfway. */
 function estimate(server: Work, plan: Plan, trips: number, meanOf: MeanOf): Breakdown {
-  const { mailbox, commit, wake, build, transfer, writes } = server.stages;
+  const { mailbox, wake, build, transfer, writes } = server.stages;
   const halfway = (count: number): number => (1 + 1 / Math.max(1, count)) / 2;
-  const commitMs = commit.meanMs * (1 + committing(server) / 2);
-  const claims = server.calls.find(({ operation }) => operation === 'claims/acquire');
-  const queueMs = (claims?.waitingMeanMs || 0) - commitMs - mailbox.meanMs;
+  const restOf = ({ name, operations, commits }: Part): number => {
+    const calls = server.calls.filter(({ operation }) => operations?.includes(operation) ?? true);
+    return Math.max(1, commits) * restOfCall(server, calls, name === 'lock', commits > 0);
+  };
   return {
     mailbox: trips * mailbox.meanMs,
-    queue: queueMs * meanOf(({ name }) => Number(name === 'lock')),
-    commit: commitMs * meanOf(({ commits }) => commits),
+    queue: meanOf((part) => (part.name === 'lock' ? restOf(part) : 0)),
+    decide: meanOf((part) => (part.name === 'lock' ? 0 : restOf(part))),
+    commit: commitMsOf(server) * meanOf(({ commits }) => commits),
     quiet: meanOf(({ quietMs = 0 }) => quietMs),
     wake: wake.meanMs * halfway(server.bumpsPerWake),
     build: build.meanMs,

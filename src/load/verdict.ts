@@ -62,8 +62,10 @@ export function verdictOf(evidence: Evidence): Verdict {
       })),
   );
   const lock = ofLock(evidence);
-  const capacity = [ofSnapshots(evidence), ofThreads(evidence, threads) ?? ofStall(evidence)];
-  const others = [...capacity, ofWaiting(evidence), ofReaders(evidence)];
+  const [stream, thread] = [ofSnapshots(evidence), ofThreads(evidence, threads)];
+  // Either of these leaves followers behind through no fault of theirs.
+  const readers = stream || thread?.[0] === 'client' ? undefined : ofReaders(evidence);
+  const others = [stream, thread ?? ofStall(evidence), ofWaiting(evidence), readers];
   // Hand-offs that are slow for want of something else are not the lock's fault.
   const isHandingOff = evidence.lock && evidence.lock.handingOff > evidence.lock.held;
   const findings = (isHandingOff ? [...others, lock] : [lock, ...others]).filter((it) => !!it);
@@ -109,13 +111,14 @@ function ofLock({ lock, longestQueue, server }: Evidence): Finding | undefined {
 }
 
 function ofSnapshots({ costs, breakdownMs }: Evidence): Finding | undefined {
-  if (sumOf(breakdownMs) < NOTICEABLE_MS) return undefined;
+  // While changes are quick, only a flood is worth naming.
+  const heavy = HEAVY.bytesPerSecond * (sumOf(breakdownMs) < NOTICEABLE_MS ? 10 : 1);
   const large = costs.streams.filter(
     ({ frames, largestBytes }) =>
       frames?.includes('snapshot') && largestBytes >= HEAVY.snapshotBytes,
   );
   const stream = mostOf(large, ({ bytes }) => bytes);
-  if (!stream || stream.bytes / costs.seconds < HEAVY.bytesPerSecond) return undefined;
+  if (!stream || stream.bytes / costs.seconds < heavy) return undefined;
   return [
     'stream',
     `A stream was the limit: each change sent the whole board, of ${size(stream.largestBytes)}. ${costOf(stream, costs.seconds)}`,

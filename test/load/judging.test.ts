@@ -1,10 +1,13 @@
 import { expect, test } from 'vitest';
+import { STAGE_NAMES } from '../../src/contracts/counters.js';
 import { compare, parseBaseline, regressionLines } from '../../src/load/baseline.js';
 import { histogramBetween, threadTimesOf } from '../../src/load/metrics.js';
+import { DEFAULTS } from '../../src/load/plan.js';
 import { verdictOfRun } from '../../src/load/report.js';
 import { LoadRun } from '../../src/load/run.js';
 import { findMax } from '../../src/load/search.js';
 import { measureAndJudge, requireSameLoad } from '../../src/load/session.js';
+import { breakdownOf } from '../../src/load/stages.js';
 import { p99Within, parseThreshold, thresholdMisses } from '../../src/load/thresholds.js';
 import { verdictOf } from '../../src/load/verdict.js';
 import { sharedServer } from '../support/server.js';
@@ -52,7 +55,7 @@ test.each([
   [{ breakdownMs: { network: 300, wake: 3 } }, 'network', /303 ms, 300 pass/],
   [{ stream: { behind: 39, lagMs: 900 } }, 'readers', /39 of the 40 .* shop .* 900 ms/],
   [{ stream: SNAPSHOTS, breakdownMs: { build: 20 } }, 'stream', /shop.*200 MB.*frames=patch/],
-  [{ stream: SNAPSHOTS }, 'none', /^No limit/],
+  [{ stream: { ...SNAPSHOTS, bytes: 3e6 } }, 'none', /^No limit/],
   [{ lock: { held: 0.7, handingOff: 0.28, longestQueue: 9 } }, 'lock', /held 70%.*9 agents/],
   [{ lock: { held: 0.2, handingOff: 0.1, longestQueue: 2 } }, 'none', /^No limit/],
   [{ skipped: 0.3 }, 'client', /30% of the turns.*--writers/],
@@ -92,6 +95,21 @@ test.each([
     ...more,
   };
   expect(verdictOfRun(report, server.url).lines[0]).toMatch(words);
+});
+
+test.each([
+  ['claims', { decide: 194, unseen: 38 }],
+  ['lock', { queue: 94, unseen: 138 }],
+])('in %s, the time that a call spends in the server is not called unseen', (scenario, legs) => {
+  const stages = Object.fromEntries(STAGE_NAMES.map((stage) => [stage, { runs: 0, meanMs: 2 }]));
+  const calls = [
+    { operation: 'claims/acquire', outcomes: { ok: 9 }, meanMs: 200, waitingMeanMs: 100 },
+    { operation: 'claims/release', outcomes: { ok: 9 }, meanMs: 1, waitingMeanMs: NaN },
+  ];
+  const timed = { latencyMs: { mean: 247 }, lateMs: { mean: 1 }, pingMs: { min: 1, mean: 2 } };
+  const server = { stages, calls, seconds: 1, bumpsPerWake: 1 };
+  const plan = { ...DEFAULTS, scenario, project: 'shop', sockets: 1 };
+  expect(breakdownOf(plan, { ...timed, server })).toMatchObject(legs);
 });
 
 test("where the system doesn't time threads, none is said to have worked longer than its process", () => {
