@@ -65,6 +65,7 @@ const SHORTEST_GATE_MS = 1_000;
 const LARGEST_PAYLOAD_BYTES = 250_000;
 /** `timeout` and npm pass a signal on beside the one that the whole group gets. */
 const SAME_SIGNAL_MS = 1_000;
+const LAST_WORDS_MS = 100;
 
 export function addLoadCommand(program: Command): void {
   const choice = (flags: string, words: string, choices: readonly string[]): Option =>
@@ -191,8 +192,16 @@ export function addLoadCommand(program: Command): void {
 async function load(options: LoadOptions, command: Command): Promise<void> {
   const order = await orderOf(options, (name) => command.getOptionValueSource(name) === 'cli');
   if (options.report !== undefined) await requireWritable(options.report);
-  if (options.url !== undefined)
-    return loadServer({ ...options, ...targetFor(options) }, order, true);
+  try {
+    if (options.url === undefined) await loadOwnServer(options, order);
+    else await loadServer({ ...options, ...targetFor(options) }, order, true);
+  } finally {
+    // A script may have left a timer or a socket open.
+    if (order.script) setTimeout(() => process.exit(), LAST_WORDS_MS).unref();
+  }
+}
+
+async function loadOwnServer(options: LoadOptions, order: Order): Promise<void> {
   if (
     Math.max(...options.sockets) + Math.max(options.writers, options.projects) >
     LIMITS.connections
@@ -326,7 +335,7 @@ async function loadServer(
     await run.connect({
       script,
       signal,
-      onTick: ({ reading }) => note(`  ${rounded(reading)} connected`),
+      onTick: ({ reading }) => reading > 0 && note(`  ${rounded(reading)} connected`),
     });
 
     note(

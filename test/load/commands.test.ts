@@ -43,7 +43,8 @@ test("a script's turns are timed and checked, beside a scenario's", async () => 
   const file = join(temporaryFolder(), 'turn.mjs');
   writeFileSync(
     file,
-    `export const setup = (client) => client.call('tickets/create', { title: 'Set up' });
+    `setInterval(() => {}, 1000);
+     export const setup = (client) => client.call('tickets/create', { title: 'Set up' });
      export default (client, { stamp }) => client.call('peers/announce', { intent: stamp() });`,
   );
   const more = ['--script', file, '--scenario', 'script=1,announce=1', '--project', 'scripted'];
