@@ -104,8 +104,8 @@ export function verdictOfRun(report: Report, url: string, hasMissed = false): Ve
 function stallOf(report: Report): Stall | undefined {
   const { silenceMs, pingMs, lateMs, callMs, latencyMs, curves, lock, deliveries } = report;
   const pingsMs = pingMs.max - pingMs.min || 0;
-  // Nothing changes while a lock is held, and a script may time no change. Then the pings must tell.
-  const isTimed = !lock && deliveries > 0;
+  // A held lock, sockets that are away and a script without stamps are silent too. Then the pings tell.
+  const isTimed = !lock && report.resumeMs === undefined && deliveries > 0;
   if (isTimed && silenceMs < 4 * (curves.latencyMs[0] ?? 0)) return undefined;
   const ms = isTimed ? silenceMs : Math.max(pingsMs, lateMs.max || 0);
   if (ms < STALL_MS || (ms < 4 * STALL_MS && latencyMs.p99 < ms / 4)) return undefined;

@@ -18,7 +18,7 @@ export const LEGS = {
   build: STAGES.build,
   transfer: STAGES.transfer,
   writes: 'the gateway writes to the sockets, up to this one',
-  unseen: 'the server does not see it: in buffers, or in a follower',
+  unseen: 'a buffer or a follower keeps it, unseen by the server',
 } satisfies Record<Stage, string> & Record<string, string>;
 
 export type Leg = keyof typeof LEGS;

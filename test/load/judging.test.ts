@@ -65,7 +65,7 @@ test.each([
     /^The machine was the limit/,
   ],
   [{ isSlow: true, breakdownMs: { build: 200 } }, 'server', /200 pass while a pass/],
-  [{ isSlow: true, breakdownMs: { unseen: 200 } }, 'unknown', /were slow.*does not see it/],
+  [{ isSlow: true, breakdownMs: { unseen: 200 } }, 'unknown', /were slow.*unseen by the server/],
   [{ isSlow: true, breakdownMs: {} }, 'unknown', /were slow/],
   [{ server: undefined }, 'unknown', /could not be read/],
 ])('the verdict on %j is %s', (given, limit, words) => {
@@ -80,6 +80,7 @@ test.each([
   ['a stuck write', { calls: 2_000 }, /calls went unanswered/],
   ['a stuck builder', {}, /no frame came/],
   ['a queue that keeps moving', { pings: 2_000, silenceMs: 100 }, /^Some changes/],
+  ['sockets that were away', { resumeMs: 2_000 }, /^Some changes/],
   ['a long way', { quickMs: 1_900 }, /^Some changes/],
 ])('a run tells %s', (_what, { pings = 1, calls = 1, late = 1, quickMs = 1, ...more }, words) => {
   const report = {
