@@ -17,6 +17,8 @@ export class Upstream {
   readonly #further: Record<SourceName, Sources> = { board: {}, journal: {} };
   #health: Sources = { ...this.#own };
 
+  #hasHealthNews = false;
+
   constructor(context: Context) {
     this.#context = context;
   }
@@ -36,6 +38,7 @@ export class Upstream {
   /** It is not heard from again: its return restarts the builder. */
   lose(name: string): void {
     if (name in this.#own) this.#own[name] = { ok: false, reason: `the ${name} is not running` };
+    this.#hasHealthNews = true;
   }
 
   /**
@@ -62,12 +65,18 @@ export class Upstream {
   take(): Cut[] {
     const cuts = this.#cuts;
     this.#cuts = [];
-    for (const status of cuts.flatMap(({ statuses }) => statuses)) {
-      this.#statuses.push(status);
-      if (status.health) this.#further[status.source] = status.health;
+    for (const { statuses } of cuts) {
+      for (const status of statuses) {
+        this.#statuses.push(status);
+        if (!status.health) continue;
+        this.#further[status.source] = status.health;
+        this.#hasHealthNews = true;
+      }
     }
+    if (!this.#hasHealthNews) return cuts;
     const health = { ...this.#own, ...this.#further.board, ...this.#further.journal };
     if (!isDeepStrictEqual(health, this.#health)) this.#health = health;
+    this.#hasHealthNews = false;
     return cuts;
   }
 

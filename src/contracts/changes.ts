@@ -1,7 +1,6 @@
 // What travels one way, from the board and the journal through the monitor to the builder.
 import type { ListName, RowOf } from '../protocol/blackboard.js';
 import type { Signal, Sources } from '../protocol/rows.js';
-import type { NewSignal } from '../protocol/signals.js';
 
 export const SOURCE_NAMES = ['board', 'journal'] as const;
 export type SourceName = (typeof SOURCE_NAMES)[number];
@@ -63,12 +62,15 @@ export interface Update {
   writes: SignalledWrite[];
 }
 
-/** Writes that make no signal are not listed. */
+/** Writes to one project that came together. Those that make no signal are not listed. */
 interface SignalledWrite {
   project: string;
   /** Orders the writes of the two sources. */
   generation: number;
-  signals: readonly NewSignal[];
+  /** The JSON of each. Most are never read, so they are not parsed until then. */
+  signals: string[];
+  /** Its one signal says that the project was removed. */
+  isRemoval: boolean;
   /** The builder keeps this project's blackboard. If not, it has no use for the signals. */
   isWatched: boolean;
 }

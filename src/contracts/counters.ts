@@ -36,6 +36,11 @@ const NAMES = [
 
 export type CounterName = (typeof NAMES)[number];
 
+const SLOTS = Object.fromEntries(NAMES.map((name, slot) => [name, slot])) as Record<
+  CounterName,
+  number
+>;
+
 /** Figures in shared memory: any thread reads them without a call, and they outlive a restart. */
 export class Counters {
   readonly memory: SharedArrayBuffer;
@@ -47,15 +52,15 @@ export class Counters {
   }
 
   get(name: CounterName): number {
-    return Number(Atomics.load(this.#slots, NAMES.indexOf(name)));
+    return Number(Atomics.load(this.#slots, SLOTS[name]));
   }
 
   set(name: CounterName, value: number): void {
-    Atomics.store(this.#slots, NAMES.indexOf(name), BigInt(Math.round(value)));
+    Atomics.store(this.#slots, SLOTS[name], BigInt(Math.round(value)));
   }
 
   add(name: CounterName, amount = 1): void {
-    Atomics.add(this.#slots, NAMES.indexOf(name), BigInt(Math.round(amount)));
+    Atomics.add(this.#slots, SLOTS[name], BigInt(Math.round(amount)));
   }
 
   /** Lets a source push as much again as it had pushed by this status. */

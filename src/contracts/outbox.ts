@@ -3,7 +3,7 @@ import { sizeOf } from '../common/sizes.js';
 import { atLimit } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Sources } from '../protocol/rows.js';
-import type { NewSignal } from '../protocol/signals.js';
+import { type NewSignal, REMOVAL } from '../protocol/signals.js';
 import { stopwatchMs } from '../runtime/index.js';
 import { type Context, MONITOR, type MonitorRef } from './actors.js';
 import type {
@@ -15,6 +15,7 @@ import type {
   Transaction,
   Update,
 } from './changes.js';
+import type { CounterName } from './counters.js';
 import { MemoryLimit } from './memory.js';
 
 /** What a write takes that changes nothing. */
@@ -40,6 +41,7 @@ export class Outbox {
   readonly #watched = new MultiMap<string, Part>();
   #update: Update | undefined;
   readonly #memory: MemoryLimit;
+  readonly #credit: { count: CounterName; bytes: CounterName };
   #pushed: number;
   #pushedBytes: number;
   /** An actor that runs alone pushes nothing. */
@@ -50,8 +52,9 @@ export class Outbox {
     this.#context = context;
     this.#owner = owner;
     this.#monitor = context.ref(MONITOR);
-    this.#pushed = context.counters.get(`${source}.built`);
-    this.#pushedBytes = context.counters.get(`${source}.builtBytes`);
+    this.#credit = { count: `${source}.built`, bytes: `${source}.builtBytes` };
+    this.#pushed = context.counters.get(this.#credit.count);
+    this.#pushedBytes = context.counters.get(this.#credit.bytes);
     this.#memory = new MemoryLimit('changes waiting to be sent', context.settings);
   }
 
@@ -105,8 +108,8 @@ export class Outbox {
    */
   requireRoom(isRepeat?: () => boolean): void {
     const { counters } = this.#context;
-    const hasCount = this.#pushed - counters.get(`${this.#source}.built`) < LIMITS.unreadChanges;
-    const bytes = this.#pushedBytes - counters.get(`${this.#source}.builtBytes`);
+    const hasCount = this.#pushed - counters.get(this.#credit.count) < LIMITS.unreadChanges;
+    const bytes = this.#pushedBytes - counters.get(this.#credit.bytes);
     if ((hasCount && this.#memory.fits(bytes, WRITE_BYTES)) || isRepeat?.()) return;
     this.#memory.require(bytes, WRITE_BYTES);
     throw atLimit('changes waiting to be sent', LIMITS.unreadChanges);
@@ -119,10 +122,25 @@ export class Outbox {
     const { status, writes } = this.#pending();
     status.writtenAtMs ??= stopwatchMs();
     this.#pushed += signals.length;
-    this.#pushedBytes += WRITE_BYTES + sizeOf(signals);
+    this.#pushedBytes += WRITE_BYTES;
     this.#of(project).written = true;
-    if (signals.length === 0) return;
-    writes.push({ project, generation, signals, isWatched: this.isWatched(project, 'rows') });
+    const isWatched = this.isWatched(project, 'rows');
+    for (const signal of signals) {
+      const [json, last, isRemoval] = [
+        JSON.stringify(signal),
+        writes.at(-1),
+        signal.kind === REMOVAL.kind,
+      ];
+      this.#pushedBytes += sizeOf(json);
+      if (
+        last?.project === project &&
+        last.isWatched === isWatched &&
+        !last.isRemoval &&
+        !isRemoval
+      )
+        last.signals.push(json);
+      else writes.push({ project, generation, signals: [json], isRemoval, isWatched });
+    }
   }
 
   healthChanged(): void {

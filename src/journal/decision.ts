@@ -1,3 +1,4 @@
+import { unique } from '../common/collections.js';
 import { bytesOf } from '../common/json-text.js';
 import type { Work } from '../common/scheduler.js';
 import type { Caller } from '../contracts/operations.js';
@@ -70,7 +71,7 @@ export function rowEvent(
   row: { id: string },
   concerned: readonly (string | undefined)[] = [],
 ): NewEvent {
-  const to = [...new Set(concerned)].filter((name) => name !== undefined);
+  const to = concerned.length > 0 ? unique(concerned).filter((name) => name !== undefined) : [];
   return { kind, agent, subject: row.id, data: row, to: to.length > 0 ? to : undefined };
 }
 

@@ -107,7 +107,7 @@ export class Journal {
     this.#upkeep = new Upkeep(ledger, this.#sequencer, trimming, context);
     this.#health = new StoreHealth(ledger, clock, () => this.#outbox.healthChanged());
     this.#bulk = bulk;
-    this.#feed = new Feed(store, bulk, counters);
+    this.#feed = new Feed(store, bulk, counters, scheduler);
     this.engine = {
       context,
       outbox: this.#outbox,

@@ -32,7 +32,7 @@ export class Ledger {
   readonly #projects = new Map<string, Project>();
   /** The projects that exist, by what is committed. */
   readonly #names = new Set<string>();
-  /** By project: how many entries are on their way to it. */
+  /** By project: how many commits are on their way to it. */
   readonly #arriving = new Map<string, number>();
   /** The logs that are ahead of their checkpoints. */
   readonly #unsaved = new Set<Log>();
@@ -94,15 +94,18 @@ export class Ledger {
   /** Resolves when the entries are synced. Each is then applied in its project's next turn. */
   ingest(entries: Entry[], also: Write[]): Promise<void> {
     return this.exclusively(async () => {
-      for (const { project } of entries) this.#expect(project);
-      await this.store.commit(entries, also).catch((error: unknown) => {
-        for (const { project } of entries) this.#arrived(project);
+      const byProject = new Map<string, Entry[]>();
+      for (const entry of entries) getOrCreate(byProject, entry.project, () => []).push(entry);
+      for (const name of byProject.keys()) this.#expect(name);
+      try {
+        await this.store.commit(entries, also);
+      } catch (error) {
+        for (const name of byProject.keys()) this.#arrived(name);
         throw new BoardcastError('unavailable', `the store can't be written: ${messageOf(error)}`);
-      });
-      for (const entry of entries) {
-        const isRemoval = rootEventsOf(entry).some(removesProject);
-        if (isRemoval) count(this.#erased, entry.project, 1);
-        void this.#scheduler.run(entry.project, () => this.#apply(entry, isRemoval));
+      }
+      for (const [name, own] of byProject) {
+        for (const entry of own) if (isRemoval(entry)) count(this.#erased, name, 1);
+        void this.#scheduler.run(name, () => this.#apply(name, own));
       }
     });
   }
@@ -150,24 +153,26 @@ export class Ledger {
     });
   }
 
-  *#apply(entry: Entry, isRemoval: boolean): Work<void> {
-    const { project: name, records } = entry;
-    const before = this.project(name);
-    const project = isRemoval ? this.#erase(before) : before;
-    const bytes = before.bytes;
-    yield* project.apply(records);
-    const addedBytes = project.bytes - bytes;
-    this.bytes += addedBytes;
-    if (project.exists) this.#names.add(name);
-    else this.#names.delete(name);
-    for (const record of records) {
-      if (record.type !== 'events') continue;
-      this.#unsaved.add(project.keptLog(record.log));
-      this.#sinceCheckpoint.rows += record.events.length;
+  *#apply(name: string, entries: Entry[]): Work<void> {
+    for (const entry of entries) {
+      const { records } = entry;
+      const before = this.project(name);
+      const project = isRemoval(entry) ? this.#erase(before) : before;
+      const bytes = before.bytes;
+      yield* project.apply(records);
+      const addedBytes = project.bytes - bytes;
+      this.bytes += addedBytes;
+      if (project.exists) this.#names.add(name);
+      else this.#names.delete(name);
+      for (const record of records) {
+        if (record.type !== 'events') continue;
+        this.#unsaved.add(project.keptLog(record.log));
+        this.#sinceCheckpoint.rows += record.events.length;
+      }
+      this.#sinceCheckpoint.bytes += Math.max(0, addedBytes);
+      const removed = project === before ? undefined : before;
+      yield* this.#onApplied({ project, records, events: rootEventsOf(entry), removed });
     }
-    this.#sinceCheckpoint.bytes += Math.max(0, addedBytes);
-    const removed = isRemoval ? before : undefined;
-    yield* this.#onApplied({ project, records, events: rootEventsOf(entry), removed });
     this.#arrived(name);
   }
 
@@ -214,6 +219,10 @@ export class Ledger {
 
 function rootEventsOf({ records: [first] }: Entry): Applied['events'] {
   return first?.type === 'events' && first.log === ROOT ? first.events : [];
+}
+
+function isRemoval(entry: Entry): boolean {
+  return rootEventsOf(entry).some(removesProject);
 }
 
 function count(counts: Map<string, number>, name: string, added: number): void {

@@ -237,7 +237,7 @@ export class Writer {
     if (wait?.ending === 'abandoned') throw abandoned();
     const { store } = this.#ledger;
     const { agent = '', requestId = '' } = job.request?.input ?? {};
-    const key = `${agent}\n${requestId}`;
+    const key = digest === undefined ? '' : `${agent}\n${requestId}`;
     if (digest !== undefined) {
       const receipt = batch.receipts.get(key) ?? store.receipt(job.project, agent, requestId);
       if (isFresh(receipt, this.#context.clock.now())) {

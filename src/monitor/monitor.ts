@@ -11,7 +11,7 @@ import { randomWord, reaches } from '../protocol/names.js';
 import type { Checked, OperationName, Output, OwnedBy } from '../protocol/operations/index.js';
 import type { Position } from '../protocol/position.js';
 import type { Signal, Sources } from '../protocol/rows.js';
-import { type NewSignal, REMOVAL } from '../protocol/signals.js';
+import { REMOVAL } from '../protocol/signals.js';
 import type { Actor } from '../runtime/index.js';
 import { SignalLog } from './signal-log.js';
 
@@ -103,36 +103,30 @@ export class Monitor implements Actor<typeof MONITOR> {
       });
     for (const project of alsoOf) cutOf(project);
     for (const update of updates) {
-      for (const [project, changes] of update.projects) cutOf(project).changes.push(changes);
+      for (const [project, changes] of update.projects) {
+        if (changes.written) this.#logs.set(project, this.#logOf(project));
+        cutOf(project).changes.push(changes);
+      }
     }
     const writes = updates.flatMap((update) => update.writes);
     writes.sort((a, b) => a.generation - b.generation);
-    for (const { project, signals, isWatched } of writes) {
-      const cut = cutOf(project);
-      for (const given of signals) {
-        const signal = this.#append(project, given);
-        if (!signal) continue;
-        if (isWatched) cut.signals.push(signal);
-        cut.newestKind = signal.kind;
-        cut.wasRemoved ||= signal.kind === REMOVAL.kind;
-        cut.head += 1;
+    for (const { project, signals, isRemoval, isWatched } of writes) {
+      const [cut, log] = [cutOf(project), this.#logOf(project)];
+      // The journal and the board each tell of a removal, if they held anything.
+      if (isRemoval && log.newestKind === REMOVAL.kind) continue;
+      const { bytes } = log;
+      if (isRemoval) log.forgetAll();
+      for (const json of signals) {
+        log.append(json);
+        if (isWatched) cut.signals.push(log.at(log.head));
       }
+      cut.newestKind = log.newestKind;
+      cut.wasRemoved ||= isRemoval;
+      cut.head = log.head;
+      this.#bytes += log.bytes - bytes;
+      while (this.#bytes > this.#limitBytes) this.#shortenLargestLog();
     }
     return { statuses: updates.map(({ status }) => status), projects };
-  }
-
-  #append(project: string, given: NewSignal): Signal | undefined {
-    const log = getOrCreate(this.#logs, project, () => this.#logOf(project));
-    const { bytes } = log;
-    if (given.kind === REMOVAL.kind) {
-      // The journal and the board each tell of a removal, if they held anything.
-      if (log.after(log.head - 1)[0]?.kind === REMOVAL.kind) return undefined;
-      log.forgetAll();
-    }
-    const signal = log.append(given);
-    this.#bytes += log.bytes - bytes;
-    while (this.#bytes > this.#limitBytes) this.#shortenLargestLog();
-    return signal;
   }
 
   #shortenLargestLog(): void {
@@ -150,17 +144,15 @@ export class Monitor implements Actor<typeof MONITOR> {
       throw new BoardcastError('cursor_pruned', `${cursor}; list again without \`after\``, details);
     }
     const addressee = input.for;
-    const matching = log
-      .after(cursor)
-      .filter(({ to }) => !addressee || to?.some((name) => reaches(name, addressee)));
     const signals: Signal[] = [];
-    let bytes = 0;
-    for (const signal of matching) {
-      if (signals.length >= input.limit || bytes >= LIMITS.pageBytes) break;
-      signals.push(signal);
+    let [bytes, next]: [number, string | undefined] = [0, undefined];
+    for (let at = cursor + 1; at <= log.head && next === undefined; at++) {
+      const signal = log.at(at);
+      if (addressee && !signal.to?.some((name) => reaches(name, addressee))) continue;
+      if (signals.length >= input.limit || bytes >= LIMITS.pageBytes) next = signals.at(-1)?.cursor;
+      else signals.push(signal);
       bytes += JSON.stringify(signal).length;
     }
-    const next = matching.length > signals.length ? signals.at(-1)?.cursor : undefined;
     return { epoch: log.epoch, cursor: next ?? String(log.head), signals, next };
   }
 

@@ -3,14 +3,14 @@ import type { Replay } from '../contracts/changes.js';
 import { LIMITS } from '../protocol/limits.js';
 import { numberOf, type Position } from '../protocol/position.js';
 import type { Signal } from '../protocol/rows.js';
-import type { NewSignal } from '../protocol/signals.js';
 
 /** The newest signals of one project. Cursors count from 1, so a cursor is also an index. */
 export class SignalLog {
   readonly epoch: string;
   /** An estimate of the heap that its signals take. */
   bytes = 0;
-  readonly #ring: (Signal | undefined)[] = [];
+  /** The JSON of each, without its cursor. */
+  readonly #ring: (string | undefined)[] = [];
   #head = 0;
   #floor = 0;
 
@@ -27,13 +27,19 @@ export class SignalLog {
     return this.#floor;
   }
 
-  append(given: NewSignal): Signal {
-    const signal = { cursor: String(this.#head + 1), ...given };
+  get newestKind(): string | undefined {
+    return this.#head > this.#floor ? this.at(this.#head).kind : undefined;
+  }
+
+  append(json: string): void {
     if (this.#head - this.#floor >= LIMITS.signalsPerProject) this.#forgetOldest();
-    this.#ring[this.#head % LIMITS.signalsPerProject] = signal;
-    this.#head += 1;
-    this.bytes += sizeOf(signal);
-    return signal;
+    this.#ring[this.#head++ % LIMITS.signalsPerProject] = json;
+    this.bytes += sizeOf(json);
+  }
+
+  at(cursor: number): Signal {
+    const json = this.#ring[(cursor - 1) % LIMITS.signalsPerProject] as string;
+    return JSON.parse(`{"cursor":"${cursor}",${json.slice(1)}`) as Signal;
   }
 
   forgetAll(): void {
@@ -49,7 +55,7 @@ export class SignalLog {
   after(cursor: number, through = this.#head): Signal[] {
     const signals: Signal[] = [];
     for (let index = Math.max(cursor, this.#floor); index < through; index++) {
-      signals.push(this.#ring[index % LIMITS.signalsPerProject] as Signal);
+      signals.push(this.at(index + 1));
     }
     return signals;
   }

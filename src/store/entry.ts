@@ -1,4 +1,3 @@
-import { getOrCreate } from '../common/collections.js';
 import { bytesOf, stringify } from '../common/json-text.js';
 import type { Work } from '../common/scheduler.js';
 import type { FeedEvent } from '../protocol/rows.js';
@@ -28,11 +27,16 @@ export interface Entry {
   records: JournalRecord[];
 }
 
-const texts = new WeakMap<FeedEvent[], string[]>();
+/** A WeakMap would slow every collection of garbage. */
+const TEXTS = Symbol();
+/** More than the JSON of an entry, or of a record, has beside its names and its events. */
+const FRAME_BYTES = 50;
+
+type Events = FeedEvent[] & { [TEXTS]?: string[] };
 
 /** Each event's JSON. It is made once, for the limit of a transaction, the store and the followers. */
-export function jsonOf(events: FeedEvent[]): string[] {
-  return getOrCreate(texts, events, () => events.map(stringify));
+export function jsonOf(events: Events): string[] {
+  return (events[TEXTS] ??= events.map(stringify));
 }
 
 /** As a JSON list. */
@@ -41,19 +45,18 @@ export function bytesOfEvents(events: FeedEvent[]): number {
   return jsonOf(events).reduce((sum, json) => sum + Buffer.byteLength(json), punctuation);
 }
 
-/** As JSON. */
+/** At least its length as JSON. */
 export function* bytesOfEntry({ project, records }: Entry): Work<number> {
-  let bytes = 0;
-  const hollow: JournalRecord[] = [];
+  let bytes = FRAME_BYTES + Buffer.byteLength(project);
   for (const record of records) {
-    hollow.push(record.type === 'events' ? { ...record, events: [] } : record);
-    if (record.type !== 'events') continue;
-    const json: string[] = [];
-    for (const event of record.events) yield void json.push(stringify(event));
-    texts.set(record.events, json);
-    bytes += bytesOfEvents(record.events) - '[]'.length;
+    if (record.type === 'events') {
+      const texts: string[] = [];
+      for (const event of record.events) if (texts.push(stringify(event)) > 1) yield;
+      (record.events as Events)[TEXTS] = texts;
+      bytes += FRAME_BYTES + Buffer.byteLength(record.log) + bytesOfEvents(record.events);
+    } else bytes += bytesOf(record) + 1;
   }
-  return bytes + bytesOf({ project, records: hollow });
+  return bytes;
 }
 
 export function removesProject(event: Pick<FeedEvent, 'kind'>): boolean {

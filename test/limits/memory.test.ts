@@ -100,10 +100,10 @@ test('the project with the most signals gives up its oldest', async () => {
   const monitor = await ownActor('monitor', { memoryMb: 1 });
   const events = upTo(100).map(() => ({ kind: 'app.tick', summary: 's'.repeat(200) }));
   await monitor.call('events/append', { project: 'quiet', agent, events: events.slice(0, 2) });
-  for (const _ of upTo(10)) await monitor.call('events/append', { agent, events });
-  const { signals, cursor } = await monitor.call('signals/list', { limit: 1_000 });
-  expect(cursor).toBe('1000');
-  expect(signals.length).toBeLessThan(700);
+  for (const _ of upTo(30)) await monitor.call('events/append', { agent, events });
+  const { signals, cursor } = await monitor.call('signals/list', { limit: 3_000 });
+  expect(cursor).toBe('3000');
+  expect(signals.length).toBeLessThan(2_000);
   expect((await monitor.call('signals/list', { project: 'quiet' })).signals).toHaveLength(2);
 });
 

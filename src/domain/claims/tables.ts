@@ -82,6 +82,10 @@ export class Fence extends Table<{ id: string; value: number }> {
     return this.get('last')?.value ?? 0;
   }
 
+  protected override weigh(): number {
+    return 0;
+  }
+
   protected fold({ kind, data }: FeedEvent): void {
     if (!kind.startsWith('claim.')) return;
     const { fence } = data as Claim;

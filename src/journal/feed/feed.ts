@@ -1,3 +1,4 @@
+import type { Scheduler } from '../../common/scheduler.js';
 import type { Counters } from '../../contracts/counters.js';
 import type {
   EncodedPage,
@@ -14,6 +15,9 @@ import type { Log } from '../project.js';
 import type { Bulk } from './bulk.js';
 import { locate, readEvents, READS } from './reading.js';
 
+/** No project can be named so. */
+const LANE = '\n';
+
 export interface Listing extends StartPosition {
   kinds?: string | undefined;
   limit: number;
@@ -24,8 +28,11 @@ export class Feed {
   readonly #store: Store;
   readonly #bulk: Bulk;
   readonly #counters: Counters;
+  readonly #scheduler: Scheduler;
+  #isReading = false;
 
-  constructor(store: Store, bulk: Bulk, counters: Counters) {
+  constructor(store: Store, bulk: Bulk, counters: Counters, scheduler: Scheduler) {
+    this.#scheduler = scheduler;
     this.#store = store;
     this.#bulk = bulk;
     this.#counters = counters;
@@ -54,9 +61,22 @@ export class Feed {
     return readEvents(this.#store, range);
   }
 
+  /** The pool takes a fifth of a second to start, so it is left for readers who come together. */
   async readEncoded(range: EventRange, encoding: Encoding): Promise<EncodedPage> {
     this.#counters.add('feedReads');
-    const page = await this.#bulk.run('encodedPage', { ...range, encoding });
+    const input = { ...range, encoding };
+    const page = await (this.#isReading
+      ? this.#bulk.run('encodedPage', input)
+      : this.#readHere(input));
     return transfer(page, [page.frame.buffer]);
+  }
+
+  async #readHere(range: EventRange & { encoding: Encoding }): Promise<EncodedPage> {
+    this.#isReading = true;
+    try {
+      return await this.#scheduler.later(LANE, () => READS.encodedPage(this.#store, range));
+    } finally {
+      this.#isReading = false;
+    }
   }
 }
