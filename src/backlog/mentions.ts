@@ -3,7 +3,7 @@ import { MultiMap, unique } from '../common/collections.js';
 import { keyFromTitle } from './entry.js';
 import { folded, isNo } from './vocabulary.js';
 
-const CODE_BLOCK = /^\s*(```|~~~)[^]*?^\s*\1/gm;
+const CODE_BLOCK = /^ *(```|~~~)[^]*?^ *\1/gm;
 const LINK = /\[([^\][]*)\]\([^()\s]*\)(?!\/)/g;
 /** A span of code, or a word. A comma in braces belongs to a pattern. */
 const WORD = /`([^`\n]+)`|(?:\{[^{}\s]*\}|[^\s,;`"“”‘’<>|—，。、（）：])+/gu;
@@ -90,7 +90,7 @@ function isInRepository(path: string): boolean {
 const SAYS_SO = String.raw`depends?(?: on)?|dependent on|dependenc(?:y|ies)|deps|blocked by|prerequisites?`;
 const HINTS = 'after|requires|needs';
 const LEAD = new RegExp(String.raw`\b(?:(${SAYS_SO})|${HINTS})\b[\s:*_]*(tasks?\s+)?`, 'gi');
-const REMARK = new RegExp(String.raw`\s*[([](?:${SAYS_SO})\b[\s:]+([^()[\]]+)[)\]]`, 'gi');
+const REMARK = new RegExp(String.raw` ?[([](?:${SAYS_SO})\b[\s:]+([^()[\]]+)[)\]]`, 'gi');
 const STATEMENT = /^[ *-]*(\w.{0,200}?)\b(?:depends? on|requires?|after|(blocks?|before))\b(.*)/gim;
 /** An id, what may be said of it in brackets, and what joins it to the next. */
 const LISTED =
