@@ -1,28 +1,27 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { ConnectionLoad, FairLimiter } from '../../src/gateway/access/fair-limiter.js';
 import { Grant } from '../../src/gateway/access/grant.js';
-import { Journal } from '../../src/journal/journal.js';
 import { LIMITS } from '../../src/protocol/limits.js';
 import { metric } from '../support/http.js';
 import { guardedGateway, issue } from './guarded.js';
+import { intercept, startInProcess } from '../support/in-process.js';
 
-const gateway = guardedGateway();
+const gateway = guardedGateway({}, startInProcess);
 const agent = 'ann';
 const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
 
 /** Keeps the journal from answering about one project, so that a flood stands still. */
 function stall(project) {
-  const call = Reflect.get(Journal.prototype, 'perform');
   const jam = { held: 0 };
   const released = new Promise((resolve) => (jam.release = resolve));
-  const spy = vi.spyOn(Journal.prototype, 'perform').mockImplementation(function (...values) {
-    if (JSON.parse(values[1]).project !== project) return call.apply(this, values);
+  intercept(gateway.parts.journal, 'perform', (pass, _name, input) => {
+    if (JSON.parse(input).project !== project) return pass();
     jam.held += 1;
-    return released.then(() => call.apply(this, values));
+    return released.then(pass);
   });
-  onTestFinished(() => (jam.release(), spy.mockRestore()));
+  onTestFinished(() => jam.release());
   return jam;
 }
 

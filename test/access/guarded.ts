@@ -14,10 +14,10 @@ export async function issue(gateway, rights, project = rights.projects?.[0]) {
 }
 
 /** A whole server on a manual clock for one file. A token has been made, so it needs one. */
-export function guardedGateway(options = {}) {
+export function guardedGateway(options = {}, start = (given) => startActor('gateway', given)) {
   const shared = {};
   beforeAll(async () => {
-    Object.assign(shared, await startActor('gateway', options));
+    Object.assign(shared, await start(options));
     await issue(shared, { role: 'admin' });
   });
   afterAll(() => shared.stop?.());

@@ -1,15 +1,14 @@
 // Walks every route, operation, stream and socket op, so that a new one can't be left open.
-import { beforeAll, expect, test, vi } from 'vitest';
-import { Gateway } from '../../src/gateway/gateway.js';
+import { beforeAll, expect, test } from 'vitest';
 import { fieldsOf } from '../../src/protocol/describe.js';
 import { OPERATION_NAMES, OPERATIONS } from '../../src/protocol/operations/index.js';
 import { isRead, routeOf, takesAgent } from '../../src/protocol/routes.js';
 import { SOCKET_OPS } from '../../src/protocol/streams.js';
 import { openStream, PARAMETERS } from '../support/streams.js';
 import { ask, bearer, guardedGateway, issue } from './guarded.js';
+import { startInProcess } from '../support/in-process.js';
 
-const starts = vi.spyOn(Gateway.prototype, 'start');
-const gateway = guardedGateway();
+const gateway = guardedGateway({}, startInProcess);
 
 const ROLES = ['read', 'write', 'admin'];
 const PUBLIC = ['GET /healthz', 'POST /session', 'POST /session/end', 'POST /stop'];
@@ -69,7 +68,7 @@ const callers = [];
 let routes;
 
 beforeAll(async () => {
-  routes = starts.mock.contexts[0].routes;
+  routes = gateway.parts.gateway.routes;
   for (const role of ROLES) {
     for (const projects of [undefined, ['ours']]) {
       const meets = (need) =>

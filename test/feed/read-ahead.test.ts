@@ -1,22 +1,26 @@
-import { expect, onTestFinished, test, vi } from 'vitest';
-import { Journal } from '../../src/journal/journal.js';
+import { expect, test } from 'vitest';
 import { upTo } from '../support/calls.js';
 import { projectAt } from '../support/http.js';
-import { ownActor } from '../support/server.js';
+import { intercept, ownInProcess } from '../support/in-process.js';
 
 test('the next page is read while a subscriber has not read the last, and each is read once', async () => {
-  const board = projectAt(await ownActor('gateway'));
+  const server = await ownInProcess();
+  const board = projectAt(server);
   const events = Array(300).fill({ kind: 'app.x', data: 'x'.repeat(700) });
   for (const _ of upTo(6)) await board.call('events/append', { agent: 'a', events });
-  const reads = vi.spyOn(Journal.prototype, 'readEncodedPage');
-  onTestFinished(() => reads.mockRestore());
-  const startsOfReads = () => reads.mock.calls.map(([{ after }]) => after);
+  let firstPage;
+  const reads = intercept(server.parts.journal, 'readEncodedPage', (pass) => {
+    const page = pass();
+    firstPage ??= page;
+    return page;
+  });
+  const startsOfReads = () => reads.messages.map(([{ after }]) => after);
 
   const stream = await board.follow({ after: 0 }, { path: '/events/stream', transport: 'json' });
   stream.pause();
   await expect.poll(startsOfReads).toEqual([0, 300]);
   // Its buffer has moved on to the gateway, and was not copied.
-  await expect.poll(async () => (await reads.mock.results[0].value).frame.length).toBe(0);
+  await expect.poll(async () => (await firstPage).frame.length).toBe(0);
 
   stream.resume();
   await stream.until(({ lastId }) => lastId?.endsWith(':1800'));

@@ -4,7 +4,8 @@ import { expect, test, vi } from 'vitest';
 import { GRAPH_TABLES, ROOT_TABLES, TABLE_NAMES } from '../../src/store/layout.js';
 import { LmdbTables } from '../../src/store/lmdb-tables.js';
 import { upTo } from '../support/calls.js';
-import { ownActor, temporaryFolder } from '../support/server.js';
+import { temporaryFolder } from '../support/server.js';
+import { startInProcess } from '../support/in-process.js';
 
 // The check at the start runs in a process of its own, which knows today's layout alone.
 vi.mock('../../src/store/inspection.js', () => ({ inspect: async () => ({ damage: [] }) }));
@@ -12,28 +13,22 @@ vi.mock('../../src/store/inspection.js', () => ({ inspect: async () => ({ damage
 const agent = 'a';
 const GRAPH_TABLE_NAMES = { ...GRAPH_TABLES };
 
-const LAYOUTS = {
-  current: () => {},
-  rootOnly: () => {
-    const unknown = new Set(Object.values(GRAPH_TABLE_NAMES));
-    for (const method of ['scan', 'keys']) {
-      const read = Reflect.get(LmdbTables.prototype, method);
-      vi.spyOn(LmdbTables.prototype, method).mockImplementation(function (table, ...range) {
-        return unknown.has(table) ? [] : read.call(this, table, ...range);
-      });
-    }
-  },
-  shared: () =>
-    Object.assign(GRAPH_TABLES, { events: ROOT_TABLES.events, consumers: ROOT_TABLES.consumers }),
-};
+function blindToGraphs(tables) {
+  const unknown = new Set(Object.values(GRAPH_TABLE_NAMES));
+  for (const method of ['scan', 'keys']) {
+    const read = tables[method].bind(tables);
+    tables[method] = (table, ...range) => (unknown.has(table) ? [] : read(table, ...range));
+  }
+}
 
 async function withJournal(layout, data, work) {
-  LAYOUTS[layout]();
+  const { events, consumers } = ROOT_TABLES;
+  if (layout === 'shared') Object.assign(GRAPH_TABLES, { events, consumers });
   try {
-    const journal = await ownActor('journal', { data, nowMs: 0, retainMs: 1 });
+    const onTables = layout === 'rootOnly' ? blindToGraphs : undefined;
+    const journal = await startInProcess({ data, nowMs: 0, retainMs: 1, onTables });
     return await work(journal).finally(journal.stop);
   } finally {
-    vi.restoreAllMocks();
     Object.assign(GRAPH_TABLES, GRAPH_TABLE_NAMES);
   }
 }
@@ -69,7 +64,7 @@ async function serveAndPrune(journal) {
       await journal.call('consumers/list'),
     ]);
   const before = await serve();
-  await journal.clock.advance(2_000);
+  await journal.advance(2_000);
   return [before, await serve()];
 }
 
@@ -130,7 +125,7 @@ test("a named graph is pruned by its own consumers, not the root's", async () =>
   await withJournal('current', temporaryFolder(), async (journal) => {
     await writeRoot(journal);
     await writeGraph(journal);
-    await journal.clock.advance(2_000);
+    await journal.advance(2_000);
     expect((await journal.call('events/list')).events[0].offset).toBe(6);
     expect((await journal.call('graph-events/list', { graph: 'g' })).events[0].offset).toBe(4);
   });

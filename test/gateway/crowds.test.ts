@@ -1,42 +1,33 @@
 import { Writable } from 'node:stream';
-import { expect, onTestFinished, test, vi } from 'vitest';
-import { Builder } from '../../src/builder/builder.js';
+import { expect, test } from 'vitest';
 import { fullGrant } from '../../src/gateway/access/grant.js';
 import { Connections } from '../../src/gateway/fan-out/connections.js';
 import { FanOut } from '../../src/gateway/fan-out/fan-out.js';
-import { Journal } from '../../src/journal/journal.js';
 import { ManualClock } from '../../src/runtime/index.js';
-import { ACTORS } from '../../src/server/actors.js';
-import { startSystem } from '../../src/server/server.js';
 import { upTo } from '../support/calls.js';
 import { projectAt } from '../support/http.js';
-import { ownActor } from '../support/server.js';
+import { intercept, ownInProcess } from '../support/in-process.js';
 
 const agent = 'a';
 
 test('a crowd shares the reads of a bootstrap, and no other project waits for them', async () => {
-  const gateway = await ownActor('gateway');
+  const gateway = await ownInProcess();
   const [board, other] = [projectAt(gateway), projectAt(gateway)];
   await board.call('tickets/create', { agent, title: 'one' });
   const bystander = await other.follow({ frames: 'signals' });
   const socket = await board.multiplex();
 
-  const perform = Reflect.get(Journal.prototype, 'perform');
   let release;
   const released = new Promise((resolve) => (release = resolve));
-  const reads = vi.spyOn(Journal.prototype, 'perform');
-  onTestFinished(() => reads.mockRestore());
-  reads.mockImplementation(function (...values) {
-    return released.then(() => perform.apply(this, values));
-  });
+  const reads = intercept(gateway.parts.journal, 'perform', (pass) => released.then(pass));
   const crowd = upTo(60).map((at) => socket.subscribe(`s${at}`, { follow: 'tickets' }));
-  await expect.poll(() => reads.mock.calls.length).toBe(1);
+  await expect.poll(() => reads.messages.length).toBe(1);
   await other.call('peers/announce', { agent, intent: 'meanwhile' });
   await bystander.next('blackboard.signals');
 
   release();
   await Promise.all(crowd.map((stream) => stream.next('tickets.synced')));
-  expect(reads.mock.calls.length).toBeLessThan(6);
+  expect(reads.messages.length).toBeLessThan(6);
 });
 
 test('a large frame is held once, under however many names it waits', async () => {
@@ -61,8 +52,7 @@ test('a large frame is held once, under however many names it waits', async () =
 });
 
 test('more channels than a mailbox holds close at once, and the builder hears of each', async () => {
-  const { server } = await startSystem(ACTORS, { port: 0 }, { mailboxLimit: 100 });
-  onTestFinished(server.close);
+  const server = await ownInProcess({ mailboxLimit: 100 });
   const board = projectAt(server);
   const sockets = await Promise.all(upTo(8).map(() => board.multiplex()));
   const streams = sockets.flatMap((socket, at) =>
@@ -71,8 +61,7 @@ test('more channels than a mailbox holds close at once, and the builder hears of
     ),
   );
   await Promise.all(streams.map((stream) => stream.next('stream.ready')));
-  const unfollows = vi.spyOn(Builder.prototype, 'unfollow');
-  onTestFinished(() => unfollows.mockRestore());
+  const unfollows = intercept(server.parts.builder, 'unfollow');
   for (const socket of sockets) socket.close();
-  await expect.poll(() => unfollows.mock.calls.length).toBe(512);
+  await expect.poll(() => unfollows.messages.length).toBe(512);
 });

@@ -1,9 +1,9 @@
 import { cpSync } from 'node:fs';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
 import { startServer } from '../../src/index.js';
-import { LmdbTables } from '../../src/store/lmdb-tables.js';
 import { pending, refusalOf } from '../support/calls.js';
 import { ownActor, temporaryFolder } from '../support/server.js';
+import { intercept, ownInProcess } from '../support/in-process.js';
 
 const agent = 'a';
 
@@ -31,14 +31,8 @@ function writeAll(actor, word) {
   ].map(([name, input]) => actor.call(name, JSON.parse(JSON.stringify({ agent, ...input }))));
 }
 
-function interceptWrites() {
-  const spy = vi.spyOn(LmdbTables.prototype, 'write');
-  onTestFinished(() => spy.mockRestore());
-  return spy;
-}
-
 test('a failed commit leaves no trace, and the same writes then succeed', async () => {
-  const actor = await ownActor('builder');
+  const actor = await ownInProcess();
   await Promise.all(writeAll(actor, 'kept'));
   const look = async () => [
     await everythingIn(actor),
@@ -48,7 +42,9 @@ test('a failed commit leaves no trace, and the same writes then succeed', async 
   ];
   const before = await look();
 
-  const writes = interceptWrites().mockRejectedValue(new Error('the disk is full'));
+  const writes = intercept(actor.parts.tables, 'write', () =>
+    Promise.reject(new Error('the disk is full')),
+  );
   const elsewhere = actor.call('tickets/create', { project: 'new', agent, title: 't' });
   const removal = actor.call('projects/remove', { project: 'default', agent });
   for (const refusal of await Promise.all(
@@ -58,7 +54,7 @@ test('a failed commit leaves no trace, and the same writes then succeed', async 
   }
   expect(await look()).toEqual(before);
 
-  writes.mockRestore();
+  writes.end();
   const [, { ticket }] = await Promise.all(writeAll(actor, 'lost'));
   expect((await actor.call('tickets/list', { ticket: ticket.id })).tickets).toHaveLength(1);
   const { events } = await actor.call('events/list');
@@ -66,11 +62,12 @@ test('a failed commit leaves no trace, and the same writes then succeed', async 
 });
 
 test('a write is neither answered nor seen before it is synced', async () => {
-  const actor = await ownActor('builder');
+  const actor = await ownInProcess();
   let sync;
-  interceptWrites().mockImplementationOnce(async function (...values) {
+  const writes = intercept(actor.parts.tables, 'write', async (pass) => {
+    writes.end();
     await new Promise((resolve) => (sync = resolve));
-    return this.write(...values);
+    return pass();
   });
   const call = pending(actor.call('claims/acquire', { agent, paths: ['x'] }));
   await expect.poll(() => sync).toBeDefined();

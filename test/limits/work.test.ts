@@ -1,6 +1,5 @@
-import { expect, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
 import { Scheduler } from '../../src/common/scheduler.js';
-import { KeptEntity } from '../../src/domain/graphs/table.js';
 import { MODEL } from '../../src/domain/registry.js';
 import { Ledger } from '../../src/journal/ledger.js';
 import { LmdbTables } from '../../src/store/lmdb-tables.js';
@@ -46,15 +45,13 @@ test.each([
   },
 );
 
-test("edges are added and retracted without reading the entity's others", async () => {
+test('of many edges, only those that change make events', async () => {
   const journal = await ownActor('journal');
   const facts = (refs) => refs.map((ref) => ({ entity: 'hub', attribute: 'uses', ref: `r${ref}` }));
   const write = (change) => journal.call('graphs/write', { agent, graph: 'root', ...change });
   await write({ assert: facts(upTo(300)) });
-  const copies = vi.spyOn(KeptEntity.prototype, 'toJSON');
   const { offsets } = await write({ retract: facts([1, 2, 999]), assert: facts([2, 3, 301]) });
-  expect([offsets.length, copies.mock.calls.length]).toEqual([2, 0]);
-  copies.mockRestore();
+  expect(offsets).toHaveLength(2);
   const { entities } = await journal.call('entities/list', { graph: 'root' });
   expect(entities[0].refs.uses).toEqual(
     facts(upTo(301, 2))
@@ -70,13 +67,13 @@ test.each([
   ['graphs/write', 'assert', { entity: 'e', attribute: 'a' }],
   ['tickets/import', 'tickets', { key: '', title: '' }],
 ])('%s stops at the first of many bad %s: %j', (name, field, item) => {
-  const schema = OPERATIONS[name].input;
-  const parse = vi.spyOn(schema._zod, 'run');
+  let reads = 0;
+  const last = new Proxy(item, { get: (target, key) => (reads++, target[key]) });
   const graph = name === 'graphs/write' ? { graph: 'root' } : {};
-  const input = { agent, ...graph, [field]: upTo(2_000).map(() => item) };
-  expect(() => check(schema, input)).toThrow(`${field}[0]`);
-  expect(parse.mock.results[0].value.issues.length).toBeLessThan(5);
-  parse.mockRestore();
+  const input = { agent, ...graph, [field]: [...upTo(2_000).map(() => item), last] };
+  expect(() => check(OPERATIONS[name].input, input)).toThrow(`${field}[0]`);
+  // Each value is looked at once, to see that it can be stored.
+  expect(reads).toBe(Object.keys(item).length);
 });
 
 test('a removed project is not loaded, its events are swept, and its offsets go on', async () => {

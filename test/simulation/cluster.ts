@@ -81,6 +81,8 @@ export class Cluster {
   crashes = [];
   /** The rare things that have happened, in words. */
   reached = new Set();
+  /** By `actor.method`: what a scene puts in a message's way. It gets a function that passes it on. */
+  obstacles = new Map();
   #world;
   #tamper;
   #begun;
@@ -204,7 +206,8 @@ export class Cluster {
         if (definition === BUILDER && method === 'push') this.#witness(...values);
         this.#tamper?.(method, values);
         try {
-          const answer = real(...values);
+          const obstacle = this.obstacles.get(`${definition.name}.${method}`);
+          const answer = obstacle ? obstacle(() => real(...values), ...values) : real(...values);
           return answer?.catch?.(note) ?? answer;
         } catch (error) {
           return note(error);

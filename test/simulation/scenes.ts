@@ -1,7 +1,4 @@
 // Races that random stories meet too seldom, each staged on purpose.
-import { onTestFinished, vi } from 'vitest';
-import { Journal } from '../../src/journal/journal.js';
-import { Monitor } from '../../src/monitor/monitor.js';
 import { atLimit } from '../../src/protocol/errors.js';
 import { Client } from './client.js';
 import { Follower } from './follower.js';
@@ -9,29 +6,25 @@ import { play } from './world.js';
 
 /** Plays a scene for one follower. Returns what that has read since it last connected. */
 function stage(parameters, scene) {
-  const sync = vi.spyOn(Monitor.prototype as { sync(projects): unknown }, 'sync');
-  onTestFinished(() => void vi.restoreAllMocks());
-  return play((world, cluster) => playScene({ world, cluster, sync }, parameters, scene));
+  return play((world, cluster) => playScene(world, cluster, parameters, scene));
 }
 
-async function playScene({ world, cluster, sync }, parameters, scene) {
+async function playScene(world, cluster, parameters, scene) {
   const follower = new Follower(cluster, { project: 'default', ...parameters });
   const client = new Client(world, cluster, [follower]);
 
   const calm = () => world.sleep(500);
   const whileMonitorStalls = async (meanwhile) => {
     const { promise: released, resolve: release } = deferred();
-    sync.mockImplementation(function (projects) {
-      return released.then(() => this.sync(projects));
-    });
+    cluster.obstacles.set('monitor.sync', (pass) => released.then(pass));
     await meanwhile();
-    sync.mockReset();
+    cluster.obstacles.delete('monitor.sync');
     release();
   };
   await client.connect();
   await calm();
   const call = (name, input) => cluster.call(name, { agent: 'a', ...input });
-  await scene({ world, cluster, client, sync, call, calm, whileMonitorStalls });
+  await scene({ world, cluster, client, call, calm, whileMonitorStalls });
   await calm();
   return follower.sessions.at(-1).messages;
 }
@@ -58,26 +51,32 @@ export function ticketRemovedBetweenWatches() {
 
 /** More arrives at once than the feed's tail holds, and the first read of the rest is refused. */
 export async function tailOverflowsAtFullMailbox(count) {
-  const read = vi.spyOn(Journal.prototype, 'readEvents').mockImplementationOnce(() => {
-    throw atLimit('unanswered calls to the journal', 1);
-  });
+  let refusals = 0;
   const events = [{ kind: 'app.long', data: { text: 'x'.repeat(4_000) } }];
-  const messages = await stage({ follow: 'events' }, async ({ call, calm, whileMonitorStalls }) => {
-    await whileMonitorStalls(async () => {
-      for (let sent = 0; sent < count; sent++) await call('events/append', { events });
-    });
-    await calm();
-  });
-  return { messages, refusals: read.mock.results.filter(({ type }) => type === 'throw').length };
+  const messages = await stage(
+    { follow: 'events' },
+    async ({ cluster, call, calm, whileMonitorStalls }) => {
+      cluster.obstacles.set('journal.readEvents', (pass) => {
+        if (refusals > 0) return pass();
+        refusals += 1;
+        throw atLimit('unanswered calls to the journal', 1);
+      });
+      await whileMonitorStalls(async () => {
+        for (let sent = 0; sent < count; sent++) await call('events/append', { events });
+      });
+      await calm();
+    },
+  );
+  return { messages, refusals };
 }
 
 /** The monitor holds an answered write back, and refuses the read's barrier. Returns the outcome. */
 export async function readAtRefusedBarrier() {
   let outcome;
-  await stage({ follow: 'blackboard' }, ({ cluster, sync, call, whileMonitorStalls }) =>
+  await stage({ follow: 'blackboard' }, ({ cluster, call, whileMonitorStalls }) =>
     whileMonitorStalls(async () => {
       await call('peers/announce', { intent: 'answered' });
-      sync.mockImplementation((projects) => {
+      cluster.obstacles.set('monitor.sync', (_pass, projects) => {
         if (projects.length > 0) throw atLimit('unanswered calls to the monitor', 1);
       });
       outcome = await cluster.call('blackboard/get', {}).catch((refusal) => refusal);
