@@ -47,8 +47,8 @@ test('a large frame is held once, under however many names it waits', async () =
   const frame = Buffer.from(JSON.stringify({ event: 'e', data: 'x'.repeat(300_000) }));
   fanOut.deliver({ batches: [{ channel: channel.key, frames: [frame] }], pages: [] });
   await connections.plumbing.flusher.flushed();
-  expect(connections.plumbing.backlog.bytes).toBeGreaterThan(frame.length);
-  expect(connections.plumbing.backlog.bytes).toBeLessThan(6 * frame.length);
+  expect(connections.plumbing.unsent.bytes).toBeGreaterThan(frame.length);
+  expect(connections.plumbing.unsent.bytes).toBeLessThan(6 * frame.length);
 });
 
 test('more channels than a mailbox holds close at once, and the builder hears of each', async () => {
