@@ -45,7 +45,7 @@ test('100,000 subscriptions in all', () => {
 });
 
 test('1 MiB of unsent live bytes for one connection, whatever else it was sent', () => {
-  const writer = new SocketWriter(stuckSocket(), newConnections().plumbing.backlog, true);
+  const writer = new SocketWriter(stuckSocket(), newConnections().plumbing.unsent, true);
   writer.queue(new Uint8Array(2 * MIB));
   writer.queueLive(new Wire([new Uint8Array(MIB)], 0));
   writer.flush();
