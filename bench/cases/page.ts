@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Browser, chromium } from 'playwright-core';
+import { type Browser, chromium, type Page } from 'playwright-core';
 import type { FeedSocket } from '../../src/load/feed-socket.js';
 import { rounded } from '../../src/load/figures.js';
 import type { Bench } from '../bench.js';
@@ -10,6 +10,9 @@ import { agent, connect, repeat } from '../support.js';
 const FIND_CHROMIUM = 'command -v chromium-headless-shell || command -v chromium';
 const STATUSES = ['todo', 'doing', 'review', 'done'] as const;
 const TICKETS_PER_IMPORT = 200;
+/** What browsers call a long task. */
+const LONG_TASK = { atMost: 50 };
+const DIFF_LINES = 5_000;
 const ANNOUNCEMENT_MS = 10;
 const ANNOUNCEMENTS_PER_MOVE = 5;
 
@@ -25,11 +28,20 @@ interface Cost {
   elements: number;
 }
 
+interface TraceEvent {
+  name: string;
+  pid: number;
+  tid: number;
+  /** The thread's own time, in microseconds. */
+  tdur?: number;
+  args?: { name?: string };
+}
+
 export default async function* page(bench: Bench): AsyncIterable<Figure> {
   const executablePath = execFileSync('sh', ['-c', FIND_CHROMIUM]).toString().trim();
   const browser = await chromium.launch({ executablePath, args: ['--disable-gpu'] });
   bench.defer(() => browser.close());
-  const size = { agents: bench.size(500, 100), tickets: bench.size(5_000, 400) };
+  const size = { agents: bench.size(500, 100), tickets: bench.size(10_000, 400) };
   const full = await costOf(bench, browser, size);
   const small = await costOf(bench, browser, { agents: 50, tickets: 200 });
 
@@ -38,6 +50,71 @@ export default async function* page(bench: Bench): AsyncIterable<Figure> {
   const busy = 'Its CPU under 100 announcements and 20 moves a second';
   yield ratio(busy, [full.msPerSecond, small.msPerSecond], ' ms/s');
   yield ratio('The elements that it draws', [full.elements, small.elements], '');
+  yield* stutterOf(bench, browser, size);
+}
+
+async function* stutterOf(bench: Bench, browser: Browser, size: Size): AsyncIterable<Figure> {
+  const server = await bench.server();
+  const socket = await connect(bench, server);
+  await fill(socket, size);
+  const lines = Array.from({ length: DIFF_LINES }, (_, at) => `+  const total${at} = sum(items);`);
+  const diff = `diff --git a/a.ts b/a.ts\n@@ -0,0 +1,${DIFF_LINES} @@\n${lines.join('\n')}\n`;
+  const change = { diff, files: [{ path: 'a.ts', added: DIFF_LINES, removed: 0 }] };
+  await socket.call('reviews/request', { agent, subject: 'Big', commit: 'a'.repeat(40), change });
+  const tab = await browser.newPage({ viewport: { width: 1440, height: 900 } });
+
+  // Plain selectors, since a search by role would itself be a long task.
+  const scenes: Record<string, () => Promise<unknown>> = {
+    'the board opens': async () => {
+      await tab.goto(server.url);
+      await tab.waitForSelector('.card', { state: 'attached' });
+    },
+    'the agents work': () => work(socket, size, bench.size(5, 1)),
+    'a filter is typed': async () => {
+      await tab.focus('[aria-label="Filter tickets"]');
+      await tab.keyboard.type('ticket 3-1', { delay: 120 });
+    },
+    [`a diff of ${rounded(DIFF_LINES)} lines is opened and scrolled through`]: () => readDiff(tab),
+  };
+  for (const [scene, play] of Object.entries(scenes)) {
+    const tasks = await tasksDuring(browser, tab, play);
+    const detail = `${tasks.filter((ms) => ms > LONG_TASK.atMost).length} long ones`;
+    const value = tasks.reduce((most, ms) => Math.max(most, ms), 0) || Number.NaN;
+    // Until the board is there, nothing can stutter.
+    const target = scene === 'the board opens' ? undefined : LONG_TASK;
+    yield { what: `Its longest task as ${scene}`, value, unit: ' ms', detail, target };
+  }
+}
+
+async function readDiff(tab: Page): Promise<void> {
+  await tab.click('.need.review .button');
+  await tab.waitForSelector('.diff .added');
+  await tab.evaluate(async () => {
+    const body = document.querySelector('.dialog-body');
+    for (let top = 0; body && top < body.scrollHeight; top += 600) {
+      body.scrollTo(0, top);
+      await new Promise(requestAnimationFrame);
+    }
+  });
+}
+
+/** The CPU time of each task of the page's main thread, in ms. */
+async function tasksDuring(
+  browser: Browser,
+  tab: Page,
+  play: () => Promise<unknown>,
+): Promise<number[]> {
+  await browser.startTracing(tab, { categories: ['disabled-by-default-devtools.timeline'] });
+  await play();
+  const trace = (await browser.stopTracing()).toString();
+  const { traceEvents } = JSON.parse(trace) as { traceEvents: TraceEvent[] };
+  const threadOf = ({ pid, tid }: TraceEvent): string => `${pid} ${tid}`;
+  const main = new Set(
+    traceEvents.filter(({ args }) => args?.name === 'CrRendererMain').map(threadOf),
+  );
+  return traceEvents
+    .filter((event) => event.name === 'RunTask' && main.has(threadOf(event)))
+    .map(({ tdur = 0 }) => tdur / 1_000);
 }
 
 async function costOf(bench: Bench, browser: Browser, size: Size): Promise<Cost> {

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import { chromium } from 'playwright-core';
+import { chromium, firefox } from 'playwright-core';
 import { afterAll, afterEach, beforeAll, beforeEach, expect } from 'vitest';
 
 const MISSING = 'neither Chromium nor Chrome is installed, so the page is not tested';
@@ -13,11 +13,12 @@ const NAMES = ['chromium-headless-shell', 'chromium', 'chromium-browser', 'googl
 const ON_MACOS = ['Chromium', 'Google Chrome'].map(
   (name) => `/Applications/${name}.app/Contents/MacOS/${name}`,
 );
-const executablePath = NAMES.flatMap((name) =>
-  (process.env.PATH ?? '').split(delimiter).map((folder) => join(folder, name)),
-)
-  .concat(ON_MACOS)
-  .find(existsSync);
+const onPath = (names) =>
+  names.flatMap((name) => (process.env.PATH ?? '').split(delimiter).map((it) => join(it, name)));
+
+/** `FIREFOX=/usr/bin/firefox` runs these tests in that stock Firefox, over WebDriver BiDi. */
+const { FIREFOX } = process.env;
+const executablePath = FIREFOX ?? onPath(NAMES).concat(ON_MACOS).find(existsSync);
 
 export const LAPTOP = { width: 1366, height: 650 };
 export const PHONE = { width: 390, height: 720 };
@@ -33,7 +34,9 @@ export function sharedBrowser(server) {
   beforeAll(async () => {
     if (!executablePath && process.env.CI) throw new Error(MISSING);
     if (!executablePath) return console.warn(MISSING);
-    browser = await chromium.launch({ executablePath, args: THRIFTY });
+    browser = await (FIREFOX
+      ? firefox.launch({ executablePath, channel: 'moz-firefox' })
+      : chromium.launch({ executablePath, args: THRIFTY }));
     context = await browser.newContext({ viewport: { width: 1400, height: 1000 } });
     context.setDefaultTimeout(20_000);
     keeper = await context.newPage();
@@ -58,7 +61,9 @@ export function sharedBrowser(server) {
   return async (url, project, { name = 'ada', health = 'Live', prepare, size, query } = {}) => {
     const page = await context.newPage();
     if (size) await page.setViewportSize(size);
-    if (name) await page.addInitScript((it) => localStorage.setItem('boardcast.agent', it), name);
+    // A blank page has no storage.
+    const sayName = (it) => location.host && localStorage.setItem('boardcast.agent', it);
+    if (name) await page.addInitScript(sayName, name);
     await prepare?.(page);
     await page.goto(project ? `${url}/?${new URLSearchParams({ project, ...query })}` : url);
     const tab = tabOf(page);

@@ -67,9 +67,9 @@ test('the history has old and new values, and a description and a hold can be ta
   const { page, dialog, press, card } = await open(server.url, api.project, options);
 
   await dialog.getByText('Description: see what changed').click();
-  await dialog.getByText('+Theirs').waitFor();
+  await dialog.locator('.added').waitFor();
   await dialog.getByText('Blocker').waitFor();
-  expect(await dialog.locator('p.alteration, .diff div').allTextContents()).toEqual([
+  expect(await dialog.locator('p.alteration, .diff .block div').allTextContents()).toEqual([
     'Priority: 2 → 0',
     'Labels: + ui ',
     'size: 1 → 3',

@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { agentRowsOf } from '../../src/page/model/agents.js';
 import { pathRowsOf, pathTreeOf } from '../../src/page/model/claim-tree.js';
 import { progressOf } from '../../src/page/model/columns.js';
+import { filesOfDiff } from '../../src/page/model/diff.js';
 import { mergeTexts, placeAfter } from '../../src/page/model/merge.js';
 import { needsOf } from '../../src/page/model/needs.js';
 import { queuesOf } from '../../src/page/model/queues.js';
@@ -126,6 +127,32 @@ test('a merge loses no new line, and one side alone gives that side', () => {
   });
   fc.assert(property, { seed: 1, numRuns: 300 });
   expect([0, 2, 7].map((at) => placeAfter('one two', 'so one two too', at))).toEqual([0, 5, 10]);
+});
+
+test('a diff is read as git writes it, and loses no line when it is cut or is none', () => {
+  const diff = [
+    'diff --git a/old name.sql b/new name.sql\nrename from old name.sql\n--- a/old\n+++ b/new',
+    '@@ -4,2 +9,2 @@\n--- a comment\n+diff --git a/x b/x\r\n same\n\\ No newline at end of file',
+    'diff --git a/a.png b/a.png\nindex 1..2\nBinary files dif',
+  ].join('\n');
+  const lines = (text) =>
+    filesOfDiff(text).map(({ name, lines: all }) => [
+      name,
+      ...all.map(({ kind, number = '', text: words }) => `${kind}${number} ${words}`),
+    ]);
+  expect(lines(diff)).toEqual([
+    [
+      'new name.sql',
+      'note rename from old name.sql',
+      'note @@ -4,2 +9,2 @@',
+      'removed4 --- a comment',
+      'added9 +diff --git a/x b/x\r',
+      'same10  same',
+      'note \\ No newline at end of file',
+    ],
+    ['a.png', 'note Binary files dif'],
+  ]);
+  expect(lines('x'.repeat(1_001))).toEqual([['', `note ${'x'.repeat(1_000)}`, 'note x']]);
 });
 
 test('a change of labels sends no other field', () => {

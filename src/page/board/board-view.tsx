@@ -1,5 +1,7 @@
 import type { VNode } from 'preact';
 import { ALL_LISTS } from '../../protocol/blackboard.js';
+import { AwayPanel } from '../landing/away-panel.js';
+import { QueuePanel, useEndedLandings } from '../landing/queue-panel.js';
 import { useCell } from '../live/cell.js';
 import type { ProjectState } from '../live/project-feed.js';
 import type { Need } from '../model/needs.js';
@@ -22,6 +24,7 @@ export function BoardView({ state, queues, needs }: BoardViewProps): VNode {
   const { board, tickets, signals, hasSignalGap, refusal } = state;
   const isAnswering = useCell(unsentAnswers).length > 0;
   const known = useKnownAgents();
+  const ended = useEndedLandings();
   const hasNoRows = board?.complete && ALL_LISTS.every((list) => !board[list]?.length);
   if (!board || (hasNoRows && !tickets)) {
     return (
@@ -46,7 +49,9 @@ export function BoardView({ state, queues, needs }: BoardViewProps): VNode {
           <Welcome />
         ) : (
           <>
+            <AwayPanel ended={ended} needs={needs} />
             <NeedsPanel needs={needs} isComplete={complete} />
+            <QueuePanel board={board} ended={ended ?? []} />
             <AgentsPanel board={board} holds={queues.holds} known={known} />
             <ClaimsPanel claims={claims} queues={queues} isComplete={complete} />
           </>

@@ -2,11 +2,12 @@ import type { VNode } from 'preact';
 import { useRef, useState } from 'preact/hooks';
 import { clip, someOf } from '../../protocol/text.js';
 import { nameOf } from '../../domain/tickets/ticket.js';
+import { openPause } from '../landing/queue-panel.js';
 import { useCell } from '../live/cell.js';
 import { type ProjectClient, useProjectClient } from '../live/project-client.js';
 import { goTo } from '../live/route.js';
 import { keyOf, type Need } from '../model/needs.js';
-import { counted, figure } from '../model/text.js';
+import { counted, figure, sentence } from '../model/text.js';
 import { Icon, type IconName } from '../ui/icon.js';
 import { Age } from '../ui/labels.js';
 import { LongList } from '../ui/long-list.js';
@@ -28,6 +29,8 @@ const KINDS: Record<Need['kind'], { name: string; noun?: string; icon: IconName 
   taken: { name: 'Taken over', noun: 'taken handover', icon: 'handover' },
   queue: { name: 'Queue', icon: 'queue' },
   abandoned: { name: 'Abandoned', noun: 'abandoned ticket', icon: 'abandoned' },
+  paused: { name: 'Queue paused', noun: 'paused queue', icon: 'hold' },
+  conflict: { name: 'Would conflict', icon: 'warning' },
   overlap: { name: 'Overlap', icon: 'overlap' },
 };
 
@@ -78,7 +81,7 @@ export function NeedsPanel({ needs, isComplete }: { needs: Need[]; isComplete: b
 }
 
 /** So that one kind can't hide the others by filling the first places. */
-function tallyOf(needs: readonly Need[]): string {
+export function tallyOf(needs: readonly Need[]): string {
   const counts = new Map<Need['kind'], number>();
   for (const { kind } of needs) counts.set(kind, (counts.get(kind) ?? 0) + 1);
   return Array.from(counts, ([kind, count]) => counted(count, KINDS[kind].noun ?? kind)).join(
@@ -101,7 +104,7 @@ function actionFor(
       );
     }
     case 'review':
-      return client.canWrite && { verb: 'Answer', run: () => openReview(row) };
+      return { verb: client.canWrite ? 'Answer' : 'Read', run: () => openReview(row) };
     case 'message':
       return { verb: 'Read', run: () => goTo({ agent: row.agent }) };
     case 'taken':
@@ -110,6 +113,9 @@ function actionFor(
       return { verb: 'Read note', run: () => openHandover(row, title) };
     case 'queue':
       return client.canForce && { verb: 'Release', run: () => forceRelease(client, row.id) };
+    case 'paused':
+      return { verb: 'Details', run: () => openPause(row, title) };
+    case 'conflict':
     case 'abandoned':
       return { verb: 'Open', run: () => goTo({ ticket: nameOf(row) }) };
     case 'overlap':
@@ -161,7 +167,7 @@ function NeedCard({ need, isOpen }: { need: Need; isOpen: boolean }): VNode {
         <QuestionText question={need.row} />
       ) : (
         <p class="need-title" title={title}>
-          {title}
+          {kind === 'paused' ? sentence(title) : title}
         </p>
       )}
       <div class="need-foot">

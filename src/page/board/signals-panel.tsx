@@ -20,6 +20,7 @@ const ICONS = new Map<string, IconName>([
   ['handover', 'handover'],
   ['ticket', 'board'],
   ['message', 'message'],
+  ['landing', 'landed'],
 ]);
 
 interface SignalsPanelProps {

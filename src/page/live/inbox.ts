@@ -26,7 +26,7 @@ export function useUnread(): Signal[] | undefined {
     ({ kind, agent, to = [] }) =>
       kind.startsWith('message.') && (agent === me || to.some((name) => reaches(name, me ?? ''))),
   );
-  const input = canWrite && me !== undefined && { for: me, kinds: 'message.*', limit: 1_000 };
+  const input = canWrite && me !== undefined && { for: me, kinds: 'message.*' };
   const version = news + useCell(readings);
   const { rows, error } = useList('inbox/list', input, (page) => page.signals, version);
   return rows ?? (input && error === undefined ? undefined : NONE);

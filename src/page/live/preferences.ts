@@ -16,7 +16,7 @@ export const systemIsDark = new Cell(darkness.matches);
 darkness.addEventListener('change', ({ matches }) => systemIsDark.set(matches));
 
 /** Shared by all tabs. A browser that forbids storage keeps it until the page is left. */
-function remembered(key: string): Cell<string | undefined> {
+export function remembered(key: string): Cell<string | undefined> {
   const cell = new Cell<string | undefined>(undefined);
   try {
     const read = (): void => cell.set(localStorage.getItem(key) ?? undefined);

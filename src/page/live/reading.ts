@@ -10,8 +10,11 @@ export interface Reading<Row> {
   error?: unknown;
 }
 
-/** Reads every page of a list: again when `version` changes, or after an outage. Without input, nothing. */
-export function useList<Name extends Extract<OperationName, `${string}/list`>, Row>(
+/**
+ * Reads a list, to its end unless the input has a `limit`: again when `version` changes, and after an
+ * outage. Without input, it reads nothing.
+ */
+export function useList<Name extends Extract<OperationName, `${string}/${'list' | 'get'}`>, Row>(
   name: Name,
   input: CallInput<Name> | false,
   rowsOf: (page: Output<Name>) => Row[],
@@ -35,7 +38,9 @@ export function useList<Name extends Extract<OperationName, `${string}/list`>, R
     const readFrom = async (after?: string): Promise<Row[]> => {
       const page = await client.read(name, { ...input, after });
       const { next } = page as { next?: string };
-      return rowsOf(page).concat(next === undefined ? [] : await readFrom(next));
+      return rowsOf(page).concat(
+        next === undefined || 'limit' in input ? [] : await readFrom(next),
+      );
     };
     turns.underWay = turns.underWay
       .then(async () => (turn === turns.begun ? show({ rows: await readFrom() }) : undefined))

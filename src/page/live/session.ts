@@ -51,6 +51,10 @@ function setClockBy(response: Response): void {
   tick();
 }
 
+export function exactNow(): number {
+  return Date.now() + skewMs;
+}
+
 function tick(): void {
-  serverNow.set(Date.now() + skewMs);
+  serverNow.set(exactNow());
 }

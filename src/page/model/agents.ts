@@ -1,7 +1,7 @@
 import type { Announcement, Blackboard, Peer, Queued } from '../../client/index.js';
 import { getOrCreate } from '../../common/collections.js';
 import { oldestRowFirst } from '../../protocol/names.js';
-import type { KnownAgent } from '../../protocol/rows.js';
+import type { KnownAgent, Ticket } from '../../protocol/rows.js';
 import { NAME_ORDER } from './text.js';
 
 /** In the order that they are listed. `away` holds claims, but has no peer on the board; of `gone` only the store knows. */
@@ -60,6 +60,17 @@ export function goneRowsOf(known: readonly KnownAgent[], shown: readonly string[
     .filter(({ id }) => !here.has(id))
     .sort((left, right) => (right.tsMs ?? 0) - (left.tsMs ?? 0))
     .map(({ id }) => ({ agent: id, state: 'gone', announcements: [], claimCount: 0, waits: [] }));
+}
+
+/** The tickets that are under way, by their assignees. */
+export function ticketsByAgent(tickets: Iterable<Ticket>): Map<string, Ticket[]> {
+  const byAgent = new Map<string, Ticket[]>();
+  for (const ticket of tickets) {
+    const { status, assignee } = ticket;
+    if (assignee !== undefined && (status === 'doing' || status === 'review'))
+      getOrCreate(byAgent, assignee, () => []).push(ticket);
+  }
+  return byAgent;
 }
 
 function isSilent({ announcements, claimCount }: AgentRow): boolean {

@@ -1,39 +1,30 @@
-import type { Blackboard, Claim, Overlap, Signal, Ticket } from '../../client/index.js';
+import type { Blackboard, Claim, Overlap, Signal } from '../../client/index.js';
 import { getOrCreate, unique } from '../../common/collections.js';
+import { queueLock } from '../../domain/landings/landing.js';
 import { PathIndex } from '../../paths/path-index.js';
 import { oldestRowFirst, reaches } from '../../protocol/names.js';
-import type { Handover, OpenHandover, OpenReview, Question } from '../../protocol/rows.js';
+import type { Handover, Question } from '../../protocol/rows.js';
 import { someOf } from '../../protocol/text.js';
+import { type Concern, concernsOf } from '../../protocol/work-report.js';
 import type { Tickets } from './columns.js';
 import { agentsOf, type Queues } from './queues.js';
 
-interface Card {
-  title: string;
-  detail: string;
-  /** Unknown for a row that the first release stored. */
-  sinceMs: number | undefined;
+interface Urgency {
   /** The agents that can't go on until it is dealt with. */
   waiters: string[];
   isForMe?: boolean;
 }
 
-export type Need = Card &
+/** What only somebody who is watching can act on, so that no report lists it. */
+type Passing = Pick<Concern, 'title' | 'detail' | 'sinceMs'> &
   (
-    | { kind: 'question'; row: Question }
-    | { kind: 'review'; row: OpenReview }
-    | { kind: 'handover'; row: OpenHandover }
     | { kind: 'message'; row: { id: string; agent: string } }
     | { kind: 'taken'; row: Handover }
     | { kind: 'queue'; row: Claim }
-    | { kind: 'abandoned'; row: Ticket }
     | { kind: 'overlap'; row: Overlap }
   );
 
-export const WHY_DEAD = {
-  removed: 'Its ticket was removed',
-  done: 'Its ticket is done',
-  reassigned: 'Its ticket has gone to another agent',
-};
+export type Need = (Concern | Passing) & Urgency;
 
 export function keyOf({ kind, row }: Need): string {
   return `${kind} ${row.id}`;
@@ -41,71 +32,51 @@ export function keyOf({ kind, row }: Need): string {
 
 /** What is known only of the person at the page. */
 export interface Mine {
+  nowMs: number;
   me?: string | undefined;
   unread?: readonly Signal[] | undefined;
   /** The handovers whose claims they hold, and that no ticket stands for. */
   taken?: readonly Handover[] | undefined;
 }
 
-/** What needs a person: where most wait first, then what was asked of `me`, then the oldest. */
+/** What needs a person: a paused queue, then where most wait, then what was asked of `me`, then the oldest. */
 export function needsOf(
   board: Blackboard,
   tickets: Tickets | undefined,
   queues: Queues,
   mine: Mine,
 ): Need[] {
-  const { me, unread = [], taken = [] } = mine;
+  const { nowMs, me, unread = [], taken = [] } = mine;
   const behindTicket = new Map<string | undefined, string[]>();
   const queued = board.claims.flatMap((row): Need[] => {
     const queue = queues.byClaim.get(row.id);
-    if (!queue) return [];
+    // Those who wait to land all queue for this lock, and nobody need step in.
+    if (!queue || row.locks.some((lock) => lock.startsWith(queueLock('')))) return [];
     const waiters = agentsOf(queue.waiters);
     if (row.ticket) getOrCreate(behindTicket, row.ticket, () => []).push(...waiters);
     const title = someOf([...queue.byName.keys()]);
     const detail = `${row.agent} holds it, ${waiters[0]} is next`;
     return [{ kind: 'queue', row, title, detail, waiters, sinceMs: queue.waiters[0]?.createdAtMs }];
   });
-  const asking = (
-    { agent, ticket }: Question | OpenReview | OpenHandover,
-    verb: string,
-    to: string | string[] = [],
-  ): Omit<Card, 'title' | 'sinceMs'> => ({
-    detail: `${agent} ${verb} ${someOf([to].flat()) || 'anyone'}`,
-    waiters: unique([agent, ...(behindTicket.get(ticket) ?? [])]),
+  const asked = (row: { agent: string; ticket?: string }, to: string | string[] = []): Urgency => ({
+    waiters: unique([row.agent, ...(behindTicket.get(row.ticket) ?? [])]),
     isForMe: me !== undefined && [to].flat().some((name) => reaches(name, me)),
   });
+  const urgencyOf = ({ kind, row }: Concern): Urgency => {
+    if (kind === 'review') return asked(row, row.reviewer);
+    if (kind === 'question' || (kind === 'handover' && !row.dead)) return asked(row, row.to);
+    const stopped = kind === 'paused' ? board.landings.filter((it) => it.clone === row.clone) : [];
+    return { waiters: unique(stopped.map(({ agent }) => agent)) };
+  };
 
   return [
-    ...board.questions.map((row): Need => {
-      const card = asking(row, 'asks', row.to);
-      const isOrphan = row.ticket !== undefined && tickets?.has(row.ticket) === false;
-      const detail = isOrphan ? `${card.detail}, on a removed ticket` : card.detail;
-      return { kind: 'question', row, title: row.text, sinceMs: row.tsMs, ...card, detail };
-    }),
+    ...concernsOf(board, tickets, nowMs).map((it): Need => ({ ...it, ...urgencyOf(it) })),
     ...unreadNeeds(unread, board.questions),
     ...taken.map((row): Need => {
       const card = { title: row.note, detail: `You took it over from ${row.agent}`, waiters: [] };
       return { kind: 'taken', row, sinceMs: row.createdAtMs, isForMe: true, ...card };
     }),
-    ...board.reviews.map((row): Need => {
-      const { subject: title, createdAtMs: sinceMs } = row;
-      return { kind: 'review', row, title, sinceMs, ...asking(row, 'asks', row.reviewer) };
-    }),
-    ...board.handovers.map((row): Need => {
-      const title = tickets?.get(row.ticket ?? '')?.title ?? `The work of ${row.agent}`;
-      const rest = row.dead
-        ? { detail: WHY_DEAD[row.dead], waiters: [] }
-        : asking(row, 'offers it to', row.to);
-      return { kind: 'handover', row, title, sinceMs: row.createdAtMs, ...rest };
-    }),
     ...queued,
-    ...[...(tickets?.values() ?? [])]
-      .filter(({ abandonedBy }) => abandonedBy !== undefined)
-      .map((row): Need => {
-        const { title, updatedAtMs: sinceMs } = row;
-        const detail = `${row.abandonedBy} had it, and fell silent`;
-        return { kind: 'abandoned', row, title, detail, sinceMs, waiters: [] };
-      }),
     ...board.overlaps.map((row): Need => {
       const [title, detail] = [someOf(row.paths), `${row.agents.join(' and ')} both work here`];
       return {
@@ -119,6 +90,7 @@ export function needsOf(
     }),
   ].sort(
     (left, right) =>
+      Number(right.kind === 'paused') - Number(left.kind === 'paused') ||
       right.waiters.length - left.waiters.length ||
       Number(right.isForMe ?? false) - Number(left.isForMe ?? false) ||
       (left.sinceMs ?? 0) - (right.sinceMs ?? 0) ||

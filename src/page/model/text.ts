@@ -24,6 +24,12 @@ export function timeLeft(leftMs: number): string {
 
 const TIME_OF_DAY = new Intl.DateTimeFormat(undefined, { timeStyle: 'medium', hourCycle: 'h23' });
 
+const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'short' });
+
+export function moment(tsMs: number): string {
+  return MOMENT.format(tsMs);
+}
+
 export function timeOfDay(tsMs: number): string {
   return TIME_OF_DAY.format(tsMs);
 }

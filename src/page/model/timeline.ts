@@ -1,5 +1,6 @@
 // What has happened around a ticket, in words.
 import type { BoardMessage, Handover, Review, Ticket, TicketChange } from '../../protocol/rows.js';
+import { shortCommit } from '../../domain/landings/landing.js';
 import { labelsOf } from '../../domain/tickets/ticket.js';
 import { COLUMN_NAMES } from './columns.js';
 import { differ } from './text.js';
@@ -33,6 +34,11 @@ export function stepsOf(changes: readonly TicketChange[], ticket: Ticket): Step[
     .reverse();
 }
 
+/** Each edit of an uncommitted file is a change of the ticket's work. */
+export function isWorthTelling({ change, alterations }: Step): boolean {
+  return alterations.length > 0 || change.changed.join() !== 'work';
+}
+
 function alterationsOf(before: Values, after: Values): Alteration[] {
   const value = (name: string, read: (values: Values) => unknown): Alteration | false =>
     differ(read(before), read(after)) && {
@@ -61,6 +67,7 @@ function alterationsOf(before: Values, after: Values): Alteration[] {
     value('Title', ({ title }) => title),
     value('Hold', ({ hold }) => hold),
     value('Priority', ({ priority }) => priority),
+    value('Commit', ({ work }) => work?.commit && shortCommit(work.commit)),
     list('Labels', labelsOf),
     list('Paths', ({ paths }) => paths),
     list('Waits for', ({ dependsOn }) => dependsOn, 'tickets'),
@@ -83,6 +90,7 @@ export function changeWords({ kind, changed, before, status, assignee }: TicketC
     return isLeft ? 'fell silent, so it went back' : `moved it to ${COLUMN_NAMES[status]}`;
   }
   if (changed.includes('assignee')) return `assigned it to ${assignee ?? 'nobody'}`;
+  if (changed.includes('work')) return 'committed';
   if (changed.includes('hold') && before?.hold === null) return 'put it on hold';
   return changed.includes('abandonedBy') ? 'dismissed its card' : 'changed it';
 }

@@ -1,6 +1,7 @@
 // What has happened around a ticket. It is read on demand, and again when the streams show a change.
 import type { VNode } from 'preact';
 import { useMemo } from 'preact/hooks';
+import { shortCommit } from '../../domain/landings/landing.js';
 import type { BoardMessage, Ticket } from '../../protocol/rows.js';
 import { openHandover } from '../board/handover.js';
 import { openReview } from '../board/review.js';
@@ -8,7 +9,7 @@ import { type Composer, type Entry, Thread } from '../board/thread.js';
 import { useCell } from '../live/cell.js';
 import { useProjectClient } from '../live/project-client.js';
 import { type Reading, useList, useNews } from '../live/reading.js';
-import { handoverWords, reviewWords, stepsOf } from '../model/timeline.js';
+import { handoverWords, isWorthTelling, reviewWords, stepsOf } from '../model/timeline.js';
 import { Failure } from '../ui/form.js';
 import { Icon } from '../ui/icon.js';
 import { Age } from '../ui/labels.js';
@@ -22,6 +23,8 @@ export function Requests({ ticket: { id: ticket, title } }: { ticket: Ticket }):
   const reviews = useList('reviews/list', { ticket }, (page) => page.reviews, news);
   const handovers = useList('handovers/list', { ticket }, (page) => page.handovers, news);
   const error = reviews.error ?? handovers.error;
+  const mayAnswer = (id: string): boolean | undefined =>
+    client.canWrite && board?.reviews.some((open) => open.id === id);
   return (
     <>
       {reviews.rows?.map((review) => (
@@ -32,13 +35,14 @@ export function Requests({ ticket: { id: ticket, title } }: { ticket: Ticket }):
               <b>Review:</b> {review.subject}
             </p>
             <p class="hint">
-              {reviewWords(review)} <Age sinceMs={review.createdAtMs} />
+              {reviewWords(review)} {review.commit && <code>{shortCommit(review.commit)}</code>}{' '}
+              <Age sinceMs={review.createdAtMs} />
             </p>
             {review.note && <Markdown text={review.note} />}
           </div>
-          {client.canWrite && board?.reviews.some(({ id }) => id === review.id) && (
+          {(mayAnswer(review.id) || review.commit) && (
             <button type="button" class="button" onClick={() => openReview(review)}>
-              Answer
+              {mayAnswer(review.id) ? 'Answer' : 'See the change'}
             </button>
           )}
         </div>
@@ -86,7 +90,7 @@ export function Activity({ ticket, comments, composer }: ActivityProps): VNode {
   const history = useList('history/list', { ticket: id }, (page) => page.changes, version);
   // Not for each new version of the ticket, whose values the history may not have reached.
   const steps = useMemo(() => stepsOf(history.rows ?? [], ticket), [history.rows]);
-  const changes = steps.map((step): Entry => {
+  const changes = steps.filter(isWorthTelling).map((step): Entry => {
     const { id: key, tsMs } = step.change;
     return { id: key, tsMs, draw: () => <Change key={key} step={step} ticket={ticket} /> };
   });

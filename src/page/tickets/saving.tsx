@@ -2,6 +2,7 @@
 import type { Output, Ticket } from '../../client/index.js';
 import type { Status } from '../../protocol/rows.js';
 import { clip, someOf } from '../../protocol/text.js';
+import { hasUnlandedWork } from '../../domain/landings/landing.js';
 import { nameOf } from '../../domain/tickets/ticket.js';
 import { isRefusal, type ProjectClient } from '../live/project-client.js';
 import { COLUMN_NAMES, dependentsOf, STATUSES } from '../model/columns.js';
@@ -13,7 +14,7 @@ import { Icon } from '../ui/icon.js';
 import { Agent } from '../ui/labels.js';
 import { tell } from '../ui/notices.js';
 
-/** Changes a ticket. If it is another agent's, the person is told so, and may overrule that. */
+/** Changes a ticket. If it is another agent's or has not landed, the person is told, and may insist. */
 export async function saveTicket(
   client: ProjectClient,
   id: string,
@@ -22,19 +23,34 @@ export async function saveTicket(
   try {
     return await client.updateTicket(id, edits);
   } catch (error) {
-    if (!isRefusal(error, 'not_holder') || !client.canForce) throw error;
+    const mayInsist = isRefusal(error, 'not_holder') || isRefusal(error, 'not_landed');
+    if (!mayInsist || !client.canForce) throw error;
   }
+  const current = (): Ticket | undefined => client.feed.latest.tickets?.get(id);
+  const isPremature = (ticket: Ticket | undefined): boolean =>
+    edits.status?.mine === 'done' && ticket !== undefined && hasUnlandedWork(ticket);
   // No yes can settle a clash, so it goes back to the form that can.
   let outcome: Output<'tickets/update'> | Clash = new Clash([]);
   await confirm({
-    title: 'Overrule the assignee?',
+    title: isPremature(current())
+      ? 'Mark it done, though it has not landed?'
+      : 'Overrule the assignee?',
     verb: 'Change it anyway',
-    current: () => client.feed.latest.tickets?.get(id),
-    gist: ({ assignee }) => assignee,
-    text: ({ title, assignee = 'nobody' }) => (
+    current,
+    gist: (ticket) => [ticket.assignee, isPremature(ticket)],
+    text: (ticket) => (
       <>
-        <p class="quoted">{title}</p>
-        <p>It is assigned to {assignee}. Changing it may end their claim on its paths.</p>
+        <p class="quoted">{ticket.title}</p>
+        {isPremature(ticket) && (
+          <p>
+            Its work on <code>{ticket.work?.branch}</code> is not on main. What depends on it would
+            start without that.
+          </p>
+        )}
+        <p>
+          It is assigned to {ticket.assignee ?? 'nobody'}. Changing it may end their claim on its
+          paths.
+        </p>
         {edits.status?.mine === 'todo' && !edits.assignee?.mine && (
           <p>In To do it will be nobody’s.</p>
         )}

@@ -19,6 +19,7 @@ import { Activity, Requests, useComments } from './activity.js';
 import { openEditor } from './editor.js';
 import { Hold, openHold } from './hold.js';
 import { askWhereTo, removeTicket } from './saving.js';
+import { Work } from './work.js';
 
 const LINKS_SHOWN = 50;
 
@@ -137,6 +138,7 @@ export function TicketView({ name, question }: TicketViewProps): VNode | null {
           Fields: Object.keys(fields).length > 0 && <code>{JSON.stringify(fields)}</code>,
         }}
       />
+      <Work ticket={ticket} />
       <Requests ticket={ticket} />
       <Activity {...{ ticket, comments, composer }} />
     </Dialog>

@@ -38,6 +38,7 @@ export function TicketsPanel({ tickets }: { tickets: Tickets }): VNode {
   const dragged = useRef<Ticket>(null);
   const passes = useMemo(() => passing(filter), Object.values(filter));
   const holders = useHolders();
+  const landings = useCell(client.feed.state).board?.landings;
   const columns = useMemo(() => {
     const named = q === undefined ? undefined : ticketNamed(q, tickets);
     return columnsOf(tickets, (ticket) => passes(ticket, tickets, holders), named);
@@ -185,6 +186,7 @@ export function TicketsPanel({ tickets }: { tickets: Tickets }): VNode {
                     ticket={ticket}
                     waitsFor={waitsFor(ticket, tickets)}
                     heldBy={someOf(holders(ticket), 2)}
+                    landing={landings?.find((open) => open.ticket === ticket.id)}
                     isTabStop={ticket === (pinned ?? rows[0])}
                     isMovable={client.canWrite}
                   />

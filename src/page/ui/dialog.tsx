@@ -49,7 +49,7 @@ export const LeaveContext = createContext((go: () => void): void => go());
 
 interface DialogProps {
   title: string;
-  size?: 'wide' | 'page';
+  size?: 'wide' | 'page' | 'full';
   /** It holds text that would be lost with it. */
   isUnsaved?: boolean;
   isRouted?: boolean;

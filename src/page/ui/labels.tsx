@@ -1,11 +1,14 @@
 // The small labels that rows and cards share.
 import type { VNode } from 'preact';
 import { useMemo } from 'preact/hooks';
+import { nameOf } from '../../domain/tickets/ticket.js';
 import { splitAgent } from '../../protocol/names.js';
+import type { Ticket } from '../../protocol/rows.js';
 import { useCell } from '../live/cell.js';
 import { follow, linkTo } from '../live/route.js';
 import { serverNow } from '../live/session.js';
-import { age, timeLeft } from '../model/text.js';
+import { age, moment, timeLeft } from '../model/text.js';
+import type { Badge } from '../model/work.js';
 
 /** An agent's initial, on a colour that follows from its name. */
 export function Avatar({ agent }: { agent: string }): VNode {
@@ -53,14 +56,34 @@ export function TimeLeft({ untilMs }: { untilMs: number }): VNode {
   );
 }
 
-const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'short' });
+export function Running({ sinceMs }: { sinceMs: number }): VNode {
+  return (
+    <span class="time" title="How long it has run">
+      {timeLeft(Math.max(useCell(serverNow) - sinceMs, 1))}
+    </span>
+  );
+}
+
+export function Tag({ words, tone }: Badge): VNode {
+  return <span class={`tag ${tone}`}>{words}</span>;
+}
+
+/** Opens the ticket. */
+export function TicketTitle({ ticket }: { ticket: Ticket }): VNode {
+  const there = { ticket: nameOf(ticket) };
+  return (
+    <a class="title-link" href={linkTo(there)} onClick={follow(there)}>
+      {ticket.title}
+    </a>
+  );
+}
 
 export function Age({ sinceMs }: { sinceMs: number | undefined }): VNode | null {
   const nowMs = useCell(serverNow);
-  const moment = useMemo(() => MOMENT.format(sinceMs), [sinceMs]);
+  const exactly = useMemo(() => moment(sinceMs ?? 0), [sinceMs]);
   if (sinceMs === undefined) return null;
   return (
-    <time class="time" title={moment}>
+    <time class="time" title={exactly}>
       {age(nowMs - sinceMs)}
     </time>
   );
