@@ -55,16 +55,16 @@ test('1 MiB of unsent live bytes for one connection, whatever else it was sent',
 });
 
 test('512 MiB of distinct unsent bytes, past which the longest stuck is dropped', () => {
-  const { backlog } = newConnections().plumbing;
+  const { unsent } = newConnections().plumbing;
   const sockets = upTo(4).map(stuckSocket);
   const [own, shared, last] = [256 * MIB, 256 * MIB, 1].map((byteLength) => ({
     buffer: { byteLength },
   }));
-  for (const [at, chunk] of [own, shared, shared].entries()) backlog.hold(sockets[at], [chunk]);
-  expect([backlog.bytes, sockets[0].destroyed]).toEqual([512 * MIB, false]);
-  backlog.hold(sockets[3], [last]);
+  for (const [at, chunk] of [own, shared, shared].entries()) unsent.hold(sockets[at], [chunk]);
+  expect([unsent.bytes, sockets[0].destroyed]).toEqual([512 * MIB, false]);
+  unsent.hold(sockets[3], [last]);
   expect(sockets.map(({ destroyed }) => destroyed)).toEqual([true, false, false, false]);
-  expect(backlog.bytes).toBe(256 * MIB + 1);
+  expect(unsent.bytes).toBe(256 * MIB + 1);
 });
 
 test('20,000 peers in one project', () => {
