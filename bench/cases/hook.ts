@@ -2,7 +2,7 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import { appendFileSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { MAIN_FILE } from '../../src/hook/launcher.js';
+import { MAIN_FILE } from '../../src/hook/programs.js';
 import { BoardcastClient } from '../../src/client/index.js';
 import { getOrCreate } from '../../src/common/collections.js';
 import { rounded } from '../../src/load/figures.js';

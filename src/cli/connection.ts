@@ -2,8 +2,12 @@ import type { Command } from 'commander';
 import { ignore } from '../common/log.js';
 import { worktreeAt } from '../git/worktree.js';
 import { defaultIdentity } from '../hook/identity.js';
-import { LocalServer } from '../hook/local-server.js';
-import { describeServer, serverVersion, versionMismatch } from '../hook/server-version.js';
+import {
+  LocalServer,
+  describeServer,
+  serverVersion,
+  versionMismatch,
+} from '../hook/local-server.js';
 import { sharedFileOf } from '../hook/settings.js';
 import {
   BoardcastClient,

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { describeServer, serverVersion, versionMismatch } from '../hook/server-version.js';
+import { describeServer, serverVersion, versionMismatch } from '../hook/local-server.js';
 import type { BoardcastClient, Ticket } from '../client/index.js';
 import { ignore } from '../common/log.js';
 import { worktreeAt } from '../git/worktree.js';

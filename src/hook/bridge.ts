@@ -39,6 +39,11 @@ export interface BridgeOptions extends Partial<Identity> {
   clock?: Clock;
 }
 
+interface Peer {
+  connection: LiveConnection;
+  presence: Presence;
+}
+
 export class Bridge {
   readonly toolbox: Toolbox;
   readonly #options: BridgeOptions;
@@ -54,7 +59,7 @@ export class Bridge {
   #reaching: Promise<void> | undefined;
   #hasAnswered = false;
   /** The peer hangs on a socket, so it departs however the bridge ends, and comes back with the server. */
-  #peer: Promise<{ connection: LiveConnection; presence: Presence } | undefined> | undefined;
+  #peer: Promise<Peer | undefined> | undefined;
 
   constructor(options: BridgeOptions) {
     this.#options = options;
@@ -124,9 +129,7 @@ export class Bridge {
     return answer;
   }
 
-  async #attach(
-    client: BoardcastClient,
-  ): Promise<{ connection: LiveConnection; presence: Presence } | undefined> {
+  async #attach(client: BoardcastClient): Promise<Peer | undefined> {
     await this.#reachServer();
     // The session's first hook may have come sooner, and one agent should be one row.
     const replaceHooksPeer = async (): Promise<void> => {
@@ -159,13 +162,10 @@ export class Bridge {
   /** A lease may be shorter than the time between these renewals, so each gets a timer too. */
   async #renew(): Promise<void> {
     const home = this.#home;
-    const lasting = home ? [] : await claimsOf(this.#board(), this.#caller.agent);
-    for (const claim of lasting) if (claim.ticket) this.#leases.adopt(claim);
-    for (const session of this.#sessions()) {
-      const claims =
-        home && (await renewSession(home, session, (at) => this.#board(at, session.agent)));
-      for (const claim of claims ?? []) this.#leases.adopt(claim);
-    }
+    const renewals = home
+      ? this.#sessions().map((it) => renewSession(home, it, (at) => this.#board(at, it.agent)))
+      : [claimsOf(this.#board(), this.#caller.agent).then((all) => all.filter((it) => it.ticket))];
+    for (const claim of (await Promise.all(renewals)).flat()) this.#leases.adopt(claim);
   }
 
   /** Frees what a person has committed, and finishes what a person has merged. */

@@ -4,23 +4,26 @@ import { spawn } from 'node:child_process';
 import { closeSync, existsSync, mkdirSync, openSync, renameSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { requestHttp } from '#transport';
 import type { BoardcastClient } from '../client/index.js';
 import { jsonOrNothing } from '../client/refusal.js';
 import { ignore } from '../common/log.js';
+import { MANIFEST } from '../common/package.js';
 import { textOf, type Worktree } from '../git/worktree.js';
 import { BoardcastError, messageOf } from '../protocol/errors.js';
+import { isFields } from '../protocol/json.js';
 import { bareHost, isLoopback } from '../protocol/routes.js';
 import { addressIn, dataFileOf, isFolderLocked } from '../store/folder.js';
 import type { HookContext } from './context.js';
 import { defaultDataFolder } from './identity.js';
-import { MAIN_FILE } from './launcher.js';
+import { MAIN_FILE } from './programs.js';
 import { isRunning } from './processes.js';
-import { describeServer, serverVersion, versionMismatch } from './server-version.js';
 
 const BETWEEN_STARTS_MS = 3_000;
 const SERVER_START_MS = 10_000;
 /** In the middle of a session the server may only be restarting. */
 const HOOKS_GRACE_MS = 1_500;
+const HEALTH_WITHIN_MS = 5_000;
 const POLL_MS = 100;
 
 /** The data folder behind each port: `null` for a server on one that is not known, or a tunnel. */
@@ -198,4 +201,26 @@ async function serverOf(context: HookContext): Promise<LocalServer> {
     home,
     words.includes('--no-start') ? undefined : data,
   );
+}
+
+/** Nothing if /healthz doesn't tell, as when a proxy keeps it to itself. */
+export async function serverVersion(url: string): Promise<string | undefined> {
+  const answer = await requestHttp(`${url}/healthz`, {
+    method: 'GET',
+    headers: {},
+    body: undefined,
+    signal: AbortSignal.timeout(HEALTH_WITHIN_MS),
+  }).catch(() => undefined);
+  const health = answer && jsonOrNothing(answer.body);
+  return isFields(health) && typeof health.version === 'string' ? health.version : undefined;
+}
+
+export function describeServer(url: string, version: string | undefined): string {
+  return `The server answers at ${url}, ${version ? `version ${version}` : 'and tells no version'}`;
+}
+
+/** A command works only with a server of its own version. */
+export function versionMismatch(version: string | undefined): string | undefined {
+  if (version === MANIFEST.version) return undefined;
+  return `This command is version ${MANIFEST.version}, and the server must be the same. Upgrade the older; for a server, run \`boardcast stop\` on its machine and start it again.`;
 }

@@ -1,6 +1,17 @@
-// Whether a program is there to be run.
+// Whether a program is there to be run, and how Boardcast itself is.
 import { accessSync, constants } from 'node:fs';
+import { createRequire } from 'node:module';
 import { delimiter, isAbsolute, join } from 'node:path';
+
+export const MAIN_FILE = createRequire(import.meta.url).resolve('#command');
+
+/** The words that start Boardcast, before those of a command. */
+export type Launcher = [string, ...string[]];
+
+/** The bare name suits a file that is committed, but only if it will be found. */
+export function currentLauncher(): Launcher {
+  return canStart('boardcast') ? ['boardcast'] : [process.execPath, MAIN_FILE];
+}
 
 /** `npx` and `npm run` put folders on the PATH that an agent's will not have. */
 export function canStart(program: string): boolean {

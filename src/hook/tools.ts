@@ -21,6 +21,7 @@ import { droppedStashes, effectsOf, isCommit, reachOf } from './foresee.js';
 import { shortHash } from './identity.js';
 import { changeTurn, noteWork, turnOf, withNews } from './news.js';
 import { actAsOne, answersFor } from './sessions.js';
+import { sharedFileOf } from './settings.js';
 import { type Step, stepsOf } from './shell.js';
 import { type Edit, readState, updateState } from './state.js';
 import * as words from './words.js';
@@ -48,7 +49,7 @@ export async function afterTool(context: HookContext): Promise<Said> {
 
 /** Now, and not only at a stop, since an agent that dies has none. Most tools change nothing of it. */
 async function recordIfChanged(context: HookContext): Promise<void> {
-  if (!context.home || context.event.tool?.kind === 'board') return;
+  if (!context.home || context.event.tool?.kind === 'board' || !sharedFileOf(context.home)) return;
   const { edits, heads } = readState(context.home);
   const files = edits.filter(({ agent }) => actAsOne(agent, context.agent)).map(({ file }) => file);
   const roots = context.session?.roots ?? [context.home.root];

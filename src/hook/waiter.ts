@@ -9,7 +9,7 @@ import { NEWS_AT_ONCE, newsText } from '../mcp/waiting-for.js';
 import { asRefusal } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Output } from '../protocol/operations/index.js';
-import { MAIN_FILE } from './launcher.js';
+import { MAIN_FILE } from './programs.js';
 import { isAlive } from './sessions.js';
 import { readState } from './state.js';
 import type { HookContext, Said } from './context.js';

@@ -1,6 +1,8 @@
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { answerHook } from '../../src/hook/hook.js';
+import { clientNamed } from '../../src/install/clients/index.js';
 import { guardedGateway, issue } from '../access/guarded.js';
 import { vacantUrl, workplace, write } from './workplace.js';
 
@@ -14,7 +16,28 @@ async function wired() {
   await place.boardcast(place.root, ['init', '--project', board.project]);
   const claim = (input) => board.call('claims/acquire', { agent: 'bob', intent: 'Mine', ...input });
   const claims = async () => (await board.call('claims/list')).claims;
-  return { ...place, board, claim, claims };
+  // In this process, which is far quicker. Other tests start the command.
+  const hook = async (event, flags = {}) => {
+    const options = { url: gateway.url, token: board.secret, ...flags };
+    const said = await answerHook(clientNamed('claude'), JSON.stringify(event), options);
+    return {
+      code: said.exitCode ?? 0,
+      stdout: JSON.stringify(said.json) ?? '',
+      stderr: said.stderr ?? '',
+    };
+  };
+  const edit = (cwd, file_path, { agent_id, ...flags } = {}) =>
+    hook(
+      {
+        hook_event_name: 'PreToolUse',
+        cwd,
+        agent_id,
+        tool_name: 'Edit',
+        tool_input: { file_path },
+      },
+      flags,
+    );
+  return { ...place, hook, edit, board, claim, claims };
 }
 
 test('the hook finds a held file however it is reached', async () => {
@@ -103,7 +126,7 @@ test("subagents are stopped by each other's claims, and never by their parent's"
   await edit(root, 'lib/a.ts', one);
   await hook({ hook_event_name: 'SubagentStop', cwd: root, ...one });
   expect((await claims()).map(({ agent }) => agent)).toEqual([parent, parent]);
-  expect((await edit(root, 'lib/a.ts', { BOARDCAST_AGENT: 'roommate' })).code).toBe(2);
+  expect((await edit(root, 'lib/a.ts', { agent: 'roommate' })).code).toBe(2);
 });
 
 test('the guard refuses a rename and a deletion, but not what a merge brings along', async () => {
@@ -152,7 +175,10 @@ test('without the right token nobody passes, and the cause is told', async () =>
   const stranger = await issue(gateway, { role: 'write', projects: ['another'] });
   write(join(root, 'lib/a.ts'), 'edited');
   for (const BOARDCAST_TOKEN of ['', stranger.secret]) {
-    const tries = [edit(root, 'lib/a.ts', { BOARDCAST_TOKEN }), commit(root, { BOARDCAST_TOKEN })];
+    const tries = [
+      edit(root, 'lib/a.ts', { token: BOARDCAST_TOKEN }),
+      commit(root, { BOARDCAST_TOKEN }),
+    ];
     expect(await Promise.all(tries)).toMatchObject(
       [2, 1].map((code) => ({ code, stderr: expect.stringMatching(/cannot be checked.*token/) })),
     );

@@ -4,7 +4,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import manifest from '../../package.json' with { type: 'json' };
-import { serverVersion } from '../../src/hook/server-version.js';
+import { serverVersion } from '../../src/hook/local-server.js';
 import { RequestLog } from '../../src/gateway/http/request-log.js';
 import { startServer } from '../../src/index.js';
 import { ManualClock } from '../../src/runtime/index.js';

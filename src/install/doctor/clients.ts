@@ -12,8 +12,7 @@ import { wakingsOf } from '../../hook/identity.js';
 import { type Wiring, withTextOf } from '../init/changes.js';
 import { JsonDocument } from '../init/json-document.js';
 import { hooksWiring, serverWiring } from '../init/wiring.js';
-import { type Launcher, MAIN_FILE } from '../../hook/launcher.js';
-import { canStart } from '../../hook/programs.js';
+import { type Launcher, MAIN_FILE, canStart } from '../../hook/programs.js';
 import { failure, type Finding, ok, warning } from './finding.js';
 import { type Trial, TRIAL_SECONDS } from './guard-trial.js';
 

@@ -17,8 +17,7 @@ import {
 } from '../../hook/pre-commit.js';
 import { hasRenamedHook } from '../init/git-hook.js';
 import { guardCommand, hookManagerAt } from '../init/hook-managers.js';
-import { currentLauncher } from '../../hook/launcher.js';
-import { canStart } from '../../hook/programs.js';
+import { currentLauncher, canStart } from '../../hook/programs.js';
 import { failure, type Finding, ok, warning } from './finding.js';
 
 export const TRIAL_SECONDS = 30;

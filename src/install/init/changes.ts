@@ -11,7 +11,7 @@ import {
 } from 'node:fs';
 import { dirname } from 'node:path';
 import { decodeText } from '../../common/text-encoding.js';
-import type { Launcher } from '../../hook/launcher.js';
+import type { Launcher } from '../../hook/programs.js';
 import { invalid, messageOf } from '../../protocol/errors.js';
 
 /** Every change is worked out before any is made, so one bad file leaves all of them as they were. */

@@ -2,9 +2,8 @@ import { lstatSync, mkdirSync, renameSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { shellWord } from '../../protocol/text.js';
 import { throughLinks } from '../../git/worktree.js';
-import type { Launcher } from '../../hook/launcher.js';
+import { type Launcher, isExecutable } from '../../hook/programs.js';
 import { bytesOf, type GitHook, mentionsGuard } from '../../hook/pre-commit.js';
-import { isExecutable } from '../../hook/programs.js';
 import { type Change, deleting, writing } from './changes.js';
 
 const BLOCK = /# >>> boardcast[^]*?# <<< boardcast\r?\n/;

@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs';
 import { extname, join } from 'node:path';
 import { textOf } from '../../git/worktree.js';
-import type { Launcher } from '../../hook/launcher.js';
+import type { Launcher } from '../../hook/programs.js';
 import { mentionsGuard } from '../../hook/pre-commit.js';
 import { shellWord } from '../../protocol/text.js';
 import { editJson, type JsonPath } from './json-document.js';

@@ -19,7 +19,7 @@ import {
 } from '../../git/worktree.js';
 import { boardOf, shortHash } from '../../hook/identity.js';
 import { type GitHook, gitHookAt, isGenerated, mentionsGuard } from '../../hook/pre-commit.js';
-import { currentLauncher, type Launcher } from '../../hook/launcher.js';
+import { currentLauncher, type Launcher } from '../../hook/programs.js';
 import { localFileOf, type RepositorySettings, settingsOf } from '../../hook/settings.js';
 import { type Change, editOf, type FileEdit } from './changes.js';
 import { addGuard, removeGuard } from './git-hook.js';
