@@ -43,13 +43,13 @@ export async function profile(
   const samples = await sampleThreads(listThreads, () => watch.during(during));
 
   const threads = Array.from(samples, ([id, cpu]) => {
-    return { name: [...(namesById.get(id) ?? [])].join(', '), cpu, ...summarize(cpu, 3) };
+    return { name: [...(namesById.get(id) ?? [])].join(', '), cpu, ...summarize(cpu, 1) };
   });
   const methods = watch.methods.toSorted((left, right) => right.handlerMs - left.handlerMs);
   const threadRows = threads.map(({ name, busy, hotSpots }) => ({
     Thread: name,
     Busy: `${Math.round(100 * busy)}%`,
-    'Costliest functions': hotSpots.map((it) => `${it.name} (${ms(it.ownMs)})`).join(', '),
+    'Costliest function': hotSpots.map((it) => `${it.name}: ${ms(it.ownMs)}`).join(),
   }));
   const html = await htmlOf({
     title: 'Profile of actors',
@@ -156,10 +156,9 @@ function rowOf(it: MethodProfile): Record<string, string | number> {
   return {
     Method: `${it.actor}.${it.method}`,
     Calls: it.calls,
-    'In the mailbox, each': mean(it.mailboxMs),
-    'In the handler, each': mean(it.handlerMs),
-    'In handlers, in all': ms(it.handlerMs),
-    'Most waiting': it.depth,
+    'Mean wait': mean(it.mailboxMs),
+    'Mean handler': mean(it.handlerMs),
+    Deepest: it.depth,
   };
 }
 
@@ -169,8 +168,10 @@ function verdictOf(methods: MethodProfile[]): string[] {
   const [costliest] = called;
   const [slowest] = called.toSorted((left, right) => waitOf(right) - waitOf(left));
   if (!costliest || !slowest) return ['No handler began during the profile.'];
+  const totalMs = called.reduce((sum, { handlerMs }) => sum + handlerMs, 0);
+  const share = Math.round((100 * costliest.handlerMs) / totalMs);
   return [
-    `Most time went to ${costliest.actor}.${costliest.method}: ${ms(costliest.handlerMs)}.`,
+    `${costliest.actor}.${costliest.method} took ${share}% of the handlers' time, awaits included.`,
     `The longest wait was for ${slowest.actor}.${slowest.method}: ${ms(waitOf(slowest))} on average.`,
   ];
 }

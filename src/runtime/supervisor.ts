@@ -68,6 +68,8 @@ interface Life extends HostHandle {
   state: 'loading' | 'starting' | 'running' | 'leaving';
   /** The callees that it has a pipe to. */
   joined: WeakSet<Life>;
+  /** The places that have had a pipe to it. */
+  callers: Set<string>;
 }
 
 export class Supervisor {
@@ -210,7 +212,6 @@ export class Supervisor {
   #load(seat: Seat): Life {
     const { child, place } = seat;
     const { data, seed, heapMb } = this.#options;
-    this.#writeOff(place);
     const plan: HostPlan = {
       place,
       places: this.#places,
@@ -232,7 +233,13 @@ export class Supervisor {
       this.#writeOff(place);
       return cause;
     });
-    const life: Life = { ...handle, ended, state: 'loading', joined: new WeakSet() };
+    const life: Life = {
+      ...handle,
+      ended,
+      state: 'loading',
+      joined: new WeakSet(),
+      callers: new Set(),
+    };
     return (seat.life = life);
   }
 
@@ -246,7 +253,7 @@ export class Supervisor {
       repair(failure.repairs ?? [], child.actor.errors);
       throw child.actor.mapError?.(failure.value as Error) ?? failure.value;
     }
-    const port = await this.#pipeTo(life, OUTSIDE);
+    const port = await this.#pipeTo(place, life, OUTSIDE);
     if (seat.life !== life) {
       port.close();
       throw new Error(`the ${place.name} died as it started: ${await life.ended}`);
@@ -269,13 +276,17 @@ export class Supervisor {
     if (!callee.place.callers.has(caller.place.name) || to?.state !== 'running') return;
     if (!from || from.state === 'loading' || from.joined.has(to)) return;
     from.joined.add(to);
-    const port = await this.#pipeTo(to, caller.place.name);
+    const port = await this.#pipeTo(callee.place, to, caller.place.name);
     // A caller that has just died is joined again when it restarts.
     await from.host.connect(callee.place.name, port).catch(() => {});
   }
 
   /** Returns the calling end, which is closed already if the callee has died meanwhile. */
-  async #pipeTo(callee: Life, caller: string): Promise<Port> {
+  async #pipeTo(place: Place, callee: Life, caller: string): Promise<Port> {
+    // A caller may have posted to the predecessor, and died before it learned of that one's end.
+    if (!callee.callers.has(caller))
+      new Traffic(caller, place).writeOff('callee').forEach(this.#report);
+    callee.callers.add(caller);
     const { port1, port2 } = this.#platform.createPorts();
     await callee.host.accept(caller, port2).catch(() => port2.close());
     return port1;
@@ -350,6 +361,7 @@ export class Supervisor {
     await finishesWithin(clock, dueMs + EXIT_MS - clock.monotonic(), allEnded);
     for (const pipe of this.#pipes.toCallees) pipe.lose();
     for (const { links } of this.#routes.values()) for (const link of links) link.close();
+    for (const place of this.#places) this.#writeOff(place);
     for (const event of this.#unpostedBy(OUTSIDE)) this.#report(event);
     const left = this.#seats.filter(({ life }) => life).map(({ place }) => place.name);
     return left.length > 0 ? new ThreadsLeft(left, failure) : failure;

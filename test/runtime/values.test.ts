@@ -54,7 +54,9 @@ test('what a structured clone keeps arrives as it would by one', async () => {
   const kinds = { withMap: true, withSet: true, withDate: true, withBigInt: true };
   const key = fc.oneof(fc.string(), fc.constantFrom('1000', '__proto__'));
   const values = fc.array(fc.anything({ ...kinds, withTypedArray: true, key }), { maxLength: 3 });
-  const same = async (all) => void expect(await bank.echo(...all)).toEqual(structuredClone(all));
+  const same = async (all) => {
+    expect(await bank.echo(...all)).toEqual(structuredClone(all));
+  };
   await fc.assert(fc.asyncProperty(values, same), { seed: 1, numRuns: 200 });
 
   const ring = { next: undefined };
