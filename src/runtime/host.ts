@@ -130,9 +130,9 @@ export class Host implements Control, Home, ResponderOwner {
 
   async stop(): Promise<void> {
     await Promise.all(Array.from(this.#responders.values(), (responder) => responder.drain()));
-    await Promise.all(
-      Array.from(this.#instances.values(), (it) => this.#keys?.stop(it) ?? it.stop()),
-    );
+    const stopping = (it: Instance): Promise<void> | [] =>
+      (this.#keys ? this.#keys.stop(it) : it.stop()) ?? [];
+    await Promise.all([...this.#instances.values()].flatMap(stopping));
     // The answers to the calls that it has just finished leave first.
     await this.clock.yield();
     this.pipes.flush();

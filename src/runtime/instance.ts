@@ -91,16 +91,19 @@ export class Instance implements Sender, Source {
     return this.#turn ?? (current?.isBlocking ? current : undefined);
   }
 
+  /** Awaits only what it must, so that a first message need not wait in a mailbox. */
   async start(): Promise<void> {
     const { child, place } = this.#home;
-    const actor = await child.create(this.#home.contextOf(this));
+    const made = child.create(this.#home.contextOf(this));
+    const actor = isThenable(made) ? await made : made;
     if (this.isEnded) return actor.dispose?.();
     if (Object(actor) !== actor) throw new TypeError(`the ${place.actor}'s create made no object`);
     this.#actor = actor;
     add(place, Figure.actors, 1);
     const missing = place.methods.find(({ name }) => !(name in actor))?.name;
     if (missing) throw new TypeError(`the ${place.actor} declares ${missing}, and doesn't have it`);
-    if (actor.start) await actor.start();
+    const started = actor.start?.();
+    if (isThenable(started)) await started;
     if (this.isEnded) return;
     this.#state = 'running';
     if (actor.neighbourUp) for (const it of this.#home.connectedNeighbours()) actor.neighbourUp(it);
@@ -154,7 +157,7 @@ export class Instance implements Sender, Source {
   }
 
   /** Stops after the messages that it has. If it dies first, its successor is the one that stops. */
-  stop(): Promise<void> {
+  stop(): Promise<void> | undefined {
     if (!this.#turn && !this.mailbox) return this.#stopNow();
     return new Promise((resolve) => {
       (this.mailbox ??= new LinkedList()).push((instance) => resolve(instance.#stopNow()));
@@ -185,11 +188,13 @@ export class Instance implements Sender, Source {
     }
   }
 
-  async #stopNow(): Promise<void> {
-    if (this.isEnded) return;
+  /** Makes no promise if there is nothing to wait for, since a million may stop at once. */
+  #stopNow(): Promise<void> | undefined {
+    if (this.isEnded) return undefined;
     this.#state = 'stopping';
     if (this.#home.isSerial || this.#home.place.isKeyed) this.#turn = STOPPING;
-    await this.#actor?.stop?.();
+    const actor = this.#actor;
+    return actor?.stop && new Promise((resolve) => resolve(actor.stop?.()));
   }
 
   #run(request: Request): void {
@@ -209,8 +214,7 @@ export class Instance implements Sender, Source {
     } finally {
       current = outer;
     }
-    if (typeof (result as PromiseLike<unknown> | undefined)?.then !== 'function')
-      return this.#finish(request, false, result);
+    if (!isThenable(result)) return this.#finish(request, false, result);
     this.#home.runQueue.now();
     (this.#running ??= new Set()).add(request);
     const finish = (hasFailed: boolean, outcome: unknown): void => {
@@ -240,6 +244,10 @@ export class Instance implements Sender, Source {
   #fault(error: unknown): void {
     if (!this.isEnded) this.#home.onFault(this, error);
   }
+}
+
+function isThenable(value: unknown): value is PromiseLike<unknown> {
+  return typeof (value as PromiseLike<unknown> | undefined)?.then === 'function';
 }
 
 export function describe(error: unknown): string {

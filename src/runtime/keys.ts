@@ -32,8 +32,8 @@ export class Keys {
     const instance = new Instance(this.#home, key);
     this.#instances.set(key, instance);
     this.#sweepLater();
-    // Not at once, so that its first message is in its mailbox whatever becomes of the start.
-    queueMicrotask(() => void this.#start(instance, 'died'));
+    // A failure is heard only after an await, when the first message is in the mailbox.
+    void this.#start(instance, 'died');
     return instance;
   }
 
@@ -68,8 +68,8 @@ export class Keys {
   }
 
   /** One whose `stop` throws is reported, and keeps no other from stopping. */
-  async stop(instance: Instance): Promise<void> {
-    await instance.stop().catch((error: unknown) => this.#reportFault(instance, error));
+  stop(instance: Instance): Promise<void> | undefined {
+    return instance.stop()?.catch((error: unknown) => this.#reportFault(instance, error));
   }
 
   end(): void {
@@ -105,12 +105,24 @@ export class Keys {
     const { child, actorClock } = this.#home;
     const { idleMs = IDLE_MS } = child;
     if (this.#stopSweeping || idleMs === Infinity) return;
-    this.#stopSweeping = actorClock.after(idleMs / SWEEPS, () => {
-      this.#stopSweeping = undefined;
-      for (const instance of this.#instances.values())
-        if (instance.isIdle && ++instance.idleSweeps > SWEEPS) void this.#retire(instance);
-      if (this.#instances.size > 0) this.#sweepLater();
-    });
+    this.#stopSweeping = actorClock.after(idleMs / SWEEPS, () => this.#sweep());
+  }
+
+  /** It takes turns with the messages. */
+  #sweep(): void {
+    const { runQueue } = this.#home;
+    const rest = this.#instances.values();
+    const step = (): boolean => {
+      const { done, value: instance } = rest.next();
+      if (done) {
+        this.#stopSweeping = undefined;
+        if (this.#instances.size > 0) this.#sweepLater();
+      } else if (instance.isIdle && ++instance.idleSweeps > SWEEPS) void this.#retire(instance);
+      runQueue.now();
+      return !done;
+    };
+    runQueue.add({ step });
+    runQueue.run();
   }
 
   async #retire(instance: Instance): Promise<void> {

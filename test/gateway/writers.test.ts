@@ -94,15 +94,15 @@ test('a write that the kernel takes only in part is finished by the stream', asy
   onTestFinished(() => channel.close());
   let halved = 0;
   channel.onmessage = ({ data }) => (halved += Number(data === 'halved'));
-  sabotage('writer-1 write-half');
-  sabotage('writer-2 write-half');
+  sabotage('writer#1 write-half');
+  sabotage('writer#2 write-half');
   await appendUntil(() => halved >= 200);
   await allHave(readers, 'a');
 });
 
 test('a writer that dies inside a frame costs that one connection, and is replaced', async () => {
   const { server, readers, append, appendUntil, allHave, shared } = await crowded();
-  sabotage('writer-1 die-writing');
+  sabotage('writer#1 die-writing');
   await appendUntil(() => readers.some(({ isClosed }) => isClosed));
   const newcomer = await follow(server, 'b');
   const before = await shared();
@@ -122,7 +122,7 @@ test('a gateway that dies while a writer is about to write takes that writer wit
   onTestFinished(() => channel.close());
   let isHeld = false;
   channel.onmessage = ({ data }) => (isHeld ||= data === 'held');
-  sabotage('writer-1 write-late');
+  sabotage('writer#1 write-late');
   const socket = await projectAt(server, 'a').multiplex();
   for (let offset = heads.a + 1; !isHeld; offset++) {
     const events = [{ kind: 'app.x', data: dataOf('a', offset, 100) }];

@@ -12,7 +12,6 @@ import { log, logFault } from '../../common/log.js';
 import { workerFile } from '../../common/package.js';
 import { registerThread } from '../../contracts/threads.js';
 import {
-  type Actor,
   type ActorSystem,
   type Child,
   defineActor,
@@ -34,10 +33,9 @@ export interface DirectWriter {
   abandon(released: Promise<void>): void;
 }
 
-type WriterRow = Child<Definition, SharedArrayBuffer>;
-
-export function writerRows(count: number): WriterRow[] {
-  const create = ({ data }: { data: SharedArrayBuffer }): Actor<Definition> => {
+export const WRITER: Child<Definition, SharedArrayBuffer> = {
+  actor: defineActor('writer', {}),
+  create({ data }) {
     registerThread('writer');
     const table = new WriteTable(data);
     const serve = async (): Promise<never> => {
@@ -49,24 +47,20 @@ export function writerRows(count: number): WriterRow[] {
       }
     };
     return { start: () => void serve() };
-  };
-  const rules = { create, thread: workerFile('writer'), stopMs: 100 };
-  return Array.from({ length: count }, (_, index) => ({
-    actor: defineActor(`writer-${index + 1}`, {}),
-    ...rules,
-  }));
-}
+  },
+  stopMs: 100,
+};
 
 export class WriterPool {
   /** The writes that they have made, and not the gateway. */
   writesTotal = 0;
-  readonly #rows: WriterRow[];
+  readonly #count: number;
   #running: { system: ActorSystem; table: WriteTable } | undefined;
   #starting: Promise<void> | undefined;
   #isStopped = false;
 
   constructor(count: number) {
-    this.#rows = count > 0 ? writerRows(count) : [];
+    this.#count = count;
   }
 
   get isRunning(): boolean {
@@ -75,9 +69,10 @@ export class WriterPool {
 
   /** They cost memory, so none starts until there is a crowd. */
   start(): void {
-    if (this.#rows.length === 0 || this.#isStopped || this.#starting) return;
+    if (this.#count === 0 || this.#isStopped || this.#starting) return;
     const table = new WriteTable();
-    this.#starting = startActors(this.#rows, {
+    const pool = { ...WRITER, thread: workerFile('writer'), threads: this.#count };
+    this.#starting = startActors([pool], {
       data: table.memory,
       onEvent: (event) => 'cause' in event && log(`the ${event.actor} died: ${event.cause}`),
     }).then(
