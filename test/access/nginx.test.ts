@@ -1,4 +1,4 @@
-// Runs the configuration that docs/access.md gives, with only its ports and paths changed.
+// Runs the configuration that docs/operating.md gives, with only its ports and paths changed.
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
@@ -31,7 +31,7 @@ async function startNginx(upstream, edit = (text) => text) {
   const words = `req -x509 ${key} -out board.pem -subj /CN=${NAME}`.split(' ');
   execFileSync('openssl', words, { cwd: folder, stdio: 'pipe' });
   const documented = /```nginx\n(.*?)```/s
-    .exec(readFileSync('docs/access.md', 'utf8'))[1]
+    .exec(readFileSync('docs/operating.md', 'utf8'))[1]
     .replace('listen 443', `listen 127.0.0.1:${port}`)
     .replace('http://127.0.0.1:7420', upstream)
     .replaceAll('/etc/ssl', folder);

@@ -10,6 +10,7 @@ import {
 import { dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { describeWithNats, ownNats } from '../mesh/nats.js';
 import { ownServer, temporaryFolder } from '../support/server.js';
 
 const PAGES = ['README.md', ...readdirSync('docs').map((name) => `docs/${name}`)].filter((page) =>
@@ -31,56 +32,79 @@ function saveModule(name, code) {
 }
 
 // The example of actors.md needs no server, and is run by test/runtime.
-const scripts = PAGES.filter((page) => page !== 'docs/actors.md')
-  .map((page) => [page, examplesOf(page, 'js')])
-  .filter(([, all]) => all.length > 0);
-const isVitest = ([, examples]) => examples[0].includes("from 'vitest'");
+const isVitest = (code) => code.includes("from 'vitest'");
+const scriptsOf = (isWanted) =>
+  PAGES.filter((page) => page !== 'docs/actors.md')
+    .map((page) => [page, examplesOf(page, 'js').filter(isWanted)])
+    .filter(([, all]) => all.length > 0);
 
-describe.each(scripts.filter(isVitest))('the tests in %s', async (page, examples) => {
+describe.each(scriptsOf(isVitest))('the tests in %s', async (page, examples) => {
   for (const [index, code] of examples.entries())
     await import(saveModule(`${String(page)}-${index}`, code));
 });
 
-test.each(scripts.filter((each) => !isVitest(each)))(
-  'the code in %s runs',
-  async (page, examples) => {
-    const { url } = await ownServer();
-    // A loop over the feed never ends, so it runs beside the examples that follow it.
-    const parts = examples.map((code) =>
-      code.startsWith('for await') ? `(async () => {${code}})();` : code,
-    );
-    const code = `${parts.join('\n').replaceAll(USUAL_URL, url)}\nconsole.log('the end');`;
-    const child = spawn(process.execPath, [saveModule(page, code)]);
-    onTestFinished(() => void child.kill());
-    const seen = { output: '', errors: '' };
-    child.stdout.on('data', (chunk) => (seen.output += chunk));
-    child.stderr.on('data', (chunk) => (seen.errors += chunk));
-    const expected = /^(?=.*the end)(?=.*claim\.granted)/s;
-    await expect.poll(() => seen).toEqual({ output: expect.stringMatching(expected), errors: '' });
-  },
-);
+test.each(scriptsOf((code) => !isVitest(code)))('the code in %s runs', async (page, examples) => {
+  const { url } = await ownServer();
+  // A loop over the feed never ends, so it runs beside the examples that follow it.
+  const parts = examples.map((code) =>
+    code.startsWith('for await') ? `(async () => {${code}})();` : code,
+  );
+  const code = `${parts.join('\n').replaceAll(USUAL_URL, url)}\nconsole.log('the end');`;
+  const child = spawn(process.execPath, [saveModule(page, code)]);
+  onTestFinished(() => void child.kill());
+  const seen = { output: '', errors: '' };
+  child.stdout.on('data', (chunk) => (seen.output += chunk));
+  child.stderr.on('data', (chunk) => (seen.errors += chunk));
+  const expected = /^(?=.*the end)(?=.*(claim\.granted|lobby has 1))/s;
+  await expect.poll(() => seen).toEqual({ output: expect.stringMatching(expected), errors: '' });
+});
 
-test.each(['docs/protocol.md', 'docs/streams.md', 'docs/cli.md'])(
-  'the commands in %s run',
-  async (page) => {
-    const { url } = await ownServer();
-    const [bin, cwd] = [temporaryFolder(), temporaryFolder()];
-    symlinkSync(resolve('dist/boardcast.cjs'), join(bin, 'boardcast'));
-    const script = [
-      'git init -q && touch a && git add a && git -c user.name=a -c user.email=a@example.com commit -qm a',
-      ...examplesOf(page, 'sh'),
-    ]
-      .join('\n')
-      .replaceAll(USUAL_URL, url)
-      .replaceAll('curl ', 'curl --fail ')
-      .replace(/^.*--follow.*$/gm, '')
-      // It shows a refusal.
-      .replace(/^boardcast claims check .*$/m, '$& || test $? = 3');
-    const env = { HOME: cwd, PATH: `${bin}:${process.env.PATH}`, BOARDCAST_URL: url };
-    const { stdout } = await promisify(execFile)('bash', ['-ec', script], { cwd, env });
-    expect(stdout).not.toBe('');
-  },
-);
+test.each(['docs/protocol.md', 'docs/board.md'])('the commands in %s run', async (page) => {
+  const { url } = await ownServer();
+  const [bin, cwd] = [temporaryFolder(), temporaryFolder()];
+  symlinkSync(resolve('dist/boardcast.cjs'), join(bin, 'boardcast'));
+  const script = [
+    'git init -q && touch a && git add a && git -c user.name=a -c user.email=a@example.com commit -qm a',
+    ...examplesOf(page, 'sh'),
+  ]
+    .join('\n')
+    .replaceAll(USUAL_URL, url)
+    .replaceAll('curl ', 'curl --fail ');
+  const env = { HOME: cwd, PATH: `${bin}:${process.env.PATH}`, BOARDCAST_URL: url };
+  const { stdout } = await promisify(execFile)('bash', ['-ec', script], { cwd, env });
+  expect(stdout).not.toBe('');
+});
+
+/** Runs a page's shell examples in an empty folder. Each server runs beside the lines that follow. */
+async function runWithServers(page, edit) {
+  const [bin, cwd] = [temporaryFolder(), temporaryFolder()];
+  symlinkSync(resolve('dist/boardcast.cjs'), join(bin, 'boardcast'));
+  const script = edit(examplesOf(page, 'sh').join('\n')).replace(
+    /^boardcast serve .*--data (\S+).*$/gm,
+    '$& --port 0 >/dev/null & until test -s $1/server.url; do kill -0 $!; sleep 0.05; done',
+  );
+  const ending = "trap 'kill $(jobs -p) 2>/dev/null || true; wait' EXIT";
+  const env = { HOME: cwd, PATH: `${bin}:${process.env.PATH}` };
+  return (await promisify(execFile)('bash', ['-ec', `${ending}\n${script}`], { cwd, env })).stdout;
+}
+
+test('the commands in docs/operating.md run', async () => {
+  expect(await runWithServers('docs/operating.md', (script) => script)).toContain('fleet');
+});
+
+describeWithNats('docs/several-machines.md', () => {
+  test('its servers share a board', async () => {
+    const { url } = await ownNats();
+    const output = await runWithServers('docs/several-machines.md', (script) =>
+      [
+        script.replace(/^nats-server .*$/m, '').replaceAll('nats://127.0.0.1:4222', url),
+        'boardcast claims acquire --locks l --agent a --url "$(cat a/server.url)"',
+        'boardcast claims acquire --locks l --agent b --url "$(cat b/server.url)" 2>&1 || true',
+      ].join('\n'),
+    );
+    expect(output).toContain('a holds l');
+  });
+});
 
 test.each(PAGES)('the links in %s lead somewhere', (page) => {
   const anchorsOf = (file) =>

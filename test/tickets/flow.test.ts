@@ -74,6 +74,7 @@ test('an assignee that finds its paths held is told when the last claim in the w
     return (await news('b')).map(({ kind }) => kind);
   };
   expect(await kindsAfterRelease('y')).toEqual(['ticket.created']);
+  await server.crash();
   expect(await kindsAfterRelease('x')).toEqual(['assignment.ready']);
 });
 

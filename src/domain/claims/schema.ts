@@ -46,20 +46,6 @@ export type Waiter = Omit<Claim, 'fence' | 'ttlSeconds' | 'ticket'> & {
   toldOfTurn?: boolean;
 };
 
-/** Each kind of event, and its `data`. */
-export interface ClaimEvents {
-  'claim.granted': Claim;
-  'claim.renewed': Claim;
-  'claim.extended': Claim;
-  'claim.moved': Claim;
-  'claim.released': Claim & { forced?: boolean; releasedBy?: string };
-  'claim.expired': Claim;
-  'wait.joined': Waiter;
-  'wait.continued': Waiter;
-  'wait.turn': Waiter;
-  'wait.left': Waiter;
-}
-
 const LITERAL_FILES = 'Files relative to the repository root; no character is a wildcard';
 
 export const CLAIM_OPERATIONS = {

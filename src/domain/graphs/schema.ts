@@ -18,14 +18,6 @@ export interface Edge {
   ref: string;
 }
 
-/** Each kind of event, and its `data`. Only the root log has events for edges. */
-export interface GraphEvents {
-  'entity.added': Entity;
-  'entity.updated': Entity;
-  'edge.added': Edge;
-  'edge.retracted': Edge;
-}
-
 const anyGraph = field.name.describe(`A registered graph, or ${ROOT}`);
 
 export const namedGraph = field.name

@@ -9,13 +9,6 @@ import { Handover } from './handover.js';
 
 export * from './handover.js';
 
-/** Each kind of event, and its `data`. */
-export interface HandoverEvents {
-  'handover.published': Handover;
-  'handover.taken': Handover;
-  'handover.withdrawn': Handover;
-}
-
 const handover = field.id.describe("The handover's id");
 
 export const HANDOVER_OPERATIONS = {

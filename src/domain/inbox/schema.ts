@@ -4,12 +4,6 @@ import { LIMITS } from '../../protocol/limits.js';
 import { Signal } from '../../protocol/operations/board.js';
 import { next, read, write } from '../../protocol/operations/define.js';
 
-/** Each kind of event, and its `data`. */
-export interface InboxEvents {
-  /** Its agent is the reader, and `for` is whose inbox that follows, if not its own. */
-  'inbox.read': { items: string[]; for?: string };
-}
-
 const reading = {
   kinds: field.kinds.optional().describe('Only these kinds, such as review.answered,message.*'),
   waitSeconds: field.waitSeconds.default(0).describe('Wait this long for a first one'),

@@ -21,13 +21,6 @@ export const BoardMessage = Question.extend({
 });
 export type BoardMessage = z.infer<typeof BoardMessage>;
 
-/** Each kind of event, and its `data`. */
-export interface MessageEvents {
-  'message.sent': BoardMessage;
-  'message.asked': BoardMessage;
-  'message.replied': BoardMessage;
-}
-
 const text = field.text.max(
   LIMITS.messageCharacters,
   `is over the limit of ${LIMITS.messageCharacters} characters`,

@@ -35,16 +35,6 @@ export const Review = OpenReview.extend({
 });
 export type Review = z.infer<typeof Review>;
 
-/** Each kind of event, and its `data`. */
-export interface ReviewEvents {
-  'review.requested': Review;
-  /** Its subject is the review. */
-  'diff.attached': Change;
-  'review.answered': Review;
-  'review.superseded': Review;
-  'review.withdrawn': Review;
-}
-
 const review = field.id.describe("The review's id");
 
 export const REVIEW_OPERATIONS = {

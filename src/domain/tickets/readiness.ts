@@ -6,6 +6,7 @@ import type { Ticket } from '../../protocol/rows.js';
 import type { Hold } from '../claims/tables.js';
 import { obstacleTo } from '../claims/queue.js';
 import type { Project } from '../../journal/project.js';
+import { FACETS, laneOf } from './table.js';
 import type { Offer, Obstacle } from './take-queue.js';
 
 const digests = new WeakMap<Hold, string>();
@@ -24,6 +25,16 @@ export function* firstReady(
     if (isReady(project, offer, agent)) return offer.ticket;
   }
   return undefined;
+}
+
+/** Notes what is in the way of each ticket that waits for its assignee. */
+export function* noteBlocked(project: Project): Work<void> {
+  const { tickets } = project;
+  for (const { id, assignee, paths } of tickets.withFacets([FACETS.all], ['todo'])) {
+    const offer = assignee && paths.length > 0 && tickets.toDo.offerOf(id, laneOf(assignee));
+    if (offer) isReady(project, offer, assignee);
+    yield;
+  }
 }
 
 /** Without an agent, everybody's claims are in the way. */

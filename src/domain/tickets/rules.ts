@@ -13,7 +13,7 @@ import { History, listHistory, oldChanges } from './history.js';
 import { importTickets } from './import.js';
 import { listTickets } from './list.js';
 import { readyNotice } from './notices.js';
-import { firstReady } from './readiness.js';
+import { firstReady, noteBlocked } from './readiness.js';
 import { removeTicket } from './remove.js';
 import { assigneeOf, Tickets } from './table.js';
 import { takeTicket } from './take.js';
@@ -61,6 +61,12 @@ class TicketService implements Service {
     if (this.#engine.outbox.isWatched(name, 'tickets')) this.#tellFollowers(applied);
     for (const lane of tickets.freedLanes) this.#tellIfReady(name, lane);
     tickets.freedLanes.clear();
+  }
+
+  /** Who was found blocked is not stored, so every assignee's tickets are looked at again. */
+  async resume(): Promise<void> {
+    for (const name of Array.from(this.#engine.projects.keys()))
+      await this.#engine.read(name, noteBlocked);
   }
 
   /** It sizes its own transactions, and must work beside a ticket that fills one. */

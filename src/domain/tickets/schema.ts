@@ -88,15 +88,6 @@ export type TicketRecord = { producerId: string; seq: number; tsMs: number } & (
   { kind: 'ticket'; data: Ticket } | { kind: 'ticket-removed'; data: { id: string } }
 );
 
-/** Each kind of event, and its `data`. */
-export interface TicketEvents {
-  'ticket.created': Ticket;
-  'ticket.updated': Ticket;
-  'ticket.removed': Ticket;
-  /** The ids of the first few that their assignee can take now. */
-  'assignment.ready': { tickets: string[]; count: number };
-}
-
 const ticket = field.id.describe("The ticket's id or key");
 const title = field.text.describe('One line on the work');
 

@@ -2,7 +2,7 @@ import { atLimit, BoardcastError } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { mayActAs, WHOLE_SERVER } from '../../protocol/names.js';
 import type { Role } from '../../protocol/operations/define.js';
-import { type Checked, type OperationName, OPERATIONS } from '../../protocol/operations/index.js';
+import { type OperationName, OPERATIONS } from '../../protocol/operations/index.js';
 import type { Token } from '../../domain/tokens/schema.js';
 import type { Topic } from '../../protocol/streams.js';
 import type { Cancel } from '../../runtime/index.js';
@@ -96,12 +96,6 @@ export class Grant {
     if (agent === undefined || mayActAs(agent, this.rights.agents)) return;
     const held = this.rights.agents?.join(', ');
     throw forbidden(`this token can't act as ${JSON.stringify(agent)}, only as ${held}`);
-  }
-
-  /** A read token that is held to no name is nobody, so what it takes stays unread for the agent. */
-  asReader(input: Checked<'inbox/take'>): Checked<'inbox/take'> {
-    if (this.rights.role !== 'read' || this.rights.agents) return input;
-    return { ...input, agent: `token@${this.id}`, for: input.for ?? input.agent };
   }
 
   requireTopic({ follow, project }: Topic): void {
