@@ -12,7 +12,11 @@ export async function runHook(named?: CodingClient, options: HookOptions = {}): 
   const text = await readInput();
   const payload = jsonOrNothing(text.trim());
   const client = named ?? senderOf(isFields(payload) ? payload : {});
-  if (!client) return note('boardcast: this hook is for Claude Code; name another with --client');
+  if (!client) {
+    return note(
+      'boardcast: ignored, since this is no event of Claude Code or Copilot; see --client',
+    );
+  }
   const input =
     client.translate && isFields(payload) ? JSON.stringify(client.translate(payload)) : text;
   const adapter: Adapter = {

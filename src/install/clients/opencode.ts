@@ -59,6 +59,7 @@ export const Boardcast = async ({ client, directory: cwd }) => {
       session_id ??= sessionID;
       const { context } = await (briefings[sessionID] ??= ask('start'));
       if (context) system.push(context);
+      else delete briefings[sessionID];
     },
     'tool.execute.before': async ({ tool }, { args }) => {
       if (!TOOLS.includes(tool)) return;
