@@ -11,7 +11,9 @@ import { read, vacantUrl, workplace, write } from '../agents/workplace.js';
 import { installed, session } from './clients.js';
 
 const NAMES = ['claude', 'codex', 'gemini'];
-const nameIn = (briefing) => /Boardcast: you are (\S+)/.exec(briefing)[1];
+const nameIn = (briefing) =>
+  /Boardcast: you are (\S+)/.exec(briefing)?.[1] ??
+  expect.fail(`no briefing in: ${briefing.slice(-3_000)}`);
 
 /** A wired repository, and no server: the first session has to start one. */
 async function wired(...flags) {
