@@ -59,21 +59,25 @@ test.each(scriptsOf((code) => !isVitest(code)))('the code in %s runs', async (pa
   await expect.poll(() => seen).toEqual({ output: expect.stringMatching(expected), errors: '' });
 });
 
-test.each(['docs/protocol.md', 'docs/board.md'])('the commands in %s run', async (page) => {
-  const { url } = await ownServer();
-  const [bin, cwd] = [temporaryFolder(), temporaryFolder()];
-  symlinkSync(resolve('dist/boardcast.cjs'), join(bin, 'boardcast'));
-  const script = [
-    'git init -q && touch a && git add a && git -c user.name=a -c user.email=a@example.com commit -qm a',
-    ...examplesOf(page, 'sh'),
-  ]
-    .join('\n')
-    .replaceAll(USUAL_URL, url)
-    .replaceAll('curl ', 'curl --fail ');
-  const env = { HOME: cwd, PATH: `${bin}:${process.env.PATH}`, BOARDCAST_URL: url };
-  const { stdout } = await promisify(execFile)('bash', ['-ec', script], { cwd, env });
-  expect(stdout).not.toBe('');
-});
+test.each(['docs/protocol.md', 'docs/board.md', 'docs/agents.md'])(
+  'the commands in %s run',
+  async (page) => {
+    const { url } = await ownServer();
+    const [bin, cwd] = [temporaryFolder(), temporaryFolder()];
+    symlinkSync(resolve('dist/boardcast.cjs'), join(bin, 'boardcast'));
+    const script = [
+      'git init -q && git config user.name a && git config user.email a@example.com',
+      'touch a && git add a && git commit -qm a',
+      ...examplesOf(page, 'sh'),
+    ]
+      .join('\n')
+      .replaceAll(USUAL_URL, url)
+      .replaceAll('curl ', 'curl --fail ');
+    const env = { HOME: cwd, PATH: `${bin}:${process.env.PATH}`, BOARDCAST_URL: url };
+    const { stdout } = await promisify(execFile)('bash', ['-ec', script], { cwd, env });
+    expect(stdout).not.toBe('');
+  },
+);
 
 /** Runs a page's shell examples in an empty folder. Each server runs beside the lines that follow. */
 async function runWithServers(page, edit) {
