@@ -2,7 +2,7 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import { appendFileSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { MAIN_FILE } from '../../src/hook/programs.js';
+import { mainFile } from '../../src/hook/programs.js';
 import { BoardcastClient } from '../../src/client/index.js';
 import { getOrCreate } from '../../src/common/collections.js';
 import { rounded } from '../../src/load/figures.js';
@@ -74,7 +74,7 @@ export default async function* hook(bench: Bench): AsyncIterable<Figure> {
   for (let round = 0; round < bench.size(40, 1); round++) {
     const send = (what: string, event: string, tool: object, expected = ''): void => {
       const input = JSON.stringify({ hook_event_name: event, session_id: 'bench', cwd, ...tool });
-      const { ms, said } = timed([MAIN_FILE, 'hook'], input);
+      const { ms, said } = timed([mainFile(), 'hook'], input);
       if (expected ? !said.includes(expected) : said)
         throw new Error(`${what}: ${said || 'silence'}`);
       const atMost = what.includes('edit') ? EDIT_MS : SHELL_MS;
@@ -102,7 +102,7 @@ export default async function* hook(bench: Bench): AsyncIterable<Figure> {
     const changedElsewhere = { ...edit(fileAt(0)), agent_id: `s${round}` };
     send('before an edit that it warns of', 'PreToolUse', changedElsewhere, 'tree-0');
     timed(
-      [MAIN_FILE, 'hook'],
+      [mainFile(), 'hook'],
       JSON.stringify({
         hook_event_name: 'SubagentStop',
         session_id: 'bench',

@@ -1,12 +1,18 @@
 // Runs git.
-import { spawn, type SpawnOptions, spawnSync, type SpawnSyncOptions } from 'node:child_process';
+import type { SpawnOptions, SpawnSyncOptions } from 'node:child_process';
 import { existsSync, lstatSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 
+/** Many hooks start no program, and to load this would add a twentieth to them. */
+export function childProcess(): typeof import('node:child_process') {
+  return createRequire(import.meta.url)('node:child_process') as ReturnType<typeof childProcess>;
+}
+
 /** What git prints, without the last line break. */
 export function git(words: string[], options: SpawnSyncOptions = {}): string {
-  const { status, stdout, stderr, error } = spawnSync('git', words, {
+  const { status, stdout, stderr, error } = childProcess().spawnSync('git', words, {
     maxBuffer: Infinity,
     ...options,
   });
@@ -42,7 +48,7 @@ export function askGit(
   const env = { ...withoutCallersGit(), GIT_OPTIONAL_LOCKS: '0' };
   return new Promise((resolve, reject) => {
     const stdio = [input === undefined ? 'ignore' : 'pipe', 'pipe', 'pipe'] as const;
-    const child = spawn('git', words, { cwd, env, stdio: [...stdio], ...options });
+    const child = childProcess().spawn('git', words, { cwd, env, stdio: [...stdio], ...options });
     let [output, errors] = ['', ''];
     child.stdout?.setEncoding('utf8').on('data', (text: string) => (output += text));
     child.stderr?.on('data', (text: Buffer) => (errors += text.toString()));

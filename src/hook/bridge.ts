@@ -24,7 +24,7 @@ import { LocalServer } from './local-server.js';
 import { clientPid } from './processes.js';
 import { bridgeSession, changeSession, isAlive } from './sessions.js';
 import { readState, type Session } from './state.js';
-import { callsIn, isBoardOf, recordWork } from './work.js';
+import { callsIn, isBoardOf, recordWork, workMark } from './work.js';
 
 /** With the client's backoff, about 20 s: well inside the minute that MCP clients allow a call. */
 const RETRIES = 7;
@@ -58,6 +58,7 @@ export class Bridge {
   #keeper: Keeper | undefined;
   #reaching: Promise<void> | undefined;
   #hasAnswered = false;
+  #recorded: string | undefined;
   /** The peer hangs on a socket, so it departs however the bridge ends, and comes back with the server. */
   #peer: Promise<Peer | undefined> | undefined;
 
@@ -84,7 +85,7 @@ export class Bridge {
     const chores = {
       renew: () => this.#renew(),
       onGit: () => this.#free(),
-      onState: () => this.join(),
+      onState: () => this.#followHooks(),
     };
     this.#keeper ??= new Keeper(home, chores, this.#options.clock);
     this.#depart();
@@ -166,6 +167,19 @@ export class Bridge {
       ? this.#sessions().map((it) => renewSession(home, it, (at) => this.#board(at, it.agent)))
       : [claimsOf(this.#board(), this.#caller.agent).then((all) => all.filter((it) => it.ticket))];
     for (const claim of (await Promise.all(renewals)).flat()) this.#leases.adopt(claim);
+  }
+
+  async #followHooks(): Promise<void> {
+    this.join();
+    const home = this.#home;
+    const marks =
+      home &&
+      this.#sessions()
+        .map(({ agent, roots }) => workMark(home, agent, roots))
+        .join();
+    if (marks === this.#recorded) return;
+    this.#recorded = marks;
+    await this.#free();
   }
 
   /** Frees what a person has committed, and finishes what a person has merged. */

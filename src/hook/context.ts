@@ -65,7 +65,7 @@ export class HookContext {
     if (!home || !session) return this.#givenName ?? usualName(home);
     const state = readState(home);
     // One that has not found this session has a name of its own, and one over HTTP has the usual.
-    const served = session.hasBridge
+    const served = session.bridge
       ? servedSession(state, home, this.#naming, session.pid)
       : state.sessions.find((it) => !it.id && it.roots[0] === home.root && isAlive(it));
     return this.#givenName ?? served?.agent ?? usualName(home);

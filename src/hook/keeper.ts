@@ -16,8 +16,8 @@ export interface Chores {
   renew(): Promise<unknown>;
   /** Somebody may have committed. */
   onGit(): Promise<unknown>;
-  /** Another conversation may have begun. */
-  onState(): unknown;
+  /** A hook has noted something, such as an edit or another conversation. */
+  onState(): Promise<unknown>;
 }
 
 /** Says when to look after a session while no hook fires. */
@@ -35,8 +35,9 @@ export class Keeper {
       if (/^(index|HEAD)(\.lock)?$/.test(name ?? 'index')) {
         this.#timers.after('onGit', SETTLES_MS, () => void chores.onGit().catch(ignore));
       }
-      if (name?.endsWith('-state.json'))
-        this.#timers.after('onState', SETTLES_MS, () => chores.onState());
+      if (name?.endsWith('-state.json')) {
+        this.#timers.after('onState', 0, () => void chores.onState().catch(ignore));
+      }
     };
     try {
       for (const folder of home ? unique([home.gitFolder, home.commonFolder]) : []) {

@@ -16,7 +16,7 @@ import { bareHost, isLoopback } from '../protocol/routes.js';
 import { addressIn, dataFileOf, isFolderLocked } from '../store/folder.js';
 import type { HookContext } from './context.js';
 import { defaultDataFolder } from './identity.js';
-import { MAIN_FILE } from './programs.js';
+import { mainFile } from './programs.js';
 import { isRunning } from './processes.js';
 
 const BETWEEN_STARTS_MS = 3_000;
@@ -148,7 +148,7 @@ export class LocalServer {
     // It must outlive this agent and its worktree. So it has a session and a folder of its own, and
     // the shell that starts it ends at once: a client may kill all that descends from its MCP server.
     const script = '"$@" >&2 & echo $!';
-    const shell = spawn('/bin/sh', ['-c', script, 'sh', process.execPath, MAIN_FILE, ...words], {
+    const shell = spawn('/bin/sh', ['-c', script, 'sh', process.execPath, mainFile(), ...words], {
       cwd: data,
       detached: true,
       stdio: ['ignore', 'pipe', log],

@@ -1,7 +1,7 @@
 // The machine's processes: from /proc where there is one, and otherwise from `ps`.
-import { spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { basename } from 'node:path';
+import { childProcess } from '../git/run.js';
 import { namesIn, textOf } from '../git/worktree.js';
 
 interface Process {
@@ -80,5 +80,9 @@ function fromProc(pid: number): Process | undefined {
 /** Nothing on Windows, which has no `ps`. */
 function ps(...words: string[]): string[] {
   const options = { encoding: 'utf8', maxBuffer: Infinity } as const;
-  return spawnSync('ps', ['-A', '-ww', ...words], options).stdout?.split('\n') ?? [];
+  return (
+    childProcess()
+      .spawnSync('ps', ['-A', '-ww', ...words], options)
+      .stdout?.split('\n') ?? []
+  );
 }

@@ -3,14 +3,17 @@ import { accessSync, constants } from 'node:fs';
 import { createRequire } from 'node:module';
 import { delimiter, isAbsolute, join } from 'node:path';
 
-export const MAIN_FILE = createRequire(import.meta.url).resolve('#command');
+/** A function, since to resolve it loads Node's resolver of modules, which a hook has no time for. */
+export function mainFile(): string {
+  return createRequire(import.meta.url).resolve('#command');
+}
 
 /** The words that start Boardcast, before those of a command. */
 export type Launcher = [string, ...string[]];
 
 /** The bare name suits a file that is committed, but only if it will be found. */
 export function currentLauncher(): Launcher {
-  return canStart('boardcast') ? ['boardcast'] : [process.execPath, MAIN_FILE];
+  return canStart('boardcast') ? ['boardcast'] : [process.execPath, mainFile()];
 }
 
 /** `npx` and `npm run` put folders on the PATH that an agent's will not have. */

@@ -47,9 +47,9 @@ export function hookSession(
 export function bridgeSession(home: Worktree, naming: Naming, pid: number): Session {
   const find = (state: State): Session | undefined => servedSession(state, home, naming, pid);
   const known = find(readState(home));
-  if (known?.hasBridge) return known;
+  if (known?.bridge && isRunning(known.bridge)) return known;
   return updateState(home, (state) =>
-    Object.assign(find(state) ?? begin(state, home, naming), { hasBridge: true }),
+    Object.assign(find(state) ?? begin(state, home, naming), { bridge: process.pid }),
   );
 }
 
@@ -130,7 +130,7 @@ function begin(
     roots: [root, ...unique(before?.roots ?? []).filter((each) => each !== root)],
     pid,
     isResumed: own !== undefined,
-    hasBridge: isSameClient && before.hasBridge,
+    bridge: isSameClient ? before.bridge : undefined,
     asked: before?.asked,
     startedAtMs: isSameClient ? before.startedAtMs : nowMs,
     seenAtMs: nowMs,

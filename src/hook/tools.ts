@@ -20,12 +20,13 @@ import type { HookEvent, ToolCall } from './event.js';
 import { droppedStashes, effectsOf, isCommit, reachOf } from './foresee.js';
 import { shortHash } from './identity.js';
 import { changeTurn, noteWork, turnOf, withNews } from './news.js';
+import { isRunning } from './processes.js';
 import { actAsOne, answersFor } from './sessions.js';
 import { sharedFileOf } from './settings.js';
 import { type Step, stepsOf } from './shell.js';
 import { type Edit, readState, updateState } from './state.js';
 import * as words from './words.js';
-import { exceptHandedIn } from './work.js';
+import { exceptHandedIn, workMark } from './work.js';
 
 type Shell = Extract<ToolCall, { kind: 'shell' }>;
 
@@ -47,13 +48,15 @@ export async function afterTool(context: HookContext): Promise<Said> {
   return { context: lines };
 }
 
-/** Now, and not only at a stop, since an agent that dies has none. Most tools change nothing of it. */
+/**
+ * Now, and not only at a stop, since an agent that dies has none. It takes as long as all the rest of
+ * the hook, so an MCP server that runs does it instead.
+ */
 async function recordIfChanged(context: HookContext): Promise<void> {
-  if (!context.home || context.event.tool?.kind === 'board' || !sharedFileOf(context.home)) return;
-  const { edits, heads } = readState(context.home);
-  const files = edits.filter(({ agent }) => actAsOne(agent, context.agent)).map(({ file }) => file);
-  const roots = context.session?.roots ?? [context.home.root];
-  const work = shortHash(JSON.stringify([files, roots.map((root) => heads[root])]));
+  const { home, session, event, agent } = context;
+  if (!home || event.tool?.kind === 'board' || !sharedFileOf(home)) return;
+  if (session?.bridge && isRunning(session.bridge) && !event.subagent) return;
+  const work = workMark(home, agent, session?.roots ?? [home.root]);
   if (turnOf(context)?.work === work) return;
   changeTurn(context, { work });
   await context.recordWork();

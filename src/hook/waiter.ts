@@ -9,7 +9,7 @@ import { NEWS_AT_ONCE, newsText } from '../mcp/waiting-for.js';
 import { asRefusal } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Output } from '../protocol/operations/index.js';
-import { MAIN_FILE } from './programs.js';
+import { mainFile } from './programs.js';
 import { isAlive } from './sessions.js';
 import { readState } from './state.js';
 import type { HookContext, Said } from './context.js';
@@ -27,7 +27,7 @@ export function startWaiter(context: HookContext): void {
   const { client, event, agent, home } = context;
   if (!home || !turnOf(context)?.isIdle) return;
   const board = context.board();
-  const child = spawn(process.execPath, [MAIN_FILE, 'hook', '--client', client.name, '--wake'], {
+  const child = spawn(process.execPath, [mainFile(), 'hook', '--client', client.name, '--wake'], {
     cwd: home.root,
     env: {
       ...process.env,

@@ -24,7 +24,8 @@ import { clip, someOf } from '../protocol/text.js';
 import { nameOf } from '../domain/tickets/ticket.js';
 import { type HeldFile, heldByOthers } from './board.js';
 import { changedAtMs, TICK_MS } from './compare.js';
-import { boardOf, usualName } from './identity.js';
+import { boardOf, shortHash, usualName } from './identity.js';
+import { actAsOne } from './sessions.js';
 import { settingsOf, sharedFileOf } from './settings.js';
 import { readState, updateState } from './state.js';
 
@@ -200,6 +201,15 @@ export async function recordWork(
     return (await client.call('tickets/record', { agent, ticket: ticket.id, work })).ticket;
   });
   return [...(await Promise.all(recorded)), ...own.filter((ticket) => !inHand.includes(ticket))];
+}
+
+/** Changes when the hooks have seen the agent's work change. Most tools change nothing of it. */
+export function workMark(home: Worktree, agent: string, roots: string[]): string {
+  const { edits, heads } = readState(home);
+  const files = edits
+    .filter((edit) => edit.seen && actAsOne(edit.agent, agent))
+    .map(({ file }) => file);
+  return shortHash(JSON.stringify([files, roots.map((root) => heads[root])]));
 }
 
 /** Git is asked of each commit once for each place where main stands. */

@@ -1,4 +1,5 @@
 // Whose name a session has, and what passes from one to another.
+import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { worktreeAt } from '../../src/git/worktree.js';
 import { Bridge } from '../../src/hook/bridge.js';
@@ -6,7 +7,7 @@ import { updateState } from '../../src/hook/state.js';
 import { toolset } from '../../src/mcp/tools.js';
 import { ownActor, sharedServer } from '../support/server.js';
 import { repository, sh } from './hooks.js';
-import { workplace } from './workplace.js';
+import { workplace, write } from './workplace.js';
 
 const server = sharedServer();
 const { tools } = toolset('all');
@@ -108,6 +109,20 @@ test('with a given name and its ticket, a session keeps all that it holds when i
   expect(await claims()).toMatchObject([renewed, renewed, renewed]);
   await a.hook('SessionEnd');
   expect(await claims()).toMatchObject([{ paths: ['lib'] }, { locks: ['port'] }]);
+});
+
+test("the MCP server records a ticket's work, so that the hook need not wait for that", async () => {
+  const { ann, board, options, session } = repository(server);
+  write(join(ann, '.boardcast.json'), JSON.stringify({ project: options.project }));
+  const a = session(ann);
+  await board.call('tickets/create', { agent: 'cat', title: 'Its work' });
+  await board.call('tickets/take', { agent: await a.start() });
+  bridgeAt(ann, options);
+  await a.edit('lib/a.ts');
+  const work = async () => (await board.call('tickets/list', {})).tickets[0].work;
+  await expect.poll(async () => (await work())?.uncommitted).toContain('lib/a.ts');
+  await a.shell('git commit -qam Mine');
+  await expect.poll(work).toMatchObject({ commit: sh(ann, 'git rev-parse HEAD') });
 });
 
 test("a subagent's ticket, claims, edits and mail pass to its parent", async () => {

@@ -12,7 +12,7 @@ import { wakingsOf } from '../../hook/identity.js';
 import { type Wiring, withTextOf } from '../init/changes.js';
 import { JsonDocument } from '../init/json-document.js';
 import { hooksWiring, serverWiring } from '../init/wiring.js';
-import { type Launcher, MAIN_FILE, canStart } from '../../hook/programs.js';
+import { type Launcher, mainFile, canStart } from '../../hook/programs.js';
 import { failure, type Finding, ok, warning } from './finding.js';
 import { type Trial, TRIAL_SECONDS } from './guard-trial.js';
 
@@ -130,7 +130,7 @@ function tryHook(
   { file, claim }: Trial,
 ): Obstacle | undefined {
   // A repository's own files don't get to choose the program that doctor runs.
-  const [program, ...words] = launcher.length > 1 ? [process.execPath, MAIN_FILE] : ['boardcast'];
+  const [program, ...words] = launcher.length > 1 ? [process.execPath, mainFile()] : ['boardcast'];
   const input = JSON.stringify({
     hook_event_name: Object.keys(client.events).find(
       (name) => client.events[name] === 'before-tool',
