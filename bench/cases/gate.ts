@@ -40,12 +40,7 @@ export default async function* gate(bench: Bench): AsyncIterable<Figure> {
 
 async function run(bench: Bench, delayMs: number, flags: string[]): Command<Json>['ended'] {
   const server = await bench.server();
-  const never = new Int32Array(new SharedArrayBuffer(4));
-  // A timer can't wait for less than a millisecond.
-  const held: Relay = (send) => {
-    Atomics.wait(never, 0, 0, delayMs);
-    send();
-  };
+  const held: Relay = (send) => (delayMs > 0 ? void setTimeout(send, delayMs) : send());
   const url = await startProxy(bench, server.url, held, (send) => send());
   const words = `load --sockets 20 --duration 2s --url ${url}`.split(' ');
   const result = await startCommand<Json>(bench, [...words, ...flags]).ended;

@@ -33,7 +33,7 @@ export function runCharts(
       (Object.keys(LEGS) as Leg[]).flatMap((leg) =>
         leg in breakdownMs ? [[leg, breakdownMs[leg] ?? 0] as const] : [],
       ),
-      'In the order in which a change passes them. They add up to the mean latency.',
+      'In the order of its way. They add up to the mean latency.',
     ),
     byPercentile('That share of the changes took no longer.', [
       { name: 'change to socket', values: curves.latencyMs },

@@ -9,7 +9,8 @@ import './report.css';
 const COLORS = ['#2f7ed8', '#e0702b', '#8a63d2'];
 const GRID = { stroke: '#8883', width: 1 };
 const CHART_HEIGHT = 220;
-const LETTER_WIDTH = 6.5;
+const AXIS_WIDTH = 72;
+const LETTER_WIDTH = 7;
 /** A longer cell may wrap. */
 const SHORT_CELL = 20;
 const PLAIN = new Intl.NumberFormat('en-US', { maximumSignificantDigits: 3 });
@@ -40,7 +41,7 @@ function drawChart(
   const names: uPlot.Axis = {
     splits: () => [...x.keys()],
     values: () => x,
-    rotate: (_plot, _names, _index, space) => (space < longestName * LETTER_WIDTH ? -45 : 0),
+    rotate: ({ width }) => (width - AXIS_WIDTH < x.length * longestName * LETTER_WIDTH ? -45 : 0),
   };
   const barsOf = (index: number): uPlot.Series => ({
     fill: COLORS[index],
@@ -58,7 +59,7 @@ function drawChart(
     },
     axes: [
       { ...axis, ...(isNamed ? names : { label: xLabel, labelSize: 16, size: 32 }) },
-      { ...axis, size: 72, values: (_plot, ticks) => ticks.map(amount) },
+      { ...axis, size: AXIS_WIDTH, values: (_plot, ticks) => ticks.map(amount) },
     ],
     series: [
       {
