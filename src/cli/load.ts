@@ -184,7 +184,7 @@ export function addLoadCommand(program: Command): void {
     .option('--token <token>', 'Better given in BOARDCAST_TOKEN, where `ps` does not show it')
     .option(
       '--project <name>',
-      'An empty project, for a token that is tied to one (else a new one)',
+      'An empty project, which is kept, for a token that is tied to one (else a new one)',
     )
     .action(load);
 }

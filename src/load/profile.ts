@@ -68,7 +68,11 @@ export async function takeProfile(
     threads,
     longestQueue,
     costs,
-    readings: [...readings, after],
+    // A step of a moment would plot as a spike.
+    readings: [
+      ...readings.filter((it) => it === before || after.atMs - it.atMs >= stepMs / 2),
+      after,
+    ],
     work: workBetween(before, after, busy),
   };
 }
