@@ -7,6 +7,7 @@ import { HANDOVERS } from './handovers/rules.js';
 import { INBOX } from './inbox/rules.js';
 import { LANDINGS } from './landings/rules.js';
 import { MESSAGES } from './messages/rules.js';
+import { OFFERS } from './offers/rules.js';
 import { REVIEWS } from './reviews/rules.js';
 import { TICKETS } from './tickets/rules.js';
 import { TOKENS } from './tokens/rules.js';
@@ -22,6 +23,7 @@ export const MODEL = new Model([
   AGENTS,
   MESSAGES,
   INBOX,
+  OFFERS,
   GRAPHS,
   TOKENS,
 ]);

@@ -7,6 +7,7 @@ export * from './handovers/schema.js';
 export * from './inbox/schema.js';
 export * from './landings/schema.js';
 export * from './messages/schema.js';
+export * from './offers/schema.js';
 export * from './reviews/schema.js';
 export * from './tickets/schema.js';
 export * from './tokens/schema.js';

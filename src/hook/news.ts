@@ -1,5 +1,6 @@
 // Brings the inbox to the model: after a tool call, before it stops, and by waking it when it is idle.
 import { newsText, NEWS_AT_ONCE } from '../mcp/waiting-for.js';
+import { LIMITS } from '../protocol/limits.js';
 import { wakingsOf } from './identity.js';
 import { readState, type Turn, updateState } from './state.js';
 import type { HookContext, Said } from './context.js';
@@ -14,10 +15,16 @@ export function noteWork(context: HookContext): void {
   if (turnOf(context)?.isIdle) changeTurn(context, { isIdle: false });
 }
 
-/** A turn that no news began was the user's, and the count of wakings starts anew. */
-export function noteStop(context: HookContext): void {
-  const isUsers = !turnOf(context)?.isWoken && !context.event.isRepeated;
+/** The count of wakings starts anew after a turn of the user's, and when a ticket has been finished. */
+export async function noteStop(context: HookContext): Promise<void> {
+  const { isWoken, finished: before = 0 } = turnOf(context) ?? {};
+  const isUsers = !isWoken && !context.event.isRepeated;
   changeTurn(context, { isIdle: false, ...(isUsers && { wakings: 0 }) });
+  const query = { assignee: context.agent, status: 'done', limit: LIMITS.pageRows } as const;
+  const { tickets } = await context.board().call('tickets/list', query);
+  const finished = tickets.length;
+  if (finished !== before)
+    changeTurn(context, { finished, ...(finished > before && { wakings: 0 }) });
 }
 
 /** Keeps the model going if it has news. Otherwise it is idle from now on, and may be woken. */

@@ -71,7 +71,7 @@ function isLeftTo(heir: Session, home: Worktree): (edit: Edit) => boolean {
 /** The model has finished its turn. Any `context` from here would keep it going. */
 export async function stop(context: HookContext): Promise<Said> {
   const { session, agent } = context;
-  noteStop(context);
+  await noteStop(context).catch(ignore);
   for (const checkout of context.checkouts()) {
     endCalls(checkout, (name) => name === agent);
     // Such as by a job in the background. In a shared checkout there is no telling whose that was.

@@ -64,6 +64,8 @@ export interface Turn {
   key: string;
   /** How often news has woken it or kept it going, since a turn that the user began. */
   wakings: number;
+  /** How many tickets its agent had finished at its last stop. */
+  finished?: number;
   /** News began the turn that is under way. */
   isWoken?: boolean;
   isIdle?: boolean;

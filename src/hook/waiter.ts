@@ -52,6 +52,7 @@ export async function waitForNews(context: HookContext): Promise<Said> {
   if (!mayWake(context)) await sleep(RESET_WITHIN_MS);
   const ending = new AbortController();
   const check = setInterval(() => isNeeded(context) || ending.abort(), CHECK_EVERY_MS);
+  askForOffers(context, ending.signal).catch(ignore);
   try {
     while (!ending.signal.aborted) {
       const news = await nextNews(context, ending.signal);
@@ -66,6 +67,23 @@ export async function waitForNews(context: HookContext): Promise<Said> {
     return {};
   } finally {
     clearInterval(check);
+    ending.abort();
+  }
+}
+
+/** What is for anyone reaches the inbox only while the session is idle. */
+async function askForOffers(context: HookContext, ending: AbortSignal): Promise<void> {
+  const isIdle = (): boolean => turnOf(context)?.isIdle === true && isNeeded(context);
+  for (; ; await sleep(CHECK_EVERY_MS, undefined, { signal: ending })) {
+    if (!isIdle()) continue;
+    const busy = new AbortController();
+    const check = setInterval(() => isIdle() || busy.abort(), CHECK_EVERY_MS);
+    const signal = AbortSignal.any([ending, busy.signal]);
+    await context
+      .board()
+      .call('offers/take', { waitSeconds: LIMITS.waitSeconds }, { signal })
+      .catch((error: unknown) => isTransient(asRefusal(error)) || Promise.reject(error))
+      .finally(() => clearInterval(check));
   }
 }
 

@@ -83,8 +83,8 @@ async function acquire(
   for (;;) {
     signal.throwIfAborted();
     try {
-      // Not under the signal: a grant that nobody heard of would keep the others waiting.
-      return (await client.call('claims/acquire', request)).claim;
+      // Retried, and not under the signal: a grant that nobody heard of would keep all waiting.
+      return (await client.call('claims/acquire', request, { retries: 5 })).claim;
     } catch (error) {
       const { code, details } = asRefusal(error);
       if (code !== 'claim_conflict') throw error;

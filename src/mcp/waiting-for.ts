@@ -77,6 +77,10 @@ const NEXT_STEPS: Record<string, string | undefined> = {
   'landing.returned': 'mend it, commit, and call landings_request again',
   'ticket.created': 'assigned to you; tickets_take',
   'assignment.ready': 'tickets_take',
+  'offer.ticket': 'ready for anyone; tickets_take, if you are here to work the backlog',
+  'offer.review': 'for anyone; read the commit, then reviews_answer',
+  'offer.question':
+    'for anyone; messages_send with replyTo, if you know and it is not for a person to decide',
   'wait.joined': GIVE_WAY,
   'wait.turn': 'your turn: claims_acquire again',
 };

@@ -10,13 +10,14 @@ export interface RunOptions {
   project?: string;
   cwd?: string;
   input?: string | Buffer;
+  env?: Record<string, string>;
 }
 
-export function startCommand(words: string[], { url, project, cwd, input }: RunOptions) {
+export function startCommand(words: string[], { url, project, cwd, input, ...more }: RunOptions) {
   const env = { PATH: process.env.PATH, BOARDCAST_AGENT: 'ann', BOARDCAST_URL: url };
   const child = spawn(process.execPath, [MAIN, ...words], {
     cwd,
-    env: { ...env, BOARDCAST_PROJECT: project },
+    env: { ...env, BOARDCAST_PROJECT: project, ...more.env },
   });
   onTestFinished(() => void child.kill());
   const said = { stdout: '', stderr: '' };

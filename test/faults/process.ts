@@ -6,8 +6,9 @@ import { onTestFinished } from 'vitest';
 export const WITH_SABOTEUR = `--require ${JSON.stringify(resolve('test/faults/saboteur.cjs'))}`;
 
 /** Starts the command line as a process of its own. */
-export function launch(words, env = {}) {
+export function launch(words, env = {}, cwd?) {
   const child = spawn(process.execPath, [resolve('dist/boardcast.cjs'), ...words], {
+    cwd,
     env: { PATH: process.env.PATH, ...env },
   });
   onTestFinished(() => void child.kill('SIGKILL'));

@@ -1,5 +1,8 @@
 import type { Command } from 'commander';
-import type { CallInput } from '../../client/index.js';
+import type { BoardcastClient, CallInput, Ticket } from '../../client/index.js';
+import { unique } from '../../common/collections.js';
+import { nameOf } from '../../domain/tickets/ticket.js';
+import { type Fields, isFields } from '../../protocol/json.js';
 import { worktreeAt } from '../../git/worktree.js';
 import { callsIn } from '../../hook/work.js';
 import { check } from '../../protocol/check.js';
@@ -11,6 +14,7 @@ import {
 } from '../../protocol/operations/index.js';
 import { takesAgent } from '../../protocol/routes.js';
 import {
+  allTickets,
   clientFor,
   type ConnectionOptions,
   JSON_OPTION,
@@ -22,6 +26,8 @@ import { addImportCommand } from '../import.js';
 import { print, printJson } from '../output.js';
 import { answerLines } from './answer.js';
 import { addFields, inputOf } from './fields.js';
+
+const LOOKED_UP_SINGLY = 50;
 
 /** Makes `NOUN/VERB` the command `boardcast NOUN VERB`, for every operation in the table. */
 export function addOperationCommands(program: Command): void {
@@ -41,16 +47,18 @@ export function addOperationCommands(program: Command): void {
 
 function addOperation(command: Command, name: OperationName): void {
   const operation = OPERATIONS[name];
+  const { caller } = operation.command;
   addFields(command.description(operation.description), name);
   const project = fieldsOf(operation.input).find((field) => field.name === 'project');
   withConnectionOptions(command.option(...JSON_OPTION), {
-    agent: takesAgent(name),
+    agent: takesAgent(name) || caller !== undefined,
     project: project?.required ? `${project.schema.description} (required)` : undefined,
   });
   command.action(async () => {
     const options = command.optsWithGlobals<ConnectionOptions & { json?: true }>();
     const client = clientFor(options);
     const input = await inputOf(command, name);
+    if (caller) input[caller] ??= client.agent;
     // Checked here too, so that a mistake is named even while the server is down.
     check(operation.input, takesAgent(name) ? { agent: client.agent, ...input } : input);
 
@@ -60,6 +68,23 @@ function addOperation(command: Command, name: OperationName): void {
     );
     const failure = operation.command.failsAs?.(answer);
     if (failure) process.exitCode = EXIT_OF_REFUSAL[failure];
-    await (options.json ? printJson(answer) : print(answerLines(name, answer, input)));
+    if (options.json) return printJson(answer);
+    await print(answerLines(name, await withKeys(client, answer), input));
   });
+}
+
+/** People know a ticket by its key, also where another ticket depends on it. */
+async function withKeys(client: BoardcastClient, answer: Fields): Promise<Fields> {
+  const shown = [answer.tickets ?? answer.ticket].flat().filter(isFields) as Ticket[];
+  const names = new Map(shown.map((ticket) => [ticket.id, nameOf(ticket)]));
+  const unknown = unique(shown.flatMap((it) => it.dependsOn)).filter((id) => !names.has(id));
+  const others =
+    unknown.length > LOOKED_UP_SINGLY
+      ? allTickets(client)
+      : (
+          await Promise.all(unknown.map((ticket) => client.call('tickets/list', { ticket })))
+        ).flatMap(({ tickets }) => tickets);
+  for await (const ticket of others) names.set(ticket.id, nameOf(ticket));
+  for (const ticket of shown) ticket.dependsOn = ticket.dependsOn.map((id) => names.get(id) ?? id);
+  return answer;
 }

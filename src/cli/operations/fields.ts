@@ -20,7 +20,8 @@ export function addFields(command: Command, name: OperationName): void {
   }
   for (const field of ownFields(name)) {
     if (field.name === 'project') continue;
-    command.option(`--${flagOf(field)}${placeholderOf(field)}`, helpOf(field));
+    const required = field.required && field.name !== OPERATIONS[name].command.caller;
+    command.option(`--${flagOf(field)}${placeholderOf(field)}`, helpOf({ ...field, required }));
     if (emptyValueOf(field) !== undefined) {
       command.addOption(new Option(`--no-${flagOf(field)}`).hideHelp());
     }

@@ -21,7 +21,7 @@ export const INBOX_OPERATIONS = {
   'inbox/list': read('journal', {
     description: "Look at an agent's unread news and at what waits for it. Nothing counts as read.",
     input: {
-      for: field.agent.describe('Whose inbox'),
+      for: field.agent.describe("Whose inbox; a command takes the caller's"),
       after: field.paging.after,
       ...reading,
     },
@@ -35,6 +35,7 @@ export const INBOX_OPERATIONS = {
       next,
     },
     tool: false,
+    command: { caller: 'for' },
   }),
   'inbox/take': write('journal', {
     description:

@@ -4,10 +4,13 @@ import { getOrCreate } from '../../common/collections.js';
 import type { Work } from '../../common/scheduler.js';
 import type { Ticket } from '../../protocol/rows.js';
 import type { Hold } from '../claims/tables.js';
-import { obstacleTo } from '../claims/queue.js';
+import { GIVING_WAY, obstacleTo } from '../claims/queue.js';
 import type { Project } from '../../journal/project.js';
 import { FACETS, laneOf } from './table.js';
 import type { Offer, Obstacle } from './take-queue.js';
+
+/** The kinds of event after which a ticket may have become ready. */
+export const MAY_FREE = ['ticket.created', 'ticket.updated', ...GIVING_WAY];
 
 const digests = new WeakMap<Hold, string>();
 

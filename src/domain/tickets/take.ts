@@ -4,21 +4,19 @@ import { namesReaching } from '../../protocol/names.js';
 import type { Checked, Output } from '../../protocol/operations/index.js';
 import type { Claim, Ticket } from '../../protocol/rows.js';
 import { newClaim, releaseEvent, renewed } from '../claims/acquire.js';
-import { conflict, GIVING_WAY, isFree } from '../claims/queue.js';
+import { conflict, isFree } from '../claims/queue.js';
 import { type Decision, type DecisionContext, rowEvent } from '../../journal/decision.js';
 import { takenWithTicket } from '../handovers/rules.js';
 import type { Project } from '../../journal/project.js';
 import { commentsOn } from '../messages/rules.js';
 import { FACETS, laneOf } from './table.js';
 import { bareLease, ownTicket, pathsClaim, requireUnblocked } from './holding.js';
-import { firstReady, holdFor } from './readiness.js';
+import { firstReady, holdFor, MAY_FREE } from './readiness.js';
 import { whyUnwanted, withdrawals } from '../landings/table.js';
 import { revise } from './revise.js';
 import { earlierWork } from './work.js';
 
 type Taken = Decision<Output<'tickets/take'>>;
-
-const MAY_FREE = ['ticket.created', 'ticket.updated', ...GIVING_WAY];
 
 export function* takeTicket(
   project: Project,

@@ -33,6 +33,8 @@ export interface ToolFacts<Field = string> {
 export interface CommandFacts<Field = string, Answer = Fields> {
   /** Every required field may be given by position. This optional one may follow them. */
   argument?: Field;
+  /** A read names no agent. This field of one is the caller's name, unless it is given. */
+  caller?: Field;
   /** For an answer that means no: the refusal whose exit code the command takes. */
   failsAs?(answer: Answer): ErrorCode | undefined;
 }
