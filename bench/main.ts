@@ -23,6 +23,7 @@ const CASES: Record<string, () => Promise<{ default: Case }>> = {
   compare: () => import('./cases/compare.js'),
   actors: () => import('./cases/actors.js'),
   hook: () => import('./cases/hook.js'),
+  landing: () => import('./cases/landing.js'),
   page: () => import('./cases/page.js'),
   bottlenecks: () => import('./cases/bottlenecks.js'),
   gate: () => import('./cases/gate.js'),

@@ -24,6 +24,10 @@ export async function commitNamed({ root }: Worktree, name: string): Promise<str
   return (await askGit(root, words).catch(() => undefined))?.trim();
 }
 
+export async function branchName({ root }: Worktree): Promise<string> {
+  return (await askGit(root, ['branch', '--show-current'])).trim() || 'HEAD';
+}
+
 export async function subjectOf({ root }: Worktree, commit: string): Promise<string> {
   return (await askGit(root, ['log', '-1', '--no-show-signature', '--format=%s', commit])).trim();
 }
@@ -47,7 +51,11 @@ export async function mergeInMemory(
   theirs: string,
 ): Promise<Merge> {
   const merge = 'merge-tree --write-tree --stdin --name-only --no-messages -z'.split(' ');
-  const answer = await askGit(commonFolder, merge, `${ours} ${theirs}\n`);
+  const answer = await askGit(commonFolder, merge, `${ours} ${theirs}\n`).catch((error: unknown) =>
+    Promise.reject(
+      /usage:/.test(String(error)) ? new Error('merging needs git 2.39 or later') : error,
+    ),
+  );
   const [isClean, tree = '', ...files] = fieldsOf(answer);
   // Some conflicts, such as a folder that was renamed two ways, are of no one file.
   return { tree, conflicts: isClean === '1' || files.length > 0 ? files : ['.'] };
@@ -92,6 +100,14 @@ export async function landedAs(
     if (isContained) return step;
   }
   return undefined;
+}
+
+export async function landedOnAny(
+  worktree: Worktree,
+  commit: string,
+  tips: string[],
+): Promise<string | undefined> {
+  return (await Promise.all(tips.map((tip) => landedAs(worktree, commit, tip)))).find(Boolean);
 }
 
 /** From each end: the work arrived when main first changed all its files, or lately. */

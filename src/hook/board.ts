@@ -36,7 +36,7 @@ export async function claimsOf({ call }: BoardcastClient, holder: string): Promi
 
 /** The files under an exclusive claim of another agent, not counting its parent or its subagents. */
 export async function heldByOthers(
-  { call }: BoardcastClient,
+  { call }: Pick<BoardcastClient, 'call'>,
   agent: string,
   files: string[],
 ): Promise<HeldFile[]> {

@@ -17,6 +17,7 @@ import { isRead } from '../protocol/routes.js';
 import type { Clock } from '../runtime/index.js';
 import { claimsOf, showActivity } from './board.js';
 import { checkoutsOf, renewSession } from './checkout.js';
+import { callsIn } from './git-calls.js';
 import { boardOf, givenName, type Identity, usualName } from './identity.js';
 import { Keeper } from './keeper.js';
 import { LeaseKeeper } from './lease-keeper.js';
@@ -24,7 +25,7 @@ import { LocalServer } from './local-server.js';
 import { clientPid } from './processes.js';
 import { bridgeSession, changeSession, isAlive } from './sessions.js';
 import { readState, type Session } from './state.js';
-import { callsIn, isBoardOf, recordWork, workMark } from './work.js';
+import { isBoardOf, recordWork, workMark } from './work.js';
 
 /** With the client's backoff, about 20 s: well inside the minute that MCP clients allow a call. */
 const RETRIES = 7;
@@ -190,7 +191,7 @@ export class Bridge {
         const among = checkout.edits.map(({ file }) => file);
         if (among.length > 0) await checkout.reconcile({ when: 'aside', among });
         const { client, worktree } = checkout;
-        if (isBoardOf(client, worktree)) await recordWork(client, worktree);
+        if (isBoardOf(client, worktree)) await recordWork(client, worktree, among);
       }
     }
   }

@@ -124,9 +124,10 @@ export class HookContext {
   }
 
   /** A failure stops nothing: no ticket is finished without another look. */
-  async recordWork(): Promise<void> {
-    for (const { client, worktree } of this.checkouts()) {
-      if (isBoardOf(client, worktree)) await recordWork(client, worktree).catch(ignore);
+  async recordWork(scope: 'edits' | 'all' = 'all'): Promise<void> {
+    for (const { client, worktree, edits } of this.checkouts()) {
+      const edited = scope === 'all' ? undefined : edits.map(({ file }) => file);
+      if (isBoardOf(client, worktree)) await recordWork(client, worktree, edited).catch(ignore);
     }
   }
 

@@ -30,6 +30,13 @@ export function usualName(worktree: Worktree | undefined): string {
   return worktree ? worktreeName(worktree) : userName();
 }
 
+/** The same in each of its worktrees. */
+export function cloneName(worktree: Worktree): string {
+  const { commonFolder } = worktree;
+  const root = commonFolder.replace(/[\\/]\.git$/, '');
+  return usualName({ root, gitFolder: commonFolder, commonFolder });
+}
+
 export function boardOf(
   worktree: Worktree | undefined,
   given: Partial<Identity> = {},

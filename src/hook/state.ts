@@ -75,6 +75,16 @@ export interface Turn {
   work?: string;
 }
 
+/** Where and when a ticket's present attempt began. */
+export interface Begun {
+  id: string;
+  agent: string | undefined;
+  root: string;
+  startedAtMs: number;
+  /** The same by this machine's clock. */
+  sinceMs: number;
+}
+
 export interface State {
   sessions: Session[];
   edits: Edit[];
@@ -86,11 +96,12 @@ export interface State {
   /** What has been said already, and to whom. */
   told: string[];
   turns: Turn[];
+  begun: Begun[];
   /** Commits of tickets that were not on main, while it stood there. */
   notOnMain?: { tips: string; commits: string[] };
 }
 
-const REMEMBERED = { calls: 200, told: 2_000, turns: 200 };
+const REMEMBERED = { calls: 200, told: 2_000, turns: 200, begun: 200 };
 /** A writer needs a millisecond, so one that has had the lock this long is dead. */
 const STALE_LOCK_MS = 2_000;
 
@@ -99,7 +110,15 @@ function fileOf({ commonFolder }: Worktree): string {
 }
 
 export function readState(worktree: Worktree): State {
-  const empty: State = { sessions: [], edits: [], calls: [], heads: {}, told: [], turns: [] };
+  const empty: State = {
+    sessions: [],
+    edits: [],
+    calls: [],
+    heads: {},
+    told: [],
+    turns: [],
+    begun: [],
+  };
   try {
     return { ...empty, ...(JSON.parse(textOf(fileOf(worktree)) ?? '{}') as Partial<State>) };
   } catch {
@@ -117,6 +136,7 @@ export function updateState<Result>(worktree: Worktree, change: (state: State) =
     const result = change(state);
     state.calls = state.calls.slice(-REMEMBERED.calls);
     state.told = state.told.slice(-REMEMBERED.told);
+    state.begun = state.begun.slice(-REMEMBERED.begun);
     state.turns = state.turns.slice(-REMEMBERED.turns);
     writeFileSync(join(lock, 'next'), JSON.stringify(state));
     renameSync(join(lock, 'next'), file);

@@ -59,7 +59,7 @@ async function recordIfChanged(context: HookContext): Promise<void> {
   const work = workMark(home, agent, session?.roots ?? [home.root]);
   if (turnOf(context)?.work === work) return;
   changeTurn(context, { work });
-  await context.recordWork();
+  await context.recordWork('edits');
 }
 
 async function followTool(context: HookContext): Promise<string[]> {

@@ -3,7 +3,7 @@ import type { BoardcastClient, Landing } from '../client/index.js';
 import { statusOf } from '../git/run.js';
 import { commitNamed } from '../git/work.js';
 import type { Worktree } from '../git/worktree.js';
-import { withGit } from '../hook/work.js';
+import { withGit } from '../hook/git-calls.js';
 import { asRefusal, BoardcastError, notFound } from '../protocol/errors.js';
 import { isOpen } from '../domain/landings/landing.js';
 import { watch } from './lock.js';

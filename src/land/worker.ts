@@ -1,5 +1,6 @@
 // Works a clone's queue. All that it knows between rounds is on the board or in git, so any worker
 // can go on from wherever another died.
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { BoardcastClient, CallInput, Landing } from '../client/index.js';
 import { isTransient } from '../client/refusal.js';
@@ -8,7 +9,8 @@ import { counted } from '../common/wording.js';
 import { askGit } from '../git/run.js';
 import { commitNamed } from '../git/work.js';
 import type { Worktree } from '../git/worktree.js';
-import { changeOf, cloneName } from '../hook/work.js';
+import { changeOf } from '../hook/git-calls.js';
+import { cloneName } from '../hook/identity.js';
 import { BoardcastError, messageOf } from '../protocol/errors.js';
 import { isOpen, shortCommit } from '../domain/landings/landing.js';
 import { LIMITS } from '../protocol/limits.js';
@@ -219,7 +221,9 @@ class Worker {
     const { what, output } = verdict.failure;
     if (verdict.fault === 'main') {
       const landings = rest().map(({ landing }) => landing);
-      return this.#pauseFor(landings, state, `${what} on ${this.#main.name} by itself`, output);
+      const hint = state.settings.setup ? '' : ' (in a fresh worktree, with no `init --setup`)';
+      const reason = `${what} on ${this.#main.name} by itself${hint}`;
+      return this.#pauseFor(landings, state, reason, output);
     }
     const reason = `${what} on its merge with ${this.#main.name}, which passes without it`;
     await this.#report(verdict.step.landing, { state: 'returned', cause: 'check', reason, output });
@@ -340,7 +344,8 @@ class Worker {
     return new Map(own.map((landing) => [landing.id, landing]));
   }
 
-  #reportAll(landings: Landing[], report: Report, signal?: AbortSignal): Promise<Landing[]> {
+  #reportAll(landings: Landing[], report: Report, signal = this.#turn.signal): Promise<Landing[]> {
+    setMaxListeners(0, signal);
     return Promise.all(landings.map((landing) => this.#report(landing, report, signal)));
   }
 

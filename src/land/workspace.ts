@@ -9,9 +9,8 @@ import {
   type Worktree,
   worktreesOf,
 } from '../git/worktree.js';
-import { defaultDataFolder } from '../hook/identity.js';
+import { cloneName, defaultDataFolder } from '../hook/identity.js';
 import type { LandSettings } from '../hook/settings.js';
-import { cloneName } from '../hook/work.js';
 import { runShell } from './command.js';
 import { hasEnded, THIS_PROCESS } from './lock.js';
 

@@ -49,7 +49,7 @@ test.each(SEEDS)(
     const trunk = mode === 'push' ? join(home, 'origin') : main;
     const first = person.sh('git rev-parse HEAD');
 
-    let [isOver, starting] = [false, undefined];
+    let [isOver, starting] = [false, Promise.resolve()];
     const keepServer = async () => {
       const server = await serveProcess(join(home, 'store'), {}, '--port', new URL(url).port);
       write(join(home, 'server'), String(server.child.pid));
@@ -69,7 +69,7 @@ test.each(SEEDS)(
     const changes = [];
     for (const [at, kind] of kinds
       .map((it) => [random(), it])
-      .sort()
+      .sort(([left], [right]) => left - right)
       .map(([, it]) => it)
       .entries()) {
       const [agent, file] = [`a${at}`, kind === 'clash' ? 'a.txt' : `${kind}${at}`];

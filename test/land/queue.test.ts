@@ -98,7 +98,7 @@ test('a check that cannot run pauses the queue, and blames nobody', async () => 
   await untilIt(queued, {
     state: 'queued',
     cause: 'paused',
-    reason: 'the check could not be run (exit 127) on main by itself',
+    reason: expect.stringContaining('the check could not be run (exit 127) on main by itself'),
     output: expect.stringContaining('no-such-command'),
   });
   expect(tip()).toBe(before);
@@ -215,7 +215,7 @@ test('a landing waits for approvals of its very commit, and asks for them with i
   expect(await outcome(old)).toMatchObject({ state: 'withdrawn' });
   await untilIt(queued, { approvals: [], cause: 'approval' });
   await approve('bob');
-  await approve('bob');
+  expect(await refusalOf(approve('bob'))).toMatchObject({ code: 'forbidden' });
   expect(runs()).toEqual([]);
   await approve('cat');
   expect(await outcome(queued)).toMatchObject({ state: 'landed', approvals: ['bob', 'cat'] });

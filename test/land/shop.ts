@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, vi } from 'vitest';
 import { BoardcastClient } from '../../src/client/index.js';
 import { worktreeAt } from '../../src/git/worktree.js';
-import { withGit } from '../../src/hook/work.js';
+import { withGit } from '../../src/hook/git-calls.js';
 import { outcomeOf, requestLanding } from '../../src/land/request.js';
 import { workQueue } from '../../src/land/worker.js';
 import { sh } from '../agents/hooks.js';
@@ -69,7 +69,7 @@ export function shop({ url }, land = {}) {
     landing,
     agentAt,
     person: agentAt('person', main),
-    agent(name) {
+    agent: (name) => {
       sh(main, `git worktree add -q ../${name}`);
       return agentAt(name, join(home, name));
     },

@@ -115,6 +115,31 @@ test.each([
   expect((await ticket(id)).status).toBe(status);
 });
 
+test('an older commit on main finishes no ticket that has gone on', async () => {
+  const { agent, person, ticket } = shop(server);
+  const ann = agent('ann');
+  const id = await ann.take();
+  ann.commit('touch b');
+  await ann.call('tickets/list', {});
+  ann.commit('touch c');
+  person.sh('git merge -q ann~');
+  await person.call('tickets/list', {});
+  expect((await ticket(id)).status).toBe('doing');
+});
+
+test('a taker gets what a dead agent left, even if that never told the board', async () => {
+  const { agent, board } = shop(server);
+  const [ann, bob] = [agent('ann'), agent('bob')];
+  await board.call('tickets/create', { title: 'Work' });
+  await ann.call('tickets/take', { ttlSeconds: 0.05 });
+  const commit = ann.commit('touch b');
+  ann.sh('touch c');
+  expect((await bob.call('tickets/take', { waitSeconds: 45 })).ticket).toMatchObject({
+    work: { branch: 'ann', commit, uncommitted: ['c'], folder: ann.root },
+    attempts: [{ agent: 'ann', cause: 'abandoned' }],
+  });
+});
+
 test('what lay about before a ticket, and what is committed on main, holds nothing up', async () => {
   const { person, ticket } = shop(server);
   person.sh('touch old; sleep 0.03');

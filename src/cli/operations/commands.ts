@@ -4,7 +4,7 @@ import { unique } from '../../common/collections.js';
 import { nameOf } from '../../domain/tickets/ticket.js';
 import { type Fields, isFields } from '../../protocol/json.js';
 import { worktreeAt } from '../../git/worktree.js';
-import { callsIn } from '../../hook/work.js';
+import { callsIn } from '../../hook/git-calls.js';
 import { check } from '../../protocol/check.js';
 import { fieldsOf } from '../../protocol/describe.js';
 import {

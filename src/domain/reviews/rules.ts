@@ -118,12 +118,16 @@ function approval(
   by: string,
   { nowMs }: DecisionContext,
 ): NewEvent[] {
-  return openOfCommit(project, review.commit).flatMap((landing) => {
+  return openOfCommit(project, review.commit).map((landing) => {
     const approvals = approversIn(
       [...project.reviews.ofCommit(landing.commit), review],
       landing.agent,
     );
-    if (approvals.length <= landing.approvals.length) return [];
+    if (approvals.length <= landing.approvals.length) {
+      // The review stays open, since the landing still needs it.
+      const message = `${by} wrote or has approved the commit of landing ${landing.id}; another must`;
+      throw new BoardcastError('forbidden', message);
+    }
     const approved = { ...landing, approvals, updatedAtMs: nowMs };
     return rowEvent('landing.approved', by, approved);
   });
