@@ -27,7 +27,7 @@ export function addMcpCommand(program: Command): void {
         .default('all'),
     )
     .addOption(dataOption());
-  withConnectionOptions(command, { agent: true }).action(serveMcp);
+  withConnectionOptions(command, { agent: true, starts: false }).action(serveMcp);
 }
 
 async function serveMcp(options: McpOptions): Promise<void> {
@@ -73,7 +73,7 @@ export function addHookCommand(program: Command): void {
     )
     .option('--wake', 'At a stop: wait for news, and wake the idle session with it')
     .option(...STRICT_OPTION);
-  withConnectionOptions(command, { agent: true }).action(
+  withConnectionOptions(command, { agent: true, starts: false }).action(
     ({ client, ...options }: ConnectionOptions & { client?: CodingClient }) =>
       runHook(client, options),
   );
@@ -90,7 +90,7 @@ export function addGuardCommand(program: Command): void {
     .command('guard')
     .description("Refuse a commit that touches another agent's claim (git's pre-commit hook)")
     .option(...STRICT_OPTION);
-  withConnectionOptions(command, { agent: true }).action(guard);
+  withConnectionOptions(command, { agent: true, starts: false }).action(guard);
 }
 
 async function guard(options: ConnectionOptions & { strict?: true }): Promise<void> {

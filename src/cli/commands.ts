@@ -12,6 +12,8 @@ const COMMANDS: Record<string, () => Promise<AddCommand>> = {
   doctor: async () => (await import('./setup.js')).addDoctorCommand,
   conflicts: async () => (await import('./conflicts.js')).addConflictsCommand,
   land: async () => (await import('./land.js')).addLandCommand,
+  crew: async () => (await import('./crew.js')).addCrewCommand,
+  report: async () => (await import('./report.js')).addReportCommand,
   mcp: async () => (await import('./agents.js')).addMcpCommand,
   hook: async () => (await import('./agents.js')).addHookCommand,
   guard: async () => (await import('./agents.js')).addGuardCommand,

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { ignore } from '../common/log.js';
 import { worktreeAt } from '../git/worktree.js';
-import { defaultIdentity } from '../hook/identity.js';
+import { boardOf, defaultDataFolder, defaultIdentity, secretOf } from '../hook/identity.js';
 import {
   LocalServer,
   describeServer,
@@ -37,7 +37,11 @@ export const JSON_OPTION = ['--json', 'Print JSON'] as const;
 
 export function withConnectionOptions(
   command: Command,
-  { agent = false, project = "The board (BOARDCAST_PROJECT, else the repository's)" } = {},
+  {
+    agent = false,
+    starts = true,
+    project = "The board (BOARDCAST_PROJECT, else the repository's)",
+  } = {},
 ): Command {
   command
     .optionsGroup('Connection:')
@@ -46,6 +50,7 @@ export function withConnectionOptions(
     .option('--project <name>', project);
   if (agent)
     command.option('--agent <name>', "Who acts (BOARDCAST_AGENT, else the worktree's name)");
+  if (starts) command.hook('preAction', (_, action) => startIfOwn(action).catch(ignore));
   return command
     .optionsGroup('Options:')
     .hook('postAction', () => noteFirstUse(command).catch(ignore));
@@ -59,6 +64,17 @@ export function clientFor(options: ConnectionOptions): BoardcastClient {
   const client = new BoardcastClient({ url, token, project, agent: options.agent ?? agent });
   usedUrl = client.url;
   return client;
+}
+
+/** Starts this clone's local server if none runs. What goes wrong is the command's to report. */
+async function startIfOwn(command: Command): Promise<void> {
+  const worktree = worktreeAt(process.cwd());
+  if (!worktree || !sharedFileOf(worktree)) return;
+  const options = command.optsWithGlobals<ConnectionOptions & { data?: string }>();
+  const client = clientFor(options);
+  if (client.url !== new BoardcastClient({ url: boardOf(worktree).url }).url) return;
+  const server = new LocalServer(client.url, worktree, options.data ?? defaultDataFolder(), note);
+  if (server.canStart && !server.folder) await server.reach(client, 0);
 }
 
 /** A board that only a person's commands have used so far is this clone's board too. */
@@ -78,7 +94,7 @@ export async function noteOtherVersion(): Promise<void> {
 }
 
 export function targetFor(options: ConnectionOptions): Target {
-  const token = defaultIdentity(process.cwd(), options).token?.trim() || undefined;
+  const token = secretOf(defaultIdentity(process.cwd(), options).token);
   return { url: clientFor(options).url, token };
 }
 

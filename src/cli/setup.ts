@@ -91,7 +91,7 @@ export function addDoctorCommand(program: Command): void {
     .command('doctor')
     .description('Check the server, the wiring and the guard, and say how to mend each')
     .option(...JSON_OPTION);
-  withConnectionOptions(command, { agent: true }).action(
+  withConnectionOptions(command, { agent: true, starts: false }).action(
     async (options: ConnectionOptions & { json?: true }) => {
       const findings = await examine(() => clientFor(options));
       if (findings.some(({ verdict }) => verdict === 'FAIL')) process.exitCode = EXIT.failed;

@@ -13,8 +13,8 @@ export interface ClientOptions {
   project?: string;
   /** For writes that name none. */
   agent?: string;
-  /** Sent as a Bearer header, never in a URL. */
-  token?: string;
+  /** Sent as a Bearer header, never in a URL. A function is asked at each request. */
+  token?: string | (() => string | undefined);
   /** For calls that give none; by default 0. */
   retries?: number;
   /** For calls that give none; by default 30,000. */
@@ -36,11 +36,15 @@ export class BoardcastClient {
     this.url = baseUrlOf(options.url ?? `http://127.0.0.1:${DEFAULT_PORT}`);
     this.project = options.project ?? DEFAULT_PROJECT;
     this.agent = options.agent;
+    const { token } = options;
+    const fixed = typeof token === 'function' ? undefined : checkedToken(token);
     this.#settings = {
       url: this.url,
       project: this.project,
       agent: this.agent,
-      token: checkedToken(options.token),
+      get token() {
+        return typeof token === 'function' ? checkedToken(token()) : fixed;
+      },
       retries: options.retries ?? 0,
       timeoutMs: options.timeoutMs ?? 30_000,
       timing: options.timing ?? SYSTEM_TIMING,

@@ -96,3 +96,9 @@ export class Queue<Item> {
     if (!this.#first) this.#last = undefined;
   }
 }
+
+/** Gives a function that runs each task when those before it have settled. */
+export function oneAtATime(): <Result>(task: () => Promise<Result>) => Promise<Result> {
+  let last: Promise<unknown> = Promise.resolve();
+  return (task) => (last = last.then(task, task)) as ReturnType<typeof task>;
+}

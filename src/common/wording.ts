@@ -13,7 +13,7 @@ export function fromNow(tsMs: number): string {
   return seconds > 0 ? `in ${span(seconds)}` : `${span(Math.abs(seconds))} ago`;
 }
 
-function span(seconds: number): string {
+export function span(seconds: number): string {
   if (seconds < 120) return `${seconds}s`;
   if (seconds < 2 * 3_600) return `${Math.round(seconds / 60)}m`;
   if (seconds < 2 * 86_400) return `${Math.round(seconds / 3_600)}h`;

@@ -6,7 +6,7 @@ import { parentOf, throughLinks, within, type Worktree, worktreeAt } from '../gi
 import { TIMES } from '../protocol/limits.js';
 import { Checkout, checkoutsOf, renewSession } from './checkout.js';
 import type { Adapter, HookEvent } from './event.js';
-import { boardOf, givenName, type Identity, usualName } from './identity.js';
+import { boardOf, givenName, type Identity, secretOf, usualName } from './identity.js';
 import { hookSession, isAlive, type Naming, servedSession, subagentName } from './sessions.js';
 import { sharedFileOf } from './settings.js';
 import { readState, type Session, updateState } from './state.js';
@@ -77,7 +77,7 @@ export class HookContext {
   }
 
   get token(): string | undefined {
-    return boardOf(this.home, this.#options).token;
+    return secretOf(boardOf(this.home, this.#options).token);
   }
 
   board(worktree = this.#here, agent = this.agent): BoardcastClient {

@@ -6,12 +6,13 @@ import { clip, oneLine } from '../protocol/text.js';
 import { type Worktree, worktreeAt } from '../git/worktree.js';
 import { callingSession } from './sessions.js';
 import { settingsOf, urlOf } from './settings.js';
+import { ownerToken } from './stores.js';
 
 export interface Identity {
   agent: string;
   project: string;
   url: string | undefined;
-  token: string | undefined;
+  token: string | (() => string | undefined) | undefined;
 }
 
 /** Who acts in a folder, and on which board, when no flag says so. Every command asks here. */
@@ -42,11 +43,19 @@ export function boardOf(
   given: Partial<Identity> = {},
 ): Omit<Identity, 'agent'> {
   const settings = worktree ? settingsOf(worktree) : {};
+  const url = given.url ?? variable('URL') ?? urlOf(settings);
+  // Asked for late, since the server may be yet to start, and its first token yet to be made.
+  const owners = (): string | undefined => ownerToken(url, worktree, defaultDataFolder());
   return {
     project: given.project ?? variable('PROJECT') ?? settings.project ?? DEFAULT_PROJECT,
-    url: given.url ?? variable('URL') ?? urlOf(settings),
-    token: given.token ?? variable('TOKEN'),
+    url,
+    token: given.token ?? variable('TOKEN') ?? owners,
   };
+}
+
+/** The secret itself, for a request that no client makes. */
+export function secretOf(token: Identity['token']): string | undefined {
+  return typeof token === 'function' ? token() : token?.trim() || undefined;
 }
 
 const USUAL_WAKINGS = 10;

@@ -9,15 +9,16 @@ import type { BoardcastClient } from '../client/index.js';
 import { jsonOrNothing } from '../client/refusal.js';
 import { ignore } from '../common/log.js';
 import { MANIFEST } from '../common/package.js';
-import { textOf, type Worktree } from '../git/worktree.js';
+import type { Worktree } from '../git/worktree.js';
 import { BoardcastError, messageOf } from '../protocol/errors.js';
 import { isFields } from '../protocol/json.js';
-import { bareHost, isLoopback } from '../protocol/routes.js';
-import { addressIn, dataFileOf, isFolderLocked } from '../store/folder.js';
+import { bareHost } from '../protocol/routes.js';
+import { dataFileOf } from '../store/folder.js';
 import type { HookContext } from './context.js';
 import { defaultDataFolder } from './identity.js';
 import { mainFile } from './programs.js';
 import { isRunning } from './processes.js';
+import { isLocal, isServedFrom, type Stores, storesFileOf, storesIn } from './stores.js';
 
 const BETWEEN_STARTS_MS = 3_000;
 const SERVER_START_MS = 10_000;
@@ -25,9 +26,6 @@ const SERVER_START_MS = 10_000;
 const HOOKS_GRACE_MS = 1_500;
 const HEALTH_WITHIN_MS = 5_000;
 const POLL_MS = 100;
-
-/** The data folder behind each port: `null` for a server on one that is not known, or a tunnel. */
-type Stores = Record<string, string | null | undefined>;
 
 /** Sessions may race to start it: the data folder's lock lets one win. */
 export class LocalServer {
@@ -49,15 +47,20 @@ export class LocalServer {
     log: (line: string) => void = ignore,
   ) {
     this.#url = new URL(url);
-    const { protocol, hostname, pathname } = this.#url;
-    this.#isLocal = protocol === 'http:' && isLoopback(hostname) && pathname === '/';
-    this.#file = worktree && join(worktree.commonFolder, 'boardcast-stores.json');
+    this.#isLocal = isLocal(this.#url);
+    this.#file = worktree && storesFileOf(worktree);
     this.#data = data && resolve(data);
     this.#log = log;
   }
 
   get isNew(): boolean {
     return this.#isLocal && this.#stores()[this.#port] === undefined;
+  }
+
+  /** The data folder of the server that runs now, if that is one of this user's. */
+  get folder(): string | undefined {
+    const known = [this.#stores()[this.#port], this.#data, resolve(defaultDataFolder())];
+    return known.find((each): each is string => !!each && isServedFrom(each, this.#url));
   }
 
   get canStart(): boolean {
@@ -77,8 +80,7 @@ export class LocalServer {
     const version = await serverVersion(this.#url.href.replace(/\/$/, ''));
     if (!this.#isLocal || version === undefined) return version;
     const stores = this.#stores();
-    const known = [stores[this.#port], this.#data, resolve(defaultDataFolder())];
-    const folder = known.find((each) => each && this.#isServedFrom(each)) ?? null;
+    const folder = this.folder ?? null;
     this.#seen[this.#port] = folder;
     if (!this.#file || stores[this.#port] === folder) return version;
     try {
@@ -129,14 +131,7 @@ export class LocalServer {
   }
 
   #stores(): Stores {
-    const text = this.#file && textOf(this.#file);
-    return { ...this.#seen, ...(jsonOrNothing(text ?? '') as Stores | undefined) };
-  }
-
-  /** A server that was killed has left its address behind, but not its lock. */
-  #isServedFrom(folder: string): boolean {
-    const address = addressIn(folder);
-    return !!address && new URL(address).port === this.#url.port && isFolderLocked(folder);
+    return { ...this.#seen, ...storesIn(this.#file) };
   }
 
   #spawn(data: string): void {
@@ -150,6 +145,8 @@ export class LocalServer {
     const script = '"$@" >&2 & echo $!';
     const shell = spawn('/bin/sh', ['-c', script, 'sh', process.execPath, mainFile(), ...words], {
       cwd: data,
+      // A crew and a check end all that has their marks.
+      env: { ...process.env, BOARDCAST_RUN: undefined, BOARDCAST_CREW: undefined },
       detached: true,
       stdio: ['ignore', 'pipe', log],
     });

@@ -63,6 +63,21 @@ export function familyOf(pids: number[], mark: string): number[] {
   return [...family];
 }
 
+/** The processor time that some processes have used, with that of their children who have ended. */
+export function cpuMsOf(pids: number[]): number {
+  const times = HAS_PROC
+    ? pids.flatMap((pid) => {
+        const fields = textOf(`/proc/${pid}/stat`)?.replace(/.*\) /s, '').split(' ') ?? [];
+        return fields.slice(11, 15).map((ticks) => Number(ticks) * 10);
+      })
+    : ps('-S', '-o', 'pid=,time=').map((row) => {
+        const [pid, time = ''] = row.trim().split(/ +/);
+        const seconds = time.split(':').reduce((sum, part) => sum * 60 + Number(part), 0);
+        return pids.includes(Number(pid)) ? seconds * 1_000 : 0;
+      });
+  return times.reduce((sum, each) => sum + each, 0);
+}
+
 function allProcesses(): Process[] {
   if (HAS_PROC) return namesIn('/proc').flatMap((name) => fromProc(Number(name)) ?? []);
   return ps('-o', 'pid=,ppid=,comm=').flatMap((row) => {

@@ -61,7 +61,7 @@ export async function runShell(line: string, options: ShellOptions): Promise<She
 
   let ending: Promise<void> | undefined;
   let timedOut = false;
-  const end = (): void => void (ending ??= endAll(child.pid as number, `BOARDCAST_RUN=${run}`));
+  const end = (): void => void (ending ??= endAll(`BOARDCAST_RUN=${run}`, child.pid));
   const timer =
     timeoutMs === undefined
       ? undefined
@@ -87,15 +87,16 @@ export async function runShell(line: string, options: ShellOptions): Promise<She
 }
 
 /** The mark finds those that have left the group, as a daemon does. */
-async function endAll(group: number, mark: string): Promise<void> {
+export async function endAll(mark: string, group?: number): Promise<void> {
+  const groups = group === undefined ? [] : [-group];
   const killAtMs = performance.now() + TERM_GRACE_MS;
   let members = familyOf([], mark);
-  send([-group, ...members], 'SIGTERM');
+  send([...groups, ...members], 'SIGTERM');
   while (members.length > 0 && performance.now() < killAtMs) {
     await sleep(LOOK_EVERY_MS);
     members = familyOf(members, mark);
   }
-  send([-group, ...members], 'SIGKILL');
+  send([...groups, ...members], 'SIGKILL');
 }
 
 function send(pids: number[], name: NodeJS.Signals): void {

@@ -1,6 +1,7 @@
 // The main branch: where it stands, what it asks of work, and the one way in which it is moved.
 import { lstatSync } from 'node:fs';
 import { join } from 'node:path';
+import { oneAtATime } from '../common/collections.js';
 import { mainBranch } from '../git/main-branch.js';
 import { askGit, fieldsOf, statusOf } from '../git/run.js';
 import { commitNamed, forkPoint } from '../git/work.js';
@@ -32,6 +33,9 @@ export const NO_CHECK =
 const NETWORK_MS = 5 * 60_000;
 /** In a session of its own, git can't prompt, and a kill of ours doesn't leave it half done. */
 const APART = { detached: true, timeout: NETWORK_MS };
+
+/** A fetch and a push both lock the remote's tracking ref, and git doesn't wait for that. */
+const inTurn = oneAtATime();
 
 export class Main {
   readonly name: string;
@@ -163,7 +167,7 @@ export class Main {
   }
 
   #git(words: string[]): Promise<string> {
-    return askGit(this.#worktree.root, words, undefined, APART);
+    return inTurn(() => askGit(this.#worktree.root, words, undefined, APART));
   }
 }
 

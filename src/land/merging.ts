@@ -76,7 +76,7 @@ async function merged(
 }
 
 /** A build machine often has no name for git. */
-function fallbackIdentity({ root }: Worktree): Promise<string[]> {
+export function fallbackIdentity({ root }: Worktree): Promise<string[]> {
   return askGit(root, ['var', 'GIT_COMMITTER_IDENT']).then(
     () => [],
     () => ['-c', 'user.name=Boardcast', '-c', 'user.email=boardcast@localhost'],

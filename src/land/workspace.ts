@@ -22,7 +22,7 @@ export interface Failure {
 
 /** A post-checkout hook is for people's checkouts, and may be the candidate's own code. */
 const NO_HOOKS = ['-c', 'core.hooksPath=/dev/null'];
-const CANNOT_RUN = [126, 127];
+export const CANNOT_RUN = [126, 127];
 
 /** Outside `.git`, where test runners refuse to look, and outside the checkout, where they would. */
 export function worktreesFolder(worktree: Worktree): string {

@@ -1,5 +1,4 @@
 // A data folder: its files, who holds it, and whether it has room.
-import { randomUUID } from 'node:crypto';
 import {
   chmodSync,
   closeSync,
@@ -34,7 +33,7 @@ const SCRATCH_NAME = /^scratch\.[\da-f-]{36}$/;
 const ROOM_BYTES = 256 * 1024;
 const NO_ROOM = ['ENOSPC', 'EDQUOT'];
 const OWN_FILE =
-  /^((data|lock)\.mdb|format\.json(\.new)?|server\.(lock|url|host)|owner\.[\da-f]{64})$/;
+  /^((data|lock)\.mdb|format\.json(\.new)?|server\.(lock|url|host)|owner\.(token|[\da-f]{64}))$/;
 /** These are private from the moment that they are made. */
 const OWN_SIDELINE = /^(scratch\.[\da-f-]{36}|replaced-[\d-]{11}\w{6})$/;
 /** What a file system, or the Finder, leaves in any folder. */
@@ -51,6 +50,11 @@ export function readersFileOf(folder: string): string {
 
 export function lockFileOf(folder: string): string {
   return join(folder, 'server.lock');
+}
+
+/** Holds the secret of a token, for the commands of the folder's owner. */
+export function ownerTokenFileOf(folder: string): string {
+  return join(folder, 'owner.token');
 }
 
 export function isFolderLocked(folder: string): boolean {
@@ -155,7 +159,7 @@ export function markAsStore(folder: string): void {
 
 /** A new name for something unfinished. The next start deletes whatever is left under one. */
 export function scratchPath(folder: string): string {
-  return join(folder, SCRATCH_PREFIX + randomUUID());
+  return join(folder, SCRATCH_PREFIX + crypto.randomUUID());
 }
 
 export function clearScratch(folder: string): void {

@@ -67,11 +67,12 @@ export const updateTicket: Command<'tickets/update'> = function* (project, input
 
 function returnOf(
   before: Ticket,
-  { agent, status, reason }: Checked<'tickets/update'>,
+  { agent, status, reason, interrupted }: Checked<'tickets/update'>,
   context: DecisionContext,
 ): Changes {
   if (reason !== undefined && status !== 'todo') throw invalid('reason', 'goes with status todo');
-  if (status !== 'todo' || !isUnderWay(before) || !(reason ?? before.work)) return {};
+  if (status !== 'todo' || interrupted || !isUnderWay(before) || !(reason ?? before.work))
+    return {};
   const attempt = { cause: 'returned', reason: reason ?? `${agent} put it back` } as const;
   return withAttempt(before, attempt, context);
 }

@@ -1,5 +1,5 @@
 import { getOrCreate } from '../../common/collections.js';
-import { hashOf, isOwnerProven } from '../../common/secrets.js';
+import { hashOf, isOwnerProven, redeemLink } from '../../common/secrets.js';
 import type { StoredToken } from '../../domain/tokens/schema.js';
 import type { Credentials } from './credentials.js';
 import { fullGrant, Grant } from './grant.js';
@@ -67,6 +67,11 @@ export class Keyring {
       if (expiresAtMs <= this.#now()) this.#endSession(hash);
     }
     return this.#sessions.size < size;
+  }
+
+  /** What was given to sign in with: a token, or a link that stands for one. */
+  tokenFor(given: string): string {
+    return redeemLink(this.#folder, given) ?? given;
   }
 
   /** A caller that may not come in gets a grant that has ended, and that says why. */

@@ -48,7 +48,8 @@ export function sessionRoutes(keyring: Keyring, journal: JournalRef): Route[] {
       path: '/session',
       access: 'public',
       async answer(exchange) {
-        const { token } = check(SignIn, await readJson(exchange.request, LIMITS.signInBytes));
+        const given = check(SignIn, await readJson(exchange.request, LIMITS.signInBytes));
+        const token = keyring.tokenFor(given.token);
         const grant = await keyring.grantFor({ ...credentialsOf(exchange.request), token });
         grant.requireLive();
         if (grant.id === undefined) {

@@ -54,6 +54,21 @@ export const claude: CodingClient = {
     // The shared file's permissions count only in a folder that somebody has trusted by hand.
     { file: LOCAL_SETTINGS, path: ['permissions', 'allow'], value: 'mcp__boardcast', isItem: true },
   ],
+  headless: {
+    words: ({ mayEdit, commands, dollars }) => [
+      ...'claude -p --allowedTools mcp__boardcast'.split(' '),
+      ...commands.map((command) => `Bash(${command}:*)`),
+      ...(mayEdit ? ['--permission-mode', 'acceptEdits'] : []),
+      ...(dollars === undefined ? [] : ['--max-budget-usd', dollars.toFixed(4)]),
+      ...'--output-format stream-json --verbose'.split(' '),
+    ],
+    read({ type, message, result, total_cost_usd: dollars }) {
+      const { text, name, input = {} } = (type === 'assistant' && message?.content?.at(-1)) || {};
+      const [detail = ''] = Object.values(input).filter((value) => typeof value === 'string');
+      return { doing: result ?? text ?? (name && `${name} ${detail}`), dollars };
+    },
+    reportsCost: true,
+  },
   obstacles({ root }, read): Obstacle[] {
     const user = join(process.env.CLAUDE_CONFIG_DIR || join(homedir(), '.claude'), 'settings.json');
     const files = [join(root, LOCAL_SETTINGS), join(root, SETTINGS), user];

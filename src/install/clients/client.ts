@@ -17,6 +17,39 @@ export interface Setting {
 /** A file's settings, whether JSON or TOML, or one of them. Nothing if there is no such file. */
 export type ReadSetting = (file: string, ...path: JsonPath) => unknown;
 
+/** What a crew lets a client do, beside reading and calling the board's tools. */
+export interface Allowance {
+  mayEdit: boolean;
+  /** Simple commands, each of which may be given more words. */
+  commands: string[];
+  /** The user has let the client run this repository's hooks, in their own checkout. */
+  isTrusted: boolean;
+  launcher: string[];
+  /** What is left of the crew's budget. */
+  dollars: number | undefined;
+}
+
+/** How a client works one prompt, from standard input, with nobody at the terminal. */
+export interface Headless {
+  /** The user's own words go after these. None may turn off a sandbox or a permission's check. */
+  words(allowance: Allowance): string[];
+  /** For a client that takes its permissions only from a file. */
+  settings?(allowance: Allowance): Setting[];
+  /** Reads a line of its output that is JSON. */
+  read?(event: HeadlessEvent): { doing?: string | undefined; dollars?: number | undefined };
+  reportsCost?: true;
+}
+
+/** The fields that the adapters read, of all the clients' events. */
+export interface HeadlessEvent {
+  type?: string;
+  result?: string;
+  total_cost_usd?: number;
+  message?: { content?: { text?: string; name?: string; input?: object }[] };
+  part?: { text?: string; tool?: string; cost?: number };
+  error?: { data?: { message?: string } };
+}
+
 export interface CodingClient extends Adapter {
   /** Files and folders that show a repository is used with it. */
   signs: string[];
@@ -49,6 +82,7 @@ export interface CodingClient extends Adapter {
   };
   /** What lets its model call the tools without asking, beside `server.approved`. */
   approvals?: Setting[];
+  headless: Headless;
   /** What the user must still do in the client. */
   advice?: string;
   /** Why its hooks will not run in a worktree, each with its remedy. */

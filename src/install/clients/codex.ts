@@ -36,6 +36,22 @@ export const codex: CodingClient = {
     approved: { default_tools_approval_mode: 'approve' },
   },
   hooks: { file: HOOKS, shape: 'groups', isOfMainCheckout: true, fields: { end: { timeout: 3 } } },
+  headless: {
+    // As settings, since it refuses a flag that the user gives again. The server is named in full:
+    // the project's own file counts only once it is trusted.
+    words: ({ mayEdit, launcher: [command, ...words] }) => [
+      'codex',
+      'exec',
+      ...Object.entries({
+        sandbox_mode: mayEdit ? 'workspace-write' : 'read-only',
+        'mcp_servers.boardcast.command': command,
+        'mcp_servers.boardcast.args': [...words, 'mcp', '--tools', 'core'],
+        'mcp_servers.boardcast.env_vars': VARIABLES,
+        'mcp_servers.boardcast.default_tools_approval_mode': 'approve',
+        'mcp_servers.boardcast.required': true,
+      }).flatMap(([key, value]) => ['-c', `${key}=${JSON.stringify(value)}`]),
+    ],
+  },
   advice: 'Trust the project, and then its hooks with /hooks. Until then they do not run.',
 
   async obstacles(worktree, read): Promise<Obstacle[]> {

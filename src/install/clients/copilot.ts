@@ -44,6 +44,13 @@ export const copilot: CodingClient = {
 
   server: claude.server,
   hooks: claude.hooks,
+  headless: {
+    words: ({ mayEdit, commands }) => [
+      ...'copilot --no-ask-user --no-auto-update --additional-mcp-config @.mcp.json'.split(' '),
+      ...['boardcast', ...(mayEdit ? ['write'] : [])].map((tool) => `--allow-tool=${tool}`),
+      ...commands.map((command) => `--allow-tool=shell(${command}:*)`),
+    ],
+  },
   advice:
     'Trust the folder; until then its hooks do not run. Unattended, pass --allow-tool boardcast.',
 

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { SHARED_SESSION } from '../../hook/sessions.js';
-import { type CodingClient, environment, type Obstacle } from './client.js';
+import { type CodingClient, environment, type Obstacle, type Setting } from './client.js';
 
 const PERMISSIONS = '.cursor/cli.json';
 
@@ -41,15 +41,19 @@ export const cursor: CodingClient = {
   },
   // It would drop a sixth follow-up in silence. The hook has a limit of its own, and tells of it.
   hooks: { file: '.cursor/hooks.json', shape: 'flat', fields: { stop: { loop_limit: null } } },
-  approvals: [
-    {
-      file: PERMISSIONS,
-      path: ['permissions', 'allow'],
-      value: 'Mcp(boardcast:*)',
-      isItem: true,
-      beside: { deny: [] },
-    },
-  ],
+  approvals: [allowing('Mcp(boardcast:*)')],
+  headless: {
+    words: () => 'cursor-agent --print --trust --output-format stream-json'.split(' '),
+    settings: ({ mayEdit, commands }) =>
+      [
+        'Mcp(boardcast:*)',
+        ...(mayEdit ? ['Write(**)'] : []),
+        ...commands.map((command) => `Shell(${command.replace(' ', ':')}*)`),
+      ].map(allowing),
+    read: ({ type, message, result }) => ({
+      doing: result ?? (type === 'assistant' ? message?.content?.at(-1)?.text : undefined),
+    }),
+  },
   advice: 'In the editor, turn on the boardcast server and allow its tools.',
 
   obstacles({ root }, read): Obstacle[] {
@@ -59,3 +63,8 @@ export const cursor: CodingClient = {
     return [[what, 'Run `boardcast init --client cursor --approve`.']];
   },
 };
+
+function allowing(value: string): Setting {
+  const path = ['permissions', 'allow'];
+  return { file: PERMISSIONS, path, value, isItem: true, beside: { deny: [] } };
+}

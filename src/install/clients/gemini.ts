@@ -32,6 +32,15 @@ export const gemini: CodingClient = {
     approved: { trust: true },
   },
   hooks: { file: SETTINGS, shape: 'groups' },
+  headless: {
+    words: ({ mayEdit, commands, isTrusted }) => [
+      ...'gemini --allowed-tools mcp_boardcast_*'.split(' '),
+      ...commands.map((command) => `run_shell_command(${command})`),
+      ...(mayEdit ? ['--approval-mode', 'auto_edit'] : []),
+      ...(isTrusted ? ['--skip-trust'] : []),
+      '--prompt= ',
+    ],
+  },
   advice: "Trust each worktree's folder. Until then its hooks do not run.",
 
   obstacles({ root }, read): Obstacle[] {

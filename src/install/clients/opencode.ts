@@ -29,6 +29,15 @@ export const opencode: CodingClient = {
   },
   hooks: { file: '.opencode/plugins/boardcast.js', shape: plugin },
   approvals: [{ file: SETTINGS, path: ['permission', 'boardcast_*'], value: 'allow' }],
+  // By itself it allows all inside the worktree, and its user's own rules hold.
+  headless: {
+    words: () => ['opencode', 'run', '--format', 'json'],
+    read: ({ part, error }) => ({
+      doing: error?.data?.message ?? part?.text ?? part?.tool,
+      dollars: part?.cost,
+    }),
+    reportsCost: true,
+  },
 };
 
 /**

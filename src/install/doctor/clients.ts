@@ -176,7 +176,7 @@ function missingOf(launcher: string[]): string | undefined {
   );
 }
 
-const readSetting: ReadSetting = (file, ...path) =>
+export const readSetting: ReadSetting = (file, ...path) =>
   withTextOf(file, (text) => {
     const settings = file.endsWith('.toml') ? parseToml(text) : new JsonDocument(text).get([]);
     return path.reduce((value, key) => (value as Record<string, unknown> | null)?.[key], settings);

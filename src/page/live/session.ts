@@ -10,7 +10,14 @@ export interface Session {
   agents?: string[];
 }
 
+/** From the link that a crew prints. It works once, so it is taken out of the address. */
+let link = /^#signin=(link\.[\w-]+)$/.exec(location.hash)?.[1];
+if (link) history.replaceState(history.state, '', location.pathname + location.search);
+
 export async function readSession(): Promise<Session> {
+  // If it is used up, this browser is signed in already, or is asked for a token.
+  if (link) await signIn(link).catch(() => {});
+  link = undefined;
   const response = await request('/session');
   setClockBy(response);
   return (await response.json()) as Session;
