@@ -31,10 +31,10 @@ function saveModule(name, code) {
   return file;
 }
 
-// The example of actors.md needs no server, and is run by test/runtime.
+// The examples of actors.md and load.md are run by test/runtime and test/load.
 const isVitest = (code) => code.includes("from 'vitest'");
 const scriptsOf = (isWanted) =>
-  PAGES.filter((page) => page !== 'docs/actors.md')
+  PAGES.filter((page) => !['docs/actors.md', 'docs/load.md'].includes(page))
     .map((page) => [page, examplesOf(page, 'js').filter(isWanted)])
     .filter(([, all]) => all.length > 0);
 

@@ -41,11 +41,12 @@ test('load at a URL leaves no project behind, and fails on a missed threshold', 
 
 test("a script's turns are timed and checked, beside a scenario's", async () => {
   const file = join(temporaryFolder(), 'turn.mjs');
+  const [, example] = /^```js\n(.*?)^```$/ms.exec(readFileSync('docs/load.md', 'utf8'));
   writeFileSync(
     file,
     `setInterval(() => {}, 1000);
      export const setup = (client) => client.call('tickets/create', { title: 'Set up' });
-     export default (client, { stamp }) => client.call('peers/announce', { intent: stamp() });`,
+     ${example}`,
   );
   const more = ['--script', file, '--scenario', 'script=1,announce=1', '--project', 'scripted'];
   const { code, stdout } = await run(
