@@ -13,6 +13,13 @@ export interface OpenLoad {
   close: () => Promise<void>;
 }
 
+/** The rivals keep no board, so they have no patches to send. */
+export const AS_RIVALS_SEND = { frames: 'signals', encoding: 'json' } as const;
+
+export function rivalFile(name: string): URL {
+  return new URL(`rivals/${name}.js`, import.meta.url);
+}
+
 /** The load that the fan-out's targets are stated for. */
 export function fullLoad(bench: Bench): Load & Pick<Plan, 'sockets' | 'writers'> {
   return bench.size(
@@ -40,14 +47,27 @@ export async function openLoad(
 export async function measureLoad(
   bench: Bench,
   { rate, seconds, ...planned }: Load,
+  entry?: URL,
 ): Promise<Report> {
-  const { run, close } = await openLoad(bench, planned);
+  const { run, close } = await openLoad(bench, planned, entry);
   await run.warmUp({ rate, durationMs: bench.size(1_500, 200) });
   const report = await measured(run, { rate, seconds });
   await close();
-  const limit = clientLimit(report, run.plan.url);
+  // The verdict rests on metrics that a rival doesn't have.
+  const limit = !entry && clientLimit(report, run.plan.url);
   if (limit) console.log(`  (${limit})`);
   return report;
+}
+
+/** One load on Boardcast, and then on a rival. Returns both sides of a figure. */
+export async function beside(
+  bench: Bench,
+  rival: 'ws' | 'lmdb',
+  load: Load,
+): Promise<(figure: (report: Report) => number) => [number, number]> {
+  const ours = await measureLoad(bench, load);
+  const theirs = await measureLoad(bench, load, rivalFile(rival));
+  return (figure) => [figure(ours), figure(theirs)];
 }
 
 /** A failed call, a fault in a stream or a broken promise fails the case. */

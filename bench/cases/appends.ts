@@ -1,23 +1,32 @@
 import { rounded } from '../../src/load/figures.js';
 import type { Bench } from '../bench.js';
-import type { Figure } from '../figures.js';
-import { measureLoad } from '../loads.js';
+import { type Figure, ratio } from '../figures.js';
+import { beside, cpuMsPerChange } from '../loads.js';
 
 const WRITERS = 64;
 
 export default async function* appends(bench: Bench): AsyncIterable<Figure> {
-  const load = { scenario: 'feed', readsLate: false, sockets: 1, writers: WRITERS } as const;
-  const { changes, seconds, server } = await measureLoad(bench, {
+  const load = {
+    scenario: 'feed',
+    readsLate: false,
+    encoding: 'json',
+    sockets: 1,
+    writers: WRITERS,
+  } as const;
+  const both = await beside(bench, 'lmdb', {
     ...load,
     rate: Infinity,
     seconds: bench.size(4, 0.5),
   });
-  const { runs = 0, meanMs = 0 } = server?.stages.commit ?? {};
-  yield {
-    what: `Durable appends from ${WRITERS} writers`,
-    value: changes.answered / seconds,
-    unit: '/s',
-    detail: `${rounded(changes.answered / runs)} in a commit of ${rounded(meanMs)} ms`,
-    target: { atLeast: 10_000 },
-  };
+  yield ratio(
+    `Durable appends from ${rounded(WRITERS)} writers, against bare LMDB`,
+    both(({ changes, seconds }) => changes.answered / seconds),
+    '/s',
+    { atLeast: 0.65 },
+  );
+  yield ratio(
+    "The same: the server's CPU for an append",
+    both((report) => cpuMsPerChange(report) * 1000),
+    ' µs',
+  );
 }

@@ -3,19 +3,36 @@ import type { Target } from '../../src/load/plan.js';
 import { StreamClient } from '../../src/load/stream-client.js';
 import type { Bench } from '../bench.js';
 import { type Figure, ratio } from '../figures.js';
-import { connectLoad, measured } from '../loads.js';
+import { connectLoad, measured, rivalFile } from '../loads.js';
 import { connect, storeEvents } from '../support.js';
 
 const LIVE_RATE = 200;
 
 export default async function* catchUp(bench: Bench): AsyncIterable<Figure> {
   const stored = bench.size(200_000, 5_000);
+  const ours = await measure(bench, stored);
+  const floor = await measure(bench, stored, rivalFile('lmdb'));
+  yield ratio(
+    `Events that one subscriber catches up on, from ${rounded(stored)} behind, against bare LMDB`,
+    [ours.perSecond, floor.perSecond],
+    '/s',
+    { atLeast: 0.65 },
+  );
+  yield ratio('Live p95 meanwhile, against undisturbed', ours.liveMs, ' ms', { atMost: 2 });
+}
+
+async function measure(
+  bench: Bench,
+  stored: number,
+  entry?: URL,
+): Promise<{ perSecond: number; liveMs: [number, number] }> {
   const durationMs = bench.size(4_000, 500);
-  const server = await bench.server();
+  const server = await bench.server({}, entry);
   await storeEvents(await connect(bench, server), stored);
   const live = {
     scenario: 'feed',
     readsLate: false,
+    encoding: 'json',
     project: 'default',
     sockets: 1,
     writers: 1,
@@ -34,16 +51,10 @@ export default async function* catchUp(bench: Bench): AsyncIterable<Figure> {
       events += await readFromStart(bench, server, stored);
     return (events * 1000) / (performance.now() - startMs);
   };
-  const [disturbed, value] = await Promise.all([liveP95Ms(durationMs), readAgainAndAgain()]);
-  yield {
-    what: `Events that one subscriber catches up on, from ${rounded(stored)} behind`,
-    value,
-    unit: '/s',
-    target: { atLeast: 100_000 },
-  };
-  yield ratio('Live p95 meanwhile, against undisturbed', [disturbed, undisturbed], ' ms', {
-    atMost: 2,
-  });
+  const [disturbed, perSecond] = await Promise.all([liveP95Ms(durationMs), readAgainAndAgain()]);
+  await run.close();
+  await server.stop();
+  return { perSecond, liveMs: [disturbed, undisturbed] };
 }
 
 /** Reads only each page's id. Decoding would hold up the live writer, which shares this thread. */

@@ -8,7 +8,7 @@ import { clientLimit, failureLines, type Report } from '../../src/load/report.js
 import type { Bench } from '../bench.js';
 import { drawChart, type Series } from '../chart.js';
 import { type Figure, ratio } from '../figures.js';
-import { openLoad } from '../loads.js';
+import { AS_RIVALS_SEND, openLoad, rivalFile } from '../loads.js';
 
 interface Contender {
   name: string;
@@ -17,8 +17,6 @@ interface Contender {
 }
 
 type Step = Report & { isSustained: boolean; isClientLimited: boolean };
-
-const rivalFile = (name: string): URL => new URL(`../rivals/${name}.js`, import.meta.url);
 
 const CONTENDERS: Contender[] = [
   { name: 'Boardcast' },
@@ -89,14 +87,7 @@ export default async function* compare(bench: Bench): AsyncIterable<Figure> {
 
 /** Raises the rate until some socket waits over a second, or doesn't get everything. */
 async function climb(bench: Bench, { entry, rival }: Contender, sockets: number): Promise<Step[]> {
-  const planned = {
-    sockets,
-    writers: 10,
-    sample: 20,
-    frames: 'signals',
-    encoding: 'json',
-    rival,
-  } as const;
+  const planned = { ...AS_RIVALS_SEND, sockets, writers: 10, sample: 20, rival };
   const { run, close } = await openLoad(bench, planned, entry);
   await run.warmUp({ rate: 3, durationMs: bench.size(1_000, 300) });
   const steps: Step[] = [];

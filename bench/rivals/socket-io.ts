@@ -1,15 +1,20 @@
 import { Server } from 'socket.io';
-import { Rival } from './rival.js';
+import { announcing, http, listen, ready } from './rival.js';
 
-const rival = new Rival();
-const io = new Server(rival.http, {
+const io = new Server(http, {
   transports: ['websocket'],
   perMessageDeflate: false,
   serveClient: false,
   // The writers' upgrades are not its own.
   destroyUpgrade: false,
 });
+let cursor = 0;
 
-io.on('connection', (follower) => follower.emit('m', rival.ready));
+io.on('connection', (follower) => follower.emit('m', ready(cursor)));
 
-await rival.listen((message) => io.emit('m', message));
+await listen(
+  announcing((message) => {
+    cursor += 1;
+    io.emit('m', message);
+  }),
+);
