@@ -4,7 +4,7 @@ import { clockTime, counted } from '../common/wording.js';
 import { shortCommit } from '../domain/landings/landing.js';
 import { nameOf } from '../domain/tickets/ticket.js';
 import { worktreeAt } from '../git/worktree.js';
-import { callsIn } from '../hook/work.js';
+import { callsIn } from '../hook/git-calls.js';
 import { shellWord } from '../protocol/text.js';
 import { type Concern, type WorkReport, workReportOf } from '../protocol/work-report.js';
 import {

@@ -7,7 +7,7 @@ import { needsPerson, shortCommit, workerOf } from '../domain/landings/landing.j
 import { nameOf } from '../domain/tickets/ticket.js';
 import type { Worktree } from '../git/worktree.js';
 import type { LocalServer } from '../hook/local-server.js';
-import { cloneName } from '../hook/work.js';
+import { cloneName } from '../hook/identity.js';
 import type { Main } from '../land/main.js';
 import { workQueue } from '../land/worker.js';
 import { BoardcastError, messageOf } from '../protocol/errors.js';
