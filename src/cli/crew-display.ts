@@ -34,7 +34,7 @@ export class Display {
   }
 
   follow(crew: Crew): void {
-    if (!this.#out.isTTY || process.env.TERM === 'dumb') return;
+    if (!this.#out.isTTY) return;
     this.#live = () => liveLines(crew);
     this.#timer = setInterval(() => this.#draw(''), REDRAW_MS).unref();
   }

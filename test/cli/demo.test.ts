@@ -60,6 +60,9 @@ test('a history with odd names, and huge and empty commits, fills the board', as
     status: 'done',
     dependsOn: [tickets[0]?.id],
   });
+  const { landings } = await client.call('landings/list', {});
+  expect(landings.map(({ state }) => state)).toEqual(['landed', 'landed', 'landed', 'queued']);
+  expect(tickets[1].work.landedAs).toBe(landings[1].commit);
   const { reviews } = await client.call('reviews/list', {});
   expect(reviews.map(({ verdict }) => verdict)).toEqual([
     'approve',

@@ -23,7 +23,9 @@ interface DemoOptions extends ConnectionOptions {
 export function addDemoCommand(program: Command): void {
   const command = program
     .command('demo')
-    .description("Replay a git repository's history as a fleet at work")
+    .description(
+      "Replay a git repository's history as a fleet that lands its work; git is only read",
+    )
     .argument('[repo]', 'The repository', '.')
     .option('--count <commits>', 'How many of the newest commits', wholeNumber(1, 1_000), 20)
     .option('--pace-ms <ms>', 'The pause between two steps', wholeNumber(0, 10_000), 300);
@@ -47,14 +49,17 @@ async function playDemo(repo: string, options: DemoOptions): Promise<void> {
     '',
   ]);
   const stage = { call, beat: () => sleep(options.paceMs) };
-  const last = await replay(stage, commits, ({ hash, author, subject }) =>
-    print([`${hash}  ${author}: ${subject}`]),
+  const last = await replay(stage, commits, (step, { hash, author, subject }) =>
+    print([
+      `${hash}  ${step === 'landed' ? 'was approved, and landed on main' : `${author}: ${subject}`}`,
+    ]),
   );
   if (last) await playLastScene(stage, last);
   await print([
     '',
     'The board is left in the middle of its work. Look at it, or remove it:',
     `  boardcast status ${flags}`,
+    `  boardcast report ${flags}`,
     `  boardcast projects remove ${flags}`,
   ]);
 }

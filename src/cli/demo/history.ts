@@ -36,7 +36,16 @@ export async function readHistory(folder: string, count: number): Promise<Histor
     '--ignore-missing',
   ];
   const format = '--format=%h%n%aN%n%<(200,trunc)%s';
-  const log = await git(folder, 'log', ...flags, format, `--max-count=${count}`, 'HEAD', '--');
+  const log = await git(
+    folder,
+    'log',
+    ...flags,
+    '--abbrev=7',
+    format,
+    `--max-count=${count}`,
+    'HEAD',
+    '--',
+  );
   const commits: Commit[] = [];
   for (const entry of entriesOf(log).reverse()) {
     const [hash = '', author = '', subject = ''] = entry.split('\n');

@@ -48,8 +48,8 @@ export async function playLastScene({ call, beat }: Stage, work: Work): Promise<
   await call('tickets/update', { agent: TESTER, ticket, progress: 0.4 });
   await beat();
 
-  const locks = ['merge:main'];
-  await unlessHeld(call('claims/acquire', { agent: author, locks, intent: `Merge: ${subject}` }));
+  const locks = ['deploy:staging'];
+  await unlessHeld(call('claims/acquire', { agent: author, locks, intent: `Deploy: ${subject}` }));
   await call('peers/announce', { agent: RELEASER, intent: 'Cut the next release' });
   for (const agent of [TESTER, RELEASER]) {
     await unlessHeld(call('claims/acquire', { agent, locks, waitSeconds: JOIN_QUEUE_SECONDS }));

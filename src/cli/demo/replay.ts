@@ -1,4 +1,6 @@
-import { BoardcastError, type Call } from '../../client/index.js';
+import { BoardcastError, type Call, type CallInput } from '../../client/index.js';
+import { queueLock } from '../../domain/landings/landing.js';
+import { LIMITS } from '../../protocol/limits.js';
 import { oneLine } from '../../protocol/text.js';
 import type { Commit } from './history.js';
 
@@ -15,24 +17,38 @@ export interface Work {
   reviewer: string;
   claim?: string | undefined;
   review?: string;
+  landing?: string;
 }
 
+type Report = Omit<CallInput<'landings/report'>, 'landing' | 'clone' | 'fence'>;
+
+/** With the landing queue's worker, which is played too: no check runs, and git is not touched. */
+interface QueueStage extends Stage {
+  report: (work: Work, report: Report) => Promise<unknown>;
+}
+
+const CLONE = 'demo';
+const WORKER = 'queue@demo';
 const WORK_AT_ONCE = 3;
 const TICKETS_AHEAD = 4;
 
 /** Long enough to join the queue. A wait that times out keeps its place. */
 export const JOIN_QUEUE_SECONDS = 0.01;
 
-/** Plays the commits as overlapping work, and returns the last, which is left in review. */
+/** Plays the commits as overlapping work that lands, and returns the last, which is left queued. */
 export async function replay(
-  stage: Stage,
+  given: Stage,
   commits: readonly Commit[],
-  onStart: (commit: Commit) => Promise<void>,
+  onStep: (step: 'started' | 'landed', commit: Commit) => Promise<void>,
 ): Promise<Work | undefined> {
+  const stage = await withQueue(given);
   const planned: Work[] = [];
   const underWay: Work[] = [];
   const finishAllBut = async (kept: number): Promise<void> => {
-    for (const work of underWay.splice(0, underWay.length - kept)) await finish(stage, work);
+    for (const work of underWay.splice(0, underWay.length - kept)) {
+      await finish(stage, work);
+      await onStep('landed', work.commit);
+    }
   };
 
   for (const [index, commit] of commits.entries()) {
@@ -41,7 +57,7 @@ export async function replay(
     }
     const work = planned[index];
     if (!work) break;
-    await onStart(commit);
+    await onStep('started', commit);
     const isStarted = await start(stage, work);
     const earlier = underWay.at(-1);
     if (earlier) await askForReview(stage, earlier);
@@ -56,6 +72,19 @@ export async function replay(
   await finishAllBut(1);
   if (underWay[0]) await askForReview(stage, underWay[0]);
   return underWay[0];
+}
+
+async function withQueue(stage: Stage): Promise<QueueStage> {
+  const { claim } = await stage.call('claims/acquire', {
+    agent: WORKER,
+    locks: [queueLock(CLONE)],
+    intent: 'Works the landing queue',
+    ttlSeconds: LIMITS.leaseSeconds,
+  });
+  const worker = { agent: WORKER, clone: CLONE, fence: claim.fence };
+  const report: QueueStage['report'] = ({ landing = '' }, standing) =>
+    stage.call('landings/report', { ...worker, landing, ...standing });
+  return { ...stage, report };
 }
 
 /** The next other author in the history, since nobody approves their own work. */
@@ -106,22 +135,28 @@ async function claim({ call, beat }: Stage, work: Work, waitSeconds: number): Pr
   return granted !== undefined;
 }
 
-async function askForReview({ call, beat }: Stage, work: Work): Promise<void> {
+async function askForReview({ call, beat, report }: QueueStage, work: Work): Promise<void> {
   const { ticket, reviewer } = work;
   const { author: agent, subject, hash: commit } = work.commit;
-  await call('tickets/update', { agent, ticket, status: 'review', progress: 0.9 });
+  await call('tickets/update', { agent, ticket, progress: 0.9 });
+  const queued = { agent, ticket, branch: `work/${commit}`, commit, clone: CLONE };
+  work.landing = (await call('landings/request', queued)).landing.id;
   const { review } = await call('reviews/request', { agent, subject, reviewer, commit, ticket });
   work.review = review.id;
+  await report(work, { state: 'queued', cause: 'approval', reason: 'it needs 1 approval' });
   await beat();
 }
 
-async function finish({ call, beat }: Stage, work: Work): Promise<void> {
+async function finish({ call, beat, report }: QueueStage, work: Work): Promise<void> {
   const { ticket, reviewer, review, claim } = work;
   const { author: agent, hash } = work.commit;
   if (review !== undefined) {
     await call('reviews/answer', { agent: reviewer, review, verdict: 'approve', commit: hash });
   }
-  await call('tickets/update', { agent, ticket, status: 'done', progress: 1 });
+  await report(work, { state: 'checking' });
+  await beat();
+  await report(work, { state: 'landed', landedAs: hash });
+  await call('tickets/update', { agent, ticket, progress: 1 });
   // Two commits of one author to the same files share a claim, and at a slow pace a lease runs out.
   if (claim !== undefined) await unless('not_found', call('claims/release', { agent, claim }));
   await call('peers/withdraw', { agent, name: hash });
