@@ -11,16 +11,16 @@ import { read } from './workplace.js';
 const server = sharedServer();
 const FIRST_SEED = Number(process.env.SEED ?? 1);
 const SEEDS = process.env.SEED ? 1 : process.env.SOAK ? 100 : 2;
-const STEPS = process.env.SOAK ? 60 : 25;
+const STEPS = process.env.SOAK ? 60 : 20;
 const FILES = ['lib/a.ts', 'lib/b.ts', 'new.ts', 'lib/new.ts'];
 
+const HARMFUL = ['git stash -u', 'git stash', 'git reset --hard', 'git restore .; git clean -fd'];
 const GIT = [
-  'git stash -u',
-  'git stash',
+  ...HARMFUL,
+  ...HARMFUL,
   'git stash pop || git reset --merge',
-  'git reset --hard',
+  'git stash pop || git reset --merge',
   'git restore FILE',
-  'git clean -fd',
   'git add FILE && git commit -m Work FILE',
   'git add -A && git commit -m Work',
   'git rebase --autostash main || git rebase --abort',
@@ -40,6 +40,7 @@ test.each(Array.from({ length: SEEDS }, (_, index) => FIRST_SEED + index))(
     const story = [];
     /** What lies uncommitted in its author's worktree. */
     let changes = [];
+    let losses = 0;
 
     async function edit(agent, file, line) {
       const add = () => appendFileSync(join(agent.cwd, file), `${line}\n`);
@@ -60,19 +61,20 @@ test.each(Array.from({ length: SEEDS }, (_, index) => FIRST_SEED + index))(
 
     /** Returns what the agent was told, if git ran. */
     async function act(agent, step) {
-      const [file, dice] = [pick(FILES), random()];
+      // With nothing uncommitted, git has nothing to harm.
+      const [file, dice] = [pick(FILES), changes.length < 2 ? 0.3 : random()];
       const [how, line] = [pick(['shell', 'script', 'script']), pick(GIT).replaceAll('FILE', file)];
       const tell = (what) => story.push(`${agent.name} ${what}`);
       if (!agent.isLive || dice < 0.08) {
         tell(agent.isLive ? 'ends' : 'resumes');
         await endOrResume(agent);
-      } else if (dice < 0.5) {
+      } else if (dice < 0.35) {
         tell(`edits ${file}`);
         await edit(agent, file, `line-${step}`);
-      } else if (dice < 0.56) {
+      } else if (dice < 0.43) {
         tell('stops');
         await agent.hook('Stop');
-      } else if (dice < 0.6) {
+      } else if (dice < 0.48) {
         tell('waits while main moves');
         sh(main, `echo ${step} > other.ts; git add .; git commit -qm Main`);
       } else {
@@ -101,6 +103,7 @@ test.each(Array.from({ length: SEEDS }, (_, index) => FIRST_SEED + index))(
           after: cursor,
           kinds: 'message.sent',
         });
+        losses += 1;
         const toOwner = events.filter(({ to }) => to.includes(change.agent.name));
         expect(toOwner.map(({ data }) => data.text).join(), why).toContain(change.file);
         expect(said, why).toContain("another agent's uncommitted work vanished");
@@ -117,5 +120,7 @@ test.each(Array.from({ length: SEEDS }, (_, index) => FIRST_SEED + index))(
         ).toEqual([]);
       }
     }
+    // The usual seeds must put the reports to the test. Only a shared checkout can.
+    if (SEEDS === 2 && seed % 2) expect(losses).toBeGreaterThan(0);
   },
 );
