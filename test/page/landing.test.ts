@@ -24,7 +24,7 @@ async function crewAt(...keys) {
   return {
     project: api.project,
     as,
-    async queue(key) {
+    queue: async (key) => {
       const { landing } = await as(key, 'landings/request', { ticket: key, clone: 'shop' });
       return (input) =>
         as('lander', 'landings/report', { landing: landing.id, ...worker, ...input });

@@ -135,9 +135,10 @@ function NeedCard({ need, isOpen }: { need: Need; isOpen: boolean }): VNode {
   const { kind, title, detail, sinceMs, waiters, isForMe } = need;
   const action = actionFor(need, client);
   const dismiss = client.canWrite && isOpen && dismissalOf(need, client);
+  const isTall = kind === 'question' && (title.length > 160 || title.split('\n').length > 4);
   const label = clip(title, 200);
   return (
-    <li class={`need ${kind}`}>
+    <li class={`need ${kind}${isTall ? ' tall' : ''}`}>
       <div class="need-head">
         <span class="need-kind">
           <Icon name={KINDS[kind].icon} />

@@ -49,7 +49,7 @@ export function SignalsPanel({ signals, hasGap, isComplete }: SignalsPanelProps)
         </Nothing>
       ) : (
         <LongList label="Signals, newest first" class="signal-rows" rows={rows}>
-          {(signal) => <SignalLine key={signal.cursor} signal={signal} />}
+          {(signal) => <SignalLine key={signal.cursor} signal={signal} isWhole={query !== ''} />}
         </LongList>
       )}
       {signals.length >= SIGNALS_KEPT && (
@@ -64,26 +64,27 @@ export function SignalsPanel({ signals, hasGap, isComplete }: SignalsPanelProps)
   );
 }
 
-const SignalLine = memo(
-  ({ signal: { kind, agent, to = [], summary, note, tsMs } }: { signal: Signal }) => {
-    const [noun = ''] = kind.split('.');
-    const isInNote = note !== undefined && summaryOf(note) === summary;
-    return (
-      <li class="signal" data-noun={noun}>
-        <Icon name={ICONS.get(noun) ?? 'pulse'} />
-        <div>
-          <p class="signal-head">
-            <span>
-              {agent !== undefined && <AgentLink agent={agent} />}{' '}
-              <span class="signal-kind">{kind}</span>
-            </span>
-            <time class="time">{timeOfDay(tsMs)}</time>
-          </p>
-          {!isInNote && <p class="summary">{summary}</p>}
-          {note !== undefined && <p class="summary">{note}</p>}
-          {to.length > 0 && <p class="hint">for {someOf(to)}</p>}
-        </div>
-      </li>
-    );
-  },
-);
+const SignalLine = memo(({ signal, isWhole }: { signal: Signal; isWhole: boolean }) => {
+  const { kind, agent, to = [], summary, tsMs } = signal;
+  // What a filter has found may lie past the summary.
+  const note = isWhole ? signal.note : undefined;
+  const [noun = ''] = kind.split('.');
+  const isInNote = note !== undefined && summaryOf(note) === summary;
+  return (
+    <li class="signal" data-noun={noun}>
+      <Icon name={ICONS.get(noun) ?? 'pulse'} />
+      <div>
+        <p class="signal-head">
+          <span>
+            {agent !== undefined && <AgentLink agent={agent} />}{' '}
+            <span class="signal-kind">{kind}</span>
+          </span>
+          <time class="time">{timeOfDay(tsMs)}</time>
+        </p>
+        {!isInNote && <p class="summary">{summary}</p>}
+        {note !== undefined && <p class="summary">{note}</p>}
+        {to.length > 0 && <p class="hint">for {someOf(to)}</p>}
+      </div>
+    </li>
+  );
+});

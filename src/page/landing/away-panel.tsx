@@ -45,7 +45,7 @@ export function AwayPanel({ ended: landings, needs }: AwayPanelProps): VNode | n
     </>
   );
   return (
-    <Panel title="Since you were away" class="panel away" tools={tools}>
+    <Panel title="Since you were away" class="panel absence" tools={tools}>
       <div class="away-parts">
         <div class="good">
           <h3>

@@ -87,7 +87,7 @@ export function Dialog(props: DialogProps): VNode {
   useLayoutEffect(() => {
     const [dialog, restoreFocus] = [element.current, markFocus()];
     dialog?.showModal();
-    dialog?.querySelector<HTMLElement>('input, textarea, button')?.focus();
+    dialog?.querySelector<HTMLElement>('[tabindex="0"], input, textarea, button')?.focus();
     noticeHosts.set([...noticeHosts.value, id]);
     return () => {
       noticeHosts.set(noticeHosts.value.filter((host) => host !== id));
@@ -111,7 +111,8 @@ export function Dialog(props: DialogProps): VNode {
         <h2 id={id} tabIndex={-1}>
           {title}
         </h2>
-        <div class="dialog-body">
+        {/* The largest is for reading, so the keys that scroll work at once. */}
+        <div class="dialog-body" tabIndex={size === 'full' ? 0 : undefined}>
           <LeaveContext value={leave}>{props.children}</LeaveContext>
         </div>
         <footer>
