@@ -81,24 +81,27 @@ function landedOf(tickets: Tickets, landings: readonly Landing[]): Landed[] {
     return commit === undefined ? [] : [{ title, ticket, agent, commit, tsMs }];
   });
   const told = new Set(queued.map(({ ticket, commit }) => `${ticket?.id} ${commit}`));
-  const others = [...tickets.values()].flatMap((ticket): Landed[] => {
-    const { id, title, assignee: agent, work, updatedAtMs: tsMs } = ticket;
-    const commit = work?.landedAs;
-    return !commit || told.has(`${id} ${commit}`) ? [] : [{ title, ticket, agent, commit, tsMs }];
-  });
+  const others = [...tickets.values()]
+    .filter(({ work }) => work?.landedAs)
+    .flatMap((ticket): Landed[] => {
+      const { id, title, assignee: agent, work, updatedAtMs: tsMs } = ticket;
+      const commit = work?.landedAs;
+      return !commit || told.has(`${id} ${commit}`) ? [] : [{ title, ticket, agent, commit, tsMs }];
+    });
   return queued.concat(others).sort((left, right) => right.tsMs - left.tsMs);
 }
 
 function stuckOf(tickets: Tickets): Stuck[] {
   const open = [...tickets.values()].filter(({ status }) => status !== 'done');
+  const held = open.filter(({ hold }) => hold !== undefined);
+  if (held.length === 0) return [];
   const dependents = new Map(open.map(({ id }): [string, string[]] => [id, []]));
   for (const { id, dependsOn } of open) for (const on of dependsOn) dependents.get(on)?.push(id);
-  return open
-    .flatMap((ticket): Stuck[] => {
-      if (ticket.hold === undefined) return [];
+  return held
+    .map((ticket): Stuck => {
       const behind = new Set([ticket.id]);
       for (const id of behind) for (const other of dependents.get(id) ?? []) behind.add(other);
-      return [{ ticket, reason: ticket.hold, holdsUp: behind.size - 1 }];
+      return { ticket, reason: ticket.hold ?? '', holdsUp: behind.size - 1 };
     })
     .sort((a, b) => b.holdsUp - a.holdsUp || b.ticket.updatedAtMs - a.ticket.updatedAtMs);
 }
@@ -122,7 +125,7 @@ export function concernsOf(board: Board, tickets: Tickets | undefined, nowMs: nu
       const detail = row.dead ? WHY_DEAD[row.dead] : `${row.agent} offers it to ${whom(row.to)}`;
       return { kind: 'handover', row, title, detail, sinceMs: row.createdAtMs };
     }),
-    ...[...(tickets?.values() ?? [])].flatMap((ticket) => troubleWith(ticket) ?? []),
+    ...troublesOf(tickets?.values() ?? []),
   ];
 }
 
@@ -143,13 +146,15 @@ function pausesOf({ landings, claims }: Board, nowMs: number): Concern[] {
   });
 }
 
-function troubleWith(row: Ticket): Concern | undefined {
-  const { title, status, abandonedBy, work, updatedAtMs: sinceMs } = row;
-  if (abandonedBy !== undefined) {
-    const detail = `${abandonedBy} had it, and fell silent`;
-    return { kind: 'abandoned', row, title, detail, sinceMs };
+function* troublesOf(tickets: Iterable<Ticket>): Iterable<Concern> {
+  for (const row of tickets) {
+    const { title, status, abandonedBy, work, updatedAtMs: sinceMs } = row;
+    if (abandonedBy !== undefined) {
+      const detail = `${abandonedBy} had it, and fell silent`;
+      yield { kind: 'abandoned', row, title, detail, sinceMs };
+    } else if (work?.conflicts?.length && status !== 'done' && hasUnlandedWork(row)) {
+      const detail = `${work.branch} would conflict with main in ${someOf(work.conflicts)}`;
+      yield { kind: 'conflict', row, title, detail, sinceMs };
+    }
   }
-  if (status === 'done' || !hasUnlandedWork(row) || !work?.conflicts?.length) return undefined;
-  const detail = `${work.branch} would conflict with main in ${someOf(work.conflicts)}`;
-  return { kind: 'conflict', row, title, detail, sinceMs };
 }

@@ -136,6 +136,10 @@ test('it asks for a token once the server wants one, and keeps to what that allo
   await press('Sign in');
   const answer = page.getByLabel('Your answer', { exact: true });
   await answer.fill('A secret');
+  await other.page.reload();
+  await other.press('Sign out');
+  await other.dialog.getByText('the unsent text in another tab').waitFor();
+  await other.press('Keep writing');
   await press('Sign out');
   await press('Discard');
   await page.getByLabel('Token').fill(writer.secret);

@@ -30,6 +30,10 @@ export class TicketReducer {
     return [...this.#entries.values()].flatMap((entry) => entry.ticket ?? []);
   }
 
+  get(id: string): Ticket | undefined {
+    return this.#entries.get(id)?.ticket;
+  }
+
   /** Returns whether the message may have changed `tickets` or `synced`. */
   apply(message: Message): boolean {
     switch (message.event) {

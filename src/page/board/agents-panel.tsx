@@ -49,15 +49,18 @@ export function AgentsPanel({ board, holds, known }: AgentsPanelProps): VNode {
   const working = useMemo(() => ticketsByAgent(tickets?.values() ?? []), [tickets]);
   const lastOf = useMemo(() => new Map(signals.map((it) => [it.agent, it])), [signals]);
   const matches = searchFor(query);
-  const rows = all.filter(({ agent, state, announcements, claimIntent }) =>
-    matches(
-      agent,
-      state,
-      claimIntent,
-      ...(working.get(agent) ?? []).flatMap(({ key, title }) => [key, title]),
-      ...announcements.flatMap((one) => [one.intent, ...one.paths]),
-    ),
-  );
+  const rows =
+    query === ''
+      ? all
+      : all.filter(({ agent, state, announcements, claimIntent }) =>
+          matches(
+            agent,
+            state,
+            claimIntent,
+            ...(working.get(agent) ?? []).flatMap(({ key, title }) => [key, title]),
+            ...announcements.flatMap((one) => [one.intent, ...one.paths]),
+          ),
+        );
   const filter = <Filter label="Filter agents" part="agents" />;
   return (
     <Panel title="Agents" class="panel agents" count={here.length} tools={filter}>

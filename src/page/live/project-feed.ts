@@ -50,7 +50,8 @@ export class ProjectFeed {
   #pastReadInto: SignalLog | undefined;
   #hasBoard = false;
   #hasTickets = false;
-  #haveTicketsChanged = false;
+  /** The tickets that have changed since the last drawing. */
+  #changed: Set<string> | 'all' = new Set();
   #isDue = false;
   #isThrottled = false;
 
@@ -114,8 +115,10 @@ export class ProjectFeed {
   #onTickets(message: Message): void {
     if (!this.#reducer.apply(message)) return;
     if (this.#reducer.lostRecords) this.#ticketStream.resume();
-    if (message.event !== 'tickets.record') this.#hasTickets = this.#reducer.synced;
-    this.#haveTicketsChanged = true;
+    if (message.event !== 'tickets.record') {
+      this.#hasTickets = this.#reducer.synced;
+      this.#changed = 'all';
+    } else if (this.#changed !== 'all') this.#changed.add(message.data.data.id);
     this.#change({});
   }
 
@@ -151,12 +154,23 @@ export class ProjectFeed {
     setTimeout(() => this.#publishThrottled(), THROTTLE_MS);
   }
 
-  #publish(): void {
-    let { tickets } = this.#next;
-    if (this.#haveTicketsChanged && this.#reducer.synced) {
-      tickets = new Map(this.#reducer.tickets.map((ticket) => [ticket.id, ticket]));
+  #takeTickets(): Tickets | undefined {
+    const changed = this.#changed;
+    this.#changed = new Set();
+    if (changed === 'all') return new Map(this.#reducer.tickets.map((it) => [it.id, it]));
+    if (changed.size === 0) return this.#next.tickets;
+    const tickets = new Map(this.#next.tickets);
+    for (const id of changed) {
+      const ticket = this.#reducer.get(id);
+      if (ticket) tickets.set(id, ticket);
+      else tickets.delete(id);
     }
-    this.#haveTicketsChanged = this.#isDue = false;
+    return tickets;
+  }
+
+  #publish(): void {
+    const tickets = this.#reducer.synced ? this.#takeTickets() : this.#next.tickets;
+    this.#isDue = false;
     const isCurrent = this.#hasBoard && this.#hasTickets;
     this.#next = { ...this.#next, tickets, signals: this.#log.signals, isCurrent };
     this.state.set(this.#next);

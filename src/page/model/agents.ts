@@ -38,14 +38,17 @@ export function agentRowsOf({ peers, claims, queue = [] }: Blackboard): AgentRow
     row.claimIntent ??= claim.intent;
   }
 
-  return Array.from(rows.values(), ({ peers: own, ...row }): AgentRow => {
-    const attached = own.filter(({ presence }) => presence === 'attached');
-    const announcements = (attached.length > 0 ? attached : own)
-      .flatMap((peer) => peer.announcements)
-      .sort((left, right) => right.tsMs - left.tsMs);
-    const state = row.waits.length > 0 ? 'waiting' : stateOf(own, attached);
-    return { ...row, announcements, state };
-  }).sort(
+  return Array.from(
+    rows.values(),
+    ({ peers: own, agent, claimCount, claimIntent, waits }): AgentRow => {
+      const attached = own.filter(({ presence }) => presence === 'attached');
+      const announcements = (attached.length > 0 ? attached : own)
+        .flatMap((peer) => peer.announcements)
+        .sort((left, right) => right.tsMs - left.tsMs);
+      const state = waits.length > 0 ? 'waiting' : stateOf(own, attached);
+      return { agent, state, announcements, claimCount, claimIntent, waits };
+    },
+  ).sort(
     (left, right) =>
       STATES.indexOf(left.state) - STATES.indexOf(right.state) ||
       Number(isSilent(left)) - Number(isSilent(right)) ||

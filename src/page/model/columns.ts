@@ -27,8 +27,8 @@ export function columnsOf(
     if (passes(ticket)) columns[ticket.status].push(ticket);
   }
   for (const status of STATUSES) {
-    const order = status === 'done' ? newest : mostUrgent;
-    columns[status].sort((a, b) => Number(b === first) - Number(a === first) || order(a, b));
+    const column = columns[status].sort(status === 'done' ? newest : mostUrgent);
+    if (first && column.includes(first)) column.unshift(...column.splice(column.indexOf(first), 1));
   }
   return columns;
 }

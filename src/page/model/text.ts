@@ -60,12 +60,16 @@ function twoDigits(value: number): string {
 
 /** Passes texts that together hold every word of the query, in any letter case. */
 export function searchFor(query: string): (...texts: (string | undefined)[]) => boolean {
-  const words = folded(query).split(/\s+/).filter(Boolean);
+  const words = wordsOf(query);
   if (words.length === 0) return () => true;
   return (...texts) => {
     const whole = folded(texts.join('\n'));
     return words.every((word) => whole.includes(word));
   };
+}
+
+export function wordsOf(query: string): string[] {
+  return folded(query).split(/\s+/).filter(Boolean);
 }
 
 export function folded(text: string): string {

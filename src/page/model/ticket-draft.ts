@@ -166,7 +166,7 @@ export function ticketNamed(name: string, tickets: Tickets): Ticket | undefined 
   if (known) return known;
   const wanted = folded(name.trim());
   const alike = [...tickets.values()].filter(
-    ({ id, key }) => id === wanted || (key !== undefined && folded(key) === wanted),
+    ({ id, key }) => id === wanted || (key?.length === wanted.length && folded(key) === wanted),
   );
   return alike.find(({ key }) => key === name) ?? alike[0];
 }
