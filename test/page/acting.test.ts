@@ -184,7 +184,11 @@ test('a ticket is read at its URL, answered, and removed with a word on who wait
   await bob('tickets/take');
   await bob('reviews/request', { subject: 'First try' });
   const options = { size: PHONE, query: { ticket: 'K-1' } };
-  const { page, dialog, press, card, titles } = await open(server.url, api.project, options);
+  const { page, dialog, press, card, focused, titles } = await open(
+    server.url,
+    api.project,
+    options,
+  );
 
   await bob('messages/send', { text: 'Which port?', ask: true });
   await bob('handovers/publish', { note: 'Mind the cache' });
@@ -215,13 +219,13 @@ test('a ticket is read at its URL, answered, and removed with a word on who wait
   await press('Doing');
   await dialog.getByText('depends on K-1, not yet done').waitFor();
   await press('Review');
-  await expect.poll(() => titles('Review')).toEqual(['One']);
+  await expect.poll(() => titles('Review')).toEqual(['Base', 'One']);
   await card('Base').click();
   await press('Remove');
   await expectInView(dialog.getByText('One “One”, Two “Two”'));
   await expectInView(dialog.getByText('bob', { exact: true }));
   await press('Remove ticket');
-  await expect.poll(() => page.locator(':focus').allTextContents()).toEqual(['Tickets']);
+  await expect.poll(focused).toEqual(['One']);
   expect(page.url()).not.toContain('ticket=');
 });
 

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { startRelay } from '../client/relay.js';
 import { projectAt } from '../support/http.js';
-import { ownServer, ownSystem, sharedServer, temporaryFolder } from '../support/server.js';
+import { ownServer, sharedServer, temporaryFolder } from '../support/server.js';
 import { expectInView, sharedBrowser } from './browser.js';
 
 const server = sharedServer();
@@ -69,18 +69,30 @@ test('a ticket whose answer was lost is made once, though it is sent again', asy
 
 test('it says when the board is incomplete, and is right after a restart', async () => {
   const data = temporaryFolder();
-  const { server: first } = await ownSystem({ data }, { without: 'board' });
+  const first = await ownServer({ data });
   const api = projectAt(first);
   const { ticket } = await api.call('tickets/create', { agent: 'bob', title: 'Removed later' });
   await api.call('messages/send', { agent: 'bob', text: 'From before' });
 
+  // A server restarts a dead actor too soon for a page to be opened meanwhile.
+  let lack = { complete: false, sources: { board: { ok: false } } };
+  const prepare = (page) =>
+    page.routeWebSocket(/feed/, (near) => {
+      near.connectToServer().onMessage((text) => {
+        const message = JSON.parse(text);
+        Object.assign(message.data.blackboard ?? {}, lack);
+        near.send(JSON.stringify(message));
+      });
+    });
   const { page, becomes, region, titles } = await open(first.url, api.project, {
+    prepare,
     health: 'Incomplete',
   });
   await page.getByRole('alert').getByText('can’t show who is here').waitFor();
   await region('Claims').getByText('Unknown while the board is incomplete').waitFor();
 
   await first.close();
+  lack = {};
   await becomes('Reconnecting');
   await ownServer({ port: Number(new URL(first.url).port), data });
   await api.call('tickets/remove', { agent: 'bob', ticket: ticket.id });

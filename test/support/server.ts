@@ -22,8 +22,8 @@ export async function ownServer(options = {}) {
 }
 
 /** As `ownServer`, with its supervisor at hand. */
-export async function ownSystem(options = {}, { without, ...systemOptions } = {}) {
-  const rows = ACTORS.filter(({ actor }) => actor.name !== without).map(onItsThread);
+export async function ownSystem(options = {}, systemOptions = {}) {
+  const rows = ACTORS.map(onItsThread);
   const started = await startSystem(rows, { port: 0, ...options }, systemOptions);
   onTestFinished(() => started.server.close());
   return started;
