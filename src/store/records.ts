@@ -52,5 +52,5 @@ export function decodeRecord(table: string, key: Key, record: RawRecord): unknow
 }
 
 function checksumOf(key: Key, json: string): number {
-  return crc32(json, crc32(key.join('\n')));
+  return crc32(key.join('\n') + json);
 }
