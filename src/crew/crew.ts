@@ -334,15 +334,20 @@ export class Crew implements Surroundings {
   async #trial(): Promise<string | undefined> {
     const agent = `${this.#roster.name}-trial`;
     const place = new TaskWorktree(this.clone, agent);
-    const signal = AbortSignal.any([this.halted, AbortSignal.timeout(TRIAL_MS)]);
     try {
       const { tip, settings } = await this.main.look({ fetch: false });
       await place.checkOut(tip);
-      const order = { agent, place, settings, log: place.log(1), signal };
+      const order = {
+        agent,
+        place,
+        settings,
+        log: place.log(1),
+        signal: this.halted,
+        timeoutMs: TRIAL_MS,
+      };
       const { failure, said } = await this.runner.run(order, TRIAL_PROMPT, false);
       if (!failure || this.halted.aborted || this.runner.isOverBudget) return undefined;
-      const what = signal.aborted ? `gave no answer in ${span(TRIAL_MS / 1_000)}` : failure;
-      return `${this.#options.program.client?.name} ${what}${said ? `: ${said}` : ''} (its log: ${order.log})`;
+      return `${this.#options.program.client?.name} ${failure}${said ? `: ${said}` : ''} (its log: ${order.log})`;
     } catch (error) {
       return messageOf(error);
     } finally {

@@ -39,6 +39,8 @@ export interface Order {
   log: string;
   variables?: NodeJS.ProcessEnv;
   signal: AbortSignal;
+  /** In place of the program's own. */
+  timeoutMs?: number;
   /** An agent that waits for an answer shows no sign of life, however busily it polls. */
   isWaiting?: () => boolean;
   onDoing?: (line: string) => void;
@@ -114,8 +116,8 @@ export class Runner {
   }
 
   async run(order: Order, prompt: string, mayEdit: boolean): Promise<Ending> {
-    const { client, timeoutMs, stallMs } = this.#program;
-    const { place, settings } = order;
+    const { client, stallMs } = this.#program;
+    const { place, settings, timeoutMs = this.#program.timeoutMs } = order;
     const permissions = client?.headless.settings?.(this.#allowance(settings, mayEdit)) ?? [];
     const lent = client && (await lendWiring(place.worktree, client, permissions));
     const line = this.commandLine(settings, mayEdit);

@@ -13,7 +13,7 @@ const code = (call) => ({ tool: 'exec', input: `text(await tools.${call})` });
 const STREAMED = '--input-format stream-json --output-format stream-json --verbose'.split(' ');
 const PROMPT = { type: 'user', message: { role: 'user', content: 'go' } };
 
-const CLIENTS = {
+export const CLIENTS = {
   claude: {
     launch({ url, home, root, isSandboxed, inTerminal, isStreamed }) {
       const answered = {
@@ -69,7 +69,7 @@ const CLIENTS = {
       };
     },
     edit(file, before, after) {
-      const lines = [`*** Update File: ${file}`, '@@', `-${before}`, `+${after}`];
+      const lines = [`*** Update File: ${file}`, '@@', before.replace(/^/gm, '-'), `+${after}`];
       const patch = ['*** Begin Patch', ...lines, '*** End Patch'].join('\n');
       return [code(`apply_patch(${JSON.stringify(patch)})`)];
     },

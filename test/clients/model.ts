@@ -69,9 +69,10 @@ function stringsIn(value) {
 
 /**
  * `move` makes the model's next move, and resolves with what the client tells it afterwards. In
- * between the client waits, so a test can take turns among several live sessions.
+ * between the client waits, so a test can take turns among several live sessions. Or `script` makes
+ * every move, from all that a session has said and the count of its moves so far.
  */
-export async function scriptedModel() {
+export async function scriptedModel(script?) {
   let turn = Promise.withResolvers();
   let answer;
   let heard = '';
@@ -89,6 +90,14 @@ export async function scriptedModel() {
       }
       response.end();
     };
+    if (script) {
+      const made =
+        new Set(body.match(/move_\d+/g)).size || body.split('"functionResponse"').length - 1;
+      const hasTools = /"(Bash|bash|exec|read_file)"/.test(body) && !body.includes('thread_title');
+      return send(
+        (hasTools && (await script(stringsIn(JSON.parse(body)).join('\n'), made))) || DONE,
+      );
+    }
     // Some requests are the client's own, such as for a title. Only Codex's offer tools.
     if (!/"(Bash|bash|exec|replace)"/.test(body) || body.includes('thread_title'))
       return send(DONE);

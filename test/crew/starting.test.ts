@@ -144,6 +144,17 @@ test('agents that wait for an answer hold no place, and go on when it comes', as
   expect(await it.statuses()).toEqual(['done', 'done', 'done']);
 });
 
+test('only a few agents wait while they run, and only the tickets of a label are taken', async () => {
+  const it = yard(server);
+  await it.add(
+    'other',
+    ...[1, 2, 3, 4, 5].map((n) => ({ key: `Q${n}`, fields: { labels: ['q'] } })),
+  );
+  await it.start(`call messages/send '"text":"Why?","waitSeconds":45'`, { agents: 1, label: 'q' });
+  await expect.poll(async () => (await it.ticket('Q5')).hold).toMatch('waits for an answer');
+  expect(await it.statuses()).toEqual(['todo', 'doing', 'doing', 'doing', 'doing', 'todo']);
+});
+
 /** Stands in for Claude Code, and reports that each run costs a dollar. */
 function fakeClient(it, script) {
   const result = '{"type":"result","result":"Said.","total_cost_usd":1}';

@@ -10,6 +10,7 @@ import {
 import { dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { vacantUrl, workplace } from '../agents/workplace.js';
 import { describeWithNats, ownNats } from '../mesh/nats.js';
 import { ownServer, temporaryFolder } from '../support/server.js';
 
@@ -108,6 +109,13 @@ describeWithNats('docs/several-machines.md', () => {
     );
     expect(output).toContain('a holds l');
   });
+});
+
+test('the commands in docs/crew.md land a backlog', async () => {
+  const { root, start, git } = await workplace(await vacantUrl());
+  const script = ["trap 'boardcast stop' EXIT", ...examplesOf('docs/crew.md', 'sh')].join('\n');
+  expect(await start(root, ['bash', '-ec', script]).ended).toMatchObject({ code: 0 });
+  expect(await git(root, 'show', 'main:T2.txt')).toContain('Build on it');
 });
 
 test.each(PAGES)('the links in %s lead somewhere', (page) => {

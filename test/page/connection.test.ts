@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { newLink } from '../../src/common/secrets.js';
 import { startRelay } from '../client/relay.js';
 import { projectAt } from '../support/http.js';
 import { ownServer, sharedServer, temporaryFolder } from '../support/server.js';
@@ -103,6 +104,14 @@ test('it says when the board is incomplete, and is right after a restart', async
   await region('Signals').getByText('Earlier signals are gone').waitFor();
   await page.getByRole('button', { name: 'Conversation with bob' }).click();
   await page.getByRole('dialog').getByText('From before').waitFor();
+});
+
+test('a crew’s link signs it in, and leaves the address', async () => {
+  const data = temporaryFolder();
+  const guarded = await ownServer({ data });
+  const { secret } = await projectAt(guarded).call('tokens/create', { agent: 'a', role: 'admin' });
+  const { page } = await open(`${guarded.url}/?project=shop#signin=${newLink(data, secret)}`);
+  expect(page.url()).toBe(`${guarded.url}/?project=shop`);
 });
 
 test('it asks for a token once the server wants one, and keeps to what that allows', async () => {

@@ -48,7 +48,7 @@ export const copilot: CodingClient = {
     words: ({ mayEdit, commands }) => [
       ...'copilot --no-ask-user --no-auto-update --additional-mcp-config @.mcp.json'.split(' '),
       ...['boardcast', ...(mayEdit ? ['write'] : [])].map((tool) => `--allow-tool=${tool}`),
-      ...commands.map((command) => `--allow-tool=shell(${command}:*)`),
+      ...commands.flatMap((it) => [it, `${it}:*`]).map((it) => `--allow-tool=shell(${it})`),
     ],
   },
   advice:

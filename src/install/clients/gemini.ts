@@ -34,11 +34,11 @@ export const gemini: CodingClient = {
   hooks: { file: SETTINGS, shape: 'groups' },
   headless: {
     words: ({ mayEdit, commands, isTrusted }) => [
-      ...'gemini --allowed-tools mcp_boardcast_*'.split(' '),
-      ...commands.map((command) => `run_shell_command(${command})`),
+      'gemini',
+      '--allowed-tools=mcp_boardcast_*',
+      ...commands.map((command) => `--allowed-tools=run_shell_command(${command})`),
       ...(mayEdit ? ['--approval-mode', 'auto_edit'] : []),
       ...(isTrusted ? ['--skip-trust'] : []),
-      '--prompt= ',
     ],
   },
   advice: "Trust each worktree's folder. Until then its hooks do not run.",
