@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { ChildServer } from '../src/load/child-server.js';
 import type { ServerOptions } from '../src/server/options.js';
 import type { Figure } from './figures.js';
+import { NatsServer } from './nats-server.js';
 
 /** A file in cases/ exports one of these as its default, and has a line in main.ts. */
 export type Case = (bench: Bench) => AsyncIterable<Figure>;
@@ -11,6 +12,8 @@ export type Case = (bench: Bench) => AsyncIterable<Figure>;
 /** What one case is handed. All that it takes from here is given back when it ends, or overruns. */
 export class Bench {
   readonly isQuick: boolean;
+  /** Under `--nats`. */
+  natsUrl: string | undefined;
   readonly #cleanUps: (() => unknown)[] = [];
   #isOver = false;
 
@@ -27,6 +30,12 @@ export class Bench {
     const server = await ChildServer.start({ data: this.folder(), ...options }, entry);
     this.defer(() => server.stop());
     return server;
+  }
+
+  async startNats(): Promise<void> {
+    const nats = await NatsServer.start(this.folder());
+    this.defer(() => nats.kill());
+    this.natsUrl = nats.url;
   }
 
   folder(): string {

@@ -36,8 +36,9 @@ for (const [name, measure] of Object.entries(await contentionCases())) {
 const CASE_LIMIT_MS = 180_000;
 
 const program = new Command('npm run bench --')
-  .argument('[case...]', 'A name, or its start up to a slash; by default, all')
+  .argument('[case...]', 'A name, or its start or its end at a slash; by default, all')
   .option('--quick', 'Small sizes: shows that the cases work, and judges no target')
+  .option('--nats', "Put the contention cases' servers on a nats-server")
   .option('--markdown', 'End with a table of all the figures')
   .parse();
 // Without a `--` before them, npm keeps the flags and puts them in the environment.
@@ -45,14 +46,17 @@ const has = (flag: string): boolean =>
   program.getOptionValue(flag) === true || process.env[`npm_config_${flag}`] === 'true';
 const results: [string, Figure][] = [];
 
-function casesNamed(start: string): string[] {
-  const names = Object.keys(CASES).filter((name) => `${name}/`.startsWith(`${start}/`));
+function casesNamed(part: string): string[] {
+  const names = Object.keys(CASES).filter(
+    (name) => `${name}/`.startsWith(`${part}/`) || name.endsWith(`/${part}`),
+  );
   if (names.length > 0) return names;
-  return program.error(`There is no case ${start}. There are:\n${Object.keys(CASES).join('\n')}`);
+  return program.error(`There is no case ${part}. There are:\n${Object.keys(CASES).join('\n')}`);
 }
 
 async function record(name: string, bench: Bench): Promise<void> {
   const { default: measure } = await (CASES[name] as (typeof CASES)[string])();
+  if (has('nats')) await bench.startNats();
   for await (const measured of measure(bench)) {
     const figure = bench.isQuick ? { ...measured, target: undefined } : measured;
     const judged = figure.target ? `; target ${targetText(figure)}: ${verdictOf(figure)}` : '';

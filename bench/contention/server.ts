@@ -1,4 +1,5 @@
 import { type ChildProcess, fork } from 'node:child_process';
+import { basename } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import { BoardcastClient, type LiveConnection } from '../../src/client/index.js';
@@ -17,7 +18,8 @@ export class MeteredServer {
 
   constructor(bench: Bench, data: string, heapMb?: number) {
     const entry = new URL('server-process.js', import.meta.url);
-    this.#child = fork(entry, [JSON.stringify({ port: 0, data, logLevel: 'warn' })], {
+    const nats = bench.natsUrl && { url: bench.natsUrl, board: basename(data) };
+    this.#child = fork(entry, [JSON.stringify({ port: 0, data, nats, logLevel: 'warn' })], {
       stdio: ['ignore', 'ignore', 'pipe', 'ipc'],
       execArgv: heapMb === undefined ? [] : [`--max-old-space-size=${heapMb}`],
     });
