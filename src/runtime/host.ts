@@ -1,7 +1,7 @@
 // One place's actors with their pipes. It is the same on a thread of its own and off it.
 import type { ActorContext, Child, Definition, ErrorClass, SupervisorEvent } from './actor.js';
 import { Pipes } from './pipe.js';
-import { type Clock, ScopedClock } from './clock.js';
+import { type Clock, ScopedClock, sleep } from './clock.js';
 import { type Generation, GenerationCounts } from './generation.js';
 import { Responder, type ResponderOwner, type Request } from './responder.js';
 import { currentSignal, type Home, Instance, type Search } from './instance.js';
@@ -69,6 +69,8 @@ export class Host implements Control, Home, ResponderOwner {
   readonly #instances = new Map<string, Instance>();
   readonly #keys: Keys | undefined;
   #lives = 0;
+  /** Messages that a simulation holds back. */
+  #staggered = 0;
   #isClosed = false;
 
   constructor(child: Child, plan: HostPlan, platform: Platform, listener: HostListener) {
@@ -130,6 +132,7 @@ export class Host implements Control, Home, ResponderOwner {
 
   async stop(): Promise<void> {
     await Promise.all(Array.from(this.#responders.values(), (responder) => responder.drain()));
+    while (this.#staggered > 0) await sleep(this.clock, 1);
     const stopping = (it: Instance): Promise<void> | [] =>
       (this.#keys ? this.#keys.stop(it) : it.stop()) ?? [];
     await Promise.all([...this.#instances.values()].flatMap(stopping));
@@ -148,7 +151,9 @@ export class Host implements Control, Home, ResponderOwner {
   deliver(request: Request): void {
     const { stagger } = this.pipes.platform;
     if (!stagger || !this.#keys) return this.#instanceOf(request).deliver(request);
+    this.#staggered += 1;
     stagger(`${this.place.actor} ${request.key}`, () => {
+      this.#staggered -= 1;
       this.runQueue.now();
       if (!this.#isClosed && request.state === 'waiting')
         this.#instanceOf(request).deliver(request);
@@ -161,6 +166,7 @@ export class Host implements Control, Home, ResponderOwner {
 
   onFault(instance: Instance, error: unknown): void {
     if (this.#keys) return this.#keys.died(instance, error);
+    if (instance.isEnded) return;
     // What it sent before the fault still goes out.
     this.runQueue.end();
     this.pipes.flush();

@@ -1,4 +1,5 @@
 // One life of one actor: it runs its handlers, and holds back those that must wait their turn.
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { inspect } from 'node:util';
 import { type Actor, type ActorContext, ActorError, type Child, type Definition } from './actor.js';
 import { Type } from './pipe.js';
@@ -27,7 +28,7 @@ export interface Home {
 }
 
 /** What keeps an actor from its next message: a serial handler, its start or its stop. */
-type Turn = Pick<Request, 'name'>;
+type Turn = { name: string; isBlocking?: boolean };
 const [STARTING, STOPPING] = [{ name: 'start' }, { name: 'stop' }];
 
 /** Holds messages, and what is to be done once those before it have been handled. */
@@ -51,6 +52,16 @@ export function currentSignal(): AbortSignal {
   return current.signal;
 }
 
+/** Whose code is running, across its awaits and timers. */
+const origin = new AsyncLocalStorage<{ instance: Instance; turn: Turn | undefined }>();
+
+/** Gives an unhandled rejection to the actor whose code made it, if that is known. */
+export function blame(error: unknown): boolean {
+  const instance = origin.getStore()?.instance;
+  instance?.fault(error);
+  return instance !== undefined;
+}
+
 /** A host may have a million, so whatever one can do without is made on demand. */
 export class Instance implements Sender, Source {
   readonly key: string;
@@ -72,7 +83,7 @@ export class Instance implements Sender, Source {
     this.#home = home;
     this.key = key;
     this.mailbox = mailbox;
-    this.clock = new ScopedClock(home.actorClock, (error) => this.#fault(error));
+    this.clock = new ScopedClock(home.actorClock, (error) => this.fault(error));
   }
 
   get label(): string {
@@ -88,11 +99,16 @@ export class Instance implements Sender, Source {
   }
 
   get blocked(): object | undefined {
-    return this.#turn ?? (current?.isBlocking ? current : undefined);
+    const { instance, turn } = origin.getStore() ?? {};
+    return instance === this && (turn === this.#turn || turn?.isBlocking) ? turn : undefined;
+  }
+
+  start(): Promise<void> {
+    return this.#asOrigin(STARTING, () => this.#start());
   }
 
   /** Awaits only what it must, so that a first message need not wait in a mailbox. */
-  async start(): Promise<void> {
+  async #start(): Promise<void> {
     const { child, place } = this.#home;
     const made = child.create(this.#home.contextOf(this));
     const actor = isThenable(made) ? await made : made;
@@ -112,9 +128,9 @@ export class Instance implements Sender, Source {
 
   notify(event: 'neighbourUp' | 'neighbourDown', name: string): void {
     try {
-      if (this.#state === 'running') this.#actor?.[event]?.(name);
+      if (this.#state === 'running') this.#asOrigin(undefined, () => this.#actor?.[event]?.(name));
     } catch (error) {
-      this.#fault(error);
+      this.fault(error);
     }
   }
 
@@ -176,7 +192,7 @@ export class Instance implements Sender, Source {
       request.fail(new ActorError('not_running', place.actor));
       request.abort();
     }
-    if (state !== 'stopping') await this.#actor?.dispose?.();
+    if (state !== 'stopping') await this.#asOrigin(undefined, () => this.#actor?.dispose?.());
   }
 
   /** As if its thread had gone: its callees see that, and nothing that it awaits ever settles. */
@@ -194,7 +210,14 @@ export class Instance implements Sender, Source {
     this.#state = 'stopping';
     if (this.#home.isSerial || this.#home.place.isKeyed) this.#turn = STOPPING;
     const actor = this.#actor;
-    return actor?.stop && new Promise((resolve) => resolve(actor.stop?.()));
+    return actor?.stop && this.#asOrigin(STOPPING, async () => actor.stop?.());
+  }
+
+  /** Before Node 24 this slows all of a thread's promises, so a plain actor goes without. */
+  #asOrigin<Result>(turn: Turn | undefined, task: () => Result): Result {
+    const { isSerial, place } = this.#home;
+    const isNeeded = isSerial || place.isKeyed || turn?.isBlocking || origin.getStore();
+    return isNeeded ? origin.run({ instance: this, turn }, task) : task();
   }
 
   #run(request: Request): void {
@@ -207,8 +230,10 @@ export class Instance implements Sender, Source {
     let result: unknown;
     try {
       const actor = this.#actor as Record<string, (...values: unknown[]) => unknown>;
-      result = actor[request.name]?.(...request.values);
-      if (request.kind === 'stream') result = writeStream(result, request);
+      result = this.#asOrigin(request, () => {
+        const returned = actor[request.name]?.(...request.values);
+        return request.kind === 'stream' ? writeStream(returned, request) : returned;
+      });
     } catch (error) {
       return this.#finish(request, true, error);
     } finally {
@@ -232,7 +257,8 @@ export class Instance implements Sender, Source {
     this.idleSweeps = 0;
     if (hasFailed) request.fail(outcome);
     else request.answer(outcome);
-    if (hasFailed && request.kind === 'tell') this.#fault(outcome);
+    if (this.isEnded) return;
+    if (hasFailed && request.kind === 'tell') this.fault(outcome);
     else if (this.#turn === request) this.#release();
   }
 
@@ -241,8 +267,8 @@ export class Instance implements Sender, Source {
     if (this.mailbox) this.#home.runQueue.add(this);
   }
 
-  #fault(error: unknown): void {
-    if (!this.isEnded) this.#home.onFault(this, error);
+  fault(error: unknown): void {
+    this.#home.onFault(this, error);
   }
 }
 

@@ -1,10 +1,10 @@
 // The actors of a keyed child on one host. Each is made at its first message, stopped when it is
 // idle, and restarted alone. Its mailbox outlives it, so a message that comes meanwhile only waits.
 import { ActorError, type SupervisorEvent } from './actor.js';
-import { type Cancel, sleep } from './clock.js';
+import { type Cancel, finishesWithin, sleep } from './clock.js';
 import { describe, type Home, Instance } from './instance.js';
 import { lostTell } from './link.js';
-import { Deaths } from './restarts.js';
+import { Deaths, STOP_MS } from './restarts.js';
 import { add, Figure } from './stats.js';
 
 const IDLE_MS = 120_000;
@@ -40,6 +40,8 @@ export class Keys {
   died(instance: Instance, error: unknown, type: 'died' | 'restart_failed' = 'died'): void {
     const { child, place, clock } = this.#home;
     const { key } = instance;
+    // What is left of an earlier life's code must not end the present one.
+    if (instance.isEnded) return this.#reportFault(instance, error);
     const event = { actor: place.actor, key, cause: describe(error) };
     this.#report({ type, ...event });
     const deaths = this.#deaths.get(key) ?? new Deaths(child.restart);
@@ -126,7 +128,10 @@ export class Keys {
   }
 
   async #retire(instance: Instance): Promise<void> {
-    await this.stop(instance);
+    const { child, place, clock } = this.#home;
+    const stopping = this.stop(instance);
+    if (stopping && !(await finishesWithin(clock, child.stopMs ?? STOP_MS, stopping)))
+      this.#report({ type: 'stop_timed_out', actor: place.actor, key: instance.key });
     if (instance.isEnded) return;
     void this.#end(instance);
     if (instance.mailbox) await this.#start(this.#succeed(instance), 'died');

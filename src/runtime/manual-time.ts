@@ -1,4 +1,5 @@
 // Time that moves only when a test says so: for one clock, and for a system across its threads.
+import { AsyncResource } from 'node:async_hooks';
 import { setImmediate } from 'node:timers/promises';
 import type { Pipes } from './pipe.js';
 import type { Cancel, Clock } from './clock.js';
@@ -6,6 +7,8 @@ import type { Cancel, Clock } from './clock.js';
 interface Timer {
   dueMs: number;
   task: () => void;
+  /** As with a real timer, its task belongs to whoever set it. */
+  scope: AsyncResource;
 }
 
 /** A clock that moves only when it is told to. */
@@ -31,7 +34,8 @@ export class ManualClock implements Clock {
   }
 
   after(delayMs: number, task: () => void): Cancel {
-    const timer = { dueMs: this.monotonic() + Math.max(0, delayMs), task };
+    const scope = new AsyncResource('ManualTimer');
+    const timer = { dueMs: this.monotonic() + Math.max(0, delayMs), task, scope };
     this.#timers.splice(this.#countAfter(timer.dueMs), 0, timer);
     return () => {
       const at = this.#timers.indexOf(timer, this.#countAfter(timer.dueMs));
@@ -61,9 +65,9 @@ export class ManualClock implements Clock {
   }
 
   runNext(): void {
-    const { dueMs, task } = this.#timers.pop() as Timer;
+    const { dueMs, task, scope } = this.#timers.pop() as Timer;
     if (dueMs > this.monotonic()) this.time[1] = dueMs;
-    task();
+    scope.runInAsyncScope(task);
   }
 
   #countAfter(dueMs: number): number {

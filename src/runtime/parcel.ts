@@ -1,6 +1,7 @@
 // A value on its way to another actor. It is copied as it is sent, so that later changes don't show,
 // and so that what can't cross a thread fails its own sender. A port's structured clone then carries
 // the copy, and what that would spoil is listed beside it, to be repaired in place on arrival.
+import { inspect } from 'node:util';
 import type { Transferable } from 'node:worker_threads';
 import { ActorError, type ErrorClass } from './actor.js';
 
@@ -56,7 +57,13 @@ export function packArguments(values: unknown[], where: string): Parcel {
 }
 
 export function packError(thrown: unknown): Parcel {
-  return pack(thrown instanceof Error ? thrown : new Error(String(thrown)), 'an error');
+  return pack(asError(thrown), 'an error');
+}
+
+export function asError(thrown: unknown): Error {
+  if (thrown instanceof Error) return thrown;
+  if (typeof thrown === 'string') return new Error(thrown);
+  return Object.assign(new Error(inspect(thrown)), thrown);
 }
 
 export function repair(repairs: readonly Repair[], errors: readonly ErrorClass[] = []): void {

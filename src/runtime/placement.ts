@@ -22,7 +22,7 @@ import {
 } from './actor.js';
 import { systemClock } from './clock.js';
 import { type Control, Host, type HostPlan } from './host.js';
-import { describe } from './instance.js';
+import { blame, describe } from './instance.js';
 import { nodePlatform, type Platform } from './platform.js';
 import { add, Figure, type Place } from './stats.js';
 
@@ -178,6 +178,7 @@ export function hostActor(
     // Thrown where nothing can catch it, so it ends the thread.
     onFault: (error) => process.nextTick(raise, error),
   });
+  if (plan.place.isKeyed) process.on('unhandledRejection', (error) => blame(error) || raise(error));
   expose(host, control as unknown as Endpoint);
   control.once('close', () => process.exit(1));
   beat(plan.place);

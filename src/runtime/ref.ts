@@ -139,18 +139,25 @@ const SENDERS: Record<Kind, (address: Address, target: Target, values: unknown[]
     new StreamReader(
       (reader) => begin(address, target, values, reader),
       (error) => raise(address, target, error),
+      () => (address.options?.waitsForHandler ? undefined : abortError(address)),
     ),
 };
 
+function abortError({ route, options }: Address): ActorError | undefined {
+  if (!options?.signal?.aborted) return undefined;
+  return new ActorError('aborted', route.definition.name, { cause: options.signal.reason });
+}
+
 function begin(
-  { route, sender, key, options }: Address,
+  address: Address,
   target: Target,
   values: unknown[],
   reader: Reader,
 ): Call | undefined {
+  const { route, sender, key, options } = address;
   if (sender.isSilenced) return undefined;
-  if (options?.signal?.aborted)
-    throw new ActorError('aborted', route.definition.name, { cause: options.signal.reason });
+  const aborted = abortError(address);
+  if (aborted) throw aborted;
   const { blocked } = sender;
   const call = route.pick(key).call(target, values, reader, blocked !== undefined);
   const untrack = sender.track?.(call, blocked);

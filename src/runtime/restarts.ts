@@ -1,5 +1,6 @@
 import type { RestartRules } from './actor.js';
 
+export const STOP_MS = 1_000;
 export const RESTART = { backoffMs: 50, deaths: 6, withinMs: 30_000 };
 
 /** The recent deaths of one thread or key, which decide how long its restart waits. */

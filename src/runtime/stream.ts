@@ -8,14 +8,20 @@ const WINDOW = 32;
 export class StreamReader implements Reader, AsyncIterableIterator<unknown> {
   readonly #call: Call | undefined;
   readonly #raise: (error: Error) => never;
+  readonly #abortError: () => Error | undefined;
   readonly #items: unknown[] = [];
   readonly #waiting: (() => void)[] = [];
   #read = 0;
   #isOver = false;
   #failure: Error | undefined;
 
-  constructor(begin: (reader: Reader) => Call | undefined, raise: (error: Error) => never) {
+  constructor(
+    begin: (reader: Reader) => Call | undefined,
+    raise: (error: Error) => never,
+    abortError: () => Error | undefined,
+  ) {
     this.#raise = raise;
+    this.#abortError = abortError;
     try {
       this.#call = begin(this);
     } catch (error) {
@@ -27,10 +33,15 @@ export class StreamReader implements Reader, AsyncIterableIterator<unknown> {
     return this;
   }
 
-  /** A failure comes after the items that were sent before it. */
+  /** A failure comes after the items that were sent before it, but an abort drops them. */
   async next(): Promise<IteratorResult<unknown>> {
     while (this.#items.length === 0 && !this.#isOver)
       await new Promise<void>((resolve) => this.#waiting.push(resolve));
+    const aborted = this.#items.length > 0 && this.#abortError();
+    if (aborted) {
+      this.#items.length = 0;
+      this.reject(aborted);
+    }
     if (this.#items.length > 0) {
       if (++this.#read % (WINDOW / 2) === 0) this.#call?.link.follow(this.#call, Type.more);
       return { done: false, value: this.#items.shift() };

@@ -16,7 +16,7 @@ import { repair } from './parcel.js';
 import { type HostHandle, inThisThread, onThread, raise } from './placement.js';
 import { nodePlatform, type Platform, type Port } from './platform.js';
 import { placeOfKey, refTo, Route } from './ref.js';
-import { Deaths, RESTART } from './restarts.js';
+import { Deaths, RESTART, STOP_MS } from './restarts.js';
 import {
   add,
   Figure,
@@ -40,7 +40,6 @@ import {
 import { Watchdog } from './watchdog.js';
 
 const LIMITS: Limits = { mailboxLimit: 32_768, mailboxBytes: 256 * 2 ** 20 };
-const STOP_MS = 1_000;
 /** After the last has been told to stop, this long for all the threads to be gone. */
 const EXIT_MS = 500;
 
@@ -166,8 +165,8 @@ export class Supervisor {
     const seats = this.#seats.filter(({ place }) => place.actor === name);
     if (!seats.some(isRunning)) throw new ActorError('not_running', name);
     if (key !== undefined) {
-      const { life } = seats[placeOfKey(key, seats.length)] as Seat;
-      if (!(await life?.host.crash(key))) throw new ActorError('not_running', name);
+      const { life } = seats[placeOfKey(String(key), seats.length)] as Seat;
+      if (!(await life?.host.crash(String(key)))) throw new ActorError('not_running', name);
       return;
     }
     // These are no deaths, so that a test may do this more often than a crash loop may go round.

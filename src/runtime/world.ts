@@ -5,7 +5,7 @@ import type { Transferable } from 'node:worker_threads';
 import { sleep } from './clock.js';
 import type { Futex } from './generation.js';
 import { ManualClock } from './manual-time.js';
-import { pack, repair } from './parcel.js';
+import { asError, pack, repair } from './parcel.js';
 import type { Platform, Port } from './platform.js';
 import { type Random, seededRandom } from './random.js';
 
@@ -67,7 +67,7 @@ export class World implements Platform {
   };
 
   readonly trace: Platform['trace'] = (from, to, what, value) => {
-    const shown = what === 'fails' ? String(value) : snapshot(value);
+    const shown = what === 'fails' ? String(asError(value)) : snapshot(value);
     this.note(() => {
       const caller = from || 'test';
       if (what === 'fails') return `${caller} ← ${to} threw ${shown as string}`;

@@ -100,6 +100,18 @@ test('a stream runs only a window ahead of its reader, and ends when that leaves
     expect(notes.at(-1)).toBe('ended');
   }));
 
+test.each([10, undefined])('an abort drops what a slow reader has not read, of %s items', (end) =>
+  run(async ({ worker, advance }) => {
+    const controller = new AbortController();
+    const items = withOptions(worker, { signal: controller.signal }).count(end);
+    await advance(10);
+    expect(await items.next()).toEqual({ done: false, value: 0 });
+    controller.abort();
+    await expect(items.next()).rejects.toMatchObject({ code: 'aborted' });
+    expect((await items.next()).done).toBe(true);
+  }),
+);
+
 test("a stream's failure, or its actor's death, comes after the items that were sent", () =>
   run(async ({ worker, crash, advance }) => {
     const read = async (items) => {

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { call, defineActor, simulate, sleep, tell } from '../../src/runtime/index.js';
+import { call, defineActor, simulate, sleep, stream, tell } from '../../src/runtime/index.js';
 import { upTo } from '../support/calls.js';
 
 const ROOM = defineActor('room', { add: call(), die: tell(), ask: call(), note: tell() });
@@ -92,6 +92,70 @@ test('a cycle of calls fails with its path, and a long wait that is none does no
     expect(await Promise.all(slow)).toEqual(['c', 'b']);
   };
   await simulate(rooms(), scenario, { seeds: 10, delayMs: 30 });
+});
+
+test('a cycle is found through a plain actor or a stream, and a timer makes none', async () => {
+  const NODE = defineActor('node', { run: call(), back: stream(), arm: call() });
+  const RELAY = defineActor('relay', { back: call() });
+  const node = ({ key, ref, clock }) => {
+    const steps = {
+      relay: () => ref(RELAY).back(key),
+      stream: () => ref(NODE, 'other').back(key).next(),
+      other: () => ref(NODE, 'other').run('back'),
+      back: () => ref(NODE, 'a').run('nothing'),
+      timer: () => new Promise((resolve) => clock.after(1, () => resolve(steps.other()))),
+      slow: () => sleep(clock, 1_000),
+      nothing: () => 'done',
+    };
+    return {
+      run: (step) => steps[step](),
+      arm: () => void clock.after(100, () => steps.other()),
+      async *back(to) {
+        await sleep(clock, 1);
+        yield await ref(NODE, to).run('nothing');
+      },
+    };
+  };
+  const relay = ({ ref, clock }) => ({
+    back: (to) => sleep(clock, 1).then(() => ref(NODE, to).run('nothing')),
+  });
+  const children = [
+    { actor: NODE, create: node, keyed: true, neighbours: [NODE, RELAY] },
+    { actor: RELAY, create: relay, neighbours: [NODE] },
+  ];
+  const scenario = async ({ ref }) => {
+    const a = ref(NODE, 'a');
+    for (const step of ['relay', 'stream', 'timer'])
+      await expect(a.run(step)).rejects.toMatchObject({ code: 'deadlock' });
+    // The timer's call comes back while a handler sleeps. If it failed, the actor would die.
+    await a.arm();
+    await a.run('slow');
+  };
+  await simulate(children, scenario, { seeds: 3, limitMs: 10_000 });
+});
+
+test('an idle actor that overstays its stop is ended, and its key goes on', async () => {
+  const events = [];
+  const scenario = async ({ ref, advance }) => {
+    await ref(ROOM, 'a').add();
+    await advance(2_000);
+    expect(events).toEqual([{ type: 'stop_timed_out', actor: 'room', key: 'a' }]);
+    expect(await ref(ROOM, 'a').add()).toBe(1);
+  };
+  const onEvent = (it) => events.push(it);
+  await simulate(rooms({ idleMs: 1_000, stopMs: 20 }), scenario, { onEvent });
+});
+
+test('a stop comes after the tells that were sent, and a number may be a key', async () => {
+  const events = [];
+  const scenario = async ({ ref, crash, stop }) => {
+    await ref(ROOM, 7).add();
+    await crash('room', 7);
+    for (const key of 'abcdef') ref(ROOM, key).note();
+    await stop();
+  };
+  await simulate(rooms(), scenario, { seeds: 3, onEvent: (it) => events.push(it.type) });
+  expect(events).toEqual(Array(3).fill('restarted'));
 });
 
 test('a pool gives each call to the least busy, and goes on without a dead member', async () => {

@@ -22,6 +22,20 @@ export const WORKER = defineActor('worker', {
 });
 export const SLEEPER = defineActor('sleeper', { item: tell(), wake: call(), nap: call() });
 
+export const KEYED = defineActor('keyed', { add: call(), leave: call() });
+export const keyed = {
+  actor: KEYED,
+  keyed: true,
+  thread: import.meta.url,
+  create() {
+    let count = 0;
+    return {
+      add: () => ++count,
+      leave: (ms) => void setTimeout(() => void Promise.reject(new Error('left')), ms),
+    };
+  },
+};
+
 export const children = [
   {
     actor: SLEEPER,
@@ -66,4 +80,4 @@ export const children = [
   },
 ].map((child) => ({ ...child, thread: import.meta.url }));
 
-if (!isMainThread) hostActor(children);
+if (!isMainThread) hostActor([...children, keyed]);

@@ -7,7 +7,7 @@ import { profile, transfer } from '../../src/actors.js';
 import { upTo } from '../support/calls.js';
 import { temporaryFolder } from '../support/server.js';
 import { started } from './support.js';
-import { children, SLEEPER, WORKER } from './threads.mjs';
+import { children, KEYED, keyed, SLEEPER, WORKER } from './threads.mjs';
 
 async function start(options) {
   const { system, events } = await started(children, options);
@@ -36,6 +36,17 @@ test('a thread whose tell throws is replaced, and the same reference reaches the
   expect(events[0]).toMatchObject({ type: 'died', cause: expect.stringContaining('boom') });
   expect(await worker.threadId()).not.toBe(first);
   expect(system.stats('worker').restarts).toBe(1);
+});
+
+test('an unhandled rejection ends only the key whose code made it', async () => {
+  const { system, events } = await started([keyed]);
+  const [a, b] = [system.ref(KEYED, 'a'), system.ref(KEYED, 'b')];
+  await Promise.all([a.add(), b.add(), a.leave(1), a.leave(20)]);
+  // The second comes from a life that has ended, and is only reported.
+  await expect.poll(() => events.length).toBe(3);
+  const died = { type: 'died', key: 'a', cause: expect.stringContaining('left') };
+  expect(events.filter(({ type }) => type !== 'restarted')).toMatchObject([died, died]);
+  expect([await a.add(), await b.add()]).toEqual([1, 2]);
 });
 
 test('a thread that stands still ends the system, and its callers are answered', async () => {

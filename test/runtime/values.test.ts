@@ -73,6 +73,14 @@ test("what can't cross is refused at the call, by name", async () => {
   expect(await bank.add(1)).toEqual({ total: 1 });
 });
 
+test('what is thrown keeps its fields, even if it is no error', async () => {
+  const thrown = Object.assign(Object.create(null), { status: 404 });
+  const bank = { add() {}, echo() {}, note() {}, fail: () => Promise.reject(thrown) };
+  const { system } = await started([{ actor: BANK, create: () => bank }]);
+  const failure = { status: 404, message: expect.stringContaining('status: 404') };
+  await expect(system.ref(BANK).fail()).rejects.toMatchObject(failure);
+});
+
 test('over two hops an error keeps its class, cause and fields, and every side of its stack', async () => {
   const { system } = await startBank();
   async function customer() {
