@@ -187,6 +187,8 @@ export type SupervisorEvent = { actor: string; key?: string } & (
   | { type: 'lost'; method: string; count: number }
 );
 
+export type Report = (event: SupervisorEvent) => void;
+
 const FAILURES = {
   not_running: (actor: string) => `the ${actor} is not running`,
   mailbox_full: (actor: string) => `the ${actor}'s mailbox is full`,

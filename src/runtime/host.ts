@@ -1,5 +1,5 @@
 // One place's actors with their pipes. It is the same on a thread of its own and off it.
-import type { ActorContext, Child, Definition, ErrorClass, SupervisorEvent } from './actor.js';
+import type { ActorContext, Child, Definition, ErrorClass, Report } from './actor.js';
 import { Pipes } from './pipe.js';
 import { type Clock, ScopedClock, sleep } from './clock.js';
 import { type Generation, GenerationCounts } from './generation.js';
@@ -43,7 +43,7 @@ export interface Control {
 }
 
 export interface HostListener {
-  report: (event: SupervisorEvent) => void;
+  report: Report;
   /** Hears of an error that no caller could be given, and must end the host. */
   onFault: (error: unknown) => void;
 }
@@ -108,8 +108,7 @@ export class Host implements Control, Home, ResponderOwner {
 
   async connect(callee: string, port: Port): Promise<void> {
     const { actor } = this.#plan.places.find(({ name }) => name === callee) as Place;
-    const link = this.#routes.get(actor)?.links.find((it) => it.callee.name === callee);
-    link?.connect(port);
+    this.#routes.get(actor)?.connect(callee, port);
     this.#review(actor);
   }
 

@@ -1,6 +1,6 @@
 // The actors of a keyed child on one host. Each is made at its first message, stopped when it is
 // idle, and restarted alone. Its mailbox outlives it, so a message that comes meanwhile only waits.
-import { ActorError, type SupervisorEvent } from './actor.js';
+import { ActorError, type Report } from './actor.js';
 import { type Cancel, finishesWithin, sleep } from './clock.js';
 import { describe, type Home, Instance } from './instance.js';
 import { lostTell } from './link.js';
@@ -14,15 +14,11 @@ const SWEEPS = 4;
 export class Keys {
   readonly #home: Home;
   readonly #instances: Map<string, Instance>;
-  readonly #report: (event: SupervisorEvent) => void;
+  readonly #report: Report;
   readonly #deaths = new Map<string, Deaths>();
   #stopSweeping: Cancel | undefined;
 
-  constructor(
-    home: Home,
-    instances: Map<string, Instance>,
-    report: (event: SupervisorEvent) => void,
-  ) {
+  constructor(home: Home, instances: Map<string, Instance>, report: Report) {
     this.#home = home;
     this.#instances = instances;
     this.#report = report;

@@ -1,5 +1,5 @@
 // The calling end of a pipe. It outlives its callee, and no call hangs when that one dies.
-import { ActorError, type Definition, type SupervisorEvent } from './actor.js';
+import { ActorError, type Definition, type Report, type SupervisorEvent } from './actor.js';
 import { Pipe, type PipeListener, type Pipes, type Envelope, Type } from './pipe.js';
 import { packArguments } from './parcel.js';
 import type { Port } from './platform.js';
@@ -23,7 +23,7 @@ export interface LinkOwner {
   name: string;
   pipes: Pipes;
   limits: Limits;
-  report: (event: SupervisorEvent) => void;
+  report: Report;
   onDown?: (link: Link) => void;
 }
 

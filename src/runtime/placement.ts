@@ -18,7 +18,7 @@ import {
   ActorError,
   type Child,
   type Definition,
-  type SupervisorEvent,
+  type Report,
 } from './actor.js';
 import { systemClock } from './clock.js';
 import { type Control, Host, type HostPlan } from './host.js';
@@ -29,8 +29,6 @@ import { add, Figure, type Place } from './stats.js';
 const BEAT_MS = 250;
 /** How long a thread has to end itself, before it is terminated. */
 const KILL_GRACE_MS = 250;
-
-type Report = (event: SupervisorEvent) => void;
 
 /** One life of a host, wherever it runs. */
 export interface HostHandle {
@@ -87,8 +85,7 @@ export function onThread(
   worker.on('error', (error) => (cause = describe(error)));
   const ended = new Promise<string>((resolve) => {
     worker.once('exit', (code) => {
-      for (let last; (last = receiveMessageOnPort(events.port1));)
-        report(last.message as SupervisorEvent);
+      for (let last; (last = receiveMessageOnPort(events.port1));) report(last.message);
       resolve(cause ?? `its thread exited with code ${code}`);
     });
   });

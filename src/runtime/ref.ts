@@ -3,6 +3,7 @@ import { ActorError, type Definition, type Kind, type Ref } from './actor.js';
 import { Type } from './pipe.js';
 import type { Cancel, Clock } from './clock.js';
 import { type Call, Link, type LinkOwner, type Reader, type Target } from './link.js';
+import type { Port } from './platform.js';
 import { type Declared, loadOf, type Place } from './stats.js';
 import { StreamReader } from './stream.js';
 
@@ -46,6 +47,10 @@ export class Route {
 
   get isWhole(): boolean {
     return this.links.every((link) => link.isConnected);
+  }
+
+  connect(place: string, port: Port): void {
+    this.links.find(({ callee }) => callee.name === place)?.connect(port);
   }
 
   /** A key always has the same place. A pool's equally busy members take turns. */

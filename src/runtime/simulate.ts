@@ -2,6 +2,7 @@
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import type { Child, Definition, SupervisorEvent } from './actor.js';
 import { type Clock, sleep } from './clock.js';
+import { asError } from './parcel.js';
 import type { Random } from './random.js';
 import { Supervisor } from './supervisor.js';
 import type { ActorSystem, Children, OptionsFor, SystemOptions } from './system.js';
@@ -46,9 +47,8 @@ export class SimulationFailure extends Error {
   declare readonly trace: string[];
 
   constructor(cause: unknown, seed: number | string, trace: string[]) {
-    const reason = cause instanceof Error ? cause.message : String(cause);
     const replay = `Replay it with { seed: ${JSON.stringify(seed)} }. The last that happened:`;
-    super([reason, '', replay, ...trace.slice(-40)].join('\n'), { cause });
+    super([asError(cause).message, '', replay, ...trace.slice(-40)].join('\n'), { cause });
     this.seed = seed;
     Object.defineProperty(this, 'trace', { value: trace });
   }
@@ -64,16 +64,12 @@ export async function simulate<Defined extends readonly Definition[], Result, Da
   const { seed: only, seeds = 1 } = options;
   if (!Number.isInteger(seeds) || seeds < 1) throw new TypeError('seeds must be 1 or more');
   let result!: Result;
-  for (let run = 0; run < (only === undefined ? seeds : 1); run++) {
-    const seed = only ?? run;
-    const world = new World(seed, options.delayMs);
-    const surroundings = { seed, clock: world.clock, random: world.random };
-    const table = typeof children === 'function' ? children(surroundings) : children;
-    const story = new Run(world, surroundings, table as readonly Child[], options);
-    result = await story.play(scenario);
-  }
+  for (let run = 0; run < (only === undefined ? seeds : 1); run++)
+    result = await new Run(only ?? run, children as Table, options).play(scenario);
   return result;
 }
+
+type Table = readonly Child[] | ((surroundings: Surroundings) => readonly Child[]);
 
 /** One seed's run. */
 class Run {
@@ -83,22 +79,15 @@ class Run {
   readonly #supervisor: Supervisor;
   #failure: SimulationFailure | undefined;
 
-  constructor(
-    world: World,
-    surroundings: Surroundings,
-    children: readonly Child[],
-    options: SimulationOptions,
-  ) {
-    this.#world = world;
-    this.#surroundings = surroundings;
+  constructor(seed: number | string, table: Table, options: SimulationOptions) {
+    const world = (this.#world = new World(seed, options.delayMs));
+    this.#surroundings = { seed, clock: world.clock, random: world.random };
+    const children = typeof table === 'function' ? table(this.#surroundings) : table;
     this.#options = options;
     const { data, absent, mailboxLimit, mailboxBytes } = options;
     const onEvent = (event: SupervisorEvent): void => this.#hear(event);
-    this.#supervisor = new Supervisor(
-      children.map(offItsThread),
-      { data, absent, mailboxLimit, mailboxBytes, seed: surroundings.seed, onEvent },
-      world,
-    );
+    const settings = { data, absent, mailboxLimit, mailboxBytes, seed, onEvent };
+    this.#supervisor = new Supervisor(children.map(offItsThread), settings, world);
   }
 
   async play<Result>(

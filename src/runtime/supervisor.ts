@@ -1,18 +1,12 @@
 // Runs a host in every place, joins them by pipes, and brings back any that dies.
-import {
-  ActorError,
-  type Child,
-  type Definition,
-  type Ref,
-  type SupervisorEvent,
-} from './actor.js';
+import { ActorError, type Child, type Definition, type SupervisorEvent } from './actor.js';
 import { Pipes } from './pipe.js';
 import { finishesWithin, ScopedClock, sleep } from './clock.js';
 import { GenerationCounts } from './generation.js';
 import type { HostPlan } from './host.js';
 import type { Limits } from './link.js';
 import { advanceAll, ManualClock, settle } from './manual-time.js';
-import { repair } from './parcel.js';
+import { asError, repair } from './parcel.js';
 import { type HostHandle, inThisThread, onThread, raise } from './placement.js';
 import { nodePlatform, type Platform, type Port } from './platform.js';
 import { placeOfKey, refTo, Route } from './ref.js';
@@ -30,7 +24,6 @@ import {
 } from './stats.js';
 import {
   type ActorSystem,
-  type ActorThread,
   checkTable,
   type Children,
   type OptionsFor,
@@ -111,7 +104,7 @@ export class Supervisor {
     if (children.some(({ thread }) => thread)) {
       const beatsOf = (name: string): number => progressOf(this.#seatAt(name).place);
       const onStuck = (name: string, stillMs: number): void => this.#giveUpOn(name, stillMs);
-      this.#watchdog = new Watchdog({ clock: this.#clock, beatsOf, stuckMs }, onStuck);
+      this.#watchdog = new Watchdog(this.#clock, beatsOf, onStuck, stuckMs);
     }
     if (children.some((it) => it.restartOn === 'any-death'))
       this.#sharedRestart = Promise.resolve();
@@ -130,11 +123,17 @@ export class Supervisor {
       await this.stop();
       throw (await this.closed) ?? failure.error;
     }
+    const program = { clock: this.#manualClock ?? this.#platform.clock };
     return {
       closed: this.closed,
-      ref: (actor, key) => this.#ref(actor, key),
+      ref: (actor, key) => refTo(this.#routeTo(actor.name), program, key),
       stats: (name) => statsOf(this.#places, name),
-      threads: () => this.#seats.map(threadOf),
+      threads: () =>
+        this.#seats.map(({ place: { actor, name }, life }) => ({
+          actor,
+          name,
+          threadId: life?.threadId,
+        })),
       generation: (name) => this.#generation.count(name),
       advance: (stepMs) => this.#advance(stepMs),
       crash: (name, key) => this.crash(name, key),
@@ -142,10 +141,10 @@ export class Supervisor {
     };
   }
 
-  #ref<Defined extends Definition>(actor: Defined, key?: string): Ref<Defined> {
-    const route = this.#routes.get(actor.name);
-    if (!route) throw new TypeError(`there is no actor named ${actor.name}`);
-    return refTo(route, { clock: this.#manualClock ?? this.#platform.clock }, key);
+  #routeTo(name: string): Route {
+    const route = this.#routes.get(name);
+    if (!route) throw new TypeError(`there is no actor named ${name}`);
+    return route;
   }
 
   async #advance(stepMs: number): Promise<void> {
@@ -232,13 +231,8 @@ export class Supervisor {
       this.#writeOff(place);
       return cause;
     });
-    const life: Life = {
-      ...handle,
-      ended,
-      state: 'loading',
-      joined: new WeakSet(),
-      callers: new Set(),
-    };
+    const pipes = { joined: new WeakSet<Life>(), callers: new Set<string>() };
+    const life: Life = { ...handle, ...pipes, ended, state: 'loading' };
     return (seat.life = life);
   }
 
@@ -257,8 +251,7 @@ export class Supervisor {
       port.close();
       throw new Error(`the ${place.name} died as it started: ${await life.ended}`);
     }
-    const { links } = this.#routes.get(place.actor) as Route;
-    links.find(({ callee }) => callee === place)?.connect(port);
+    this.#routeTo(place.actor).connect(place.name, port);
     life.state = 'running';
     if (child.thread) this.#watchdog?.watch(place.name, 'running');
     const joined = Promise.all(this.#seats.map((caller) => this.#join(caller, seat)));
@@ -330,9 +323,7 @@ export class Supervisor {
       if (seat.child.restartOn === 'any-death') await this.#stopOrKill(seat, STOP_MS, true);
     if (this.#isStopping) return;
     const failure = await this.#startAll(seats.filter(({ life }) => !life));
-    if (!failure) return;
-    const { seat, error } = failure;
-    this.#failed(seat, 'restart_failed', error instanceof Error ? error.message : String(error));
+    if (failure) this.#failed(failure.seat, 'restart_failed', asError(failure.error).message);
   }
 
   /** It is not restarted: a thread that is stuck outside JavaScript can't even be ended. */
@@ -383,10 +374,6 @@ export class Supervisor {
     life.kill();
     await life.ended;
   }
-}
-
-function threadOf({ place: { actor, name }, life }: Seat): ActorThread {
-  return { actor, name, threadId: life?.threadId };
 }
 
 function isRunning({ life }: Seat): boolean {

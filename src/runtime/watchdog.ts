@@ -12,12 +12,6 @@ interface Watched {
   stillLooks: number;
 }
 
-interface WatchdogOptions {
-  clock: Clock;
-  beatsOf: (name: string) => number;
-  stuckMs?: number | undefined;
-}
-
 /**
  * Finds a thread whose event loop has stopped turning. It counts its own looks and not the time,
  * and only looks that came on time: while the process is suspended or starved, so is the watchdog,
@@ -30,8 +24,10 @@ export class Watchdog {
   readonly #watched = new Map<string, Watched>();
 
   constructor(
-    { clock, beatsOf, stuckMs = STUCK_MS }: WatchdogOptions,
+    clock: Clock,
+    beatsOf: (name: string) => number,
     onStuck: (name: string, stillMs: number) => void,
+    stuckMs = STUCK_MS,
   ) {
     this.#beatsOf = beatsOf;
     this.#onStuck = onStuck;

@@ -8,7 +8,11 @@ function watching(phase) {
   const clock = { monotonic: () => nowMs, after: (_ms, task) => ((due = task), () => {}) };
   let beats = 0;
   const stuck = [];
-  const watchdog = new Watchdog({ clock, beatsOf: () => beats }, (...what) => stuck.push(what));
+  const watchdog = new Watchdog(
+    clock,
+    () => beats,
+    (...what) => stuck.push(what),
+  );
   watchdog.watch('board', phase);
   const look = (times, afterMs = 1_000) => {
     for (let time = 0; time < times; time += 1) {
