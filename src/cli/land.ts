@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import type { BoardcastClient, Landing } from '../client/index.js';
+import { statusOf } from '../git/run.js';
 import { currentWorktree, type Worktree } from '../git/worktree.js';
 import { claimsOf } from '../hook/board.js';
 import { LeaseKeeper } from '../hook/lease-keeper.js';
@@ -8,6 +9,7 @@ import { workQueue } from '../land/worker.js';
 import { BoardcastError } from '../protocol/errors.js';
 import { isOpen, shortCommit } from '../domain/landings/landing.js';
 import { TIMES } from '../protocol/limits.js';
+import { someOf } from '../protocol/text.js';
 import {
   clientFor,
   type ConnectionOptions,
@@ -65,6 +67,8 @@ async function land(
   { ticket, json }: Options,
 ): Promise<void> {
   const queued = await requestLanding(client, worktree, { ticket });
+  const left = (await statusOf(worktree.root)).dirty.map(({ file }) => file);
+  if (left.length > 0) note(`Not committed, and so left out: ${someOf(left)}`);
   const finish = new AbortController();
   // Its author is still here, so a ticket that comes back goes to nobody else.
   const leases = new LeaseKeeper(client);

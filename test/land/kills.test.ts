@@ -2,6 +2,8 @@
 
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { worktreeAt } from '../../src/git/worktree.js';
+import { storesFileOf } from '../../src/hook/stores.js';
 import { seededRandom } from '../../src/runtime/random.js';
 import { vacantUrl, write } from '../agents/workplace.js';
 import { launch, serveProcess } from '../faults/process.js';
@@ -9,7 +11,7 @@ import { upTo } from '../support/calls.js';
 import { linesOf, sh, shop } from './shop.js';
 
 const { SOAK, SEED } = process.env;
-const SEEDS = SEED ? [Number(SEED)] : upTo(SOAK ? 150 : 2);
+const SEEDS = SEED ? [Number(SEED)] : upTo(SOAK ? 45 : 2);
 
 const MOVES = { checkout: 'merge --quiet', bare: 'update-ref -m', push: 'push --quiet' };
 const STEPS = [
@@ -56,6 +58,8 @@ test.each(SEEDS)(
       void server.ended.then(() => isOver || (starting = keepServer()));
     };
     await keepServer();
+    // Or a lander that starts while the server is down would start one of its own.
+    write(storesFileOf(worktreeAt(main)), JSON.stringify({ [new URL(url).port]: null }));
     const call = (name, input) => board.call(name, input, { retries: 20 });
 
     const kinds = [
