@@ -165,7 +165,8 @@ class Worker {
     const chosen = steps.map(({ landing }) => landing);
     const left = ready.filter((landing) => !chosen.includes(landing));
     await this.#reportAll(left, { state: 'queued' });
-    await this.#reportAll(chosen, { state: 'checking' });
+    const taken = await this.#reportAll(chosen, { state: 'checking' });
+    if (!taken.every(isOpen)) throw new Overtaken();
     return steps;
   }
 

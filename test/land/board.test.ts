@@ -159,6 +159,26 @@ test("only the lock's holder reports, and what has passed is not withdrawn under
   });
 });
 
+test('a rejected commit does not land, even if the verdict came after it had passed', async () => {
+  const { call, ask, queue, report, first } = await board();
+  const [review, landing] = [await ask(), await queue()];
+  await report(landing, { state: 'checking', candidate: MAIN });
+  await call('reviews/answer', { agent: 'bob', review, verdict: 'changes' });
+  const returned = { landing: { state: 'returned', cause: 'changes' } };
+  expect(await report(landing, { state: 'checking' })).toMatchObject(returned);
+  expect(await first()).toMatchObject({ status: 'doing', attempts: [{ cause: 'changes' }] });
+  expect(await report(await queue(), { state: 'checking' })).toMatchObject(returned);
+});
+
+test('whoever has taken over a queued ticket hears that it came back', async () => {
+  const { call, queue, report, news } = await board();
+  const landing = await queue();
+  const { handover } = await call('handovers/publish', { ticket: 'first', note: 'Queued' });
+  await call('handovers/take', { agent: 'bob', handover: handover.id });
+  await report(landing, { state: 'returned', cause: 'check', reason: 'red' });
+  expect(await news('bob')).toEqual(['ticket.updated']);
+});
+
 test('what is for anyone is offered to one idle agent at a time, and to each once', async () => {
   const { journal, call, ask, news } = await board();
   const offer = async (agent) => {

@@ -24,7 +24,15 @@ import { revise } from '../tickets/revise.js';
 import { nameOf } from '../tickets/ticket.js';
 import { finish, isUnlandedAt, reviewsOfOtherCommits, sendBack } from '../tickets/work.js';
 import { HASH, isOpen, NO_WORKER, queueLock, shortCommit, workerOf } from './landing.js';
-import { Landings, openOfCommit, type Standing, step, whyUnwanted, withdrawals } from './table.js';
+import {
+  Landings,
+  openOfCommit,
+  rejectedBy,
+  type Standing,
+  step,
+  whyUnwanted,
+  withdrawals,
+} from './table.js';
 
 const request: Command<'landings/request'> = (project, input, context) => {
   const { agent, subject, clone } = input;
@@ -129,16 +137,26 @@ const report: Command<'landings/report'> = (project, input, context) => {
   }
   if (state === 'landed' && !input.landedAs) throw invalid('landedAs', 'is required');
 
-  const ticket = project.tickets.get(known.ticket ?? '');
-  // Its ticket may have changed while it had passed, and could not be withdrawn.
-  const unwanted = state !== 'landed' && known.ticket !== undefined && whyUnwanted(ticket);
-  const standing: Standing = unwanted ? { state: 'withdrawn', reason: unwanted } : input;
+  const standing = (state !== 'landed' && vetoOf(project, known, input)) || input;
   const event = step({ ...known, clone }, standing, agent, context);
   const { data: landing } = event;
   const isNew = !isSameJson({ ...landing, updatedAtMs: 0 }, { ...known, updatedAtMs: 0 });
   const events = [...(isNew ? [event] : []), ...sequels(project, landing, input, context)];
   return { answer: { landing }, events, isCleanup: !isOpen(landing) };
 };
+
+/** A landing is left alone once it has passed, so what happened then counts if main didn't move. */
+function vetoOf(
+  { tickets, reviews }: Project,
+  { ticket, commit }: Landing,
+  { cause }: Standing,
+): Standing | undefined {
+  const reason = ticket && whyUnwanted(tickets.get(ticket));
+  if (reason) return { state: 'withdrawn', reason };
+  const last = reviews.ofCommit(commit).findLast(({ verdict }) => verdict);
+  // While it waits for an approval, that verdict may yet be overturned.
+  return last?.verdict === 'changes' && cause !== 'approval' ? rejectedBy(last) : undefined;
+}
 
 /** What a landing's step does to its ticket and its reviews, in the same transaction. */
 function sequels(
@@ -155,7 +173,8 @@ function sequels(
     return finish(project, ticket, landedAs as string, worker, context).events;
   }
   if (state === 'returned') {
-    const why = cause === 'conflict' || cause === 'missing' ? cause : 'check';
+    const why =
+      cause === 'conflict' || cause === 'missing' || cause === 'changes' ? cause : 'check';
     const attempt = { cause: why, reason: reason ?? 'it was returned', landing: id } as const;
     return isIts ? sendBack(project, ticket, attempt, worker, context) : [];
   }

@@ -1,6 +1,8 @@
 import { type DecisionContext, type NewEvent, rowEvent } from '../../journal/decision.js';
 import type { Project } from '../../journal/project.js';
-import type { Landing, Ticket } from '../../protocol/rows.js';
+import { LIMITS } from '../../protocol/limits.js';
+import type { Landing, Review, Ticket } from '../../protocol/rows.js';
+import { clip } from '../../protocol/text.js';
 import { nameOf } from '../tickets/ticket.js';
 import { Requests } from '../requests.js';
 import { isOpen, isSameCommit, shortCommit } from './landing.js';
@@ -63,6 +65,11 @@ function kindOf({ state, cause, candidate }: Landing): keyof LandingEvents {
   if (state === 'checking' && candidate) return 'landing.passed';
   if (state === 'queued' && cause) return cause === 'paused' ? 'landing.paused' : 'landing.waiting';
   return `landing.${state}`;
+}
+
+export function rejectedBy({ answeredBy, note }: Review): Standing & { reason: string } {
+  const reason = `${answeredBy} asked for changes${note ? `: ${note}` : ''}`;
+  return { state: 'returned', cause: 'changes', reason: clip(reason, LIMITS.noteCharacters) };
 }
 
 /** Why the work of a ticket, as it now is, must not land. */

@@ -1,6 +1,4 @@
 import { unique } from '../../common/collections.js';
-import { LIMITS } from '../../protocol/limits.js';
-import { clip } from '../../protocol/text.js';
 import { BoardcastError, invalid } from '../../protocol/errors.js';
 import { isSameAgent, withParent } from '../../protocol/names.js';
 import type { Checked } from '../../protocol/operations/index.js';
@@ -17,7 +15,7 @@ import { pageOfRows } from '../../journal/paging.js';
 import type { Project } from '../../journal/project.js';
 import type { Rules, Wording } from '../../journal/rules.js';
 import { hasUnlandedWork, isSameCommit } from '../landings/landing.js';
-import { openOfCommit, step } from '../landings/table.js';
+import { openOfCommit, rejectedBy, step } from '../landings/table.js';
 import { longEnded } from '../requests.js';
 import { revise, reviseAndRelease } from '../tickets/revise.js';
 import { sendBack } from '../tickets/work.js';
@@ -140,12 +138,7 @@ function rejection(
   by: string,
   context: DecisionContext,
 ): NewEvent[] {
-  const reason = `${by} asked for changes${review.note ? `: ${review.note}` : ''}`;
-  const standing = {
-    state: 'returned',
-    cause: 'changes',
-    reason: clip(reason, LIMITS.noteCharacters),
-  } as const;
+  const standing = rejectedBy(review);
   const landings = openOfCommit(project, review.commit).filter(({ candidate }) => !candidate);
   // Its author has the verdict, and need not hear it twice.
   const returned = landings.map((it) => ({
@@ -156,7 +149,7 @@ function rejection(
     review.stale ? undefined : review.ticket,
     ...landings.map((it) => it.ticket),
   ]);
-  const attempt = { cause: 'changes', reason, review: review.id } as const;
+  const attempt = { cause: 'changes', reason: standing.reason, review: review.id } as const;
   const sentBack = ids.flatMap((id = '') =>
     project.landings.currentOf(id).every((it) => landings.includes(it))
       ? sendBack(project, project.tickets.get(id), attempt, by, context)

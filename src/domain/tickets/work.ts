@@ -111,7 +111,7 @@ export function sendBack(
 }
 
 /**
- * A move that follows from a landing or a verdict. Those tell the agent for themselves, and the
+ * A move that follows from a landing or a verdict. Whoever asked for that is told by it, and the
  * caller says what becomes of the landing.
  */
 function asOutcome(
@@ -123,7 +123,13 @@ function asOutcome(
 ): { ticket: Ticket; events: NewEvent[] } {
   const { ticket, events } = reviseAndRelease(project, before, changes, by, context);
   const own = events.filter(({ kind }) => kind !== 'landing.withdrawn');
-  return { ticket, events: own.map((event) => ({ ...event, to: undefined })) };
+  const review = project.reviews.get(changes.attempts?.at(-1)?.review ?? '');
+  const told = [review, ...project.landings.currentOf(before.id)].map((it) => it?.agent);
+  const once = own.map((event) => {
+    const to = event.kind === 'ticket.updated' && event.to?.filter((name) => !told.includes(name));
+    return { ...event, to: to && to.length > 0 ? to : undefined };
+  });
+  return { ticket, events: once };
 }
 
 /** What a taker should know beside the ticket's own `work` and `attempts`. */
