@@ -105,6 +105,10 @@ export class Connection {
     this.writer.mark(onRead);
   }
 
+  takeDirect(): Uint8Array | undefined {
+    return this.transport.isOpen ? this.writer.takeDirect() : undefined;
+  }
+
   flush(): void {
     if (!this.writer.hasQueue) return;
     if (this.transport.isOpen) this.writer.flush();

@@ -1,7 +1,7 @@
 import type { Clock } from '../../runtime/index.js';
 import type { SocketWriter } from './socket-writer.js';
 import { ROUND } from './write-table.js';
-import type { DirectWriter, WriterPool } from './writer-pool.js';
+import type { DirectSource, WriterPool } from './writer-pool.js';
 
 /** A few milliseconds of writes. */
 const SLICE = { writes: 200, bytes: 4 * 2 ** 20 };
@@ -9,9 +9,8 @@ const SLICE = { writes: 200, bytes: 4 * 2 ** 20 };
 const CROWD = 200;
 
 /** A connection, as far as writing to it goes. */
-interface Flushable {
+interface Flushable extends DirectSource {
   readonly writer: SocketWriter;
-  readonly transport: { readonly isOpen: boolean };
   flush(): void;
 }
 
@@ -56,7 +55,7 @@ export class Flusher {
           items.length >= CROWD && this.#writers?.isRunning ? this.#writers : undefined;
         const most = Math.min(items.length, from + (writers ? ROUND.writes : SLICE.writes));
         const slice = items.slice(from, sliceEnd(items, from, most));
-        if (writers) writeShared(slice, writers);
+        writers?.write(slice.filter((item) => typeof item === 'object'));
         for (const item of slice) {
           if (typeof item === 'function') item();
           else item.flush();
@@ -80,18 +79,4 @@ function sliceEnd(items: Item[], from: number, most: number): number {
     if (typeof item === 'object') bytes += item.writer.queuedBytes;
   }
   return end;
-}
-
-/** Nothing else runs between taking the chunks and writing them, so none of the sockets can close. */
-function writeShared(slice: Item[], writers: WriterPool): void {
-  const sockets: DirectWriter[] = [];
-  const chunks: Uint8Array[] = [];
-  for (const item of slice) {
-    if (typeof item === 'function' || !item.transport.isOpen) continue;
-    const chunk = item.writer.takeDirect();
-    if (!chunk) continue;
-    sockets.push(item.writer);
-    chunks.push(chunk);
-  }
-  writers.write(sockets, chunks);
 }

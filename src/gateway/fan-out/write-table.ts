@@ -1,25 +1,30 @@
 import { writeSync } from 'node:fs';
 
-/** How many writes, and how many distinct bytes, one round may have. */
+/** How many writes, and how many distinct bytes, one round may have. The first is a power of two. */
 export const ROUND = { writes: 1_024, bytes: 4 * 2 ** 20 };
-/** A write that was claimed, and whose outcome nobody knows. */
+/** A write that was begun, and whose outcome nobody knows. */
 export const UNKNOWN = -1;
+const UNTRIED = -2;
+/** Rows are offered and claimed so many at a time, or the cores would fight over the counts. */
+const RUN = 16;
 
-/** `UNCLAIMED` counts down, and below zero means the same as zero. */
-const [UNCLAIMED, UNFINISHED, HEADER] = [0, 1, 2];
+/** Counts of rows since the table was made. They wrap around. */
+const [OFFERED, CLAIMED, FINISHED, HEADER] = [0, 1, 2, 4];
 const [DESCRIPTOR, START, LENGTH, WRITTEN, FIELDS] = [0, 1, 2, 3, 4];
 const SLOTS = HEADER + ROUND.writes * FIELDS;
 
+const rowAt = (count: number): number => HEADER + (count & (ROUND.writes - 1)) * FIELDS;
+
 /**
- * One round of socket writes, in shared memory. The gateway fills it, and then it and the writer
- * threads claim one write after another. So a thread that gets no core holds up one write at most.
+ * A ring of socket writes, in shared memory. The writer threads begin while the gateway adds to it,
+ * and the gateway joins them when it has added a round. A thread that gets no core holds up one run.
  */
 export class WriteTable {
   readonly memory: SharedArrayBuffer;
   readonly #slots: Int32Array;
   readonly #bytes: Uint8Array;
   readonly #starts = new Map<Uint8Array, number>();
-  #count = 0;
+  #added = 0;
   #usedBytes = 0;
 
   constructor(memory = new SharedArrayBuffer(SLOTS * Int32Array.BYTES_PER_ELEMENT + ROUND.bytes)) {
@@ -28,67 +33,95 @@ export class WriteTable {
     this.#bytes = new Uint8Array(memory, this.#slots.byteLength);
   }
 
-  /** Returns false if there is no room for it. A chunk that many sockets get is copied once. */
-  add(descriptor: number, chunk: Uint8Array): boolean {
-    if (this.#count === ROUND.writes) return false;
-    let start = this.#starts.get(chunk);
-    if (start === undefined) {
-      if (this.#usedBytes + chunk.length > ROUND.bytes) return false;
-      this.#starts.set(chunk, (start = this.#usedBytes));
-      this.#bytes.set(chunk, start);
-      this.#usedBytes += chunk.length;
-    }
-    const row = HEADER + this.#count++ * FIELDS;
+  /** A chunk that many sockets get is copied once. Of one that finds no room, nothing is written. */
+  add(descriptor: number, chunk: Uint8Array): void {
+    const start = this.#starts.get(chunk) ?? this.#copy(chunk);
+    const row = rowAt(this.#added);
     this.#slots[row + DESCRIPTOR] = descriptor;
-    this.#slots[row + START] = start;
+    this.#slots[row + START] = start ?? 0;
     this.#slots[row + LENGTH] = chunk.length;
-    this.#slots[row + WRITTEN] = UNKNOWN;
-    return true;
+    this.#slots[row + WRITTEN] = start === undefined ? 0 : UNTRIED;
+    this.#added = (this.#added + 1) | 0;
+    if (this.#added % RUN === 0) this.#offer();
   }
 
-  /** Hands what has been added to whoever claims it. The next `add` begins a new round. */
-  open(): void {
-    Atomics.store(this.#slots, UNFINISHED, this.#count);
-    Atomics.store(this.#slots, UNCLAIMED, this.#count);
-    Atomics.notify(this.#slots, UNCLAIMED);
+  /** The next `add` begins a new round, and must wait until this one's outcomes have been read. */
+  endRound(): void {
+    this.#offer();
     this.#starts.clear();
-    this.#count = this.#usedBytes = 0;
+    this.#usedBytes = 0;
   }
 
   /** Resolves when there may be writes to claim. */
-  async whenOpen(): Promise<void> {
-    const seen = Atomics.load(this.#slots, UNCLAIMED);
-    if (seen <= 0) await Atomics.waitAsync(this.#slots, UNCLAIMED, seen).value;
+  async whenOffered(): Promise<void> {
+    await Atomics.waitAsync(this.#slots, OFFERED, Atomics.load(this.#slots, CLAIMED)).value;
+  }
+
+  /** Blocks the thread. Returns whether there may be writes to claim. */
+  waitForOffer(timeoutMs: number): boolean {
+    const claimed = Atomics.load(this.#slots, CLAIMED);
+    return Atomics.wait(this.#slots, OFFERED, claimed, timeoutMs) !== 'timed-out';
   }
 
   /** Makes writes until none is unclaimed. Returns how many this thread made. */
   work(): number {
     const slots = this.#slots;
-    for (let made = 0; ; made++) {
-      const index = Atomics.sub(slots, UNCLAIMED, 1) - 1;
-      if (index < 0) return made;
-      const row = HEADER + index * FIELDS;
-      const written = tryWrite(
-        slots[row + DESCRIPTOR] as number,
-        this.#bytes,
-        slots[row + START] as number,
-        slots[row + LENGTH] as number,
-      );
-      Atomics.store(slots, row + WRITTEN, written);
-      if (Atomics.sub(slots, UNFINISHED, 1) === 1) Atomics.notify(slots, UNFINISHED);
+    for (let made = 0; ;) {
+      const from = Atomics.load(slots, CLAIMED);
+      const count = Math.min(RUN, (Atomics.load(slots, OFFERED) - from) | 0);
+      if (count === 0) return made;
+      if (Atomics.compareExchange(slots, CLAIMED, from, from + count) !== from) continue;
+      for (let at = 0; at < count; at++) this.#write(rowAt(from + at));
+      made += count;
+      const finished = (Atomics.add(slots, FINISHED, count) + count) | 0;
+      if (finished === Atomics.load(slots, OFFERED)) Atomics.notify(slots, FINISHED);
     }
   }
 
   /** Blocks the thread. Returns whether every write has finished. */
   waitForAll(timeoutMs: number): boolean {
-    const left = Atomics.load(this.#slots, UNFINISHED);
-    if (left > 0) Atomics.wait(this.#slots, UNFINISHED, left, timeoutMs);
-    return Atomics.load(this.#slots, UNFINISHED) === 0;
+    const finished = Atomics.load(this.#slots, FINISHED);
+    if (finished !== this.#added) Atomics.wait(this.#slots, FINISHED, finished, timeoutMs);
+    return Atomics.load(this.#slots, FINISHED) === this.#added;
   }
 
-  /** How many bytes of the write with this index the kernel took, or `UNKNOWN`. */
-  written(index: number): number {
-    return Atomics.load(this.#slots, HEADER + index * FIELDS + WRITTEN);
+  /**
+   * How many bytes the kernel took of the write that was added so many ago, or `UNKNOWN`. One that
+   * has not been begun never will be.
+   */
+  outcome(ago: number): number {
+    const written = Atomics.compareExchange(
+      this.#slots,
+      rowAt(this.#added - ago) + WRITTEN,
+      UNTRIED,
+      0,
+    );
+    return written === UNTRIED ? 0 : written;
+  }
+
+  #copy(chunk: Uint8Array): number | undefined {
+    const start = this.#usedBytes;
+    if (start + chunk.length > ROUND.bytes) return undefined;
+    this.#starts.set(chunk, start);
+    this.#bytes.set(chunk, start);
+    this.#usedBytes += chunk.length;
+    return start;
+  }
+
+  #offer(): void {
+    Atomics.store(this.#slots, OFFERED, this.#added);
+    Atomics.notify(this.#slots, OFFERED);
+  }
+
+  #write(row: number): void {
+    const slots = this.#slots;
+    if (Atomics.compareExchange(slots, row + WRITTEN, UNTRIED, UNKNOWN) !== UNTRIED) return;
+    slots[row + WRITTEN] = tryWrite(
+      slots[row + DESCRIPTOR] as number,
+      this.#bytes,
+      slots[row + START] as number,
+      slots[row + LENGTH] as number,
+    );
   }
 }
 

@@ -23,6 +23,8 @@ import { UNKNOWN, WriteTable } from './write-table.js';
 
 /** Counted in waits and not by the clock, so that a suspended process loses no writer. */
 const TIMEOUT = { waits: 200, eachMs: 10 };
+/** A crowd takes many rounds, and a blocked thread wakes for the next sooner than an event loop. */
+const LINGER = { ms: 1, rounds: 32 };
 
 /** One socket's next bytes, which go straight to its descriptor. */
 export interface DirectWriter {
@@ -33,6 +35,11 @@ export interface DirectWriter {
   abandon(released: Promise<void>): void;
 }
 
+export interface DirectSource {
+  readonly writer: DirectWriter;
+  takeDirect(): Uint8Array | undefined;
+}
+
 export const WRITER: Child<Definition, SharedArrayBuffer> = {
   actor: defineActor('writer', {}),
   create({ data }) {
@@ -40,8 +47,9 @@ export const WRITER: Child<Definition, SharedArrayBuffer> = {
     const table = new WriteTable(data);
     const serve = async (): Promise<never> => {
       for (;;) {
-        await table.whenOpen();
-        table.work();
+        await table.whenOffered();
+        for (let rounds = 0; rounds < LINGER.rounds && table.waitForOffer(LINGER.ms); rounds++)
+          table.work();
         // Rounds may follow each other closely, and the thread's heartbeat needs a turn too.
         await setImmediate();
       }
@@ -87,28 +95,33 @@ export class WriterPool {
     );
   }
 
-  /** Writes each chunk to its socket, and blocks until all are done. */
-  write(sockets: readonly DirectWriter[], chunks: readonly Uint8Array[]): void {
+  /** Writes what these have queued, if it can go straight to them. Blocks until all are done. */
+  write(candidates: readonly DirectSource[]): void {
     const { table } = this.#running as { table: WriteTable };
-    const isAdded = sockets.map(({ descriptor }, at) =>
-      table.add(descriptor, chunks[at] as Uint8Array),
-    );
-    table.open();
-    const own = table.work();
+    const sockets: DirectWriter[] = [];
+    const chunks: Uint8Array[] = [];
+    for (const candidate of candidates) {
+      const chunk = candidate.takeDirect();
+      if (!chunk) continue;
+      table.add(candidate.writer.descriptor, chunk);
+      sockets.push(candidate.writer);
+      chunks.push(chunk);
+    }
+    table.endRound();
+    this.writesTotal += sockets.length - table.work();
     let waits = 0;
     while (!table.waitForAll(TIMEOUT.eachMs) && ++waits < TIMEOUT.waits);
-    const released = waits < TIMEOUT.waits ? undefined : this.#replace();
 
-    let index = 0;
-    const outcomes = isAdded.map((added) => (added ? table.written(index++) : 0));
-    this.writesTotal += index - own;
-    // The descriptors in doubt are pinned first, since going on with the others may close sockets.
-    for (const [at, bytes] of outcomes.entries()) {
-      if (bytes === UNKNOWN) sockets[at]?.abandon(released as Promise<void>);
+    const outcomes = sockets.map((_, at) => table.outcome(sockets.length - at));
+    if (waits === TIMEOUT.waits) {
+      // The descriptors in doubt are pinned first, since going on with the others may close sockets.
+      const released = this.#replace();
+      for (const socket of sockets.filter((_, at) => outcomes[at] === UNKNOWN))
+        socket.abandon(released);
     }
-    for (const [at, bytes] of outcomes.entries()) {
+    outcomes.forEach((bytes, at) => {
       if (bytes !== UNKNOWN) sockets[at]?.wrote(chunks[at] as Uint8Array, bytes);
-    }
+    });
   }
 
   async stop(): Promise<void> {
