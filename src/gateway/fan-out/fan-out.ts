@@ -16,7 +16,8 @@ import type { Connection, Subscribers, Subscription } from './connection.js';
 import { chunksOf, Wire } from './framing.js';
 import { COPIED_BYTES } from './socket-writer.js';
 
-const SUBSCRIBERS_PER_MESSAGE = 200;
+/** Each message costs the builder a pass, and each request in it a page. */
+const PER_MESSAGE = { subscribers: 1_000, requests: 200 };
 /** So many names of a subscription get a batch as one chunk each. The rest share its large frames. */
 const COPIES_OF_A_BATCH = 4;
 const NAMES_KEPT = 64;
@@ -228,7 +229,8 @@ export class FanOut {
 
   /** Node accepts one connection a turn. Waiting while more come lets a crowd share its passes. */
   async #sendRequests(): Promise<void> {
-    for (let seen = 0; seen < this.#gathered && seen < SUBSCRIBERS_PER_MESSAGE;) {
+    for (let seen = 0; seen < this.#gathered && seen < PER_MESSAGE.subscribers;) {
+      if (this.#unsent.size >= PER_MESSAGE.requests) break;
       seen = this.#gathered;
       await this.#clock.yield();
       await this.#clock.yield();

@@ -106,14 +106,14 @@ export class Listener {
   }
 
   async #upgrade(upgrade: Arrival): Promise<void> {
-    const { request, socket } = upgrade;
+    const { request, socket, head } = upgrade;
     if (!opensWebSocket(request)) return this.#decline(upgrade);
     const visit: Visit = { request, startMs: performance.now() };
     socket.on('error', ignore);
     try {
       const { route, query, grant } = await this.#admit(visit);
       if (!route.upgrade) throw invalid('Upgrade', `${route.path} is not a WebSocket`);
-      await route.upgrade({ ...upgrade, grant }, query);
+      await route.upgrade({ request, socket, head, grant }, query);
       // ws answers a malformed handshake by itself, and hangs up.
       this.#log.answered(visit, socket.writable ? 101 : 400);
     } catch (thrown) {
