@@ -118,7 +118,12 @@ await build({
   entryPoints: ['dist/src/cli/main.js'],
   outfile: 'dist/boardcast.cjs',
   plugins: [commandsApart],
-  // Parsing is the largest part of its start, and to find a package in node_modules takes 2 ms.
+});
+await build({
+  ...asOneFile,
+  entryPoints: ['dist/src/cli/hook.js'],
+  outdir: 'dist',
+  // To find a package in node_modules takes 2 ms.
   alias: { 'shell-quote/parse.js': './node_modules/shell-quote/parse.js' },
   minify: true,
   lineLimit: 200,

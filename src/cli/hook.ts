@@ -8,6 +8,8 @@ import type { Adapter } from '../hook/event.js';
 import { answerHook } from '../hook/hook.js';
 import { note, print, printJson } from './output.js';
 
+export { clientNamed } from '../install/clients/index.js';
+
 export async function runHook(named?: CodingClient, options: HookOptions = {}): Promise<void> {
   const text = await readInput();
   const payload = jsonOrNothing(text.trim());

@@ -1,0 +1,46 @@
+// Most of a hook's own time would go into compiling it. So V8's bytecode is kept beside the bundle,
+// where only somebody who could change the program can change it. Node 20 has no cache of its own.
+import {
+  accessSync,
+  constants,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
+import { dirname } from 'node:path';
+import { Script } from 'node:vm';
+
+/** As `require`, for a bundle. Where its folder can't be written, it is compiled each time. */
+export async function requireCompiled(file: string): Promise<unknown> {
+  const source = `(function (module, require, __filename) {${readFileSync(file, 'utf8')}\n})`;
+  // V8 refuses the bytecode of another version, but tells two sources apart only by their lengths.
+  const cache = `${file}.${statSync(file).mtimeMs}.${process.version}.cache`;
+  let script: Script;
+  try {
+    script = new Script(source, { filename: file, cachedData: readFileSync(cache) });
+  } catch {
+    script = new Script(source, { filename: file });
+    await keepBytecode(source, cache).catch(() => {});
+  }
+  const module = { exports: {} };
+  (script.runInThisContext() as (...given: unknown[]) => void)(module, require, file);
+  return module.exports;
+}
+
+/** Of every function, and not only of those that the first event happens to call. */
+async function keepBytecode(source: string, cache: string): Promise<void> {
+  accessSync(dirname(cache), constants.W_OK);
+  const { setFlagsFromString } = await import('node:v8');
+  setFlagsFromString('--no-lazy');
+  const script = new Script(source);
+  setFlagsFromString('--lazy');
+  const next = `${cache}.${process.pid}`;
+  try {
+    writeFileSync(next, script.createCachedData(), { flush: true });
+    renameSync(next, cache);
+  } finally {
+    rmSync(next, { force: true });
+  }
+}
