@@ -1,7 +1,7 @@
 // Where a change that has left a worktree may have gone: into a commit, or into a stash.
-import { statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { askGit, fieldsOf } from './run.js';
+import { askGit, fieldsOf, gitOrNothing } from './run.js';
 import { textOf, type Worktree } from './worktree.js';
 
 export interface Stash {
@@ -19,7 +19,7 @@ export interface Move {
 
 const NAMES = '--name-only --no-renames --no-relative -z'.split(' ');
 const LOG = 'log --ignore-missing --no-show-signature'.split(' ');
-const AUTOSTASHES = ['rebase-merge/autostash', 'rebase-apply/autostash', 'MERGE_AUTOSTASH'];
+const AUTOSTASHES = ['rebase-merge/autostash', 'rebase-apply/autostash'];
 /** Not REBASE_HEAD, which stays when the rebase is over. */
 const REPLAYS = { 'rebase-merge': 'rebase', 'rebase-apply': 'rebase', MERGE_HEAD: 'merge' };
 
@@ -33,8 +33,12 @@ export async function stashesOf({ root }: Worktree): Promise<Stash[]> {
 }
 
 /** What a stopped rebase or merge has put aside, which is in no list. */
-export function autostashesOf({ gitFolder }: Worktree): Stash[] {
+export function autostashesOf({ root, gitFolder }: Worktree): Stash[] {
   const commits = AUTOSTASHES.flatMap((name) => textOf(join(gitFolder, name)) ?? []);
+  // A merge's is a ref, and so no file where there are reftables.
+  const isMerging = existsSync(join(gitFolder, 'MERGE_MSG'));
+  const ofMerge = isMerging && gitOrNothing(['rev-parse', '--verify', 'MERGE_AUTOSTASH'], root);
+  if (ofMerge) commits.push(ofMerge);
   return commits.map((commit) => ({ commit, madeAtMs: Date.now() }));
 }
 

@@ -1,5 +1,5 @@
 // What the hooks, the guard and the bridge ask of the board.
-import type { BoardcastClient, Call, Claim } from '../client/index.js';
+import type { BoardcastClient, Call, CallInput, Claim } from '../client/index.js';
 import { ignore } from '../common/log.js';
 import { asRefusal } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
@@ -118,6 +118,30 @@ export async function release({ call }: BoardcastClient, agent: string, id: stri
   await call('claims/release', { agent, claim: id }).catch((error: unknown) => {
     if (!['not_found', 'not_holder', 'forbidden'].includes(asRefusal(error).code)) throw error;
   });
+}
+
+/** Hands over a ticket or some claims, for an agent that is no longer there to do it. */
+export async function passOn(
+  { call }: BoardcastClient,
+  offer: CallInput<'handovers/publish'> & { to: string },
+): Promise<void> {
+  const { handover } = await call('handovers/publish', offer);
+  await call('handovers/take', { agent: offer.to, handover: handover.id });
+}
+
+/** Ends the claim of an agent that is gone. Its ticket passes to the heir, unless that has one. */
+export async function succeed(client: BoardcastClient, claim: Claim, heir: string): Promise<void> {
+  const { id, agent, ticket } = claim;
+  if (ticket === undefined) return release(client, agent, id);
+  const doing = async (assignee: string): Promise<string[]> =>
+    (await client.call('tickets/list', { assignee, status: 'doing' })).tickets.flatMap((each) =>
+      each.person ? [] : each.id,
+    );
+  // What was handed in keeps its claim until it lands.
+  if (!(await doing(agent)).includes(ticket)) return;
+  if ((await doing(heir)).length > 0) return release(client, agent, id);
+  const note = 'Yours now: a conversation in this worktree ended while it was doing this ticket';
+  await passOn(client, { agent, ticket, to: heir, note });
 }
 
 /**

@@ -1,12 +1,23 @@
 // Makes the board's claims follow git, by what `compare` finds.
 import type { BoardcastClient, Claim } from '../client/index.js';
 import { unique } from '../common/collections.js';
+import { ignore } from '../common/log.js';
 import { type Worktree, worktreeAt, worktreesOf } from '../git/worktree.js';
 import { TIMES } from '../protocol/limits.js';
 import { someOf } from '../protocol/text.js';
-import { claimFiles, claimsOf, type HeldFile, heldByOthers, isForEdit, release } from './board.js';
+import {
+  claimFiles,
+  type Claiming,
+  claimsOf,
+  type HeldFile,
+  heldByOthers,
+  isForEdit,
+  release,
+  succeed,
+} from './board.js';
 import { compare, type Findings, marksOf, type Occasion, stampOf } from './compare.js';
-import { actAsOne, changeSession } from './sessions.js';
+import { usualName } from './identity.js';
+import { actAsOne, answersFor, changeSession, isAlive, numberOf } from './sessions.js';
 import { type Edit, readState, type Session, updateState } from './state.js';
 
 /** One agent's work in one worktree. */
@@ -121,6 +132,30 @@ export class Checkout {
     return heldByOthers(this.client, this.agent, files);
   }
 
+  /**
+   * Ends the claims that are in the way only because a conversation of this worktree died with them,
+   * and says whether there were any. Until they are in the way they wait for it to resume. A name
+   * that the user gave outlasts its conversations, and a person's commands go by the first one's.
+   */
+  async takeOver(held: HeldFile[]): Promise<boolean> {
+    if (held.length === 0) return false;
+    const { sessions } = readState(this.worktree);
+    const isLive = (name: string): boolean =>
+      sessions.some((each) => answersFor(each.agent, name) && isAlive(each));
+    const locals = sessions.filter(({ agent }) => numberOf(agent, usualName(this.worktree)) > 0);
+    const isLeft = (claim: Claim): boolean =>
+      !isLive(claim.agent) &&
+      locals.some(
+        ({ agent, asked }) =>
+          answersFor(agent, claim.agent) &&
+          (isForEdit(claim) || claim.ticket !== undefined || asked?.includes(claim.id)),
+      );
+    const claims = new Map(held.map(({ claim }) => [claim.id, claim]));
+    const left = isLive(this.agent) ? [...claims.values()].filter(isLeft) : [];
+    for (const claim of left) await succeed(this.client, claim, this.agent).catch(ignore);
+    return left.length > 0;
+  }
+
   /** Whether the holder's own edit of the file lies in this worktree. */
   isEditedHere({ file, claim }: HeldFile): boolean {
     return this.edits.some(
@@ -147,6 +182,12 @@ export class Checkout {
     }
   }
 
+  async #claimFiles(agent: string, files: string[], claims?: Claim[]): Promise<Claiming> {
+    const first = await claimFiles(this.client, agent, files, claims);
+    const isFreed = this.#isOwn(agent) && (await this.takeOver(first.held));
+    return isFreed ? claimFiles(this.client, agent, files) : first;
+  }
+
   async #claim(
     files: string[],
     note: Pick<Edit, 'seen' | 'pendingUntilMs'>,
@@ -154,7 +195,7 @@ export class Checkout {
   ): Promise<HeldFile[]> {
     if (files.length === 0) return [];
     const { root } = this.worktree;
-    const { own, held } = await claimFiles(this.client, this.agent, files, claims);
+    const { own, held } = await this.#claimFiles(this.agent, files, claims);
     const refused = new Set(held.map(({ file }) => file));
     const marks = files.map((file) => ({ file, ...marksOf(root, file) }));
     updateState(this.worktree, ({ edits }) => {
@@ -177,7 +218,7 @@ export class Checkout {
   async #claimAgain(edits: Edit[]): Promise<void> {
     for (const agent of unique(edits.map((edit) => edit.agent))) {
       const files = unique(edits.filter((edit) => edit.agent === agent).map(({ file }) => file));
-      const { own, held } = await claimFiles(this.client, agent, files);
+      const { own, held } = await this.#claimFiles(agent, files);
       const refused = new Set(held.map(({ file }) => file));
       updateState(this.worktree, (state) => {
         for (const edit of state.edits) {

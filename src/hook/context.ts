@@ -21,7 +21,8 @@ export interface Said {
   warning?: string;
 }
 
-const ANSWER_WITHIN_MS = 3_000;
+/** A server that has just been started, on a busy machine, is slow with its first answers. */
+const ANSWER_WITHIN_MS = { start: 10_000, later: 3_000 };
 /** The MCP server renews at a third of a lease, so by now it is plain that there is none. */
 const RENEW_AFTER_MS = (TIMES.leaseSeconds * 1_000) / 2;
 
@@ -82,7 +83,8 @@ export class HookContext {
 
   board(worktree = this.#here, agent = this.agent): BoardcastClient {
     const { url, token, project } = boardOf(worktree, this.#options);
-    return new BoardcastClient({ url, token, project, agent, timeoutMs: ANSWER_WITHIN_MS });
+    const timeoutMs = ANSWER_WITHIN_MS[this.event.phase === 'start' ? 'start' : 'later'];
+    return new BoardcastClient({ url, token, project, agent, timeoutMs });
   }
 
   /** The checkout that holds a path, if any board is concerned with it. */

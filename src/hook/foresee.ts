@@ -177,6 +177,8 @@ class Index {
       await this.#discard((each) => !tracked(each) && named(each));
     } else if (verb === 'rebase' && (has('', 'abort') || has('', 'skip'))) {
       await this.#discard((each) => tracked(each) && !each.isUnmerged);
+    } else if (has('', 'abort') || has('', 'skip')) {
+      await this.#discard((each) => each.isStaged && !each.isUnmerged);
     } else if (isCommit(step)) await this.#commit(step, paths);
   }
 

@@ -24,13 +24,15 @@ const ofSession =
     (await import('./session.js'))[name](context);
 
 const HANDLERS: Record<Phase, Handler> = {
-  async start(context) {
-    const said = await ofSession('start')(context);
-    const remarks = await (await import('./local-server.js')).meetServer(context);
-    return { ...said, context: [...(said.context ?? []), ...remarks] };
-  },
+  start: ofSession('start'),
   'before-tool': beforeTool,
-  'after-tool': afterTool,
+  async 'after-tool'(context) {
+    const { session, event } = context;
+    const said = await afterTool(context);
+    if (!session?.isUnbriefed || event.subagent || event.isUnheard) return said;
+    const briefing = await ofSession('start')(context).catch((): Said => ({}));
+    return { context: [briefing, said].flatMap((each) => each.context ?? []) };
+  },
   stop: ofSession('stop'),
   // Whatever fails, the news stays unread for the next hook.
   idle: async (context) => (await import('./waiter.js')).waitForNews(context).catch(() => ({})),

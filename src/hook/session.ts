@@ -18,9 +18,10 @@ import { messageOf } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import { reaches } from '../protocol/names.js';
 import { clip, someOf } from '../protocol/text.js';
-import { claimsOf, isForEdit, leaveBoard, release, showActivity } from './board.js';
+import { claimsOf, isForEdit, leaveBoard, passOn, release, showActivity } from './board.js';
 import type { Checkout } from './checkout.js';
 import type { HookContext, Said } from './context.js';
+import { meetServer } from './local-server.js';
 import { newsAtStop, noteStop } from './news.js';
 import { gitHookAt, guardObstacle } from './pre-commit.js';
 import { actAsOne, changeSession, isAlive } from './sessions.js';
@@ -32,7 +33,15 @@ const LINES_OF_A_SECTION = 10;
 
 export async function start(context: HookContext): Promise<Said> {
   const { home, session } = context;
-  if (!home) return { context: await briefing(context.board()) };
+  const remarks = home ? await settleIn(context, home) : [];
+  const lines = [...(await briefing(context.board())), ...remarks, ...(await meetServer(context))];
+  if (home && session) changeSession(home, session, () => ({ isUnbriefed: undefined }));
+  return { context: lines };
+}
+
+/** Takes up what lies in the worktree, and says what the model must know of the repository. */
+async function settleIn(context: HookContext, home: Worktree): Promise<string[]> {
+  const { session } = context;
   if (session) await context.checkoutAt(home.root)?.inherit(isLeftTo(session, home));
   for (const checkout of context.checkouts()) await checkout.hold('before');
   const head = gitOrNothing(['rev-parse', '--verify', 'HEAD'], home.root);
@@ -43,14 +52,7 @@ export async function start(context: HookContext): Promise<Said> {
   });
   await context.recordWork();
   const unsure = typeof main === 'string' && head ? [`Tell the user that Boardcast ${main}`] : [];
-  return {
-    context: [
-      ...(await briefing(context.board())),
-      ...howToLand(home),
-      ...missingGuard(home),
-      ...unsure,
-    ],
-  };
+  return [...howToLand(home), ...missingGuard(home), ...unsure];
 }
 
 /**
@@ -140,8 +142,7 @@ export async function subagentStop(context: HookContext): Promise<Said> {
   ];
   for (const leaving of leavings) {
     const note = 'Left by a subagent that has stopped';
-    const { handover } = await board.call('handovers/publish', { ...leaving, to: parent, note });
-    await board.call('handovers/take', { agent: parent, handover: handover.id });
+    await passOn(board, { ...leaving, to: parent, note });
   }
   // A reply goes to the parent anyway.
   for (const { agent: by = '', to, note, summary } of signals) {

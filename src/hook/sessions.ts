@@ -39,6 +39,7 @@ export function hookSession(
     const own = state.sessions.findLast(isIt);
     const session = isUnderWay(own) ? own : begin(state, home, naming, id, own);
     if (!session.roots.includes(root)) session.roots.push(root);
+    if (isStart) session.isUnbriefed = true;
     return session;
   });
 }
@@ -148,12 +149,14 @@ function begin(
 
 /** Higher than any before it, so that no name comes back when its session is forgotten. */
 function nextName({ sessions }: State, usual: string): string {
-  const numbers = sessions.map(({ agent }) => {
-    if (agent === usual) return 1;
-    return agent.startsWith(`${usual}-`) ? Number(agent.slice(usual.length + 1)) || 0 : 0;
-  });
-  const highest = Math.max(0, ...numbers);
+  const highest = Math.max(0, ...sessions.map(({ agent }) => numberOf(agent, usual)));
   return highest === 0 ? usual : `${usual}-${highest + 1}`;
+}
+
+/** Which of a worktree's conversations has this name: 0 for a name that is not of that worktree. */
+export function numberOf(agent: string, usual: string): number {
+  if (agent === usual) return 1;
+  return agent.startsWith(`${usual}-`) ? Number(agent.slice(usual.length + 1)) || 0 : 0;
 }
 
 export function subagentName(parent: string, id: string): string {

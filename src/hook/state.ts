@@ -16,6 +16,8 @@ export interface Session {
   /** `cleared` where its client goes on, with another conversation. */
   end?: 'over' | 'cleared';
   isResumed?: boolean;
+  /** Its start failed or was cut short, and most clients never ask again. */
+  isUnbriefed?: boolean;
   /** The process of its MCP server, which takes chores off the hooks while it runs. */
   bridge?: number;
   /** The claims that it asked its MCP server for, which last as long as it does. */

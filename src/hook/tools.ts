@@ -12,7 +12,7 @@ import {
 import { stashesOf } from '../git/history.js';
 import { mainBranch } from '../git/main-branch.js';
 import { TIMES } from '../protocol/limits.js';
-import { claimsOf, showActivity } from './board.js';
+import { claimsOf, type HeldFile, showActivity } from './board.js';
 import type { Checkout } from './checkout.js';
 import { compare } from './compare.js';
 import type { HookContext, Said } from './context.js';
@@ -119,15 +119,14 @@ async function beforeShell(context: HookContext, shell: Shell): Promise<Said> {
     steps.some(isCommit) && checkouts[0] && showActivity(checkouts[0].client.call),
   ]);
 
-  for (const [checkout, files] of context.filesAt(
-    steps.filter(isPatch).flatMap((it) => it.writes),
-  )) {
-    const held = await checkout.heldAmong(files);
+  const patched = steps.filter(isPatch).flatMap(({ writes }) => writes);
+  for (const [checkout, files] of context.filesAt(patched)) {
+    const held = await stillHeld(checkout, files);
     if (held.length > 0) return { refusal: words.editRefusal(held, agent) };
   }
   for (const [checkout, files] of context.filesAt(committed)) {
     const { client, worktree } = checkout;
-    const held = await exceptHandedIn(client, worktree, await checkout.heldAmong(files));
+    const held = await exceptHandedIn(client, worktree, await stillHeld(checkout, files));
     if (held.length > 0) return { refusal: words.commitRefusal(held, agent) };
   }
   const [doomed, written] = [new Set(discarded), new Set(steps.flatMap(({ writes }) => writes))];
@@ -154,6 +153,11 @@ async function beforeShell(context: HookContext, shell: Shell): Promise<Said> {
     });
   }
   return {};
+}
+
+async function stillHeld(checkout: Checkout, files: string[]): Promise<HeldFile[]> {
+  const held = await checkout.heldAmong(files);
+  return (await checkout.takeOver(held)) ? checkout.heldAmong(files) : held;
 }
 
 /** To pop a stash in the worktree that it came from only gives it back. */

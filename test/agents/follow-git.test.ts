@@ -1,4 +1,7 @@
+import { exec, spawnSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
 import { Bridge } from '../../src/hook/bridge.js';
 import { allConflicts } from '../../src/git/branches.js';
@@ -8,7 +11,8 @@ import { repositoryPath, worktreeAt } from '../../src/git/worktree.js';
 import { defaultIdentity } from '../../src/hook/identity.js';
 import { ManualClock } from '../../src/runtime/index.js';
 import { ownActor, sharedServer } from '../support/server.js';
-import { repository, sh } from './hooks.js';
+import { env as gitEnv, repository, sh } from './hooks.js';
+import { write } from './workplace.js';
 
 const server = sharedServer();
 
@@ -132,6 +136,69 @@ test('a file that pre-commit puts aside for a moment stays claimed, and nobody i
     });
   expect([await commit(a, 'lib/a.ts'), await commit(mate, 'new.ts')]).toEqual(['', '']);
   expect([await held(), await a.news()]).toEqual([['ann lib/b.ts'], '']);
+});
+
+const hasPreCommit = spawnSync('pre-commit', ['--version']).status === 0;
+
+test.skipIf(!hasPreCommit)('and so it does under pre-commit itself', async () => {
+  const { home, ann, bob, session, held } = repository(server);
+  const wait = `touch ${home}/running; until [ -e ${home}/go ]; do sleep 0.05; done`;
+  const hooks = [{ id: 'wait', name: 'wait', language: 'system', entry: `sh -c '${wait}'` }];
+  write(`${home}/config`, JSON.stringify({ repos: [{ repo: 'local', hooks }] }));
+  const env = { ...gitEnv, HOME: home };
+  spawnSync('pre-commit', ['install', '--config', `${home}/config`], { cwd: ann, env });
+  const [a, mate, b] = [session(ann), session(ann), session(bob)];
+  await a.edit('lib/a.ts');
+  await a.edit('lib/b.ts');
+  await mate.start();
+  const command = 'git add lib/a.ts && git commit -m Part';
+  const said = await a.tool('Bash', { command }, async () => {
+    const committing = promisify(exec)(command, { cwd: ann, env });
+    try {
+      await expect.poll(() => existsSync(`${home}/running`), { timeout: 15_000 }).toBe(true);
+      expect(sh(ann, 'git diff --name-only')).toBe('');
+      expect([await b.edit('lib/b.ts'), await mate.hook('Stop')]).toEqual([
+        expect.stringContaining('REFUSED'),
+        '',
+      ]);
+    } finally {
+      write(`${home}/go`, '');
+      await committing;
+    }
+  });
+  expect([said, await held(), await a.news()]).toEqual(['', ['ann lib/b.ts'], '']);
+});
+
+const hasReftables = /ref-format/.test(spawnSync('git', ['init', '-h']).stdout);
+
+test.skipIf(!hasReftables)('with reftables, commits, stashes and conflicts are seen', async () => {
+  const { main, ann, bob, session, held } = repository(server, '--ref-format=reftable');
+  sh(main, 'git branch -m master');
+  const [a, b] = [session(ann), session(bob)];
+  await a.edit('lib/a.ts');
+  expect([await a.shell('git stash'), await held()]).toEqual(['', ['ann lib/a.ts']]);
+  expect([await a.script('git stash pop; git commit -qam Mine'), await held()]).toEqual(['', []]);
+  expect(await b.edit('lib/a.ts')).toContain('was changed on ann');
+  expect(await b.shell('git commit -qam Mine')).toContain('conflicts with ann, in lib/a.ts');
+  await b.edit('lib/b.ts');
+  await b.shell('git merge --autostash ann');
+  expect(await held()).toContain('bob lib/b.ts');
+  sh(main, 'git merge -q ann; git worktree remove ../ann');
+  expect(await allConflicts(worktreeAt(bob))).toEqual([
+    { branches: ['master', 'bob'], files: ['lib/a.ts'] },
+  ]);
+});
+
+test('to abort a merge would take away what another has staged', async () => {
+  const { main, ann, session } = repository(server);
+  for (const cwd of [main, ann]) sh(cwd, 'pwd > lib/a.ts; git commit -qam Mine');
+  const [a, mate] = [session(ann), session(ann)];
+  await a.shell('git merge main');
+  await mate.edit('lib/b.ts');
+  await mate.shell('git add lib/b.ts');
+  expect(await a.shell('git merge --abort')).toMatch(/^REFUSED[^]*lib\/b.ts/);
+  await mate.shell('git restore --staged lib/b.ts');
+  expect(await a.shell('git merge --abort')).toBe('');
 });
 
 test("stashed files stay claimed, and one worktree doesn't pop another's", async () => {

@@ -10,7 +10,7 @@ import { BoardcastClient } from '../../src/client/index.js';
 import { temporaryFolder } from '../support/server.js';
 import { write } from './workplace.js';
 
-const env = {
+export const env = {
   PATH: process.env.PATH,
   GIT_CONFIG_NOSYSTEM: '1',
   GIT_AUTHOR_NAME: 'Test',
@@ -26,11 +26,11 @@ const ENDED_PID = 2 ** 30;
 let count = 0;
 
 /** A repository whose a.ts and b.ts have nine numbered lines, with the worktrees ann and bob. */
-export function repository({ url }) {
+export function repository({ url }, flags = '') {
   const home = realpathSync(temporaryFolder());
   sh(
     home,
-    `git init -q -b main --template= main; cd main; mkdir lib; seq 9 | tee lib/a.ts > lib/b.ts
+    `git init -q -b main --template= ${flags} main; cd main; mkdir lib; seq 9 | tee lib/a.ts > lib/b.ts
      git add .; git commit -qm First; git worktree add -q ../ann; git worktree add -q ../bob`,
   );
   const options = { url, project: `hooks-${++count}-${process.pid}` };

@@ -7,7 +7,7 @@ import { updateState } from '../../src/hook/state.js';
 import { toolset } from '../../src/mcp/tools.js';
 import { ownActor, sharedServer } from '../support/server.js';
 import { repository, sh } from './hooks.js';
-import { workplace, write } from './workplace.js';
+import { vacantUrl, workplace, write } from './workplace.js';
 
 const server = sharedServer();
 const { tools } = toolset('all');
@@ -157,4 +157,45 @@ test('`conflicts` exits with 3, and names the tickets', async () => {
     stdout: 'ann and bob (SHOP-1) conflict in:\n  lib/a.ts\n',
     stderr: '',
   });
+});
+
+test("a dead conversation's ticket waits for it, until another in its worktree needs the files", async () => {
+  const { ann, bob, board, session } = repository(server);
+  const [first, idle, next, stranger] = [session(ann), session(ann), session(ann), session(bob)];
+  const tickets = async () => (await board.call('tickets/list', {})).tickets;
+  await board.call('tickets/create', { agent: 'cat', title: 'Begun', paths: ['lib'] });
+  const name = await first.start();
+  await board.call('tickets/take', { agent: name });
+  const idler = await idle.start();
+  expect(await idle.edit('lib/a.ts')).toContain('REFUSED');
+  first.crash();
+  const heir = await next.start();
+  expect(await stranger.edit('lib/a.ts')).toContain('REFUSED');
+  expect(await tickets()).toMatchObject([{ assignee: name }]);
+
+  expect(await next.edit('lib/a.ts')).toContain('Yours now');
+  expect(await tickets()).toMatchObject([{ status: 'doing', assignee: heir }]);
+  // With dirty files the ticket passes at the start, and a resumed conversation can have it back.
+  await next.hook('SessionEnd');
+  const last = session(ann);
+  expect(await last.hook('SessionStart')).toContain('"Begun" (doing)');
+  last.crash();
+  await first.start();
+  expect(await first.shell('git commit -qam Mine')).not.toContain('REFUSED');
+  expect(await tickets()).toMatchObject([{ status: 'doing', assignee: name }]);
+
+  first.crash();
+  await board.call('tickets/create', { agent: 'cat', title: 'Other' });
+  await board.call('tickets/take', { agent: idler });
+  expect(await idle.edit('lib/b.ts')).not.toContain('REFUSED');
+  expect((await tickets()).find(({ title }) => title === 'Begun').status).toBe('todo');
+});
+
+test('a session whose start failed is briefed after its first tool, once', async () => {
+  const { ann, session } = repository(server);
+  const a = session(ann);
+  const url = await vacantUrl();
+  expect(await a.hook('SessionStart', {}, { url })).toContain('not being checked');
+  expect(await a.edit('lib/a.ts')).toMatch(/^Boardcast: you are ann@[^]*lib\/a.ts/);
+  expect(await a.news()).toBe('');
 });
