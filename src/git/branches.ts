@@ -2,7 +2,8 @@
 import { existsSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { mainBranch } from './main-branch.js';
-import { askGit, fieldsOf, gitOrNothing, literally } from './run.js';
+import { askGit, commitsOf, fieldsOf, gitOrNothing, literally } from './run.js';
+import { mergesOf } from './work.js';
 import { textOf, type Worktree, worktreesOf } from './worktree.js';
 
 export interface Branch {
@@ -29,13 +30,19 @@ export interface Conflict {
 const BRANCHES_COMPARED = 5;
 const PLAIN_PATCH = '-U0 --full-index --no-color --no-ext-diff --no-textconv --no-renames';
 
-export function branchOf({ root, gitFolder, commonFolder }: Worktree): Branch {
+/** Nothing on a detached HEAD. */
+export function branchName({ root, gitFolder }: Worktree): string | undefined {
   let head = textOf(join(gitFolder, 'HEAD'));
   // With reftables only git can tell.
   if (head?.endsWith('/.invalid')) head = gitOrNothing(['symbolic-ref', 'HEAD'], root);
-  const name = /refs\/heads\/(.+)/.exec(head ?? '')?.[1];
+  return /refs\/heads\/(.+)/.exec(head ?? '')?.[1];
+}
+
+export function branchOf(worktree: Worktree): Branch {
+  const { root, gitFolder, commonFolder } = worktree;
+  const name = branchName(worktree) ?? `the HEAD of ${basename(root)}`;
   const place = gitFolder === commonFolder ? 'main-worktree' : `worktrees/${basename(gitFolder)}`;
-  return { name: name ?? `the HEAD of ${basename(root)}`, revision: `${place}/HEAD`, root };
+  return { name, revision: `${place}/HEAD`, root };
 }
 
 /** Those of `mainRefs`, which `mainBranch` gives, and then each worktree's. */
@@ -134,30 +141,22 @@ export async function allConflicts(worktree: Worktree): Promise<Conflict[]> {
 
 type Pair = [Branch, Branch];
 
-const MERGE = 'merge-tree --write-tree --stdin --name-only --no-messages -z'.split(' ');
-
-/** Merges in memory, all in one process. Each answer is a status, a tree and the conflicts. */
 async function tryMerges(worktree: Worktree, pairs: Pair[]): Promise<Conflict[]> {
   if (pairs.length === 0) return [];
-  const input = pairs.map(([one, other]) => `${one.revision} ${other.revision}\n`).join('');
-  let answers: string[];
   try {
-    answers = (await askGit(worktree.root, MERGE, input)).split('\0\0');
+    const input = pairs.map(([one, other]) => `${one.revision} ${other.revision}`);
+    const merges = await mergesOf(worktree.root, input);
+    return pairs.flatMap(([one, other], index): Conflict[] => {
+      const files = merges[index]?.conflicts ?? [];
+      return files.length > 0 ? [{ branches: [one.name, other.name], files }] : [];
+    });
   } catch (error) {
-    if (/usage:/.test(String(error))) throw new Error('finding conflicts needs git 2.39 or later');
     // One pair that can't be merged at all, having no commit or no common ancestor, ends the run.
-    if (pairs.length === 1) {
-      if (/unrelated histories|not something we can merge/.test(String(error))) return [];
-      throw error;
-    }
-    const half = pairs.length >> 1;
-    const first = await tryMerges(worktree, pairs.slice(0, half));
-    return [...first, ...(await tryMerges(worktree, pairs.slice(half)))];
+    if (!/unrelated histories|not something we can merge/.test(String(error))) throw error;
+    if (pairs.length === 1) return [];
+    const first = await tryMerges(worktree, pairs.slice(0, pairs.length >> 1));
+    return [...first, ...(await tryMerges(worktree, pairs.slice(pairs.length >> 1)))];
   }
-  return pairs.flatMap(([one, other], index): Conflict[] => {
-    const [isClean, , ...files] = fieldsOf(answers[index] ?? '');
-    return isClean === '0' ? [{ branches: [one.name, other.name], files }] : [];
-  });
 }
 
 /** The files of the commits that were written here since a time, and that no other branch has. */
@@ -178,8 +177,5 @@ export async function committedSince(
     '--',
   ]);
   // A rebase keeps the time of writing, so what it replays is left out.
-  return log.split('\x01').flatMap((commit) => {
-    const [writtenAt, ...files] = fieldsOf(commit.replace('\0\n', '\0'));
-    return Number(writtenAt) >= seconds ? files : [];
-  });
+  return commitsOf(log).flatMap(([at, ...files]) => (Number(at) >= seconds ? files : []));
 }

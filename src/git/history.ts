@@ -1,7 +1,7 @@
 // Where a change that has left a worktree may have gone: into a commit, or into a stash.
 import { existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { askGit, fieldsOf, gitOrNothing } from './run.js';
+import { askGit, commitsOf, fieldsOf, gitOrNothing } from './run.js';
 import { textOf, type Worktree } from './worktree.js';
 
 export interface Stash {
@@ -55,16 +55,11 @@ export async function movesSince({ root }: Worktree, sinceMs: number): Promise<M
   const since = `--since=@${Math.floor(sinceMs / 1_000)}`;
   const format = ['--date=unix', '--format=%x01%H %gd %gs', '--diff-merges=first-parent', '--root'];
   const log = await askGit(root, [...LOG, '-g', since, ...format, ...NAMES, 'HEAD', '--']);
-  return log
-    .split('\x01')
-    .slice(1)
-    .map((entry) => {
-      const [header = '', ...files] = fieldsOf(entry.replace('\0\n', '\0'));
-      const [, commit = '', seconds, action = ''] =
-        /^(\w+) \S*\{(\d+)\} ([^:]*)/.exec(header) ?? [];
-      const isCommit = /^commit|\(continue\)$/.test(action);
-      return { commit, atMs: Number(seconds) * 1_000, files: isCommit ? files : [] };
-    });
+  return commitsOf(log).map(([header = '', ...files]) => {
+    const [, commit = '', seconds, action = ''] = /^(\w+) \S*\{(\d+)\} ([^:]*)/.exec(header) ?? [];
+    const isCommit = /^commit|\(continue\)$/.test(action);
+    return { commit, atMs: Number(seconds) * 1_000, files: isCommit ? files : [] };
+  });
 }
 
 /** The merge or rebase that has stopped here, and when it did. */

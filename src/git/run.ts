@@ -66,6 +66,14 @@ export function fieldsOf(output: string): string[] {
   return output.split('\0').filter(Boolean);
 }
 
+/** Each commit of a `log -z` whose format begins with `%x01`: that line, and then its files. */
+export function commitsOf(log: string): string[][] {
+  return log
+    .split('\x01')
+    .slice(1)
+    .map((entry) => fieldsOf(entry.replace('\0\n', '\0')));
+}
+
 export function literally(file: string): string {
   return `:(literal)${file}`;
 }
@@ -98,14 +106,15 @@ const UNTRACKED = 'ls-files -z --others --exclude-standard'.split(' ');
  */
 export async function statusOf(
   root: string,
-  among: string[] = [],
+  among?: string[],
   withUntracked = true,
   cores = availableParallelism(),
 ): Promise<Status> {
   const askedAtMs = Date.now() + 1;
   const isNarrow =
-    among.length <= FILES_IN_A_COMMAND && !among.some((file) => isNested(root, file));
-  const pathspecs = isNarrow ? among.map(literally) : [];
+    among && among.length <= FILES_IN_A_COMMAND && !among.some((file) => isNested(root, file));
+  // No pathspec at all would be asking for every file.
+  const pathspecs = isNarrow ? (among.length > 0 ? among : ['.git']).map(literally) : [];
   // `status` looks for untracked files only after the others, so a second git does that beside it,
   // if the hook and the first leave it a core. But only `status` sees those of a submodule.
   const isSplit =
@@ -131,13 +140,7 @@ export async function statusOf(
     } else {
       const isStaged = isTracked && change[0] !== '.';
       const isUnstaged = !isTracked || change[1] !== '.';
-      dirty.push({
-        file,
-        isTracked,
-        isStaged,
-        isUnstaged,
-        ...(kind === 'u' && { isUnmerged: true }),
-      });
+      dirty.push({ file, isTracked, isStaged, isUnstaged, isUnmerged: kind === 'u' || undefined });
     }
   }
   return { head: /^# branch.oid (\w+)/.exec(entries[0] ?? '')?.[1], dirty, askedAtMs };

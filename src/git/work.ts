@@ -1,6 +1,6 @@
 // What git says of a commit beside the main branch: whether it is there, and what it would bring.
 import { unique } from '../common/collections.js';
-import { askGit, fieldsOf } from './run.js';
+import { askGit, commitsOf, fieldsOf } from './run.js';
 import type { Worktree } from './worktree.js';
 
 export interface Merge {
@@ -22,10 +22,6 @@ const DIFF = ['diff-tree', '-r', '--no-ext-diff', '--no-textconv'];
 export async function commitNamed({ root }: Worktree, name: string): Promise<string | undefined> {
   const words = ['rev-parse', '--verify', '--quiet', '--end-of-options', `${name}^{commit}`];
   return (await askGit(root, words).catch(() => undefined))?.trim();
-}
-
-export async function branchName({ root }: Worktree): Promise<string> {
-  return (await askGit(root, ['branch', '--show-current'])).trim() || 'HEAD';
 }
 
 export async function subjectOf({ root }: Worktree, commit: string): Promise<string> {
@@ -50,15 +46,20 @@ export async function mergeInMemory(
   ours: string,
   theirs: string,
 ): Promise<Merge> {
+  return (await mergesOf(commonFolder, [`${ours} ${theirs}`]))[0] as Merge;
+}
+
+/** Merges each pair of revisions, all in one process. */
+export async function mergesOf(folder: string, pairs: string[]): Promise<Merge[]> {
   const merge = 'merge-tree --write-tree --stdin --name-only --no-messages -z'.split(' ');
-  const answer = await askGit(commonFolder, merge, `${ours} ${theirs}\n`).catch((error: unknown) =>
-    Promise.reject(
-      /usage:/.test(String(error)) ? new Error('merging needs git 2.39 or later') : error,
-    ),
-  );
-  const [isClean, tree = '', ...files] = fieldsOf(answer);
-  // Some conflicts, such as a folder that was renamed two ways, are of no one file.
-  return { tree, conflicts: isClean === '1' || files.length > 0 ? files : ['.'] };
+  const answers = await askGit(folder, merge, `${pairs.join('\n')}\n`).catch((error: unknown) => {
+    throw /usage:/.test(String(error)) ? new Error('merging needs git 2.39 or later') : error;
+  });
+  return answers.split('\0\0', pairs.length).map((answer) => {
+    const [isClean, tree = '', ...files] = fieldsOf(answer);
+    // Some conflicts, such as a folder that was renamed two ways, are of no one file.
+    return { tree, conflicts: isClean === '1' || files.length > 0 ? files : ['.'] };
+  });
 }
 
 export async function changedFiles(
@@ -126,8 +127,7 @@ async function stepsThatTouch(
     '--',
   ]);
   const untouched = new Set(files);
-  const steps = log.split('\x01').flatMap((entry) => {
-    const [step = '', ...changed] = fieldsOf(entry.replace('\0\n', '\0'));
+  const steps = commitsOf(log).flatMap(([step = '', ...changed]) => {
     for (const file of changed) untouched.delete(file);
     return untouched.size === 0 && changed.some((file) => files.has(file)) ? [step] : [];
   });

@@ -140,8 +140,10 @@ export async function succeed(client: BoardcastClient, claim: Claim, heir: strin
   // What was handed in keeps its claim until it lands.
   if (!(await doing(agent)).includes(ticket)) return;
   if ((await doing(heir)).length > 0) return release(client, agent, id);
-  const note = 'Yours now: a conversation in this worktree ended while it was doing this ticket';
+  const note = `Left by ${agent}, a conversation in this worktree that has ended`;
   await passOn(client, { agent, ticket, to: heir, note });
+  const text = `The ticket ${ticket} is yours now, since you work on its files. ${note}.`;
+  await client.call('messages/send', { to: [heir], text });
 }
 
 /**

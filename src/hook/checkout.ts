@@ -25,7 +25,7 @@ export class Checkout {
   readonly client: BoardcastClient;
   readonly worktree: Worktree;
   readonly agent: string;
-  /** Whether it has told its own agent of a loss, so that there is news to take. */
+  /** Whether it may have told its own agent of a loss or a ticket, so that there is news to take. */
   hasReported = false;
 
   constructor(client: BoardcastClient, worktree: Worktree) {
@@ -153,6 +153,7 @@ export class Checkout {
     const claims = new Map(held.map(({ claim }) => [claim.id, claim]));
     const left = isLive(this.agent) ? [...claims.values()].filter(isLeft) : [];
     for (const claim of left) await succeed(this.client, claim, this.agent).catch(ignore);
+    this.hasReported ||= left.length > 0;
     return left.length > 0;
   }
 

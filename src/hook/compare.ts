@@ -61,9 +61,8 @@ export async function compare(
 ): Promise<Findings> {
   const { root } = worktree;
   const isThere = existsSync(join(root, '.git'));
-  // No file at all would be asking for every one.
   const status = isThere
-    ? await statusOf(root, among?.length === 0 ? ['.git'] : among)
+    ? await statusOf(root, among)
     : { head: undefined, dirty: [], askedAtMs: Infinity };
   const state = readState(worktree);
   const asked = among && new Set(among);

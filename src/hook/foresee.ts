@@ -238,7 +238,7 @@ class Index {
   }
 
   #files(): Promise<DirtyFile[]> {
-    return (this.#dirty ??= statusOf(this.#worktree.root, [], this.#withUntracked).then(
+    return (this.#dirty ??= statusOf(this.#worktree.root, undefined, this.#withUntracked).then(
       ({ dirty }) => dirty,
     ));
   }

@@ -3,8 +3,8 @@ import type { BoardcastClient, Call, CallInput, Ticket } from '../client/index.j
 import { ignore } from '../common/log.js';
 import { HASH, shortCommit } from '../domain/landings/landing.js';
 import { nameOf } from '../domain/tickets/ticket.js';
+import { branchName } from '../git/branches.js';
 import {
-  branchName,
   changedFiles,
   commitNamed,
   forkPoint,
@@ -65,7 +65,7 @@ type Filler<Name extends OperationName> = (
 const FILLERS: { [Name in OperationName]?: Filler<Name> } = {
   async 'landings/request'(worktree, given, own) {
     const commit = await requireCommit(worktree, given.commit ?? 'HEAD');
-    const branch = given.branch ?? (await branchName(worktree));
+    const branch = given.branch ?? branchName(worktree) ?? 'HEAD';
     const ticket = given.ticket ?? ticketOf(own, branch, commit)?.id;
     if (await landedOnAny(worktree, commit, await mainTips(worktree))) {
       throw invalid('commit', `main has all of ${shortCommit(commit)}; commit your work first`);

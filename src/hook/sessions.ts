@@ -84,7 +84,7 @@ export function changeSession(
 
 /** The session whose shell runs this command, if any does. */
 export function callingSession(worktree: Worktree): Session | undefined {
-  const { sessions } = readState(worktree);
+  const { sessions, calls } = readState(worktree);
   // From inside a sandbox the client's process can't be seen.
   const named = sessions.findLast(
     ({ id }) => id !== undefined && SESSION_VARIABLES.some((name) => process.env[name] === id),
@@ -92,10 +92,12 @@ export function callingSession(worktree: Worktree): Session | undefined {
   const here = sessions.filter((each) => each.roots.includes(worktree.root) && isAlive(each));
   if (named || here.length === 0) return named;
   const above = ancestors().map(({ pid }) => pid);
-  // Of those that share a client, the one whose hook has just announced a shell call.
-  return here
-    .filter(({ pid }) => above.includes(pid))
-    .sort((one, other) => other.seenAtMs - one.seenAtMs)[0];
+  const callers = here.filter(({ pid }) => above.includes(pid));
+  // Of those that share a client, the one whose hook has last announced a shell call.
+  const announced = calls.flatMap((call) =>
+    callers.filter((it) => answersFor(it.agent, call.agent)),
+  );
+  return announced.at(-1) ?? callers.at(-1);
 }
 
 function fits({ agent }: Session, { given = agent }: Naming): boolean {
@@ -134,7 +136,6 @@ function begin(
     bridge: isSameClient ? before.bridge : undefined,
     asked: before?.asked,
     startedAtMs: isSameClient ? before.startedAtMs : nowMs,
-    seenAtMs: nowMs,
     renewedAtMs: nowMs,
   };
 

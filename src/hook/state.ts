@@ -23,7 +23,6 @@ export interface Session {
   /** The claims that it asked its MCP server for, which last as long as it does. */
   asked?: string[];
   startedAtMs: number;
-  seenAtMs: number;
   renewedAtMs: number;
 }
 
@@ -136,10 +135,9 @@ export function updateState<Result>(worktree: Worktree, change: (state: State) =
   try {
     const state = readState(worktree);
     const result = change(state);
-    state.calls = state.calls.slice(-REMEMBERED.calls);
-    state.told = state.told.slice(-REMEMBERED.told);
-    state.begun = state.begun.slice(-REMEMBERED.begun);
-    state.turns = state.turns.slice(-REMEMBERED.turns);
+    for (const list of ['calls', 'told', 'turns', 'begun'] as const) {
+      state[list].splice(0, state[list].length - REMEMBERED[list]);
+    }
     writeFileSync(join(lock, 'next'), JSON.stringify(state));
     renameSync(join(lock, 'next'), file);
     return result;

@@ -102,7 +102,7 @@ async function afterEdit(context: HookContext, paths: string[]): Promise<string[
 }
 
 async function beforeShell(context: HookContext, shell: Shell): Promise<Said> {
-  const { agent, event } = context;
+  const { agent } = context;
   const steps = await stepsOf(shell.line, shell.cwd);
   const checkouts = checkoutsOf(context, shell, steps);
   if (reachOf(steps) === 'nothing') return {};
@@ -148,8 +148,6 @@ async function beforeShell(context: HookContext, shell: Shell): Promise<Said> {
       const sinceMs = startedAtMs - TIMES.leaseSeconds * 1_000;
       const recent = state.calls.filter((each) => !each.isOver || each.startedAtMs > sinceMs);
       state.calls = [...recent, { ...call, checked: committed }];
-      const session = state.sessions.findLast(({ id }) => id === event.session);
-      if (session) session.seenAtMs = startedAtMs;
     });
   }
   return {};

@@ -3,16 +3,10 @@ import { join } from 'node:path';
 import type { BoardcastClient, CallInput, Ticket } from '../client/index.js';
 import { unique } from '../common/collections.js';
 import { ignore } from '../common/log.js';
+import { branchName } from '../git/branches.js';
 import { mainBranch } from '../git/main-branch.js';
-import { askGit, fieldsOf, git, statusOf } from '../git/run.js';
-import {
-  branchName,
-  changedFiles,
-  commitNamed,
-  forkPoint,
-  landedOnAny,
-  mergeInMemory,
-} from '../git/work.js';
+import { fieldsOf, git, statusOf } from '../git/run.js';
+import { changedFiles, commitNamed, forkPoint, landedOnAny, mergeInMemory } from '../git/work.js';
 import { type Worktree, worktreeAt } from '../git/worktree.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Work } from '../protocol/rows.js';
@@ -142,11 +136,7 @@ async function lookAt(
   tips: string[],
   { among, owner }: { among?: string[]; owner?: string },
 ): Promise<Seen> {
-  const [branch, { head, dirty }] = await Promise.all([
-    branchName(worktree),
-    // No file at all would be asking for every one.
-    statusOf(worktree.root, among?.length === 0 ? ['.git'] : among),
-  ]);
+  const { head, dirty } = await statusOf(worktree.root, among);
   const files = dirty.map(({ file }) => file);
   const [landed, held] = await Promise.all([
     head && landedOnAny(worktree, head, tips),
@@ -157,7 +147,7 @@ async function lookAt(
   const others = new Set(held.filter(({ claim }) => claim.agent !== owner).map(({ file }) => file));
   return {
     worktree,
-    branch,
+    branch: branchName(worktree) ?? 'HEAD',
     commit,
     conflicts: merge ? merge.conflicts : [],
     dirty: files.filter((file) => !others.has(file.normalize())),
@@ -256,10 +246,10 @@ export async function exceptHandedIn(
 
 /** Where main stands, as far as this clone has seen. With `push`, only a remote's counts. */
 export async function mainTips(worktree: Worktree): Promise<string[]> {
-  const { refs } = await mainBranch(worktree.root);
+  const { refs, commitOf } = await mainBranch(worktree.root);
   const remote = refs.filter((ref) => ref.startsWith('refs/remotes/'));
   const counted = settingsOf(worktree).land?.push && remote.length > 0 ? remote : refs;
-  return unique((await askGit(worktree.root, ['rev-parse', ...counted])).trim().split('\n'));
+  return unique(counted.map(commitOf));
 }
 
 function isDoing({ status }: Ticket): boolean {

@@ -173,7 +173,7 @@ test("a dead conversation's ticket waits for it, until another in its worktree n
   expect(await stranger.edit('lib/a.ts')).toContain('REFUSED');
   expect(await tickets()).toMatchObject([{ assignee: name }]);
 
-  expect(await next.edit('lib/a.ts')).toContain('Yours now');
+  expect(await next.edit('lib/a.ts')).toContain('is yours now');
   expect(await tickets()).toMatchObject([{ status: 'doing', assignee: heir }]);
   // With dirty files the ticket passes at the start, and a resumed conversation can have it back.
   await next.hook('SessionEnd');

@@ -20,7 +20,7 @@ test.each([2, 8])('on %i cores, every kind of dirty file is found', async (cores
   rmSync(join(cwd, 'removed'));
   git('add', 'staged');
 
-  const { dirty, head } = await statusOf(cwd, [], true, cores);
+  const { dirty, head } = await statusOf(cwd, undefined, true, cores);
   expect(head).toBe(git('rev-parse', 'HEAD').toString().trim());
   expect(dirty).toEqual([
     { file: 'changed', isTracked: true, isStaged: false, isUnstaged: true },
