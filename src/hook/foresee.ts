@@ -5,7 +5,13 @@ import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { getOrCreate } from '../common/collections.js';
 import { askGit, type DirtyFile, fieldsOf, statusOf } from '../git/run.js';
-import { nearestWorktree, throughLinks, within, type Worktree } from '../git/worktree.js';
+import {
+  nearestWorktree,
+  throughLinks,
+  within,
+  type Worktree,
+  worktreesOf,
+} from '../git/worktree.js';
 import { isComputed, type Step } from './shell.js';
 
 /** Absolute paths. */
@@ -58,7 +64,8 @@ export function droppedStashes(steps: Step[]): number | 'all' | undefined {
   const [action = '', ...rest] = first?.words ?? [];
   if (action === 'clear') return 'all';
   if (!/^(pop|drop|branch)$/.test(action)) return undefined;
-  return Number(/^(?:stash@\{)?(\d+)\}?$/.exec(rest.at(-1) ?? '')?.[1] ?? 0);
+  const named = rest.findLast((word) => !word.startsWith('-'));
+  return Number(/^(?:stash@\{)?(\d+)\}?$/.exec(named ?? '')?.[1] ?? 0);
 }
 
 /** Without `withDiscards` it stops at the last commit, and so mostly asks git nothing. */
@@ -74,13 +81,20 @@ export async function effectsOf(steps: Step[], withDiscards: boolean): Promise<E
   };
   for (const step of relevant) {
     for (const path of step.writes) {
-      if (step.program === 'rm' && !isComputed(path)) await indexAt(path)?.remove(path);
+      const isMoved = step.program === 'mv' && path !== step.writes.at(-1);
+      if ((step.program === 'rm' || isMoved) && !isComputed(path))
+        await indexAt(path)?.remove(path);
       if (steps.some(isCommit)) await indexAt(path)?.write(path);
     }
     const { operands, has } = argumentsOf('', step.words);
     if (step.verb === 'worktree' && operands[0] === 'remove' && has('f', 'force')) {
-      const folder = resolve(step.cwd, operands[1] ?? '');
-      if (existsSync(join(folder, '.git'))) await indexAt(folder)?.remove(folder);
+      // Git also knows a worktree by the end of its path.
+      const [name = '', here] = [operands[1], nearestWorktree(step.cwd)];
+      const path = throughLinks(resolve(step.cwd, name));
+      for (const { root } of here ? worktreesOf(here) : []) {
+        const isMeant = root === path || root.endsWith(`/${name}`);
+        if (isMeant && existsSync(root)) await indexAt(root)?.remove(root);
+      }
     } else if (step.verb) await indexAt(step.cwd)?.run(step);
   }
   const pathsOf = (kind: keyof Effects): string[] =>
@@ -128,6 +142,7 @@ class Index {
     const { operands, has } = argumentsOf(verb, words);
     const paths = this.#matcher(cwd, operands);
     const tracked: Matcher = ({ isTracked }) => isTracked;
+    const isGivenUp = has('', 'abort') || has('', 'skip');
     const isForced = has('f', 'force') || has('', 'discard-changes');
 
     if (verb === 'add') {
@@ -175,9 +190,9 @@ class Index {
     } else if (verb === 'clean' && !has('n', 'dry-run')) {
       const named = this.#matcher(cwd, operands.length > 0 ? operands : ['.']);
       await this.#discard((each) => !tracked(each) && named(each));
-    } else if (verb === 'rebase' && (has('', 'abort') || has('', 'skip'))) {
+    } else if (verb === 'rebase' && isGivenUp) {
       await this.#discard((each) => tracked(each) && !each.isUnmerged);
-    } else if (has('', 'abort') || has('', 'skip')) {
+    } else if (/^(merge|revert|cherry-pick|am)$/.test(verb) && isGivenUp) {
       await this.#discard((each) => each.isStaged && !each.isUnmerged);
     } else if (isCommit(step)) await this.#commit(step, paths);
   }

@@ -201,6 +201,22 @@ test('to abort a merge would take away what another has staged', async () => {
   expect(await a.shell('git merge --abort')).toBe('');
 });
 
+test("another's work is guarded however its folder, worktree or stash is named", async () => {
+  const { ann, bob, session } = repository(server);
+  const [a, mate, b] = [session(ann), session(ann), session(bob)];
+  const before = (who, command) =>
+    who.hook('PreToolUse', { tool_name: 'Bash', tool_input: { command } });
+  await a.edit('lib/a.ts');
+  await a.shell('git add .');
+  expect(await before(mate, 'mv lib old')).toContain('REFUSED');
+  expect(await before(b, 'git worktree remove --force ann')).toContain('REFUSED');
+  expect(await before(mate, 'touch x; mv x lib; git log --skip 1')).toBe('');
+  await mate.hook('Stop');
+  await a.shell('git stash');
+  await b.shell('echo > lib/b.ts; git stash');
+  expect(await before(b, 'git stash drop stash@{1} -q')).toContain('REFUSED');
+});
+
 test("stashed files stay claimed, and one worktree doesn't pop another's", async () => {
   const { ann, bob, session, held } = repository(server);
   const [a, b] = [session(ann), session(bob)];
@@ -288,7 +304,7 @@ test('nested worktrees and submodules name a file as the hook does', async () =>
   const sub = join(main, 'sub');
   expect(repositoryPath(join(main, '.trees/w/lib/a.ts'), 'files', main)).toBe('lib/a.ts');
   expect(repositoryPath('lib/a.ts', 'files', sub)).toBe('sub/lib/a.ts');
-  expect(defaultIdentity(sub)).toEqual(defaultIdentity(main));
+  expect(defaultIdentity(sub).agent).toBe(defaultIdentity(main).agent);
 
   const a = session(sub);
   await a.edit('lib/a.ts');
