@@ -8,6 +8,7 @@ import { nameOf } from '../domain/tickets/ticket.js';
 import type { Worktree } from '../git/worktree.js';
 import type { LocalServer } from '../hook/local-server.js';
 import { cloneName } from '../hook/identity.js';
+import { answersFor } from '../hook/sessions.js';
 import type { Main } from '../land/main.js';
 import { workQueue } from '../land/worker.js';
 import { BoardcastError, messageOf } from '../protocol/errors.js';
@@ -296,7 +297,7 @@ export class Crew implements Surroundings {
     const isAtWork = board.claims.some(
       ({ agent, ticket, paths, files, unattended }) =>
         !unattended &&
-        !board.landings.some((landing) => ticket && landing.ticket === ticket) &&
+        !board.landings.some((landing) => answersFor(landing.agent, agent)) &&
         (isOfACrew(agent) || (isAnyLeft && (!!ticket || paths.length + files.length > 0))),
     );
     return !isAtWork && board.landings.every((it) => isStuck(it) || !workerOf(it, board.claims));
@@ -357,10 +358,10 @@ export class Crew implements Surroundings {
 
   /** Removes the worktrees of tickets that landed while no job looked after them. */
   async #sweep(): Promise<void> {
-    const { tip } = await this.main.look({ fetch: false });
     for (const ticket of this.tickets.values()) {
-      if (!ticket.work?.landedAs || ticket.status !== 'done') continue;
-      await TaskWorktree.of(this.clone, ticket).removeIfLanded(tip).catch(ignore);
+      const place = ticket.status === 'done' && TaskWorktree.of(this.clone, ticket);
+      if (!place || !ticket.work?.landedAs || !place.exists) continue;
+      await place.removeIfLanded((await this.main.look({ fetch: false })).tip).catch(ignore);
     }
   }
 

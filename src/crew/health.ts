@@ -41,6 +41,8 @@ export class Health {
   readonly #inARow = new Set<string>();
   /** How many runs had succeeded when each of these was last not charged. */
   readonly #excused = new Map<string, number>();
+  /** Aborts when a failure is found to be the client's. */
+  #verdict = new AbortController();
   #successes = 0;
   #pauses = 0;
   #trial: Promise<string | undefined> | undefined;
@@ -83,10 +85,14 @@ export class Health {
         this.#inARow.size >= IN_A_ROW[this.#successes > 0 ? 'later' : 'atFirst'];
       this.#inARow.add(task);
       // Meanwhile other tickets are tried.
-      if (!isRow()) await sleep(this.#options.backoffMs, undefined, { signal }).catch(ignore);
-      if (!isRow()) return false;
+      const known = AbortSignal.any([signal, this.#verdict.signal]);
+      if (!isRow())
+        await sleep(this.#options.backoffMs, undefined, { signal: known }).catch(ignore);
+      if (!isRow() && !this.pause) return false;
     }
     this.#excused.set(task, this.#successes);
+    this.#verdict.abort();
+    this.#verdict = new AbortController();
     this.#pauseFor(reason);
     return true;
   }

@@ -16,7 +16,8 @@ export interface Setting {
 
 const DIFF_CHARACTERS = 60_000;
 
-export const TRIAL_PROMPT = 'This only tests that you can be started. Use no tool, and say: Ready.';
+export const TRIAL_PROMPT =
+  'This only tests that you can be started. Use no tool, and say: Ready.\n';
 
 export function workPrompt(
   taken: Taken,

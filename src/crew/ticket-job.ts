@@ -10,14 +10,16 @@ import { counted, span } from '../common/wording.js';
 import { shortCommit } from '../domain/landings/landing.js';
 import { nameOf } from '../domain/tickets/ticket.js';
 import { statusOf } from '../git/run.js';
+import { branchName, commitNamed, landedAs } from '../git/work.js';
 import { heldByOthers } from '../hook/board.js';
+import { cloneName } from '../hook/identity.js';
 import { LeaseKeeper } from '../hook/lease-keeper.js';
 import { answersFor } from '../hook/sessions.js';
 import { recordWork } from '../hook/work.js';
 import type { ShellResult } from '../land/command.js';
 import { fallbackIdentity } from '../land/merging.js';
-import { outcomeOf, requestLanding } from '../land/request.js';
-import { asRefusal, messageOf } from '../protocol/errors.js';
+import { outcomeOf } from '../land/request.js';
+import { messageOf } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Question } from '../protocol/rows.js';
 import { clip, oneLine, shellWord, someOf } from '../protocol/text.js';
@@ -188,15 +190,29 @@ export class TicketJob extends Job {
 
     const unfit = await this.#commit(order, ticket);
     if (unfit) return unfit;
-    try {
-      const landing = await requestLanding(client, this.#place.worktree, { ticket: this.#id });
-      crew.health.succeeded();
-      return { kind: 'queued', landing };
-    } catch (error) {
-      const { message, details } = asRefusal(error);
-      if (details?.field === 'commit') return failed('ended with nothing changed');
-      return { kind: 'unfit', reason: message };
-    }
+    const landing = await this.#queue();
+    if (!landing) return failed('ended with nothing changed');
+    crew.health.succeeded();
+    return { kind: 'queued', landing };
+  }
+
+  /** Nothing if main has it all. The worktree is clean and the crew's own, so git is asked little. */
+  async #queue(): Promise<Landing | undefined> {
+    const { client, crew } = this;
+    const { worktree } = this.#place;
+    const [commit, branch, { tip }] = await Promise.all([
+      commitNamed(worktree, 'HEAD'),
+      branchName(worktree),
+      crew.main.look({ fetch: false }),
+    ]);
+    if (!commit || (await landedAs(worktree, commit, tip))) return undefined;
+    const [ticket, subject] = [this.#id, clip(this.title, LIMITS.summaryCharacters)];
+    await client.call('tickets/record', {
+      ticket,
+      work: { branch, commit, folder: worktree.root },
+    });
+    const request = { ticket, branch, commit, subject, clone: cloneName(worktree) };
+    return (await client.call('landings/request', request)).landing;
   }
 
   /** With the repository's own hooks, as the agent would have. */

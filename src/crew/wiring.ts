@@ -30,7 +30,7 @@ export async function lendWiring(
     if (!within(root, throughLinks(join(root, edit.file)))) continue;
     const before = exactly(root, edit.file);
     const lent = edit.add(loans[edit.file]?.lent ?? before ?? '', currentLauncher());
-    loans[edit.file] = { before, lent };
+    if (lent !== before) loans[edit.file] = { before, lent };
   }
   const files = Object.keys(loans);
   if (files.length === 0) return {};

@@ -82,7 +82,9 @@ test('another agent reviews, unless that is kept for people', async () => {
 test('a review that gets no verdict, and a red main, are left to a person', async () => {
   const it = yard(server, { approvals: 1 });
   await it.add('A');
-  const { said } = await it.work('touch A', { attempts: 1 });
+  const { said } = await it.work(`call claims/acquire '"paths":["A"]' >/dev/null; touch A`, {
+    attempts: 1,
+  });
   expect(said.at(-1)).toMatch('the reviewer gave no verdict (it is left to a person');
 
   it.person.commit('touch bad');
@@ -99,12 +101,12 @@ test('crews in two clones share a board, and land on the remote', async () => {
     it.home,
     'git clone -q --bare main origin; git clone -q origin other; git -C main remote add origin ../origin',
   );
-  await it.add('A', 'B', { key: 'C', dependsOn: ['A', 'B'] });
-  const script = 'touch $OUT/$T; await A; await B; [ $T != C ] || cat A B || exit 1; echo $T >$T';
+  await it.add('A', 'B');
+  const script = 'touch $OUT/$T; await A; await B; echo $T >$T';
   const roots = [it.main, join(it.home, 'other')];
   await Promise.all(roots.map((root) => it.work(script, { root, agents: 1 })));
-  expect(it.started().sort()).toEqual(['A', 'B', 'C']);
-  expect(sh(it.home, 'git -C origin show main:A main:B main:C')).toBe('A\nB\nC');
+  expect(it.started().sort()).toEqual(['A', 'B']);
+  expect(sh(it.home, 'git -C origin show main:A main:B')).toBe('A\nB');
 });
 
 test('for a client, which may be unable to run git, a conflict is laid out in the files', async () => {

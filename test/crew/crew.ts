@@ -17,7 +17,7 @@ export { sh };
  */
 const PRELUDE = `T=$BOARDCAST_TICKET; K=$(printf %s "$T" | tr -c 'A-Za-z0-9' _)
 echo "$T" >>$OUT/started; RUN=$(grep -cxF -e "$T" $OUT/started); cat >$OUT/prompt.$K.$RUN
-await() { until [ -e $OUT/$1 ]; do sleep 0.05; done; }
+await() { until [ -e $OUT/$1 ]; do sleep 0.25; done; }
 call() { curl -sf -H content-type:application/json "$BOARDCAST_URL/api/v1/$1" \\
   -d "{\\"project\\":\\"$BOARDCAST_PROJECT\\",\\"agent\\":\\"$BOARDCAST_AGENT\\",$2}"; }
 `;

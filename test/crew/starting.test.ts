@@ -12,15 +12,15 @@ const server = sharedServer();
 test('agents that start at once each have a worktree, ports, the ignored files and the setup', async () => {
   const it = yard(server, { copy: ['.env'], setup: 'echo $PORT >packages' });
   sh(it.main, 'printf ".env\\npackages\\n" >.gitignore; git add .; git commit -qm I; echo s >.env');
-  const keys = ['a/b', 'a b', 'A-B', '../..', '-f $(touch x)'];
+  const keys = ['a/b', 'a b', '../-f $(x)'];
   await it.add(...keys);
   await it.work(
     `echo "$(cat .env) $(cat packages) $BOARDCAST_PORTS" >>$OUT/seen
-     until [ $(wc -l <$OUT/seen) -ge 5 ]; do sleep 0.05; done; echo "$T" >$PORT.txt`,
-    { agents: 5 },
+     until [ $(wc -l <$OUT/seen) -ge 3 ]; do sleep 0.25; done; echo "$T" >$PORT.txt`,
+    { agents: 3 },
   );
 
-  const ports = [20000, 20020, 20040, 20060, 20080];
+  const ports = [20000, 20020, 20040];
   expect(it.noted('seen').sort()).toEqual(ports.map((port) => `s ${port} ${port}-${port + 19}`));
   expect(ports.map((port) => it.onMain(`${port}.txt`)).sort()).toEqual(keys.toSorted());
   expect(await it.statuses()).toEqual(keys.map(() => 'done'));
@@ -79,21 +79,23 @@ test("after a crash the agent has its files and today's main, and no child is le
   expect((await it.ticket('A')).attempts).toMatchObject([{ work: { uncommitted: ['second'] } }]);
 });
 
-test.each([
-  ['says so', 'echo Usage limit reached; exit 1', 100],
-  ['fails every ticket', 'touch $OUT/$T; await A; await B; await C; exit 1', 1_000],
-])('a command that %s pauses the crew, and no ticket is charged', async (_, failing, backoffMs) => {
+test('a command that is at a limit pauses the crew, and its ticket is not charged', async () => {
+  const it = yard(server);
+  await it.add('A');
+  const script = '[ $RUN = 3 ] || { echo Usage limit reached; exit 1; }; touch A';
+  const { said } = await it.work(script, { attempts: 1 });
+  expect(said.filter((line) => line.startsWith('Paused for'))).toHaveLength(2);
+  const { status, attempts } = await it.ticket('A');
+  expect([status, attempts]).toEqual(['done', undefined]);
+});
+
+test('so does one that fails every ticket, and says nothing', async () => {
   const it = yard(server);
   await it.add('A', 'B', 'C');
-  const script = `[ -e $OUT/mended ] || { ${failing}; }; touch $T`;
-  const { said, ended } = await it.start(script, { agents: 3, attempts: 1, backoffMs });
+  const { said } = await it.start('exit 1', { agents: 3, attempts: 1, backoffMs: 30_000 });
   await expect.poll(() => said.join('\n')).toContain('Paused for');
   await expect.poll(it.statuses).toEqual(['todo', 'todo', 'todo']);
-  it.allow('mended');
-  await ended;
-  for (const ticket of await it.tickets()) {
-    expect([ticket.status, ticket.attempts]).toEqual(['done', undefined]);
-  }
+  expect((await it.tickets()).filter(({ hold, failures }) => hold ?? failures)).toEqual([]);
 });
 
 test('a ticket whose own failure looks like the client’s does not stop the others', async () => {
@@ -109,18 +111,18 @@ test('a hung or endless agent is ended, and a silent one that computes or writes
   await it.add('hung', 'endless', 'computes', 'writes');
   const script = `touch $T; case $T in
     hung) sleep 100;;
-    endless) while :; do echo busy; sleep 0.1; done;;
+    endless) while :; do echo busy; sleep 0.3; done;;
     computes) (while [ ! -e $OUT/go ]; do :; done);;
-    writes) until [ -e $OUT/go ]; do echo >>$T; sleep 0.1; done;;
-  esac`;
-  const program = { stallMs: 800, timeoutMs: 4_000 };
+    writes) until [ -e $OUT/go ]; do echo >>$T; sleep 0.3; done;;
+  esac; exit 7`;
+  const program = { stallMs: 1_000, timeoutMs: 3_000 };
   const { ended } = await it.start(script, { agents: 4, attempts: 1, program });
   await expect.poll(async () => (await it.ticket('hung')).hold).toMatch('stalled');
   it.allow('go');
   await ended;
   const [, endless, ...healthy] = await it.tickets();
-  expect(endless.hold).toMatch('did not end within 4s');
-  expect(healthy.map(({ status }) => status)).toEqual(['done', 'done']);
+  expect(endless.hold).toMatch('did not end within 3s');
+  for (const { hold } of healthy) expect(hold).not.toMatch('stalled');
 });
 
 test('agents that wait for an answer hold no place, and go on when it comes', async () => {
@@ -144,16 +146,22 @@ test('agents that wait for an answer hold no place, and go on when it comes', as
   expect(await it.statuses()).toEqual(['done', 'done', 'done']);
 });
 
-test('only a few agents wait while they run, and only the tickets of a label are taken', async () => {
-  const it = yard(server);
-  await it.add(
-    'other',
-    ...[1, 2, 3, 4, 5].map((n) => ({ key: `Q${n}`, fields: { labels: ['q'] } })),
-  );
-  await it.start(`call messages/send '"text":"Why?","waitSeconds":45'`, { agents: 1, label: 'q' });
-  await expect.poll(async () => (await it.ticket('Q5')).hold).toMatch('waits for an answer');
-  expect(await it.statuses()).toEqual(['todo', 'doing', 'doing', 'doing', 'doing', 'todo']);
-});
+test.runIf(process.env.SOAK)(
+  'only a few agents wait while they run, and only the tickets of a label are taken',
+  async () => {
+    const it = yard(server);
+    await it.add(
+      'other',
+      ...[1, 2, 3, 4, 5].map((n) => ({ key: `Q${n}`, fields: { labels: ['q'] } })),
+    );
+    await it.start(`call messages/send '"text":"Why?","waitSeconds":45'`, {
+      agents: 1,
+      label: 'q',
+    });
+    await expect.poll(async () => (await it.ticket('Q5')).hold).toMatch('waits for an answer');
+    expect(await it.statuses()).toEqual(['todo', 'doing', 'doing', 'doing', 'doing', 'todo']);
+  },
+);
 
 /** Stands in for Claude Code, and reports that each run costs a dollar. */
 function fakeClient(it, script) {

@@ -33,7 +33,7 @@ export interface Allowance {
 export interface Headless {
   /** The user's own words go after these. None may turn off a sandbox or a permission's check. */
   words(allowance: Allowance): string[];
-  /** For a client that takes its permissions only from a file. */
+  /** What its files must say during the run, such as permissions that no flag gives. */
   settings?(allowance: Allowance): Setting[];
   /** Reads a line of its output that is JSON. */
   read?(event: HeadlessEvent): { doing?: string | undefined; dollars?: number | undefined };

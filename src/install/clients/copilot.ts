@@ -1,5 +1,6 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
+import { unique } from '../../common/collections.js';
 import { throughLinks, within, worktreeAt } from '../../git/worktree.js';
 import { asText, type Payload } from '../../hook/event.js';
 import { clientPid } from '../../hook/processes.js';
@@ -48,7 +49,10 @@ export const copilot: CodingClient = {
     words: ({ mayEdit, commands }) => [
       ...'copilot --no-ask-user --no-auto-update --additional-mcp-config @.mcp.json'.split(' '),
       ...['boardcast', ...(mayEdit ? ['write'] : [])].map((tool) => `--allow-tool=${tool}`),
-      ...commands.flatMap((it) => [it, `${it}:*`]).map((it) => `--allow-tool=shell(${it})`),
+      // It knows a command by its program or, for such as git and npm, by its first two words.
+      ...unique(
+        commands.flatMap((it) => [1, 2].map((count) => it.split(/\s+/, count).join(' '))),
+      ).map((stem) => `--allow-tool=shell(${stem})`),
     ],
   },
   advice:

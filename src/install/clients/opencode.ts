@@ -32,6 +32,10 @@ export const opencode: CodingClient = {
   // By itself it allows all inside the worktree, and its user's own rules hold.
   headless: {
     words: () => ['opencode', 'run', '--format', 'json'],
+    // Or it adds this by itself, which would pass for the agent's work.
+    settings: () => [
+      { file: SETTINGS, path: ['$schema'], value: 'https://opencode.ai/config.json' },
+    ],
     read: ({ part, error }) => ({
       doing: error?.data?.message ?? part?.text ?? part?.tool,
       dollars: part?.cost,
