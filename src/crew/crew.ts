@@ -12,6 +12,7 @@ import { answersFor } from '../hook/sessions.js';
 import type { Main } from '../land/main.js';
 import { workQueue } from '../land/worker.js';
 import { BoardcastError, messageOf } from '../protocol/errors.js';
+import { LIMITS } from '../protocol/limits.js';
 import type { OpenReview } from '../protocol/rows.js';
 import type { Access } from './access.js';
 import { Health } from './health.js';
@@ -194,13 +195,17 @@ export class Crew implements Surroundings {
     if (!stay && Date.now() - (this.health.ailingSinceMs ?? Infinity) > GIVE_UP_MS) {
       this.#haltFor(`Nothing has worked for ${span(GIVE_UP_MS / 1_000)}.`);
     }
-    await this.#resumeAnswered();
+    await this.#resumeAnswered(this.board, this.tickets.values());
     await this.#fillPlaces();
-    if (!this.#isIdle(this.board)) return false;
+    if (!this.#isIdle(this.board, this.tickets.values())) return false;
     // What was pushed may be a moment old. A ticket that is freed after this read is still taken.
     const { blackboard } = await this.#client.call('blackboard/get', { brief: true });
+    const toDo = { status: 'todo', limit: LIMITS.pageRows } as const;
+    const { tickets } = await this.#client.call('tickets/list', toDo);
+    await this.#resumeAnswered(blackboard, tickets);
     const hasBegun = await this.#fillPlaces(blackboard);
-    if (hasBegun || !this.#isIdle(blackboard) || !this.#hasQueueSettled(blackboard)) return false;
+    if (hasBegun || !this.#isIdle(blackboard, tickets) || !this.#hasQueueSettled(blackboard))
+      return false;
     if (this.#isOutOfRuns) this.say(`The bound of ${this.runs} runs is reached.`);
     return true;
   }
@@ -266,10 +271,10 @@ export class Crew implements Surroundings {
     );
   }
 
-  async #resumeAnswered(): Promise<void> {
-    for (const ticket of this.tickets.values()) {
+  async #resumeAnswered(board: Blackboard | undefined, tickets: Iterable<Ticket>): Promise<void> {
+    for (const ticket of tickets) {
       const question = ticket.hold && awaitedBy(ticket);
-      if (!question || this.board?.questions.some(({ id }) => id === question)) continue;
+      if (!question || board?.questions.some(({ id }) => id === question)) continue;
       const [fresh] = (await this.#client.call('tickets/list', { ticket: ticket.id })).tickets;
       if (fresh?.hold !== ticket.hold) continue;
       await resumeIfAnswered(this.#client, fresh as Ticket).catch(unlessOvertaken);
@@ -277,7 +282,7 @@ export class Crew implements Surroundings {
   }
 
   /** Whether all that is left waits for a person. */
-  #isIdle(board: Blackboard | undefined): boolean {
+  #isIdle(board: Blackboard | undefined, tickets: Iterable<Ticket>): boolean {
     if (!board?.complete) return false;
     const isStuck = (landing: Landing): boolean =>
       needsPerson(landing) ||
@@ -293,7 +298,7 @@ export class Crew implements Surroundings {
     if (this.#options.stay || this.health.places(1) === 0 || !this.#isServerOurs) return false;
 
     // Another crew's ticket may come back. Anybody's work may free a ticket, or its paths.
-    const isAnyLeft = [...this.tickets.values()].some((it) => it.status === 'todo' && !it.hold);
+    const isAnyLeft = [...tickets].some((it) => it.status === 'todo' && !it.hold);
     const isAtWork = board.claims.some(
       ({ agent, ticket, paths, files, unattended }) =>
         !unattended &&
