@@ -25,8 +25,7 @@ export function isWork<Result>(result: Result | Work<Result>): result is Work<Re
   );
 }
 
-/** Runs a task inside other work. */
-export function* perform<Result>(task: Task<Result>): Work<Result> {
+function* perform<Result>(task: Task<Result>): Work<Result> {
   const result = task();
   return isWork(result) ? yield* result : result;
 }

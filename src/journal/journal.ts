@@ -240,10 +240,9 @@ export class Journal {
     if (query) return this.#readConfirmed(project, (state) => query(state, input as never));
     if (!command) return handle(this.#handlers, name, input, caller);
     const decide: Decide<unknown> = (state, context) => command(state, input as never, context);
-    if (!waitSeconds)
-      return this.#writer.submit({ project, decide, request: { name, input }, caller });
     // A retry may wait for only what is left of its time.
-    const request = { name, input: { ...input, waitSeconds: 0 } };
+    const request = { name, input: { ...input, waitSeconds: undefined } };
+    if (!waitSeconds) return this.#writer.submit({ project, decide, request, caller });
     return this.#waits.during({ project, waitSeconds }, caller, (wait) =>
       this.#writer.submit({ project, decide, request, caller, wait }),
     );

@@ -105,7 +105,8 @@ export class Ledger {
       }
       for (const [name, own] of byProject) {
         for (const entry of own) if (isRemoval(entry)) count(this.#erased, name, 1);
-        void this.#scheduler.run(name, () => this.#apply(name, own));
+        // A fault there ends the journal, since memory is then behind the store.
+        void (async () => this.#scheduler.run(name, () => this.#apply(name, own)))();
       }
     });
   }

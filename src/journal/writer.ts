@@ -31,6 +31,7 @@ interface Attempt {
   version: number;
   /** None while it waits. Refusals wait for the commit too, since they may rest on what it writes. */
   outcome: { answer: unknown } | { refusal: unknown } | undefined;
+  hasEntry: boolean;
 }
 
 /** Jobs of one project that were decided one after another, and are committed together. */
@@ -120,7 +121,7 @@ export class Writer {
       this.#ready.push(project);
       return new Queue<Attempt>();
     });
-    queue.push((call.attempt = { project, call, version: 0, outcome: undefined }));
+    queue.push((call.attempt = { project, call, version: 0, outcome: undefined, hasEntry: false }));
     this.#wake(isUrgent);
   }
 
@@ -165,27 +166,31 @@ export class Writer {
       batch.entries.length > 0 ? batch.attempts : batch.attempts.filter(({ outcome }) => outcome),
     );
     const startMs = stopwatchMs();
-    let overtaken = new Set<Attempt>();
+    let outdated = new Set<Attempt>();
     try {
-      if (attempts.length > 0) overtaken = new Set(await this.#sequencer.append(entries, attempts));
+      if (attempts.length > 0) outdated = new Set(await this.#sequencer.append(entries, attempts));
       if (entries.length > 0) this.#context.counters.time('commit', startMs);
     } catch (refusal) {
-      for (const attempt of attempts) (attempt.call.attempt = attempt).outcome = { refusal };
+      for (const attempt of attempts) {
+        const onlyWaits = !attempt.outcome && !attempt.hasEntry;
+        if (onlyWaits) outdated.add(attempt);
+        else (attempt.call.attempt = attempt).outcome = { refusal };
+      }
     }
     // In the project's turn, and so after the entries have been applied.
     for (const batch of batches) {
-      void this.#scheduler.run(batch.project, () => this.#answer(batch, overtaken));
+      void this.#scheduler.run(batch.project, () => this.#answer(batch, outdated));
     }
   }
 
-  /** The jobs that another server has overtaken are decided again, and first. */
-  #answer({ project, attempts }: Batch, overtaken: ReadonlySet<Attempt>): void {
+  /** The jobs that were decided on a state that never came about are decided again, and first. */
+  #answer({ project, attempts }: Batch, outdated: ReadonlySet<Attempt>): void {
     const queue = this.#queues.get(project) as Queue<Attempt>;
     const again: Attempt[] = [];
     for (const attempt of attempts) {
       const { call, outcome } = attempt;
       if (call.attempt !== attempt) continue;
-      if (overtaken.has(attempt)) again.push(attempt);
+      if (outdated.has(attempt)) again.push(attempt);
       else if (!outcome) continue;
       else if ('answer' in outcome) call.resolve(outcome.answer);
       else call.reject(outcome.refusal);
@@ -213,7 +218,7 @@ export class Writer {
     const endMs = clock.monotonic() + SLICE_MS;
     for (let attempt, isOpen = true; isOpen && (attempt = queue.first); yield) {
       if (attempt.call.attempt === attempt) {
-        attempt.version = version;
+        [attempt.version, attempt.hasEntry] = [version, false];
         try {
           if (!(yield* this.#decide(attempt, batch, draft))) break;
         } catch (refusal) {
@@ -268,6 +273,7 @@ export class Writer {
       if (batch.bytes > 0 && batch.bytes + bytes > LIMITS.transactionBytes) return false;
       yield* this.#admission.admit(draft, entry, events, !job.isOwn && !decision.isCleanup);
       draft.isFinal = events.some(removesProject);
+      attempt.hasEntry = true;
       batch.entries.push(entry);
       batch.bytes += bytes;
       if (receipt) batch.receipts.set(key, receipt);

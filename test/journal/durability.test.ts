@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { cpSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { startServer } from '../../src/index.js';
@@ -59,6 +60,31 @@ test('a failed commit leaves no trace, and the same writes then succeed', async 
   expect((await actor.call('tickets/list', { ticket: ticket.id })).tickets).toHaveLength(1);
   const { events } = await actor.call('events/list');
   expect(events.map(({ offset }) => offset)).toEqual(events.map((_, at) => at + 1));
+});
+
+test('who only waits goes on waiting when the write that woke it fails', async () => {
+  const actor = await ownInProcess();
+  const send = (text) => actor.call('messages/send', { agent, to: ['b'], text });
+  const news = pending(actor.call('inbox/take', { agent: 'b', waitSeconds: 45 }));
+  await actor.advance(0);
+  const writes = intercept(actor.parts.tables, 'write', () => Promise.reject(new Error('full')));
+  expect((await refusalOf(send('lost'))).status).toBe(503);
+  writes.end();
+  await send('kept');
+  expect(await news.ended).toMatchObject({ signals: [{ summary: 'kept' }] });
+});
+
+test('a fault in applying a stored write ends the journal, and loses no other write', async () => {
+  const actor = await ownInProcess();
+  const create = (project) => actor.call('tickets/create', { project, agent, title: 't' });
+  await create('faulty');
+  const { tickets } = actor.parts.journal.engine.projects.get('faulty');
+  intercept(tickets, 'fold', () => expect.fail('a fault'));
+  // On the journal's own thread, that is its end.
+  const ended = once(process, 'unhandledRejection');
+  const [, { ticket }] = await Promise.all([create('faulty'), create('sound')]);
+  expect((await ended)[0].message).toBe('a fault');
+  expect((await actor.call('tickets/list', { project: 'sound' })).tickets).toEqual([ticket]);
 });
 
 test('a write is neither answered nor seen before it is synced', async () => {

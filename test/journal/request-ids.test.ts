@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { openStore } from '../../src/store/open.js';
 import { refusalOf, upTo } from '../support/calls.js';
 import { ownActor, temporaryFolder } from '../support/server.js';
 
@@ -50,6 +51,18 @@ test('an answer outlives a restart, and the order of keys does not count', async
   });
   expect(repeat).toEqual(first);
   expect((await after.call('events/list')).events).toHaveLength(1);
+});
+
+test('a take that 0.2 answered, when no take could wait, is known as a repeat', async () => {
+  const data = temporaryFolder();
+  const store = await openStore(data, Math.random);
+  const first = { digest: '61UrK4hzoHUvXQHCMAxvbr', answer: { ticket: null }, tsMs: Date.now() };
+  await store.commit([
+    { project: 'default', records: [{ type: 'receipt', ...request, ...first }] },
+  ]);
+  await store.close();
+  const journal = await ownActor('journal', { data });
+  expect(await journal.call('tickets/take', request)).toEqual(first.answer);
 });
 
 test('a refusal is not remembered, and a success that changed nothing is', async () => {

@@ -42,6 +42,21 @@ describeWithNats('three servers on one NATS', () => {
     expect(await eventsAt(ats[2])).toHaveLength(1);
   });
 
+  it('tells an assignee once that its paths are free, however many servers it asked', async () => {
+    const ats = everywhere();
+    const onEach = (name, input) => Promise.all(ats.map((at) => at.call(name, input)));
+    await ats[0].call('claims/acquire', { agent: 'ann', paths: ['src'] });
+    const ticket = { agent: 'ann', title: 't', paths: ['src'], assignee: 'bob' };
+    await ats[0].call('tickets/create', ticket);
+    await onEach('tickets/take', { agent: 'bob' });
+    await ats[0].call('claims/release', { agent: 'ann' });
+    // Each catches up, and then writes behind what that has made it queue.
+    await onEach('claims/check', { agent: 'ann', files: ['src/a'] });
+    await onEach('events/append', { agent: 'ann', events: [{ kind: 'app.later' }] });
+    const { events } = await ats[0].call('events/list', { kinds: 'assignment.ready' });
+    expect(events).toHaveLength(1);
+  });
+
   it('gives a question once among them, and its reply to the asker on another', async () => {
     const [a, b, c] = everywhere();
     const asking = a.call('messages/send', {

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { refusalOf, upTo } from '../support/calls.js';
+import { pending, refusalOf, upTo } from '../support/calls.js';
 import { ownActor } from '../support/server.js';
 
 async function start() {
@@ -76,6 +76,16 @@ test('an assignee that finds its paths held is told when the last claim in the w
   expect(await kindsAfterRelease('y')).toEqual(['ticket.created']);
   await server.crash();
   expect(await kindsAfterRelease('x')).toEqual(['assignment.ready']);
+});
+
+test('a wait for one ticket ends when that ticket is removed', async () => {
+  const { server, as, lead, load } = await start();
+  await load({ key: 'first' }, { key: 'last', dependsOn: ['first'] });
+  const taking = pending(as('b')('tickets/take', { ticket: 'last', waitSeconds: 45 }));
+  await server.clock.advance(0);
+  await lead('tickets/remove', { ticket: 'last' });
+  await server.clock.advance(0);
+  await expect.poll(() => taking.outcome).toMatchObject({ code: 'not_found' });
 });
 
 test('a name without @ gives nobody the work of an agent that goes by it', async () => {

@@ -106,10 +106,18 @@ class TicketService implements Service {
     const assignee = assigneeOf(lane);
     function* decide(project: Project): Work<Decision<void>> {
       const found = yield* firstReady(project, [lane], assignee);
-      return { answer: undefined, events: found && [readyNotice(assignee, [found])] };
+      if (!found || hasUnreadNotice(project, found, assignee)) return { answer: undefined };
+      return { answer: undefined, events: [readyNotice(assignee, [found])] };
     }
     this.#engine.write({ project: name, decide, isOwn: true }).catch(ignore);
   }
+}
+
+/** Each server that has found the ticket blocked would send one. */
+function hasUnreadNotice({ inboxes }: Project, { id }: Ticket, assignee: string): boolean {
+  return inboxes
+    .unreadAbout(id, assignee)
+    .some(({ signal, readAtMs }) => signal.kind === 'assignment.ready' && readAtMs === undefined);
 }
 
 function describeMove({ title, status, assignee }: Ticket): string {

@@ -31,7 +31,8 @@ export function* takeTicket(
         (yield* firstReady(project, [laneOf(undefined, label)], agent)))
       : named(project, name, input);
   if (found) return take(project, found, input, context);
-  return { answer: { ticket: null, toCome: yield* isMoreToCome(project, label) }, until: MAY_FREE };
+  const until = name === undefined ? MAY_FREE : [...MAY_FREE, 'ticket.removed'];
+  return { answer: { ticket: null, toCome: yield* isMoreToCome(project, label) }, until };
 }
 
 /** Whether a ticket may yet become ready with no new one made, and no hold lifted. */
