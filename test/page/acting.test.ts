@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { projectAt } from '../support/http.js';
 import { sharedServer } from '../support/server.js';
-import { expectInView, LAPTOP, PHONE, sharedBrowser, staleness } from './browser.js';
+import { expectInView, FIREFOX, LAPTOP, PHONE, sharedBrowser, staleness } from './browser.js';
 
 const server = sharedServer();
 const open = sharedBrowser(server);
@@ -69,25 +69,29 @@ test('the keyboard moves a card and keeps it in focus; another agent’s needs a
   await expect.poll(statuses).toEqual(['doing', 'review']);
 });
 
-test('two stale tabs each move a different card, and neither undoes anything', async () => {
-  const api = await projectWith('A', 'B');
-  const { project, ids, stored, statuses } = api;
-  const stale = staleness();
-  const left = await open(server.url, project, stale);
-  const right = await open(server.url, project, stale);
-  stale.isStale = true;
-  await api.call('tickets/update', { agent: 'bob', ticket: ids[0], body: 'Unseen' });
+// The driver's mouse starts no drag in Firefox.
+test.skipIf(FIREFOX)(
+  'two stale tabs each move a different card, and neither undoes anything',
+  async () => {
+    const api = await projectWith('A', 'B');
+    const { project, ids, stored, statuses } = api;
+    const stale = staleness();
+    const left = await open(server.url, project, stale);
+    const right = await open(server.url, project, stale);
+    stale.isStale = true;
+    await api.call('tickets/update', { agent: 'bob', ticket: ids[0], body: 'Unseen' });
 
-  await left.card('A').dragTo(left.column('Doing'));
-  await right.card('B').dragTo(right.column('Done'));
-  await expect.poll(statuses).toEqual(['doing', 'done']);
-  expect((await stored())[0].body).toBe('Unseen');
+    await left.card('A').dragTo(left.column('Doing'));
+    await right.card('B').dragTo(right.column('Done'));
+    await expect.poll(statuses).toEqual(['doing', 'done']);
+    expect((await stored())[0].body).toBe('Unseen');
 
-  await right.card('A').dragTo(right.column('Review'));
-  await right.page.getByRole('alert').getByText('changed its status').waitFor();
-  expect(await right.titles('Doing')).toEqual(['A']);
-  expect(await statuses()).toEqual(['doing', 'done']);
-});
+    await right.card('A').dragTo(right.column('Review'));
+    await right.page.getByRole('alert').getByText('changed its status').waitFor();
+    expect(await right.titles('Doing')).toEqual(['A']);
+    expect(await statuses()).toEqual(['doing', 'done']);
+  },
+);
 
 test.each([LAPTOP, PHONE])(
   'at %j an edit follows the server, and a clash shows both texts',

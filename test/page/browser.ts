@@ -17,7 +17,7 @@ const onPath = (names) =>
   names.flatMap((name) => (process.env.PATH ?? '').split(delimiter).map((it) => join(it, name)));
 
 /** `FIREFOX=/usr/bin/firefox` runs these tests in that stock Firefox, over WebDriver BiDi. */
-const { FIREFOX } = process.env;
+export const { FIREFOX } = process.env;
 const executablePath = FIREFOX ?? onPath(NAMES).concat(ON_MACOS).find(existsSync);
 
 export const LAPTOP = { width: 1366, height: 650 };
@@ -41,7 +41,11 @@ export function sharedBrowser(server) {
     context.setDefaultTimeout(20_000);
     keeper = await context.newPage();
     await keeper.goto(`${server.url}/healthz`);
-    context.on('weberror', (fault) => faults.push(fault.error().message));
+    context.on('weberror', (fault) => {
+      // Firefox counts a socket that fails among a page's errors.
+      const { message } = fault.error();
+      if (!/connection to .*ws:\/\//.test(message)) faults.push(message);
+    });
     context.on('console', (message) => {
       if (/Content Security Policy|Trusted/.test(message.text())) faults.push(message.text());
     });

@@ -114,7 +114,9 @@ test('a review shows its commit’s diff as text, drawn where it is read, and le
   expect(await added.getAttribute('data-number')).toBe('7');
   expect(await dialog.textContent()).toContain('+line 2500\n');
   expect(await dialog.locator('.diff *').count()).toBeLessThan(1_000);
-  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(PHONE.width);
+  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBeLessThanOrEqual(
+    PHONE.width,
+  );
   await press('Approve');
   await expect
     .poll(async () => (await as(undefined, 'landings/list')).landings)

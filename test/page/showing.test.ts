@@ -81,7 +81,7 @@ test('markup stays text everywhere, and nothing spills over a phone’s width', 
     await region(name).getByRole('listitem').getByText(text).first().waitFor();
   }
   expect(await page.locator('main img').count()).toBe(0);
-  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
+  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBeLessThanOrEqual(360);
   expect(await page.locator('body').ariaSnapshot()).not.toMatch(
     /- (button|link|textbox|searchbox|combobox):?$/m,
   );
