@@ -200,10 +200,13 @@ const list: Query<'landings/list'> = ({ landings, tickets }, input) => {
   return { landings: rows, next };
 };
 
-const telling: Wording = ({ data, to }) => {
+const telling: Wording = ({ kind, data, to }) => {
   const { branch, commit, subject, ticket, reason, output, landedAs } = data as Landing;
   const outcome = landedAs ? `on main as ${shortCommit(landedAs)}` : reason;
-  const words = [`${branch} (${shortCommit(commit)})`, outcome ?? subject]
+  const words = [
+    `${branch} (${shortCommit(commit)})`,
+    kind === 'landing.approved' ? subject : (outcome ?? subject),
+  ]
     .filter(Boolean)
     .join(': ');
   if (!to) return words;
