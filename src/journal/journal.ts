@@ -86,7 +86,9 @@ export class Journal {
     this.#model = model;
     this.#sequencer = createSequencer({
       ingest: (entries, also = []) => this.#watch(ledger.ingest(entries, also)),
-      opened: async () => void (await Promise.all(this.#eachService((it) => it.resume?.()))),
+      opened: async () => {
+        await Promise.all(this.#eachService(async (it) => it.resume?.()));
+      },
       interrupted: () => this.#eachService((it) => it.pause?.()),
       sourcesChanged: () => this.#outbox.healthChanged(),
       outdated: (reason) => void this.#dieOf(reason),
@@ -189,7 +191,7 @@ export class Journal {
   }
 
   async settle(): Promise<void> {
-    await Promise.all(this.#eachService((it) => it.idle?.()));
+    await Promise.all(this.#eachService(async (it) => it.idle?.()));
     await this.#writer.idle();
     await this.#upkeep.idle();
   }

@@ -64,7 +64,10 @@ export abstract class Table<Kept extends Row = Row> {
     this.#ids = new SortedList(order);
   }
 
-  /** Sees every event of the log, and ignores the kinds that it doesn't know. */
+  /**
+   * Sees every event of the log, and ignores the kinds that it doesn't know. It must not throw,
+   * since the event may be stored already: it is the command that refuses.
+   */
   protected abstract fold(event: FeedEvent): void;
 
   get size(): number {
