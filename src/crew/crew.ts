@@ -123,14 +123,17 @@ export class Crew implements Surroundings {
       onChange: (board) => ((this.board = board), this.wake()),
       onError: fail,
     });
-    const follower = connection.followTickets({
+    // The follower calls itself synced a moment before it hands the tickets over.
+    const unread = this.tickets;
+    connection.followTickets({
       onChange: (all) => ((this.tickets = new Map(all.map((it) => [it.id, it]))), this.wake()),
       onError: fail,
     });
     // An agent may report spending while nothing else changes.
     const metering = setInterval(() => this.runner.isOverBudget && this.wake(), METER_MS);
     try {
-      while (!(this.board && follower.synced) && !this.stopped.aborted) await this.changed();
+      while ((!this.board || this.tickets === unread) && !this.stopped.aborted)
+        await this.changed();
       if (!this.stopped.aborted) await this.#begin();
       for (let changed = this.changed(); !this.stopped.aborted; changed = this.changed()) {
         if (await this.#step()) break;

@@ -12,7 +12,7 @@ export async function newUser(tasks, initFlags, variables = {}) {
   onTestFinished(() => void spawnSync('boardcast', ['stop'], { env }));
   const run = async (...words) => {
     const { code, stdout, stderr } = await place.boardcast(root, words);
-    expect(code, stderr).toBe(0);
+    expect(code, stdout + stderr).toBe(0);
     return stdout;
   };
   write(join(home, 'tasks'), tasks);
