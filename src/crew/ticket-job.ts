@@ -9,8 +9,9 @@ import { ignore } from '../common/log.js';
 import { counted, span } from '../common/wording.js';
 import { shortCommit } from '../domain/landings/landing.js';
 import { nameOf } from '../domain/tickets/ticket.js';
+import { branchName } from '../git/branches.js';
 import { statusOf } from '../git/run.js';
-import { branchName, commitNamed, landedAs } from '../git/work.js';
+import { commitNamed, landedAs } from '../git/work.js';
 import { heldByOthers } from '../hook/board.js';
 import { cloneName } from '../hook/identity.js';
 import { LeaseKeeper } from '../hook/lease-keeper.js';
@@ -200,12 +201,12 @@ export class TicketJob extends Job {
   async #queue(): Promise<Landing | undefined> {
     const { client, crew } = this;
     const { worktree } = this.#place;
-    const [commit, branch, { tip }] = await Promise.all([
+    const [commit, { tip }] = await Promise.all([
       commitNamed(worktree, 'HEAD'),
-      branchName(worktree),
       crew.main.look({ fetch: false }),
     ]);
     if (!commit || (await landedAs(worktree, commit, tip))) return undefined;
+    const branch = branchName(worktree) ?? 'HEAD';
     const [ticket, subject] = [this.#id, clip(this.title, LIMITS.summaryCharacters)];
     await client.call('tickets/record', {
       ticket,
