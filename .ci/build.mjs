@@ -57,6 +57,9 @@ const asOneFile = {
   format: 'cjs',
   define: { 'import.meta.url': '__filename' },
   supported: { 'dynamic-import': false },
+  // Each thread keeps its file's text in memory. Names stay, for stacks and profiles.
+  minifyWhitespace: true,
+  lineLimit: 200,
   logLevel: 'warning',
 };
 // Whatever starts the actors on threads never loads their classes itself.
@@ -126,6 +129,5 @@ await build({
   // To find a package in node_modules takes 2 ms.
   alias: { 'shell-quote/parse.js': './node_modules/shell-quote/parse.js' },
   minify: true,
-  lineLimit: 200,
   footer: { js: notice('shell-quote', 'LICENSE') },
 });
