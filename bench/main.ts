@@ -1,3 +1,7 @@
+// Runs the cases, and prints each figure with its target. A missed target leaves the exit code at
+// 0, and a case that fails or overruns makes it 1. Every server is a fresh process on loopback,
+// with its store in the temporary folder: set TMPDIR to a real disk if that is in memory, or the
+// syncs are free. It needs a quiet machine, and an open-file limit of 11,000 or more.
 import { availableParallelism, cpus, totalmem } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Command } from 'commander';

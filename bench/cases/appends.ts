@@ -1,3 +1,5 @@
+// 64 writers append for 4 s, each with one call under way at a time, and one socket follows. Then
+// the same on rivals/lmdb.ts.
 import { rounded } from '../../src/load/figures.js';
 import type { Bench } from '../bench.js';
 import { type Figure, ratio } from '../figures.js';

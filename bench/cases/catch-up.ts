@@ -1,3 +1,5 @@
+// One subscriber reads 200,000 stored events as JSON, again and again for 4 s, beside 200 appends a
+// second. The live p95 is held against the 4 s before. Then the same on rivals/lmdb.ts.
 import { rounded } from '../../src/load/figures.js';
 import type { Target } from '../../src/load/plan.js';
 import { StreamClient } from '../../src/load/stream-client.js';

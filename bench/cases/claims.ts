@@ -1,3 +1,4 @@
+// `claims` side by side: on an empty server, and in the folders of 10,000 held claims.
 import { rounded } from '../../src/load/figures.js';
 import type { Bench } from '../bench.js';
 import { type Figure, ratio } from '../figures.js';

@@ -1,3 +1,6 @@
+// Puts 10,000 sockets on each server in turn. The rate rises from 2 changes a second, in steps of 3
+// s, until some socket waits over a second, and the step before that counts. All are sent the same
+// calls, send the same JSON, and are read by the same client. A full run draws the chart again.
 import { writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';

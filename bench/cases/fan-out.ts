@@ -1,3 +1,5 @@
+// The full load for 8 s: with signals alone, on Boardcast and on rivals/ws.ts; then with patches
+// too, on WebSocket and on SSE.
 import { rounded } from '../../src/load/figures.js';
 import type { Bench } from '../bench.js';
 import { type Figure, ratio } from '../figures.js';

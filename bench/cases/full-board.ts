@@ -1,3 +1,4 @@
+// `announce` side by side: on an empty server, one with 100,000 events, and one with 1,000 peers.
 import { rounded } from '../../src/load/figures.js';
 import type { Bench } from '../bench.js';
 import { type Figure, ratio } from '../figures.js';

@@ -1,3 +1,5 @@
+// In a repository of 20,000 files and 10 worktrees: the median of 40 starts, less that of `node -e
+// 0`.
 import { execFileSync, spawnSync } from 'node:child_process';
 import { appendFileSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';

@@ -1,3 +1,5 @@
+// One writer announces for 4 s: 200 times a second to one socket, and 25 times to 1,000. Then the
+// same on rivals/ws.ts.
 import { rounded } from '../../src/load/figures.js';
 import type { Bench } from '../bench.js';
 import { type Figure, ratio } from '../figures.js';

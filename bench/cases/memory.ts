@@ -1,3 +1,4 @@
+// Resident memory after 3 s of rest, with no socket and then with 10,000. No collection is forced.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { rounded } from '../../src/load/figures.js';
 import { readMetrics } from '../../src/load/metrics.js';

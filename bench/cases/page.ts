@@ -1,3 +1,5 @@
+// CPU time of the main thread of Chromium, which must be on the PATH: to open the page, and over 10
+// s of changes. Each agent holds a claim.
 import { execFileSync } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Browser, chromium, type Page } from 'playwright-core';

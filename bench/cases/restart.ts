@@ -1,3 +1,5 @@
+// 1,000,000 events are stored, and are in the page cache. The time runs from the start of the
+// process to its first answered write, after SIGKILL and after a clean stop.
 import { rounded } from '../../src/load/figures.js';
 import type { Bench } from '../bench.js';
 import type { Figure } from '../figures.js';

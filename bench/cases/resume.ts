@@ -1,3 +1,5 @@
+// `reconnect` at the full load. The time runs from when the sockets begin to return until each has
+// all that was written before.
 import { rounded } from '../../src/load/figures.js';
 import type { Report } from '../../src/load/report.js';
 import type { Bench } from '../bench.js';

@@ -1,3 +1,4 @@
+// The server's CPU for a change with 1,000 sockets and 100 peers, and then with ten times either.
 import { rounded } from '../../src/load/figures.js';
 import type { Bench } from '../bench.js';
 import { type Figure, ratio } from '../figures.js';

@@ -1,3 +1,6 @@
+// Three servers and one `nats-server` on this machine, with one replica. `announce` and `claims`
+// for 6 s, with the socket on another server. Then appends to one project for 4 s, by 16 writers on
+// each.
 import type { ChildServer } from '../../src/load/child-server.js';
 import { type Percentiles, rounded } from '../../src/load/figures.js';
 import type { Bench } from '../bench.js';

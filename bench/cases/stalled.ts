@@ -1,3 +1,5 @@
+// The full load for 60 s, and then for 60 s with a tenth of the sockets stalled. What the kernel
+// holds is not in the peaks of memory.
 import { rounded } from '../../src/load/figures.js';
 import type { Report } from '../../src/load/report.js';
 import type { Bench } from '../bench.js';

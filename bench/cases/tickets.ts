@@ -1,3 +1,5 @@
+// `tickets` side by side: on an empty server, and on one with 10,000 tickets and 500 quiet
+// projects, each with a follower.
 import type { FeedSocket } from '../../src/load/feed-socket.js';
 import { rounded } from '../../src/load/figures.js';
 import type { Target } from '../../src/load/plan.js';
