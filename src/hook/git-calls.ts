@@ -2,7 +2,6 @@
 import type { BoardcastClient, Call, CallInput, Ticket } from '../client/index.js';
 import { ignore } from '../common/log.js';
 import { HASH, shortCommit } from '../domain/landings/landing.js';
-import { nameOf } from '../domain/tickets/ticket.js';
 import { branchName } from '../git/branches.js';
 import {
   changedFiles,
@@ -63,16 +62,14 @@ type Filler<Name extends OperationName> = (
 ) => Promise<Partial<CallInput<Name>>>;
 
 const FILLERS: { [Name in OperationName]?: Filler<Name> } = {
-  async 'landings/request'(worktree, given, own) {
+  async 'landings/request'(worktree, given) {
     const commit = await requireCommit(worktree, given.commit ?? 'HEAD');
     const branch = given.branch ?? branchName(worktree) ?? 'HEAD';
-    const ticket = given.ticket ?? ticketOf(own, branch, commit)?.id;
     if (await landedOnAny(worktree, commit, await mainTips(worktree))) {
       throw invalid('commit', `main has all of ${shortCommit(commit)}; commit your work first`);
     }
     return {
       commit,
-      ticket,
       branch,
       subject: clip(await subjectOf(worktree, commit), LIMITS.summaryCharacters) || undefined,
       clone: cloneName(worktree),
@@ -99,19 +96,6 @@ const FILLERS: { [Name in OperationName]?: Filler<Name> } = {
       ? {}
       : { commit: await requireCommit(worktree, commit) },
 };
-
-/** A ticket that is queued keeps its commit, so a newer one for it is known only by the branch. */
-function ticketOf(own: Ticket[], branch: string, commit: string): Ticket | undefined {
-  const likeliest = [
-    own.filter(({ work }) => work?.commit === commit),
-    own.filter(({ status }) => status === 'doing'),
-    own.filter(({ work }) => work?.branch === branch),
-  ];
-  const [ticket, ...others] = likeliest.find((some) => some.length > 0) ?? [];
-  if (others.length === 0) return ticket;
-  const names = [ticket as Ticket, ...others].map(nameOf);
-  throw invalid('ticket', `name the one that this commit finishes: ${someOf(names)}`);
-}
 
 async function requireCommit(worktree: Worktree, name: string): Promise<string> {
   const commit = await commitNamed(worktree, name);

@@ -8,6 +8,7 @@ import { mainBranch } from '../git/main-branch.js';
 import { fieldsOf, git, statusOf } from '../git/run.js';
 import { changedFiles, commitNamed, forkPoint, landedOnAny, mergeInMemory } from '../git/work.js';
 import { type Worktree, worktreeAt } from '../git/worktree.js';
+import { asRefusal } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Work } from '../protocol/rows.js';
 import { type HeldFile, heldByOthers } from './board.js';
@@ -193,10 +194,12 @@ async function settle(
     const landedAs = known.has(commit) ? undefined : await landedOnAny(worktree, commit, tips);
     if (!landedAs) commits.push(commit);
     else if (!(await hasGoneOn(worktree, ticket, tips))) {
-      settled.set(
-        id,
-        (await call('tickets/settle', { agent, ticket: id, commit, landedAs })).ticket,
+      const input = { agent, ticket: id, commit, landedAs };
+      const answer = await call('tickets/settle', input).catch((error: unknown) =>
+        // This token isn't believed of that agent's work, which is left to another's look.
+        asRefusal(error).code === 'not_holder' ? { ticket } : Promise.reject(error),
       );
+      settled.set(id, answer.ticket);
     }
   }
   if (commits.some((commit) => !known.has(commit))) {

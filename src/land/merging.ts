@@ -3,13 +3,14 @@ import { askGit } from '../git/run.js';
 import { changedFiles, commitNamed, forkPoint, landedAs, mergeInMemory } from '../git/work.js';
 import type { Worktree } from '../git/worktree.js';
 import type { Landing } from '../client/index.js';
+import { LIMITS } from '../protocol/limits.js';
 import { oneLine } from '../protocol/text.js';
 
 export type Prospect =
   | { kind: 'landed'; landedAs: string }
   | { kind: 'missing'; reason: string }
   | { kind: 'conflict'; files: string[] }
-  | { kind: 'clean'; files: string[] };
+  | { kind: 'clean'; files: string[]; beneath: string[] };
 
 export interface Step {
   landing: Landing;
@@ -33,7 +34,12 @@ export async function prospectOf(
 
   const { tree, conflicts } = await mergeInMemory(worktree, tip, commit);
   const changed = conflicts.length > 0 ? [] : await changedFiles(worktree, tip, tree);
-  if (changed.length > 0) return { kind: 'clean', files: changed.map(({ path }) => path) };
+  if (changed.length > 0) {
+    const words = ['rev-list', '--topo-order', '--skip=1', `--max-count=${LIMITS.pageRows}`];
+    const listed = await askGit(worktree.root, [...words, `${tip}..${commit}`, '--']);
+    const beneath = listed.split('\n').filter(Boolean);
+    return { kind: 'clean', files: changed.map(({ path }) => path), beneath };
+  }
   const squashed = await landedAs(worktree, commit, tip);
   if (squashed) return { kind: 'landed', landedAs: squashed };
   return conflicts.length > 0

@@ -359,7 +359,9 @@ class Worker {
     };
     if (known && isAsReported(known, report)) return known;
     const { clone, fence } = this.#turn;
-    const input = { landing: asked.id, clone, fence, ...report };
+    const prospect = report.state === 'checking' ? this.#prospects.of.get(asked.id) : undefined;
+    const beneath = prospect?.kind === 'clean' ? prospect.beneath : undefined;
+    const input = { landing: asked.id, clone, fence, beneath, ...report };
     const { landing } = await this.#client.call('landings/report', input, {
       signal,
       retries: Infinity,

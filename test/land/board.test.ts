@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { issue } from '../access/guarded.js';
 import { pending, refusalOf } from '../support/calls.js';
 import { ownActor } from '../support/server.js';
 
@@ -121,6 +122,20 @@ test('work comes back to an agent that is still there, and to the queue when tha
   expect((await first()).failures).toBeUndefined();
 });
 
+test('a ticket that came back with its work keeps new work off its paths', async () => {
+  const { call, codeOf } = await board();
+  await call('tickets/create', { key: 'new', title: 'New', paths: ['lib/a.ts'], priority: 0 });
+  await call('tickets/update', { ticket: 'first', status: 'todo' });
+  const ready = async () =>
+    (await call('tickets/list', { ready: true })).tickets.map(({ key }) => key);
+  expect(await ready()).toEqual(['first']);
+  expect(await codeOf('tickets/take', { ticket: 'new' })).toBe('claim_conflict');
+  await call('tickets/update', { ticket: 'first', hold: 'For a person' });
+  expect(await ready()).toEqual(['new']);
+  await call('tickets/update', { ticket: 'first', hold: null });
+  expect((await call('tickets/take', { agent: 'bob' })).ticket.key).toBe('first');
+});
+
 test('an approval is of one commit, by somebody else', async () => {
   const { call, record, first, ask, queue, codeOf } = await board('a1@7d1421');
   expect(await codeOf('reviews/request', { subject: 's', commit: 'HEAD' })).toBe('invalid');
@@ -196,4 +211,20 @@ test('what is for anyone is offered to one idle agent at a time, and to each onc
   const waiting = call('offers/take', { agent: 'bob', waitSeconds: 45 });
   const { ticket } = await call('tickets/create', { title: 'Third' });
   expect(await waiting).toEqual({ offered: ticket.id });
+});
+
+test("a token that is held to some names finishes no other's ticket", async () => {
+  const gateway = await ownActor('gateway');
+  const tokenOf = (agent) => issue(gateway, { role: 'write', agents: [agent] }, 'shop');
+  const [ann, bob] = [await tokenOf('ann'), await tokenOf('bob')];
+  await ann.call('tickets/create', { agent: 'ann', key: 'first', title: 'First', status: 'doing' });
+  const record = { ticket: 'first', work: { branch: 'ann', commit: ONE } };
+  await ann.call('tickets/record', { agent: 'ann', ...record });
+  const settle = { ticket: 'first', commit: ONE, landedAs: MAIN };
+  for (const [name, input] of Object.entries({ record, settle })) {
+    const refusal = await refusalOf(bob.call(`tickets/${name}`, { agent: 'bob', ...input }));
+    expect(refusal.code).toBe('not_holder');
+  }
+  const { ticket } = await ann.call('tickets/settle', { agent: 'ann', ...settle });
+  expect(ticket.status).toBe('done');
 });

@@ -74,6 +74,45 @@ test('work with no commit is not accepted, by any way', async () => {
   }
 });
 
+test('a commit that is queued by its hash alone is of the ticket in hand, and is queued once', async () => {
+  const { agent, person, ticket, outcome } = shop(server);
+  const ann = agent('ann');
+  const id = await ann.take();
+  const commit = ann.commit('touch b');
+  const { landing } = await ann.client.call('landings/request', { branch: 'ann', commit });
+  expect(landing.ticket).toBe(id);
+  expect((await ann.queue()).id).toBe(landing.id);
+  person.serve();
+  await outcome(landing);
+  expect(await ticket(id)).toMatchObject({ status: 'done', work: { landedAs: commit } });
+});
+
+test("a commit brings along nobody else's refused work, until that is mended", async () => {
+  const { agent, board, person, tip } = shop(server);
+  const [ann, bob, before] = [agent('ann'), agent('bob'), tip()];
+  const ticket = await ann.take();
+  const refused = ann.commit('touch a1');
+  const { review } = await ann.call('reviews/request', { subject: 'a1', ticket });
+  await board.call('reviews/answer', { review: review.id, verdict: 'changes' });
+  const removed = await bob.take();
+  const withdrawn = bob.commit('touch b1');
+  await bob.queue();
+  await board.call('tickets/remove', { ticket: removed, force: true });
+  person.serve();
+
+  const isReturnedFor = async (commit) =>
+    expect((await bob.land()).reason).toMatch(`would bring ${commit.slice(0, 7)} along`);
+  await bob.take();
+  bob.commit('touch b2');
+  await isReturnedFor(withdrawn);
+  bob.commit('git reset -q --hard ann; touch b2');
+  await isReturnedFor(refused);
+  expect(tip()).toBe(before);
+  ann.commit('touch a2');
+  expect(await ann.land()).toMatchObject({ state: 'landed' });
+  expect(await bob.land()).toMatchObject({ state: 'landed' });
+});
+
 test("the check is main's own, and runs after the setup in a clean worktree", async () => {
   const setup = 'test ! -e built; cp .env built';
   const { agent, person, during } = shop(server, { setup: `set -e; ${setup}`, copy: ['.env'] });

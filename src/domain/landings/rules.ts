@@ -21,9 +21,11 @@ import { openReview } from '../reviews/rules.js';
 import { approversIn, supersede } from '../reviews/table.js';
 import { isUnderWay, ownTicket, requireUnblocked } from '../tickets/holding.js';
 import { revise } from '../tickets/revise.js';
+import { FACETS } from '../tickets/table.js';
 import { nameOf } from '../tickets/ticket.js';
 import { finish, isUnlandedAt, reviewsOfOtherCommits, sendBack } from '../tickets/work.js';
 import { HASH, isOpen, NO_WORKER, queueLock, shortCommit, workerOf } from './landing.js';
+import { refusedBeneath } from './stacks.js';
 import {
   Landings,
   openOfCommit,
@@ -36,13 +38,16 @@ import {
 
 const request: Command<'landings/request'> = (project, input, context) => {
   const { agent, subject, clone } = input;
-  const ticket = input.ticket === undefined ? undefined : ownTicket(project, input.ticket, agent);
+  const ticket =
+    input.ticket === undefined
+      ? likeliestTicket(project, input)
+      : ownTicket(project, input.ticket, agent);
   const { commit = ticket?.work?.commit, branch = ticket?.work?.branch ?? 'HEAD' } = input;
   if (ticket) requireFinishable(project, ticket);
   if (!commit || !HASH.test(commit)) throw invalid('commit', "must be a commit's hash");
   const warning = isWorked(project, clone) ? undefined : NO_WORKER;
   const same = openOfCommit(project, commit).find(
-    (other) => other.ticket === ticket?.id && (clone === undefined || other.clone === clone),
+    (other) => other.ticket === ticket?.id && (!clone || (other.clone ?? clone) === clone),
   );
   if (same) return { answer: { landing: same, warning } };
 
@@ -75,6 +80,22 @@ const request: Command<'landings/request'> = (project, input, context) => {
   ];
   return { answer: { landing, warning }, events };
 };
+
+/** A ticket that is queued keeps its commit, so a newer one for it is known only by the branch. */
+function likeliestTicket(
+  { tickets }: Project,
+  { agent, branch, commit }: Checked<'landings/request'>,
+): Ticket | undefined {
+  const own = [...tickets.withFacets([FACETS.assignee(agent)], ['doing', 'review'])];
+  const likeliest = [
+    own.filter((ticket) => commit !== undefined && isUnlandedAt(ticket, commit)),
+    own.filter(({ status }) => status === 'doing'),
+    own.filter(({ work }) => work && work.branch === branch),
+  ].find((some) => some.length > 0);
+  if (!likeliest || likeliest.length === 1) return likeliest?.[0];
+  const names = someOf(likeliest.map(nameOf));
+  throw invalid('ticket', `name the one that this commit finishes: ${names}`);
+}
 
 function requireFinishable(project: Project, ticket: Ticket): void {
   const name = `ticket ${nameOf(ticket)}`;
@@ -147,15 +168,17 @@ const report: Command<'landings/report'> = (project, input, context) => {
 
 /** A landing is left alone once it has passed, so what happened then counts if main didn't move. */
 function vetoOf(
-  { tickets, reviews }: Project,
-  { ticket, commit }: Landing,
-  { cause }: Standing,
+  project: Project,
+  landing: Landing,
+  { cause, beneath = [] }: Checked<'landings/report'>,
 ): Standing | undefined {
+  const [{ tickets, reviews }, { ticket, commit }] = [project, landing];
   const reason = ticket && whyUnwanted(tickets.get(ticket));
   if (reason) return { state: 'withdrawn', reason };
   const last = reviews.ofCommit(commit).findLast(({ verdict }) => verdict);
   // While it waits for an approval, that verdict may yet be overturned.
-  return last?.verdict === 'changes' && cause !== 'approval' ? rejectedBy(last) : undefined;
+  if (last?.verdict === 'changes' && cause !== 'approval') return rejectedBy(last);
+  return refusedBeneath(project, landing, beneath);
 }
 
 /** What a landing's step does to its ticket and its reviews, in the same transaction. */

@@ -97,6 +97,11 @@ export const LANDING_OPERATIONS = {
       output: z.string().max(LIMITS.outputCharacters).optional(),
       candidate: field.commit.optional().describe('It has passed; it can no longer be withdrawn'),
       landedAs: field.commit.optional(),
+      beneath: z
+        .array(field.commit)
+        .max(LIMITS.pageRows)
+        .optional()
+        .describe('The other commits that it would bring to main, newest first'),
       change: Change.optional().describe('For the review, if it waits for an approval'),
     },
     output: { landing: Landing },

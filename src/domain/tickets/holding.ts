@@ -6,7 +6,7 @@ import { nameOf } from './ticket.js';
 import type { ClaimRequest } from '../claims/acquire.js';
 import type { NewEvent } from '../../journal/decision.js';
 import type { Project } from '../../journal/project.js';
-import { holdFor } from './readiness.js';
+import { holdFor } from './table.js';
 
 /** `auth` reaches `auth@3fa1c2`, but not with work that an agent named just `auth` has begun. */
 export function isAssignedTo(project: Project, ticket: Ticket, agent: string): boolean {

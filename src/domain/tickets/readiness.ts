@@ -6,17 +6,13 @@ import type { Ticket } from '../../protocol/rows.js';
 import type { Hold } from '../claims/tables.js';
 import { GIVING_WAY, obstacleTo } from '../claims/queue.js';
 import type { Project } from '../../journal/project.js';
-import { FACETS, laneOf } from './table.js';
+import { FACETS, holdFor, laneOf, workOn } from './table.js';
 import type { Offer, Obstacle } from './take-queue.js';
 
 /** The kinds of event after which a ticket may have become ready. */
-export const MAY_FREE = ['ticket.created', 'ticket.updated', ...GIVING_WAY];
+export const MAY_FREE = ['ticket.created', 'ticket.updated', 'ticket.removed', ...GIVING_WAY];
 
 const digests = new WeakMap<Hold, string>();
-
-export function holdFor({ paths }: Ticket, agent: string): Hold {
-  return { agent, paths, files: [], locks: [], mode: 'exclusive' };
-}
 
 /** The most urgent ready ticket of these lanes. A blocked one is passed over only once. */
 export function* firstReady(
@@ -51,7 +47,9 @@ export function isReady(project: Project, offer: Offer, agent = ''): boolean {
 
 function blockingHold(project: Project, ticket: Ticket, agent: string): Obstacle | undefined {
   const hold = ticket.paths.length > 0 ? obstacleTo(project, holdFor(ticket, agent)) : undefined;
-  return hold && { id: hold.id, agent: hold.agent, cause: causeOf(ticket, hold) };
+  if (hold) return { id: hold.id, agent: hold.agent, cause: causeOf(ticket, hold) };
+  const begun = project.tickets.begunBefore(ticket);
+  return begun && workOn(begun);
 }
 
 /**

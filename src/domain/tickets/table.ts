@@ -1,6 +1,7 @@
 import { getOrCreate } from '../../common/collections.js';
 import { opened } from '../../common/json-text.js';
 import { indexedSizeOf } from '../../common/sizes.js';
+import { type Hold, HoldIndex } from '../../paths/hold-index.js';
 import { notFound } from '../../protocol/errors.js';
 import { splitAgent } from '../../protocol/names.js';
 import type { FeedEvent, Status, Ticket } from '../../protocol/rows.js';
@@ -44,12 +45,18 @@ export function assigneeOf(lane: string): string {
   return lane.slice(0, lane.indexOf('\n'));
 }
 
+export function holdFor({ paths }: Ticket, agent: string): Hold {
+  return { agent, paths, files: [], locks: [], mode: 'exclusive' };
+}
+
 export class Tickets extends Table<Ticket> {
   readonly name = 'tickets';
   protected readonly noun = 'ticket';
   readonly toDo = new TakeQueue();
   /** Lanes whose assignee has found a ticket blocked by a hold that may have ended since. */
   readonly freedLanes = new Set<string>();
+  /** The paths of those that are back in the queue with their work, each under the ticket's id. */
+  readonly #begun = new HoldIndex<Hold & { id: string }>();
   readonly #byKey = this.index(({ key }) => key);
   readonly #byFacet = this.index(facetKeysOf);
   readonly #byDependency = this.index(({ dependsOn }) => dependsOn);
@@ -104,12 +111,19 @@ export class Tickets extends Table<Ticket> {
     return id === undefined ? undefined : { id, cause: id };
   }
 
+  /**
+   * A ticket that came back with its work goes before new work on its paths. One that can't be taken
+   * itself keeps nothing waiting, or two might wait for each other.
+   */
+  begunBefore(ticket: Ticket): Ticket | undefined {
+    const isNew = (this.get(ticket.id)?.status ?? 'todo') === 'todo' && !hasUnlandedWork(ticket);
+    if (!isNew || ticket.paths.length === 0) return undefined;
+    const rivals = this.#begun.rivalsOf(holdFor(ticket, ''));
+    return rivals.map(({ id }) => this.require(id)).find((it) => !this.blockingDependency(it));
+  }
+
   protected fold({ kind, subject = '', data }: FeedEvent): void {
-    if (GIVING_WAY.has(kind)) {
-      for (const lane of this.toDo.unblock(subject)) {
-        if (assigneeOf(lane) !== '') this.freedLanes.add(lane);
-      }
-    }
+    if (GIVING_WAY.has(kind)) this.#giveWay(subject);
     // A tentative hold ends with its undoing, and no event says so.
     if (BEGINS_A_HOLD.has(kind)) this.undo.add(() => this.toDo.unblock(subject));
     if (!kind.startsWith('ticket.')) return;
@@ -121,13 +135,32 @@ export class Tickets extends Table<Ticket> {
     return super.weigh(ticket) + (ticket.fields ? indexedSizeOf(labelsOf(ticket)) : 0);
   }
 
+  #giveWay(obstacle: string): void {
+    for (const lane of this.toDo.unblock(obstacle)) {
+      if (assigneeOf(lane) !== '') this.freedLanes.add(lane);
+    }
+  }
+
   #queue(before: Ticket | undefined, after: Ticket | undefined): void {
+    const [kept] = this.#begun.ofAgent(before?.id ?? '');
+    if (kept) {
+      this.#begun.replace(kept, undefined);
+      this.#giveWay(workOn(kept).id);
+    }
     if (before) this.toDo.delete(before.id);
     if (after?.status === 'done') this.toDo.unblock(after.id);
     if (after?.status !== 'todo' || after.hold !== undefined) return;
+    if (hasUnlandedWork(after)) {
+      this.#begun.replace(undefined, { ...holdFor(after, after.id), id: after.id });
+    }
     const lanes = ['', ...labelsOf(after)].map((label) => laneOf(after.assignee, label));
     this.toDo.add(after, lanes, this.blockingDependency(after));
   }
+}
+
+/** Not the ticket's id, which stands for it as a dependency. */
+export function workOn({ id }: { id: string }): Obstacle {
+  return { id: `work ${id}`, cause: `work ${id}` };
 }
 
 function facetKeysOf(ticket: Ticket): string[] {

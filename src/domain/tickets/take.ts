@@ -9,11 +9,12 @@ import { type Decision, type DecisionContext, rowEvent } from '../../journal/dec
 import { takenWithTicket } from '../handovers/rules.js';
 import type { Project } from '../../journal/project.js';
 import { commentsOn } from '../messages/rules.js';
-import { FACETS, laneOf } from './table.js';
+import { FACETS, holdFor, laneOf } from './table.js';
 import { bareLease, ownTicket, pathsClaim, requireUnblocked } from './holding.js';
-import { firstReady, holdFor, MAY_FREE } from './readiness.js';
+import { firstReady, MAY_FREE } from './readiness.js';
 import { whyUnwanted, withdrawals } from '../landings/table.js';
 import { revise } from './revise.js';
+import { nameOf } from './ticket.js';
 import { earlierWork } from './work.js';
 
 type Taken = Decision<Output<'tickets/take'>>;
@@ -112,6 +113,11 @@ export function claimTicket(
 
 /** The ticket's own claims are not in the way: they end when it changes hands. */
 export function requireFreePaths(project: Project, ticket: Ticket, agent: string): void {
+  const begun = project.tickets.begunBefore(ticket);
+  if (begun) {
+    const message = `ticket ${nameOf(begun)} has work on these paths that is not on main; take that first, or put it on hold`;
+    throw new BoardcastError('claim_conflict', message, { holders: [], ticket: begun.id });
+  }
   const wanted = holdFor(ticket, agent);
   if (isFree(project, wanted)) return;
   const rivals = [...project.claims.rivalsOf(wanted), ...project.waiters.rivalsOf(wanted)];

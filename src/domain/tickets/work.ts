@@ -2,13 +2,14 @@
 import type { Command, DecisionContext, NewEvent } from '../../journal/decision.js';
 import type { Project } from '../../journal/project.js';
 import { BoardcastError } from '../../protocol/errors.js';
+import { mayActAs } from '../../protocol/names.js';
 import type { Output } from '../../protocol/operations/index.js';
 import type { Attempt, Review, Ticket, Work } from '../../protocol/rows.js';
 import { someOf } from '../../protocol/text.js';
 import { hasUnlandedWork, isSameCommit, shortCommit } from '../landings/landing.js';
 import { step } from '../landings/table.js';
 import { isOf, supersede } from '../reviews/table.js';
-import { isUnderWay, ownTicket } from './holding.js';
+import { heldByAnother, isUnderWay, ownTicket } from './holding.js';
 import { readyNotices } from './notices.js';
 import { type Changes, revise, reviseAndRelease, withAttempt } from './revise.js';
 import { nameOf } from './ticket.js';
@@ -62,6 +63,8 @@ export const settleWork: Command<'tickets/settle'> = (project, input, context) =
   const before = project.tickets.named(input.ticket);
   const { work } = before;
   if (!work || !isUnlandedAt(before, commit)) return { answer: { ticket: before } };
+  // The board can't look at git, so a token that is held to some names is believed only of those.
+  if (!mayActAs(before.assignee ?? agent, context.caller.heldTo)) throw heldByAnother(before);
   const landings = project.landings.currentOf(before.id);
   const { ticket, events } = work.uncommitted
     ? revise(before, { work: { ...work, commit: undefined, conflicts: undefined } }, agent, context)
