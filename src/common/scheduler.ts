@@ -25,7 +25,7 @@ export function isWork<Result>(result: Result | Work<Result>): result is Work<Re
   );
 }
 
-function* perform<Result>(task: Task<Result>): Work<Result> {
+export function* perform<Result>(task: Task<Result>): Work<Result> {
   const result = task();
   return isWork(result) ? yield* result : result;
 }

@@ -124,7 +124,8 @@ test('work comes back to an agent that is still there, and to the queue when tha
 
 test('a ticket that came back with its work keeps new work off its paths', async () => {
   const { call, codeOf } = await board();
-  await call('tickets/create', { key: 'new', title: 'New', paths: ['lib/a.ts'], priority: 0 });
+  const tickets = [{ key: 'new', title: 'New', paths: ['lib/a.ts'], priority: 0 }];
+  await call('tickets/import', { tickets });
   await call('tickets/update', { ticket: 'first', status: 'todo' });
   const ready = async () =>
     (await call('tickets/list', { ready: true })).tickets.map(({ key }) => key);
@@ -217,13 +218,14 @@ test("a token that is held to some names finishes no other's ticket", async () =
   const gateway = await ownActor('gateway');
   const tokenOf = (agent) => issue(gateway, { role: 'write', agents: [agent] }, 'shop');
   const [ann, bob] = [await tokenOf('ann'), await tokenOf('bob')];
-  await ann.call('tickets/create', { agent: 'ann', key: 'first', title: 'First', status: 'doing' });
+  await ann.call('tickets/import', { agent: 'ann', tickets: [{ key: 'first', title: 'First' }] });
+  await ann.call('tickets/take', { agent: 'ann' });
   const record = { ticket: 'first', work: { branch: 'ann', commit: ONE } };
   await ann.call('tickets/record', { agent: 'ann', ...record });
   const settle = { ticket: 'first', commit: ONE, landedAs: MAIN };
   for (const [name, input] of Object.entries({ record, settle })) {
-    const refusal = await refusalOf(bob.call(`tickets/${name}`, { agent: 'bob', ...input }));
-    expect(refusal.code).toBe('not_holder');
+    const asBob = bob.call(`tickets/${name}`, { agent: 'bob', ...input });
+    await expect(asBob).rejects.toThrow('not_holder');
   }
   const { ticket } = await ann.call('tickets/settle', { agent: 'ann', ...settle });
   expect(ticket.status).toBe('done');
