@@ -11,7 +11,7 @@ test('a join of a contended lock shares the next commit, or has its own after a 
   const { server, system, counters } = await startSystem(
     [{ ...real, create }],
     {},
-    { manualTimeMs: 0 },
+    { manualTimeMs: 0, absent: ACTORS.filter((row) => row !== real).map(({ actor }) => actor) },
   );
   onTestFinished(server.close);
   const dispatcher = new Dispatcher(neighboursOf((actor) => system.ref(actor)));
