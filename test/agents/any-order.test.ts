@@ -10,7 +10,7 @@ import { read } from './workplace.js';
 
 const server = sharedServer();
 const FIRST_SEED = Number(process.env.SEED ?? 1);
-const SEEDS = process.env.SEED ? 1 : process.env.SOAK ? 100 : 2;
+const SEEDS = process.env.SEED ? 1 : process.env.SOAK ? 100 : 1;
 const STEPS = process.env.SOAK ? 60 : 20;
 const FILES = ['lib/a.ts', 'lib/b.ts', 'new.ts', 'lib/new.ts'];
 

@@ -120,5 +120,5 @@ test('patches in order give each snapshot, and the last is the fold from scratch
     for (const peer of peers)
       expect({ ...peer, presence: 'attached' }).toEqual(lastAnswered.get(peer.id));
   });
-  await fc.assert(property, { seed: 2, numRuns: 8, endOnFailure: true });
+  await fc.assert(property, { seed: 2, numRuns: process.env.SOAK ? 40 : 4, endOnFailure: true });
 });

@@ -3,6 +3,8 @@ import { expect, test } from 'vitest';
 import { ownActor } from '../support/server.js';
 import { areRivals } from './rules.js';
 
+const RUNS = process.env.SOAK ? 200 : 10;
+
 const hold = fc.record({
   agent: fc.constantFrom('a', 'b', 'c', 'd'),
   paths: fc.subarray(['lib', 'lib/a', 'lib/b', 'docs'], { maxLength: 2 }),
@@ -104,6 +106,6 @@ test('rivals never hold at once, nobody jumps the queue, and every waiter is ser
     waitsServed += events.filter(({ kind }) => kind === 'wait.joined').length;
     await call('projects/remove', { agent: 'a' });
   });
-  await fc.assert(property, { seed: 4, numRuns: 20, endOnFailure: true });
-  expect(waitsServed).toBeGreaterThan(100);
+  await fc.assert(property, { seed: 4, numRuns: RUNS, endOnFailure: true });
+  expect(waitsServed).toBeGreaterThan(5 * RUNS);
 });

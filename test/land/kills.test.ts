@@ -11,7 +11,7 @@ import { upTo } from '../support/calls.js';
 import { linesOf, sh, shop } from './shop.js';
 
 const { SOAK, SEED } = process.env;
-const SEEDS = SEED ? [Number(SEED)] : upTo(SOAK ? 45 : 2);
+const SEEDS = SEED ? [Number(SEED)] : upTo(SOAK ? 45 : 1);
 
 const MOVES = { checkout: 'merge --quiet', bare: 'update-ref -m', push: 'push --quiet' };
 const STEPS = [

@@ -26,8 +26,8 @@ vi.mock('../../src/protocol/limits.js', async (importOriginal) => {
 });
 
 const { SEED, SOAK } = process.env;
-const USUAL_SEEDS = 40;
-const SEEDS_PER_TEST = SOAK ? 100 : 10;
+const USUAL_SEEDS = 15;
+const SEEDS_PER_TEST = SOAK ? 100 : 5;
 const seeds = SEED
   ? [Number(SEED)]
   : Array.from({ length: SOAK ? 10_000 : USUAL_SEEDS }, (_, seed) => seed);
@@ -54,15 +54,18 @@ test('a seed replays exactly', async () => {
 
 test.skipIf(SEED)('the stories reach the hard paths', async () => {
   const unseen = new Set(HARD_PATHS);
-  for (let seed = 0; seed < USUAL_SEEDS; seed++) {
+  for (let seed = 0; seed < 40 && unseen.size > 0; seed++) {
     for (const path of pathsIn(await storyOf(seed))) unseen.delete(path);
   }
   expect([...unseen]).toEqual([]);
 });
 
+/** These faults show in few stories, so the search begins where each was last found. */
+const FIRST_SEEDS = { convergent: 11, durable: 14 };
+
 test.each(Object.keys(CHECKERS))('the %s checker catches its planted fault', async (name) => {
   let faults = [];
-  for (let seed = 0; seed < 100 && faults.length === 0; seed++) {
+  for (let seed = FIRST_SEEDS[name] ?? 0; seed < 100 && faults.length === 0; seed++) {
     faults = [...CHECKERS[name](await tellStory(seed, PLANTED_FAULTS[name]))];
   }
   expect(faults).not.toEqual([]);

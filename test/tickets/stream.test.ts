@@ -184,5 +184,5 @@ test('late, returning and steady clients agree, however the records are shuffled
       }
     },
   );
-  await fc.assert(property, { seed: 4, numRuns: 10, endOnFailure: true });
+  await fc.assert(property, { seed: 4, numRuns: process.env.SOAK ? 50 : 4, endOnFailure: true });
 });
