@@ -106,10 +106,13 @@ test('no secret reaches the disk, and a server whose tokens are all revoked stay
   for (const file of readdirSync(data)) {
     expect(readFileSync(join(data, file)).includes(secret.slice(4))).toBe(false);
   }
-  await before.clock.advance(TIMES.receiptMs + 60_000);
-  const again = await issue(before, { role: 'admin', requestId: 'receipt' });
-  await before.call('tokens/revoke', { agent, id: again.id });
   await before.stop();
+
+  const later = await ownActor('gateway', { data, nowMs: before.clock.now() + TIMES.receiptMs });
+  await later.clock.advance(60_000);
+  const again = await issue(later, { role: 'admin', requestId: 'receipt' });
+  await later.call('tokens/revoke', { agent, id: again.id });
+  await later.stop();
 
   const after = await ownActor('gateway', { data });
   expect((await ask(after, '/api/v1/projects')).status).toBe(401);

@@ -7,11 +7,12 @@ import { answerHook } from '../../src/hook/hook.js';
 import { updateState } from '../../src/hook/state.js';
 import { worktreeAt } from '../../src/git/worktree.js';
 import { BoardcastClient } from '../../src/client/index.js';
+import { BARE_ENV } from '../support/environment.js';
 import { temporaryFolder } from '../support/server.js';
 import { write } from './workplace.js';
 
 export const env = {
-  PATH: process.env.PATH,
+  ...BARE_ENV,
   GIT_CONFIG_NOSYSTEM: '1',
   GIT_AUTHOR_NAME: 'Test',
   GIT_AUTHOR_EMAIL: 'test@example.com',

@@ -7,8 +7,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { BoardcastClient } from '../../src/client/index.js';
 import { LocalServer } from '../../src/hook/local-server.js';
 import { worktreeAt } from '../../src/git/worktree.js';
-import { startServer } from '../../src/index.js';
-import { sharedServer } from '../support/server.js';
+import { ownServer, sharedServer } from '../support/server.js';
 import { read, workplace } from './workplace.js';
 
 const shared = sharedServer();
@@ -16,8 +15,7 @@ const shared = sharedServer();
 async function onOwnFolder(folderIn) {
   const place = await workplace('');
   const data = folderIn(place.home);
-  const server = await startServer({ port: 0, data });
-  onTestFinished(() => server.close());
+  const server = await ownServer({ data });
   place.env.BOARDCAST_URL = server.url;
   const event = (hook_event_name, more?) =>
     place.hook(

@@ -4,6 +4,7 @@ import { mkdirSync, readFileSync, realpathSync, symlinkSync, writeFileSync } fro
 import { createServer } from 'node:net';
 import { dirname, join, resolve } from 'node:path';
 import { onTestFinished } from 'vitest';
+import { BARE_ENV } from '../support/environment.js';
 import { temporaryFolder } from '../support/server.js';
 
 export const MAIN = resolve('dist/boardcast.cjs');
@@ -32,6 +33,7 @@ export async function workplace(url, variables = {}) {
   symlinkSync(process.execPath, join(home, 'bin/node'));
   write(join(home, '.gitconfig'), '[user]\nname = Test\nemail = test@example.com\n');
   const env = {
+    ...BARE_ENV,
     HOME: home,
     PATH: `${home}/bin:/usr/bin:/bin`,
     GIT_CONFIG_NOSYSTEM: '1',

@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { resolve } from 'node:path';
 import { onTestFinished } from 'vitest';
+import { BARE_ENV } from '../support/environment.js';
 
 const MAIN = resolve('dist/boardcast.cjs');
 
@@ -14,7 +15,7 @@ export interface RunOptions {
 }
 
 export function startCommand(words: string[], { url, project, cwd, input, ...more }: RunOptions) {
-  const env = { PATH: process.env.PATH, BOARDCAST_AGENT: 'ann', BOARDCAST_URL: url };
+  const env = { ...BARE_ENV, BOARDCAST_AGENT: 'ann', BOARDCAST_URL: url };
   const child = spawn(process.execPath, [MAIN, ...words], {
     cwd,
     env: { ...env, BOARDCAST_PROJECT: project, ...more.env },

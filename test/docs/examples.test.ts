@@ -12,6 +12,7 @@ import { promisify } from 'node:util';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { vacantUrl, workplace } from '../agents/workplace.js';
 import { describeWithNats, ownNats } from '../mesh/nats.js';
+import { BARE_ENV } from '../support/environment.js';
 import { ownServer, temporaryFolder } from '../support/server.js';
 
 const PAGES = ['README.md', ...readdirSync('docs').map((name) => `docs/${name}`)].filter((page) =>
@@ -74,7 +75,7 @@ test.each(['docs/protocol.md', 'docs/board.md', 'docs/agents.md'])(
       .join('\n')
       .replaceAll(USUAL_URL, url)
       .replaceAll('curl ', 'curl --fail ');
-    const env = { HOME: cwd, PATH: `${bin}:${process.env.PATH}`, BOARDCAST_URL: url };
+    const env = { ...BARE_ENV, HOME: cwd, PATH: `${bin}:${process.env.PATH}`, BOARDCAST_URL: url };
     const { stdout } = await promisify(execFile)('bash', ['-ec', script], { cwd, env });
     expect(stdout).not.toBe('');
   },
@@ -89,7 +90,7 @@ async function runWithServers(page, edit) {
     '$& --port 0 >/dev/null & until test -s $1/server.url; do kill -0 $!; sleep 0.05; done',
   );
   const ending = "trap 'kill $(jobs -p) 2>/dev/null || true; wait' EXIT";
-  const env = { HOME: cwd, PATH: `${bin}:${process.env.PATH}` };
+  const env = { ...BARE_ENV, HOME: cwd, PATH: `${bin}:${process.env.PATH}` };
   return (await promisify(execFile)('bash', ['-ec', `${ending}\n${script}`], { cwd, env })).stdout;
 }
 

@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { resolve } from 'node:path';
 import { onTestFinished } from 'vitest';
+import { BARE_ENV } from '../support/environment.js';
 
 export const WITH_SABOTEUR = `--require ${JSON.stringify(resolve('test/faults/saboteur.cjs'))}`;
 
@@ -9,7 +10,7 @@ export const WITH_SABOTEUR = `--require ${JSON.stringify(resolve('test/faults/sa
 export function launch(words, env = {}, cwd?) {
   const child = spawn(process.execPath, [resolve('dist/boardcast.cjs'), ...words], {
     cwd,
-    env: { PATH: process.env.PATH, ...env },
+    env: { ...BARE_ENV, ...env },
   });
   onTestFinished(() => void child.kill('SIGKILL'));
   const said = { stdout: '', stderr: '' };

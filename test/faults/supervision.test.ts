@@ -171,8 +171,7 @@ test('a stuck thread fails the health check, and then closes the server', async 
   channel.postMessage('board spin');
   channel.close();
   let report;
-  do report = await health(server);
-  while (report.ok);
+  await expect.poll(async () => (report = await health(server)).ok, { interval: 50 }).toBe(false);
   expect(report.actors).toMatchObject({ board: { ok: false }, journal: { ok: true } });
   const call = api.refusal('peers/attach', { agent: 'ann' });
   expect((await server.closed).message).toBe(

@@ -1,7 +1,6 @@
 import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { startServer } from '../../src/index.js';
 import { read, write } from '../agents/workplace.js';
 import { run } from '../cli/run.js';
 import { describeWithNats, sharedNats } from '../mesh/nats.js';
@@ -310,8 +309,8 @@ describeWithNats('the queue on NATS', () => {
   const nats = sharedNats();
 
   test('is asked on one server, and worked on another that starts later', async () => {
-    const options = { port: 0, nats: nats.newBoard({ timeoutMs: 20_000 }) };
-    const first = await startServer(options);
+    const options = { nats: nats.newBoard({ timeoutMs: 20_000 }) };
+    const first = await ownServer(options);
     const { agent, person, outcome, ticket } = shop(first);
     const ann = agent('ann');
     const id = await ann.take({ paths: ['b'] });

@@ -4,7 +4,7 @@ import { expect, it } from 'vitest';
 import { run } from '../cli/run.js';
 import { projectAt } from '../support/http.js';
 import { FORMAT } from '../../src/mesh/format.js';
-import { ownActor, ownServer, temporaryFolder } from '../support/server.js';
+import { ownActor, ownSystem, temporaryFolder } from '../support/server.js';
 import { eventsAt, untilComplete } from './load.js';
 import { describeWithNats, linkTo, managerAt, ownNats, sharedNats } from './nats.js';
 
@@ -41,7 +41,9 @@ describeWithNats("a stream's history", () => {
   it('is trimmed below a checkpoint, from which new and outdated servers rebuild', async () => {
     const board = nats.newBoard({ checkpointBytes: 1, timeoutMs: 1_000 });
     const link = await linkTo(nats.url);
-    const outdated = projectAt(await ownServer({ nats: { ...board, url: link.url } }), 'default');
+    // Its journal is to die of being outdated, which takes a thread.
+    const { server } = await ownSystem({ nats: { ...board, url: link.url } });
+    const outdated = projectAt(server, 'default');
     link.cut();
     const first = await ownActor('journal', { nats: { ...board, timeoutMs: 2_000 } });
     await fill(first);

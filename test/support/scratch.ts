@@ -8,5 +8,7 @@ export default function setUp() {
   const folder = (process.env.TMPDIR = mkdtempSync(
     join(realpathSync(tmpdir()), 'boardcast-tests-'),
   ));
+  // With this set, Node reads the certificates at every start, which triples its time.
+  delete process.env.NODE_EXTRA_CA_CERTS;
   return () => rmSync(folder, { recursive: true, force: true });
 }

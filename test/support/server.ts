@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { beforeAll, onTestFinished } from 'vitest';
 import { startServer } from '../../src/index.js';
+import { ChildServer } from '../../src/load/child-server.js';
 import { ACTORS, onItsThread } from '../../src/server/actors.js';
 import { startSystem } from '../../src/server/server.js';
 import { startActor } from '../../src/testing/index.js';
@@ -14,14 +15,14 @@ export function temporaryFolder() {
   return folder;
 }
 
-/** A server on real threads, for one test. */
+/** A server for one test, on that test's thread: five new threads would cost twenty times as much. */
 export async function ownServer(options = {}) {
-  const server = await startServer({ port: 0, ...options });
+  const { server } = await startSystem(ACTORS, { port: 0, ...options });
   onTestFinished(() => server.close());
   return server;
 }
 
-/** As `ownServer`, with its supervisor at hand. */
+/** A server on real threads, for one test, with its supervisor at hand. */
 export async function ownSystem(options = {}, systemOptions = {}) {
   const rows = ACTORS.map(onItsThread);
   const started = await startSystem(rows, { port: 0, ...options }, systemOptions);
@@ -31,11 +32,14 @@ export async function ownSystem(options = {}, systemOptions = {}) {
 
 let serverOfWorker;
 
-/** A server on real threads, which serves file after file. Each test takes a project of its own. */
+/**
+ * A server that serves file after file. Each test takes a project of its own. It has its own
+ * process, where no other test's sabotage reaches it, and where it adds nothing to the cost of a fork.
+ */
 export function sharedServer() {
   const shared = { url: '' };
   beforeAll(async () => {
-    shared.url = (await (serverOfWorker ??= startServer({ port: 0 }))).url;
+    shared.url = (await (serverOfWorker ??= ChildServer.start())).url;
   });
   return shared;
 }
