@@ -35,7 +35,11 @@ export function placesFor(children: readonly Child[], absent: readonly Definitio
     threads === 1 ? [name] : Array.from({ length: threads }, (_, at) => `${name}#${at + 1}`);
   return rows.flatMap((row) => {
     const { actor, keyed = false } = row;
-    const methods = Object.entries(actor.methods).map(([name, { kind }]) => ({ name, kind, label: `${actor.name}.${name}` }));
+    const methods = Object.entries(actor.methods).map(([name, { kind }]) => ({
+      name,
+      kind,
+      label: `${actor.name}.${name}`,
+    }));
     const callers = children.filter((it) => it.neighbours?.some(({ name }) => name === actor.name));
     const figures = OF_METHOD.received + PER_METHOD * methods.length;
     return namesOf(row).map((name) => ({

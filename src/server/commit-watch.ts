@@ -23,7 +23,9 @@ export function watchCommits(counters: Counters, stuckMs = STUCK_MS): CommitWatc
     seen = commit;
     counters.set('commit.stillMs', stillLooks * lookMs);
     if (stillLooks < LOOKS) return;
-    onStuck(new Error(`the store is stuck: a commit has not reached the disk in ${stuckMs / 1000} s`));
+    onStuck(
+      new Error(`the store is stuck: a commit has not reached the disk in ${stuckMs / 1000} s`),
+    );
   });
   return { stuck: new Promise((resolve) => (onStuck = resolve)), cancel };
 }
