@@ -3,7 +3,6 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { BoardcastClient } from '../../src/client/index.js';
 import { startRelay } from '../client/relay.js';
-import { projectAt } from '../support/http.js';
 import { newProject, sharedServer, temporaryFolder } from '../support/server.js';
 import { jsonLines, run, startCommand } from './run.js';
 

@@ -17,7 +17,7 @@ test('a gateway that is crashed during POSTs is not cut off inside the parser, a
   channel.postMessage('gateway hold-parser');
 
   const announce = () => projectAt(gateway).call('peers/announce', { agent: 'a', intent: 'x' });
-  while (!crashed) await announce().catch(() => {});
+  while (heard.length === 0) await announce().catch(() => {});
   await crashed;
 
   await expect.poll(() => heard).toEqual(['held', 'released']);

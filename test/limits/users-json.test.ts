@@ -49,9 +49,9 @@ async function smallServer(options) {
 
 /** It is the numeric key that makes a copy so large, so this process reads it under another name. */
 function readLightly() {
-  const [{ parse: fromJson }, { decode }] = [JSON, Decoder.prototype];
   const decoder = new Decoder({ mapKeyConverter: (key) => (key === '1000' ? 'light' : key) });
-  vi.spyOn(Decoder.prototype, 'decode').mockImplementation(decode.bind(decoder));
+  const [decode, fromJson] = [decoder.decode.bind(decoder), JSON.parse.bind(JSON)];
+  vi.spyOn(Decoder.prototype, 'decode').mockImplementation(decode);
   vi.spyOn(JSON, 'parse').mockImplementation((text, reviver) =>
     fromJson(lightened(String(text)), reviver),
   );

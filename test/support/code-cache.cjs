@@ -2,12 +2,12 @@
 // go to compiling the same files again. The cache is in dist, so each build empties it.
 const fs = require('node:fs');
 const Module = require('node:module');
-const { dirname, join } = require('node:path');
+const path = require('node:path');
 const { Script } = require('node:vm');
 const { threadId, workerData } = require('node:worker_threads');
 
-const DIST = join(__dirname, '../../dist');
-const FOLDER = join(DIST, 'code-cache');
+const DIST = path.join(__dirname, '../../dist');
+const FOLDER = path.join(DIST, 'code-cache');
 const WARM_MS = 500;
 
 /** V8 compiles a function at its first call, and each actor and command calls others. */
@@ -23,7 +23,7 @@ function compileFromCache(source, filename, format) {
     return compile.call(this, source, filename, format);
 
   const name = filename.slice(-200).replaceAll('/', '+');
-  const file = join(FOLDER, isOurs ? `${role}${name}` : name);
+  const file = path.join(FOLDER, isOurs ? `${role}${name}` : name);
   const cachedData = fs.existsSync(file) ? fs.readFileSync(file) : undefined;
   const script = new Script(Module.wrap(source.replace(/^#!/, '//')), {
     filename,
@@ -31,12 +31,12 @@ function compileFromCache(source, filename, format) {
   });
   if (!cachedData) unsaved.set(file, script);
   const { exports } = this;
-  const values = [exports, Module.createRequire(filename), this, filename, dirname(filename)];
+  const values = [exports, Module.createRequire(filename), this, filename, path.dirname(filename)];
   return script.runInThisContext().apply(exports, values);
 }
 
 function save() {
-  const draft = join(FOLDER, `${process.pid}-${threadId}`);
+  const draft = path.join(FOLDER, `${process.pid}-${threadId}`);
   try {
     for (const [file, script] of unsaved) {
       fs.mkdirSync(FOLDER, { recursive: true });
