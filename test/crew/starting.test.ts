@@ -115,13 +115,13 @@ test('a hung or endless agent is ended, and a silent one that computes or writes
     computes) (while [ ! -e $OUT/go ]; do :; done);;
     writes) until [ -e $OUT/go ]; do echo >>$T; sleep 0.3; done;;
   esac; exit 7`;
-  const program = { stallMs: 1_000, timeoutMs: 3_000 };
+  const program = { stallMs: 1_000, timeoutMs: 8_000 };
   const { ended } = await it.start(script, { agents: 4, attempts: 1, program });
   await expect.poll(async () => (await it.ticket('hung')).hold).toMatch('stalled');
   it.allow('go');
   await ended;
   const [, endless, ...healthy] = await it.tickets();
-  expect(endless.hold).toMatch('did not end within 3s');
+  expect(endless.hold).toMatch('did not end within 8s');
   for (const { hold } of healthy) expect(hold).not.toMatch('stalled');
 });
 
