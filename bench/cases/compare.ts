@@ -1,6 +1,6 @@
 // Puts 10,000 sockets on each server in turn. The rate rises from 2 changes a second, in steps of 3
 // s, until some socket waits over a second, and the step before that counts. All are sent the same
-// calls, send the same JSON, and are read by the same client. A full run draws the chart again.
+// calls, send the same JSON, and are read by the same client. It draws a chart of them.
 import { writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -37,7 +37,6 @@ const CONTENDERS: Contender[] = [
 /** Changes a second. The steps are close where each kind of server gives out. */
 const RATES = [2, 4, 6, 9, 22, 100, 160, 250, 400, 550, 750, 1_000, 1_300, 1_700, 2_200, 3_000];
 const WITHIN_MS = 1_000;
-const CHART = fileURLToPath(new URL('../../../docs/latency-under-load.svg', import.meta.url));
 
 export default async function* compare(bench: Bench): AsyncIterable<Figure> {
   const sockets = bench.size(10_000, 200);
@@ -83,7 +82,7 @@ export default async function* compare(bench: Bench): AsyncIterable<Figure> {
     series.push({ name, points: points.filter(({ latencyMs }) => latencyMs > 0) });
   }
 
-  const file = bench.size(CHART, join(tmpdir(), 'boardcast-latency-under-load.svg'));
+  const file = join(tmpdir(), 'boardcast-latency-under-load.svg');
   writeFileSync(file, drawChart(`Latency against load, on ${rounded(sockets)} sockets`, series));
   console.log(`  The chart is in ${file}`);
 }
