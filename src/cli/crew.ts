@@ -1,8 +1,8 @@
 import { resolve } from 'node:path';
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import type { BoardcastClient, Ticket } from '../client/index.js';
+import { BoardcastClient, type Ticket } from '../client/index.js';
 import { counted } from '../common/wording.js';
-import { type Access, pageLink, secure } from '../crew/access.js';
+import { type Access, insisting, pageLink, secure } from '../crew/access.js';
 import { Crew } from '../crew/crew.js';
 import { planOf } from '../crew/plan.js';
 import { type Program, Runner } from '../crew/runner.js';
@@ -131,7 +131,7 @@ async function workBacklog(words: string[], flags: Flags): Promise<void> {
     ...flags,
     clone,
     main,
-    access,
+    access: insisting(access),
     program,
     server: server.folder ? server : undefined,
     backoffMs: flags.backoff,
@@ -143,7 +143,8 @@ async function workBacklog(words: string[], flags: Flags): Promise<void> {
   display.follow(crew);
   await crew.run().finally(() => display.close());
 
-  const report = await reportOf(crew.clientOf(client.agent ?? ''), sinceMs);
+  await server.reach(new BoardcastClient(insisting(access)), 0);
+  const report = await reportOf(client, sinceMs);
   const spent = crew.runner.dollars > 0 ? `, which cost $${crew.runner.dollars.toFixed(2)}` : '';
   await print(['', ...reportLines(report), `${counted(crew.runs, 'run')}${spent}.`]);
   const isWanted = (ticket: Ticket): boolean =>

@@ -61,8 +61,15 @@ export class ReconnectingSocket {
 
   #open(): void {
     const { url } = this.#settings;
+    let headers: Record<string, string>;
+    try {
+      headers = headersOf(this.#settings);
+    } catch (fault) {
+      // The function that gives the token has none yet.
+      return this.#setTimer(0, () => this.#onEnd({ fault }));
+    }
     const isCurrent = (): boolean => this.#socket === socket;
-    const socket: Socket = openSocket(`${url}/feed/ws?encoding=json`, headersOf(this.#settings), {
+    const socket: Socket = openSocket(`${url}/feed/ws?encoding=json`, headers, {
       onOpen: () => isCurrent() && this.#onOpen(),
       onText: (text) => isCurrent() && this.#onText(text),
       onEnd: (end) => isCurrent() && this.#onEnd(end),

@@ -60,6 +60,21 @@ export async function secure(access: Access, folder: string | undefined): Promis
   ];
 }
 
+/**
+ * While its server restarts there is no owner's token. A request without one could reach the new
+ * server and be refused for good, so it counts as not having got through.
+ */
+export function insisting(access: Access): Access {
+  const { url, token } = access;
+  if (typeof token !== 'function') return access;
+  const required = (): string => {
+    const secret = token();
+    if (secret === undefined) throw unreachable(url, 'it is not running');
+    return secret;
+  };
+  return { ...access, token: required };
+}
+
 /** The board's page. With the owner's token at hand, the link signs a browser in, once. */
 export function pageLink({ url, project, token }: Access, folder: string | undefined): string {
   const page = `${url}/?${new URLSearchParams({ project })}`;
