@@ -7,6 +7,18 @@ import { BARE_ENV } from './support/environment.js';
 // These replace a module, so they can't share theirs with other files.
 const MOCKING = ['test/simulation/simulation.test.ts', 'test/feed/rollback.test.ts'];
 
+// With these, `npm test` would pass four minutes on two cores. CI runs them by `npm run test:slow`.
+const SLOW = [
+  'test/agents/working-day.test.ts',
+  'test/crew/{again,starting}.test.ts',
+  'test/faults/{backup,full-disk,kill,supervision}.test.ts',
+  'test/gateway/{lag,writers}.test.ts',
+  'test/land/{kills,queue}.test.ts',
+  'test/limits/users-json.test.ts',
+  'test/mesh/{cluster,history,outage}.test.ts',
+  'test/page/{acting,connection,showing}.test.ts',
+];
+
 // A fork takes ten times as long once a worker has grown to a gigabyte, so the folders that run git
 // by the thousand go first. Then come the long files, so that none is left to run alone at the end.
 const FIRST = [
@@ -47,6 +59,19 @@ const common = {
   expect: { poll: { timeout: 30_000, interval: 10 } },
 };
 
+/** Loading the source anew for each file would be a fifth of the whole run. */
+const sharing = (name, include, exclude) => ({
+  plugins: [fromBuild],
+  test: {
+    ...common,
+    server: { deps: { external: [/\/dist\/src\//] } },
+    name,
+    include,
+    exclude,
+    isolate: false,
+  },
+});
+
 export default defineConfig({
   test: {
     // More than two cores can run, since many tests spend their time waiting for a process.
@@ -54,18 +79,8 @@ export default defineConfig({
     sequence: { sequencer: InOrder },
     globalSetup: 'test/support/scratch.ts',
     projects: [
-      // Loading the source anew for each file would be a fifth of the whole run.
-      {
-        plugins: [fromBuild],
-        test: {
-          ...common,
-          server: { deps: { external: [/\/dist\/src\//] } },
-          name: 'shared',
-          include: ['test/**/*.test.ts'],
-          exclude: MOCKING,
-          isolate: false,
-        },
-      },
+      sharing('shared', ['test/**/*.test.ts'], [...MOCKING, ...SLOW]),
+      sharing('slow', SLOW, []),
       { test: { ...common, name: 'mocking', include: MOCKING } },
     ],
   },
