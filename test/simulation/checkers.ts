@@ -74,16 +74,16 @@ function* atomic(history) {
   }
 }
 
-function* resumable({ followers, signals }) {
+function* resumable({ followers, signals, removedThrough }) {
   for (const { resumedFrom, messages } of followers.flatMap(({ sessions }) => sessions)) {
     const [ready] = messages;
     if (ready?.event === 'stream.error') continue;
     if (ready && ready.event !== 'stream.ready') yield `began with ${ready.event}`;
     if (!resumedFrom || !ready || ready.id === resumedFrom) continue;
     const { epoch, place } = idOf(resumedFrom);
-    const isForgotten = (signals.get(epoch) ?? []).some(
-      (signal) => placeOf(signal) > place + (isRemoval(signal) ? 1 : LIMITS.signalsPerProject),
-    );
+    const isForgotten =
+      removedThrough.get(epoch) > place + 1 ||
+      (signals.get(epoch) ?? []).some((it) => placeOf(it) > place + LIMITS.signalsPerProject);
     const mayResync = ready.data.epoch !== epoch || isForgotten;
     if (!mayResync || messages[1]?.event !== 'stream.resync') {
       yield `asked to resume from ${resumedFrom}, and began at ${ready.id}`;

@@ -75,6 +75,8 @@ export class Cluster {
   gateway;
   /** Every signal that any monitor has passed on, by epoch. */
   signals = new Map();
+  /** By epoch, the head after the latest removal. A cut has no signals while nobody watches. */
+  removedThrough = new Map();
   /** By `requestId`, the offset that the journal stood at when it first answered. */
   offsets = new Map();
   /** Faults that are no refusal. There should be none. */
@@ -218,7 +220,8 @@ export class Cluster {
   }
 
   #witness({ projects }) {
-    for (const { epoch, signals } of projects.values()) {
+    for (const { epoch, signals, wasRemoved, head } of projects.values()) {
+      if (wasRemoved) this.removedThrough.set(epoch, head);
       this.signals.set(epoch, [...(this.signals.get(epoch) ?? []), ...signals]);
     }
   }

@@ -165,7 +165,7 @@ class Story {
   }
 
   async #history() {
-    const { crashes, signals, reached, disk } = this.#cluster;
+    const { crashes, signals, removedThrough, reached, disk } = this.#cluster;
     const projects = {};
     for (const project of PROJECTS) {
       const ask = async (name) => (await this.#call(name, { project })).answer;
@@ -189,6 +189,7 @@ class Story {
       projects,
       crashes,
       signals,
+      removedThrough,
       reached,
     };
   }
