@@ -106,10 +106,9 @@ export class ScopedClock implements Clock {
     return this.unlessEnded(this.#clock.yield());
   }
 
-  unlessEnded(wait: Promise<void>): Promise<void> {
-    return new Promise((resolve, reject) => {
-      wait.then(() => this.#isEnded || resolve(), reject);
-    });
+  async unlessEnded(wait: unknown): Promise<void> {
+    await wait;
+    if (this.#isEnded) await new Promise(() => {});
   }
 
   end(): void {

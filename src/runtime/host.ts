@@ -1,236 +1,210 @@
-// One place's actors with their pipes. It is the same on a thread of its own and off it.
-import type { ActorContext, Child, Definition, ErrorClass, Report } from './actor.js';
-import { Pipes } from './pipe.js';
-import { type Clock, ScopedClock, sleep } from './clock.js';
-import { type Generation, GenerationCounts } from './generation.js';
-import { Responder, type ResponderOwner, type Request } from './responder.js';
+// One place's actor with its pipes. It is the same on a thread of its own and off it.
+import { setImmediate } from 'node:timers/promises';
+import type { ActorContext, Child, Report } from './actor.js';
+import { type Clock, ScopedClock } from './clock.js';
+import { type Counters, generationOf } from './generation.js';
 import { currentSignal, type Home, Instance, type Search } from './instance.js';
-import { Keys } from './keys.js';
-import type { Limits, Link } from './link.js';
-import { ManualClock, settle, type Settled } from './manual-time.js';
-import { packError, type Parcel } from './parcel.js';
+import { Link } from './link.js';
+import { ManualClock, type Settled } from './manual-time.js';
+import { asError, Parcel } from './parcel.js';
+import type { Site } from './pipe.js';
+import { type Place, placesOf, statsOf } from './place.js';
 import type { Platform, Port } from './platform.js';
 import { seededRandom } from './random.js';
-import { refTo, Route } from './ref.js';
-import { RESTART } from './restarts.js';
+import { refTo, type Route } from './ref.js';
+import { type Request, Responder } from './responder.js';
 import { RunQueue } from './run-queue.js';
-import { type Place, placesOf, statsOf } from './stats.js';
 
 /** All that a host must know, in a form that can be sent to a thread. */
-export interface HostPlan {
+export interface Plan {
   place: Place;
   places: Place[];
   data: unknown;
-  generation: SharedArrayBuffer;
-  limits: Limits;
+  counters: Counters;
+  limits: Site['limits'];
   seed: string | undefined;
   /** The time that the system's manual clocks share. */
   manualTime: Float64Array | undefined;
 }
 
-/** How the supervisor speaks to a host. */
-export interface Control {
-  /** Answers with the error, if it could not. */
-  start(): Promise<Parcel | undefined>;
-  /** Takes the calling end of a pipe to a neighbour's place. */
-  connect(callee: string, port: Port): Promise<void>;
-  /** Takes the answering end of a pipe from a caller. */
-  accept(caller: string, port: Port): Promise<void>;
-  settle(): Promise<Settled>;
-  /** Answers whether the key had an actor, once that is back. */
-  crash(key: string): Promise<boolean>;
-  stop(): Promise<void>;
-}
+/** `die` ends the host, for an error that no caller could be given. */
+export type Ties = { platform: Platform; report: Report; die: (error: unknown) => void };
 
-export interface HostListener {
-  report: Report;
-  /** Hears of an error that no caller could be given, and must end the host. */
-  onFault: (error: unknown) => void;
-}
-
-export class Host implements Control, Home, ResponderOwner {
+export class Host implements Home {
   readonly child: Child;
   readonly place: Place;
-  readonly limits: Limits;
-  readonly errors: readonly ErrorClass[] | undefined;
+  readonly limits: Site['limits'];
+  readonly platform: Platform;
+  readonly report: Report;
   readonly isSerial: boolean;
-  readonly pipes: Pipes;
   readonly runQueue: RunQueue;
   readonly clock: ScopedClock;
   readonly actorClock: Clock;
-  readonly #plan: HostPlan;
-  readonly #listener: HostListener;
+  isClosed = false;
+  /** By key. An actor that is not keyed has the empty one. */
+  protected readonly instances = new Map<string, Instance>();
+  readonly #plan: Plan;
+  readonly #die: Ties['die'];
   readonly #shared: Pick<ActorContext, 'generation' | 'stats' | 'receive'>;
   readonly #routes = new Map<string, Route>();
-  /** The neighbours whose every place can be reached. */
-  readonly #connected = new Set<string>();
-  readonly #responders = new Map<string, Responder>();
-  /** By key. An actor that is not keyed has the empty one. */
-  readonly #instances = new Map<string, Instance>();
-  readonly #keys: Keys | undefined;
+  readonly #links: Link[];
+  readonly #responders: Responder[] = [];
   #lives = 0;
-  /** Messages that a simulation holds back. */
-  #staggered = 0;
-  #isClosed = false;
+  #activity = 0;
 
-  constructor(child: Child, plan: HostPlan, platform: Platform, listener: HostListener) {
-    const { place, places, limits, manualTime } = plan;
-    const { report, onFault } = listener;
+  constructor(child: Child, plan: Plan, { platform, report, die }: Ties) {
+    const { place, places, manualTime } = plan;
     this.child = child;
     this.place = place;
-    this.limits = limits;
-    this.errors = child.actor.errors;
+    this.limits = plan.limits;
+    this.platform = platform;
+    this.report = report;
     this.isSerial = child.serial ?? place.isKeyed;
-    this.pipes = new Pipes(platform);
-    this.runQueue = new RunQueue(this.pipes, place);
-    this.clock = new ScopedClock(platform.clock, onFault);
+    this.runQueue = new RunQueue(platform, place, () => this.#flush());
+    this.clock = new ScopedClock(platform.clock, die);
     this.actorClock = manualTime ? new ManualClock(manualTime) : platform.clock;
     this.#plan = plan;
-    this.#listener = listener;
-    this.#keys = place.isKeyed ? new Keys(this, this.#instances, report) : undefined;
+    this.#die = die;
     this.#shared = {
-      generation: this.#generation(),
+      generation: generationOf(this, plan.counters, place.actor, () => this.#post(this.#links)),
       stats: (actor) => statsOf(places, actor),
       receive: () => this.#receive(),
     };
-    const onDown = ({ callee }: Link): void => this.#review(callee.actor);
-    const owner = { name: place.name, pipes: this.pipes, limits, report, onDown };
-    for (const it of child.neighbours ?? [])
-      this.#routes.set(it.name, new Route(owner, it, placesOf(places, it.name)));
+    const onDown = (link: Link): void => this.#announce('neighbourDown', link);
+    for (const it of child.neighbours ?? []) {
+      const links = placesOf(places, it.name).map((callee) => new Link(this, it, callee, onDown));
+      this.#routes.set(it.name, links as Route);
+    }
+    this.#links = [...this.#routes.values()].flat();
   }
 
-  async start(): Promise<Parcel | undefined> {
-    if (this.#keys) return undefined;
+  // What the supervisor asks of it.
+
+  /** Answers with the error, if it could not. */
+  async start(): Promise<Parcel | void> {
     const instance = new Instance(this, '');
-    this.#instances.set('', instance);
-    return instance.start().then(() => undefined, packError);
+    this.instances.set('', instance);
+    return instance.start().catch((error: unknown) => new Parcel([asError(error)]));
   }
 
-  async connect(callee: string, port: Port): Promise<void> {
-    const { actor } = this.#plan.places.find(({ name }) => name === callee) as Place;
-    this.#routes.get(actor)?.connect(callee, port);
-    this.#review(actor);
+  /** Takes the calling end of a pipe to a neighbour's place. */
+  connect(callee: string, port: Port): void {
+    const link = this.#links.find((it) => it.callee.name === callee) as Link;
+    link.open(port);
+    if (link.isOpen) this.#announce('neighbourUp', link);
   }
 
-  async accept(caller: string, port: Port): Promise<void> {
-    if (this.#isClosed) return port.close();
-    const responder = this.#responders.get(caller) ?? new Responder(this, caller);
-    this.#responders.set(caller, responder);
-    responder.accept(port);
+  /** Takes the answering end of a pipe from a caller. */
+  accept(caller: string, port: Port): void {
+    if (this.isClosed) return port.close();
+    let responder = this.#responders.find((it) => it.caller === caller);
+    if (!responder)
+      this.#responders.push((responder = new Responder(this, this.child.actor, caller)));
+    responder.open(port);
   }
 
-  settle(): Promise<Settled> {
-    return settle(this.actorClock as ManualClock, this.pipes, () => this.runQueue.isIdle);
+  /** Does all that it can at the present manual time. */
+  async settle(): Promise<Settled> {
+    const clock = this.actorClock as ManualClock;
+    for (const pipe of [...this.#responders, ...this.#links]) pipe.pull();
+    if (clock.nextDueMs <= clock.monotonic()) clock.runNext();
+    await setImmediate();
+    this.#flush();
+    if (clock.yielding > 0 || this.runQueue.due.size > 0) this.#activity += 1;
+    return { activity: this.#activity, nextDueMs: clock.nextDueMs };
   }
 
-  async crash(key: string): Promise<boolean> {
-    const instance = this.#instances.get(key);
-    if (instance) await this.#keys?.restart(instance, RESTART.backoffMs);
-    return instance !== undefined;
+  /** Answers whether the key had an actor, once that is back. */
+  async crash(_key: string): Promise<boolean> {
+    return false;
   }
 
   async stop(): Promise<void> {
-    await Promise.all(Array.from(this.#responders.values(), (responder) => responder.drain()));
-    while (this.#staggered > 0) await sleep(this.clock, 1);
-    const stopping = (it: Instance): Promise<void> | [] =>
-      (this.#keys ? this.#keys.stop(it) : it.stop()) ?? [];
-    await Promise.all([...this.#instances.values()].flatMap(stopping));
+    for (const link of this.#links) link.pull();
+    await Promise.all(this.#responders.map((responder) => responder.drain()));
+    await Promise.all([...this.instances.values()].flatMap((it) => this.stopOne(it) ?? []));
     // The answers to the calls that it has just finished leave first.
     await this.clock.yield();
-    this.pipes.flush();
-    this.#close();
+    this.#flush();
+    this.close();
   }
 
   /** Ends a host that has no thread to end: it is heard no more, and none of its timers runs. */
   async kill(): Promise<void> {
-    this.#close();
-    await Promise.all(Array.from(this.#instances.values(), (instance) => instance.end()));
+    this.close();
+    await Promise.all(Array.from(this.instances.values(), (instance) => instance.end()));
   }
+
+  // What its pipes and its instances ask of it.
 
   deliver(request: Request): void {
-    const { stagger } = this.pipes.platform;
-    if (!stagger || !this.#keys) return this.#instanceOf(request).deliver(request);
-    this.#staggered += 1;
-    stagger(`${this.place.actor} ${request.key}`, () => {
-      this.#staggered -= 1;
-      this.runQueue.now();
-      if (!this.#isClosed && request.state === 'waiting')
-        this.#instanceOf(request).deliver(request);
-    });
+    this.instances.get('')?.deliver(request);
   }
 
-  search(request: Request, search?: unknown): void {
-    this.#instances.get(request.key)?.search(request, search as Search | undefined);
+  search(request: Request, search?: Search): void {
+    this.instances.get(request.key)?.search(request, search);
   }
 
   onFault(instance: Instance, error: unknown): void {
-    if (this.#keys) return this.#keys.died(instance, error);
     if (instance.isEnded) return;
     // What it sent before the fault still goes out.
-    this.runQueue.end();
-    this.pipes.flush();
-    this.#listener.onFault(error);
+    this.runQueue.isEnded = true;
+    this.#flush();
+    this.#die(error);
   }
 
   connectedNeighbours(): string[] {
-    return [...this.#routes.keys()].filter((name) => this.#connected.has(name));
+    const isWhole = (name: string): unknown => this.#routes.get(name)?.every((it) => it.isOpen);
+    return [...this.#routes.keys()].filter(isWhole);
   }
 
   contextOf(instance: Instance): ActorContext {
     const { data, seed } = this.#plan;
     const { generation, stats, receive } = this.#shared;
     const { key, clock } = instance;
-    const own = this.#keys ? `${seed} ${key} ${this.#lives++}` : seed;
-    const random = seed === undefined ? Math.random : seededRandom(own as string);
-    const ref: ActorContext['ref'] = (neighbour, its) =>
-      refTo(this.#routeTo(neighbour), instance, its);
+    const own = seed && this.place.isKeyed ? `${seed} ${key} ${this.#lives++}` : seed;
+    const random = own ? seededRandom(own) : Math.random;
+    const ref: ActorContext['ref'] = ({ name }, its) =>
+      refTo(this.#routeTo(name), instance, its) as never;
     return { data, key, clock, random, generation, ref, signal: currentSignal, stats, receive };
   }
 
-  #instanceOf({ key }: Request): Instance {
-    return this.#instances.get(key) ?? (this.#keys as Keys).make(key);
+  protected stopOne(instance: Instance): Promise<void> | undefined {
+    return instance.stop();
   }
 
-  #routeTo({ name }: Definition): Route {
+  protected close(): void {
+    this.isClosed = this.runQueue.isEnded = true;
+    this.clock.end();
+    for (const pipe of [...this.#responders, ...this.#links]) pipe.close();
+  }
+
+  #routeTo(name: string): Route {
     const route = this.#routes.get(name);
-    if (!route) throw new TypeError(`the ${name} is no neighbour of the ${this.place.actor}`);
-    return route;
+    if (route) return route;
+    throw new TypeError(`the ${name} is no neighbour of the ${this.place.actor || 'program'}`);
   }
 
-  /** Tells the actors if a neighbour has come or gone. */
-  #review(name: string): void {
-    const isWhole = this.#routes.get(name)?.isWhole ?? false;
-    if (isWhole === this.#connected.has(name)) return;
-    this.#connected[isWhole ? 'add' : 'delete'](name);
-    for (const instance of this.#instances.values())
-      instance.notify(isWhole ? 'neighbourUp' : 'neighbourDown', name);
+  /** A neighbour is up while all of its places are, so only the first and the last link count. */
+  #announce(event: 'neighbourUp' | 'neighbourDown', link: Link): void {
+    const { actor } = link.callee;
+    if (this.#routeTo(actor).every((it) => it === link || it.isOpen))
+      for (const instance of this.instances.values()) instance.notify(event, actor);
   }
 
   #receive(): void {
-    for (const pipe of this.pipes.toCallers) pipe.pull();
-    this.runQueue.runAll();
+    for (const responder of this.#responders) responder.pull();
+    this.runQueue.now();
+    this.runQueue.runUntil(Infinity);
   }
 
-  #generation(): Generation {
-    const { places, generation } = this.#plan;
-    const names = [...new Set(places.map(({ actor }) => actor))];
-    const counts = new GenerationCounts(names, this.pipes.platform.futex, generation);
-    return {
-      advance: () => {
-        this.pipes.flushRequests();
-        return counts.advance(this.place.actor);
-      },
-      count: (actor) => counts.count(actor),
-      changed: (seen, actor) => this.clock.unlessEnded(counts.changed(seen, actor)),
-    };
+  /** Answers go last, so whoever has one knows that what the call set off has been posted. */
+  #flush(): void {
+    this.#post(this.#links);
+    this.#post(this.#responders);
   }
 
-  #close(): void {
-    this.#isClosed = true;
-    this.runQueue.end();
-    this.clock.end();
-    this.#keys?.end();
-    for (const pipe of this.pipes.toCallers) pipe.close();
-    for (const { links } of this.#routes.values()) for (const link of links) link.close();
+  #post(pipes: (Link | Responder)[]): void {
+    for (const pipe of pipes) if (pipe.flush()) this.#activity += 1;
   }
 }

@@ -28,7 +28,7 @@ export {
 export type { Generation } from './generation.js';
 export { ManualClock } from './manual-time.js';
 export { transfer } from './parcel.js';
-export { hostActor } from './placement.js';
+export { hostActor } from './thread.js';
 export { type Probe, probe } from './probe.js';
 export type { Random } from './random.js';
 export { type CallOptions, roomIn, withOptions } from './ref.js';

@@ -1,38 +1,36 @@
 // One life of one actor: it runs its handlers, and holds back those that must wait their turn.
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { inspect } from 'node:util';
-import { type Actor, type ActorContext, ActorError, type Child, type Definition } from './actor.js';
-import { Type } from './pipe.js';
+import type { Actor, ActorContext, Child, Definition } from './actor.js';
 import { type Cancel, type Clock, ScopedClock } from './clock.js';
-import { labelOf, type Request } from './responder.js';
 import type { Call } from './link.js';
+import { Type } from './pipe.js';
+import { Figure, labelOf } from './place.js';
 import type { Sender } from './ref.js';
-import { LinkedList, type RunQueue, type Source } from './run-queue.js';
-import { add, Figure, type Place } from './stats.js';
+import { type Recipient, Request } from './responder.js';
+import type { Source } from './run-queue.js';
 import { writeStream } from './stream.js';
 
-/** What the instances of one host share. */
-export interface Home {
+/** What an instance knows of its host. */
+export interface Home extends Recipient {
   child: Child;
-  place: Place;
-  runQueue: RunQueue;
   isSerial: boolean;
-  /** The actors' clock, which may be manual, and the runtime's own. */
-  actorClock: Clock;
+  /** The runtime's clock, and the actors', which may be manual. */
   clock: Clock;
+  actorClock: Clock;
   contextOf(instance: Instance): ActorContext;
   connectedNeighbours(): string[];
-  search(request: Request): void;
   /** An error that no caller could be given must end the instance. */
   onFault(instance: Instance, error: unknown): void;
 }
 
-/** What keeps an actor from its next message: a serial handler, its start or its stop. */
-type Turn = { name: string; isBlocking?: boolean };
-const [STARTING, STOPPING] = [{ name: 'start' }, { name: 'stop' }];
+/** What keeps an actor from its next message: a serial handler, or a step of its life. */
+type Turn = Request | 'start' | 'stop' | 'pause';
 
-/** Holds messages, and what is to be done once those before it have been handled. */
-export type Mailbox = LinkedList<Request | ((instance: Instance) => void)>;
+/** Holds messages, and what is to be done after them. A cancelled call leaves it at once. */
+export class Mailbox extends Set<Request | ((instance: Instance) => void)> {
+  /** It follows what is added later. A new one would walk past all that was ever deleted. */
+  readonly oldest = this.values();
+}
 
 /**
  * A call that waits for long behind a turn sends a search along the calls that this turn has made,
@@ -53,31 +51,24 @@ export function currentSignal(): AbortSignal {
 }
 
 /** Whose code is running, across its awaits and timers. */
-const origin = new AsyncLocalStorage<{ instance: Instance; turn: Turn | undefined }>();
-
-/** Gives an unhandled rejection to the actor whose code made it, if that is known. */
-export function blame(error: unknown): boolean {
-  const instance = origin.getStore()?.instance;
-  instance?.fault(error);
-  return instance !== undefined;
-}
+export const origin = new AsyncLocalStorage<{ instance: Instance; turn: Turn | undefined }>();
 
 /** A host may have a million, so whatever one can do without is made on demand. */
 export class Instance implements Sender, Source {
   readonly key: string;
   readonly clock: ScopedClock;
+  state: 'starting' | 'running' | 'stopping' | 'ended' = 'starting';
   mailbox: Mailbox | undefined;
   /** How many sweeps for idle actors it has slept through. */
   idleSweeps = 0;
   isSilenced = false;
   readonly #home: Home;
-  #state: 'starting' | 'running' | 'stopping' | 'ended' = 'starting';
   #actor: Actor<Definition> | undefined;
-  #turn: Turn | undefined = STARTING;
+  #turn: Turn | undefined = 'start';
   /** The handlers that have awaited, and not ended. */
   #running: Set<Request> | undefined;
-  /** Its unanswered calls, each with the handler that waits for it. */
-  #calls: Map<Call, object | undefined> | undefined;
+  /** Its unanswered calls, each with the turn that waits for it. */
+  #calls: Map<Call, unknown> | undefined;
 
   constructor(home: Home, key: string, mailbox?: Mailbox) {
     this.#home = home;
@@ -91,66 +82,77 @@ export class Instance implements Sender, Source {
   }
 
   get isEnded(): boolean {
-    return this.#state === 'ended';
+    return this.state === 'ended';
   }
 
   get isIdle(): boolean {
-    return !this.#turn && !this.#running && !this.mailbox;
+    return !this.#turn && !this.#running && !this.mailbox?.size;
   }
 
-  get blocked(): object | undefined {
-    const { instance, turn } = origin.getStore() ?? {};
-    return instance === this && (turn === this.#turn || turn?.isBlocking) ? turn : undefined;
-  }
-
-  start(): Promise<void> {
-    return this.#asOrigin(STARTING, () => this.#start());
+  get blocked(): Turn | undefined {
+    const store = origin.getStore();
+    if (store?.instance !== this) return undefined;
+    return store.turn === this.#turn || isBlocking(store.turn) ? store.turn : undefined;
   }
 
   /** Awaits only what it must, so that a first message need not wait in a mailbox. */
-  async #start(): Promise<void> {
-    const { child, place } = this.#home;
-    const made = child.create(this.#home.contextOf(this));
-    const actor = isThenable(made) ? await made : made;
-    if (this.isEnded) return actor.dispose?.();
-    if (Object(actor) !== actor) throw new TypeError(`the ${place.actor}'s create made no object`);
-    this.#actor = actor;
-    add(place, Figure.actors, 1);
-    const missing = place.methods.find(({ name }) => !(name in actor))?.name;
-    if (missing) throw new TypeError(`the ${place.actor} declares ${missing}, and doesn't have it`);
-    const started = actor.start?.();
-    if (isThenable(started)) await started;
-    if (this.isEnded) return;
-    this.#state = 'running';
-    if (actor.neighbourUp) for (const it of this.#home.connectedNeighbours()) actor.neighbourUp(it);
-    this.#release();
+  start(): Promise<void> {
+    const home = this.#home;
+    return this.#asOrigin('start', async () => {
+      const made = home.child.create(home.contextOf(this));
+      const actor = isThenable(made) ? await made : made;
+      if (this.isEnded) return actor.dispose?.();
+      const { actor: name, methods, figures } = home.place;
+      if (Object(actor) !== actor) throw new TypeError(`the ${name}'s create made no object`);
+      this.#actor = actor;
+      figures[Figure.actors] += 1;
+      const missing = methods.find((method) => !(method.name in actor));
+      if (missing) throw new TypeError(`the ${name} declares ${missing.name}, and doesn't have it`);
+      const started = actor.start?.();
+      if (isThenable(started)) await started;
+      if (this.isEnded) return;
+      this.state = 'running';
+      if (actor.neighbourUp) for (const it of home.connectedNeighbours()) actor.neighbourUp(it);
+      this.#release();
+    });
   }
 
   notify(event: 'neighbourUp' | 'neighbourDown', name: string): void {
     try {
-      if (this.#state === 'running') this.#asOrigin(undefined, () => this.#actor?.[event]?.(name));
+      if (this.state === 'running') this.#asOrigin(undefined, () => this.#actor?.[event]?.(name));
     } catch (error) {
       this.fault(error);
     }
   }
 
+  /** Holds its next message back until the returned function is called. */
+  pause(): () => void {
+    this.#turn = 'pause';
+    return () => {
+      if (this.#turn === 'pause') this.#release();
+      this.#home.runQueue.run();
+    };
+  }
+
   deliver(request: Request): void {
-    if (!this.#turn && !this.mailbox) return this.#run(request);
-    request.node = (this.mailbox ??= new LinkedList()).push(request);
-    if (!request.isBlocking) return;
-    request.stopSearch = this.#home.clock.after(SEARCH_AFTER_MS, () => this.#home.search(request));
+    if (!this.#turn && !this.mailbox?.size) return this.#run(request);
+    const home = this.#home;
+    const mailbox = (this.mailbox ??= new Mailbox()).add(request);
+    const stopSearch =
+      request.isBlocking && home.clock.after(SEARCH_AFTER_MS, () => home.search(request));
+    request.onTaken = () => mailbox.delete(request) && stopSearch && stopSearch();
   }
 
   step(): boolean {
-    if (this.#turn || this.isEnded) return false;
-    const next = this.mailbox?.shift();
-    if (this.mailbox?.isEmpty) this.mailbox = undefined;
-    if (typeof next === 'function') next(this);
-    else if (next) this.#run(next);
+    if (this.#turn) return false;
+    const next = this.mailbox?.size ? this.mailbox.oldest.next().value : undefined;
+    if (!next) this.mailbox = undefined;
+    else if (next instanceof Request) this.#run(next);
+    else if (this.mailbox?.delete(next)) next(this);
     return next !== undefined;
   }
 
-  track(call: Call, blocked: object | undefined): Cancel | undefined {
+  track(call: Call, blocked: unknown): Cancel | undefined {
     if (!blocked && !this.#home.place.isKeyed) return undefined;
     (this.#calls ??= new Map()).set(call, blocked);
     return () => {
@@ -159,13 +161,14 @@ export class Instance implements Sender, Source {
   }
 
   /** Begins a search at a waiting call, or passes on one that has come along `request`. */
-  search(request: Request, { origin, path }: Search = { origin: request.mark, path: [] }): void {
-    const holder = request.state === 'waiting' ? this.#turn : request;
-    if (path.length > 0 && request.state === 'waiting' && origin === request.mark) {
-      const { actor } = this.#home.place;
-      return request.fail(new ActorError('deadlock', actor, { path: [...path, request.label] }));
-    }
-    const step = `${this.label}.${holder?.name}`;
+  search(request: Request, search?: Search): void {
+    const { responder, label, id, state } = request;
+    const mark = `${responder.caller} ${label} ${id}`;
+    const { origin, path } = search ?? { origin: mark, path: [] };
+    if (search?.origin === mark && state === 'waiting')
+      return request.end(Type.failure, request.error('deadlock', { path: [...path, label] }));
+    const holder = state === 'waiting' ? this.#turn : request;
+    const step = holder instanceof Request ? holder.label : `${this.label}.${holder}`;
     if (!holder || path.includes(step)) return;
     for (const [call, blocked] of this.#calls ?? [])
       if (blocked === holder)
@@ -174,22 +177,22 @@ export class Instance implements Sender, Source {
 
   /** Stops after the messages that it has. If it dies first, its successor is the one that stops. */
   stop(): Promise<void> | undefined {
-    if (!this.#turn && !this.mailbox) return this.#stopNow();
+    if (!this.#turn && !this.mailbox?.size) return this.#stopNow();
     return new Promise((resolve) => {
-      (this.mailbox ??= new LinkedList()).push((instance) => resolve(instance.#stopNow()));
+      (this.mailbox ??= new Mailbox()).add((instance) => resolve(instance.#stopNow()));
     });
   }
 
   /** None of its timers runs any more, and the calls that it was handling fail. */
   async end(): Promise<void> {
-    const [state, { place }] = [this.#state, this.#home];
+    const { state } = this;
     if (state === 'ended') return;
-    this.#state = 'ended';
-    this.#turn = STOPPING;
+    this.state = 'ended';
+    this.#turn = 'stop';
     this.clock.end();
-    if (this.#actor) add(place, Figure.actors, -1);
+    if (this.#actor) this.#home.place.figures[Figure.actors] -= 1;
     for (const request of this.#running ?? []) {
-      request.fail(new ActorError('not_running', place.actor));
+      request.end(Type.failure, request.error('not_running'));
       request.abort();
     }
     if (state !== 'stopping') await this.#asOrigin(undefined, () => this.#actor?.dispose?.());
@@ -198,32 +201,33 @@ export class Instance implements Sender, Source {
   /** As if its thread had gone: its callees see that, and nothing that it awaits ever settles. */
   silence(): void {
     this.isSilenced = true;
-    for (const call of this.#calls?.keys() ?? []) {
-      call.link.follow(call, Type.cancel);
-      call.link.end(call);
-    }
+    for (const call of this.#calls?.keys() ?? []) call.link.cancel(call);
+  }
+
+  fault(error: unknown): void {
+    this.#home.onFault(this, error);
   }
 
   /** Makes no promise if there is nothing to wait for, since a million may stop at once. */
   #stopNow(): Promise<void> | undefined {
     if (this.isEnded) return undefined;
-    this.#state = 'stopping';
-    if (this.#home.isSerial || this.#home.place.isKeyed) this.#turn = STOPPING;
+    this.state = 'stopping';
+    if (this.#home.isSerial || this.#home.place.isKeyed) this.#turn = 'stop';
     const actor = this.#actor;
-    return actor?.stop && this.#asOrigin(STOPPING, async () => actor.stop?.());
+    return actor?.stop && this.#asOrigin('stop', async () => actor.stop?.());
   }
 
   /** Before Node 24 this slows all of a thread's promises, so a plain actor goes without. */
   #asOrigin<Result>(turn: Turn | undefined, task: () => Result): Result {
     const { isSerial, place } = this.#home;
-    const isNeeded = isSerial || place.isKeyed || turn?.isBlocking || origin.getStore();
+    const isNeeded = isSerial || place.isKeyed || isBlocking(turn) || origin.getStore();
     return isNeeded ? origin.run({ instance: this, turn }, task) : task();
   }
 
   #run(request: Request): void {
+    const { name, kind } = request.method;
     // A stream may last for ever, so it runs beside the handlers.
-    if (this.#home.isSerial && request.kind !== 'stream') this.#turn = request;
-    this.idleSweeps = 0;
+    if (this.#home.isSerial && kind !== 'stream') this.#turn = request;
     const outer = current;
     current = request;
     request.begin();
@@ -231,51 +235,44 @@ export class Instance implements Sender, Source {
     try {
       const actor = this.#actor as Record<string, (...values: unknown[]) => unknown>;
       result = this.#asOrigin(request, () => {
-        const returned = actor[request.name]?.(...request.values);
-        return request.kind === 'stream' ? writeStream(returned, request) : returned;
+        const returned = actor[name]?.(...request.values);
+        return kind === 'stream' ? writeStream(returned, request) : returned;
       });
     } catch (error) {
-      return this.#finish(request, true, error);
+      return this.#finish(request, Type.failure, error);
     } finally {
       current = outer;
     }
-    if (!isThenable(result)) return this.#finish(request, false, result);
+    if (!isThenable(result)) return this.#finish(request, Type.answer, result);
     this.#home.runQueue.now();
     (this.#running ??= new Set()).add(request);
-    const finish = (hasFailed: boolean, outcome: unknown): void => {
-      if (this.#running?.delete(request) && this.#running.size === 0) this.#running = undefined;
-      this.#finish(request, hasFailed, outcome);
-      this.#home.runQueue.run();
-    };
     Promise.resolve(result).then(
-      (answer) => finish(false, answer),
-      (error: unknown) => finish(true, error),
+      (answer) => this.#finish(request, Type.answer, answer),
+      (error: unknown) => this.#finish(request, Type.failure, error),
     );
   }
 
-  #finish(request: Request, hasFailed: boolean, outcome: unknown): void {
+  #finish(request: Request, type: number, outcome: unknown): void {
+    const hasAwaited = this.#running?.delete(request);
+    if (this.#running?.size === 0) this.#running = undefined;
     this.idleSweeps = 0;
-    if (hasFailed) request.fail(outcome);
-    else request.answer(outcome);
+    request.end(type, outcome);
     if (this.isEnded) return;
-    if (hasFailed && request.kind === 'tell') this.fault(outcome);
+    if (type === Type.failure && request.method.kind === 'tell') this.fault(outcome);
     else if (this.#turn === request) this.#release();
+    if (hasAwaited) this.#home.runQueue.run();
   }
 
   #release(): void {
     this.#turn = undefined;
-    if (this.mailbox) this.#home.runQueue.add(this);
+    if (this.mailbox) this.#home.runQueue.due.add(this);
   }
+}
 
-  fault(error: unknown): void {
-    this.#home.onFault(this, error);
-  }
+function isBlocking(turn: Turn | undefined): boolean {
+  return typeof turn === 'object' && turn.isBlocking;
 }
 
 function isThenable(value: unknown): value is PromiseLike<unknown> {
   return typeof (value as PromiseLike<unknown> | undefined)?.then === 'function';
-}
-
-export function describe(error: unknown): string {
-  return (error instanceof Error && error.stack) || inspect(error);
 }

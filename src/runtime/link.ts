@@ -1,189 +1,145 @@
 // The calling end of a pipe. It outlives its callee, and no call hangs when that one dies.
-import { ActorError, type Definition, type Report, type SupervisorEvent } from './actor.js';
-import { Pipe, type PipeListener, type Pipes, type Envelope, Type } from './pipe.js';
-import { packArguments } from './parcel.js';
-import type { Port } from './platform.js';
-import { type Place, Traffic, WEIGHT_BYTES } from './stats.js';
-
-export interface Limits {
-  mailboxLimit: number;
-  mailboxBytes: number;
-}
+import { ActorError, type Definition } from './actor.js';
+import { Parcel } from './parcel.js';
+import { type Message, Pipe, type Site, Type } from './pipe.js';
+import {
+  type Declared,
+  lostTell,
+  type Place,
+  type Traffic,
+  WEIGHT,
+  WEIGHT_BYTES,
+  writeOff,
+} from './place.js';
 
 /** A tell that has arrived takes this much, beside its values. */
 const ENVELOPE_BYTES = 96;
 
-/** A sender that waits for room goes on when its unread tells weigh less than this. */
-export function roomMark({ mailboxBytes }: Limits): number {
-  return mailboxBytes / WEIGHT_BYTES / 2;
-}
+/** Which of the callee's actors a message is for. */
+export type Names = Pick<Message, 'key' | 'from'>;
 
-export interface LinkOwner {
-  /** The name of its place. */
-  name: string;
-  pipes: Pipes;
-  limits: Limits;
-  report: Report;
-  onDown?: (link: Link) => void;
-}
-
-/** A method of an actor, as a message names it. */
-export interface Target {
-  method: number;
-  label: string;
-  key: string | undefined;
-  from: string | undefined;
-}
-
-/** Who hears how a call or a stream goes. */
-export interface Reader {
-  resolve(answer: unknown): void;
-  reject(error: Error): void;
-  push?(item: unknown): void;
-}
-
+/** A call or a stream that is unanswered. */
 export interface Call {
   readonly link: Link;
   readonly id: number;
   readonly key: string | undefined;
-  readonly reader: Reader;
+  readonly hear: Listener;
   onEnd: (() => void) | undefined;
 }
 
-export class Link implements PipeListener {
+/** Hears each `Type.item`, and then a `Type.answer` or a `Type.failure`. */
+export type Listener = (type: number, value: unknown) => void;
+
+export class Link extends Pipe {
   readonly callee: Place;
-  readonly #owner: LinkOwner;
-  readonly #pipe: Pipe;
   readonly #traffic: Traffic;
+  readonly #onDown: (link: Link) => void;
   readonly #unanswered = new Map<number, Call>();
   /** The limit is each key's own, so that a slow one shuts out no other. */
   readonly #unansweredByKey = new Map<string, number>();
-  #waitingForRoom: (() => void)[] = [];
-  #unpostedWeight = 0;
+  readonly #waitingForRoom: (() => void)[] = [];
   #lastId = 0;
-  #isClosed = false;
 
-  constructor(owner: LinkOwner, callee: Place, { errors }: Definition) {
+  constructor(site: Site, definition: Definition, callee: Place, onDown: (link: Link) => void) {
+    super(site, definition);
     this.callee = callee;
-    this.#owner = owner;
-    this.#traffic = new Traffic(owner.name, callee);
-    this.#pipe = new Pipe(owner.pipes, this, errors);
-    owner.pipes.toCallees.add(this.#pipe);
+    this.#traffic = callee.callers.get(site.place.name) as Traffic;
+    this.#onDown = onDown;
   }
 
-  get isConnected(): boolean {
-    return this.#pipe.isOpen;
-  }
-
-  connect(port: Port): void {
-    this.#pipe.lose();
-    if (this.#isClosed) port.close();
-    else this.#pipe.open(port);
-  }
-
-  tell(target: Target, values: unknown[]): void {
-    if (this.#isClosed) return this.reportLost(target);
-    if (this.#weight * WEIGHT_BYTES >= this.#owner.limits.mailboxBytes)
-      throw new ActorError('mailbox_full', this.callee.actor);
-    const { method, key, from } = target;
-    const parcel = packArguments(values, target.label);
+  tell(method: Declared, { key, from }: Names, values: unknown[]): void {
+    const { isClosed, report, limits } = this.site;
+    if (isClosed) return report(lostTell(this.callee, method, key));
+    if (this.#unreadBytes >= limits.mailboxBytes) throw this.error('mailbox_full');
+    const { slot, label } = method;
+    const parcel = new Parcel(values, label);
     const weight = Math.ceil((ENVELOPE_BYTES + (key?.length ?? 0) + parcel.bytes) / WEIGHT_BYTES);
-    this.#unpostedWeight += weight;
-    this.#traffic.sent(method);
-    this.#pipe.send({ type: Type.tell, id: weight, method, key, from }, parcel);
+    (this.#traffic.unposted[WEIGHT] as number) += weight;
+    (this.#traffic.unposted[slot] as number) += 1;
+    this.send({ type: Type.tell, id: weight, values: parcel.values, slot, key, from }, parcel);
   }
 
-  reportLost({ method, key }: Target): void {
-    this.#owner.report(lostTell(this.callee, method, key));
-  }
-
-  call(target: Target, values: unknown[], reader: Reader, isBlocking: boolean): Call {
-    const { method, key, from } = target;
-    if (!this.isConnected) throw new ActorError('not_running', this.callee.actor);
+  call(type: number, method: Declared, names: Names, values: unknown[], hear: Listener): Call {
+    const { key, from } = names;
+    if (!this.isOpen) throw this.error('not_running');
     const count = key === undefined ? this.#unanswered.size : (this.#unansweredByKey.get(key) ?? 0);
-    if (count >= this.#owner.limits.mailboxLimit)
-      throw new ActorError('mailbox_full', this.callee.actor);
-    const parcel = packArguments(values, target.label);
-    const id = ++this.#lastId;
-    const call = { link: this, id, key, reader, onEnd: undefined };
-    this.#unanswered.set(id, call);
+    if (count >= this.site.limits.mailboxLimit) throw this.error('mailbox_full');
+    const { slot, label } = method;
+    const parcel = new Parcel(values, label);
+    const call = { link: this, id: ++this.#lastId, key, hear, onEnd: undefined };
+    this.#unanswered.set(call.id, call);
     if (key !== undefined) this.#unansweredByKey.set(key, count + 1);
-    this.#traffic.sent(method);
-    const type = isBlocking ? Type.blockingCall : Type.call;
-    this.#pipe.send({ type, id, method, key, from }, parcel);
+    (this.#traffic.unposted[slot] as number) += 1;
+    this.send({ type, id: call.id, values: parcel.values, slot, key, from }, parcel);
     return call;
   }
 
   /** Sends a word about a call that is still unanswered. */
   follow({ id }: Call, type: number, value?: unknown): void {
-    if (this.#unanswered.has(id)) this.#pipe.send({ type, id }, { value });
+    if (this.#unanswered.has(id)) this.send({ type, id, values: [value] });
   }
 
-  /** Frees the call's place. Its answer, if one comes, is dropped. */
-  end(call: Call): void {
-    const { id, key } = call;
-    if (!this.#unanswered.delete(id)) return;
-    if (key !== undefined) {
-      const left = (this.#unansweredByKey.get(key) as number) - 1;
-      if (left > 0) this.#unansweredByKey.set(key, left);
-      else this.#unansweredByKey.delete(key);
-    }
-    call.onEnd?.();
+  /** Frees the call's place, and tells the callee. Its answer, if one comes, is dropped. */
+  cancel(call: Call, givenUp?: 'timeout' | 'aborted'): void {
+    this.follow(call, Type.cancel, givenUp);
+    this.#end(call);
   }
 
+  /** Resolves when at least half of the room for tells is free. */
   async room(): Promise<void> {
-    while (!this.#isClosed && this.#weight >= roomMark(this.#owner.limits))
+    while (!this.site.isClosed && this.#unreadBytes >= this.site.limits.mailboxBytes / 2)
       await new Promise<void>((resolve) => this.#waitingForRoom.push(resolve));
   }
 
-  /** For good: its owner has ended. */
-  close(): void {
-    this.#isClosed = true;
-    this.#pipe.close();
-    this.#failAll();
+  error(code: ActorError['code'], options?: ErrorOptions): ActorError {
+    return new ActorError(code, this.callee.actor, options);
   }
 
-  onMessage({ type, id }: Envelope, body: unknown): void {
-    if (type === Type.room) return this.#lookForRoom();
-    const call = this.#unanswered.get(id);
-    if (!call) return;
-    if (type === Type.item) return call.reader.push?.(body);
-    this.end(call);
-    if (type === Type.answer) call.reader.resolve(body);
-    else call.reader.reject(body as Error);
-  }
-
-  onPosting(): void {
-    this.#traffic.posted(this.#unpostedWeight);
-    this.#unpostedWeight = 0;
-    this.#lookForRoom();
-  }
-
-  onClose(): void {
-    this.#traffic.forgetUnpostedCalls();
-    for (const event of this.#traffic.writeOff('callee')) this.#owner.report(event);
-    this.#failAll();
-    this.#owner.onDown?.(this);
-  }
-
-  get #weight(): number {
-    return this.#unpostedWeight + this.#traffic.weight;
-  }
-
-  #failAll(): void {
+  override close(): void {
+    super.close();
     for (const call of this.#unanswered.values()) {
-      this.end(call);
-      call.reader.reject(new ActorError('not_running', this.callee.actor));
+      this.#end(call);
+      call.hear(Type.failure, this.error('not_running'));
     }
     this.#lookForRoom();
+  }
+
+  protected onMessage({ type, id, values }: Message): void {
+    if (type === Type.room) return this.#lookForRoom();
+    const call = this.#unanswered.get(id);
+    if (call && type !== Type.item) this.#end(call);
+    call?.hear(type, values[0]);
+  }
+
+  protected override onPosting(): void {
+    const { unposted, posted } = this.#traffic;
+    for (let slot = 0; slot < unposted.length; slot++)
+      if (unposted[slot] !== 0) Atomics.add(posted, slot, Atomics.exchange(unposted, slot, 0));
+    this.#lookForRoom();
+  }
+
+  protected onLost(): void {
+    const { unposted, posted } = this.#traffic;
+    for (const { kind, slot } of this.callee.methods) if (kind !== 'tell') unposted[slot] = 0;
+    for (const event of writeOff(this.callee, posted)) this.site.report(event);
+    this.#onDown(this);
+  }
+
+  #end({ id, key, onEnd }: Call): void {
+    if (!this.#unanswered.delete(id)) return;
+    onEnd?.();
+    if (key === undefined) return;
+    const left = (this.#unansweredByKey.get(key) as number) - 1;
+    if (left > 0) this.#unansweredByKey.set(key, left);
+    else this.#unansweredByKey.delete(key);
+  }
+
+  get #unreadBytes(): number {
+    const { unposted, posted } = this.#traffic;
+    return WEIGHT_BYTES * ((unposted[WEIGHT] as number) + Atomics.load(posted, WEIGHT));
   }
 
   #lookForRoom(): void {
     if (this.#waitingForRoom.length > 0) for (const wake of this.#waitingForRoom.splice(0)) wake();
   }
-}
-
-export function lostTell(place: Place, method: number, key: string | undefined): SupervisorEvent {
-  const name = place.methods[method]?.name as string;
-  return { type: 'lost', actor: place.actor, method: name, count: 1, ...(key ? { key } : {}) };
 }

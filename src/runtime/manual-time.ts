@@ -1,7 +1,6 @@
 // Time that moves only when a test says so: for one clock, and for a system across its threads.
 import { AsyncResource } from 'node:async_hooks';
 import { setImmediate } from 'node:timers/promises';
-import type { Pipes } from './pipe.js';
 import type { Cancel, Clock } from './clock.js';
 
 interface Timer {
@@ -88,31 +87,19 @@ export interface Settled {
   nextDueMs: number;
 }
 
-export async function settle(
-  clock: ManualClock,
-  pipes: Pipes,
-  isIdle = (): boolean => true,
-): Promise<Settled> {
-  for (const pipe of [...pipes.toCallers, ...pipes.toCallees]) pipe.pull();
-  if (clock.nextDueMs <= clock.monotonic()) clock.runNext();
-  await setImmediate();
-  pipes.flush();
-  if (clock.yielding > 0 || !isIdle()) pipes.posts += 1;
-  return { activity: pipes.posts, nextDueMs: clock.nextDueMs };
-}
-
 /** Actors that never fall silent must not hold time still for ever. */
 const MAX_ROUNDS = 10_000;
 
 /** Moves the shared time from one timer to the next, and only when no message is on its way. */
 export async function advanceAll(
-  clock: ManualClock,
+  time: Float64Array,
   stepMs: number,
-  settleAll: () => Promise<Settled[]>,
+  settleAll: () => Promise<(Settled | undefined)[]>,
 ): Promise<void> {
+  const clock = new ManualClock(time);
   const endMs = clock.monotonic() + Math.max(0, stepMs);
   for (let before = -1, rounds = 0; ;) {
-    const all = await settleAll();
+    const all = (await settleAll()).filter((it) => it !== undefined);
     const activity = all.reduce((sum, it) => sum + it.activity, 0);
     const dueMs = Math.min(...all.map((it) => it.nextDueMs));
     const isQuiet = activity === before || ++rounds > MAX_ROUNDS;

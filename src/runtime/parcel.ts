@@ -1,4 +1,4 @@
-// A value on its way to another actor. It is copied as it is sent, so that later changes don't show,
+// The values of one message. They are copied as they are sent, so that later changes don't show,
 // and so that what can't cross a thread fails its own sender. A port's structured clone then carries
 // the copy, and what that would spoil is listed beside it, to be repaired in place on arrival.
 import { inspect } from 'node:util';
@@ -8,14 +8,6 @@ import { ActorError, type ErrorClass } from './actor.js';
 type Field = [key: string, value: unknown, isEnumerable: boolean];
 /** A Buffer; an object and its fields; or an error, its fields and the names of its classes. */
 export type Repair = [target: object, fields?: Field[], classes?: string[]];
-
-export interface Parcel {
-  value: unknown;
-  repairs?: Repair[];
-  transfers?: Transferable[];
-  /** Roughly what it takes in memory. */
-  bytes: number;
-}
 
 /** A port gives up somewhat deeper, and would take the rest of its batch with it. */
 const MAX_DEPTH = 1_000;
@@ -43,30 +35,17 @@ export function transfer<Value extends object>(
   return value;
 }
 
-/** `where` names the method, for the error. */
-export function pack(value: unknown, where: string): Parcel {
-  const copier = new Copier(where);
-  return copier.seal(copier.copy(value, 0));
-}
-
-/** Takes the array over. */
-export function packArguments(values: unknown[], where: string): Parcel {
-  const copier = new Copier(where);
-  for (let at = 0; at < values.length; at++) values[at] = copier.copy(values[at], 0);
-  return copier.seal(values);
-}
-
-export function packError(thrown: unknown): Parcel {
-  return pack(asError(thrown), 'an error');
-}
-
 export function asError(thrown: unknown): Error {
   if (thrown instanceof Error) return thrown;
   if (typeof thrown === 'string') return new Error(thrown);
   return Object.assign(new Error(inspect(thrown)), thrown);
 }
 
-export function repair(repairs: readonly Repair[], errors: readonly ErrorClass[] = []): void {
+export function describe(error: unknown): string {
+  return (error instanceof Error && error.stack) || inspect(error);
+}
+
+export function repair(repairs: Repair[] = [], errors: readonly ErrorClass[] = []): void {
   for (const [target, fields, classes] of repairs) {
     if (!fields) Object.setPrototypeOf(target, Buffer.prototype as object);
     else if (classes) {
@@ -83,10 +62,12 @@ export function repair(repairs: readonly Repair[], errors: readonly ErrorClass[]
   }
 }
 
-class Copier {
-  bytes = 0;
+export class Parcel {
+  values: unknown[];
   repairs: Repair[] | undefined;
   transfers: Set<Transferable> | undefined;
+  /** Roughly what it takes in memory. */
+  bytes = 0;
   readonly #where: string;
   /** These keep cycles, and what is held twice. A message of one object makes no map. */
   #first: object | undefined;
@@ -94,24 +75,23 @@ class Copier {
   #copies: Map<object, unknown> | undefined;
   #openErrors = 0;
 
-  constructor(where: string) {
+  /** Takes the array over. `where` names the method, for a refusal. */
+  constructor(values: unknown[], where = 'a message') {
     this.#where = where;
+    this.values = values;
+    for (let at = 0; at < values.length; at++) values[at] = this.#copy(values[at], 0);
+    // What is to be moved leaves its sender now.
+    const transfer = this.transfers && ([...this.transfers] as never);
+    if (transfer) Object.assign(this, structuredClone(this, { transfer }));
   }
 
-  copy(value: unknown, depth: number): unknown {
+  #copy(value: unknown, depth: number): unknown {
     this.bytes += typeof value === 'string' ? BYTES.value + value.length : BYTES.value;
     if (typeof value === 'function' || typeof value === 'symbol') return this.#refuse(typeof value);
     if (typeof value !== 'object' || value === null) return value;
     if (depth > MAX_DEPTH) return this.#refuse(`value over ${MAX_DEPTH} levels deep`);
     if (value === this.#first) return this.#firstCopy;
     return this.#copies?.get(value) ?? this.#object(value, depth + 1);
-  }
-
-  /** What is to be moved leaves its sender now. */
-  seal(value: unknown): Parcel {
-    const { repairs, transfers, bytes } = this;
-    const parcel = { value, repairs, transfers: transfers && [...transfers], bytes };
-    return transfers ? structuredClone(parcel, { transfer: parcel.transfers as never }) : parcel;
   }
 
   #object(value: object, depth: number): unknown {
@@ -121,18 +101,18 @@ class Copier {
       for (const buffer of moved) (this.transfers ??= new Set()).add(buffer);
     if (Array.isArray(value)) {
       const copy = this.#note(value, [] as unknown[]);
-      for (const item of value) copy.push(this.copy(item, depth));
+      for (const item of value) copy.push(this.#copy(item, depth));
       return copy;
     }
     if (Object.getPrototypeOf(value) === Object.prototype) return this.#fields(value, depth);
     if (value instanceof Map) {
       const copy = this.#note(value, new Map());
-      for (const [key, item] of value) copy.set(this.copy(key, depth), this.copy(item, depth));
+      for (const [key, item] of value) copy.set(this.#copy(key, depth), this.#copy(item, depth));
       return copy;
     }
     if (value instanceof Set) {
       const copy = this.#note(value, new Set());
-      for (const item of value) copy.add(this.copy(item, depth));
+      for (const item of value) copy.add(this.#copy(item, depth));
       return copy;
     }
     if (value instanceof Error) return this.#error(value, depth);
@@ -150,9 +130,9 @@ class Copier {
     // Integer keys are listed first.
     const first = keys[0]?.charCodeAt(0) ?? 0;
     if ((first >= 48 && first <= 57) || keys.includes('__proto__')) {
-      const fields = keys.map((key): Field => [key, this.copy(from[key], depth), true]);
+      const fields = keys.map((key): Field => [key, this.#copy(from[key], depth), true]);
       (this.repairs ??= []).push([copy, fields]);
-    } else for (const key of keys) copy[key] = this.copy(from[key], depth);
+    } else for (const key of keys) copy[key] = this.#copy(from[key], depth);
     return copy;
   }
 
@@ -165,7 +145,7 @@ class Copier {
     const keys = new Set(['name', 'message', 'stack', ...Object.getOwnPropertyNames(error)]);
     this.#openErrors += 1;
     const fields = Array.from(keys, (key): Field => {
-      return [key, this.copy(Reflect.get(error, key), depth), shown.includes(key)];
+      return [key, this.#copy(Reflect.get(error, key), depth), shown.includes(key)];
     });
     this.#openErrors -= 1;
     // An actor that passes an error on may not have known its class, but has kept its name.

@@ -6,7 +6,6 @@ import {
   type Transferable,
 } from 'node:worker_threads';
 import { type Clock, stopwatchMs, systemClock } from './clock.js';
-import { atomicsFutex, type Futex } from './generation.js';
 
 /** What the runtime needs of a MessagePort. */
 export interface Port {
@@ -17,24 +16,27 @@ export interface Port {
 
 export interface Platform {
   clock: Clock;
-  futex: Futex;
   stopwatchMs: () => number;
   /** Runs `task` at the end of this turn of the event loop. */
   defer: (task: () => void) => void;
   createPorts: () => { port1: Port; port2: Port };
   /** Takes the next message off a port, without waiting for its event. */
   receive: (port: Port) => { message: unknown } | undefined;
+  /** Sleeps while a counter in shared memory is `seen`, until it is notified. */
+  wait: (counter: BigInt64Array, seen: bigint) => unknown;
+  notify: (counter: BigInt64Array) => void;
   /** Hears of each handler's beginning and end. */
   trace?: (from: string, to: string, what: 'begins' | 'answers' | 'fails', value: unknown) => void;
-  /** Holds a message back, behind those with the same address. Keys promise no order among them. */
-  stagger?: (address: string, deliver: () => void) => void;
+  /** Makes a key wait a moment for its message, since keys promise no order among them. */
+  stagger?: (resume: () => void) => void;
 }
 
 export const nodePlatform: Platform = {
   clock: systemClock,
-  futex: atomicsFutex,
   stopwatchMs,
   defer: (task) => void setImmediate(task),
   createPorts: () => new MessageChannel(),
   receive: (port) => receiveMessageOnPort(port as MessagePort),
+  wait: (counter, seen) => Atomics.waitAsync(counter, 0, seen).value,
+  notify: (counter) => void Atomics.notify(counter, 0),
 };

@@ -1,11 +1,10 @@
 // References: which thread a message goes to, and when a caller gives up.
-import { ActorError, type Definition, type Kind, type Ref } from './actor.js';
-import { Type } from './pipe.js';
+import type { ActorError, Kind } from './actor.js';
 import type { Cancel, Clock } from './clock.js';
-import { type Call, Link, type LinkOwner, type Reader, type Target } from './link.js';
-import type { Port } from './platform.js';
-import { type Declared, loadOf, type Place } from './stats.js';
-import { StreamReader } from './stream.js';
+import type { Call, Link, Listener, Names } from './link.js';
+import { Type } from './pipe.js';
+import { type Declared, loadOf, lostTell } from './place.js';
+import { readStream } from './stream.js';
 
 export interface CallOptions {
   /** By the caller's clock. For a stream it is the time to its end. */
@@ -15,102 +14,53 @@ export interface CallOptions {
   waitsForHandler?: boolean;
 }
 
-/** Who holds a ref: an actor, or the program. */
+/** The actor that holds a ref. */
 export interface Sender {
   readonly clock: Clock;
-  readonly label?: string;
+  readonly label: string;
   /** It has ended, though its thread goes on. What is left of its code is heard no more. */
-  readonly isSilenced?: boolean;
+  readonly isSilenced: boolean;
   /** The handler that would wait for a call made now, if a serial actor depends on it. */
-  readonly blocked?: object | undefined;
+  readonly blocked: unknown;
   /** Notes a call until the returned function is called. */
-  track?(call: Call, blocked: object | undefined): Cancel | undefined;
+  track(call: Call, blocked: unknown): Cancel | undefined;
 }
 
 /** One caller's links to all the places of one child. */
-export class Route {
-  readonly definition: Definition;
-  readonly links: Link[];
-  readonly methods: Declared[];
-  readonly isKeyed: boolean;
-  readonly isTraced: boolean;
-  #lastPicked = -1;
+export type Route = [Link, ...Link[]];
 
-  constructor(owner: LinkOwner, definition: Definition, places: Place[]) {
-    const { methods, isKeyed } = places[0] as Place;
-    this.definition = definition;
-    this.links = places.map((place) => new Link(owner, place, definition));
-    this.methods = methods;
-    this.isKeyed = isKeyed;
-    this.isTraced = owner.pipes.platform.trace !== undefined;
-  }
-
-  get isWhole(): boolean {
-    return this.links.every((link) => link.isConnected);
-  }
-
-  connect(place: string, port: Port): void {
-    this.links.find(({ callee }) => callee.name === place)?.connect(port);
-  }
-
-  /** A key always has the same place. A pool's equally busy members take turns. */
-  pick(key: string | undefined): Link {
-    const { links } = this;
-    if (links.length === 1) return links[0] as Link;
-    if (key !== undefined) return links[placeOfKey(key, links.length)] as Link;
-    let [best, least] = [(this.#lastPicked + 1) % links.length, Infinity];
-    for (let step = 1; step <= links.length && least > 0; step++) {
-      const at = (this.#lastPicked + step) % links.length;
-      const link = links[at] as Link;
-      const load = link.isConnected ? loadOf(link.callee) : Infinity;
-      if (load < least) [best, least] = [at, load];
-    }
-    return links[(this.#lastPicked = best)] as Link;
-  }
-}
-
-/** FNV-1a, by its high bits, which are mixed best. */
-export function placeOfKey(key: string, places: number): number {
-  let hash = 0x811c9dc5;
-  for (let at = 0; at < key.length; at++) hash = Math.imul(hash ^ key.charCodeAt(at), 0x01000193);
-  return Math.floor(((Math.imul(hash, 0x9e3779b1) >>> 0) / 2 ** 32) * places);
-}
-
-interface Address {
+interface Address extends Names {
   route: Route;
   sender: Sender;
-  key: string | undefined;
   options: CallOptions | undefined;
 }
 
 /** The same in every copy of this module, as when a thread's bundle holds one of its own. */
 const ADDRESS = Symbol.for('boardcast.address');
 
-export function refTo<Defined extends Definition>(
-  route: Route,
-  sender: Sender,
-  key: string | undefined,
-): Ref<Defined> {
-  const { name } = route.definition;
-  if (route.isKeyed && typeof key !== 'string' && typeof key !== 'number')
-    throw new TypeError(`the ${name} is keyed, so its ref needs a key, which is a string`);
-  if (!route.isKeyed && key !== undefined) throw new TypeError(`the ${name} is not keyed`);
-  return refAt({ route, sender, key: key?.toString(), options: undefined }) as Ref<Defined>;
+export function refTo(route: Route, sender: Sender, key: string | undefined): object {
+  const { callee, site } = route[0];
+  if (callee.isKeyed && typeof key !== 'string' && typeof key !== 'number')
+    throw new TypeError(`the ${callee.actor} is keyed, so its ref needs a key, which is a string`);
+  if (!callee.isKeyed && key !== undefined) throw new TypeError(`the ${callee.actor} is not keyed`);
+  const from = site.platform.trace && sender.label;
+  return refAt({ route, sender, key: key?.toString(), from, options: undefined });
 }
 
 /** A ref to the same actor, whose calls and streams give up at a timeout or a signal. */
 export function withOptions<Held extends object>(ref: Held, options: CallOptions): Held {
-  const { route, sender, key, options: earlier } = addressOf(ref);
+  const { route, sender, key, from, options: earlier } = addressOf(ref);
   const { timeoutMs = 0 } = options;
   if (typeof timeoutMs !== 'number' || !(timeoutMs >= 0))
     throw new TypeError(`timeoutMs must be a number from 0 up, not ${timeoutMs}`);
-  return refAt({ route, sender, key, options: Object.assign({}, earlier, options) }) as Held;
+  return refAt({ route, sender, key, from, options: Object.assign({}, earlier, options) }) as Held;
 }
 
 /** Resolves when at least half of the room for tells through this ref is free. */
 export async function roomIn(ref: object): Promise<void> {
-  const { route, key } = addressOf(ref);
-  for (const link of key === undefined ? route.links : [route.pick(key)]) await link.room();
+  const address = addressOf(ref);
+  const links = address.key === undefined ? address.route : [pick(address)];
+  await Promise.all(links.map((link) => link.room()));
 }
 
 function addressOf(ref: object): Address {
@@ -120,73 +70,85 @@ function addressOf(ref: object): Address {
 }
 
 function refAt(address: Address): object {
-  const { route, sender, key } = address;
-  const ref: Record<string | symbol, unknown> = {};
-  const from = route.isTraced ? sender.label : undefined;
-  for (const [method, { name, kind, label }] of route.methods.entries()) {
-    const [send, target] = [SENDERS[kind], { method, label, key, from }];
-    ref[name] = (...values: unknown[]) => send(address, target, values);
+  const ref: Record<string, unknown> = {};
+  for (const method of address.route[0].callee.methods) {
+    const send = SENDERS[method.kind];
+    ref[method.name] = (...values: unknown[]) => send(address, method, values);
   }
   // Not enumerable, so that two refs compare and print as their methods alone.
   return Object.defineProperty(ref, ADDRESS, { value: address });
 }
 
-const SENDERS: Record<Kind, (address: Address, target: Target, values: unknown[]) => unknown> = {
-  tell({ route, sender, key }, target, values) {
-    if (sender.isSilenced) route.pick(key).reportLost(target);
-    else route.pick(key).tell(target, values);
+/** A key always has the same place. A pool's least busy member is taken, and goes to the back. */
+function pick({ route, key }: Address): Link {
+  if (route.length === 1) return route[0];
+  if (key !== undefined) return route[placeOfKey(key, route.length)] as Link;
+  const loads = route.map((link) => (link.isOpen ? loadOf(link.callee) : Infinity));
+  route.push(...route.splice(loads.indexOf(Math.min(...loads)), 1));
+  return route.at(-1) as Link;
+}
+
+/** FNV-1a, by its high bits, which are mixed best. */
+export function placeOfKey(key: string, places: number): number {
+  let hash = 0x811c9dc5;
+  for (let at = 0; at < key.length; at++) hash = Math.imul(hash ^ key.charCodeAt(at), 0x01000193);
+  return Math.floor(((Math.imul(hash, 0x9e3779b1) >>> 0) / 2 ** 32) * places);
+}
+
+const SENDERS: Record<Kind, (address: Address, method: Declared, values: unknown[]) => unknown> = {
+  tell(address, method, values) {
+    const link = pick(address);
+    if (address.sender.isSilenced) link.site.report(lostTell(link.callee, method, address.key));
+    else link.tell(method, address, values);
   },
-  call: (address, target, values) =>
-    new Promise(
-      (resolve, reject) => void begin(address, target, values, { resolve, reject }),
-    ).catch((error: Error) => raise(address, target, error)),
-  stream: (address, target, values) =>
-    new StreamReader(
-      (reader) => begin(address, target, values, reader),
-      (error) => raise(address, target, error),
+  call: (address, method, values) =>
+    new Promise((resolve) => {
+      begin(address, method, values, (type, value) =>
+        resolve(type === Type.answer ? value : raise(address, method, value as Error)),
+      );
+    }),
+  stream: (address, method, values) =>
+    readStream(
+      (hear) => begin(address, method, values, hear),
+      (error) => raise(address, method, error),
       () => (address.options?.waitsForHandler ? undefined : abortError(address)),
     ),
 };
 
 function abortError({ route, options }: Address): ActorError | undefined {
-  if (!options?.signal?.aborted) return undefined;
-  return new ActorError('aborted', route.definition.name, { cause: options.signal.reason });
+  const signal = options?.signal;
+  return signal?.aborted ? route[0].error('aborted', { cause: signal.reason }) : undefined;
 }
 
-function begin(
-  address: Address,
-  target: Target,
-  values: unknown[],
-  reader: Reader,
-): Call | undefined {
-  const { route, sender, key, options } = address;
+function begin(to: Address, method: Declared, values: unknown[], hear: Listener): Call | undefined {
+  const { sender, options } = to;
   if (sender.isSilenced) return undefined;
-  const aborted = abortError(address);
-  if (aborted) throw aborted;
-  const { blocked } = sender;
-  const call = route.pick(key).call(target, values, reader, blocked !== undefined);
-  const untrack = sender.track?.(call, blocked);
-  const unwatch = options && watch(call, sender.clock, options);
-  call.onEnd = unwatch ? () => (unwatch(), untrack?.()) : untrack;
-  return call;
+  try {
+    const aborted = abortError(to);
+    if (aborted) throw aborted;
+    const { blocked } = sender;
+    const call = pick(to).call(blocked ? Type.blockingCall : Type.call, method, to, values, hear);
+    call.onEnd = sender.track(call, blocked);
+    if (options) watch(call, sender.clock, options);
+    return call;
+  } catch (error) {
+    hear(Type.failure, error);
+    return undefined;
+  }
 }
 
-function watch(call: Call, clock: Clock, options: CallOptions): Cancel {
+function watch(call: Call, clock: Clock, options: CallOptions): void {
   const { timeoutMs = Infinity, signal, waitsForHandler } = options;
-  const { link, reader } = call;
+  const { link, hear, onEnd } = call;
   const giveUp = (code: 'timeout' | 'aborted', why?: ErrorOptions): void => {
-    link.follow(call, Type.cancel, code);
-    if (waitsForHandler) return;
-    link.end(call);
-    reader.reject(new ActorError(code, link.callee.actor, why));
+    if (waitsForHandler) return link.follow(call, Type.cancel, code);
+    link.cancel(call, code);
+    hear(Type.failure, link.error(code, why));
   };
-  const stopTimer = timeoutMs < Infinity && clock.after(timeoutMs, () => giveUp('timeout'));
-  const stopListening =
-    signal && onAbort(signal, () => giveUp('aborted', { cause: signal.reason }));
-  return () => {
-    if (stopTimer) stopTimer();
-    stopListening?.();
-  };
+  const stops = [onEnd];
+  if (timeoutMs < Infinity) stops.push(clock.after(timeoutMs, () => giveUp('timeout')));
+  if (signal) stops.push(onAbort(signal, () => giveUp('aborted', { cause: signal.reason })));
+  call.onEnd = () => stops.forEach((stop) => stop?.());
 }
 
 const listeners = new WeakMap<AbortSignal, Set<() => void>>();
@@ -203,14 +165,15 @@ function onAbort(signal: AbortSignal, listener: () => void): Cancel {
 }
 
 /**
- * Adds the caller's side to the stack. Taking it at each call would cost more than the call, but in
- * a promise's reaction V8 can still name the async functions that await it.
+ * Adds the caller's side to the stack. Taking it at each call would cost more than the call, but
+ * two microtasks later the caller's promise follows this one, and V8 can name those who await it.
  */
-function raise({ route, key }: Address, { label }: Target, error: Error): never {
+async function raise({ route, key }: Address, { label }: Declared, error: Error): Promise<never> {
+  await Promise.resolve().then();
   const here = { stack: '' };
   Error.captureStackTrace(here);
   const awaiting = here.stack.split('\n').filter((line) => line.includes('at async '));
   const whose = key === undefined ? '' : ` of ${JSON.stringify(key)}`;
   error.stack = [error.stack, `    --- a call of ${label}${whose} ---`, ...awaiting].join('\n');
-  throw route.definition.mapError?.(error) ?? error;
+  throw route[0].definition.mapError?.(error) ?? error;
 }

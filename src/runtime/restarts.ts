@@ -3,6 +3,8 @@ import type { RestartRules } from './actor.js';
 export const STOP_MS = 1_000;
 export const RESTART = { backoffMs: 50, deaths: 6, withinMs: 30_000 };
 
+export type Failure = 'died' | 'restart_failed';
+
 /** The recent deaths of one thread or key, which decide how long its restart waits. */
 export class Deaths {
   readonly #rules: Required<RestartRules>;
@@ -20,7 +22,7 @@ export class Deaths {
   }
 
   /** Returns the pause, or nothing if this is a crash loop. */
-  add(type: 'died' | 'restart_failed', nowMs: number): number | undefined {
+  add(type: Failure, nowMs: number): number | undefined {
     const { backoffMs, deaths, withinMs } = this.#rules;
     this.#timesMs = [...this.#timesMs.filter((atMs) => atMs > nowMs - withinMs), nowMs];
     this.#failedRestarts = type === 'died' ? 0 : this.#failedRestarts + 1;

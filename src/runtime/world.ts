@@ -1,11 +1,11 @@
 // The simulated platform. All that happens is a task on one clock, and every delay is drawn from
 // one seed, so that seed replays it all.
+import { setImmediate, setTimeout } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import type { Transferable } from 'node:worker_threads';
 import { sleep } from './clock.js';
-import type { Futex } from './generation.js';
 import { ManualClock } from './manual-time.js';
-import { asError, pack, repair } from './parcel.js';
+import { asError, Parcel, repair } from './parcel.js';
 import type { Platform, Port } from './platform.js';
 import { type Random, seededRandom } from './random.js';
 
@@ -14,6 +14,10 @@ const PROMPT_MS = 3;
 const LATE_SHARE = 0.05;
 const TRACED = 1_000;
 const CALM_WITHIN_MS = 10_000;
+/** With nothing left to run, something real may yet be under way, such as an `import()`. */
+const GRACE_MS = 1_000;
+/** So many tasks at one instant are a loop that lets no time pass. */
+const TASKS_AT_ONCE = 1_000_000;
 
 class SimulatedClock extends ManualClock {
   override yield(): Promise<void> {
@@ -25,10 +29,8 @@ export class World implements Platform {
   readonly clock = new SimulatedClock(START_MS);
   readonly random: Random;
   readonly #lateMs: number;
-  /** When the latest message of each lane arrives. */
-  readonly #lanes = new Map<unknown, number>();
   #onTheirWay = 0;
-  #sleepers: { slot: number; wake: () => void }[] = [];
+  readonly #sleepers = new Map<BigInt64Array, (() => void)[]>();
   /** Lines are put into words only for a failure. */
   #notes: { atMs: number; words: () => string }[] = [];
 
@@ -48,22 +50,23 @@ export class World implements Platform {
     return { port1, port2 };
   };
 
-  /** Mostly prompt, and now and then late enough to be overtaken by much else, but not in its lane. */
-  readonly stagger = (lane: unknown, deliver: () => void): void => {
+  /** Mostly prompt, and now and then late enough to be overtaken by much else. Returns its time. */
+  readonly stagger = (arrive: () => void, notBeforeMs = 0): number => {
     const nowMs = this.clock.monotonic();
     const mostMs = this.random() < LATE_SHARE ? this.#lateMs : PROMPT_MS;
-    const dueMs = Math.max(this.#lanes.get(lane) ?? 0, nowMs + Math.floor(mostMs * this.random()));
-    this.#lanes.set(lane, dueMs);
-    this.#travel(dueMs - nowMs, deliver);
+    const dueMs = Math.max(notBeforeMs, nowMs + Math.floor(mostMs * this.random()));
+    this.#travel(dueMs - nowMs, arrive);
+    return dueMs;
   };
 
-  readonly futex: Futex = {
-    wait: async (slots, slot, seen) =>
-      slots[slot] === seen && new Promise<void>((wake) => this.#sleepers.push({ slot, wake })),
-    notify: (_slots, slot) => {
-      for (const it of this.#sleepers) if (it.slot === slot) this.stagger(it.slot, it.wake);
-      this.#sleepers = this.#sleepers.filter((it) => it.slot !== slot);
-    },
+  readonly wait: Platform['wait'] = (counter, seen) =>
+    counter[0] === seen &&
+    new Promise<void>((wake) => {
+      this.#sleepers.set(counter, [...(this.#sleepers.get(counter) ?? []), wake]);
+    });
+
+  readonly notify: Platform['notify'] = (counter) => {
+    for (const wake of this.#sleepers.get(counter)?.splice(0) ?? []) this.stagger(wake);
   };
 
   readonly trace: Platform['trace'] = (from, to, what, value) => {
@@ -84,6 +87,35 @@ export class World implements Platform {
   lines(): string[] {
     const notes = this.#notes.slice(-TRACED);
     return notes.map(({ atMs, words }) => `${atMs.toFixed(0).padStart(7)} ms  ${words()}`);
+  }
+
+  /** Runs task after task until `work` is over. Each one's promises settle before the next starts. */
+  async run(
+    work: Promise<void>,
+    limitMs: number,
+    fail: (cause: unknown) => void,
+    isCutShort?: () => boolean,
+  ): Promise<void> {
+    const { clock } = this;
+    const endMs = clock.monotonic() + limitMs;
+    let isOver = false;
+    void work.catch(fail).finally(() => (isOver = true));
+    for (let waitedMs = 0, tasks = 0; ;) {
+      await setImmediate();
+      if (isOver || isCutShort?.()) return;
+      if (clock.nextDueMs <= endMs) {
+        tasks = clock.nextDueMs > clock.monotonic() ? 0 : tasks + 1;
+        if (tasks > TASKS_AT_ONCE) return fail(new Error('a loop lets no time pass'));
+        try {
+          clock.runNext();
+        } catch (error) {
+          fail(error);
+        }
+      } else if (clock.nextDueMs < Infinity)
+        return fail(new Error(`the scenario has not ended after ${limitMs} ms`));
+      else if ((waitedMs += 10) < GRACE_MS) await setTimeout(10);
+      else return fail(new Error('the scenario waits, and nothing is left to happen'));
+    }
   }
 
   /** Resolves when no message is on its way, or when it is plain that one always will be. */
@@ -110,6 +142,8 @@ class SimulatedPort implements Port {
   readonly #listeners: { message?: (value: unknown) => void; close?: (value: unknown) => void } =
     {};
   #isClosed = false;
+  /** Its events keep their order. */
+  #lastDueMs = 0;
 
   constructor(world: World) {
     this.#world = world;
@@ -138,20 +172,20 @@ class SimulatedPort implements Port {
   }
 
   #emitLater(event: 'message' | 'close'): void {
-    this.#world.stagger(this, () => {
+    this.#lastDueMs = this.#world.stagger(() => {
       const listener = this.#isClosed ? undefined : this.#listeners[event];
       if (event === 'close') listener?.(undefined);
       else if (listener && this.#queue.length > 0) listener(this.#queue.shift());
-    });
+    }, this.#lastDueMs);
   }
 }
 
 /** The actor may yet change the value. What it has just moved away can't be copied again. */
 function snapshot(value: unknown): unknown {
   try {
-    const parcel = pack(value, 'a trace');
-    repair(parcel.repairs ?? []);
-    return parcel.value;
+    const parcel = new Parcel([value]);
+    repair(parcel.repairs);
+    return parcel.values[0];
   } catch {
     return value;
   }

@@ -27,11 +27,9 @@ test('the calls and tells of one turn travel in one post, and arrive in order', 
   const { list } = await startList();
   const posts = vi.spyOn(MessagePort.prototype, 'postMessage');
   onTestFinished(() => posts.mockRestore());
-  const lengths = upTo(100).map((item) => (list.add(item), list.all()));
+  const lengths = upTo(100).map((item) => (list.add(item), list.all('asking')));
   expect((await Promise.all(lengths)).at(-1)).toEqual(upTo(100));
-  const batches = posts.mock.calls.filter(([it]) => Array.isArray(it));
-  // The answers may be posted in slices.
-  expect(batches.filter(([it]) => it.some((slot) => slot?.length === 0))).toHaveLength(1);
+  expect(posts.mock.calls.filter(([batch]) => batch.includes('asking'))).toHaveLength(1);
 });
 
 test('only what is declared can be reached, and all that is declared must be there', async () => {

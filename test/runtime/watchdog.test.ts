@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { Watchdog } from '../../src/runtime/watchdog.js';
+import { watchdog } from '../../src/runtime/watchdog.js';
 
 /** Each look comes as long after the last as the test says. */
 function watching(phase) {
@@ -8,12 +8,11 @@ function watching(phase) {
   const clock = { monotonic: () => nowMs, after: (_ms, task) => ((due = task), () => {}) };
   let beats = 0;
   const stuck = [];
-  const watchdog = new Watchdog(
+  watchdog(
     clock,
-    () => beats,
-    (...what) => stuck.push(what),
+    () => ({ phase, progress: beats }),
+    (stillMs) => stuck.push(stillMs),
   );
-  watchdog.watch('board', phase);
   const look = (times, afterMs = 1_000) => {
     for (let time = 0; time < times; time += 1) {
       nowMs += afterMs;
@@ -30,7 +29,7 @@ test('a thread is stuck after 30 s without a beat, and is reported once', () => 
   look(30);
   expect(stuck).toEqual([]);
   look(100);
-  expect(stuck).toEqual([['board', 30_000]]);
+  expect(stuck).toEqual([30_000]);
 });
 
 test('time that the process spent suspended or starved does not count', () => {
@@ -46,5 +45,5 @@ test('a start may take ten minutes', () => {
   look(599);
   expect(stuck).toEqual([]);
   look(1);
-  expect(stuck).toEqual([['board', 600_000]]);
+  expect(stuck).toEqual([600_000]);
 });

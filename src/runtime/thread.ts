@@ -5,124 +5,120 @@ import { performance } from 'node:perf_hooks';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import {
   MessageChannel,
-  type MessagePort,
+  MessagePort,
   receiveMessageOnPort,
   threadId,
   Worker,
   workerData,
   type WorkerOptions,
 } from 'node:worker_threads';
-import { type Endpoint, expose, transfer, wrap } from 'comlink';
-import {
-  type ActorContext,
-  ActorError,
-  type Child,
-  type Definition,
-  type Report,
-} from './actor.js';
+import type { ActorContext, Child, Definition, Report, SupervisorEvent } from './actor.js';
 import { systemClock } from './clock.js';
-import { type Control, Host, type HostPlan } from './host.js';
-import { blame, describe } from './instance.js';
+import { Host, type Plan, type Ties } from './host.js';
+import { origin } from './instance.js';
+import { KeyedHost } from './keyed-host.js';
+import { describe } from './parcel.js';
+import { Figure, type Place } from './place.js';
 import { nodePlatform, type Platform } from './platform.js';
-import { add, Figure, type Place } from './stats.js';
 
 const BEAT_MS = 250;
 /** How long a thread has to end itself, before it is terminated. */
 const KILL_GRACE_MS = 250;
 
+type Order = 'start' | 'connect' | 'accept' | 'settle' | 'crash' | 'stop';
+
 /** One life of a host, wherever it runs. */
 export interface HostHandle {
-  host: Control;
+  /** Calls a method of the host. It answers with nothing if that rejects, or the host has ended. */
+  ask: <Name extends Order>(
+    order: Name,
+    ...values: Parameters<Host[Name]>
+  ) => Promise<Awaited<ReturnType<Host[Name]>> | undefined>;
   threadId: number;
   /** Resolves, with the cause, once it is gone. */
   ended: Promise<string>;
-  kill(): void;
+  kill: () => void;
+}
+
+function createHost(child: Child, plan: Plan, ties: Ties): Host {
+  return new (plan.place.isKeyed ? KeyedHost : Host)(child, plan, ties);
+}
+
+async function obey(host: Host, order: Order, values: unknown[]): Promise<unknown> {
+  try {
+    return await Reflect.apply(host[order], host, values);
+  } catch {
+    return undefined;
+  }
 }
 
 export function inThisThread(
   child: Child,
-  plan: HostPlan,
+  plan: Plan,
   platform: Platform,
   report: Report,
 ): HostHandle {
   let end!: (cause: string) => void;
-  let isKilled = false;
+  const ended = new Promise<string>((resolve) => (end = resolve));
+  let killing: Promise<void> | undefined;
   const kill = (cause: string): void => {
-    if (isKilled) return;
-    isKilled = true;
-    host.kill().then(
+    killing ??= host.kill().then(
       () => end(cause),
       (error: unknown) => end(`${cause}, and then: ${describe(error)}`),
     );
   };
-  const host = new Host(child, plan, platform, { report, onFault: (it) => kill(describe(it)) });
-  const ended = new Promise<string>((resolve) => (end = resolve));
-  return { host, threadId, ended, kill: () => kill('killed') };
+  const host = createHost(child, plan, { platform, report, die: (it) => kill(describe(it)) });
+  const ask: HostHandle['ask'] = (order, ...values) =>
+    Promise.race([obey(host, order, values) as Promise<never>, ended.then(() => undefined)]);
+  return { ask, threadId, ended, kill: () => kill('killed') };
 }
 
-interface ThreadData {
-  plan: HostPlan;
-  control: MessagePort;
-  events: MessagePort;
-}
+/** What a thread says on its control port: the answer to an order, or an event. */
+type Word = { id: number; answer: unknown } | SupervisorEvent;
 
 export function onThread(
   entry: string | URL,
-  plan: HostPlan,
+  plan: Plan,
   heapMb: number | undefined,
   report: Report,
 ): HostHandle {
-  const [control, events] = [new MessageChannel(), new MessageChannel()];
+  const { port1: port, port2: control } = new MessageChannel();
   const worker = startWorker(entry, {
     name: plan.place.name,
-    workerData: { plan, control: control.port2, events: events.port2 } satisfies ThreadData,
-    transferList: [control.port2, events.port2],
+    workerData: { plan, control },
+    transferList: [control],
     // V8's default lets a burst of work grow a thread by 48 MB of garbage, for no gain in speed.
     resourceLimits: { maxYoungGenerationSizeMb: 12, maxOldGenerationSizeMb: heapMb },
   });
-  events.port1.on('message', report);
+  const unanswered = new Map<number, (answer: never) => void>();
+  const hear = (word: Word): void => {
+    if ('type' in word) return report(word);
+    unanswered.get(word.id)?.(word.answer as never);
+    unanswered.delete(word.id);
+  };
+  port.on('message', hear);
   let cause: string | undefined;
   worker.on('error', (error) => (cause = describe(error)));
   const ended = new Promise<string>((resolve) => {
     worker.once('exit', (code) => {
-      for (let last; (last = receiveMessageOnPort(events.port1));) report(last.message);
+      for (let last; (last = receiveMessageOnPort(port));) hear(last.message as Word);
       resolve(cause ?? `its thread exited with code ${code}`);
     });
   });
-  const host = remoteControl(control.port1, ended, plan.place.actor);
+  let lastId = 0;
+  const ask: HostHandle['ask'] = (order, ...values) => {
+    const ports = (values as unknown[]).filter((value) => value instanceof MessagePort);
+    port.postMessage([++lastId, order, values], ports);
+    const answer = new Promise<never>((resolve) => unanswered.set(lastId, resolve));
+    return Promise.race([answer, ended.then(() => undefined)]);
+  };
   // Node aborts the whole process if a thread is terminated inside its HTTP parser. So the thread
   // ends itself between two tasks, and only one that gets to no other task is terminated.
   const kill = (): void => {
-    control.port1.close();
+    port.postMessage([0, 'exit']);
     void ended.then(systemClock.after(KILL_GRACE_MS, () => void worker.terminate()));
   };
-  return { host, threadId: worker.threadId, ended, kill };
-}
-
-/** comlink would wait for a dead thread for ever. */
-function remoteControl(port: MessagePort, ended: Promise<unknown>, actor: string): Control {
-  const remote = wrap<Control>(port as unknown as Endpoint);
-  const unanswered = new Set<() => void>();
-  let isEnded = false;
-  void ended.then(() => {
-    isEnded = true;
-    for (const fail of unanswered) fail();
-  });
-  const unlessEnded = <Answer>(answer: Promise<Answer>): Promise<Answer> =>
-    new Promise((resolve, reject) => {
-      const fail = (): void => reject(new ActorError('not_running', actor));
-      if (isEnded) return fail();
-      unanswered.add(fail);
-      void answer.then(resolve, reject).finally(() => unanswered.delete(fail));
-    });
-  return {
-    start: () => unlessEnded(remote.start()),
-    connect: (name, end) => unlessEnded(remote.connect(name, transfer(end, [end as never]))),
-    accept: (name, end) => unlessEnded(remote.accept(name, transfer(end, [end as never]))),
-    settle: () => unlessEnded(remote.settle()),
-    crash: (key) => unlessEnded(remote.crash(key)),
-    stop: () => unlessEnded(remote.stop()),
-  };
+  return { ask, threadId: worker.threadId, ended, kill };
 }
 
 /** The thread inherits Node's flags, such as --cpu-prof and --import. */
@@ -166,18 +162,25 @@ function urlLiteral(file: string): string {
 export function hostActor(
   children: readonly { actor: Definition; create: (context: ActorContext<never>) => object }[],
 ): void {
-  const { plan, control, events } = (workerData ?? {}) as Partial<ThreadData>;
+  const { plan, control } = (workerData ?? {}) as { plan?: Plan; control?: MessagePort };
   if (!plan || !control) throw new TypeError('hostActor needs a thread that startActors started');
   const child = children.find(({ actor }) => actor.name === plan.place.actor);
   if (!child) throw new TypeError(`this thread was given no actor named ${plan.place.actor}`);
-  const host = new Host(child as Child, plan, nodePlatform, {
-    report: (event) => events?.postMessage(event),
+  const host = createHost(child as Child, plan, {
+    platform: nodePlatform,
+    report: (event) => control.postMessage(event),
     // Thrown where nothing can catch it, so it ends the thread.
-    onFault: (error) => process.nextTick(raise, error),
+    die: (error) => process.nextTick(raise, error),
   });
-  if (plan.place.isKeyed) process.on('unhandledRejection', (error) => blame(error) || raise(error));
-  expose(host, control as unknown as Endpoint);
-  control.once('close', () => process.exit(1));
+  // A key dies alone of a rejection that its own code has left unhandled.
+  if (plan.place.isKeyed)
+    process.on('unhandledRejection', (error) =>
+      (origin.getStore()?.instance ?? raise(error)).fault(error),
+    );
+  control.on('message', ([id, order, values]: [number, Order | 'exit', unknown[]]) => {
+    if (order === 'exit') process.exit(1);
+    void obey(host, order, values).then((answer) => control.postMessage({ id, answer }));
+  });
   beat(plan.place);
 }
 
@@ -185,8 +188,8 @@ export function hostActor(
 function beat(place: Place): void {
   const dueMs = performance.now() + BEAT_MS;
   setTimeout(() => {
-    add(place, Figure.beats, 1);
-    place.figures[Figure.loopDelayMs] = Math.max(0, performance.now() - dueMs);
+    place.figures[Figure.beats] += 1;
+    place.figures[Figure.lateMs] = Math.max(0, performance.now() - dueMs);
     place.figures[Figure.busyMs] = performance.eventLoopUtilization().active;
     beat(place);
   }, BEAT_MS).unref();
