@@ -16,8 +16,8 @@ import { claimsOf, type HeldFile, showActivity } from './board.js';
 import type { Checkout } from './checkout.js';
 import { compare } from './compare.js';
 import type { HookContext, Said } from './context.js';
+import { droppedStashes, isCommit, namedBy, reachOf, simulate } from './effects.js';
 import type { HookEvent, ToolCall } from './event.js';
-import { droppedStashes, effectsOf, isCommit, reachOf } from './foresee.js';
 import { shortHash } from './identity.js';
 import { changeTurn, noteWork, turnOf, withNews } from './news.js';
 import { isRunning } from './processes.js';
@@ -110,11 +110,8 @@ async function beforeShell(context: HookContext, shell: Shell): Promise<Said> {
   const othersEdits = checkouts
     .flatMap(({ worktree }) => readState(worktree).edits)
     .filter(isOthers);
-  const isShared =
-    steps.some(({ verb }) => verb === 'worktree') ||
-    checkouts.some(({ worktree }) => othersEdits.some(({ root }) => root === worktree.root));
   const [{ committed, discarded }] = await Promise.all([
-    effectsOf(steps, isShared),
+    simulate(steps, new Set(othersEdits.map(({ root }) => root))),
     // A process's first request is slow, so it is made while git works.
     steps.some(isCommit) && checkouts[0] && showActivity(checkouts[0].client.call),
   ]);
@@ -124,17 +121,18 @@ async function beforeShell(context: HookContext, shell: Shell): Promise<Said> {
     const held = await stillHeld(checkout, files);
     if (held.length > 0) return { refusal: words.editRefusal(held, agent) };
   }
-  for (const [checkout, files] of context.filesAt(committed)) {
+  for (const [checkout, files] of context.filesAt([...committed])) {
     const { client, worktree } = checkout;
     const held = await exceptHandedIn(client, worktree, await stillHeld(checkout, files));
     if (held.length > 0) return { refusal: words.commitRefusal(held, agent) };
   }
-  const [doomed, written] = [new Set(discarded), new Set(steps.flatMap(({ writes }) => writes))];
+  const { isRemoved, isWritten } = namedBy(othersEdits.length > 0 ? steps : []);
   const stashes = await doomedStashes(checkouts[0], steps, othersEdits);
   // A subagent may write to its parent's file, but not undo it.
   const victims = othersEdits.filter(({ root, file, absence, agent: owner }) => {
     const path = `${root}/${file}`;
-    return !absence && (doomed.has(path) || (written.has(path) && !actAsOne(owner, agent)));
+    const isOverwritten = isWritten(path) && !actAsOne(owner, agent);
+    return !absence && (discarded.has(path) || isRemoved(path) || isOverwritten);
   });
   const claimed = checkouts[0] ? await stillClaimed(checkouts[0], [...victims, ...stashes]) : [];
   if (claimed.length > 0) return { refusal: words.discardRefusal(claimed, agent) };
@@ -147,7 +145,7 @@ async function beforeShell(context: HookContext, shell: Shell): Promise<Said> {
     updateState(worktree, (state) => {
       const sinceMs = startedAtMs - TIMES.leaseSeconds * 1_000;
       const recent = state.calls.filter((each) => !each.isOver || each.startedAtMs > sinceMs);
-      state.calls = [...recent, { ...call, checked: committed }];
+      state.calls = [...recent, { ...call, checked: [...committed] }];
     });
   }
   return {};

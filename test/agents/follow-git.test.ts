@@ -5,7 +5,7 @@ import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
 import { Bridge } from '../../src/hook/bridge.js';
 import { allConflicts } from '../../src/git/branches.js';
-import { effectsOf } from '../../src/hook/foresee.js';
+import { namedBy, simulate } from '../../src/hook/effects.js';
 import { stepsOf } from '../../src/hook/shell.js';
 import { repositoryPath, worktreeAt } from '../../src/git/worktree.js';
 import { defaultIdentity } from '../../src/hook/identity.js';
@@ -83,7 +83,13 @@ test('two sessions in one checkout stop each other', async () => {
   await two.tool('Bash', { command: 'sleep 1' }, () => one.edit('lib/a.ts'));
   await two.edit('lib/b.ts');
   expect(await held()).toEqual(['ann lib/a.ts', 'ann-2 lib/b.ts']);
-  for (const line of ['git commit -am Both', 'git reset --hard', 'git stash', 'echo > lib/a.ts']) {
+  for (const line of [
+    'git commit -am Both',
+    'git reset --hard',
+    'git stash',
+    'echo > lib/a.ts',
+    'sed -i 1d lib/*.ts',
+  ]) {
     expect(await two.shell(line), line).toMatch(/^REFUSED[^]*lib\/a.ts: .* ann@/);
   }
   expect(await two.edit('lib/a.ts')).toContain('REFUSED');
@@ -413,15 +419,31 @@ test('what a line would commit or discard is known before it runs', async () => 
     'git clean -n; git clean -fd lib': '',
     'git clean -fd': 'new',
     'git rm -f staged': 'staged',
+    'git checkout -bfix; git switch -cfix; git checkout-index -a; git read-tree HEAD': '',
+    'git checkout-index -fa': 'lib/a.ts staged',
+    'git checkout-index -f lib/a.ts; git checkout-index -fa --prefix=../copy/': 'lib/a.ts',
+    'git read-tree --reset -u HEAD': 'lib/a.ts staged',
+    'git read-tree -mu HEAD': 'staged',
+    'git mv staged lib': 'staged',
+    'sed -i s/1/2/ lib/*.ts': 'lib/a.ts',
+    'perl -pi -e s/1/2/ **/{a,b}.ts s?aged': 'lib/a.ts staged',
+    'sed -i s/1/2/ *.ts; cp x lib': '',
     'rm -rf lib': 'lib/a.ts',
-    'rm *.ts $TEMP; touch new': '',
+    'rm *.ts $TEMP; touch other': '',
     [`git -C ${bob} worktree remove --force ../ann`]: 'lib/a.ts new staged',
   };
-  const check = (effect, cases) =>
+  const check = (cases, filesOf) =>
     Object.entries(cases).map(async ([line, expected]) => {
-      const effects = await effectsOf(await stepsOf(line, ann), effect === 'discarded');
-      const files = new Set<string>(effects[effect].map((path) => path.slice(ann.length + 1)));
-      expect.soft([...files].sort().join(' '), line).toBe(expected);
+      const steps = await stepsOf(line, ann);
+      const paths = filesOf({ ...(await simulate(steps, new Set([ann]))), ...namedBy(steps) });
+      const files = paths.map((path) => path.slice(ann.length + 1));
+      expect.soft(files.sort().join(' '), line).toBe(expected);
     });
-  await Promise.all([...check('committed', lines), ...check('discarded', discards)]);
+  const dirty = ['lib/a.ts', 'new', 'staged'].map((file) => join(ann, file));
+  await Promise.all([
+    ...check(lines, ({ committed }) => [...committed]),
+    ...check(discards, ({ discarded, isRemoved, isWritten }) =>
+      dirty.filter((path) => discarded.has(path) || isRemoved(path) || isWritten(path)),
+    ),
+  ]);
 });
