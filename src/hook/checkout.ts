@@ -1,14 +1,13 @@
 // Makes the board's claims follow git, by what `compare` finds.
 import type { BoardcastClient, Claim } from '../client/index.js';
-import { unique } from '../common/collections.js';
+import { getOrCreate, unique } from '../common/collections.js';
 import { ignore } from '../common/log.js';
-import { type Worktree, worktreeAt, worktreesOf } from '../git/worktree.js';
+import { type Worktree, worktreesOf } from '../git/worktree.js';
 import { TIMES } from '../protocol/limits.js';
 import { someOf } from '../protocol/text.js';
 import {
   claimFiles,
   type Claiming,
-  claimsOf,
   type HeldFile,
   heldByOthers,
   isForEdit,
@@ -17,8 +16,8 @@ import {
 } from './board.js';
 import { compare, type Findings, marksOf, type Occasion, stampOf } from './compare.js';
 import { usualName } from './identity.js';
-import { actAsOne, answersFor, changeSession, isAlive, numberOf } from './sessions.js';
-import { type Edit, readState, type Session, updateState } from './state.js';
+import { actAsOne, answersFor, isAlive, numberOf } from './sessions.js';
+import { type Edit, readState, type ShellCall, updateState } from './state.js';
 
 /** One agent's work in one worktree. */
 export class Checkout {
@@ -42,6 +41,15 @@ export class Checkout {
   async reconcile(occasion: Occasion): Promise<Findings & { held: HeldFile[] }> {
     const found = await compare(this.worktree, this.agent, occasion);
     return { ...found, held: await this.act(found) };
+  }
+
+  /** Looks again at some edits, in whichever worktree each lies. Returns those that were harmed. */
+  async recheck(when: Occasion['when'], edits: Edit[]): Promise<Edit[]> {
+    const harmed: Edit[] = [];
+    for (const [root, among] of filesBy(edits, (edit) => edit.root)) {
+      harmed.push(...(await this.at(root).reconcile({ when, among })).harmed);
+    }
+    return harmed;
   }
 
   /** Reports, frees and claims. Returns the files that the agent has written, and another holds. */
@@ -77,12 +85,18 @@ export class Checkout {
 
   /** So that a tool is not taken for the author of what has happened before it. Mostly nothing has. */
   async beforeTool(files?: string[]): Promise<void> {
-    const among = this.#own()
-      .filter(
-        ({ root, file, stamp }) => (files?.includes(file) ?? true) && stamp !== stampOf(root, file),
-      )
-      .map(({ file }) => file);
-    if (among.length > 0) await this.reconcile({ when: 'before', among });
+    const meant = this.#own().filter(({ file }) => files?.includes(file) ?? true);
+    await this.recheck(
+      'before',
+      meant.filter((it) => it.stamp !== stampOf(it.root, it.file)),
+    );
+  }
+
+  /** A stop ends calls too, since no hook follows one that the user declined. */
+  endCalls(isMeant: (call: ShellCall) => boolean): void {
+    updateState(this.worktree, ({ calls }) => {
+      for (const call of calls) if (isMeant(call)) call.isOver = true;
+    });
   }
 
   /** Claims the files that a tool is about to write: all of them, or none if one is held. */
@@ -119,6 +133,7 @@ export class Checkout {
   /** Frees this session's files. They stay noted, for when it resumes or the next one starts here. */
   async leave(): Promise<void> {
     const own = this.#own();
+    this.endCalls(({ agent }) => this.#isOwn(agent));
     this.#change(
       ({ agent }) => this.#isOwn(agent),
       (edit) => ({ ...edit, claim: undefined }),
@@ -166,6 +181,7 @@ export class Checkout {
 
   /** The same agent's view of another worktree of the repository, which may have been deleted. */
   at(root: string): Checkout {
+    if (root === this.worktree.root) return this;
     const worktree = worktreesOf(this.worktree).find((each) => each.root === root);
     return new Checkout(this.client, worktree ?? { ...this.worktree, root });
   }
@@ -177,10 +193,7 @@ export class Checkout {
     const edits = readState(this.worktree).edits.filter(
       ({ file, agent, claim }) => claim && wanted.has(file) && !this.#isOwn(agent),
     );
-    for (const root of unique(edits.map((edit) => edit.root))) {
-      const among = edits.filter((edit) => edit.root === root).map(({ file }) => file);
-      await this.at(root).reconcile({ when: 'aside', among });
-    }
+    await this.recheck('aside', edits);
   }
 
   async #claimFiles(agent: string, files: string[], claims?: Claim[]): Promise<Claiming> {
@@ -217,9 +230,8 @@ export class Checkout {
 
   /** Renews each under its own agent's name, and takes again any claim that has ended. */
   async #claimAgain(edits: Edit[]): Promise<void> {
-    for (const agent of unique(edits.map((edit) => edit.agent))) {
-      const files = unique(edits.filter((edit) => edit.agent === agent).map(({ file }) => file));
-      const { own, held } = await this.#claimFiles(agent, files);
+    for (const [agent, files] of filesBy(edits, (edit) => edit.agent)) {
+      const { own, held } = await this.#claimFiles(agent, unique(files));
       const refused = new Set(held.map(({ file }) => file));
       updateState(this.worktree, (state) => {
         for (const edit of state.edits) {
@@ -270,41 +282,10 @@ export class Checkout {
   }
 }
 
-export type BoardOf = (worktree: Worktree) => BoardcastClient;
-
-/** Every checkout that an agent has worked in: `roots`, and wherever it has edits. */
-export function checkoutsOf(home: Worktree, roots: string[], boardOf: BoardOf): Checkout[] {
-  const { agent = '' } = boardOf(home);
-  const edited = readState(home).edits.filter((edit) => actAsOne(edit.agent, agent));
-  return unique([...roots, ...edited.map(({ root }) => root)]).map((root) => {
-    const worktree = worktreeAt(root);
-    if (worktree?.root === root) return new Checkout(boardOf(worktree), worktree);
-    return new Checkout(boardOf(home), home).at(root);
-  });
-}
-
-/**
- * Renews what a session holds for as long as it lives: its edits, its tickets, and the claims that it
- * asked its MCP server for, which it returns. Whichever of the session's processes is there does it.
- */
-export async function renewSession(
-  home: Worktree,
-  session: Session,
-  boardOf: BoardOf,
-): Promise<Claim[]> {
-  const board = boardOf(home);
-  const lasting = (await claimsOf(board, session.agent)).filter(
-    ({ id, ticket }) => ticket !== undefined || session.asked?.includes(id),
-  );
-  const claims = lasting.map(({ id }) => id);
-  if (claims.length > 0) await board.call('claims/renew', { claims });
-  for (const checkout of checkoutsOf(home, session.roots, boardOf)) await checkout.hold('aside');
-  const isOver = (id: string): boolean => !!session.asked?.includes(id) && !claims.includes(id);
-  changeSession(home, session, ({ asked }) => ({
-    renewedAtMs: Date.now(),
-    asked: asked?.filter((id) => !isOver(id)),
-  }));
-  return lasting;
+function filesBy(edits: Edit[], topicOf: (edit: Edit) => string): Map<string, string[]> {
+  const files = new Map<string, string[]>();
+  for (const edit of edits) getOrCreate(files, topicOf(edit), () => []).push(edit.file);
+  return files;
 }
 
 function holderOf(claim: Claim | undefined): Partial<Edit> {

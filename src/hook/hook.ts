@@ -21,7 +21,7 @@ type Handler = (context: HookContext) => Promise<Said>;
 const ofSession =
   (name: 'start' | 'stop' | 'end' | 'subagentStart' | 'subagentStop'): Handler =>
   async (context) =>
-    (await import('./session.js'))[name](context);
+    (await import('./lifecycle.js'))[name](context);
 
 const HANDLERS: Record<Phase, Handler> = {
   start: ofSession('start'),

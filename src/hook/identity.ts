@@ -4,7 +4,7 @@ import { basename, join } from 'node:path';
 import { DEFAULT_PROJECT } from '../protocol/names.js';
 import { clip, oneLine } from '../protocol/text.js';
 import { type Worktree, worktreeAt } from '../git/worktree.js';
-import { callingSession } from './sessions.js';
+import { callingSession, type Naming } from './sessions.js';
 import { settingsOf, urlOf } from './settings.js';
 import { ownerToken } from './stores.js';
 
@@ -29,6 +29,10 @@ export function givenName(): string | undefined {
 /** The name of the first session in a worktree, and of a person's commands there. */
 export function usualName(worktree: Worktree | undefined): string {
   return worktree ? worktreeName(worktree) : userName();
+}
+
+export function namingOf(worktree: Worktree | undefined, { agent }: Partial<Identity>): Naming {
+  return { given: agent ?? givenName(), usual: usualName(worktree) };
 }
 
 /** The same in each of its worktrees. */

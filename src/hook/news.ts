@@ -2,7 +2,7 @@
 import { newsText, NEWS_AT_ONCE } from '../mcp/waiting-for.js';
 import { LIMITS } from '../protocol/limits.js';
 import { wakingsOf } from './identity.js';
-import { readState, type Turn, updateState } from './state.js';
+import type { Turn } from './state.js';
 import type { HookContext, Said } from './context.js';
 
 /** It looks while the hook works, and takes only after, so that a failure of that loses no news. */
@@ -12,12 +12,13 @@ export async function withNews(context: HookContext, work: Promise<string[]>): P
 }
 
 export function noteWork(context: HookContext): void {
-  if (turnOf(context)?.isIdle) changeTurn(context, { isIdle: false });
+  if (!context.event.subagent && context.session?.turn?.isIdle)
+    changeTurn(context, { isIdle: false });
 }
 
 /** The count of wakings starts anew after a turn of the user's, and when a ticket has been finished. */
 export async function noteStop(context: HookContext): Promise<void> {
-  const { isWoken, finished: before = 0 } = turnOf(context) ?? {};
+  const { isWoken, finished: before = 0 } = context.session?.turn ?? {};
   const isUsers = !isWoken && !context.event.isRepeated;
   changeTurn(context, { isIdle: false, ...(isUsers && { wakings: 0 }) });
   const query = { assignee: context.agent, status: 'done', limit: LIMITS.pageRows } as const;
@@ -45,12 +46,12 @@ export async function newsAtStop(context: HookContext): Promise<Said> {
 
 /** Where no count can be kept, the client's word that the stop is a repeat has to do. */
 export function mayWake(context: HookContext): boolean {
-  const wakings = turnOf(context)?.wakings ?? (context.event.isRepeated ? Infinity : 0);
+  const wakings = context.session?.turn?.wakings ?? (context.event.isRepeated ? Infinity : 0);
   return wakings < wakingsOf(context.home);
 }
 
 export function noteWaking(context: HookContext): void {
-  const wakings = (turnOf(context)?.wakings ?? 0) + 1;
+  const wakings = (context.session?.turn?.wakings ?? 0) + 1;
   changeTurn(context, { wakings, isWoken: true, isIdle: false });
 }
 
@@ -69,16 +70,6 @@ function hasNews(context: HookContext): Promise<boolean> {
   );
 }
 
-export function turnOf(context: HookContext): Turn | undefined {
-  const key = context.keyOf('turn');
-  return context.home && readState(context.home).turns.find((turn) => turn.key === key);
-}
-
 export function changeTurn(context: HookContext, change: Partial<Turn>): void {
-  if (!context.home) return;
-  const key = context.keyOf('turn');
-  updateState(context.home, (state) => {
-    const turn = { key, wakings: 0, ...state.turns.find((each) => each.key === key), ...change };
-    state.turns = [...state.turns.filter((each) => each.key !== key), turn];
-  });
+  context.changeSession(({ turn }) => ({ turn: { wakings: 0, ...turn, ...change } }));
 }

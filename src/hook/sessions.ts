@@ -1,7 +1,7 @@
 // Who is who. A name belongs to the client's id for a conversation, for good, and a session lives as
 // long as the client's process does. An MCP server has no name of its own: it acts for a session.
-import { unique } from '../common/collections.js';
 import type { Worktree } from '../git/worktree.js';
+import type { Phase } from './event.js';
 import { ancestors, clientPid, isRunning } from './processes.js';
 import { readState, type Session, type State, updateState } from './state.js';
 
@@ -22,25 +22,25 @@ export function isAlive({ pid, end }: Session): boolean {
   return end !== 'over' && isRunning(pid);
 }
 
-/** The session that a hook speaks for, which is at work in `root`. */
+/** The session that a hook speaks for. */
 export function hookSession(
   home: Worktree,
   naming: Naming,
-  { id, root, isStart }: { id: string; root: string; isStart: boolean },
-): Session {
+  id: string,
+  phase: Phase,
+): Session | undefined {
   const isIt = (each: Session): boolean =>
     each.id === id && fits(each, naming) && (id !== SHARED_SESSION || each.roots[0] === home.root);
   const isUnderWay = (each?: Session): each is Session =>
-    !!each && !isStart && !each.end && isAlive(each);
+    !!each && phase !== 'start' && !each.end && isAlive(each);
   const known = readState(home).sessions.findLast(isIt);
-  if (isUnderWay(known) && known.roots.includes(root)) return known;
+  // A waiter may start after its session has ended, and must not bring it back.
+  if (isUnderWay(known) || phase === 'idle') return known;
 
   return updateState(home, (state) => {
     const own = state.sessions.findLast(isIt);
-    const session = isUnderWay(own) ? own : begin(state, home, naming, id, own);
-    if (!session.roots.includes(root)) session.roots.push(root);
-    if (isStart) session.isUnbriefed = true;
-    return session;
+    if (isUnderWay(own)) return own;
+    return Object.assign(begin(state, home, naming, id, own), { isUnbriefed: phase === 'start' });
   });
 }
 
@@ -54,8 +54,19 @@ export function bridgeSession(home: Worktree, naming: Naming, pid: number): Sess
   );
 }
 
+/** The name under which a session's MCP server acts when a call gives none. */
+export function bridgeName(home: Worktree | undefined, naming: Naming, session?: Session): string {
+  if (naming.given || !home || !session) return naming.given ?? naming.usual;
+  const state = readState(home);
+  // One that has not found this session has a name of its own, and one over HTTP has the usual.
+  const served = session.bridge
+    ? servedSession(state, home, naming, session.pid)
+    : state.sessions.find((it) => !it.id && it.roots[0] === home.root && isAlive(it));
+  return served?.agent ?? naming.usual;
+}
+
 /** Of a client's conversations, its MCP server acts for the newest unless it is told a name. */
-export function servedSession(
+function servedSession(
   { sessions }: State,
   { root }: Worktree,
   naming: Naming,
@@ -69,17 +80,6 @@ export function servedSession(
     // One that has just ended too, so that its closing MCP server begins no other.
     here.findLast((each) => each.pid === pid)
   );
-}
-
-export function changeSession(
-  home: Worktree,
-  { id, agent }: Session,
-  change: (session: Session) => Partial<Session>,
-): void {
-  updateState(home, ({ sessions }) => {
-    const session = sessions.findLast((each) => each.id === id && each.agent === agent);
-    if (session) Object.assign(session, change(session));
-  });
 }
 
 /** The session whose shell runs this command, if any does. */
@@ -130,11 +130,12 @@ function begin(
   const session: Session = {
     agent: naming.given ?? before?.agent ?? nextName(state, naming.usual),
     id,
-    roots: [root, ...unique(before?.roots ?? []).filter((each) => each !== root)],
+    roots: [root, ...(before?.roots ?? []).filter((each) => each !== root)],
     pid,
     isResumed: own !== undefined,
     bridge: isSameClient ? before.bridge : undefined,
     asked: before?.asked,
+    turn: own?.turn,
     startedAtMs: isSameClient ? before.startedAtMs : nowMs,
     renewedAtMs: nowMs,
   };

@@ -22,6 +22,7 @@ export interface Session {
   bridge?: number;
   /** The claims that it asked its MCP server for, which last as long as it does. */
   asked?: string[];
+  turn?: Turn;
   startedAtMs: number;
   renewedAtMs: number;
 }
@@ -62,7 +63,6 @@ export interface ShellCall {
 
 /** Where a conversation stands between the user's prompts. */
 export interface Turn {
-  key: string;
   /** How often news has woken it or kept it going, since a turn that the user began. */
   wakings: number;
   /** How many tickets its agent had finished at its last stop. */
@@ -72,8 +72,6 @@ export interface Turn {
   isIdle?: boolean;
   /** The process that waits for its news. */
   waiter?: number;
-  /** Its commits and edited files, when its tickets were last told of them. */
-  work?: string;
 }
 
 /** Where and when a ticket's present attempt began. */
@@ -96,13 +94,12 @@ export interface State {
   heads: Record<string, string | undefined>;
   /** What has been said already, and to whom. */
   told: string[];
-  turns: Turn[];
   begun: Begun[];
   /** Commits of tickets that were not on main, while it stood there. */
   notOnMain?: { tips: string; commits: string[] };
 }
 
-const REMEMBERED = { calls: 200, told: 2_000, turns: 200, begun: 200 };
+const REMEMBERED = { calls: 200, told: 2_000, begun: 200 };
 /** A writer needs a millisecond, so one that has had the lock this long is dead. */
 const STALE_LOCK_MS = 2_000;
 
@@ -111,15 +108,7 @@ function fileOf({ commonFolder }: Worktree): string {
 }
 
 export function readState(worktree: Worktree): State {
-  const empty: State = {
-    sessions: [],
-    edits: [],
-    calls: [],
-    heads: {},
-    told: [],
-    turns: [],
-    begun: [],
-  };
+  const empty: State = { sessions: [], edits: [], calls: [], heads: {}, told: [], begun: [] };
   try {
     return { ...empty, ...(JSON.parse(textOf(fileOf(worktree)) ?? '{}') as Partial<State>) };
   } catch {
@@ -135,7 +124,7 @@ export function updateState<Result>(worktree: Worktree, change: (state: State) =
   try {
     const state = readState(worktree);
     const result = change(state);
-    for (const list of ['calls', 'told', 'turns', 'begun'] as const) {
+    for (const list of ['calls', 'told', 'begun'] as const) {
       state[list].splice(0, state[list].length - REMEMBERED[list]);
     }
     writeFileSync(join(lock, 'next'), JSON.stringify(state));

@@ -1,6 +1,5 @@
 // What happens before and after a tool call.
 import { unique } from '../common/collections.js';
-import { ignore } from '../common/log.js';
 import {
   type Branch,
   type Change,
@@ -18,15 +17,15 @@ import { compare } from './compare.js';
 import type { HookContext, Said } from './context.js';
 import { droppedStashes, isCommit, namedBy, reachOf, simulate } from './effects.js';
 import type { HookEvent, ToolCall } from './event.js';
-import { shortHash } from './identity.js';
-import { changeTurn, noteWork, turnOf, withNews } from './news.js';
+import { namingOf, shortHash } from './identity.js';
+import { noteWork, withNews } from './news.js';
 import { isRunning } from './processes.js';
-import { actAsOne, answersFor } from './sessions.js';
+import { actAsOne, answersFor, bridgeName } from './sessions.js';
 import { sharedFileOf } from './settings.js';
 import { type Step, stepsOf } from './shell.js';
 import { type Edit, readState, updateState } from './state.js';
 import * as words from './words.js';
-import { exceptHandedIn, workMark } from './work.js';
+import { exceptHandedIn } from './work.js';
 
 type Shell = Extract<ToolCall, { kind: 'shell' }>;
 
@@ -43,23 +42,15 @@ export async function beforeTool(context: HookContext): Promise<Said> {
 
 export async function afterTool(context: HookContext): Promise<Said> {
   noteWork(context);
+  const { home, session, event } = context;
+  // Work is recorded now, and not only at a stop, since an agent that dies has none. That takes as
+  // long as all the rest of the hook, so an MCP server that runs does it instead.
+  const isBridges = session?.bridge && isRunning(session.bridge) && !event.subagent;
+  const before = !isBridges && home && sharedFileOf(home) && context.workMark;
   const lines = await withNews(context, followTool(context));
-  await Promise.all([context.renewIfDue().catch(ignore), recordIfChanged(context)]);
+  const hasChanged = before && before !== context.workMark;
+  await Promise.all([context.renewIfDue(), hasChanged && context.recordWork('edits')]);
   return { context: lines };
-}
-
-/**
- * Now, and not only at a stop, since an agent that dies has none. It takes as long as all the rest of
- * the hook, so an MCP server that runs does it instead.
- */
-async function recordIfChanged(context: HookContext): Promise<void> {
-  const { home, session, event, agent } = context;
-  if (!home || event.tool?.kind === 'board' || !sharedFileOf(home)) return;
-  if (session?.bridge && isRunning(session.bridge) && !event.subagent) return;
-  const work = workMark(home, agent, session?.roots ?? [home.root]);
-  if (turnOf(context)?.work === work) return;
-  changeTurn(context, { work });
-  await context.recordWork('edits');
 }
 
 async function followTool(context: HookContext): Promise<string[]> {
@@ -121,7 +112,7 @@ async function beforeShell(context: HookContext, shell: Shell): Promise<Said> {
     const held = await stillHeld(checkout, files);
     if (held.length > 0) return { refusal: words.editRefusal(held, agent) };
   }
-  for (const [checkout, files] of context.filesAt([...committed])) {
+  for (const [checkout, files] of context.filesAt(committed)) {
     const { client, worktree } = checkout;
     const held = await exceptHandedIn(client, worktree, await stillHeld(checkout, files));
     if (held.length > 0) return { refusal: words.commitRefusal(held, agent) };
@@ -242,12 +233,7 @@ async function takenFromStashes(checkout: Checkout): Promise<Edit[]> {
   );
   const listed = stashed.length > 0 ? await stashesOf(worktree) : [];
   const gone = stashed.filter(({ stash }) => !listed.some(({ commit }) => commit === stash));
-  const harmed: Edit[] = [];
-  for (const root of unique(gone.map((edit) => edit.root))) {
-    const among = gone.filter((edit) => edit.root === root).map(({ file }) => file);
-    harmed.push(...(await checkout.at(root).reconcile({ when: 'after', among })).harmed);
-  }
-  return harmed;
+  return checkout.recheck('after', gone);
 }
 
 /** Codex's models also send their patches through the shell. */
@@ -268,8 +254,10 @@ function checkoutsOf(context: HookContext, { cwd }: Shell, steps: Step[]): Check
  * The MCP server has one name at a time, and doesn't know who calls it. A subagent would claim under
  * that name, and so not stop the other subagents.
  */
-function checkName({ agent, bridgeAgent }: HookContext, given: string | undefined): Said {
-  if (given === undefined ? bridgeAgent === agent : actAsOne(given, agent)) return {};
+function checkName({ agent, home, session, place }: HookContext, given: string | undefined): Said {
+  const naming = namingOf(home, place.options);
+  if (given === undefined ? bridgeName(home, naming, session) === agent : actAsOne(given, agent))
+    return {};
   const advice = `Pass "agent": ${JSON.stringify(agent)} in this call and every later one.`;
   return { refusal: [`boardcast: your edits are made as ${agent}. ${advice}`] };
 }
@@ -287,8 +275,9 @@ async function branchesBeside({ worktree }: Checkout): Promise<Branch[]> {
   return otherBranches(worktree, mainRefs);
 }
 
-function topicOf({ file, commit }: Change): string {
-  return `${commit} ${file}`;
+/** A conversation hears of each change once. */
+function topicOf(context: HookContext, { file, commit }: Change): string {
+  return context.keyOf(`${commit} ${file}`);
 }
 
 /** A warning is a courtesy, so git's failure to give one stops nothing. */
@@ -298,7 +287,8 @@ async function findMissing(
   files: string[],
 ): Promise<Change[]> {
   if (files.length === 0) return [];
-  const isKnown = (change: Change): boolean => context.hasHeard(checkout, topicOf(change));
+  const isKnown = (change: Change): boolean =>
+    readState(checkout.worktree).told.includes(topicOf(context, change));
   const others = await branchesBeside(checkout);
   const searches = files
     .slice(0, FILES_COMPARED)
@@ -307,7 +297,8 @@ async function findMissing(
 }
 
 function warnOfMissing(context: HookContext, checkout: Checkout, missing: Change[]): string[] {
-  context.tell(checkout, missing.map(topicOf));
+  const topics = missing.map((change) => topicOf(context, change));
+  if (topics.length > 0) updateState(checkout.worktree, ({ told }) => told.push(...topics));
   return words.missingChanges(missing);
 }
 

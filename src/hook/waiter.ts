@@ -9,11 +9,11 @@ import { NEWS_AT_ONCE, newsText } from '../mcp/waiting-for.js';
 import { asRefusal } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Output } from '../protocol/operations/index.js';
+import { boardOf, secretOf } from './identity.js';
 import { mainFile } from './programs.js';
 import { isAlive } from './sessions.js';
-import { readState } from './state.js';
 import type { HookContext, Said } from './context.js';
-import { changeTurn, mayWake, noteWaking, takeNews, turnOf } from './news.js';
+import { changeTurn, mayWake, noteWaking, takeNews } from './news.js';
 
 type News = Output<'inbox/take'>;
 
@@ -25,7 +25,7 @@ const COMMAND_WITHIN_MS = 30_000;
 /** For a client that runs no hook in the background. */
 export function startWaiter(context: HookContext): void {
   const { client, event, agent, home } = context;
-  if (!home || !turnOf(context)?.isIdle) return;
+  if (!home || !context.session?.turn?.isIdle) return;
   const board = context.board();
   const child = spawn(process.execPath, [mainFile(), 'hook', '--client', client.name, '--wake'], {
     cwd: home.root,
@@ -34,7 +34,7 @@ export function startWaiter(context: HookContext): void {
       BOARDCAST_AGENT: agent,
       BOARDCAST_URL: board.url,
       BOARDCAST_PROJECT: board.project,
-      BOARDCAST_TOKEN: context.token,
+      BOARDCAST_TOKEN: secretOf(boardOf(home, context.place.options).token),
     },
     detached: true,
     stdio: ['pipe', 'ignore', 'ignore'],
@@ -50,64 +50,41 @@ export async function waitForNews(context: HookContext): Promise<Said> {
   changeTurn(context, { waiter: process.pid });
   // The hook that starts beside this one may be about to reset the count.
   if (!mayWake(context)) await sleep(RESET_WITHIN_MS);
-  const ending = new AbortController();
-  const check = setInterval(() => isNeeded(context) || ending.abort(), CHECK_EVERY_MS);
-  askForOffers(context, ending.signal).catch(ignore);
-  try {
-    while (!ending.signal.aborted) {
-      const news = await nextNews(context, ending.signal);
-      if (!isNeeded(context)) break;
-      await context.renewIfDue().catch(ignore);
-      if (news?.signals.length === 0) continue;
-      // While the session works, or its stop is being answered, the other hooks bring the news.
-      const lines = news && turnOf(context)?.isIdle ? await wake(context, news) : undefined;
-      if (lines) return { context: lines };
-      await sleep(CHECK_EVERY_MS);
-    }
-    return {};
-  } finally {
-    clearInterval(check);
-    ending.abort();
+  for (let need = needOf(context); need !== 'none'; need = needOf(context)) {
+    await context.renewIfDue();
+    // While the session works, or its stop is being answered, the other hooks bring the news.
+    const news = need === 'now' ? await nextNews(context) : undefined;
+    const lines = news && needOf(context) === 'now' && (await wake(context, news));
+    if (lines) return { context: lines };
+    await sleep(CHECK_EVERY_MS);
   }
+  return {};
 }
 
-/** What is for anyone reaches the inbox only while the session is idle. */
-async function askForOffers(context: HookContext, ending: AbortSignal): Promise<void> {
-  const isIdle = (): boolean => turnOf(context)?.isIdle === true && isNeeded(context);
-  for (; ; await sleep(CHECK_EVERY_MS, undefined, { signal: ending })) {
-    if (!isIdle()) continue;
-    const busy = new AbortController();
-    const check = setInterval(() => isIdle() || busy.abort(), CHECK_EVERY_MS);
-    const signal = AbortSignal.any([ending, busy.signal]);
-    await context
-      .board()
-      .call('offers/take', { waitSeconds: LIMITS.waitSeconds }, { signal })
-      .catch((error: unknown) => isTransient(asRefusal(error)) || Promise.reject(error))
-      .finally(() => clearInterval(check));
-  }
+function needOf(context: HookContext): 'none' | 'later' | 'now' {
+  const { session } = context;
+  const isOwn = session?.turn?.waiter === process.pid;
+  if (!isOwn || session.end || !isAlive(session) || !mayWake(context)) return 'none';
+  return session.turn?.isIdle ? 'now' : 'later';
 }
 
-function isNeeded(context: HookContext): boolean {
-  const { home, event } = context;
-  const session = home && readState(home).sessions.findLast(({ id }) => id === event.session);
-  return (
-    !!session &&
-    !session.end &&
-    isAlive(session) &&
-    turnOf(context)?.waiter === process.pid &&
-    mayWake(context)
-  );
-}
-
-/** Nothing while the server is away. */
-async function nextNews(context: HookContext, signal: AbortSignal): Promise<News | undefined> {
-  const input = { for: context.agent, limit: NEWS_AT_ONCE, waitSeconds: LIMITS.waitSeconds };
+/** Nothing if there is none for a while, the server is away, or the session is no longer idle. */
+async function nextNews(context: HookContext): Promise<News | undefined> {
+  const [{ call }, { waitSeconds }, ending] = [context.board(), LIMITS, new AbortController()];
+  const { signal } = ending;
+  const check = setInterval(() => needOf(context) === 'now' || ending.abort(), CHECK_EVERY_MS);
+  // What is for anyone reaches the inbox only while this waits.
+  call('offers/take', { waitSeconds }, { signal }).catch(ignore);
   try {
-    const { signals, unread } = await context.board().call('inbox/list', input, { signal });
-    return { signals, unread: unread - signals.length };
+    const input = { for: context.agent, limit: NEWS_AT_ONCE, waitSeconds };
+    const { signals, unread } = await call('inbox/list', input, { signal });
+    return signals.length > 0 ? { signals, unread: unread - signals.length } : undefined;
   } catch (error) {
     if (signal.aborted || isTransient(asRefusal(error))) return undefined;
     throw error;
+  } finally {
+    clearInterval(check);
+    ending.abort();
   }
 }
 

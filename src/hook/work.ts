@@ -13,8 +13,7 @@ import { LIMITS } from '../protocol/limits.js';
 import type { Work } from '../protocol/rows.js';
 import { type HeldFile, heldByOthers } from './board.js';
 import { changedAtMs, TICK_MS } from './compare.js';
-import { boardOf, shortHash } from './identity.js';
-import { actAsOne } from './sessions.js';
+import { boardOf } from './identity.js';
 import { settingsOf, sharedFileOf } from './settings.js';
 import { type Begun, readState, updateState } from './state.js';
 
@@ -84,15 +83,6 @@ export async function recordWork(
     return isNews(ticket, work, seen) ? record(caller, ticket, work) : Promise.resolve(ticket);
   });
   return [...(await Promise.all(recorded)), ...own.filter((ticket) => !inHand.includes(ticket))];
-}
-
-/** Changes when the hooks have seen the agent's work change. Most tools change nothing of it. */
-export function workMark(home: Worktree, agent: string, roots: string[]): string {
-  const { edits, heads } = readState(home);
-  const files = edits
-    .filter((edit) => edit.seen && actAsOne(edit.agent, agent))
-    .map(({ file }) => file);
-  return shortHash(JSON.stringify([files, roots.map((root) => heads[root])]));
 }
 
 /** For a ticket that was just taken. An agent that died with it could not say what it left. */

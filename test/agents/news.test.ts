@@ -65,6 +65,6 @@ test('an idle session is woken, but `claude -p` is not kept waiting', async () =
   const woken = wait();
   await tell('Wake up');
   expect(await woken).toMatch(/^REFUSED Boardcast has news[^]*"Wake up"/);
-  expect(readState(worktreeAt(ann)).turns).toMatchObject([{ wakings: 1 }]);
+  expect(readState(worktreeAt(ann)).sessions).toMatchObject([{ turn: { wakings: 1 } }]);
   expect(await hook('Stop')).toBe('');
 });

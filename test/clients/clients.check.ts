@@ -249,7 +249,7 @@ test.each(['claude', 'codex', 'opencode'])(
     const agent = await session(name, place, root, { inTerminal: true });
     const tell = (text) => board.call('messages/send', { agent: 'cat', to: ['shop'], text });
     const you = nameIn(agent.briefing);
-    const turn = () => readState(worktreeAt(root)).turns[0];
+    const turn = () => readState(worktreeAt(root)).sessions.at(-1).turn;
     await tell('Before you go');
     expect(await agent.stop()).toMatch('Before you go');
     for (const text of ['Wake up', 'And again']) {
@@ -274,8 +274,8 @@ test('Claude Code on a stream of prompts is woken, and ends with its input', asy
   const claude = await session('claude', place, place.root, { isStreamed: true });
   const woken = claude.stop();
   await expect
-    .poll(() => readState(worktreeAt(place.root)).turns)
-    .toMatchObject([{ isIdle: true }]);
+    .poll(() => readState(worktreeAt(place.root)).sessions.at(-1).turn)
+    .toMatchObject({ isIdle: true });
   await place.board.call('messages/send', { agent: 'cat', to: ['shop'], text: 'Wake up' });
   expect(await woken).toMatch('"Wake up"');
   await claude.end();

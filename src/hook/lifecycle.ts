@@ -18,13 +18,14 @@ import { messageOf } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import { reaches } from '../protocol/names.js';
 import { clip, someOf } from '../protocol/text.js';
+import { AgentContext } from './agent.js';
 import { claimsOf, isForEdit, leaveBoard, passOn, release, showActivity } from './board.js';
 import type { Checkout } from './checkout.js';
 import type { HookContext, Said } from './context.js';
 import { meetServer } from './local-server.js';
 import { newsAtStop, noteStop } from './news.js';
 import { gitHookAt, guardObstacle } from './pre-commit.js';
-import { actAsOne, changeSession, isAlive } from './sessions.js';
+import { actAsOne, isAlive } from './sessions.js';
 import { settingsOf, sharedFileOf } from './settings.js';
 import { type Edit, readState, type Session, updateState } from './state.js';
 import { startWaiter } from './waiter.js';
@@ -32,17 +33,17 @@ import { startWaiter } from './waiter.js';
 const LINES_OF_A_SECTION = 10;
 
 export async function start(context: HookContext): Promise<Said> {
-  const { home, session } = context;
+  const { home } = context;
   const remarks = home ? await settleIn(context, home) : [];
   const lines = [...(await briefing(context.board())), ...remarks, ...(await meetServer(context))];
-  if (home && session) changeSession(home, session, () => ({ isUnbriefed: undefined }));
+  context.changeSession(() => ({ isUnbriefed: false }));
   return { context: lines };
 }
 
 /** Takes up what lies in the worktree, and says what the model must know of the repository. */
 async function settleIn(context: HookContext, home: Worktree): Promise<string[]> {
   const { session } = context;
-  if (session) await context.checkoutAt(home.root)?.inherit(isLeftTo(session, home));
+  if (session) await context.checkoutOf(home).inherit(isLeftTo(session, home));
   for (const checkout of context.checkouts()) await checkout.hold('before');
   const head = gitOrNothing(['rev-parse', '--verify', 'HEAD'], home.root);
   const main = await mainBranch(home.root).catch(messageOf);
@@ -75,11 +76,11 @@ export async function stop(context: HookContext): Promise<Said> {
   const { session, agent } = context;
   await noteStop(context).catch(ignore);
   for (const checkout of context.checkouts()) {
-    endCalls(checkout, (name) => name === agent);
+    checkout.endCalls((call) => call.agent === agent);
     // Such as by a job in the background. In a shared checkout there is no telling whose that was.
     await checkout.hold('stop', isAloneIn(checkout, session) ? session?.startedAtMs : undefined);
   }
-  await Promise.all([context.renewIfDue().catch(ignore), context.recordWork()]);
+  await Promise.all([context.renewIfDue(), context.recordWork()]);
   const said = await newsAtStop(context);
   if (typeof context.client.waking === 'function') startWaiter(context);
   return said;
@@ -87,15 +88,12 @@ export async function stop(context: HookContext): Promise<Said> {
 
 /** Claims that the agent asked for itself stay until their leases end, for a session that resumes. */
 export async function end(context: HookContext): Promise<Said> {
-  const { home, session, event, agent } = context;
-  const checkouts = context.checkouts();
-  if (home && session)
-    changeSession(home, session, () => ({ end: event.isContinued ? 'cleared' : 'over' }));
+  const { event, agent } = context;
+  context.changeSession(() => ({ end: event.isContinued ? 'cleared' : 'over' }));
   if (event.isContinued) return {};
   const board = context.board();
   const freeEdits = async (): Promise<void> => {
-    for (const checkout of checkouts) endCalls(checkout, (name) => actAsOne(name, agent));
-    await Promise.all(checkouts.map((checkout) => checkout.leave()));
+    await Promise.all(context.checkouts().map((checkout) => checkout.leave()));
     const rest = (await claimsOf(board, agent)).filter(isForEdit);
     await Promise.all(rest.map(({ id }) => release(board, agent, id)));
   };
@@ -111,13 +109,6 @@ export async function end(context: HookContext): Promise<Said> {
   return {};
 }
 
-/** No hook follows a call that the user declined. */
-function endCalls({ worktree }: Checkout, isMeant: (agent: string) => boolean): void {
-  updateState(worktree, ({ calls }) => {
-    for (const call of calls) if (isMeant(call.agent)) call.isOver = true;
-  });
-}
-
 export async function subagentStart({ event, agent }: HookContext): Promise<Said> {
   if (!event.subagent) return {};
   const advice = `Pass "agent": ${JSON.stringify(agent)} in every call of a boardcast tool.`;
@@ -126,8 +117,10 @@ export async function subagentStart({ event, agent }: HookContext): Promise<Said
 
 /** Its tickets, claims, edits and unread messages pass to its parent. */
 export async function subagentStop(context: HookContext): Promise<Said> {
-  const { event, agent, sessionAgent: parent, home, session } = context;
+  const { event, agent } = context;
   if (!event.subagent) return {};
+  const heir = new AgentContext(context.place);
+  const parent = heir.agent;
   const board = context.board();
   const [claims, tickets, { signals }] = await Promise.all([
     claimsOf(board, agent),
@@ -150,12 +143,10 @@ export async function subagentStop(context: HookContext): Promise<Said> {
     if (!to?.some((name) => reaches(name, parent)))
       await board.call('messages/send', { to: [parent], text });
   }
-  if (home && session && asked.length > 0) {
-    changeSession(home, session, (each) => ({ asked: [...(each.asked ?? []), ...asked] }));
-  }
+  context.changeSession((each) => ({ asked: [...(each.asked ?? []), ...asked] }));
   await board.call('claims/release', {});
-  for (const checkout of context.checkouts(parent)) {
-    endCalls(checkout, (name) => name === agent);
+  for (const checkout of heir.checkouts()) {
+    checkout.endCalls((call) => call.agent === agent);
     await checkout.inherit((edit) => edit.agent === agent, true);
     await checkout.hold('before');
   }
