@@ -122,7 +122,7 @@ export class Host implements Home {
   async stop(): Promise<void> {
     for (const link of this.#links) link.pull();
     await Promise.all(this.#responders.map((responder) => responder.drain()));
-    await Promise.all([...this.instances.values()].flatMap((it) => this.stopOne(it) ?? []));
+    await this.stopActors();
     // The answers to the calls that it has just finished leave first.
     await this.clock.yield();
     this.#flush();
@@ -169,8 +169,8 @@ export class Host implements Home {
     return { data, key, clock, random, generation, ref, signal: currentSignal, stats, receive };
   }
 
-  protected stopOne(instance: Instance): Promise<void> | undefined {
-    return instance.stop();
+  protected async stopActors(): Promise<void> {
+    await this.instances.get('')?.stop();
   }
 
   protected close(): void {
@@ -182,7 +182,8 @@ export class Host implements Home {
   #routeTo(name: string): Route {
     const route = this.#routes.get(name);
     if (route) return route;
-    throw new TypeError(`the ${name} is no neighbour of the ${this.place.actor || 'program'}`);
+    if (!this.place.actor) throw new TypeError(`there is no actor named ${name}`);
+    throw new TypeError(`the ${name} is no neighbour of the ${this.place.actor}`);
   }
 
   /** A neighbour is up while all of its places are, so only the first and the last link count. */

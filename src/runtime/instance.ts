@@ -23,8 +23,8 @@ export interface Home extends Recipient {
   onFault(instance: Instance, error: unknown): void;
 }
 
-/** What keeps an actor from its next message: a serial handler, or a step of its life. */
-type Turn = Request | 'start' | 'stop' | 'pause';
+/** What keeps an actor from its next message: a serial handler, its start or its stop. */
+type Turn = Request | 'start' | 'stop';
 
 /** Holds messages, and what is to be done after them. A cancelled call leaves it at once. */
 export class Mailbox extends Set<Request | ((instance: Instance) => void)> {
@@ -125,22 +125,11 @@ export class Instance implements Sender, Source {
     }
   }
 
-  /** Holds its next message back until the returned function is called. */
-  pause(): () => void {
-    this.#turn = 'pause';
-    return () => {
-      if (this.#turn === 'pause') this.#release();
-      this.#home.runQueue.run();
-    };
-  }
-
   deliver(request: Request): void {
     if (!this.#turn && !this.mailbox?.size) return this.#run(request);
-    const home = this.#home;
-    const mailbox = (this.mailbox ??= new Mailbox()).add(request);
-    const stopSearch =
-      request.isBlocking && home.clock.after(SEARCH_AFTER_MS, () => home.search(request));
-    request.onTaken = () => mailbox.delete(request) && stopSearch && stopSearch();
+    request.mailbox = (this.mailbox ??= new Mailbox()).add(request);
+    if (!request.isBlocking) return;
+    request.stopSearch = this.#home.clock.after(SEARCH_AFTER_MS, () => this.#home.search(request));
   }
 
   step(): boolean {

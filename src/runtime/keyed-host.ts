@@ -16,6 +16,8 @@ const SWEEPS = 4;
 export class KeyedHost extends Host {
   readonly #deaths = new Map<string, Deaths>();
   #stopSweeping: Cancel | undefined;
+  /** Messages that a simulation holds back. */
+  #staggered = 0;
 
   override async start(): Promise<void> {}
 
@@ -26,11 +28,14 @@ export class KeyedHost extends Host {
   }
 
   override deliver(request: Request): void {
-    let instance = this.instances.get(request.key);
-    // A failure is heard only after an await, when this first message is in the mailbox.
-    if (!instance) void this.#start((instance = this.#add(request.key)), 'died');
-    if (instance.isIdle) this.platform.stagger?.(instance.pause());
-    instance.deliver(request);
+    const { stagger } = this.platform;
+    if (!stagger) return this.#instanceOf(request).deliver(request);
+    this.#staggered += 1;
+    stagger(`${this.place.actor} ${request.key}`, () => {
+      this.#staggered -= 1;
+      this.runQueue.now();
+      if (!this.isClosed && request.state === 'waiting') this.#instanceOf(request).deliver(request);
+    });
   }
 
   override onFault(instance: Instance, error: unknown, type: Failure = 'died'): void {
@@ -55,17 +60,21 @@ export class KeyedHost extends Host {
     }
   }
 
-  /** One whose `stop` throws is reported, and keeps no other from stopping. */
-  protected override stopOne(instance: Instance): Promise<void> | undefined {
-    const { actor } = this.place;
-    return instance.stop()?.catch((error: unknown) => {
-      this.report({ type: 'died', actor, key: instance.key, cause: describe(error) });
-    });
+  protected override async stopActors(): Promise<void> {
+    while (this.#staggered > 0) await sleep(this.clock, 1);
+    await Promise.all([...this.instances.values()].flatMap((it) => this.#stop(it) ?? []));
   }
 
   protected override close(): void {
     super.close();
     this.#stopSweeping?.();
+  }
+
+  #instanceOf({ key }: Request): Instance {
+    let instance = this.instances.get(key);
+    // A failure is heard only after an await, when the first message is in the mailbox.
+    if (!instance) void this.#start((instance = this.#add(key)), 'died');
+    return instance;
   }
 
   #add(key: string, mailbox?: Mailbox): Instance {
@@ -97,6 +106,14 @@ export class KeyedHost extends Host {
     this.report({ type: 'restarted', actor: this.place.actor, key: instance.key });
   }
 
+  /** One whose `stop` throws is reported, and keeps no other from stopping. */
+  #stop(instance: Instance): Promise<void> | undefined {
+    const { actor } = this.place;
+    return instance.stop()?.catch((error: unknown) => {
+      this.report({ type: 'died', actor, key: instance.key, cause: describe(error) });
+    });
+  }
+
   async #end(instance: Instance): Promise<void> {
     await instance.end().catch((error: unknown) => instance.fault(error));
     instance.silence();
@@ -126,7 +143,7 @@ export class KeyedHost extends Host {
 
   async #retire(instance: Instance): Promise<void> {
     const { key } = instance;
-    const stopping = this.stopOne(instance);
+    const stopping = this.#stop(instance);
     if (stopping && !(await finishesWithin(this.clock, this.child.stopMs ?? STOP_MS, stopping)))
       this.report({ type: 'stop_timed_out', actor: this.place.actor, key });
     if (instance.isEnded) return;

@@ -46,7 +46,7 @@ export type Traffic = Record<'unposted' | 'posted', Int32Array>;
 export const WEIGHT = 0;
 export const WEIGHT_BYTES = 32;
 
-export type Row = Omit<Child, 'create'>;
+type Row = Omit<Child, 'create'>;
 
 export function placesFor(rows: readonly Row[]): Place[] {
   const namesOf = ({ actor: { name }, threads = 1 }: Row): string[] =>

@@ -27,8 +27,8 @@ export interface Platform {
   notify: (counter: BigInt64Array) => void;
   /** Hears of each handler's beginning and end. */
   trace?: (from: string, to: string, what: 'begins' | 'answers' | 'fails', value: unknown) => void;
-  /** Makes a key wait a moment for its message, since keys promise no order among them. */
-  stagger?: (resume: () => void) => void;
+  /** Holds a message back, behind those with the same address. Keys promise no order among them. */
+  stagger?: (address: string, deliver: () => void) => void;
 }
 
 export const nodePlatform: Platform = {

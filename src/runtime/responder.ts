@@ -1,5 +1,6 @@
 // The answering end of a pipe, and each message that came by it, from its arrival to its answer.
 import { ActorError, type Definition } from './actor.js';
+import type { Cancel } from './clock.js';
 import { asError, Parcel } from './parcel.js';
 import { type Message, Pipe, type Site, Type } from './pipe.js';
 import {
@@ -106,8 +107,9 @@ export class Request {
   readonly isBlocking: boolean;
   state: 'waiting' | 'running' | 'over' = 'waiting';
   isCallerGone = false;
-  /** Is called as it stops waiting, to begin or to fail. */
-  onTaken: (() => void) | undefined;
+  /** While it waits for its actor's turn: where, and the timer that will look for a deadlock. */
+  mailbox: Set<unknown> | undefined;
+  stopSearch: Cancel | undefined;
   /** Is called when a stream's reader has room for more, or has gone. */
   onMore: (() => void) | undefined;
   readonly #from: string;
@@ -185,7 +187,8 @@ export class Request {
 
   #take(state: 'running' | 'over'): void {
     this.state = state;
-    this.onTaken?.();
+    this.mailbox?.delete(this);
+    this.stopSearch?.();
     this.responder.taken(this);
   }
 }

@@ -29,6 +29,8 @@ export class World implements Platform {
   readonly clock = new SimulatedClock(START_MS);
   readonly random: Random;
   readonly #lateMs: number;
+  /** When the latest message of each lane arrives. */
+  readonly #lanes = new Map<unknown, number>();
   #onTheirWay = 0;
   readonly #sleepers = new Map<BigInt64Array, (() => void)[]>();
   /** Lines are put into words only for a failure. */
@@ -50,13 +52,13 @@ export class World implements Platform {
     return { port1, port2 };
   };
 
-  /** Mostly prompt, and now and then late enough to be overtaken by much else. Returns its time. */
-  readonly stagger = (arrive: () => void, notBeforeMs = 0): number => {
+  /** Mostly prompt, and now and then late enough to be overtaken by much else, but not in its lane. */
+  readonly stagger = (lane: unknown, deliver: () => void): void => {
     const nowMs = this.clock.monotonic();
     const mostMs = this.random() < LATE_SHARE ? this.#lateMs : PROMPT_MS;
-    const dueMs = Math.max(notBeforeMs, nowMs + Math.floor(mostMs * this.random()));
-    this.#travel(dueMs - nowMs, arrive);
-    return dueMs;
+    const dueMs = Math.max(this.#lanes.get(lane) ?? 0, nowMs + Math.floor(mostMs * this.random()));
+    this.#lanes.set(lane, dueMs);
+    this.#travel(dueMs - nowMs, deliver);
   };
 
   readonly wait: Platform['wait'] = (counter, seen) =>
@@ -66,7 +68,7 @@ export class World implements Platform {
     });
 
   readonly notify: Platform['notify'] = (counter) => {
-    for (const wake of this.#sleepers.get(counter)?.splice(0) ?? []) this.stagger(wake);
+    for (const wake of this.#sleepers.get(counter)?.splice(0) ?? []) this.stagger(counter, wake);
   };
 
   readonly trace: Platform['trace'] = (from, to, what, value) => {
@@ -142,8 +144,6 @@ class SimulatedPort implements Port {
   readonly #listeners: { message?: (value: unknown) => void; close?: (value: unknown) => void } =
     {};
   #isClosed = false;
-  /** Its events keep their order. */
-  #lastDueMs = 0;
 
   constructor(world: World) {
     this.#world = world;
@@ -172,11 +172,11 @@ class SimulatedPort implements Port {
   }
 
   #emitLater(event: 'message' | 'close'): void {
-    this.#lastDueMs = this.#world.stagger(() => {
+    this.#world.stagger(this, () => {
       const listener = this.#isClosed ? undefined : this.#listeners[event];
       if (event === 'close') listener?.(undefined);
       else if (listener && this.#queue.length > 0) listener(this.#queue.shift());
-    }, this.#lastDueMs);
+    });
   }
 }
 

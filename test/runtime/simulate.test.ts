@@ -33,6 +33,18 @@ test('the seed decides the order of messages, and replays it', async () => {
   expect(await simulate([log, senders], order, { seed: 7 })).toBe(orders[7]);
 });
 
+test("one key's messages may have another's between them", async () => {
+  const handled = [];
+  const keys = { ...senders, create: ({ key }) => ({ send: () => void handled.push(key) }) };
+  const orders = new Set();
+  const scenario = async ({ ref }) => {
+    await Promise.all(['a', 'b', 'a'].map((key) => ref(SENDER, key).send()));
+    orders.add(handled.splice(0).join(''));
+  };
+  await simulate([log, keys], scenario, { seeds: 20 });
+  expect(orders).toEqual(new Set(['aab', 'aba', 'baa']));
+});
+
 test('a failure has its seed, and the messages in words', async () => {
   const scenario = async (system) => expect(await order(system)).not.toBe('cba');
   const failure = await simulate([log, senders], scenario, { seeds: 100 }).catch((it) => it);

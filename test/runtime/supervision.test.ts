@@ -51,6 +51,24 @@ test('children start in order, restart by their rules, and stop in the reverse',
   expect(await system.closed).toBeUndefined();
 });
 
+test('a neighbour with several places is up only while all of them are', async () => {
+  const notes = [];
+  const children = [noting([], A, { threads: 3 }), noting(notes, C, { neighbours: [A] })];
+  const scenario = async ({ ref, crash, advance }) => {
+    await crash('a');
+    ref(A).die();
+    await advance(100);
+    expect(() => ref(B)).toThrow('there is no actor named b');
+    return notes.splice(0);
+  };
+  const twice = ['c loses a', 'c has a', 'c loses a', 'c has a'];
+  expect(await simulate(children, scenario, { onEvent() {} })).toEqual([
+    'c starts',
+    'c has a',
+    ...twice,
+  ]);
+});
+
 test('a failed start stops those before it', async () => {
   const notes = [];
   const start = () => Promise.reject(new Error('no disk'));
