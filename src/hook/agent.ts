@@ -111,7 +111,9 @@ export class AgentContext {
 
   #sessionIn({ sessions }: State): Session | undefined {
     const own = this.place.session;
-    return own && sessions.findLast(({ id, agent }) => id === own.id && agent === own.agent);
+    const isIt = ({ id, agent, roots }: Session): boolean =>
+      id === own?.id && agent === own?.agent && roots[0] === own.roots[0];
+    return sessions.findLast(isIt);
   }
 }
 

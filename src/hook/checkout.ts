@@ -83,13 +83,15 @@ export class Checkout {
     return this.#claim(written, { seen }, freed.length > 0 ? undefined : claims);
   }
 
-  /** So that a tool is not taken for the author of what has happened before it. Mostly nothing has. */
-  async beforeTool(files?: string[]): Promise<void> {
-    const meant = this.#own().filter(({ file }) => files?.includes(file) ?? true);
-    await this.recheck(
-      'before',
-      meant.filter((it) => it.stamp !== stampOf(it.root, it.file)),
-    );
+  /** Notes that a line for the shell is about to run, and which files it was allowed to commit. */
+  async beginCall(key: string, checked: string[]): Promise<void> {
+    await this.#catchUp(this.#own());
+    const { worktree, agent } = this;
+    const call = { key, agent, root: worktree.root, startedAtMs: Date.now(), checked };
+    updateState(worktree, (state) => {
+      const sinceMs = call.startedAtMs - TIMES.leaseSeconds * 1_000;
+      state.calls = [...state.calls.filter((it) => !it.isOver || it.startedAtMs > sinceMs), call];
+    });
   }
 
   /** A stop ends calls too, since no hook follows one that the user declined. */
@@ -101,7 +103,8 @@ export class Checkout {
 
   /** Claims the files that a tool is about to write: all of them, or none if one is held. */
   async beforeEdit(files: string[]): Promise<HeldFile[]> {
-    await Promise.all([this.beforeTool(files), this.#freeOthers(files)]);
+    const known = this.#own().filter(({ file }) => files.includes(file));
+    await Promise.all([this.#catchUp(known), this.#freeOthers(files)]);
     const pendingUntilMs = Date.now() + TIMES.leaseSeconds * 1_000;
     const held = await this.#claim(files, { pendingUntilMs });
     if (held.length > 0 && files.length > 1) {
@@ -184,6 +187,12 @@ export class Checkout {
     if (root === this.worktree.root) return this;
     const worktree = worktreesOf(this.worktree).find((each) => each.root === root);
     return new Checkout(this.client, worktree ?? { ...this.worktree, root });
+  }
+
+  /** So that a tool is not taken for the author of what has happened before it. Mostly nothing has. */
+  async #catchUp(edits: Edit[]): Promise<void> {
+    const touched = edits.filter(({ root, file, stamp }) => stamp !== stampOf(root, file));
+    await this.recheck('before', touched);
   }
 
   /** The holder may have committed where no hook saw it, such as in a person's terminal. */

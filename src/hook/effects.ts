@@ -5,6 +5,7 @@ import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { getOrCreate } from '../common/collections.js';
+import { stashesOf } from '../git/history.js';
 import { askGit, type DirtyFile, fieldsOf, statusOf } from '../git/run.js';
 import {
   nearestWorktree,
@@ -15,6 +16,7 @@ import {
   worktreesOf,
 } from '../git/worktree.js';
 import { isComputed, type Step } from './shell.js';
+import type { Edit } from './state.js';
 
 /** All that a command can do to a file, and how that leaves it. Paths are absolute in this file. */
 const OUTCOMES = {
@@ -66,16 +68,21 @@ export function reachOf(steps: Step[]): 'nothing' | 'known files' | 'all' {
   return writers.every(isRecording) ? 'known files' : 'all';
 }
 
-/** The places in `git stash list` that the steps would take out, unless they add one first. */
-export function droppedStashes(steps: Step[]): number | 'all' | undefined {
+/** Those of the edits whose stash the steps would take out of the list, unless they add one first. */
+export async function unstashedBy(steps: Step[], edits: Edit[]): Promise<Edit[]> {
   const first = steps.find(
     ({ verb, words }) => verb === 'stash' && !/^(list|show|apply)$/.test(words[0] ?? ''),
   );
   const [action = '', ...rest] = first?.words ?? [];
-  if (action === 'clear') return 'all';
-  if (!/^(pop|drop|branch)$/.test(action)) return undefined;
+  const here = first && /^(pop|drop|branch|clear)$/.test(action) && worktreeAt(first.cwd);
+  if (!here) return [];
   const named = rest.findLast((word) => !word.startsWith('-'));
-  return Number(/^(?:stash@\{)?(\d+)\}?$/.exec(named ?? '')?.[1] ?? 0);
+  const place = Number(/^(?:stash@\{)?(\d+)\}?$/.exec(named ?? '')?.[1] ?? 0);
+  const stashes = (await stashesOf(here)).filter((_, at) => action === 'clear' || at === place);
+  // To pop a stash in the worktree that it came from only gives it back.
+  return edits
+    .filter(({ absence, stash }) => absence && stashes.some(({ commit }) => commit === stash))
+    .filter(({ root }) => action !== 'pop' || root !== here.root);
 }
 
 /**

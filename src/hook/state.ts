@@ -2,6 +2,7 @@
 // file inside `.git`. Who holds what is the board's to say: to lose this file loses no claim.
 import { mkdirSync, renameSync, rmdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { jsonOrNothing } from '../client/refusal.js';
 import { textOf, type Worktree } from '../git/worktree.js';
 
 /** A coding client's conversation. It is remembered after its end, since it may be resumed. */
@@ -108,12 +109,8 @@ function fileOf({ commonFolder }: Worktree): string {
 }
 
 export function readState(worktree: Worktree): State {
-  const empty: State = { sessions: [], edits: [], calls: [], heads: {}, told: [], begun: [] };
-  try {
-    return { ...empty, ...(JSON.parse(textOf(fileOf(worktree)) ?? '{}') as Partial<State>) };
-  } catch {
-    return empty;
-  }
+  const stored = jsonOrNothing(textOf(fileOf(worktree)) ?? '{}') as Partial<State> | undefined;
+  return { sessions: [], edits: [], calls: [], heads: {}, told: [], begun: [], ...stored };
 }
 
 /** Where `.git` can't be written, the change is made and not kept. */

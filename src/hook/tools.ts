@@ -10,12 +10,11 @@ import {
 } from '../git/branches.js';
 import { stashesOf } from '../git/history.js';
 import { mainBranch } from '../git/main-branch.js';
-import { TIMES } from '../protocol/limits.js';
 import { claimsOf, type HeldFile, showActivity } from './board.js';
 import type { Checkout } from './checkout.js';
 import { compare } from './compare.js';
 import type { HookContext, Said } from './context.js';
-import { droppedStashes, isCommit, namedBy, reachOf, simulate } from './effects.js';
+import { isCommit, namedBy, reachOf, simulate, unstashedBy } from './effects.js';
 import type { HookEvent, ToolCall } from './event.js';
 import { namingOf, shortHash } from './identity.js';
 import { noteWork, withNews } from './news.js';
@@ -118,7 +117,7 @@ async function beforeShell(context: HookContext, shell: Shell): Promise<Said> {
     if (held.length > 0) return { refusal: words.commitRefusal(held, agent) };
   }
   const { isRemoved, isWritten } = namedBy(othersEdits.length > 0 ? steps : []);
-  const stashes = await doomedStashes(checkouts[0], steps, othersEdits);
+  const stashes = await unstashedBy(steps, othersEdits);
   // A subagent may write to its parent's file, but not undo it.
   const victims = othersEdits.filter(({ root, file, absence, agent: owner }) => {
     const path = `${root}/${file}`;
@@ -129,15 +128,7 @@ async function beforeShell(context: HookContext, shell: Shell): Promise<Said> {
   if (claimed.length > 0) return { refusal: words.discardRefusal(claimed, agent) };
 
   for (const checkout of checkouts) {
-    await checkout.beforeTool();
-    const { worktree } = checkout;
-    const startedAtMs = Date.now();
-    const call = { key: keyOf(context, shell), agent, root: worktree.root, startedAtMs };
-    updateState(worktree, (state) => {
-      const sinceMs = startedAtMs - TIMES.leaseSeconds * 1_000;
-      const recent = state.calls.filter((each) => !each.isOver || each.startedAtMs > sinceMs);
-      state.calls = [...recent, { ...call, checked: [...committed] }];
-    });
+    await checkout.beginCall(keyOf(context, shell), [...committed]);
   }
   return {};
 }
@@ -145,23 +136,6 @@ async function beforeShell(context: HookContext, shell: Shell): Promise<Said> {
 async function stillHeld(checkout: Checkout, files: string[]): Promise<HeldFile[]> {
   const held = await checkout.heldAmong(files);
   return (await checkout.takeOver(held)) ? checkout.heldAmong(files) : held;
-}
-
-/** To pop a stash in the worktree that it came from only gives it back. */
-async function doomedStashes(
-  checkout: Checkout | undefined,
-  steps: Step[],
-  edits: Edit[],
-): Promise<Edit[]> {
-  const place = droppedStashes(steps);
-  if (!checkout || place === undefined) return [];
-  const stashes = (await stashesOf(checkout.worktree)).filter(
-    (_, at) => place === 'all' || at === place,
-  );
-  const isPop = steps.some(({ verb, words: [action] }) => verb === 'stash' && action === 'pop');
-  return edits
-    .filter(({ absence, stash }) => absence && stashes.some(({ commit }) => commit === stash))
-    .filter(({ root }) => !isPop || root !== checkout.worktree.root);
 }
 
 /** What an agent left when its claim ended is anybody's. With no board to say so, none is. */

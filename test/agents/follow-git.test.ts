@@ -221,6 +221,7 @@ test("another's work is guarded however its folder, worktree or stash is named",
   await a.shell('git stash');
   await b.shell('echo > lib/b.ts; git stash');
   expect(await before(b, 'git stash drop stash@{1} -q')).toContain('REFUSED');
+  expect(await before(mate, 'git -C ../main stash pop 1')).toContain('REFUSED');
 });
 
 test("stashed files stay claimed, and one worktree doesn't pop another's", async () => {

@@ -53,7 +53,7 @@ test('news keeps a session going up to the cap, which a turn of the user resets'
 });
 
 test('an idle session is woken, but `claude -p` is not kept waiting', async () => {
-  const { ann, hook, tell } = await annsSession();
+  const { ann, board, hook, tell } = await annsSession();
   onTestFinished(vi.unstubAllEnvs);
   const wait = () => hook('Stop', {}, { wake: true });
   await hook('Stop');
@@ -67,4 +67,8 @@ test('an idle session is woken, but `claude -p` is not kept waiting', async () =
   expect(await woken).toMatch(/^REFUSED Boardcast has news[^]*"Wake up"/);
   expect(readState(worktreeAt(ann)).sessions).toMatchObject([{ turn: { wakings: 1 } }]);
   expect(await hook('Stop')).toBe('');
+
+  const offered = wait();
+  await board.call('tickets/create', { agent: 'cat', title: 'For anyone' });
+  expect(await offered).toMatch(/offer[^]*For anyone/);
 });
