@@ -1,6 +1,6 @@
 import { getOrCreate, unique } from '../common/collections.js';
 import { ignore, logFault } from '../common/log.js';
-import { type Context, GATEWAY } from '../contracts/actors.js';
+import { type Context, GATEWAY, type GatewayRef } from '../contracts/actors.js';
 import { encode, type Encoding, gather } from '../contracts/frames.js';
 import type { Channel, Delivery, EncodedChunk, PageRequest } from '../contracts/streams.js';
 import type { Message } from '../protocol/messages.js';
@@ -16,6 +16,7 @@ type AskAgain = (stream: OpenStream, requests: PageRequest[]) => void;
 /** The builder's end toward the gateway: it sends deliveries, and sees that every page is answered. */
 export class Downstream {
   readonly #context: Context;
+  readonly #gateway: GatewayRef;
   readonly #askAgain: AskAgain;
   readonly #retries = new WeakMap<PageRequest, number>();
   /** The delivery that gathers late pages while the one before it is written. */
@@ -24,12 +25,13 @@ export class Downstream {
 
   constructor(context: Context, askAgain: AskAgain) {
     this.#context = context;
+    this.#gateway = context.ref(GATEWAY);
     this.#askAgain = askAgain;
   }
 
   /** Resolves when the gateway has room for more. One that has died has no sockets left to miss anything. */
   async send(delivery: DeliveryBuilder): Promise<void> {
-    if (!delivery.isEmpty) await this.#context.ref(GATEWAY).deliver(delivery.seal()).catch(ignore);
+    if (!delivery.isEmpty) await this.#gateway.deliver(delivery.seal()).catch(ignore);
   }
 
   async addPages(

@@ -60,6 +60,8 @@ export interface Update {
   status: SourceStatus;
   projects: Map<string, ProjectChanges>;
   writes: SignalledWrite[];
+  /** The builder watches a part of one of its projects, or it tells of health. */
+  isFollowed: boolean;
 }
 
 /** Writes to one project that came together. Those that make no signal are not listed. */

@@ -126,11 +126,9 @@ export class Outbox {
     this.#of(project).written = true;
     const isWatched = this.isWatched(project, 'rows');
     for (const signal of signals) {
-      const [json, last, isRemoval] = [
-        JSON.stringify(signal),
-        writes.at(-1),
-        signal.kind === REMOVAL.kind,
-      ];
+      const json = JSON.stringify(signal);
+      const last = writes.at(-1);
+      const isRemoval = signal.kind === REMOVAL.kind;
       this.#pushedBytes += sizeOf(json);
       if (
         last?.project === project &&
@@ -144,11 +142,16 @@ export class Outbox {
   }
 
   healthChanged(): void {
-    if (this.#hasMonitor) this.#pending().status.health = this.#owner.health();
+    if (!this.#hasMonitor) return;
+    const update = this.#pending();
+    update.status.health = this.#owner.health();
+    update.isFollowed = true;
   }
 
   #of(project: string): ProjectChanges {
-    return getOrCreate(this.#pending().projects, project, () => ({
+    const update = this.#pending();
+    update.isFollowed ||= this.#watched.get(project).size > 0;
+    return getOrCreate(update.projects, project, () => ({
       source: this.#source,
       written: false,
       whole: false,
@@ -167,7 +170,7 @@ export class Outbox {
       writtenAtMs: undefined,
       health: undefined,
     };
-    const update: Update = { status, projects: new Map(), writes: [] };
+    const update: Update = { status, projects: new Map(), writes: [], isFollowed: false };
     queueMicrotask(() => {
       this.#update = undefined;
       status.pushed = this.#pushed;

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { getOrCreate } from '../common/collections.js';
 import { Waits } from '../common/waits.js';
-import { BUILDER, type Context, type MONITOR } from '../contracts/actors.js';
+import { BUILDER, type BuilderRef, type Context, type MONITOR } from '../contracts/actors.js';
 import type { Cut, ProjectCut, Replay, Update } from '../contracts/changes.js';
 import { MemoryLimit } from '../contracts/memory.js';
 import { type Caller, handle, type Handlers } from '../contracts/operations.js';
@@ -12,18 +12,24 @@ import type { Checked, OperationName, Output, OwnedBy } from '../protocol/operat
 import type { Position } from '../protocol/position.js';
 import type { Signal, Sources } from '../protocol/rows.js';
 import { REMOVAL } from '../protocol/signals.js';
-import type { Actor } from '../runtime/index.js';
+import type { Actor, Cancel } from '../runtime/index.js';
 import { SignalLog } from './signal-log.js';
 
 type SignalList = Output<'signals/list'>;
 
+/** So many times `deferMs`. A follower of the list of projects hears of a new one this late. */
+const GATHERED_DEFERRALS = 10;
+
 /** Puts the signals of the board and the journal in one order, and gives them cursors. */
 export class Monitor implements Actor<typeof MONITOR> {
   readonly #context: Context;
+  readonly #builder: BuilderRef;
   readonly #limitBytes: number;
   readonly #logs = new Map<string, SignalLog>();
   readonly #waits: Waits;
   #updates: Update[] = [];
+  #isDue = false;
+  #cancelGathering: Cancel | undefined;
   #incarnation: string;
   #bytes = 0;
 
@@ -33,13 +39,21 @@ export class Monitor implements Actor<typeof MONITOR> {
 
   constructor(context: Context) {
     this.#context = context;
+    this.#builder = context.ref(BUILDER);
     this.#waits = new Waits(context.clock);
     this.#limitBytes = new MemoryLimit('signals', context.settings).bytes;
     this.#incarnation = randomWord(context.random, 16);
   }
 
+  /** What nobody follows or waits for gathers for a moment, which spares the builder its wakes. */
   push(update: Update): void {
-    if (this.#updates.push(update) === 1) queueMicrotask(() => this.sync([]));
+    const { clock, deferMs } = this.#context;
+    const isAwaited = [...update.projects.keys()].some((project) => this.#waits.has(project));
+    this.#updates.push(update);
+    if (update.isFollowed || isAwaited || deferMs === 0) {
+      if (!this.#isDue) queueMicrotask(() => this.sync([]));
+      this.#isDue = true;
+    } else this.#cancelGathering ??= clock.after(GATHERED_DEFERRALS * deferMs, () => this.sync([]));
   }
 
   /** A source pushes before it answers, so whatever has been answered is here, or in the mailbox. */
@@ -47,9 +61,12 @@ export class Monitor implements Actor<typeof MONITOR> {
     this.#context.receive();
     const updates = this.#updates;
     this.#updates = [];
+    this.#isDue = false;
+    this.#cancelGathering?.();
+    this.#cancelGathering = undefined;
     if (updates.length + projects.length === 0) return;
     const cut = this.#cut(updates, projects);
-    this.#context.ref(BUILDER).push(cut);
+    this.#builder.push(cut);
     this.#context.generation.advance();
     for (const [project, { newestKind }] of cut.projects) {
       if (newestKind !== undefined) this.#waits.wakeAll(project);
