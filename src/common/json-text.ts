@@ -9,6 +9,8 @@ import { type Fields, isFields } from '../protocol/json.js';
 const GAP = randomUUID();
 const QUOTED_GAP = JSON.stringify(GAP);
 
+const BEYOND_INDEXES = 2 ** 32 - 1;
+
 let skipped: string[] | undefined;
 
 /** JSON that stands in the place of its value, wherever the types show that value. */
@@ -41,8 +43,14 @@ export function stringify(value: unknown): string {
   const texts: string[] = (skipped = []);
   try {
     const json = JSON.stringify(value);
-    let next = 0;
-    return texts.length === 0 ? json : json.replaceAll(QUOTED_GAP, () => texts[next++] as string);
+    let filled = '';
+    let from = 0;
+    for (const text of texts) {
+      const gap = json.indexOf(QUOTED_GAP, from);
+      filled += json.slice(from, gap) + text;
+      from = gap + QUOTED_GAP.length;
+    }
+    return from === 0 ? json : filled + json.slice(from);
   } finally {
     skipped = outer;
   }
@@ -123,11 +131,19 @@ export function isSameJson(left: unknown, right: unknown): boolean {
 /** The same text for the same value, whatever the order of its keys. Stored digests are of this. */
 export function sortedJson(given: unknown): string {
   const value = opened(given);
-  if (Array.isArray(value)) return `[${value.map(sortedJson).join()}]`;
+  if (Array.isArray(value) && value.some((item) => typeof item === 'object'))
+    return `[${value.map(sortedJson).join()}]`;
   if (!isFields(value)) return JSON.stringify(value);
-  const keys = Object.keys(value).filter((key) => value[key] !== undefined);
-  const ordered = keys.sort().sort(indexesFirst);
-  return `{${ordered.map((key) => `${JSON.stringify(key)}:${sortedJson(value[key])}`).join()}}`;
+  const keys = Object.keys(value);
+  // Any index is listed first.
+  const hasIndexes = rankOf(keys[0] ?? '') < BEYOND_INDEXES;
+  keys.sort();
+  if (hasIndexes) keys.sort(indexesFirst);
+  let members = '';
+  for (const key of keys) {
+    if (value[key] !== undefined) members += `,${JSON.stringify(key)}:${sortedJson(value[key])}`;
+  }
+  return `{${members.slice(1)}}`;
 }
 
 /** An object lists the keys that could index an array first, by their numbers. */
@@ -136,6 +152,5 @@ function indexesFirst(left: string, right: string): number {
 }
 
 function rankOf(key: string): number {
-  const beyondIndexes = 2 ** 32 - 1;
-  return /^(0|[1-9]\d*)$/.test(key) ? Math.min(Number(key), beyondIndexes) : beyondIndexes;
+  return /^(0|[1-9]\d*)$/.test(key) ? Math.min(Number(key), BEYOND_INDEXES) : BEYOND_INDEXES;
 }

@@ -12,7 +12,7 @@ import {
   MONITOR,
   type MonitorRef,
 } from '../contracts/actors.js';
-import { type Caller, handle, type Handlers } from '../contracts/operations.js';
+import { handle, type Handlers } from '../contracts/operations.js';
 import { check } from '../protocol/check.js';
 import { asRefusal, type BoardcastError, notFound, stopping } from '../protocol/errors.js';
 import {
@@ -75,25 +75,33 @@ export class Dispatcher {
    * The journal's answer is a `JsonText`, which goes out as it is.
    */
   async call(name: string, given: unknown, origin: Origin): Promise<unknown> {
-    const { grant, connection } = origin;
+    const { grant } = origin;
     if (!isOperationName(name)) throw notFound('operation', name);
     const startMs = stopwatchMs();
     let outcome: CallOutcome = 'ok';
     let mayWait = false;
     let project: string | undefined;
+    this.#unanswered += 1;
     try {
       grant.requireOperation(name);
       const input: CallInput & { waitSeconds?: number } = check(schemaOf(name), given);
       grant.requireInput(name, input);
-      if (OPERATIONS[name].scope === 'project') project = input.project;
+      const { scope, owner } = OPERATIONS[name];
+      if (scope === 'project') project = input.project;
       mayWait = Boolean(input.waitSeconds);
-      if (mayWait) return await this.#wait(name, input, origin);
-      return await this.#send(name, input, origin, { connection });
+      const answer = await (mayWait
+        ? this.#wait(name, input, origin)
+        : this.#send(name, input, origin));
+      if (owner !== 'journal') return answer;
+      const json = answer as string;
+      if (!json.includes('"unknownNames":')) return new JsonText(json);
+      return await this.#withoutPeers(input, json);
     } catch (error) {
       outcome = asRefusal(error).code;
       throw error;
     } finally {
       this.timings.recordCall(name, outcome, startMs, mayWait, project);
+      if (--this.#unanswered === 0) this.#onAllAnswered?.();
     }
   }
 
@@ -103,14 +111,14 @@ export class Dispatcher {
 
   /** A wait is given up when its caller goes away, or loses the right to its answer. */
   async #wait(name: OperationName, input: CallInput, origin: Origin): Promise<unknown> {
-    const { grant, connection, onWait, onGone } = origin;
+    const { grant, onWait, onGone } = origin;
     onWait?.();
     const isOfMonitor = OPERATIONS[name].owner === 'monitor';
     const gone = new AbortController();
     const abandon = (): void => gone.abort();
     const watches = [onGone?.(abandon), grant.onEnd(abandon)];
     try {
-      const answer = await this.#send(name, input, origin, { connection, signal: gone.signal });
+      const answer = await this.#send(name, input, origin, gone.signal);
       // A claim that was granted in time is told of, since a refusal must have changed nothing.
       if (isOfMonitor) grant.requireLive();
       return answer;
@@ -130,34 +138,16 @@ export class Dispatcher {
     if (this.#unanswered > 0) await new Promise<void>((resolve) => (this.#onAllAnswered = resolve));
   }
 
-  async #send(
-    name: OperationName,
-    input: unknown,
-    origin: Origin,
-    caller: Caller,
-  ): Promise<unknown> {
+  #send(name: OperationName, input: unknown, origin: Origin, signal?: AbortSignal): unknown {
     if (this.#isStopping) throw stopping();
     const { owner } = OPERATIONS[name];
-    const { grant } = origin;
-    this.#unanswered += 1;
-    try {
-      if (owner === 'gateway') return await handle(this.#handlersFor(grant), name, input, caller);
-      const held = {
-        connection: caller.connection,
-        heldTo: grant.rights.agents,
-        isReadOnly: grant.rights.role === 'read',
-      };
-      const { signal } = caller;
-      let actor = this.#neighbours[owner];
-      // Only the actor knows whether the call has changed something by then.
-      if (signal) actor = withOptions(actor, { signal, waitsForHandler: true });
-      if (owner !== 'journal') return await actor.perform(name, input, held);
-      const json = (await actor.perform(name, JSON.stringify(input), held)) as string;
-      if (!json.includes('"unknownNames":')) return new JsonText(json);
-      return await this.#withoutPeers(input as CallInput, json);
-    } finally {
-      if (--this.#unanswered === 0) this.#onAllAnswered?.();
-    }
+    const { grant, connection } = origin;
+    if (owner === 'gateway') return handle(this.#handlersFor(grant), name, input, {});
+    let actor = this.#neighbours[owner];
+    // Only the actor knows whether the call has changed something by then.
+    if (signal) actor = withOptions(actor, { signal, waitsForHandler: true });
+    if (owner === 'journal') return actor.perform(name, JSON.stringify(input), grant.caller);
+    return actor.perform(name, input, { connection, ...grant.caller });
   }
 
   /** The journal knows only the agents that have written to it. */

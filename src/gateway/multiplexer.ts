@@ -14,7 +14,9 @@ import { openingFor, type Services } from './services.js';
 
 type Op = Record<string, unknown>;
 
-const ENVELOPE = z.compile(SOCKET_OPS.call);
+type CallId = z.infer<typeof SOCKET_OPS.call>['call'];
+
+const ENVELOPE = z.compile(SOCKET_OPS.call.extend({ input: z.undefined().optional() }));
 
 /** The ops of one `/feed/ws` socket: its subscriptions and its calls. */
 export class Multiplexer implements OpHandler {
@@ -31,16 +33,20 @@ export class Multiplexer implements OpHandler {
     this.#services = services;
   }
 
-  async perform({ data, isBinary }: Frame, takePermit: TakePermit): Promise<void> {
+  perform({ data, isBinary }: Frame, takePermit: TakePermit): Promise<void> {
     let op: Op = {};
     try {
       op = parseOp(data, isBinary);
       this.project = (isFields(op.input) ? op.input : op).project;
-      await this.#perform(op, takePermit);
+      if (op.op === 'call') return this.#call(op, takePermit);
+      if (op.op === 'subscribe')
+        return this.#subscribe(op, takePermit).catch((error: unknown) => this.#refuse(op, error));
+      if (op.op === 'unsubscribe') this.#unsubscribe(op);
+      else throw invalid('op', 'must be subscribe, unsubscribe or call');
     } catch (error) {
-      const sub = typeof op.sub === 'string' ? op.sub.toWellFormed() : undefined;
-      this.#connection.sendAhead({ event: 'stream.error', data: asRefusal(error).toJSON(), sub });
+      this.#refuse(op, error);
     }
+    return Promise.resolve();
   }
 
   finish(): void {
@@ -49,16 +55,21 @@ export class Multiplexer implements OpHandler {
     if (this.#hasCalled) this.#services.neighbours.board.disconnect(this.#connection.id);
   }
 
-  #perform(op: Op, takePermit: TakePermit): Promise<void> | void {
-    if (op.op === 'call') return this.#call(op, takePermit);
-    if (op.op === 'subscribe') return this.#subscribe(op, takePermit);
-    if (op.op === 'unsubscribe') return this.#unsubscribe(op);
-    throw invalid('op', 'must be subscribe, unsubscribe or call');
+  #refuse(op: Op, error: unknown): void {
+    const sub = typeof op.sub === 'string' ? op.sub.toWellFormed() : undefined;
+    this.#connection.sendAhead({ event: 'stream.error', data: asRefusal(error).toJSON(), sub });
   }
 
-  async #call({ input = {}, ...envelope }: Op, takePermit: TakePermit): Promise<void> {
-    const { call, name } = check(ENVELOPE, envelope);
+  #call(op: Op, takePermit: TakePermit): Promise<void> {
+    const { input = {} } = op;
+    // A fault in the input is the call's, and not the socket's.
+    op.input = undefined;
+    const { call, name } = check(ENVELOPE, op);
     this.#hasCalled = true;
+    return this.#answer(call, name, input, takePermit);
+  }
+
+  async #answer(call: CallId, name: string, input: unknown, takePermit: TakePermit): Promise<void> {
     try {
       const permit = takePermit(isOperationName(name) && isRead(name));
       const result = await this.#services.dispatcher.call(name, input, this.#originOf(permit));

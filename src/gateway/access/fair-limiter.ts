@@ -148,14 +148,23 @@ export class TurnBudget {
   /** The project whose turn is next comes first. */
   readonly #waiting = new Map<unknown, Set<Waiter>>();
   #spent = 0;
+  #atTurnEnd: (() => void)[] = [];
 
   constructor(clock: Clock) {
     this.#clock = clock;
   }
 
   spend(weight: number): void {
-    if (this.#spent === 0) void this.#clock.yield().then(() => this.#nextTurn());
+    if (this.#spent === 0) this.atTurnEnd(() => this.#nextTurn());
     this.#spent += weight;
+  }
+
+  /** The tasks of a turn share one wait, since each costs as much as a small call. */
+  atTurnEnd(task: () => void): void {
+    if (this.#atTurnEnd.push(task) > 1) return;
+    void this.#clock.yield().then(() => {
+      for (const due of this.#atTurnEnd.splice(0)) due();
+    });
   }
 
   /** If there is none, the queue proceeds in a later turn. */

@@ -1,3 +1,4 @@
+import type { Caller } from '../../contracts/operations.js';
 import { atLimit, BoardcastError } from '../../protocol/errors.js';
 import { LIMITS } from '../../protocol/limits.js';
 import { mayActAs, WHOLE_SERVER } from '../../protocol/names.js';
@@ -28,6 +29,8 @@ export class Grant {
   readonly rights: Rights;
   /** The token's. A server that has no token lets callers in without one. */
   readonly id: string | undefined;
+  /** What an actor is told of its limits. Each field costs every call, so none is there in vain. */
+  readonly caller: Caller = {};
   readonly held: { connections: number; subscriptions: number };
   /** Of a browser's session: the token's grant, whose limits and end it shares. */
   readonly #parent: Grant | undefined;
@@ -39,6 +42,8 @@ export class Grant {
     this.#parent = parent;
     this.rights = { role, projects, agents };
     this.id = id;
+    if (agents) this.caller.heldTo = agents;
+    if (role === 'read') this.caller.isReadOnly = true;
   }
 
   /** Why it no longer counts, once it doesn't. */

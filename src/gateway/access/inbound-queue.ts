@@ -52,7 +52,7 @@ export class InboundQueue {
 
   receive(frame: Frame): void {
     this.#connection.isAnswering = true;
-    if (this.#held.length === 0 && this.#hasRoom()) void this.#start(frame);
+    if (this.#held.length === 0 && this.#hasRoom()) this.#start(frame);
     else if (this.#held.push(frame) === 1) this.#reader.pause();
   }
 
@@ -63,7 +63,7 @@ export class InboundQueue {
     for (const frame of this.#held) {
       if (!this.#hasRoom()) break;
       started += 1;
-      void this.#start(frame);
+      this.#start(frame);
     }
     this.#held.splice(0, started);
     if (this.#held.length > 0) return;
@@ -89,19 +89,21 @@ export class InboundQueue {
     );
   }
 
-  async #start(frame: Frame): Promise<void> {
-    const { limiter, budget, clock } = this.#services;
+  #start(frame: Frame): void {
+    const { limiter, budget } = this.#services;
     const { grant, transport } = this.#connection;
     const bytes = frame.data.length;
     let permit: Permit | undefined;
     this.#unanswered += 1;
     this.#lastTurn = budget.turn;
     budget.spend(weightOf(false, bytes));
-    await this.#handler.perform(frame, (isRead) => {
+    const answered = this.#handler.perform(frame, (isRead) => {
       this.#load ??= new ConnectionLoad(grant, transport.socket);
       return (permit = limiter.begin(this.#load, weightOf(isRead, bytes)));
     });
-    if (this.#answered.push(permit) === 1) void clock.yield().then(() => this.#flush());
+    void answered.then(() => {
+      if (this.#answered.push(permit) === 1) budget.atTurnEnd(() => this.#flush());
+    });
   }
 
   /**

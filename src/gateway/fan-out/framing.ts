@@ -16,7 +16,11 @@ export function chunksOf(
   sub?: string,
 ): Uint8Array[] {
   if (encoding === 'sse') return [...frames];
-  if (sub === undefined) return frames.flatMap((frame) => [header(encoding, frame.length), frame]);
+  if (sub === undefined) {
+    const chunks: Uint8Array[] = [];
+    for (const frame of frames) chunks.push(header(encoding, frame.length), frame);
+    return chunks;
+  }
 
   // Either encoding opens a map with one byte, and `sub` goes in as that map's first entry.
   const lone = encode({ sub } as Message, encoding);
@@ -73,10 +77,10 @@ export class Wire {
 }
 
 function header(encoding: 'json' | 'msgpack', length: number): Buffer {
-  const first = FINAL | OPCODES[encoding];
-  if (length < 126) return Buffer.from([first, length]);
-  if (length < 2 ** 16) return Buffer.from([first, 126, length >> 8, length & 0xff]);
-  const long = Buffer.from([first, 127, 0, 0, 0, 0, 0, 0, 0, 0]);
-  long.writeUInt32BE(length, 6);
-  return long;
+  const bytes = Buffer.allocUnsafe(length < 126 ? 2 : length < 2 ** 16 ? 4 : 10);
+  bytes[0] = FINAL | OPCODES[encoding];
+  bytes[1] = length < 126 ? length : length < 2 ** 16 ? 126 : 127;
+  if (bytes.length === 4) bytes.writeUInt16BE(length, 2);
+  if (bytes.length === 10) bytes.writeBigUInt64BE(BigInt(length), 2);
+  return bytes;
 }
