@@ -19,11 +19,14 @@ export function encodeRecord(key: Key, json: string): Buffer {
   return record;
 }
 
-/** It keeps nothing of the buffer, so LMDB can hand over its own and spare a copy. */
-export function splitRecord({ buffer, byteOffset, length }: Uint8Array): RawRecord {
-  const record = Buffer.from(buffer, byteOffset, length);
-  const checksum = length < CHECKSUM_BYTES ? undefined : record.readUInt32BE();
-  return { checksum, json: record.toString('utf8', CHECKSUM_BYTES), bytes: length };
+/** LMDB hands most records over in one buffer, and to make a view of it costs more than the rest. */
+let last: { bytes: Uint8Array; view: Buffer } | undefined;
+
+/** It keeps nothing that is in the buffer, so LMDB can hand over its own and spare a copy. */
+export function splitRecord(bytes: Uint8Array, length = bytes.length): RawRecord {
+  if (last?.bytes !== bytes) last = { bytes, view: Buffer.from(bytes.buffer, bytes.byteOffset) };
+  const checksum = length < CHECKSUM_BYTES ? undefined : last.view.readUInt32BE();
+  return { checksum, json: last.view.toString('utf8', CHECKSUM_BYTES, length), bytes: length };
 }
 
 /** A record that has passed its checksum. It is parsed only if its value is asked for. */
@@ -52,5 +55,8 @@ export function decodeRecord(table: string, key: Key, record: RawRecord): unknow
 }
 
 function checksumOf(key: Key, json: string): number {
-  return crc32(key.join('\n') + json);
+  let text = String(key[0] ?? '');
+  // As `join`, which is slower than the checksum itself.
+  for (let at = 1; at < key.length; at++) text += `\n${key[at]}`;
+  return crc32(text + json);
 }

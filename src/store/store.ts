@@ -14,6 +14,7 @@ import { Batch, damage, type Key, type Stored, type Tables, type Write } from '.
 
 const { meta, receipts, receiptTimes, stream } = SHARED_TABLES;
 const RECEIPTS_PER_SLICE = 500;
+const TX = ',"tx":';
 
 /** The journal's records, laid out in tables. */
 export class Store {
@@ -78,7 +79,7 @@ export class Store {
     const head = this.head(id).offset;
     let offset = after;
     for (const stored of this.tables.scan<FeedEvent>(events, prefix, after + 1)) {
-      if (stored.key.at(-1) !== offset + 1) break;
+      if (stored.key[prefix.length] !== offset + 1) break;
       offset += 1;
       yield stored;
     }
@@ -173,7 +174,10 @@ export function headAfter(event: FeedEvent): Head {
 
 /** An event's JSON begins with its offset and its transaction, so a replay need not parse it. */
 function transactionOf(stored: Stored<FeedEvent>): number {
-  return Number(/^\{"offset":\d+,"tx":(\d+),/.exec(stored.json)?.[1] ?? stored.value.tx);
+  const { json } = stored;
+  const start = json.indexOf(',');
+  if (!json.startsWith(TX, start)) return stored.value.tx;
+  return Number(json.slice(start + TX.length, json.indexOf(',', start + 1)));
 }
 
 /** Only another server can have written it. To pass over it would leave this store different. */
