@@ -2,7 +2,7 @@ import type { Clock } from '../runtime/index.js';
 import { Queue } from './collections.js';
 
 /** How long an actor works before it looks at its mailbox again. */
-export const SLICE_MS = 5;
+const SLICE_MS = 2;
 
 /** Long work. It yields wherever it may be paused, which should be every millisecond or sooner. */
 export type Work<Result> = Generator<void, Result, void>;
@@ -41,13 +41,15 @@ export function finish<Result>(work: Work<Result>): Result {
 /**
  * Why nobody waits long behind somebody else. Each lane, usually a project, runs its tasks in order
  * and one at a time. The lanes take turns, step by step, and after a slice of time the actor reads
- * its mailbox. While there is time and no queue, a task runs at once.
+ * its mailbox. While there is time, a task whose lane is empty runs at once: a small write needs
+ * several turns, and would otherwise wait for others' slices in each.
  */
 export class Scheduler {
   readonly #clock: Clock;
   readonly #sliceMs: number;
   /** In the order of their turns. None is empty. */
   readonly #lanes = new Map<string, Queue<Queued>>();
+  /** On tasks that ran at once, since the last slice. */
   #spentMs = 0;
   #isInTask = false;
   #draining: Promise<void> | undefined;
@@ -89,7 +91,7 @@ export class Scheduler {
   }
 
   #start<Result>(lane: string, task: Task<Result>, isShared: boolean): Result | Promise<Result> {
-    if (this.#lanes.size > 0 || this.#isInTask || this.#spentMs >= this.#sliceMs) {
+    if (this.#lanes.has(lane) || this.#isInTask || this.#spentMs >= this.#sliceMs) {
       return this.#enqueue(lane, task, isShared, undefined);
     }
     const startMs = this.#clock.monotonic();
@@ -127,12 +129,10 @@ export class Scheduler {
   async #drain(): Promise<void> {
     do {
       await this.#clock.yield();
-      const startMs = this.#clock.monotonic();
+      const endMs = this.#clock.monotonic() + this.#sliceMs;
       do this.#step();
-      while (
-        (this.#spentMs = this.#clock.monotonic() - startMs) < this.#sliceMs &&
-        this.#lanes.size > 0
-      );
+      while (this.#lanes.size > 0 && this.#clock.monotonic() < endMs);
+      this.#spentMs = 0;
     } while (this.#lanes.size > 0);
     this.#draining = undefined;
   }
@@ -151,6 +151,7 @@ export class Scheduler {
 
   /** Returns whether the task is over. */
   #advance(queued: Queued): boolean {
+    this.#isInTask = true;
     try {
       const step = (queued.work ??= perform(queued.task)).next();
       if (step.done) queued.resolve(step.value as never);
@@ -158,6 +159,8 @@ export class Scheduler {
     } catch (error) {
       queued.reject(error);
       return true;
+    } finally {
+      this.#isInTask = false;
     }
   }
 }

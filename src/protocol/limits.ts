@@ -34,7 +34,7 @@ export const LIMITS = {
   writers: 64,
   callsPerMailbox: 32_768,
   /** Small writes under way at once, split among the busy clients. Others weigh more. */
-  sharedCalls: 2_048,
+  sharedCalls: 512,
   /** Of one token at one address. Together they are less than a mailbox holds. */
   callsPerClient: 20_000,
   waitsPerClient: 12_000,

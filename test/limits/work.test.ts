@@ -17,13 +17,26 @@ test('past its slice, a flood takes turns with a project that comes later', asyn
   const scheduler = new Scheduler(clock);
   const order = [];
   const run = (project, at) =>
-    scheduler.run(project, () => (clock.advance(3), order.push(`${project}${at}`)));
+    scheduler.run(project, () => (clock.advance(1), order.push(`${project}${at}`)));
   const flood = upTo(5).map((at) => run('a', at));
   const closed = new Promise((resolve) =>
     scheduler.afterQueued(() => resolve(order.push('closed'))),
   );
   await Promise.all([...flood, closed, run('b', 1)]);
   expect(order).toEqual(['a1', 'a2', 'a3', 'b1', 'a4', 'a5', 'closed']);
+});
+
+test('a task of an idle project runs at once, between the slices of long work', async () => {
+  const clock = new ManualClock(0);
+  const scheduler = new Scheduler(clock);
+  let steps = 0;
+  const long = scheduler.run('a', function* () {
+    for (; steps < 20; steps++) yield clock.advance(1);
+  });
+  await clock.yield();
+  expect(scheduler.run('b', () => steps)).toBeLessThan(20);
+  expect(await scheduler.run('a', () => steps)).toBe(20);
+  await long;
 });
 
 test.each([
