@@ -37,6 +37,7 @@ export class MultiMap<Key, Value> {
 }
 
 export function unique<Value>(values: Iterable<Value>): Value[] {
+  if (Array.isArray(values) && values.length < 2) return values.slice() as Value[];
   return [...new Set(values)];
 }
 

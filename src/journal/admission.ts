@@ -91,7 +91,8 @@ export class Admission {
   *admit(draft: Draft, entry: Entry, events: readonly NewEvent[], isBounded: boolean): Work<void> {
     const { project } = draft;
     const usedBytes = this.#ledger.bytes + this.#reservedBytes;
-    let [mostBytes, laterBytes] = [BYTES.record * entry.records.length, 0];
+    let mostBytes = BYTES.record * entry.records.length;
+    let laterBytes = 0;
     for (const event of isBounded ? events : []) {
       // A row may be kept twice, once as its own history.
       mostBytes += 2 * indexedSizeOf(event);

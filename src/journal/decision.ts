@@ -100,13 +100,11 @@ export function recordsOf(
 ): JournalRecord[] {
   if (events.length === 0) return [...records];
   const { offset, tx } = project.log(log).head;
-  const numbered = events.map((event, index) => ({
-    offset: offset + 1 + index,
-    tx: tx + 1,
-    tsMs,
-    ...event,
-    ...(event.to && { inbox: true }),
-  }));
+  const numbered = events.map((event, index) => {
+    const stored: FeedEvent = { offset: offset + 1 + index, tx: tx + 1, tsMs, ...event };
+    if (event.to) stored.inbox = true;
+    return stored;
+  });
   return [{ type: 'events', log, events: numbered }, ...records];
 }
 

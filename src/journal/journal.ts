@@ -238,12 +238,16 @@ export class Journal {
     if (waitSeconds) caller.signal = this.engine.context.signal();
     if (changesState(name))
       this.#outbox.requireRoom(() => this.#writer.hasAnswered(project, input));
-    const [query, command] = [this.#model.queries[name], this.#model.commands[name]];
+    const query = this.#model.queries[name];
+    const command = this.#model.commands[name];
     if (query) return this.#readConfirmed(project, (state) => query(state, input as never));
     if (!command) return handle(this.#handlers, name, input, caller);
     const decide: Decide<unknown> = (state, context) => command(state, input as never, context);
     // A retry may wait for only what is left of its time.
-    const request = { name, input: { ...input, waitSeconds: undefined } };
+    const request = {
+      name,
+      input: waitSeconds === undefined ? input : { ...input, waitSeconds: undefined },
+    };
     if (!waitSeconds) return this.#writer.submit({ project, decide, request, caller });
     return this.#waits.during({ project, waitSeconds }, caller, (wait) =>
       this.#writer.submit({ project, decide, request, caller, wait }),

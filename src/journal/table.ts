@@ -58,6 +58,8 @@ export abstract class Table<Kept extends Row = Row> {
   readonly #retained: Pick<Quota<Kept>, 'fullness' | 'oldest'>[] = [];
   /** The ids that changed since the last checkpoint, and whether that has a row for them. */
   #unsaved = new Map<string, boolean>();
+  /** A row has changed since the quotas were looked at. Most events are another table's. */
+  #mayBeOver = false;
 
   constructor(undo: UndoLog, order: (left: string, right: string) => number = oldestFirst) {
     this.undo = undo;
@@ -93,9 +95,11 @@ export abstract class Table<Kept extends Row = Row> {
       for (const id of (event.data as { ids: string[] }).ids) this.evict(id, event);
     }
     this.fold(event);
+    if (!this.#mayBeOver) return;
     for (const quota of this.#retained) {
       for (let oldest; quota.fullness > 1 && (oldest = quota.oldest);) this.evict(oldest.id, event);
     }
+    this.#mayBeOver = false;
   }
 
   /** Takes a row as it was stored. */
@@ -170,6 +174,7 @@ export abstract class Table<Kept extends Row = Row> {
 
   #replace(id: string, row: Kept | undefined): void {
     const before = this.#rows.get(id);
+    this.#mayBeOver = true;
     if (row) this.#rows.set(id, row);
     else this.#rows.delete(id);
     if (row && !before) this.#ids.add(id);

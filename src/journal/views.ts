@@ -14,7 +14,14 @@ export interface View<Kept> {
 
 export type KeysOf<Kept, Key> = (row: Kept) => Key | readonly Key[] | undefined;
 
-const NONE: readonly never[] = [];
+function listOf<Key>(keys: Key | readonly Key[]): readonly Key[] {
+  return Array.isArray(keys) ? (keys as Key[]) : [keys as Key];
+}
+
+function isSameList(left: unknown, right: unknown): boolean {
+  if (!Array.isArray(left) || !Array.isArray(right)) return false;
+  return left.length === right.length && left.every((key, at) => key === right[at]);
+}
 
 /** Rows by key, oldest first. */
 export class Index<Kept extends Row, Key = string> implements View<Kept> {
@@ -57,15 +64,11 @@ export class Index<Kept extends Row, Key = string> implements View<Kept> {
   }
 
   replace(before: Kept | undefined, after: Kept | undefined): void {
-    const [old, now] = [this.#keysIn(before), this.#keysIn(after)];
-    if (old.length === now.length && old.every((key, at) => key === now[at])) return;
-    if (before) for (const key of old) this.#delete(key, before.id);
-    if (after) for (const key of now) this.#add(key, after.id);
-  }
-
-  #keysIn(row: Kept | undefined): readonly Key[] {
-    const keys = row && this.#keysOf(row as never);
-    return keys === undefined ? NONE : Array.isArray(keys) ? keys : [keys as Key];
+    const old = before && this.#keysOf(before as never);
+    const now = after && this.#keysOf(after as never);
+    if (old === now || isSameList(old, now)) return;
+    if (before && old !== undefined) for (const key of listOf(old)) this.#delete(key, before.id);
+    if (after && now !== undefined) for (const key of listOf(now)) this.#add(key, after.id);
   }
 
   #next(key: Key, after: string): string | undefined {

@@ -1,5 +1,5 @@
 import { getOrCreate, Queue } from '../common/collections.js';
-import { isWork, type Scheduler, SLICE_MS, type Work } from '../common/scheduler.js';
+import { isWork, type Scheduler, type Work } from '../common/scheduler.js';
 import { abandoned } from '../common/waits.js';
 import type { Context } from '../contracts/actors.js';
 import { digestOf, firstAnswer } from '../contracts/operations.js';
@@ -43,6 +43,15 @@ interface Batch {
   receipts: Map<string, Receipt>;
 }
 
+/**
+ * Callers that were answered together mostly write again at once, and a sync costs as much as ten
+ * writes. So after a commit of `least` jobs, the next waits a moment for as many to come back.
+ */
+const GROUP = { least: 8, most: 128 };
+
+/** How long the deciding of one batch may take. */
+const BATCH_MS = 5;
+
 function isFresh(receipt: Receipt | undefined, nowMs: number): receipt is Receipt {
   return receipt !== undefined && receipt.tsMs + TIMES.receiptMs > nowMs;
 }
@@ -68,6 +77,9 @@ export class Writer {
   #draining: Promise<void> | undefined;
   /** Something is queued that is not deferrable. */
   #isUrgent = false;
+  /** How many jobs are queued, and how many the next commit waits for. */
+  #queued = 0;
+  #expected = 0;
   #endDeferral: (() => void) | undefined;
   #isStopped = false;
 
@@ -122,20 +134,25 @@ export class Writer {
       return new Queue<Attempt>();
     });
     queue.push((call.attempt = { project, call, version: 0, outcome: undefined, hasEntry: false }));
+    this.#queued += 1;
     this.#wake(isUrgent);
+  }
+
+  get #isDue(): boolean {
+    return this.#isUrgent && this.#queued >= this.#expected;
   }
 
   #wake(isUrgent: boolean): void {
     this.#isUrgent ||= isUrgent;
     if (this.#ready.length === 0 && !this.#decided.first) return;
-    if (this.#isUrgent) this.#endDeferral?.();
+    if (this.#isDue) this.#endDeferral?.();
     this.#draining ??= this.#drain();
   }
 
   async #drain(): Promise<void> {
     const { clock, deferMs } = this.#context;
     do {
-      if (!this.#isUrgent && deferMs > 0) {
+      if (!this.#isDue && deferMs > 0) {
         await finishesWithin(clock, deferMs, new Promise<void>((end) => (this.#endDeferral = end)));
         this.#endDeferral = undefined;
       }
@@ -177,6 +194,8 @@ export class Writer {
         else (attempt.call.attempt = attempt).outcome = { refusal };
       }
     }
+    const isGroup = entries.length >= GROUP.least && !this.#decided.first;
+    this.#expected = isGroup ? Math.min(this.#queued + entries.length, GROUP.most) : 0;
     // In the project's turn, and so after the entries have been applied.
     for (const batch of batches) {
       void this.#scheduler.run(batch.project, () => this.#answer(batch, outdated));
@@ -197,6 +216,7 @@ export class Writer {
       call.job.wait?.listen([], undefined);
     }
     for (const attempt of again.reverse()) queue.unshift(attempt);
+    this.#queued += again.length;
     this.#admission.release(project);
     if (!queue.first) return void this.#queues.delete(project);
     this.#ready.push(project);
@@ -215,10 +235,11 @@ export class Writer {
       receipts: new Map(),
     };
     const draft = new Draft(this.#ledger.project(name));
-    const endMs = clock.monotonic() + SLICE_MS;
+    const endMs = clock.monotonic() + BATCH_MS;
     for (let attempt, isOpen = true; isOpen && (attempt = queue.first); yield) {
       if (attempt.call.attempt === attempt) {
-        [attempt.version, attempt.hasEntry] = [version, false];
+        attempt.version = version;
+        attempt.hasEntry = false;
         try {
           if (!(yield* this.#decide(attempt, batch, draft))) break;
         } catch (refusal) {
@@ -227,6 +248,7 @@ export class Writer {
         batch.attempts.push(attempt);
       }
       queue.shift();
+      this.#queued -= 1;
       isOpen = !draft.isFinal && clock.monotonic() < endMs;
     }
     yield* draft.discard();
@@ -252,7 +274,8 @@ export class Writer {
     }
 
     const project = yield* draft.state();
-    const [nowMs, mayWait] = [this.#context.clock.now(), wait !== undefined && !wait.ending];
+    const nowMs = this.#context.clock.now();
+    const mayWait = wait !== undefined && !wait.ending;
     const context = contextFor(
       project,
       { nowMs, epoch: store.epoch, caller },

@@ -13,7 +13,10 @@ export function areaOfPeer(peer: Peer): Area {
   return { paths: peer.announcements.flatMap(({ paths }) => paths), files: [] };
 }
 
-export function pathspecsOf({ paths, files }: Area): Set<Pathspec> {
+const NO_PATHSPECS: ReadonlySet<Pathspec> = new Set();
+
+export function pathspecsOf({ paths, files }: Area): ReadonlySet<Pathspec> {
+  if (paths.length + files.length === 0) return NO_PATHSPECS;
   const pathspecs = new Set<Pathspec>();
   for (const path of paths) pathspecs.add(`p${path}`);
   for (const file of files) pathspecs.add(`f${file}`);

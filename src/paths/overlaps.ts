@@ -32,7 +32,7 @@ export function ofFirstAgents<Row extends { agent: string }>(rows: Row[]): Row[]
 
 /** The board's overlaps: one row for each pair of agents, over all that their holders hold. */
 export class OverlapTracker {
-  readonly #holders = new ChurnMap<string, { agent: string; pathspecs: Set<Pathspec> }>();
+  readonly #holders = new ChurnMap<string, { agent: string; pathspecs: ReadonlySet<Pathspec> }>();
   readonly #pairs = new MeetingPairs(LIMITS.overlapRows);
   #rows: readonly Overlap[] = [];
   #isStale = false;

@@ -6,7 +6,7 @@ import { Matcher } from './matcher.js';
 /** Who holds what: finds the keys whose areas meet a given one. */
 export class PathIndex<Key> {
   readonly #keysByPathspec = new PathspecIndex<Set<Key>>();
-  readonly #pathspecsByKey = new ChurnMap<Key, Set<Pathspec>>();
+  readonly #pathspecsByKey = new ChurnMap<Key, ReadonlySet<Pathspec>>();
 
   set(key: Key, area: Area): void {
     const pathspecs = pathspecsOf(area);
