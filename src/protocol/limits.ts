@@ -35,6 +35,8 @@ export const LIMITS = {
   callsPerMailbox: 32_768,
   /** Small writes under way at once, split among the busy clients. Others weigh more. */
   sharedCalls: 512,
+  /** The same for pipelined HTTP requests, which are refused where a socket's calls only wait. */
+  sharedRequests: 2_048,
   /** Of one token at one address. Together they are less than a mailbox holds. */
   callsPerClient: 20_000,
   waitsPerClient: 12_000,

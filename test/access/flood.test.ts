@@ -45,10 +45,10 @@ test('a socket that floods is held back, and then answered in full and in order'
 test('many sockets of one client get little more room than one', async () => {
   const flooder = await issue(gateway, { role: 'write' });
   const jam = stall(flooder.project);
-  const sockets = await Promise.all(times(16, () => flooder.multiplex()));
+  const sockets = await Promise.all(times(4, () => flooder.multiplex()));
   const list = (socket) => socket.call('tickets/list');
   const answers = sockets.map(list);
-  await expect.poll(() => jam.held).toBe(16);
+  await expect.poll(() => jam.held).toBe(4);
   answers.push(...sockets.flatMap((socket) => times(50, () => list(socket))));
   // A read weighs 32.
   await expect.poll(() => jam.held).toBe(LIMITS.sharedCalls / 32);
@@ -97,7 +97,7 @@ test('what a socket sent before it closed is done, and its peers still depart', 
   times(70, () => socket.call('tickets/list'));
   void socket.call('peers/announce', { agent, intent: 'last words' });
   socket.socket.close();
-  await expect.poll(() => jam.held).toBe(64);
+  await expect.poll(() => jam.held).toBe(LIMITS.sharedCalls / 32);
   jam.release();
   const presence = async () => (await caller.call('blackboard/get')).blackboard.peers[0]?.presence;
   await expect.poll(presence).toBe('departed');

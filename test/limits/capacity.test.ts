@@ -92,7 +92,7 @@ test('a socket with 4,096 unanswered calls is not read until one is answered', a
   const reader = { pause: vi.fn(), resume: vi.fn() };
   const answers = [];
   const handler = { perform: () => new Promise((resolve) => answers.push(resolve)) };
-  const budget = { spend() {}, hasRoomFor: () => true };
+  const budget = { spend() {}, hasRoomFor: () => true, atTurnEnd: setImmediate };
   const inbound = new InboundQueue(
     connection,
     reader,

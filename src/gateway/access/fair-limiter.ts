@@ -50,10 +50,10 @@ export class FairLimiter {
   readonly #clients = new Map<string, Client>();
   #busyClients = 0;
 
-  hasRoom(load: ConnectionLoad): boolean {
+  hasRoom(load: ConnectionLoad, shared: number = LIMITS.sharedCalls): boolean {
     if (load.weight === 0) return true;
     const connections = this.#clients.get(load.clientName)?.busyConnections ?? 1;
-    return load.weight * connections * this.#busyClients < LIMITS.sharedCalls;
+    return load.weight * connections * this.#busyClients < shared;
   }
 
   /** Refuses a client that has reached its own limit, over however many connections. */
@@ -109,7 +109,7 @@ export class RequestLimiter {
 
   begin({ socket, method, headers }: IncomingMessage, grant: Grant): Permit {
     const load = getOrCreate(this.#loads, socket, () => new ConnectionLoad(grant, socket));
-    if (!this.#limiter.hasRoom(load)) {
+    if (!this.#limiter.hasRoom(load, LIMITS.sharedRequests)) {
       throw new BoardcastError(
         'busy',
         'the limit of unanswered requests on a connection is reached',
