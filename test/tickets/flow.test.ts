@@ -78,6 +78,18 @@ test('an assignee that finds its paths held is told when the last claim in the w
   expect(await kindsAfterRelease('x')).toEqual(['assignment.ready']);
 });
 
+test('an assignee that came in vain is told of its free paths after an edit too', async () => {
+  const { server, as, lead, news } = await start();
+  const { ticket } = await lead('tickets/create', { title: 'T', paths: ['src'], assignee: 'b' });
+  await as('x')('claims/acquire', { files: ['src/x'] });
+  expect((await as('b')('tickets/take')).ticket).toBeNull();
+  await lead('tickets/update', { ticket: ticket.id, priority: 0 });
+  await as('x')('claims/release');
+  await server.clock.advance(0);
+  expect((await news('b')).at(-1).kind).toBe('assignment.ready');
+  expect((await as('b')('tickets/take')).ticket.id).toBe(ticket.id);
+});
+
 test('a wait for one ticket ends when that ticket is removed', async () => {
   const { server, as, lead, load } = await start();
   await load({ key: 'first' }, { key: 'last', dependsOn: ['first'] });

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { getOrCreate } from '../../common/collections.js';
 import { opened } from '../../common/json-text.js';
 import { indexedSizeOf } from '../../common/sizes.js';
@@ -147,6 +148,9 @@ export class Tickets extends Table<Ticket> {
       this.#begun.replace(kept, undefined);
       this.#giveWay(workOn(kept).id);
     }
+    // Or an assignee who came in vain would not be told when an edited ticket's paths are free.
+    const keepsPaths = before && isDeepStrictEqual(before.paths, after?.paths);
+    const holds = keepsPaths ? this.toDo.holdsAgainst(before.id) : undefined;
     if (before) this.toDo.delete(before.id);
     if (after?.status === 'done') this.toDo.unblock(after.id);
     if (after?.status !== 'todo' || after.hold !== undefined) return;
@@ -154,7 +158,8 @@ export class Tickets extends Table<Ticket> {
       this.#begun.replace(undefined, { ...holdFor(after, after.id), id: after.id });
     }
     const lanes = ['', ...labelsOf(after)].map((label) => laneOf(after.assignee, label));
-    this.toDo.add(after, lanes, this.blockingDependency(after));
+    const dependency = this.blockingDependency(after);
+    this.toDo.add(after, lanes, (lane) => (dependency ? [dependency] : (holds?.get(lane) ?? [])));
   }
 }
 

@@ -46,11 +46,12 @@ export class TakeQueue {
   /** By lane, the offers without a group and the first of each group. */
   readonly #shown = new OfferLists();
 
-  add(ticket: Ticket, lanes: string[], obstacle: Obstacle | undefined): void {
+  add(ticket: Ticket, lanes: string[], obstaclesIn: (lane: string) => Obstacle[]): void {
     const offers = lanes.map((lane): Offer => ({ ticket, lane }));
     this.#offers.set(ticket.id, offers);
     for (const offer of offers) {
-      if (obstacle) this.#join(offer, [obstacle]);
+      const obstacles = obstaclesIn(offer.lane);
+      if (obstacles.length > 0) this.#join(offer, obstacles);
       else this.#shown.add(offer.lane, offer);
     }
   }
@@ -58,6 +59,13 @@ export class TakeQueue {
   delete(id: string): void {
     for (const offer of this.#offers.get(id) ?? []) this.#leave(offer);
     this.#offers.delete(id);
+  }
+
+  /** By lane, the claims and waiters that have been found in a ticket's way. */
+  holdsAgainst(id: string): Map<string, Obstacle[]> {
+    const holdsOf = ({ group }: Offer): Obstacle[] =>
+      group?.blockedBy.filter(({ agent }) => agent !== undefined) ?? [];
+    return new Map(this.#offers.get(id)?.map((offer) => [offer.lane, holdsOf(offer)]));
   }
 
   /** The most urgent offer of these lanes that is not known to be blocked for the agent. */
