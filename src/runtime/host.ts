@@ -6,7 +6,7 @@ import { type Counters, generationOf } from './generation.js';
 import { currentSignal, type Home, Instance, type Search } from './instance.js';
 import { Link } from './link.js';
 import { ManualClock, type Settled } from './manual-time.js';
-import { asError, Parcel } from './parcel.js';
+import { asError, describe, Parcel } from './parcel.js';
 import type { Site } from './pipe.js';
 import { type Place, placesOf, statsOf } from './place.js';
 import type { Platform, Port } from './platform.js';
@@ -170,7 +170,16 @@ export class Host implements Home {
   }
 
   protected async stopActors(): Promise<void> {
-    await this.instances.get('')?.stop();
+    await Promise.all([...this.instances.values()].flatMap((it) => this.stopActor(it) ?? []));
+  }
+
+  /** One whose `stop` throws is reported, and keeps no other from stopping. */
+  protected stopActor(instance: Instance): Promise<void> | undefined {
+    return instance.stop()?.catch((error: unknown) => {
+      const { actor, isKeyed } = this.place;
+      const whose = isKeyed ? { actor, key: instance.key } : { actor };
+      this.report({ type: 'died', ...whose, cause: describe(error) });
+    });
   }
 
   protected close(): void {

@@ -9,7 +9,7 @@
 //    (run-queue.ts) hands it to an `Instance` (instance.ts), which runs the handler. The answer goes
 //    back by the same pipe, and a stream (stream.ts) is a call with many answers.
 // 4. Who holds all that: a `Host` (host.ts) in each place, or a `KeyedHost` (keyed-host.ts), on a
-//    thread or off it (thread.ts). The program itself is a host too.
+//    thread that comlink controls, or off it (thread.ts). The program itself is a host too.
 // 5. Who brings hosts back: supervisor.ts, with restarts.ts and watchdog.ts.
 // 6. What an actor is handed: clock.ts, random.ts, generation.ts.
 // 7. For tests: simulate.ts swaps the machine (platform.ts) for a `World` (world.ts);

@@ -62,7 +62,7 @@ export class KeyedHost extends Host {
 
   protected override async stopActors(): Promise<void> {
     while (this.#staggered > 0) await sleep(this.clock, 1);
-    await Promise.all([...this.instances.values()].flatMap((it) => this.#stop(it) ?? []));
+    await super.stopActors();
   }
 
   protected override close(): void {
@@ -106,14 +106,6 @@ export class KeyedHost extends Host {
     this.report({ type: 'restarted', actor: this.place.actor, key: instance.key });
   }
 
-  /** One whose `stop` throws is reported, and keeps no other from stopping. */
-  #stop(instance: Instance): Promise<void> | undefined {
-    const { actor } = this.place;
-    return instance.stop()?.catch((error: unknown) => {
-      this.report({ type: 'died', actor, key: instance.key, cause: describe(error) });
-    });
-  }
-
   async #end(instance: Instance): Promise<void> {
     await instance.end().catch((error: unknown) => instance.fault(error));
     instance.silence();
@@ -143,7 +135,7 @@ export class KeyedHost extends Host {
 
   async #retire(instance: Instance): Promise<void> {
     const { key } = instance;
-    const stopping = this.#stop(instance);
+    const stopping = this.stopActor(instance);
     if (stopping && !(await finishesWithin(this.clock, this.child.stopMs ?? STOP_MS, stopping)))
       this.report({ type: 'stop_timed_out', actor: this.place.actor, key });
     if (instance.isEnded) return;

@@ -101,12 +101,13 @@ const SENDERS: Record<Kind, (address: Address, method: Declared, values: unknown
     if (address.sender.isSilenced) link.site.report(lostTell(link.callee, method, address.key));
     else link.tell(method, address, values);
   },
+  // An answer and a failure take the same steps, so calls settle in the order of their replies.
   call: (address, method, values) =>
-    new Promise((resolve) => {
+    new Promise((resolve, reject) => {
       begin(address, method, values, (type, value) =>
-        resolve(type === Type.answer ? value : raise(address, method, value as Error)),
+        type === Type.answer ? resolve(value) : reject(value as Error),
       );
-    }),
+    }).catch((error: Error) => raise(address, method, error)),
   stream: (address, method, values) =>
     readStream(
       (hear) => begin(address, method, values, hear),
@@ -166,10 +167,9 @@ function onAbort(signal: AbortSignal, listener: () => void): Cancel {
 
 /**
  * Adds the caller's side to the stack. Taking it at each call would cost more than the call, but
- * two microtasks later the caller's promise follows this one, and V8 can name those who await it.
+ * in a promise's reaction V8 can still name the async functions that await it.
  */
-async function raise({ route, key }: Address, { label }: Declared, error: Error): Promise<never> {
-  await Promise.resolve().then();
+function raise({ route, key }: Address, { label }: Declared, error: Error): never {
   const here = { stack: '' };
   Error.captureStackTrace(here);
   const awaiting = here.stack.split('\n').filter((line) => line.includes('at async '));

@@ -9,7 +9,7 @@ const WINDOW = 32;
 /** A failure comes after the items that were sent before it, but an abort drops them. */
 export function readStream(
   begin: (hear: Listener) => Call | undefined,
-  raise: (error: Error) => Promise<never>,
+  raise: (error: Error) => never,
   abortError: () => Error | undefined,
 ): AsyncIterableIterator<unknown> {
   const items: unknown[] = [];
@@ -39,7 +39,9 @@ export function readStream(
       }
       const failure = end?.failure;
       end = {};
-      return failure ? raise(failure) : { done: true, value: undefined };
+      return failure
+        ? await Promise.reject(failure).catch(raise)
+        : { done: true, value: undefined };
     },
     return: async () => ({ done: true, value: leave() }),
   };

@@ -280,6 +280,8 @@ export class Supervisor {
   async #restart(seats: Seat[]): Promise<void> {
     if (seats.every(({ life }) => life)) return;
     for (const seat of seats.filter(({ child }) => child.restartOn === 'any-death').reverse()) {
+      // The system's first start may not have got to it yet.
+      if (!isRunning(seat)) continue;
       await this.#stop(seat, STOP_MS);
       await kill(seat);
     }

@@ -12,6 +12,7 @@ import {
   workerData,
   type WorkerOptions,
 } from 'node:worker_threads';
+import { type Endpoint, expose, transfer, wrap } from 'comlink';
 import type { ActorContext, Child, Definition, Report, SupervisorEvent } from './actor.js';
 import { systemClock } from './clock.js';
 import { Host, type Plan, type Ties } from './host.js';
@@ -29,7 +30,7 @@ type Order = 'start' | 'connect' | 'accept' | 'settle' | 'crash' | 'stop';
 
 /** One life of a host, wherever it runs. */
 export interface HostHandle {
-  /** Calls a method of the host. It answers with nothing if that rejects, or the host has ended. */
+  /** Calls a method of the host. It answers with nothing if the host ends first. */
   ask: <Name extends Order>(
     order: Name,
     ...values: Parameters<Host[Name]>
@@ -44,12 +45,24 @@ function createHost(child: Child, plan: Plan, ties: Ties): Host {
   return new (plan.place.isKeyed ? KeyedHost : Host)(child, plan, ties);
 }
 
-async function obey(host: Host, order: Order, values: unknown[]): Promise<unknown> {
-  try {
-    return await Reflect.apply(host[order], host, values);
-  } catch {
-    return undefined;
-  }
+/** comlink would wait for a dead thread for ever, and a race would keep every answer until then. */
+function askerOf(host: Pick<Host, Order>, ended: Promise<string>): HostHandle['ask'] {
+  const unanswered = new Set<(nothing: undefined) => void>();
+  let isEnded = false;
+  void ended.then(() => {
+    isEnded = true;
+    for (const resolve of unanswered) resolve(undefined);
+  });
+  return (order, ...values) =>
+    new Promise((resolve, reject) => {
+      for (const value of values)
+        if (value instanceof MessagePort) transfer(value, [value as never]);
+      // Even one that has ended is asked, since that closes the port that it is handed.
+      const answer = Promise.resolve(Reflect.apply(host[order], host, values) as never);
+      if (isEnded) resolve(undefined);
+      else unanswered.add(resolve);
+      void answer.then(resolve, reject).finally(() => unanswered.delete(resolve));
+    });
 }
 
 export function inThisThread(
@@ -68,13 +81,11 @@ export function inThisThread(
     );
   };
   const host = createHost(child, plan, { platform, report, die: (it) => kill(describe(it)) });
-  const ask: HostHandle['ask'] = (order, ...values) =>
-    Promise.race([obey(host, order, values) as Promise<never>, ended.then(() => undefined)]);
-  return { ask, threadId, ended, kill: () => kill('killed') };
+  return { ask: askerOf(host, ended), threadId, ended, kill: () => kill('killed') };
 }
 
-/** What a thread says on its control port: the answer to an order, or an event. */
-type Word = { id: number; answer: unknown } | SupervisorEvent;
+/** What a thread exposes by comlink. */
+type Control = { host: Host; exit: () => void };
 
 export function onThread(
   entry: string | URL,
@@ -90,34 +101,27 @@ export function onThread(
     // V8's default lets a burst of work grow a thread by 48 MB of garbage, for no gain in speed.
     resourceLimits: { maxYoungGenerationSizeMb: 12, maxOldGenerationSizeMb: heapMb },
   });
-  const unanswered = new Map<number, (answer: never) => void>();
-  const hear = (word: Word): void => {
-    if ('type' in word) return report(word);
-    unanswered.get(word.id)?.(word.answer as never);
-    unanswered.delete(word.id);
+  const remote = wrap<Control>(port as unknown as Endpoint);
+  // Events share comlink's port, so that they are heard before the answer that follows them.
+  const hear = (word: object): void => {
+    if ('actor' in word) report(word as SupervisorEvent);
   };
   port.on('message', hear);
   let cause: string | undefined;
   worker.on('error', (error) => (cause = describe(error)));
   const ended = new Promise<string>((resolve) => {
     worker.once('exit', (code) => {
-      for (let last; (last = receiveMessageOnPort(port));) hear(last.message as Word);
+      for (let last; (last = receiveMessageOnPort(port));) hear(last.message as object);
       resolve(cause ?? `its thread exited with code ${code}`);
     });
   });
-  let lastId = 0;
-  const ask: HostHandle['ask'] = (order, ...values) => {
-    const ports = (values as unknown[]).filter((value) => value instanceof MessagePort);
-    port.postMessage([++lastId, order, values], ports);
-    const answer = new Promise<never>((resolve) => unanswered.set(lastId, resolve));
-    return Promise.race([answer, ended.then(() => undefined)]);
-  };
   // Node aborts the whole process if a thread is terminated inside its HTTP parser. So the thread
   // ends itself between two tasks, and only one that gets to no other task is terminated.
   const kill = (): void => {
-    port.postMessage([0, 'exit']);
+    remote.exit().catch(() => worker.terminate());
     void ended.then(systemClock.after(KILL_GRACE_MS, () => void worker.terminate()));
   };
+  const ask = askerOf(remote.host as unknown as Host, ended);
   return { ask, threadId: worker.threadId, ended, kill };
 }
 
@@ -177,10 +181,7 @@ export function hostActor(
     process.on('unhandledRejection', (error) =>
       (origin.getStore()?.instance ?? raise(error)).fault(error),
     );
-  control.on('message', ([id, order, values]: [number, Order | 'exit', unknown[]]) => {
-    if (order === 'exit') process.exit(1);
-    void obey(host, order, values).then((answer) => control.postMessage({ id, answer }));
-  });
+  expose({ host, exit: () => process.exit(1) } satisfies Control, control as unknown as Endpoint);
   beat(plan.place);
 }
 

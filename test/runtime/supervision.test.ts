@@ -106,6 +106,35 @@ test('one that overstays its stop is killed, and the rest still stop', async () 
   expect(notes.at(-1)).toBe('a stops');
 });
 
+test('one whose stop throws is reported, and the rest still stop', async () => {
+  const [notes, events] = [[], []];
+  const failing = noting(notes, B, {}, { stop: () => Promise.reject(new Error('no disk')) });
+  const onEvent = (it) => events.push(it);
+  await (await startActors([noting(notes, A), failing], { onEvent })).stop();
+  expect(events).toEqual([{ type: 'died', actor: 'b', cause: expect.stringContaining('no disk') }]);
+  expect(notes.at(-1)).toBe('a stops');
+});
+
+test('a death during the first start spares one that is still starting', async () => {
+  let onEvent;
+  const isBack = new Promise((resolve) => (onEvent = (it) => it.type === 'restarted' && resolve()));
+  const create = ({ ref }) => ({ start: () => (ref(A).die(), isBack) });
+  const slow = { actor: defineActor('slow', {}), create, neighbours: [A], restartOn: 'any-death' };
+  const system = await own(startActors([noting([], A), slow], { onEvent }));
+  expect(['a', 'slow'].map((name) => system.stats(name).restarts)).toEqual([1, 0]);
+});
+
+test('a failure settles before the answer that followed it', async () => {
+  const roll = (fails) => {
+    if (fails) throw new Error('boom');
+  };
+  const a = (await own(startActors([noting([], A, {}, { roll })]))).ref(A);
+  const order = [];
+  const note = (what) => () => order.push(what);
+  await Promise.all([true, false].map((it) => a.roll(it).then(note('answer'), note('failure'))));
+  expect(order).toEqual(['failure', 'answer']);
+});
+
 test('timers run on the manual clock, and end with their actor', async () => {
   const notes = [];
   const system = await own(startActors([noting(notes, A)], { manualTimeMs: 1_000 }));

@@ -1,4 +1,5 @@
-import { describe, expect, test } from 'vitest';
+import { expose, wrap } from 'comlink';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { BoardcastError, startActor } from '../../src/testing/index.js';
 import { refusalOf } from '../support/calls.js';
 import { ownActor } from '../support/server.js';
@@ -44,6 +45,13 @@ describe.each([true, false])('with thread: %s', (thread) => {
     expect(refusal).toBeInstanceOf(BoardcastError);
     expect(refusal).toMatchObject({ code: 'invalid', details: { field: 'paths[0]' } });
   });
+});
+
+test("the embedding program's own comlink calls keep their errors", async () => {
+  const { port1, port2 } = new MessageChannel();
+  onTestFinished(() => port1.close());
+  expose(() => Promise.reject(new RangeError('theirs')), port1);
+  await expect(wrap(port2)()).rejects.toMatchObject({ name: 'RangeError', message: 'theirs' });
 });
 
 test('an unknown actor is refused, and so is a call for one that is not running', async () => {
