@@ -144,8 +144,10 @@ export class TaskWorktree {
     for (const commit of new Set([head, branch])) {
       if (commit && !(await landedAs(this.#clone, commit, tip))) return false;
     }
-    await this.discard();
+    // The worktree goes last, since only by it would a later crew find what a killed one has left.
+    if (head) await this.#git('update-ref', '--no-deref', 'HEAD', head);
     if (branch) await this.#inTurn(['update-ref', '-d', this.#ref, branch]);
+    await this.discard();
     return true;
   }
 

@@ -119,6 +119,17 @@ test('for a client, which may be unable to run git, a conflict is laid out in th
   expect(await place.removeIfLanded(it.tip())).toBe(false);
 });
 
+test("a landed worktree's removal that was cut short is finished by the next", async () => {
+  const it = yard(server);
+  const place = new TaskWorktree(worktreeAt(it.main), 'one');
+  await place.open(it.tip(), undefined, true);
+  sh(it.main, 'touch .git/refs/heads/crew/one.lock');
+  await expect(place.removeIfLanded(it.tip())).rejects.toThrow('one.lock');
+  sh(it.main, 'rm .git/refs/heads/crew/one.lock');
+  expect(await place.removeIfLanded(it.tip())).toBe(true);
+  expect([place.exists, sh(it.main, 'git branch --list "crew/*"')]).toEqual([false, '']);
+});
+
 test('the plan follows priority, dependencies and paths', () => {
   const usual = { status: 'todo', priority: 2, paths: [], dependsOn: [] };
   const tickets = [
