@@ -157,9 +157,11 @@ export class Journal {
       isRepeat = false;
       return removeProject(state, input, context);
     };
+    // Read now, since a later removal takes the receipt with it. Without one, the first is under way.
+    const first = requestId && this.#ledger.store.receipt(project, agent, requestId);
+    const firstAtMs = first ? first.tsMs : this.engine.context.clock.now();
     await this.#writer.submit({ project, decide, request: { name: 'projects/remove', input } });
-    if (!isRepeat || requestId === undefined) return {};
-    return { firstAtMs: this.#ledger.store.receipt(project, agent, requestId)?.tsMs ?? 0 };
+    return isRepeat ? { firstAtMs } : {};
   }
 
   interruptWaits(): void {

@@ -45,6 +45,13 @@ test.each(groups)('every promise holds from seed %i on', { timeout: 300_000 }, a
   }
 });
 
+test.each([
+  [2388, 'a follower goes on from a floor whose removal is stored, and not yet applied'],
+  [2680, "a removal is repeated while another takes the first one's receipt"],
+])('every promise holds in story %i, where %s', async (seed) => {
+  expect(faultsIn(await tellStory(seed))).toEqual([]);
+});
+
 test('a seed replays exactly', async () => {
   for (const seed of [7, 8, 13]) {
     const first = await storyOf(seed);

@@ -47,7 +47,7 @@ export class Feed {
   listAsJson(log: Log, { kinds, limit, ...position }: Listing): string | Promise<string> {
     const store = this.#store;
     const after = locate(store, log, position);
-    const through = log.head.offset;
+    const through = Math.max(after, log.head.offset);
     const range = { log: log.id, after, through, kinds, limit, bytes: LIMITS.pageBytes };
     const toScan = Math.min(through - after, kinds === undefined ? limit : Infinity);
     this.#counters.add('feedReads');

@@ -81,7 +81,8 @@ export function locate(store: Store, log: Log, position: StartPosition): number 
   const committed =
     position.consumer === undefined ? undefined : log.consumers.get(position.consumer);
   const after = position.after ?? committed ?? floor;
-  requireWritten(log, after);
+  // Another read may have named that removal's floor as the place to go on from.
+  if (after > log.head.offset && after > store.floor(log.id)) requireWritten(log, after);
   if (after < floor) throw pruned(after, floor);
   return after;
 }
