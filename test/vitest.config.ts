@@ -54,7 +54,7 @@ const common = {
     `--require=${resolve('test/faults/saboteur.cjs')}`,
   ],
   env: BARE_ENV,
-  testTimeout: 60_000,
+  testTimeout: process.env.SOAK ? 600_000 : 60_000,
   hookTimeout: 60_000,
   expect: { poll: { timeout: 30_000, interval: 10 } },
 };
