@@ -89,8 +89,10 @@ test.each(SEEDS)(
     }
 
     // The check flakes, or somebody commits on main while it runs. Neither happens to a commit twice.
+    // A person's git is not killed with the check, which would leave main locked.
+    const [git, apart] = [sh(home, 'command -v git'), `perl -e 'setpgrp; %ENV = (); exec @ARGV'`];
     const byHand = `cd ${trunk}; old=$(git rev-parse main); new=$(git commit-tree -p $old -m Hand $old^{tree})
-    echo $new >>${home}/byHand; git update-ref refs/heads/main $new $old`;
+    echo $new >>${home}/byHand; ${apart} ${git} update-ref refs/heads/main $new $old`;
     during(`head=$(git log -1 --format=%H); run=$(wc -l <${home}/runs)
     [ $run -ne ${pick(upTo(4))} ] || (${byHand})
     [ $run -ne ${pick(upTo(4))} ] || [ $head = $(git -C ${trunk} rev-parse main) ] || exit 1
@@ -104,7 +106,7 @@ test.each(SEEDS)(
       const when = at === 0 && seed % 2 ? 'after' : pick(['before', 'after']);
       write(join(home, `traps/${at}.${when}`), `${whom} ${step}\n`);
     }
-    write(join(home, 'bin/git'), gitWithTraps(home, sh(home, 'command -v git')), 0o755);
+    write(join(home, 'bin/git'), gitWithTraps(home, git), 0o755);
 
     const identity = ['AUTHOR', 'COMMITTER'].flatMap((who) => [
       [`GIT_${who}_NAME`, 'Test'],
