@@ -10,6 +10,7 @@ import type { Part } from '../contracts/changes.js';
 import { MemoryLimit } from '../contracts/memory.js';
 import { type Caller, digestOf, handle, type Handlers } from '../contracts/operations.js';
 import { Outbox } from '../contracts/outbox.js';
+import { ofFirstAgents } from '../paths/overlaps.js';
 import { normalizePaths } from '../paths/spelling.js';
 import { atLimit, notFound } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
@@ -206,7 +207,7 @@ export class Board implements Actor<typeof BOARD> {
   async #answerWithOverlaps(seat: Seat, announcer: Holder): Promise<Output<'peers/announce'>> {
     const peer = seat.member.row;
     if (announcer.paths.length === 0) return { peer, overlaps: [] };
-    const peers = [...seat.roster.meeting(announcer)];
+    const peers = ofFirstAgents([...seat.roster.meeting(announcer)]);
     // The announcement stands whether or not the journal can be asked.
     const claims = await this.#journal.claimsMeeting(seat.project, announcer).catch(() => []);
     const work = (): Work<Overlap[]> => overlapsOf(announcer, [...peers, ...claims]);

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { unique } from '../common/collections.js';
+import { insertSorted } from '../common/collections.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { Overlap } from '../protocol/rows.js';
 import { meetingPaths } from './path-index.js';
@@ -26,8 +26,14 @@ export function overlapBetween(
 
 /** All that an announcement's overlaps can show: the first agents', of whom one may be its own. */
 export function ofFirstAgents<Row extends { agent: string }>(rows: Row[]): Row[] {
-  const last = unique(rows.map(({ agent }) => agent)).sort()[LIMITS.overlapRows];
-  return last === undefined ? rows : rows.filter(({ agent }) => agent <= last);
+  const first: string[] = [];
+  const isAmongFirst = ({ agent }: Row): boolean => agent <= (first[LIMITS.overlapRows] ?? agent);
+  for (const row of rows) {
+    if (!isAmongFirst(row) || first.includes(row.agent)) continue;
+    insertSorted(first, row.agent);
+    first.splice(LIMITS.overlapRows + 1);
+  }
+  return rows.filter(isAmongFirst);
 }
 
 /** The board's overlaps: one row for each pair of agents, over all that their holders hold. */

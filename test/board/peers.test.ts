@@ -137,6 +137,29 @@ test('an announcer is told of attached peers and of claims that it meets', async
   expect((await board.call('blackboard/get')).blackboard.overlaps).toEqual(overlaps);
 });
 
+test('in a crowd, an announcer is told of the first hundred others, with all that they hold', async () => {
+  const socket = await projectAt(server).multiplex();
+  const nameOf = (index) => `a${String(index).padStart(3, '0')}`;
+  const announce = (agent, name) =>
+    socket.call('peers/announce', { agent, name, intent: 'i', paths: [`src/${name}`] });
+  const crowd = upTo(130).map((index) => nameOf((index * 47) % 130));
+  for (const name of ['one', 'two']) await Promise.all(crowd.map((agent) => announce(agent, name)));
+  const me = nameOf(3);
+  const { result } = await socket.call('peers/announce', {
+    agent: me,
+    intent: 'i',
+    paths: ['src'],
+  });
+  const others = result.overlaps.map(({ agents }) => agents.find((agent) => agent !== me));
+  expect(others.sort()).toEqual(
+    crowd
+      .filter((agent) => agent !== me)
+      .sort()
+      .slice(0, 100),
+  );
+  for (const { paths } of result.overlaps) expect(paths).toEqual(['src', 'src/one', 'src/two']);
+});
+
 test('a peer departs ten minutes after its last call, unless it has a socket', async () => {
   const gateway = await ownActor('gateway');
   const board = projectAt(gateway);
