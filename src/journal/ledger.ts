@@ -3,8 +3,7 @@ import { ignore } from '../common/log.js';
 import type { Scheduler, Work } from '../common/scheduler.js';
 import { BoardcastError, messageOf } from '../protocol/errors.js';
 import { WHOLE_SERVER } from '../protocol/names.js';
-import { ROOT } from '../protocol/position.js';
-import { type Entry, removesProject } from '../store/entry.js';
+import { type Entry, removalIn, rootEventsOf } from '../store/entry.js';
 import type { Store } from '../store/store.js';
 import type { Write } from '../store/tables.js';
 import { loadLog, Snapshot } from './checkpoints.js';
@@ -104,7 +103,7 @@ export class Ledger {
         throw new BoardcastError('unavailable', `the store can't be written: ${messageOf(error)}`);
       }
       for (const [name, own] of byProject) {
-        for (const entry of own) if (isRemoval(entry)) count(this.#erased, name, 1);
+        for (const entry of own) if (removalIn(entry)) count(this.#erased, name, 1);
         // A fault there ends the journal, since memory is then behind the store.
         void (async () => this.#scheduler.run(name, () => this.#apply(name, own)))();
       }
@@ -158,7 +157,7 @@ export class Ledger {
     for (const entry of entries) {
       const { records } = entry;
       const before = this.project(name);
-      const project = isRemoval(entry) ? this.#erase(before) : before;
+      const project = removalIn(entry) ? this.#erase(before) : before;
       const bytes = before.bytes;
       yield* project.apply(records);
       const addedBytes = project.bytes - bytes;
@@ -216,14 +215,6 @@ export class Ledger {
     for (const log of this.#projects.get(name)?.logs ?? []) this.#unsaved.delete(log);
     this.#projects.delete(name);
   }
-}
-
-function rootEventsOf({ records: [first] }: Entry): Applied['events'] {
-  return first?.type === 'events' && first.log === ROOT ? first.events : [];
-}
-
-function isRemoval(entry: Entry): boolean {
-  return rootEventsOf(entry).some(removesProject);
 }
 
 function count(counts: Map<string, number>, name: string, added: number): void {

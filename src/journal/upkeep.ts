@@ -4,6 +4,7 @@ import { MemoryLimit } from '../contracts/memory.js';
 import { messageOf } from '../protocol/errors.js';
 import { TIMES } from '../protocol/limits.js';
 import { type Cancel, type Clock, every } from '../runtime/index.js';
+import { eraseSlice, projectsBeingErased } from '../store/erasure.js';
 import { pruneSlice, removedAtMs, sweepSlice } from '../store/pruning.js';
 import type { Ledger } from './ledger.js';
 import type { Sequencer } from './sequencer.js';
@@ -70,6 +71,10 @@ export class Upkeep {
 
   async #tidy(): Promise<void> {
     await this.#ledger.checkpoint();
+    const { tables } = this.#ledger.store;
+    for (const project of projectsBeingErased(tables)) {
+      await this.#inSlices(() => eraseSlice(tables, project));
+    }
     // A server that is cut off may not know of a consumer that still needs the events.
     if (!Object.values(this.#sequencer.sources).every(({ ok }) => ok)) return;
     await this.#trim();

@@ -7,6 +7,7 @@ import { stopping } from '../protocol/errors.js';
 import { LIMITS, TIMES } from '../protocol/limits.js';
 import { finishesWithin, stopwatchMs } from '../runtime/index.js';
 import { bytesOfEntry, type Entry, type Receipt, removesProject } from '../store/entry.js';
+import { eraseSlice, isBeingErased } from '../store/erasure.js';
 import { Admission, Draft } from './admission.js';
 import { contextFor, type NewEvent, recordsOf } from './decision.js';
 import type { Ledger } from './ledger.js';
@@ -169,13 +170,20 @@ export class Writer {
   }
 
   async #commit(): Promise<void> {
-    const batches: Batch[] = [];
+    const { tables } = this.#ledger.store;
+    const [batches, held]: [Batch[], Batch[]] = [[], []];
     let bytes = 0;
     for (let batch; (batch = this.#decided.first); this.#decided.shift()) {
       if (bytes > 0 && bytes + batch.bytes > LIMITS.transactionBytes) break;
-      batches.push(batch);
-      bytes += batch.bytes;
+      const { project } = batch;
+      // The store would finish the erasing first, and all projects would wait for that.
+      if (isBeingErased(tables, project) && (await this.#eraseSlice(project))) held.push(batch);
+      else {
+        batches.push(batch);
+        bytes += batch.bytes;
+      }
     }
+    for (const batch of held) this.#decided.push(batch);
     this.#isUrgent ||= this.#decided.first !== undefined;
     const entries = batches.flatMap((batch) => batch.entries);
     // A job that only goes on waiting has nothing to prove.
@@ -200,6 +208,12 @@ export class Writer {
     for (const batch of batches) {
       void this.#scheduler.run(batch.project, () => this.#answer(batch, outdated));
     }
+  }
+
+  /** Resolves with whether there is more. A failure is left to the commit, which meets it too. */
+  #eraseSlice(project: string): Promise<boolean> {
+    const ledger = this.#ledger;
+    return ledger.exclusively(() => eraseSlice(ledger.store.tables, project)).catch(() => false);
   }
 
   /** The jobs that were decided on a state that never came about are decided again, and first. */

@@ -1,7 +1,7 @@
 import { EventEmitter, once } from 'node:events';
 import { AckPolicy, DeliverPolicy, type JsMsg } from '@nats-io/jetstream';
 import { createInbox, nanos } from '@nats-io/transport-node';
-import type { Entry } from '../store/entry.js';
+import { type Entry, removalIn } from '../store/entry.js';
 import type { SequencerOwner } from '../journal/sequencer.js';
 import type { Replica, StreamPosition } from '../store/replica.js';
 import { readMessage } from './format.js';
@@ -111,15 +111,23 @@ export class StreamReader {
     const lasts = new Map<string, number>();
     const firstIds = new Map<string, string>();
     const entries: Entry[] = [];
-    for (const { seq, subject, data } of messages) {
+    const removed = new Set<string>();
+    for (const [index, { seq, subject, data }] of messages.entries()) {
       if (seq !== position.sequence + 1 && !(await isHole(streams, position.sequence + 1))) break;
       const topic = streams.names.topicOf(subject);
       const message = readMessage(data);
       const last = lasts.get(topic) ?? this.lastOf(topic);
       // NATS checks this too, but a cluster may accept several that are in flight together.
       const isValid = message.after === last;
-      if (isValid) for (const entry of message.entries) entries.push(entry);
-      else if (message.after !== undefined) {
+      if (isValid && removed.has(topic)) {
+        // What a removed project leaves is erased between two commits.
+        this.#arrived = [...messages.splice(index), ...this.#arrived];
+        break;
+      }
+      if (isValid) {
+        for (const entry of message.entries) entries.push(entry);
+        if (message.entries.some(removalIn)) removed.add(topic);
+      } else if (message.after !== undefined) {
         // If the sender and this store differ by a hole, one of them has ingested what was in it.
         const later = Math.max(message.after, last);
         if (later < seq && (await isHole(streams, later))) throw lostMessage(streams, later);

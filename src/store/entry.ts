@@ -1,5 +1,6 @@
 import { bytesOf, stringify } from '../common/json-text.js';
 import type { Work } from '../common/scheduler.js';
+import { ROOT } from '../protocol/position.js';
 import type { FeedEvent } from '../protocol/rows.js';
 import type { Head } from './layout.js';
 
@@ -61,4 +62,12 @@ export function* bytesOfEntry({ project, records }: Entry): Work<number> {
 
 export function removesProject(event: Pick<FeedEvent, 'kind'>): boolean {
   return event.kind === 'project.removed';
+}
+
+export function rootEventsOf({ records: [first] }: Entry): FeedEvent[] {
+  return first?.type === 'events' && first.log === ROOT ? first.events : [];
+}
+
+export function removalIn(entry: Entry): FeedEvent | undefined {
+  return rootEventsOf(entry).find(removesProject);
 }

@@ -59,6 +59,8 @@ export const SHARED_TABLES = {
   receipts: 'receipts',
   /** time, project, agent, requestId: nothing */
   receiptTimes: 'receipt_times',
+  /** project: it was removed, and has rows or receipts left */
+  erasures: 'erasures',
   /** `position`, or `subject` and its name: how far the store has come in a stream on NATS */
   stream: 'stream',
 };

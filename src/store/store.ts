@@ -1,7 +1,8 @@
 import type { LogId } from '../contracts/feed.js';
 import { ROOT } from '../protocol/position.js';
 import type { FeedEvent } from '../protocol/rows.js';
-import { type Entry, jsonOf, type Receipt, removesProject } from './entry.js';
+import { type Entry, jsonOf, type Receipt, removalIn, removesProject } from './entry.js';
+import { eraseProject, eraseSlice, isBeingErased, isVoid } from './erasure.js';
 import {
   GRAPH_TABLES,
   type Head,
@@ -105,15 +106,25 @@ export class Store {
   }
 
   receipt(project: string, agent: string, requestId: string): Receipt | undefined {
-    return this.tables.get(receipts, [project, agent, requestId]);
+    const key = [project, agent, requestId];
+    const receipt = this.tables.get<Receipt>(receipts, key);
+    return receipt && isVoid(this.tables, key) ? undefined : receipt;
   }
 
   async commit(entries: readonly Entry[], also: readonly Write[] = []): Promise<void> {
+    const lastEntries = new Map(entries.map((entry) => [entry.project, entry]));
+    for (const project of lastEntries.keys()) {
+      while (isBeingErased(this.tables, project)) await eraseSlice(this.tables, project);
+    }
     const batch = new Batch(this.tables);
     for (const { table, key, value } of also) batch.put(table, key, value);
     // Every transaction moves the root's head, and only the last move is written.
     const rootHeads = new Map<string, Head>();
-    for (const { project, records } of entries) {
+    for (const entry of entries) {
+      const { project, records } = entry;
+      const removal = removalIn(entry);
+      if (removal)
+        eraseProject(batch, entry, removal.offset - 1, lastEntries.get(project) === entry);
       for (const record of records) {
         switch (record.type) {
           case 'events': {
@@ -189,7 +200,6 @@ function putEvents(batch: Batch, id: LogId, events: FeedEvent[]): void {
   const place = tablesOf(id);
   const texts = jsonOf(events);
   for (const [index, event] of events.entries()) {
-    if (removesProject(event)) eraseProject(batch, id.project, event.offset - 1);
     batch.put(place.events, [...place.prefix, event.offset], event, texts[index]);
   }
 }
@@ -198,17 +208,4 @@ function putReceipt(batch: Batch, project: string, receipt: Receipt): void {
   const key: Key = [project, receipt.agent, receipt.requestId];
   batch.put(receipts, key, receipt);
   batch.put(receiptTimes, [receipt.tsMs, ...key], 0);
-}
-
-/** Events may be millions, so they are only put below the floor here, and swept away later. */
-function eraseProject(batch: Batch, project: string, floor: number): void {
-  batch.put(ROOT_TABLES.floors, [project], floor);
-  for (const { key, value: head } of batch.under<Head>(GRAPH_TABLES.heads, [project])) {
-    batch.put(GRAPH_TABLES.heads, key, { ...head, removed: true });
-    batch.put(GRAPH_TABLES.floors, key, head.offset);
-  }
-  for (const { checkpoints, rows, consumers } of [ROOT_TABLES, GRAPH_TABLES]) {
-    for (const table of [checkpoints, rows, consumers]) batch.removeUnder(table, [project]);
-  }
-  batch.removeUnder(receipts, [project]);
 }

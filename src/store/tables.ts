@@ -106,9 +106,11 @@ export class Batch {
     );
   }
 
-  removeUnder(table: string, prefix: Key): void {
-    for (const { key } of this.#pendingUnder(table, prefix)) this.remove(table, key);
-    for (const key of this.#tables.keys(table, prefix)) this.remove(table, key);
+  /** Those that it puts, and then the stored ones. A key may come twice. */
+  *keysUnder(table: string, prefix: Key): Iterable<Key> {
+    for (const { key, value } of this.#pendingUnder(table, prefix))
+      if (value !== undefined) yield key;
+    yield* this.#tables.keys(table, prefix);
   }
 
   async commit(): Promise<void> {

@@ -1,5 +1,6 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { verifyStore } from '../../src/store/verify.js';
+import { upTo } from '../support/calls.js';
 import { projectAt } from '../support/http.js';
 import { ownActor, temporaryFolder } from '../support/server.js';
 import { boardsOf, recordsOf, ticketsOf, versionOf } from '../support/views.js';
@@ -88,6 +89,65 @@ test('of a removed project only its last offset outlasts the retention', async (
   await restarted.call('tickets/create', { agent, title: 'anew' });
   await restarted.crash();
   expect((await restarted.call('events/list')).events).toMatchObject([{ offset: 3 }]);
+});
+
+describe('a project that is too large to erase in one commit', () => {
+  const project = 'default';
+  const removal = { project, agent, requestId: 'removal' };
+  const ticket = { agent, title: 't', requestId: 'r' };
+  const factsOf = (ids) => ids.map((id) => ({ entity: `e${id}`, attribute: 'a', value: 1 }));
+  const write = (actor, ids) =>
+    actor.call('graphs/write', { agent, graph: 'root', assert: factsOf(ids) });
+
+  /** The erasing has only begun, and the receipt of the ticket is among what is left. */
+  async function removed(data) {
+    const builder = await ownActor('builder', { data });
+    const tick = { agent, events: [{ kind: 'app.tick' }] };
+    await Promise.all(
+      upTo(2_100).map((at) => builder.call('events/append', { ...tick, requestId: `a${at}` })),
+    );
+    const first = (await builder.call('tickets/create', ticket)).ticket;
+    for (const from of [0, 2_500]) await write(builder, upTo(from + 2_500, from + 1));
+    await builder.clock.advance(2_000);
+    await builder.call('projects/remove', removal);
+    return { builder, first };
+  }
+
+  async function recordsIn(data) {
+    const { damage, records } = await verifyStore(data, 'whole');
+    expect(damage).toEqual([]);
+    return records;
+  }
+
+  test('is erased by itself, also after a restart', async () => {
+    const data = temporaryFolder();
+    await (await removed(data)).builder.stop();
+    expect(await recordsIn(data)).toMatchObject({ erasures: 1, rows: expect.toSatisfy(Boolean) });
+    const restarted = await ownActor('builder', { data });
+    expect(await projectsOf(restarted)).toEqual([]);
+    await restarted.clock.advance(2_000);
+    await restarted.stop();
+    expect(await recordsIn(data)).toMatchObject({ erasures: 0, rows: 0, receipts: 1 });
+  });
+
+  test('starts empty if it is written to meanwhile, and other projects write first', async () => {
+    const data = temporaryFolder();
+    const { builder, first } = await removed(data);
+    const order = [];
+    const create = (name) =>
+      builder.call('tickets/create', { ...ticket, project: name }).finally(() => order.push(name));
+    const [anew] = await Promise.all([create(project), create('other')]);
+    expect(order).toEqual(['other', project]);
+    expect(anew.ticket.id).not.toBe(first.id);
+    await write(builder, [7]);
+    await builder.call('projects/remove', removal);
+    await builder.stop();
+
+    const restarted = await ownActor('builder', { data });
+    expect((await restarted.call('tickets/list')).tickets).toEqual([anew.ticket]);
+    const { entities } = await restarted.call('entities/list', { graph: 'root' });
+    expect(entities).toMatchObject([{ id: 'e7' }]);
+  });
 });
 
 test('removing a project that has only peers takes its signals too', async () => {

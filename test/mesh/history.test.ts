@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { cpSync } from 'node:fs';
 import { expect, it } from 'vitest';
 import { run } from '../cli/run.js';
+import { upTo } from '../support/calls.js';
 import { projectAt } from '../support/http.js';
 import { FORMAT } from '../../src/mesh/format.js';
 import { ownActor, ownSystem, temporaryFolder } from '../support/server.js';
@@ -73,6 +74,25 @@ describeWithNats("a stream's history", () => {
     await expect.poll(rebuilt, { interval: 100, timeout: 60_000 }).toBe(events.length);
     await untilComplete(outdated);
     expect(await eventsAt(outdated)).toEqual(events);
+  });
+
+  it("brings a server that was away over a large project's removal, and its new start", async () => {
+    const options = { data: temporaryFolder(), nats: nats.newBoard() };
+    const write = (journal, ids) => {
+      const assert = ids.map((id) => ({ entity: `e${id}`, attribute: 'a', value: 1 }));
+      return journal.call('graphs/write', { agent, graph: 'root', assert });
+    };
+    const away = await ownActor('journal', options);
+    await write(away, upTo(2_500));
+    await away.stop();
+    const other = await ownActor('builder', { nats: options.nats });
+    await other.call('projects/remove', { project: 'default', agent });
+    await write(other, [7]);
+
+    await (await ownActor('journal', options)).stop();
+    const back = await ownActor('journal', options);
+    const { entities } = await back.call('entities/list', { graph: 'root' });
+    expect(entities).toMatchObject([{ id: 'e7' }]);
   });
 
   it('can begin in a store that stood alone, with nothing lost', async () => {
