@@ -296,8 +296,9 @@ export class Journal {
     const { project, events, removed } = applied;
     yield* this.#reporter.report(applied);
     for (const service of this.#services.values()) service.applied?.(applied);
-    if (removed) this.#waits.wakeAll(project.name);
-    else this.#wake(project.name, events);
+    if (!removed) return this.#wake(project.name, events);
+    this.#waits.wakeAll(project.name);
+    this.#upkeep.eraseIfDue();
   }
 
   #wake(project: string, events: readonly NewEvent[]): void {

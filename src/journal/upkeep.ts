@@ -4,7 +4,7 @@ import { MemoryLimit } from '../contracts/memory.js';
 import { messageOf } from '../protocol/errors.js';
 import { TIMES } from '../protocol/limits.js';
 import { type Cancel, type Clock, every } from '../runtime/index.js';
-import { eraseSlice, projectsBeingErased } from '../store/erasure.js';
+import { eraseSlice, nextToErase } from '../store/erasure.js';
 import { pruneSlice, removedAtMs, sweepSlice } from '../store/pruning.js';
 import type { Ledger } from './ledger.js';
 import type { Sequencer } from './sequencer.js';
@@ -28,6 +28,7 @@ export class Upkeep {
   #isStopped = false;
   #round: Promise<void> | undefined;
   #earlyCheckpoint: Promise<void> | undefined;
+  #erasing: Promise<void> | undefined;
   #lastFailure: string | undefined;
 
   constructor(
@@ -43,6 +44,7 @@ export class Upkeep {
     this.#clock = clock;
     this.#retainMs = settings.retainMs;
     this.#cancelTimer = every(clock, PERIOD_MS, () => {
+      this.eraseIfDue();
       this.#round ??= this.#attempt(() => this.#tidy()).then(() => (this.#round = undefined));
     });
   }
@@ -57,7 +59,21 @@ export class Upkeep {
     }).then(() => (this.#earlyCheckpoint = undefined));
   }
 
+  /** Call after a removal. It waits for no checkpoint, which may need the room that it frees. */
+  eraseIfDue(): void {
+    const { tables } = this.#ledger.store;
+    if (this.#erasing || this.#isStopped || !nextToErase(tables)) return;
+    this.#erasing = this.#attempt(() =>
+      this.#inSlices(async () => {
+        const project = nextToErase(tables);
+        if (project !== undefined) await eraseSlice(tables, project);
+        return project !== undefined;
+      }),
+    ).then(() => (this.#erasing = undefined));
+  }
+
   async idle(): Promise<void> {
+    await this.#erasing;
     await this.#earlyCheckpoint;
     await this.#round;
   }
@@ -71,10 +87,6 @@ export class Upkeep {
 
   async #tidy(): Promise<void> {
     await this.#ledger.checkpoint();
-    const { tables } = this.#ledger.store;
-    for (const project of projectsBeingErased(tables)) {
-      await this.#inSlices(() => eraseSlice(tables, project));
-    }
     // A server that is cut off may not know of a consumer that still needs the events.
     if (!Object.values(this.#sequencer.sources).every(({ ok }) => ok)) return;
     await this.#trim();

@@ -57,6 +57,16 @@ function isFresh(receipt: Receipt | undefined, nowMs: number): receipt is Receip
   return receipt !== undefined && receipt.tsMs + TIMES.receiptMs > nowMs;
 }
 
+/** Their entries won't be stored. Returns those that only wait, which are to be decided again. */
+function refuse(attempts: Attempt[], refusal: unknown): Set<Attempt> {
+  const waiting = new Set<Attempt>();
+  for (const attempt of attempts) {
+    if (!attempt.outcome && !attempt.hasEntry) waiting.add(attempt);
+    else (attempt.call.attempt = attempt).outcome = { refusal };
+  }
+  return waiting;
+}
+
 /**
  * Decide, commit, apply: the only way to write. Each project has a queue, and one batch under way
  * at most. A job is decided against the state that those before it would leave, and that state is
@@ -175,15 +185,18 @@ export class Writer {
     let bytes = 0;
     for (let batch; (batch = this.#decided.first); this.#decided.shift()) {
       if (bytes > 0 && bytes + batch.bytes > LIMITS.transactionBytes) break;
-      const { project } = batch;
       // The store would finish the erasing first, and all projects would wait for that.
-      if (isBeingErased(tables, project) && (await this.#eraseSlice(project))) held.push(batch);
+      const mustWait = batch.entries.length > 0 && isBeingErased(tables, batch.project);
+      if (mustWait && (await this.#eraseSlice(batch.project))) held.push(batch);
       else {
         batches.push(batch);
         bytes += batch.bytes;
       }
     }
-    for (const batch of held) this.#decided.push(batch);
+    for (const batch of held) {
+      if (this.#isStopped) this.#answerInTurn(batch, refuse(batch.attempts, stopping()));
+      else this.#decided.push(batch);
+    }
     this.#isUrgent ||= this.#decided.first !== undefined;
     const entries = batches.flatMap((batch) => batch.entries);
     // A job that only goes on waiting has nothing to prove.
@@ -196,18 +209,16 @@ export class Writer {
       if (attempts.length > 0) outdated = new Set(await this.#sequencer.append(entries, attempts));
       if (entries.length > 0) this.#context.counters.time('commit', startMs);
     } catch (refusal) {
-      for (const attempt of attempts) {
-        const onlyWaits = !attempt.outcome && !attempt.hasEntry;
-        if (onlyWaits) outdated.add(attempt);
-        else (attempt.call.attempt = attempt).outcome = { refusal };
-      }
+      outdated = refuse(attempts, refusal);
     }
     const isGroup = entries.length >= GROUP.least && !this.#decided.first;
     this.#expected = isGroup ? Math.min(this.#queued + entries.length, GROUP.most) : 0;
-    // In the project's turn, and so after the entries have been applied.
-    for (const batch of batches) {
-      void this.#scheduler.run(batch.project, () => this.#answer(batch, outdated));
-    }
+    for (const batch of batches) this.#answerInTurn(batch, outdated);
+  }
+
+  /** In the project's turn, and so after the entries have been applied. */
+  #answerInTurn(batch: Batch, outdated: ReadonlySet<Attempt>): void {
+    void this.#scheduler.run(batch.project, () => this.#answer(batch, outdated));
   }
 
   /** Resolves with whether there is more. A failure is left to the commit, which meets it too. */

@@ -121,7 +121,9 @@ export class StreamReader {
       const isValid = message.after === last;
       if (isValid && removed.has(topic)) {
         // What a removed project leaves is erased between two commits.
-        this.#arrived = [...messages.splice(index), ...this.#arrived];
+        const later = messages.splice(index);
+        this.#arrived = [...later, ...this.#arrived];
+        for (const { data } of later) this.#arrivedBytes += data.length;
         break;
       }
       if (isValid) {

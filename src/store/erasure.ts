@@ -6,7 +6,7 @@ import { GRAPH_TABLES, type Head, ROOT_TABLES, SHARED_TABLES } from './layout.js
 import { Batch, type Key, type Tables } from './tables.js';
 
 const { erasures, receipts } = SHARED_TABLES;
-const KEYS_PER_SLICE = 2_000;
+const KEYS_PER_SLICE = 1_000;
 
 /** The agent and the requestId of the removal, whose receipt stays. Empty if it had none. */
 type Mark = string[];
@@ -29,8 +29,9 @@ export function eraseProject(batch: Batch, removal: Entry, floor: number, isLast
   batch.put(erasures, [project], (own ? [own.agent, own.requestId] : []) satisfies Mark);
 }
 
-export function projectsBeingErased(tables: Tables): string[] {
-  return Array.from(tables.keys(erasures, []), ([project]) => String(project));
+export function nextToErase(tables: Tables): string | undefined {
+  const [key] = tables.keys(erasures, []);
+  return key && String(key[0]);
 }
 
 export function isBeingErased(tables: Tables, project: string): boolean {

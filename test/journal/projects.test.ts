@@ -1,6 +1,8 @@
 import { describe, expect, test } from 'vitest';
+import { digestOf } from '../../src/contracts/operations.js';
+import { openStore } from '../../src/store/open.js';
 import { verifyStore } from '../../src/store/verify.js';
-import { upTo } from '../support/calls.js';
+import { refusalOf, upTo } from '../support/calls.js';
 import { projectAt } from '../support/http.js';
 import { ownActor, temporaryFolder } from '../support/server.js';
 import { boardsOf, recordsOf, ticketsOf, versionOf } from '../support/views.js';
@@ -99,18 +101,29 @@ describe('a project that is too large to erase in one commit', () => {
   const write = (actor, ids) =>
     actor.call('graphs/write', { agent, graph: 'root', assert: factsOf(ids) });
 
-  /** The erasing has only begun, and the receipt of the ticket is among what is left. */
+  /** As a kill leaves it just after the removal. The ticket's receipt is among what is left. */
   async function removed(data) {
     const builder = await ownActor('builder', { data });
     const tick = { agent, events: [{ kind: 'app.tick' }] };
     await Promise.all(
-      upTo(2_100).map((at) => builder.call('events/append', { ...tick, requestId: `a${at}` })),
+      upTo(1_100).map((at) => builder.call('events/append', { ...tick, requestId: `a${at}` })),
     );
     const first = (await builder.call('tickets/create', ticket)).ticket;
-    for (const from of [0, 2_500]) await write(builder, upTo(from + 2_500, from + 1));
-    await builder.clock.advance(2_000);
-    await builder.call('projects/remove', removal);
-    return { builder, first };
+    for (const last of [4_000, 8_000, 12_000]) await write(builder, upTo(last, last - 3_999));
+    await builder.stop();
+
+    const store = await openStore(data, Math.random);
+    const { offset, tx } = store.head({ project, log: 'root' });
+    const tsMs = Date.now();
+    const event = { offset: offset + 1, tx: tx + 1, tsMs, kind: 'project.removed', agent };
+    const digest = digestOf('projects/remove', removal);
+    const records = [
+      { type: 'events', log: 'root', events: [event] },
+      { type: 'receipt', agent, requestId: removal.requestId, digest, answer: {}, tsMs },
+    ];
+    await store.commit([{ project, records }]);
+    await store.close();
+    return first;
   }
 
   async function recordsIn(data) {
@@ -121,7 +134,7 @@ describe('a project that is too large to erase in one commit', () => {
 
   test('is erased by itself, also after a restart', async () => {
     const data = temporaryFolder();
-    await (await removed(data)).builder.stop();
+    await removed(data);
     expect(await recordsIn(data)).toMatchObject({ erasures: 1, rows: expect.toSatisfy(Boolean) });
     const restarted = await ownActor('builder', { data });
     expect(await projectsOf(restarted)).toEqual([]);
@@ -132,7 +145,8 @@ describe('a project that is too large to erase in one commit', () => {
 
   test('starts empty if it is written to meanwhile, and other projects write first', async () => {
     const data = temporaryFolder();
-    const { builder, first } = await removed(data);
+    const first = await removed(data);
+    const builder = await ownActor('builder', { data });
     const order = [];
     const create = (name) =>
       builder.call('tickets/create', { ...ticket, project: name }).finally(() => order.push(name));
@@ -147,6 +161,18 @@ describe('a project that is too large to erase in one commit', () => {
     expect((await restarted.call('tickets/list')).tickets).toEqual([anew.ticket]);
     const { entities } = await restarted.call('entities/list', { graph: 'root' });
     expect(entities).toMatchObject([{ id: 'e7' }]);
+  });
+
+  test('holds up neither an answer that stores nothing, nor a stop', async () => {
+    const data = temporaryFolder();
+    await removed(data);
+    const journal = await ownActor('journal', { data });
+    await refusalOf(journal.call('tickets/update', { agent, ticket: 'none' }));
+    const refused = refusalOf(journal.call('tickets/create', ticket));
+    await journal.call('tickets/create', { ...ticket, project: 'other' });
+    await journal.stop();
+    expect((await refused).code).toBe('unavailable');
+    expect(await recordsIn(data)).toMatchObject({ erasures: 1 });
   });
 });
 
