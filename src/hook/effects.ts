@@ -262,8 +262,17 @@ function patternOf(glob: string, any: string, end: string): RegExp {
   const source = glob
     .replace(/[.+^$()|[\]\\{}]/g, '\\$&')
     .replace(/\\\{(.*?,.*?)\\\}/g, (all, list: string) => `(${all}|${list.replaceAll(',', '|')})`)
-    .replace(/\*\*+\/?|\*|\?/g, (wild) => ({ '*': `${any}*`, '?': any })[wild] ?? '.*');
+    .replace(/\*\*+\/?|\*|\?/g, (wild) => ({ '*': `${any}*`, '?': any })[wild] ?? '.*')
+    .replace(/\\\[(!|\\\^)?([\w-]+)\\\]/g, orOneOf);
   return new RegExp(`^${source}${end}`);
+}
+
+/** To git and to the shell, `[id]` is that name, and also one of its letters. */
+function orOneOf(name: string, not: string | undefined, letters: string): string {
+  const valid = letters.replace(/\w-\w|-/g, (range) =>
+    range.charAt(0) <= range.charAt(2) ? range : range.replace('-', '\\-'),
+  );
+  return `(${name}|[${not ? '^/' : ''}${valid}])`;
 }
 
 function argumentsOf({ verb = '', words }: Step): {

@@ -429,6 +429,8 @@ test('what a line would commit or discard is known before it runs', async () => 
     'sed -i s/1/2/ lib/*.ts': 'lib/a.ts',
     'perl -pi -e s/1/2/ **/{a,b}.ts s?aged': 'lib/a.ts staged',
     'sed -i s/1/2/ *.ts; cp x lib': '',
+    'git restore lib/[ab].ts; sed -i 1d [r-t]taged [!a-m]ew': 'lib/a.ts new staged',
+    'git restore lib/[^a].ts [my-slug]; rm lib/[b-z-].ts': '',
     'rm -rf lib': 'lib/a.ts',
     'rm *.ts $TEMP; touch other': '',
     [`git -C ${bob} worktree remove --force ../ann`]: 'lib/a.ts new staged',
