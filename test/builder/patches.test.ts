@@ -103,9 +103,11 @@ test('patches in order give each snapshot, and the last is the fold from scratch
     const { version, blackboard } = read;
     await Promise.all([patches, snapshots].map((at) => at.until(() => versionOf(at) === version)));
 
-    expect(boardsOf(patches)).toEqual(boardsOf(snapshots));
-    expect(boardsOf(patches).get(version)).toEqual(blackboard);
-    const [first] = boardsOf(patches).values();
+    // A read ends a patch early, so one snapshot may stand for several patches.
+    const patched = boardsOf(patches);
+    for (const [at, snapshot] of boardsOf(snapshots)) expect(patched.get(at)).toEqual(snapshot);
+    expect(patched.get(version)).toEqual(blackboard);
+    const [first] = patched.values();
     const reduced = patches
       .all('blackboard.patch')
       .reduce((at, { data }) => applyPatch(at, data), first);
